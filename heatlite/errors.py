@@ -1,0 +1,19 @@
+"""The errors that reach users as a message, never as a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class HeatliteError(Exception):
+    """Something failed, and the message says why."""
+
+
+class Refused(HeatliteError):
+    """The request itself is at fault, and nothing was changed."""
+
+
+def nearest(name: object, known: Iterable[str]) -> str:
+    """A clause that offers the closest known name, or nothing if none is close."""
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    matches = difflib.get_close_matches(str(name).casefold()[:200], by_folded, n=1, cutoff=0.7)
+    return f"; did you mean {by_folded[matches[0]]!r}?" if matches else ""

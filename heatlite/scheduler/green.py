@@ -1,0 +1,138 @@
+"""Green threads and time: the one module that knows eventlet, which it imports on first use."""
+
+import contextlib
+import functools
+import os
+import signal
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from typing import Any, Self
+
+_fake_clock: "FakeClock | None" = None
+
+
+@functools.cache
+def _eventlet() -> Any:
+    # Green DNS costs 220 ms of start-up; `patch` sends look-ups to real threads instead.
+    os.environ.setdefault("EVENTLET_NO_GREENDNS", "yes")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message=r"\s*Eventlet is deprecated")
+        import eventlet
+        import eventlet.event
+        import eventlet.hubs
+    return eventlet
+
+
+@functools.cache
+def patch() -> None:
+    """Make sockets and sleeps cooperative. Call it before anything imports `requests` or `ssl`."""
+    _eventlet().monkey_patch()
+    import socket
+
+    from eventlet import tpool
+    from eventlet.green import socket as green_socket
+
+    blocking_lookup = socket.getaddrinfo
+
+    def getaddrinfo(host: Any, port: Any, *args: Any, **kwargs: Any) -> Any:
+        if str(host).replace(".", "").isdigit():
+            return blocking_lookup(host, port, *args, **kwargs)
+        return tpool.execute(blocking_lookup, host, port, *args, **kwargs)
+
+    tpool.QUIET = True
+    tpool.set_num_threads(4)
+    socket.getaddrinfo = green_socket.getaddrinfo = getaddrinfo
+
+
+def now() -> float:
+    """Monotonic seconds."""
+    return time.monotonic() if _fake_clock is None else _fake_clock.now()
+
+
+def wall_time() -> float:
+    """Seconds since the epoch, for times that are stored."""
+    return time.time() if _fake_clock is None else _fake_clock.time()
+
+
+def spawn(function: Callable[..., object], *args: Any) -> None:
+    _eventlet().spawn_n(function, *args)
+
+
+def pause(seconds: float = 0) -> None:
+    """Let other green threads run. Unlike a task's `yield`, this cannot be cancelled."""
+    _eventlet().sleep(seconds)
+
+
+def event() -> Any:
+    """A one-shot event with `send()`, `ready()` and `wait(timeout)`."""
+    return _eventlet().event.Event()
+
+
+def semaphore(holders: int = 1) -> AbstractContextManager[Any]:
+    lock: AbstractContextManager[Any] = _eventlet().Semaphore(holders)
+    return lock
+
+
+@contextlib.contextmanager
+def on_termination(callback: Callable[[], None]) -> Iterator[None]:
+    """Answer SIGINT and SIGTERM with `callback`, instead of raising in whatever thread is running."""
+    eventlet = _eventlet()
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+
+    def listen() -> None:
+        while True:
+            eventlet.hubs.trampoline(reader, read=True)
+            if os.read(reader, 1)[0] in handlers:
+                callback()
+
+    # A handler cannot wake a sleeping hub, but a byte on a pipe can.
+    handlers = {n: signal.signal(n, lambda *_: None) for n in (signal.SIGINT, signal.SIGTERM)}
+    previous_writer = signal.set_wakeup_fd(writer)
+    listener = eventlet.spawn(listen)
+    try:
+        yield
+    finally:
+        listener.kill()
+        signal.set_wakeup_fd(previous_writer)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        os.close(reader)
+        os.close(writer)
+
+
+class FakeClock:
+    """Inside its `with` block, time stands still while any green thread can run, then jumps.
+
+    Real sockets are not waited for, so use it with the in-process simulator only.
+    """
+
+    def __init__(self) -> None:
+        self.elapsed = 0.0
+        self._start = float(int(time.monotonic()))
+        self._epoch = time.time()
+
+    def now(self) -> float:
+        return self._start + self.elapsed
+
+    def time(self) -> float:
+        return self._epoch + self.elapsed
+
+    def advance(self, seconds: float) -> None:
+        if seconds > 0:
+            # The excess keeps rounding from leaving a timer forever just ahead.
+            self.elapsed += seconds + 1e-7
+
+    def __enter__(self) -> Self:
+        global _fake_clock
+        hub = _eventlet().hubs.get_hub()
+        self._replaced = (_fake_clock, hub.clock, hub.wait)
+        _fake_clock, hub.clock, hub.wait = self, self.now, self.advance
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        global _fake_clock
+        hub = _eventlet().hubs.get_hub()
+        _fake_clock, hub.clock, hub.wait = self._replaced

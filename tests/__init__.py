@@ -1,0 +1,3 @@
+from heatlite.scheduler import patch
+
+patch()
