@@ -1,0 +1,98 @@
+"""A project in a cloud, as plugins see it. Nothing is imported or called until it is needed."""
+
+import collections
+import functools
+from collections.abc import Callable, Hashable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from heatlite.cloud.compute import Compute
+from heatlite.cloud.credentials import Credentials
+from heatlite.cloud.errors import CloudError
+from heatlite.cloud.image import Images
+from heatlite.cloud.network import Networking
+from heatlite.cloud.rest import Rest
+from heatlite.cloud.settings import CloudSettings
+from heatlite.cloud.storage import BlockStorage
+from heatlite.scheduler import green
+
+if TYPE_CHECKING:
+    from heatlite.cloud.session import Session
+
+T = TypeVar("T")
+
+
+class Cloud:
+    """`invent(noun, name)` is asked for an object that a look-up misses, and says if it made one."""
+
+    def __init__(
+        self,
+        credentials: Callable[[], Credentials],
+        settings: CloudSettings | None = None,
+        invent: Callable[[str, str], bool] | None = None,
+    ) -> None:
+        self.settings = settings or CloudSettings()
+        self.invent = invent
+        self._load_credentials = credentials
+        self._services: dict[str, Rest] = {}
+        self._answers: dict[Hashable, Any] = {}
+        self._asking: dict[Hashable, Any] = collections.defaultdict(green.semaphore)
+        self.compute = Compute(self)
+        self.storage = BlockStorage(self)
+        self.network = Networking(self)
+        self.images = Images(self)
+
+    @functools.cached_property
+    def credentials(self) -> Credentials:
+        return self._load_credentials()
+
+    @functools.cached_property
+    def session(self) -> "Session":
+        credentials = self.credentials
+        from heatlite.cloud.session import Session
+
+        return Session(credentials, self.settings)
+
+    @property
+    def project_id(self) -> str:
+        return str(self.session.access().project_id)
+
+    def identity(self) -> dict[str, Any]:
+        """What tells this project in this cloud from any other, and a `name` for messages."""
+        return {
+            "name": self.credentials.name,
+            "project_id": self.project_id,
+            "region": self.credentials.region,
+        }
+
+    def rest(self, service: str) -> Rest:
+        """The API of a service, by its official type, such as "network"."""
+        if service not in self._services:
+            self._services[service] = Rest(self.session, self.credentials, service)
+        return self._services[service]
+
+    def has(self, service: str) -> bool:
+        return self.rest(service).endpoint() is not None
+
+    def call_count(self) -> int:
+        return self.session.calls.total() if "session" in vars(self) else 0
+
+    def remembered(self, question: Hashable, ask: Callable[[], T]) -> T:
+        """The answer of `ask`, which runs once in an operation however many threads want it."""
+        if question not in self._answers:
+            with self._asking[question]:
+                if question not in self._answers:
+                    self._answers[question] = ask()
+        return self._answers[question]
+
+    def forget(self) -> None:
+        """Begin an operation: names are looked up afresh."""
+        self._answers.clear()
+
+    def quota_left(self, service: str) -> dict[str, int]:
+        """What the project may still use, by quota name. An unlimited quota is left out."""
+        sources = {"compute": self.compute.quota_left, "block-storage": self.storage.quota_left}
+        try:
+            return sources[service]() if service in sources else {}
+        except CloudError:
+            # Operators may hide the limits, and they serve only a warning.
+            return {}

@@ -1,0 +1,155 @@
+"""One kind of cloud object: reading it, finding it by name or marker, and waiting for it."""
+
+import abc
+from collections.abc import Callable, Container, Iterable
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from heatlite.cloud.errors import CloudError, NotFound
+from heatlite.cloud.watcher import Reading, Watcher
+from heatlite.errors import nearest
+from heatlite.scheduler import Task, TaskRunner, now
+from heatlite.scheduler.doorbell import doorbell
+
+if TYPE_CHECKING:
+    from heatlite.cloud.cloud import Cloud
+
+_READS_BEFORE_LISTING = 3
+_FRESH_FOR = 2.0
+
+
+class Collection(abc.ABC):
+    """Objects are plain dicts, as the API gives them. Any method may let other threads run."""
+
+    noun: ClassVar[str]
+    status_key: ClassVar[str] = "status"
+
+    def __init__(self, cloud: "Cloud") -> None:
+        self.cloud = cloud
+        self._watcher = Watcher(self.get, self._watched, cloud.settings)
+        self._checks: dict[tuple[Any, ...], TaskRunner] = {}
+        self._recent: dict[str, Reading] = {}
+        self._recent_stamp = (-1, 0.0)
+        self._recent_reads = 0
+
+    @abc.abstractmethod
+    def _read(self, object_id: str) -> Reading:
+        """Raises `NotFound`."""
+
+    @abc.abstractmethod
+    def _named(self, name: str) -> Iterable[Reading]:
+        """At least every object of that name, from every page."""
+
+    def _watched(self, ids: set[str]) -> Iterable[Reading]:
+        """Many objects in one list. Those of `ids` that it leaves out are read one by one."""
+        return ()
+
+    def _explain(self, reading: Reading) -> str | None:
+        """The cloud's own account of a bad state."""
+        return None
+
+    def get(self, object_id: str) -> Reading | None:
+        """The object as it is now, or None if it is gone."""
+        try:
+            return self._read(object_id)
+        except NotFound:
+            return None
+
+    def show(self, object_id: str) -> Reading:
+        """The object as it was since the last change that was sent to this cloud, and at most
+        moments ago. Reading many this way costs one list. Raises `NotFound`."""
+        writes, taken = self._recent_stamp
+        if writes != self.cloud.session.writes or now() - taken > _FRESH_FOR:
+            self._recent, self._recent_reads = {}, 0
+            self._recent_stamp = (self.cloud.session.writes, now())
+        recent = self._recent
+        if object_id not in recent:
+            self._recent_reads += 1
+            if self._recent_reads == _READS_BEFORE_LISTING:
+                recent.update((one["id"], one) for one in self._watched({object_id}))
+                if recent is self._recent:
+                    self._recent_stamp = (self._recent_stamp[0], now())
+        if object_id not in recent:
+            recent[object_id] = self._read(object_id)
+        return recent[object_id]
+
+    def find(self, name_or_id: str) -> Reading:
+        """The one object with that id or exact name, looked up once in an operation."""
+        return self.cloud.remembered((self.noun, name_or_id), lambda: self._find(name_or_id))
+
+    def _find(self, name: str, may_invent: bool = True) -> Reading:
+        looks_like_id = len(name.replace("-", "")) == 32
+        if looks_like_id and (found := self.get(name)):
+            return found
+        listed = list(self._named(name))
+        matches = [one for one in listed if one.get("id") == name] or self._preferred(
+            [one for one in listed if one.get("name") == name]
+        )
+        if len(matches) > 1:
+            ids = ", ".join(sorted(one["id"] for one in matches))
+            raise CloudError(f"several {self.noun}s are named {name!r} ({ids}): give an id")
+        if matches:
+            return matches[0]
+        if may_invent and self.cloud.invent is not None and self.cloud.invent(self.noun, name):
+            return self._find(name, may_invent=False)
+        names = (one["name"] for one in listed if one.get("name"))
+        raise NotFound(f"there is no {self.noun} {name!r}{nearest(name, names)}")
+
+    def _preferred(self, namesakes: list[Reading]) -> list[Reading]:
+        return namesakes
+
+    def until(self, object_id: str, is_over: Callable[[Reading | None], bool]) -> Task:
+        """A task that ends with the first reading that `is_over` accepts; None means gone."""
+        return self._watcher.until(object_id, is_over)
+
+    def until_status(self, object_id: str, *goals: str, via: Container[str]) -> Task:
+        """A task that waits through the states `via` for one of `goals`, and fails on any other."""
+
+        def arrived(reading: Reading | None) -> bool:
+            if reading is None:
+                raise NotFound(f"{self.noun} {object_id} has disappeared")
+            if reading[self.status_key] not in goals and reading[self.status_key] not in via:
+                raise self.bad_state(reading)
+            return reading[self.status_key] in goals
+
+        return self.until(object_id, arrived)
+
+    def until_gone(self, object_id: str, failed: Container[str] = ()) -> Task:
+        """A task that waits for the object to disappear, and fails on any of the states `failed`."""
+
+        def gone(reading: Reading | None) -> bool:
+            if reading is not None and reading.get(self.status_key) in failed:
+                raise self.bad_state(reading)
+            return reading is None
+
+        return self.until(object_id, gone)
+
+    def reached(self, object_id: str, *goals: str, via: Container[str]) -> bool:
+        """`until_status`, for a `check_*_complete` method."""
+        return self._check(
+            (object_id, goals), lambda: self.until_status(object_id, *goals, via=via)
+        )
+
+    def gone(self, object_id: str, failed: Container[str] = ()) -> bool:
+        """`until_gone`, for a `check_*_complete` method."""
+        return self._check((object_id,), lambda: self.until_gone(object_id, failed))
+
+    def bad_state(self, reading: Reading) -> CloudError:
+        message = f"{self.noun} {reading['id']} went to status {reading[self.status_key]}"
+        explanation = self._explain(reading)
+        return CloudError(f"{message}: {explanation}" if explanation else message)
+
+    def _check(self, goal: tuple[Any, ...], wait: Callable[[], Task]) -> bool:
+        key = (doorbell(), *goal)
+        if key in self._checks:
+            return self._checks[key].step()
+
+        def wait_and_forget() -> Task:
+            try:
+                yield from wait()
+            finally:
+                del self._checks[key]
+
+        # The runner belongs to the action that asks, which cancels it on the way out.
+        runner = self._checks[key] = TaskRunner(wait_and_forget)
+        runner.start()
+        return runner.done()

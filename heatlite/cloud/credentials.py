@@ -1,0 +1,67 @@
+"""Where a cloud is and how to log in to it."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from heatlite.errors import Refused, nearest
+
+SERVICE_NAMES = {
+    "compute": "Nova",
+    "block-storage": "Cinder",
+    "network": "Neutron",
+    "image": "Glance",
+    "identity": "Keystone",
+}
+
+
+@dataclass(frozen=True)
+class Credentials:
+    """`auth` is a keystoneauth plugin. `transport`, a `requests` adapter, replaces the network."""
+
+    name: str
+    auth: Any
+    region: str | None = None
+    interface: str | list[str] = "public"
+    verify: bool | str = True
+    cert: Any = None
+    endpoints: Mapping[str, str] = field(default_factory=dict)
+    transport: Any = None
+
+
+def load_credentials(name: str | None) -> Credentials:
+    """The cloud of that name in `clouds.yaml`, or else what the `OS_*` variables say."""
+    name = name or os.environ.get("OS_CLOUD")
+    if not name and not os.environ.get("OS_AUTH_URL"):
+        raise Refused(
+            "this stack needs a cloud: give --os-cloud NAME, set the OS_* variables, "
+            "or try it with --simulate"
+        )
+    from openstack.config import OpenStackConfig
+
+    try:
+        config = OpenStackConfig()
+        known = [cloud for cloud in config.get_cloud_names() if cloud != "defaults"]
+        if name and name not in known:
+            where = config.config_filename or "any clouds.yaml"
+            raise Refused(f"there is no cloud {name!r} in {where}{nearest(name, known)}")
+        region = config.get_one(name)
+    except Refused:
+        raise
+    except Exception as error:
+        # A YAML error quotes the line, which may hold a password.
+        mark = getattr(error, "problem_mark", None)
+        cause = f"{mark.name}:{mark.line + 1}: not valid YAML" if mark else error
+        raise Refused(f"cannot use the settings of cloud {name or 'OS_*'}: {cause}") from None
+    verify, cert = region.get_requests_verify_args()
+    overrides = {service: region.get_endpoint(service) for service in SERVICE_NAMES}
+    return Credentials(
+        name or region.config["auth"].get("auth_url", ""),
+        region.get_auth(),
+        region.get_region_name() or None,
+        region.get_interface() or "public",
+        True if verify is None else verify,
+        cert,
+        {service: url for service, url in overrides.items() if url},
+    )

@@ -1,0 +1,53 @@
+"""The label that a create request carries, by which its object is found if the reply is lost."""
+
+import hashlib
+import re
+import uuid
+from dataclasses import dataclass
+from typing import Self
+
+#: On every marked object, so that one filtered list serves all waiters.
+LABEL = "heatlite"
+_MAX_TAG = 60
+
+
+@dataclass(frozen=True)
+class Marker:
+    """Unique to one attempt. It also names the root stack and the resource's path."""
+
+    stack: str
+    path: str
+    attempt: str
+
+    @classmethod
+    def new(cls, stack: str, path: str) -> Self:
+        return cls(stack, path, uuid.uuid4().hex)
+
+    @property
+    def metadata(self) -> dict[str, str]:
+        """For an object with a metadata map."""
+        parts = {"stack": self.stack, "path": self.path, "attempt": self.attempt}
+        return {LABEL: "1", **{f"{LABEL}:{k}": _fitted(v, 255) for k, v in parts.items()}}
+
+    @property
+    def tags(self) -> list[str]:
+        """For an object with tags. The last is the unique one."""
+        parts = {"stack": self.stack, "path": self.path, "attempt": self.attempt}
+        prefixed = {f"{LABEL}:{key}=": value for key, value in parts.items()}
+        return [LABEL, *(p + _fitted(v, _MAX_TAG - len(p)) for p, v in prefixed.items())]
+
+    @property
+    def text(self) -> str:
+        """For an object with a description."""
+        return " ".join(self.tags)
+
+    @staticmethod
+    def owns(label: str) -> bool:
+        """Whether a tag, a metadata key or a description is part of some marker."""
+        return label == LABEL or label.startswith((f"{LABEL}:", f"{LABEL} {LABEL}:"))
+
+
+def _fitted(value: str, room: int) -> str:
+    if len(value) <= room and re.fullmatch(r"[A-Za-z0-9_.-]+", value):
+        return value
+    return "~" + hashlib.sha256(value.encode()).hexdigest()[:24]

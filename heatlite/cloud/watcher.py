@@ -1,0 +1,118 @@
+"""Polls one kind of object for everyone who waits, so that cost follows time, not numbers.
+
+There is no polling thread: the longest-standing waiter keeps the alarm, lists for all, and rings
+those whose object has changed. A waiter never sees a reading that began before its wait did.
+"""
+
+import contextlib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from heatlite.cloud.errors import Unavailable
+from heatlite.cloud.settings import CloudSettings
+from heatlite.scheduler import Task, now
+from heatlite.scheduler.doorbell import Doorbell, doorbell
+
+Reading = dict[str, Any]
+_FEW = 1
+_SHARE_OF_WAIT = 0.1
+_STUCK_AFTER = 5.0
+
+
+@dataclass(eq=False)
+class _Waiter:
+    id: str
+    bell: Doorbell = field(default_factory=doorbell)
+    since: float = field(default_factory=now)
+    reading: Reading | None = None
+    has_news: bool = False
+    must_read: bool = False
+
+
+class Watcher:
+    """`read_one` gives None for an object that is gone. `read_many` may leave any object out."""
+
+    def __init__(
+        self,
+        read_one: Callable[[str], Reading | None],
+        read_many: Callable[[set[str]], Iterable[Reading]],
+        settings: CloudSettings,
+    ) -> None:
+        self._read_one = read_one
+        self._read_many = read_many
+        self._settings = settings
+        self._waiters: dict[_Waiter, None] = {}
+        self._polled_at = -float("inf")
+        self._busy_until = -float("inf")
+
+    def until(self, object_id: str, is_over: Callable[[Reading | None], bool]) -> Task:
+        """Wait until `is_over` accepts a reading, and return that. It gets None once the object
+        is gone, is asked only when something has changed, and may raise."""
+        waiter = _Waiter(object_id)
+        self._waiters[waiter] = None
+        self._ring_leader()
+        try:
+            while True:
+                if now() >= self._due():
+                    self._poll()
+                if waiter.must_read:
+                    self._read_directly(waiter)
+                if waiter.has_news:
+                    waiter.has_news = False
+                    if is_over(waiter.reading):
+                        return waiter.reading
+                waiter.bell = doorbell()
+                waiter.bell.expect()
+                if waiter is self._leader():
+                    waiter.bell.ring_at(self._due())
+                yield
+        finally:
+            was_leader = waiter is self._leader()
+            del self._waiters[waiter]
+            if was_leader:
+                self._ring_leader()
+
+    def _leader(self) -> _Waiter | None:
+        return next(iter(self._waiters), None)
+
+    def _ring_leader(self) -> None:
+        leader = self._leader()
+        if leader is not None and leader.bell is not doorbell():
+            leader.bell.ring()
+
+    def _due(self) -> float:
+        shortest_wait = self._polled_at - next(reversed(self._waiters)).since
+        interval = min(shortest_wait * _SHARE_OF_WAIT, self._settings.max_poll_interval)
+        interval = max(interval, self._settings.min_poll_interval)
+        return max(self._polled_at + interval, self._busy_until)
+
+    def _poll(self) -> None:
+        waiters = list(self._waiters)
+        ids = {waiter.id for waiter in waiters}
+        began = self._polled_at = now()
+        self._busy_until = began + _STUCK_AFTER
+        try:
+            listed = {one["id"]: one for one in self._read_many(ids)} if len(ids) > _FEW else {}
+        except Unavailable:
+            return
+        finally:
+            # A slow list is a sign of a busy cloud: leave it as long again.
+            self._busy_until = now() + min(now() - began, self._settings.max_poll_interval)
+            self._ring_leader()
+        if self._polled_at > began:
+            return
+        for waiter in waiters:
+            if waiter.id not in listed:
+                waiter.must_read = True
+            elif listed[waiter.id] != waiter.reading:
+                waiter.reading, waiter.has_news = listed[waiter.id], True
+            else:
+                continue
+            if waiter.bell is not doorbell():
+                waiter.bell.ring()
+
+    def _read_directly(self, waiter: _Waiter) -> None:
+        with contextlib.suppress(Unavailable):
+            waiter.reading, waiter.has_news = self._read_one(waiter.id), True
+        waiter.must_read = False

@@ -1,0 +1,43 @@
+"""All that a resource plugin needs. Importing it loads neither eventlet nor a cloud client."""
+
+from heatlite.cloud.cloud import Cloud
+from heatlite.cloud.collection import Collection
+from heatlite.cloud.errors import CloudError, Conflict, NotFound, OutcomeUnknown
+from heatlite.cloud.marker import Marker
+from heatlite.plugin.attributes import attribute
+from heatlite.plugin.constraint import Constraint
+from heatlite.plugin.failure import ResourceFailure
+from heatlite.plugin.host import Child, ChildDefinition, Host, Member, StoredMember
+from heatlite.plugin.resource import Impact, Resource
+from heatlite.plugin.stack import StackResource
+from heatlite.template.faults import InvalidValue
+from heatlite.template.schema import Schema, prop
+from heatlite.template.values import NotKnownYet, Unknown, is_known, select
+
+__all__ = [
+    "Child",
+    "ChildDefinition",
+    "Cloud",
+    "CloudError",
+    "Collection",
+    "Conflict",
+    "Constraint",
+    "Host",
+    "Impact",
+    "InvalidValue",
+    "Marker",
+    "Member",
+    "NotFound",
+    "NotKnownYet",
+    "OutcomeUnknown",
+    "Resource",
+    "ResourceFailure",
+    "Schema",
+    "StackResource",
+    "StoredMember",
+    "Unknown",
+    "attribute",
+    "is_known",
+    "prop",
+    "select",
+]

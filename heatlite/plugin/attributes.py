@@ -1,0 +1,66 @@
+"""Declares the values that templates can read from a resource."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Attribute:
+    name: str
+    description: str
+    kind: str | None
+    method: str
+    secret: bool
+    volatile: bool
+    predictable: bool
+    takes_path: bool
+    deprecated: str | None
+
+
+def attribute(
+    name: str,
+    kind: str | None = None,
+    *,
+    secret: bool = False,
+    volatile: bool = False,
+    predictable: bool = False,
+    deprecated: str | None = None,
+) -> Callable[[Method], Method]:
+    """Make a method an attribute, described by its docstring.
+
+    The cloud can change a `volatile` one by itself. A `predictable` one follows from the properties
+    alone, so a plan can show it. A method that takes `*path` is given the keys that follow the name.
+    """
+
+    def declare(method: Method) -> Method:
+        declared = Attribute(
+            name,
+            inspect.getdoc(method) or "",
+            kind,
+            method.__name__,
+            secret,
+            volatile,
+            predictable,
+            bool(method.__code__.co_flags & inspect.CO_VARARGS),
+            deprecated,
+        )
+        vars(method).setdefault("_attributes", []).append(declared)
+        return method
+
+    return declare
+
+
+@functools.cache
+def declared_attributes(resource_class: type) -> dict[str, Attribute]:
+    return {
+        declared.name: declared
+        for ancestor in reversed(resource_class.__mro__)
+        for member in vars(ancestor).values()
+        if inspect.isfunction(member)
+        for declared in getattr(member, "_attributes", ())
+    }

@@ -1,0 +1,157 @@
+"""The one way from a resource to whatever runs it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Protocol
+
+from heatlite.cloud.cloud import Cloud
+from heatlite.plugin.failure import ResourceFailure
+from heatlite.scheduler import Task
+
+if TYPE_CHECKING:
+    from heatlite.plugin.resource import Resource
+
+
+@dataclass(frozen=True)
+class Member:
+    """A resource of a generated stack. Its values are final: no function in them is resolved.
+
+    One that is `untouched` stays as it is stored, even if it has failed.
+    """
+
+    type: str
+    properties: Any = None
+    metadata: Any = None
+    depends_on: tuple[str, ...] = ()
+    untouched: bool = False
+
+
+@dataclass(frozen=True)
+class StoredMember:
+    """A resource that a child stack has now."""
+
+    type: str
+    properties: dict[str, Any]
+    metadata: Any
+    reference: Any
+    created: bool
+    failed: bool
+    created_at: float
+
+
+@dataclass(frozen=True)
+class ChildDefinition:
+    """A child stack: a `template` file with `parameters`, or generated `members`.
+
+    `source` is the path, in the owner's properties, of the parameters or of the members' common
+    definition; faults are reported there. `partial` says that the members are a sample, because
+    their number is not known yet. `timeout` is in seconds.
+    """
+
+    template: str | None = None
+    parameters: Any = field(default_factory=dict)
+    members: Mapping[str, Member] = field(default_factory=dict)
+    source: tuple[str, ...] = ()
+    partial: bool = False
+    timeout: float | None = None
+
+
+class Child(Protocol):
+    """The nested stack of a `StackResource`."""
+
+    @property
+    def id(self) -> Any: ...
+
+    @property
+    def arn(self) -> Any: ...
+
+    def reserve(self, count: int) -> None:
+        """Refuse now, before they are generated, a number of members that is past the limit."""
+
+    def converge(self, definition: ChildDefinition, *, clean_up: bool = False) -> Task:
+        """Bring the child to `definition`. What it no longer needs is deleted at the end of the
+        whole operation or, with `clean_up`, at once."""
+
+    def perform(self, action: str) -> Task:
+        """Delete, retain, suspend, resume or check all of the child's resources."""
+
+    def outdated(self, definition: ChildDefinition) -> set[str]:
+        """The stored members that converging to `definition` would change, however deep."""
+
+    def stored_members(self) -> dict[str, StoredMember]: ...
+
+    def resource_names(self) -> list[str]: ...
+
+    def output_names(self) -> list[str]: ...
+
+    def output(self, name: str) -> Any: ...
+
+    def reference(self, resource: str) -> Any: ...
+
+    def attribute(self, resource: str, path: Sequence[Any]) -> Any: ...
+
+
+class Host(Protocol):
+    """A resource's place in a stack, and its memory. `data` and `intents` are JSON data."""
+
+    @property
+    def root_stack_name(self) -> str: ...
+
+    @property
+    def stack_name(self) -> str: ...
+
+    @property
+    def path(self) -> str:
+        """The names from the root stack down to the resource, joined by dots."""
+
+    @property
+    def unique_id(self) -> str:
+        """The same after a crash, and different for a replacement."""
+
+    @property
+    def type_name(self) -> str:
+        """The type after the environment's mappings: a plugin's, or a template file."""
+
+    @property
+    def cloud(self) -> Cloud: ...
+
+    @property
+    def metadata(self) -> Any: ...
+
+    @property
+    def update_policy(self) -> Mapping[str, Any]: ...
+
+    @property
+    def time_left(self) -> float:
+        """Seconds until the operation times out."""
+
+    @property
+    def child(self) -> Child: ...
+
+    @property
+    def created(self) -> bool:
+        """Whether its create has ever completed."""
+
+    physical_id: str | None
+
+    @property
+    def data(self) -> dict[str, Any]: ...
+
+    @property
+    def secret_data(self) -> dict[str, Any]: ...
+
+    @property
+    def intents(self) -> dict[str, Any]: ...
+
+    def save(self) -> None:
+        """Store the id, data and intents: durably, before returning, if the type has effects."""
+
+    def started(self, action: str) -> None: ...
+
+    def ended(self, action: str, failure: ResourceFailure | None, interrupted: bool) -> None: ...
+
+    def report(self, message: str) -> None:
+        """Add an event."""
+
+    def sibling(self, reference: Any) -> "Resource | None":
+        """The resource of the same stack that has this reference or name."""

@@ -1,0 +1,86 @@
+"""Creating something exactly once, whenever the process or the connection dies.
+
+An intent is `{"id": ..., "open": [attempt, ...]}`. An attempt is committed before its request is
+sent, and stays open until its outcome is known. Open attempts are looked for by their markers.
+"""
+
+import dataclasses
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from heatlite.cloud.errors import CloudError, OutcomeUnknown
+from heatlite.cloud.marker import Marker
+from heatlite.plugin.host import Host
+from heatlite.scheduler import Cancelled, TaskRunner, sleep
+from heatlite.scheduler.green import wall_time
+
+#: The key of the object whose id is the resource's own.
+MAIN = "main"
+Find = Callable[[Marker, str], str | None]
+_MOST_ATTEMPTS = 6
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 3.0
+
+
+def once(host: Host, key: str, create: Callable[[Marker], str], find: Find) -> str:
+    intent = host.intents.setdefault(key, {"id": None, "open": []})
+    if key == MAIN and host.physical_id is not None:
+        return host.physical_id
+    attempts = 0
+    while intent["id"] is None and not _recover(host, key, find):
+        marker = Marker.new(host.root_stack_name, host.path)
+        attempt = {"marker": dataclasses.asdict(marker), "at": wall_time()}
+        intent["open"].append(attempt)
+        host.save()
+        try:
+            made = create(marker)
+        except OutcomeUnknown:
+            attempt["at"] = wall_time()
+            attempts += 1
+            if attempts == _MOST_ATTEMPTS:
+                raise
+        except (CloudError, Cancelled):
+            # Refused, or withdrawn before it was sent.
+            intent["open"].remove(attempt)
+            raise
+        else:
+            _settle(host, key, attempt, made)
+    return str(intent["id"])
+
+
+def sweep(host: Host, find: Find) -> Iterator[tuple[str, str]]:
+    """Learn the ids of objects whose creation was cut short, and yield the key and id of each twin:
+    an object that turned up after another had been made in its place. The caller deletes those."""
+    for key, intent in list(host.intents.items()):
+        if intent["id"] is None:
+            _recover(host, key, find)
+        if intent["id"] is not None:
+            for attempt in list(intent["open"]):
+                if twin := find(Marker(**attempt["marker"]), key):
+                    yield key, twin
+                    intent["open"].remove(attempt)
+
+
+def _recover(host: Host, key: str, find: Find) -> bool:
+    """Search for the open attempts, for as long as one of their requests may be in flight."""
+    attempts = host.intents[key]["open"]
+    pause = _FIRST_PAUSE
+    while attempts:
+        patience = host.cloud.settings.marker_patience
+        time_left = min(patience, attempts[-1]["at"] + patience - wall_time())
+        for attempt in attempts:
+            if found := find(Marker(**attempt["marker"]), key):
+                _settle(host, key, attempt, found)
+                return True
+        if time_left <= 0:
+            break
+        TaskRunner(sleep, min(pause, time_left))()
+        pause = min(pause * 2, _LONGEST_PAUSE)
+    return False
+
+
+def _settle(host: Host, key: str, attempt: dict[str, Any], object_id: str) -> None:
+    host.intents[key]["open"].remove(attempt)
+    host.intents[key]["id"] = object_id
+    if key == MAIN:
+        host.physical_id = object_id
+    host.save()

@@ -1,0 +1,320 @@
+"""The base of every resource type.
+
+An action is `handle_<action>`, which starts the work and returns a cookie, and then
+`check_<action>_complete(cookie)` until that is true. A handler may instead be a generator task.
+Cookies are never stored: after a crash the handler runs again, so it observes before it acts.
+"""
+
+import enum
+import logging
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from types import GeneratorType
+from typing import Any, ClassVar
+
+from heatlite.cloud.cloud import Cloud
+from heatlite.cloud.errors import NotFound
+from heatlite.cloud.marker import Marker
+from heatlite.errors import HeatliteError, nearest
+from heatlite.plugin import intents
+from heatlite.plugin.attributes import Attribute, attribute, declared_attributes
+from heatlite.plugin.failure import ResourceFailure
+from heatlite.plugin.host import Host
+from heatlite.plugin.standalone import MemoryHost
+from heatlite.scheduler import Cancelled, Task, TaskRunner
+from heatlite.scheduler.runner import with_subtasks
+from heatlite.template.faults import InvalidValue, Location
+from heatlite.template.properties import CheckedProperties
+from heatlite.template.schema import Schema
+from heatlite.template.values import same, select
+
+LOG = logging.getLogger(__name__)
+
+
+class Impact(enum.IntEnum):
+    """What a change costs the user."""
+
+    NONE = 0
+    INTERRUPTS = 1
+    ERASES = 2
+
+
+class Resource:
+    """`properties` are as in a template; faulty ones raise `InvalidValue`."""
+
+    Properties: ClassVar[type[Schema]] = Schema
+    UpdatePolicy: ClassVar[type[Schema]] = Schema
+    #: The official type of the service that the resource lives in, such as "compute".
+    service: ClassVar[str | None] = None
+    #: Every handler may safely run again after a crash. Otherwise the resource is replaced.
+    resumable: ClassVar[bool] = False
+    #: What deleting or replacing it costs.
+    loss: ClassVar[Impact] = Impact.NONE
+    #: The type of its snapshots: a resource with the one property `source`, this one's id.
+    Snapshot: ClassVar["type[Resource] | None"] = None
+
+    def __init__(
+        self,
+        name: str,
+        properties: Mapping[str, Any] | Schema | None = None,
+        *,
+        cloud: Cloud | None = None,
+        host: Host | None = None,
+    ) -> None:
+        if host is None:
+            host = MemoryHost(name, type(self).__name__)
+            host.cloud = cloud or host.cloud
+        self.name = name
+        self.host = host
+        self.props: Any = self._checked(properties)
+        if not isinstance(properties, Schema):
+            self.validate()
+
+    # What handlers use
+
+    @property
+    def cloud(self) -> Cloud:
+        return self.host.cloud
+
+    @property
+    def physical_id(self) -> Any:
+        """The id of the cloud object, or None. Setting it stores it."""
+        return self.host.physical_id
+
+    @physical_id.setter
+    def physical_id(self, value: str | None) -> None:
+        self.host.physical_id = value
+        self.host.save()
+
+    @property
+    def physical_name(self) -> str:
+        """A name for the cloud object: unique, stable, and short enough for a host name."""
+        label = f"{self.host.root_stack_name}-{self.host.path.replace('.', '-')}"
+        if len(label) > 40:
+            label = f"{label[:14].rstrip('-')}-{label[-25:].lstrip('-')}"
+        return f"{label}-{self.host.unique_id[:12]}"
+
+    def recall(self, key: str, default: Any = None) -> Any:
+        return self.host.data.get(key, self.host.secret_data.get(key, default))
+
+    def remember(self, key: str, value: Any, *, secret: bool = False) -> None:
+        """Store JSON data. A `secret` is encrypted and masked. Keep what `handle_delete` needs
+        here, in clear: if the store's key is lost, so are the properties."""
+        (self.host.secret_data if secret else self.host.data)[key] = value
+        self.host.save()
+
+    def once(self, create: Callable[[Marker], str], key: str = intents.MAIN) -> str:
+        """Call `create(marker)` unless that has been done, and return the new object's id.
+
+        `create` makes one request, which puts the marker on the object for `find_marked`. The id
+        becomes `physical_id`, unless the object is an additional one with a `key` of its own.
+        """
+        return intents.once(self.host, key, create, self.find_marked)
+
+    def made(self) -> dict[str, str]:
+        """The ids of the additional objects that `once` has made, by key."""
+        found = {key: intent["id"] for key, intent in self.host.intents.items() if intent["id"]}
+        found.pop(intents.MAIN, None)
+        return found
+
+    def forget(self, key: str) -> None:
+        """Note that the object which `once` made under `key` is no longer this resource's."""
+        self.host.intents.pop(key, None)
+        self.host.save()
+
+    # What a type may define, besides its handlers
+
+    def find_marked(self, marker: Marker, key: str) -> str | None:
+        """The id of the object that carries `marker`. Needed by any type that calls `once`."""
+        raise HeatliteError(f"{type(self).__name__} calls once() but has no find_marked()")
+
+    def validate(self) -> None:
+        """Raise `InvalidValue` for properties that do not go together. Makes no cloud call."""
+
+    def needs(self) -> Iterable[Hashable]:
+        """Keys of resources in the same stack to build first, without any `depends_on`. Here and in
+        `provides`, a property that refers to a resource holds that resource's name."""
+        return ()
+
+    def provides(self) -> Iterable[Hashable]:
+        """Keys that others may need. Every resource provides its name."""
+        return ()
+
+    def claims(self) -> Iterable[str]:
+        """Keys of what only one resource can hold at a time, such as "port:ID". Before a resource
+        is built, earlier holders are asked to release what it claims. Makes no cloud call."""
+        return ()
+
+    def needs_replacement(self, after: Any, changed: set[str]) -> bool:
+        """Whether going from `props` to `after` takes a new resource, although every one of the
+        `changed` properties is updatable. Makes no cloud call."""
+        return False
+
+    def update_impact(self, after: Any, changed: set[str]) -> Impact:
+        """What that update costs in place. Raises `InvalidValue` if it can never be made."""
+        return Impact.NONE
+
+    def is_healthy(self) -> bool:
+        """After a failed action: whether the object is sound after all, and so worth keeping."""
+        return False
+
+    def drift(self) -> dict[str, Any]:
+        """The actual value of each property that the cloud object no longer matches. Raises
+        `NotFound` if the object is gone."""
+        return {}
+
+    def quota_use(self) -> dict[str, int]:
+        """What the resource takes of its service's quotas, by their names."""
+        return {}
+
+    def reference(self) -> Any:
+        """The value of `get_resource` and `Ref`."""
+        return self.physical_id or self.name
+
+    @attribute("show", "map", volatile=True)
+    def show(self) -> Any:
+        """The cloud's whole record of the object."""
+        return None
+
+    # Attributes
+
+    @classmethod
+    def attributes(cls) -> dict[str, Attribute]:
+        kind: type = cls
+        return declared_attributes(kind)
+
+    def attribute(self, name: str, *path: Any) -> Any:
+        """An attribute, or a part of it. Override this for names that are not declared."""
+        declared = self.attributes().get(name)
+        if declared is None:
+            known = nearest(name, self.attribute_names())
+            raise InvalidValue(f"resource {self.name!r} has no attribute {name!r}{known}")
+        method = getattr(self, declared.method)
+        return method(*path) if declared.takes_path else select(method(), path)
+
+    def attribute_names(self) -> list[str]:
+        """What `get_attr` gives when it names no attribute."""
+        return [name for name in self.attributes() if name != "show"]
+
+    # The actions. Each is a task, and fails with a `ResourceFailure`.
+
+    def create(self) -> Task:
+        def create() -> Task:
+            yield from self._handle("create")
+            yield from self._sweep()
+
+        return self._act("CREATE", create)
+
+    def update(self, properties: Mapping[str, Any] | Schema, retry: Iterable[str] = ()) -> Task:
+        """Runs `handle_update(before, changed)` with `props` already new. `changed` holds names as
+        templates spell them, and also those in `retry`, whose state in the cloud is uncertain."""
+
+        def update() -> Task:
+            before, self.props = self.props, self._checked(properties)
+            changed = changed_properties(before, self.props) | set(retry)
+            yield from self._handle("update", before, changed)
+
+        return self._act("UPDATE", update)
+
+    def delete(self) -> Task:
+        """`handle_delete` is skipped if an unfinished create made nothing. `NotFound` means done."""
+
+        def delete() -> Task:
+            yield from self._sweep()
+            if self.host.created or self.physical_id or self.made() or self.host.data:
+                yield from _unless_gone(self._handle("delete"))
+
+        return self._act("DELETE", delete)
+
+    def retain(self) -> Task:
+        """Let go of the object. `handle_retain` takes the markers off it."""
+
+        def retain() -> Task:
+            yield from self._sweep()
+            if self.physical_id:
+                yield from _unless_gone(self._handle("retain"))
+
+        return self._act("DELETE", retain)
+
+    def perform(self, action: str, *arguments: Any) -> Task:
+        """Any other action, if the type has a handler for it:
+
+        - `suspend`, `resume`, and `check`, which raises if the object is not sound;
+        - `adopt`: `physical_id` was given; verify it and remember what `create` would have;
+        - `backup`: before a delete with the policy Snapshot; what `once` makes as "backup" is kept;
+        - `restore(snapshot_id)`: go back to a `Snapshot`;
+        - `release(contested)`: give up those of its `claims` to a successor, so thoroughly that
+          deleting this resource leaves them alone; `reclaim`: take back all that `props` ask for;
+        - `reload(members)`: for a load balancer, the references of its group's members.
+        """
+        return self._act(action.upper(), lambda: self._handle(action, *arguments))
+
+    @classmethod
+    def handles(cls, action: str) -> bool:
+        return hasattr(cls, f"handle_{action}")
+
+    def _checked(self, properties: Mapping[str, Any] | Schema | None) -> Schema:
+        if isinstance(properties, Schema):
+            return properties
+        given = dict(properties or {})
+        checked = CheckedProperties(self.Properties, given, lambda *path: Location(self.name))
+        if causes := [fault.cause for fault in checked.faults if not fault.warning]:
+            raise InvalidValue("; ".join(causes))
+        return self.Properties(checked.values)
+
+    def _handle(self, action: str, *arguments: Any) -> Task:
+        if not self.handles(action):
+            return
+        cookie = getattr(self, f"handle_{action}")(*arguments)
+        if isinstance(cookie, GeneratorType):
+            cookie = yield from with_subtasks(cookie)
+        is_complete = getattr(self, f"check_{action}_complete", None)
+        while is_complete is not None and not is_complete(cookie):
+            yield
+
+    def _sweep(self) -> Task:
+        for key, twin_id in intents.sweep(self.host, self.find_marked):
+            host = MemoryHost(self.host.path, self.host.type_name, self.cloud)
+            host.intents[key] = {"id": twin_id, "open": []}
+            host.physical_id = twin_id if key == intents.MAIN else None
+            yield from _unless_gone(type(self)(self.name, self.props, host=host)._handle("delete"))
+
+    def _act(self, action: str, work: Callable[[], Task]) -> Task:
+        runner = TaskRunner(work)
+        self.host.started(action)
+        try:
+            while not self._step(runner, action):
+                yield
+        except ResourceFailure as failure:
+            self.host.ended(action, failure, failure.transient)
+            raise
+        except BaseException:
+            try:
+                runner.cancel()
+            finally:
+                self.host.ended(action, None, True)
+            raise
+        self.host.ended(action, None, False)
+
+    def _step(self, runner: TaskRunner, action: str) -> bool:
+        try:
+            if runner.started():
+                return runner.step()
+            runner.start()
+            return runner.done()
+        except (ResourceFailure, Cancelled):
+            raise
+        except BaseException as error:
+            LOG.debug("%s failed", self.host.path, exc_info=not isinstance(error, HeatliteError))
+            raise ResourceFailure(self.host.path, action, error) from error
+
+
+def changed_properties(before: Schema, after: Schema) -> set[str]:
+    old, new = before.as_dict(), after.as_dict()
+    return {name for name in old.keys() | new.keys() if not same(old.get(name), new.get(name))}
+
+
+def _unless_gone(task: Task) -> Task:
+    try:
+        yield from task
+    except NotFound:
+        return

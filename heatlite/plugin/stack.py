@@ -1,0 +1,101 @@
+"""Resources that are a nested stack."""
+
+from typing import Any, ClassVar
+
+from heatlite.errors import nearest
+from heatlite.plugin.host import Child, ChildDefinition
+from heatlite.plugin.resource import Resource
+from heatlite.scheduler import Task
+from heatlite.template.faults import InvalidValue
+from heatlite.template.schema import Schema
+from heatlite.template.values import select
+
+
+class StackResource(Resource):
+    """`handle_update` runs in every update, since a child's files can change on their own."""
+
+    resumable = True
+
+    @property
+    def child(self) -> Child:
+        return self.host.child
+
+    def child_definition(self) -> ChildDefinition:
+        """What the child should be in the end: a pure function of the properties and the stored
+        members. Validation and plans call it too, with unknown values among the properties."""
+        raise NotImplementedError
+
+    def handle_create(self) -> Task:
+        yield from self.child.converge(self.child_definition())
+
+    def handle_update(self, before: Any, changed: set[str]) -> Task:
+        yield from self.child.converge(self.child_definition())
+
+    def handle_delete(self) -> Task:
+        yield from self.child.perform("delete")
+
+    def handle_retain(self) -> Task:
+        yield from self.child.perform("retain")
+
+    def handle_suspend(self) -> Task:
+        yield from self.child.perform("suspend")
+
+    def handle_resume(self) -> Task:
+        yield from self.child.perform("resume")
+
+    def handle_check(self) -> Task:
+        yield from self.child.perform("check")
+
+    def is_healthy(self) -> bool:
+        """Its resources are judged one by one."""
+        return True
+
+    def reference(self) -> Any:
+        return self.child.id
+
+    def output(self, name: str) -> Any:
+        names = self.child.output_names()
+        if name not in names:
+            raise InvalidValue(
+                f"the stack {self.name!r} has no output {name!r}{nearest(name, names)}"
+            )
+        return self.child.output(name)
+
+    def inner(self, name: str, *path: Any) -> Any:
+        """The attribute `resource.NAME` or `resource.NAME.ATTRIBUTE`."""
+        resource, *attribute = name.split(".", 2)[1:]
+        names = self.child.resource_names()
+        if resource not in names:
+            known = nearest(resource, names)
+            raise InvalidValue(f"the stack {self.name!r} has no resource {resource!r}{known}")
+        full_path = [*attribute, *path]
+        return (
+            self.child.attribute(resource, full_path)
+            if full_path
+            else self.child.reference(resource)
+        )
+
+
+class TemplateStack(StackResource):
+    """A template file used as a type: its parameters are properties, its outputs attributes."""
+
+    class Properties(Schema):
+        open: ClassVar[bool] = True
+
+    def child_definition(self) -> ChildDefinition:
+        return ChildDefinition(self.host.type_name, self.props.given())
+
+    def reference(self) -> Any:
+        if "OS::stack_id" in self.child.output_names():
+            return self.child.output("OS::stack_id")
+        return self.child.arn
+
+    def attribute(self, name: str, *path: Any) -> Any:
+        if name.startswith("resource."):
+            return self.inner(name, *path)
+        if name == "show" and name not in self.child.output_names():
+            return None
+        return select(self.output(name), path)
+
+    def attribute_names(self) -> list[str]:
+        return self.child.output_names()

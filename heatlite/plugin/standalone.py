@@ -1,0 +1,55 @@
+"""The host of a resource with no stack around it."""
+
+import math
+import uuid
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from heatlite.cloud.cloud import Cloud
+from heatlite.cloud.credentials import load_credentials
+from heatlite.errors import HeatliteError
+from heatlite.plugin.failure import ResourceFailure
+from heatlite.plugin.host import Child
+
+if TYPE_CHECKING:
+    from heatlite.plugin.resource import Resource
+
+
+@dataclass
+class MemoryHost:
+    path: str
+    type_name: str
+    cloud: Cloud = field(default_factory=lambda: Cloud(lambda: load_credentials(None)))
+    root_stack_name: str = "standalone"
+    stack_name: str = "standalone"
+    unique_id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    metadata: Any = None
+    update_policy: dict[str, Any] = field(default_factory=dict)
+    time_left: float = math.inf
+    created: bool = False
+    physical_id: str | None = None
+    data: dict[str, Any] = field(default_factory=dict)
+    secret_data: dict[str, Any] = field(default_factory=dict)
+    intents: dict[str, Any] = field(default_factory=dict)
+    events: list[str] = field(default_factory=list)
+
+    @property
+    def child(self) -> Child:
+        raise HeatliteError("a nested stack needs an engine: use heatlite.testing.Lab.resource")
+
+    def save(self) -> None:
+        """Memory is all the storage there is."""
+
+    def started(self, action: str) -> None:
+        self.report(f"{action}_IN_PROGRESS")
+
+    def ended(self, action: str, failure: ResourceFailure | None, interrupted: bool) -> None:
+        failed = failure is not None or interrupted
+        self.created |= action == "CREATE" and not failed
+        self.report(f"{action}_{'FAILED' if failed else 'COMPLETE'}")
+
+    def report(self, message: str) -> None:
+        self.events.append(message)
+
+    def sibling(self, reference: Any) -> "Resource | None":
+        return None

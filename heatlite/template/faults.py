@@ -1,0 +1,47 @@
+"""What is wrong with a template, and where."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from heatlite.errors import Refused
+
+
+class Location(NamedTuple):
+    file: str
+    line: int = 1
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+@dataclass(frozen=True)
+class Fault:
+    location: Location
+    cause: str
+    warning: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.location}: {'warning: ' if self.warning else ''}{self.cause}"
+
+
+class TemplateError(Refused):
+    """One or more faults."""
+
+    def __init__(self, *faults: Fault) -> None:
+        super().__init__("\n".join(map(str, faults)))
+        self.faults = faults
+
+
+class LimitExceeded(TemplateError):
+    """Input past a limit. Nothing more is checked after it."""
+
+
+class InvalidValue(ValueError):
+    """A value that its user cannot take. Whoever knows the line turns it into a `Fault`.
+
+    `path` leads from the resource's properties to the value.
+    """
+
+    def __init__(self, cause: str, *path: str | int) -> None:
+        super().__init__(cause)
+        self.path = path

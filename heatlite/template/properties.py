@@ -1,0 +1,133 @@
+"""Checks resolved property values against a schema, converting them where Heat does."""
+
+import reprlib
+from collections.abc import Callable
+from typing import Any
+
+from heatlite.errors import nearest
+from heatlite.template.faults import Fault, Location
+from heatlite.template.schema import Check, Property, Schema
+from heatlite.template.values import Unknown, is_known
+
+Path = tuple[str | int, ...]
+
+
+class CheckedProperties:
+    """The converted `values`, all the `faults`, and the custom constraints left to run.
+
+    A faulty value becomes unknown, so that it causes no second fault.
+    """
+
+    def __init__(self, schema: type[Schema], given: Any, locate: Callable[..., Location]) -> None:
+        self.faults: list[Fault] = []
+        self.checks: list[Check] = []
+        self.secrets: list[Any] = []
+        self._locate = locate
+        if isinstance(given, Unknown):
+            given = {name: Unknown() for name in schema.declared()}
+        elif not isinstance(given, dict):
+            if given is not None:
+                self._fault((), "properties must be a map")
+            given = {}
+        self.values = self._map(schema, given, ())
+
+    def _map(self, schema: type[Schema], given: dict[str, Any], path: Path) -> dict[str, Any]:
+        declared = schema.declared()
+        values = {}
+        for name, value in given.items():
+            at = (*path, name)
+            if name in declared:
+                if value is not None:
+                    values[name] = self._value(declared[name], value, at)
+            elif schema.open:
+                values[name] = value
+            else:
+                self._fault(at, f"unknown property {_dotted(at)}{nearest(name, declared)}")
+        for name, wanted in declared.items():
+            if wanted.required and name not in values:
+                self._fault(path, f"property {_dotted((*path, name))} is required")
+                values[name] = Unknown()
+        return values
+
+    def _value(self, declared: Property, value: Any, path: Path) -> Any:
+        if isinstance(value, Unknown):
+            return value
+        subject = f"property {_dotted(path)}"
+        if declared.secret:
+            self.secrets.append(value)
+        if declared.unsupported and value != declared.default:
+            return self._fault(path, f"{subject} is not supported: {declared.unsupported}")
+        if declared.deprecated:
+            self._fault(path, f"{subject} is deprecated: {declared.deprecated}", warning=True)
+        try:
+            value = _CONVERSIONS[declared.kind](value)
+        except (TypeError, ValueError, OverflowError):
+            article = "an" if declared.kind == "integer" else "a"
+            return self._fault(
+                path, f"{subject} must be {article} {declared.kind}, not {reprlib.repr(value)}"
+            )
+        if declared.schema is not None:
+            value = self._map(declared.schema, value, path)
+        elif declared.items is not None:
+            value = [self._value(declared.items, v, (*path, n)) for n, v in enumerate(value)]
+        if (declared.rules or declared.constraint) and is_known(value):
+            for rule in declared.rules:
+                if violation := rule.violation(value):
+                    return self._fault(path, f"{subject} {violation}, not {value!r}")
+            if declared.constraint:
+                location = self._locate(*path)
+                self.checks.append(Check(declared.constraint, value, str(path[0]), location))
+        return value
+
+    def _fault(self, path: Path, cause: str, warning: bool = False) -> Unknown:
+        self.faults.append(Fault(self._locate(*path), cause, warning))
+        return Unknown()
+
+
+def _dotted(path: Path) -> str:
+    return repr("".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path)[1:])
+
+
+def _string(value: Any) -> str:
+    if not isinstance(value, str | int | float):
+        raise TypeError
+    return str(value)
+
+
+def _integer(value: Any) -> int:
+    return int(value)
+
+
+def _number(value: Any) -> float:
+    if isinstance(value, int | float):
+        return value
+    try:
+        return int(value)
+    except ValueError:
+        return float(value)
+
+
+def _boolean(value: Any) -> bool:
+    if isinstance(value, str) and value.lower() in ("true", "false"):
+        return value.lower() == "true"
+    return bool(_exactly(bool)(value))
+
+
+def _exactly(kind: type) -> Callable[[Any], Any]:
+    def check(value: Any) -> Any:
+        if not isinstance(value, kind):
+            raise TypeError
+        return value
+
+    return check
+
+
+_CONVERSIONS: dict[str, Callable[[Any], Any]] = {
+    "string": _string,
+    "integer": _integer,
+    "number": _number,
+    "boolean": _boolean,
+    "list": _exactly(list),
+    "map": _exactly(dict),
+    "any": lambda value: value,
+}

@@ -1,0 +1,56 @@
+"""Constraints on a value, shared by properties and parameters."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+
+class Rule(Protocol):
+    def violation(self, value: Any) -> str | None:
+        """What the value should be, as in "must be at least 1"; None if it is fine."""
+
+
+def _bounds(low: float | None, high: float | None, amount: float) -> str | None:
+    if (low is None or amount >= low) and (high is None or amount <= high):
+        return None
+    if low is not None and high is not None:
+        return f"from {low} to {high}"
+    return f"at least {low}" if high is None else f"at most {high}"
+
+
+@dataclass(frozen=True)
+class Range:
+    min: float | None = None
+    max: float | None = None
+
+    def violation(self, value: Any) -> str | None:
+        wanted = _bounds(self.min, self.max, value)
+        return wanted and f"must be {wanted}"
+
+
+@dataclass(frozen=True)
+class Length:
+    min: float | None = None
+    max: float | None = None
+
+    def violation(self, value: Any) -> str | None:
+        wanted = _bounds(self.min, self.max, len(value))
+        return wanted and f"must have a length of {wanted}"
+
+
+@dataclass(frozen=True)
+class Choices:
+    allowed: tuple[Any, ...]
+
+    def violation(self, value: Any) -> str | None:
+        if all(item in self.allowed for item in (value if isinstance(value, list) else [value])):
+            return None
+        return f"must be one of {', '.join(map(str, self.allowed))}"
+
+
+@dataclass(frozen=True)
+class Pattern:
+    pattern: str
+
+    def violation(self, value: Any) -> str | None:
+        return None if re.fullmatch(self.pattern, value) else f"must match {self.pattern}"

@@ -1,0 +1,183 @@
+"""Property schemas: one declaration gives validation, typed access and update-or-replace."""
+
+import copy
+import dataclasses
+import functools
+import types
+import typing
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from heatlite.template.faults import Location
+from heatlite.template.rules import Choices, Length, Pattern, Range, Rule
+from heatlite.template.values import Unknown
+
+_REQUIRED: Any = object()
+_KINDS = {
+    str: "string",
+    int: "integer",
+    float: "number",
+    bool: "boolean",
+    list: "list",
+    dict: "map",
+    Any: "any",
+}
+
+
+@dataclass(frozen=True)
+class Check:
+    """A value that a custom constraint has yet to pass. `subject` names a property or parameter."""
+
+    constraint: str
+    value: Any
+    subject: str
+    location: Location
+
+
+@dataclass(frozen=True)
+class Property:
+    description: str = ""
+    name: str = ""
+    kind: str = "any"
+    required: bool = False
+    default: Any = None
+    rules: tuple[Rule, ...] = ()
+    constraint: str | None = None
+    update: bool = False
+    immutable: bool = False
+    secret: bool = False
+    deprecated: str | None = None
+    unsupported: str | None = None
+    items: "Property | None" = None
+    schema: "type[Schema] | None" = None
+
+    def typed(self, value: Any) -> Any:
+        if value is None:
+            value = copy.deepcopy(self.default)
+        if value is None or isinstance(value, Unknown):
+            return value
+        if self.schema is not None:
+            return self.schema(value)
+        if self.items is not None:
+            return [self.items.typed(item) for item in value]
+        return value
+
+
+def prop(
+    description: str,
+    *,
+    default: Any = _REQUIRED,
+    name: str = "",
+    min: float | None = None,
+    max: float | None = None,
+    choices: Sequence[Any] | None = None,
+    pattern: str | None = None,
+    constraint: str | None = None,
+    update: bool = False,
+    immutable: bool = False,
+    secret: bool = False,
+    deprecated: str | None = None,
+    unsupported: str | None = None,
+) -> Any:
+    """Declare a property; its type is the annotation. Without a default it is required.
+
+    `name` is its name in templates, where that is not the attribute's. `min` and `max` bound a
+    number, or the length of anything else. `constraint` names a custom constraint. A change
+    replaces the resource, unless `update` lets `handle_update` make it or `immutable` forbids it.
+    `deprecated` says what to use instead; `unsupported` says why any value is refused.
+    """
+    rules: list[Rule] = []
+    if min is not None or max is not None:
+        rules.append(Range(min, max))
+    if choices is not None:
+        rules.append(Choices(tuple(choices)))
+    if pattern is not None:
+        rules.append(Pattern(pattern))
+    required = default is _REQUIRED and unsupported is None
+    return Property(
+        description,
+        name,
+        required=required,
+        default=None if default is _REQUIRED else default,
+        rules=tuple(rules),
+        constraint=constraint,
+        update=update,
+        immutable=immutable,
+        secret=secret,
+        deprecated=deprecated,
+        unsupported=unsupported,
+    )
+
+
+class Schema:
+    """Declares properties with `prop`; an instance gives their values as attributes."""
+
+    #: Take undeclared properties too, as they are.
+    open: ClassVar[bool] = False
+
+    def __init__(self, checked: Mapping[str, Any]) -> None:
+        self._given = dict(checked)
+        for attribute, declared in _declarations(type(self)).items():
+            setattr(self, attribute, declared.typed(checked.get(declared.name)))
+
+    @classmethod
+    def declared(cls) -> dict[str, Property]:
+        """The properties by their names in templates."""
+        return _by_name(cls)
+
+    def given(self) -> dict[str, Any]:
+        """The values that were set, as a template spells them."""
+        return dict(self._given)
+
+    def as_dict(self) -> dict[str, Any]:
+        """The values as a template spells them, defaults included."""
+        filled = dict(self._given)
+        for attribute, declared in _declarations(type(self)).items():
+            if (value := _plain(getattr(self, attribute))) is not None:
+                filled[declared.name] = value
+        return filled
+
+
+def _per_class(
+    function: Callable[[type], dict[str, Property]],
+) -> Callable[[type], dict[str, Property]]:
+    return functools.cache(function)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Schema):
+        return value.as_dict()
+    return [_plain(item) for item in value] if isinstance(value, list) else value
+
+
+@_per_class
+def _by_name(schema: type) -> dict[str, Property]:
+    return {declared.name: declared for declared in _declarations(schema).values()}
+
+
+@_per_class
+def _declarations(schema: type) -> dict[str, Property]:
+    found = {}
+    for attribute, annotation in typing.get_type_hints(schema).items():
+        declared = getattr(schema, attribute, None)
+        if isinstance(declared, Property):
+            named = dataclasses.replace(declared, name=declared.name or attribute)
+            found[attribute] = _with_type(named, annotation)
+    return found
+
+
+def _with_type(declared: Property, annotation: Any) -> Property:
+    if typing.get_origin(annotation) in (types.UnionType, typing.Union):
+        (annotation,) = (part for part in typing.get_args(annotation) if part is not type(None))
+    base, arguments = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
+    if isinstance(base, type) and issubclass(base, Schema):
+        return dataclasses.replace(declared, kind="map", schema=base)
+    if base not in _KINDS:
+        raise TypeError(f"property {declared.name!r} cannot be of type {annotation}")
+    rules = declared.rules
+    if base not in (int, float):
+        rules = tuple(Length(r.min, r.max) if isinstance(r, Range) else r for r in rules)
+    has_typed_items = base is list and arguments not in ((), (Any,))
+    items = _with_type(Property(), arguments[0]) if has_typed_items else None
+    return dataclasses.replace(declared, kind=_KINDS[base], rules=rules, items=items)

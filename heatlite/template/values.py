@@ -1,0 +1,68 @@
+"""Resolved values: plain JSON data, in which parts may be unknown until the stack is built."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NoReturn
+
+
+class NotKnownYet(Exception):
+    """An unknown value was looked into. Whatever needed it is put off until it is known."""
+
+
+class Unknown:
+    """A value that exists only once the stack is built. It is never missing, and equals no other."""
+
+    def __init__(self, reference_to: str | None = None) -> None:
+        self.reference_to = reference_to
+
+    def _look_into(self, *args: object) -> NoReturn:
+        raise NotKnownYet
+
+    __bool__ = __len__ = __iter__ = __index__ = __float__ = __getitem__ = _look_into
+    __lt__ = __le__ = __gt__ = __ge__ = __add__ = __radd__ = __mul__ = __rmul__ = _look_into
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(name) if name.startswith("_") else NotKnownYet
+
+    def __repr__(self) -> str:
+        return "(known after apply)"
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, dict):
+        for item in value.values():
+            yield from leaves(item)
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from leaves(item)
+    else:
+        yield value
+
+
+def is_known(value: Any) -> bool:
+    return not any(isinstance(leaf, Unknown) for leaf in leaves(value))
+
+
+def same(one: Any, other: Any) -> bool:
+    """Equality as JSON sees it: `1`, `1.0` and `true` all differ."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        one, other = ({str(key): item for key, item in side.items()} for side in (one, other))
+        return one.keys() == other.keys() and all(same(one[key], other[key]) for key in one)
+    if isinstance(one, list | tuple) and isinstance(other, list | tuple):
+        return len(one) == len(other) and all(map(same, one, other))
+    if isinstance(one, float) and isinstance(other, float):
+        return repr(one) == repr(other)
+    return type(one) is type(other) and not isinstance(one, Unknown) and bool(one == other)
+
+
+def select(value: Any, path: Sequence[Any]) -> Any:
+    """Follow keys and indices into an attribute; null where the path leads nowhere."""
+    for key in path:
+        if isinstance(value, Unknown) or isinstance(key, Unknown):
+            return Unknown()
+        if not isinstance(value, dict | list | str):
+            return None
+        try:
+            value = value[key]
+        except (KeyError, IndexError, TypeError):
+            return None
+    return value
