@@ -1,0 +1,93 @@
+"""A resource's nested stack: the engine's implementation of `Child`."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from heatlite.errors import HeatliteError
+from heatlite.plugin.host import ChildDefinition, StoredMember
+from heatlite.scheduler import Task
+from heatlite.store.records import FAILED, Stack
+from heatlite.template.values import NotKnownYet, Unknown
+
+if TYPE_CHECKING:
+    from heatlite.engine.node import Node
+    from heatlite.engine.scope import Scope
+
+
+class ChildStack:
+    def __init__(self, owner: "Node") -> None:
+        self._owner = owner
+        self._tree = owner.context.tree
+        name = f"{owner.stack_name}-{owner.name}-{owner.row.id[:12]}"
+        self.record = self._tree.child(owner.row) or Stack(name=name, owner_id=owner.row.id)
+        #: The child with its definition, once a walk or a survey has entered it.
+        self.scope: Scope | None = None
+        self.is_partial = False
+
+    @property
+    def is_bound(self) -> bool:
+        return self.scope is not None
+
+    @property
+    def id(self) -> Any:
+        return self.record.id if self._tree.holds(self.record) else Unknown()
+
+    @property
+    def arn(self) -> Any:
+        if not self._tree.holds(self.record):
+            return Unknown()
+        project = (self._tree.root.cloud or {}).get("project_id", "")
+        return self._owner.row.data.setdefault(
+            "arn", f"arn:openstack:heat::{project}:stacks/{self.record.name}/{self.record.id}"
+        )
+
+    def reserve(self, count: int) -> None:
+        owner = self._owner
+        owner.context.count(self.record, count, owner.scope.location(owner.name))
+
+    def converge(self, definition: ChildDefinition, *, clean_up: bool = False) -> Task:
+        return self._owner.context.converge_child(self._owner, definition, clean_up)
+
+    def perform(self, action: str) -> Task:
+        return self._owner.context.perform_on_child(self._owner, action)
+
+    def outdated(self, definition: ChildDefinition) -> set[str]:
+        return self._owner.context.outdated(self._owner, definition)
+
+    def stored_members(self) -> dict[str, StoredMember]:
+        return {
+            row.name: StoredMember(
+                row.type,
+                row.properties,
+                row.metadata,
+                row.reference,
+                row.created,
+                row.status == FAILED or row.unhealthy is not None,
+                row.created_at,
+            )
+            for row in self._tree.rows(self.record)
+            if row.current and row.started
+        }
+
+    def resource_names(self) -> list[str]:
+        return list(self._entered().bound.resources)
+
+    def output_names(self) -> list[str]:
+        return list(self._entered().bound.outputs)
+
+    def output(self, name: str) -> Any:
+        scope = self._entered()
+        return scope.bound.output(name, scope)
+
+    def reference(self, resource: str) -> Any:
+        return self._entered().reference(resource)
+
+    def attribute(self, resource: str, path: Sequence[Any]) -> Any:
+        return self._entered().attribute(resource, path)
+
+    def _entered(self) -> "Scope":
+        if self.scope is not None:
+            return self.scope
+        if self._owner.will_change:
+            raise NotKnownYet
+        raise HeatliteError(f"the nested stack {self._owner.path!r} was not reached")

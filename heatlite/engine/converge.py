@@ -1,0 +1,192 @@
+"""The first half of the walk: bring each wanted resource about, in the order of its references."""
+
+import functools
+import math
+from collections.abc import Container
+
+from heatlite.engine.decision import Action, Decision, Wanted, decide
+from heatlite.engine.node import Node
+from heatlite.engine.operation import Operation
+from heatlite.engine.scope import Scope, stored_node
+from heatlite.engine.steps import guarded, hook
+from heatlite.engine.wanted import Findings, dependencies, validate, want
+from heatlite.errors import HeatliteError
+from heatlite.plugin.stack import StackResource
+from heatlite.scheduler import DependencyTaskGroup, Task, green
+from heatlite.store.records import COMPLETE, IN_PROGRESS, Row
+
+
+class Converge:
+    """One stack. Names in `untouched` stay as they are stored."""
+
+    def __init__(self, operation: Operation, scope: Scope, untouched: Container[str] = ()) -> None:
+        self._operation = operation
+        self._tree = operation.tree
+        self._scope = scope
+        self._untouched = untouched
+        self._graph: dict[str, set[str]] = {}
+
+    def __call__(self) -> Task:
+        scope, bound = self._scope, self._scope.bound
+        findings = Findings([*bound.template.faults, *bound.faults])
+        self._graph = dependencies(scope, findings)
+        findings.raise_errors()
+        self._open()
+        # The operation ends the grace period, for all levels at once.
+        yield from DependencyTaskGroup(self._graph, self._resource, grace_period=math.inf)()
+        for name, rows in scope.stored.items():
+            if name not in self._graph:
+                self._make_current(None, rows)
+
+    def _open(self) -> None:
+        scope, bound, tree = self._scope, self._scope.bound, self._tree
+        scope.record.description = bound.template.description
+        scope.record.parameters = dict(bound.parameters)
+        scope.record.hidden_parameters = [
+            n for n, p in bound.template.parameters.items() if p.hidden
+        ]
+        tree.save(scope.record)
+        for name, definition in bound.resources.items():
+            rows = scope.stored[name]
+            if arriving := tree.arrivals.pop(scope.prefix + name, None):
+                origin = ".".join(row.name for row in tree.lineage(arriving))
+                tree.root.moved_from[scope.prefix + name] = tree.root.moved_from.pop(origin, origin)
+                tree.relocate(arriving, scope.record, name)
+                tree.save(tree.root)
+            if not rows:
+                self._operation.announce(scope, name, self._placeholder(name, definition.type), "")
+
+    def _placeholder(self, name: str, type_name: str) -> Row:
+        rows = self._scope.stored[name]
+        row = next((row for row in rows if not row.started), None)
+        if row is None:
+            row = Row(name=name, stack_id=self._scope.record.id, type=type_name, plugin="")
+            row.created_at = row.updated_at = green.wall_time()
+            rows.append(row)
+            self._tree.save(row)
+        return row
+
+    def _resource(self, name: str) -> Task:
+        scope, rows = self._scope, self._scope.stored[name]
+        # Until the decision names a row, a failure must leave a sound one unharmed.
+        subject = Node(scope, name, next((row for row in rows if not row.started), rows[-1]))
+        action = "UPDATE" if subject.row.created else "CREATE"
+        return guarded(self._operation, subject, action, functools.partial(self._settle, name))
+
+    def _settle(self, name: str) -> Task:
+        scope, rows = self._scope, self._scope.stored[name]
+        if name in self._untouched and (kept := [row for row in rows if row.current]):
+            scope.nodes[name] = Node(scope, name, kept[0])
+            return
+        hooks = scope.bound.environment.hooks(name)
+        if existing := [row for row in rows if row.created and row.action != "DELETE"]:
+            yield from hook(self._operation, Node(scope, name, existing[-1]), "pre-update", hooks)
+        findings = Findings()
+        wanted = want(scope, name, findings)
+        findings.raise_errors()
+        assert wanted is not None
+        decision = decide(rows, wanted, scope)
+        if decision.refusal is not None:
+            raise decision.refusal
+        self._operation.proceed()
+        reused = None if decision.action is Action.REPLACE else decision.row
+        node = Node(scope, name, reused or self._placeholder(name, wanted.type), wanted)
+        validate(scope, node.resource, wanted, findings)
+        findings.raise_errors()
+        creating = not node.row.created
+        if creating:
+            yield from hook(self._operation, node, "pre-create", hooks)
+        yield from self._carry_out(node, wanted, decision)
+        node.row.hooks = sorted(hooks)
+        scope.nodes[name] = node
+        yield from hook(self._operation, node, "post-create" if creating else "post-update", hooks)
+
+    def _carry_out(self, node: Node, wanted: Wanted, decision: Decision) -> Task:
+        row, resource = node.row, node.resource
+        nested = isinstance(resource, StackResource)
+        requires = sorted(self._scope.nodes[other].row.id for other in self._graph[node.name])
+        claims = [] if wanted.external_id is not None else sorted(resource.claims())
+        is_new = not row.started
+        if is_new:
+            self._begin(node, wanted)
+        # Until the action succeeds, the object may depend on the old as well as the new.
+        row.requires = sorted({*row.requires, *requires})
+        row.claims = sorted({*row.claims, *claims})
+        row.type, row.deletion_policy = wanted.type, wanted.deletion_policy
+        row.external = wanted.external_id is not None
+        self._make_current(row, self._scope.stored[node.name])
+        self._tree.save(row)
+
+        self._operation.chosen[row] = requires
+        if decision.action is not Action.KEEP:
+            yield from self._release_rivals(node, claims)
+        if (row.external or row.borrowed) and not row.created:
+            yield from self._adopt(node)
+        elif not is_new and (decision.action is Action.UPDATE or (nested and row.created)):
+            yield from self._update(node, wanted, decision)
+        if not row.created:
+            row.properties = wanted.properties.given()
+            yield from resource.create()
+            row.created = True
+            node.forget_attributes()
+        if row.released:
+            yield from resource.perform("reclaim")
+            row.released = False
+        row.metadata, row.claims, row.reference = wanted.metadata, claims, node.reference()
+        # What a child has yet to clean up may still depend on the old.
+        if not nested:
+            row.requires = requires
+        self._tree.save(row)
+
+    def _begin(self, node: Node, wanted: Wanted) -> None:
+        row = node.row
+        row.plugin, row.properties = wanted.plugin, wanted.properties.given()
+        row.action, row.status, row.interrupted = "CREATE", IN_PROGRESS, False
+        row.physical_id = wanted.existing_id
+        row.borrowed = wanted.external_id is None and wanted.takeover_id is not None
+        if takeover := self._tree.takeovers.get(node.path):
+            row.data, row.secret_data = dict(takeover.data), dict(takeover.secret_data)
+            row.intents = dict(takeover.intents)
+
+    def _adopt(self, node: Node) -> Task:
+        node.started("CREATE")
+        if node.resource.handles("adopt"):
+            yield from node.resource.perform("adopt")
+        else:
+            node.resource.drift()
+        node.row.created = True
+        node.set_state("CREATE", COMPLETE, f"uses the existing object {node.row.physical_id}")
+
+    def _update(self, node: Node, wanted: Wanted, decision: Decision) -> Task:
+        row = node.row
+        row.attempted = sorted(decision.changed)
+        node.resource.props = wanted.kind.Properties(row.properties)
+        node.forget_attributes()
+        yield from node.resource.update(wanted.properties, retry=row.attempted)
+        row.properties, row.attempted = wanted.properties.given(), []
+        node.forget_attributes()
+
+    def _release_rivals(self, node: Node, claims: list[str]) -> Task:
+        """Have earlier holders give up what this resource claims."""
+        contested: dict[Row, set[str]] = {}
+        for key in claims:
+            for rival in self._tree.claimants(key):
+                if rival not in self._operation.chosen:
+                    contested.setdefault(rival, set()).add(key)
+        for rival, keys in contested.items():
+            holder = stored_node(self._operation, rival)
+            if rival.external:
+                continue
+            if holder.resource.handles("release"):
+                rival.released = True
+                yield from holder.resource.perform("release", keys)
+            elif rival.created and not rival.lost:
+                raise HeatliteError(
+                    f"{', '.join(sorted(keys))} is held by {holder.path}, which cannot give it up"
+                )
+
+    def _make_current(self, chosen: Row | None, rows: list[Row]) -> None:
+        for row in rows:
+            if row.current != (row is chosen):
+                row.current = row is chosen
+                self._tree.save(row)

@@ -1,0 +1,29 @@
+"""Dependency graphs: a map from each node to the nodes that it requires."""
+
+import graphlib
+import itertools
+from collections.abc import Container, Hashable
+from typing import TypeVar
+
+N = TypeVar("N", bound=Hashable)
+
+
+def find_cycle(graph: dict[N, set[N]]) -> list[N] | None:
+    """Nodes of which each requires the next, the last being the first again."""
+    try:
+        graphlib.TopologicalSorter(graph).prepare()
+    except graphlib.CycleError as error:
+        return list(reversed(error.args[1]))
+    return None
+
+
+def break_cycles(graph: dict[N, set[N]], weak: Container[tuple[N, N]] = ()) -> list[list[N]]:
+    """Drop an edge of each cycle, a `weak` one if it has any. Returns the cycles that had none."""
+    strong_cycles = []
+    while cycle := find_cycle(graph):
+        edges = list(itertools.pairwise(cycle))
+        node, required = next((edge for edge in edges if edge in weak), edges[0])
+        if (node, required) not in weak:
+            strong_cycles.append(cycle)
+        graph[node].discard(required)
+    return strong_cycles

@@ -1,0 +1,231 @@
+"""A row together with its plugin: the engine's implementation of `Host`."""
+
+import functools
+import json
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from heatlite.cloud.cloud import Cloud
+from heatlite.engine.child import ChildStack
+from heatlite.engine.decision import Wanted
+from heatlite.errors import HeatliteError
+from heatlite.plugin.failure import ResourceFailure
+from heatlite.plugin.resource import Resource
+from heatlite.plugin.stack import StackResource
+from heatlite.scheduler import green, now
+from heatlite.store.records import COMPLETE, FAILED, IN_PROGRESS, Row
+from heatlite.template.schema import Schema
+from heatlite.template.values import NotKnownYet, Unknown, is_known
+
+if TYPE_CHECKING:
+    from heatlite.engine.scope import Scope
+
+#: Any other action is a part of one of these, and leaves the row's state alone.
+_STATEFUL = {"CREATE", "UPDATE", "DELETE", "SUSPEND", "RESUME", "CHECK"}
+LONGEST_REASON = 4000
+
+
+class Node:
+    """With `wanted`, the plugin gets the target's properties; without, those it was built with."""
+
+    def __init__(self, scope: "Scope", name: str, row: Row, wanted: Wanted | None = None) -> None:
+        self.scope = scope
+        self.context = scope.context
+        self.name = name
+        self.row = row
+        self.wanted = wanted
+        self.path = scope.prefix + name
+        #: In a plan: the object is yet to be made, or its attributes are yet to change.
+        self.will_be_new = self.will_change = False
+        self._fetched: dict[str, Any] = {}
+        self._fetching: Any = None
+
+    @functools.cached_property
+    def resource(self) -> Resource:
+        """Raises `InvalidValue` if the row's plugin is no longer installed."""
+        if self.wanted is not None:
+            return self.wanted.kind(self.name, self.wanted.properties, host=self)
+        kind = self.context.registry.plugin(self.row.plugin)
+        properties = _Unreadable() if self.row.unopened else kind.Properties(self.row.properties)
+        return kind(self.name, properties, host=self)
+
+    @functools.cached_property
+    def child(self) -> ChildStack:
+        return ChildStack(self)
+
+    @property
+    def has_child(self) -> bool:
+        return self.context.tree.child(self.row) is not None
+
+    def reference(self) -> Any:
+        nested = isinstance(self.resource, StackResource)
+        if nested and not self.child.is_bound:
+            return Unknown() if self.will_change else self.row.reference
+        if self.will_be_new and not nested:
+            return Unknown(reference_to=self.name)
+        return self.resource.reference()
+
+    def attribute(self, path: Sequence[Any]) -> Any:
+        """The attribute `path[0]` and keys into it; all attributes for an empty path."""
+        try:
+            if not path:
+                return {name: self.attribute([name]) for name in self.resource.attribute_names()}
+            if isinstance(path[0], Unknown) or not is_known(path):
+                return Unknown()
+            key = json.dumps(path, default=str)
+            if key not in self._fetched:
+                self._fetched[key] = self._fetch(key, str(path[0]), path[1:])
+            return self._fetched[key]
+        except NotKnownYet:
+            return Unknown()
+
+    def forget_attributes(self) -> None:
+        self._fetched.clear()
+        self.row.attributes = {}
+
+    def _fetch(self, key: str, name: str, path: Sequence[Any]) -> Any:
+        resource = self.resource
+        declared = resource.attributes().get(name)
+        if isinstance(resource, StackResource):
+            value = resource.attribute(name, *path)
+            return Unknown() if self.child.is_partial else value
+        if declared is not None and declared.predictable:
+            value = resource.attribute(name, *path)
+        elif self.will_change:
+            if declared is None and type(resource).attribute is Resource.attribute:
+                resource.attribute(name)  # raises, with the nearest name
+            return Unknown()
+        else:
+            stale = self.context.refresh and declared is not None and declared.volatile
+            self._fetching = self._fetching or green.semaphore()
+            with self._fetching:
+                if stale or key not in self.row.attributes:
+                    # The same value now as after a round trip through the store.
+                    fetched = json.dumps(resource.attribute(name, *path), default=str)
+                    self.row.attributes[key] = json.loads(fetched)
+                    self.touch()
+            value = self.row.attributes[key]
+        if declared is not None and declared.secret:
+            self.context.secrets.add(value)
+        return value
+
+    def touch(self) -> None:
+        if self.context.tree.holds(self.row):
+            self.context.tree.save(self.row)
+
+    def set_state(self, action: str, status: str, reason: str) -> None:
+        row = self.row
+        row.action, row.status, row.updated_at = action, status, green.wall_time()
+        row.reason = shortened(self.context.secrets.mask(reason))
+        self.touch()
+        self.context.announce(self.scope, self.name, row, row.reason)
+
+    # The `Host` protocol
+
+    @property
+    def root_stack_name(self) -> str:
+        return self.context.tree.root.name
+
+    @property
+    def stack_name(self) -> str:
+        return self.scope.record.name
+
+    @property
+    def unique_id(self) -> str:
+        return self.row.id
+
+    @property
+    def type_name(self) -> str:
+        return self.wanted.implementation if self.wanted else self.row.type
+
+    @property
+    def cloud(self) -> Cloud:
+        return self.context.cloud
+
+    @property
+    def metadata(self) -> Any:
+        return self.wanted.metadata if self.wanted else self.row.metadata
+
+    @property
+    def update_policy(self) -> Mapping[str, Any]:
+        return self.wanted.update_policy if self.wanted else {}
+
+    @property
+    def time_left(self) -> float:
+        return self.scope.deadline - now()
+
+    @property
+    def created(self) -> bool:
+        return self.row.created
+
+    @property
+    def physical_id(self) -> str | None:
+        return self.row.physical_id
+
+    @physical_id.setter
+    def physical_id(self, value: str | None) -> None:
+        self.row.physical_id = value
+
+    @property
+    def data(self) -> dict[str, Any]:
+        return self.row.data
+
+    @property
+    def secret_data(self) -> dict[str, Any]:
+        return self.row.secret_data
+
+    @property
+    def intents(self) -> dict[str, Any]:
+        return self.row.intents
+
+    def save(self) -> None:
+        self.context.secrets.add(self.row.secret_data)
+        self.touch()
+        # A resource with no effects outside the store can simply be made again.
+        if self.resource.service is not None or not self.resource.resumable:
+            self.context.commit()
+
+    def started(self, action: str) -> None:
+        if action in _STATEFUL:
+            self.row.interrupted = False
+            self.set_state(action, IN_PROGRESS, "state changed")
+        # An intent's commit covers a create that can be resumed.
+        if action != "CREATE" or not self.resource.resumable:
+            self.save()
+
+    def ended(self, action: str, failure: ResourceFailure | None, interrupted: bool) -> None:
+        if action not in _STATEFUL:
+            self.touch()
+        elif failure is None and not interrupted:
+            self.set_state(action, COMPLETE, "state changed")
+        else:
+            self.row.interrupted = interrupted
+            inner = failure is not None and failure.path != self.path
+            reason = (
+                f"{action} aborted"
+                if failure is None
+                else str(failure)
+                if inner
+                else failure.reason
+            )
+            self.set_state(action, FAILED, reason)
+
+    def report(self, message: str) -> None:
+        reason = shortened(self.context.secrets.mask(message))
+        self.context.announce(self.scope, self.name, self.row, reason)
+
+    def sibling(self, reference: Any) -> Resource | None:
+        node = self.scope.find(reference)
+        return node.resource if node else None
+
+
+class _Unreadable(Schema):
+    def __init__(self) -> None:
+        """There are no values."""
+
+    def __getattr__(self, name: str) -> Any:
+        raise HeatliteError("its properties were stored under another key file")
+
+
+def shortened(text: str) -> str:
+    return text if len(text) <= LONGEST_REASON else text[: LONGEST_REASON - 3] + "..."

@@ -1,0 +1,26 @@
+"""Whoever watches an operation: a display, a test, an API."""
+
+import contextlib
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+
+from heatlite.engine.plan import Plan
+from heatlite.store.records import Event
+
+
+class Observer:
+    """This one agrees to everything and shows nothing."""
+
+    def warn(self, message: str) -> None:
+        """Something that the user should know, and that stops nothing."""
+
+    def confirm(self, plan: Plan) -> None:
+        """Called before anything is replaced, deleted or erased. Raises `Refused` to decline."""
+
+    def running(self, interrupt: Callable[[], None]) -> AbstractContextManager[object]:
+        """Entered for as long as things are being changed. `interrupt()` stops that cleanly."""
+        return contextlib.nullcontext()
+
+    def event(self, event: Event) -> None:
+        """A change of state; `INIT_COMPLETE` announces a resource that has yet to start. Must not
+        let other green threads run."""

@@ -1,0 +1,255 @@
+"""One action on a root stack: its state, its commits and events, and how it stops.
+
+Stopping has two strengths. A *drain* (a failure, a cancel) records the failure at once, starts
+nothing more, and aborts after the grace period. An *abort* raises at every task's next `yield`.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from heatlite.cloud.cloud import Cloud
+from heatlite.engine.context import Context
+from heatlite.engine.node import Node, shortened
+from heatlite.engine.observer import Observer
+from heatlite.engine.ownership import CANCEL, CLEAR_HOOK, TAKE_OVER
+from heatlite.engine.scope import Scope
+from heatlite.engine.settings import EngineSettings
+from heatlite.engine.tree import Tree
+from heatlite.plugin.failure import ResourceFailure, describe
+from heatlite.plugin.registry import Registry
+from heatlite.scheduler import Cancelled, PollingTaskGroup, Task, TaskRunner, green, now
+from heatlite.scheduler.doorbell import Doorbell, doorbell
+from heatlite.store.records import (
+    COMPLETE,
+    FAILED,
+    IN_PROGRESS,
+    Changes,
+    Event,
+    Row,
+    Stack,
+    StoreError,
+)
+from heatlite.store.store import Store
+from heatlite.template.limits import Limits
+
+STACK_TYPE = "OS::Heat::Stack"
+_TICK = 0.25
+_PATHS_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Workshop:
+    """What every operation of an engine works with."""
+
+    store: Store
+    cloud: Cloud
+    registry: Registry
+    limits: Limits
+    settings: EngineSettings
+
+
+class Operation(Context):
+    def __init__(self, workshop: Workshop, tree: Tree, action: str, observer: Observer) -> None:
+        super().__init__(tree, workshop.registry, workshop.limits, workshop.cloud)
+        self.action = action
+        self.workshop = workshop
+        #: Why it is stopping, if it is.
+        self.stop_reason: str | None = None
+        #: The user or another command wants it to end here, so no rollback follows.
+        self.interrupted = False
+        self.roll_back = False
+        self.success_reason: str | None = None
+        #: The path and id of each object that was left in the cloud.
+        self.retained: list[tuple[str, str]] = []
+        #: The rows that the walk has settled on, each with the ids of those it now requires.
+        self.chosen: dict[Row, list[str]] = {}
+        self._observer = observer
+        self._abort_at = math.inf
+        self._bell = doorbell()
+        self._paused: dict[tuple[str, str], Doorbell] = {}
+        self._secrets_stored = len(self.secrets.all)
+
+    def begin(self, timeout_minutes: float | None) -> None:
+        """Take the stack and commit that the action is in progress."""
+        tree, settings = self.tree, self.workshop.settings
+        tree.root.timeout_minutes = timeout_minutes or settings.stack_timeout
+        tree.root.failure = None
+        self.deadline = now() + tree.root.timeout_minutes * 60
+        records: list[Stack | Row] = [*tree.stacks(), *tree.all_rows()]
+        for record in records:
+            if record.status == IN_PROGRESS:
+                record.status, record.reason = FAILED, f"{record.action} was interrupted"
+                if isinstance(record, Row):
+                    record.interrupted = True
+                tree.save(record)
+        self.set_stack_state(tree.root, IN_PROGRESS)
+        self.workshop.store.take(tree.root, settings.events_kept)
+        self._flush()
+
+    def run(self, task: Callable[[], Task]) -> bool:
+        """Run a part of the work; false if the operation has failed."""
+        if self.stop_reason is None:
+            try:
+                TaskRunner(self._supervise, task)()
+            except Cancelled:
+                self.drain("it was cancelled")
+                if doorbell().cancelled:
+                    raise
+            except Exception as error:
+                self.drain(error)
+        return self.stop_reason is None
+
+    def finish(self) -> None:
+        """Raises `StoreError` if the result cannot be stored."""
+        if self.stop_reason is None:
+            self.set_stack_state(self.tree.root, COMPLETE, self.success_reason)
+        self._flush()
+
+    def proceed(self) -> None:
+        """Called before anything starts."""
+        if self.stop_reason is not None:
+            raise Cancelled
+
+    def drain(self, cause: BaseException | str) -> None:
+        if self.stop_reason is None:
+            root = self.tree.root
+            if isinstance(cause, ResourceFailure):
+                location = str(cause.location) if cause.location else None
+                root.failure = {
+                    "path": cause.path,
+                    "location": location,
+                    "request_id": cause.request_id,
+                }
+                cause = f"Resource {cause.action} failed: {cause}"
+            self.stop_reason = cause if isinstance(cause, str) else describe(cause)
+            self.set_stack_state(root, FAILED, self.stop_reason)
+            grace = 0 if self.roll_back else self.workshop.settings.grace_period
+            self._abort_at = min(self._abort_at, now() + grace)
+            for bell in (self._bell, *self._paused.values()):
+                bell.ring()
+
+    def abort(self, reason: str) -> None:
+        self.drain(reason)
+        self._abort_at = now()
+        self._bell.ring()
+
+    def interrupt(
+        self, reason: str = "was interrupted; run the same command again to continue"
+    ) -> None:
+        self.interrupted = True
+        self.abort(f"Stack {self.action} {reason}")
+
+    def pause_at_hook(self, node: Node, hook: str) -> Task:
+        key = (node.path, hook)
+        node.report(f"{hook.split('-')[1].upper()} paused until Hook {hook} is cleared")
+        self._paused[key] = doorbell()
+        try:
+            while key in self._paused:
+                self.proceed()
+                doorbell().expect()
+                yield
+        finally:
+            self._paused.pop(key, None)
+        node.report(f"Hook {hook} is cleared")
+
+    def commit(self) -> None:
+        # Let the other threads add their changes, so that they share one commit.
+        green.pause()
+        try:
+            self._flush()
+        except StoreError as error:
+            self.interrupted = True
+            self.abort(str(error))
+            raise Cancelled from None
+
+    def set_stack_state(self, stack: Stack, status: str, reason: str | None = None) -> None:
+        outcome = "started" if status == IN_PROGRESS else "completed successfully"
+        stack.action, stack.status = self.action, status
+        stack.reason = (
+            shortened(self.secrets.mask(reason)) if reason else f"Stack {self.action} {outcome}"
+        )
+        stack.updated_at = green.wall_time()
+        stack.created_at = stack.created_at or stack.updated_at
+        self.tree.save(stack)
+        if stack is self.tree.root:
+            self._add(
+                Event(
+                    stack.updated_at,
+                    stack.id,
+                    "",
+                    stack.name,
+                    STACK_TYPE,
+                    stack.id,
+                    self.action,
+                    status,
+                    stack.reason,
+                )
+            )
+
+    def announce(self, scope: Scope, name: str, row: Row, reason: str) -> None:
+        where = (scope.record.id, scope.prefix + name, name, row.type, row.physical_id)
+        event = Event(green.wall_time(), *where, row.action, row.status, reason)
+        if row.action == "INIT" and not reason:
+            self._observer.event(event)
+        else:
+            self._add(event)
+
+    def _add(self, event: Event) -> None:
+        self.tree.changes.events.append(event)
+        self._observer.event(event)
+
+    def _flush(self) -> None:
+        tree = self.tree
+        if len(self.secrets.all) != self._secrets_stored:
+            self._secrets_stored = len(self.secrets.all)
+            tree.root.secrets = list(self.secrets.all)
+            tree.save(tree.root)
+        if tree.changes:
+            self.workshop.store.write(tree.root, tree.changes)
+            tree.changes = Changes()
+
+    def _supervise(self, task: Callable[[], Task]) -> Task:
+        self._bell = doorbell()
+        # On a thread of its own, so that a slow call delays no commit, command or timeout.
+        work = TaskRunner(PollingTaskGroup([task]))
+        work.start()
+        while work:
+            self._bell.ring_at(min(now() + _TICK, self._abort_at, self.deadline))
+            yield
+            self._read_commands()
+            self._flush()
+            if not work.step() and now() >= self.deadline:
+                self.abort(f"Stack {self.action} timed out{self._still_running()}")
+            if now() >= self._abort_at:
+                work.cancel()
+
+    def _read_commands(self) -> None:
+        store, done = self.workshop.store, []
+        for command in store.commands(self.tree.root.name):
+            if command.kind == TAKE_OVER:
+                self.interrupt("was superseded by a newer command")
+            elif command.kind == CANCEL:
+                done.append(command)
+                if command.arguments.get("rollback") is not None:
+                    self.roll_back = command.arguments["rollback"]
+                self.drain(f"Stack {self.action} cancelled")
+                if self.roll_back:
+                    self._abort_at = now()
+            elif command.kind == CLEAR_HOOK:
+                done.append(command)
+                if bell := self._paused.pop(
+                    (command.arguments["path"], command.arguments["hook"]), None
+                ):
+                    bell.ring()
+        store.drop_commands(done)
+
+    def _still_running(self) -> str:
+        busy = [
+            path
+            for path, row in self.tree.visible()
+            if row.status == IN_PROGRESS and self.tree.child(row) is None
+        ] + [f"the hook {hook} of {path}" for path, hook in self._paused]
+        more = f" and {len(busy) - _PATHS_NAMED} more" if len(busy) > _PATHS_NAMED else ""
+        waiting = f", waiting for {', '.join(busy[:_PATHS_NAMED])}{more}" if busy else ""
+        return f" after {self.tree.root.timeout_minutes:g} min{waiting}"

@@ -1,0 +1,44 @@
+"""What an operation would do, for people to read and agree to."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+from heatlite.engine.decision import Action
+from heatlite.plugin.resource import Impact
+from heatlite.template.secrets import Secrets
+from heatlite.template.values import Unknown
+
+_LONGEST_VALUE = 200
+
+
+@dataclass(frozen=True)
+class Change:
+    """`reasons` are ready to show: secrets are masked."""
+
+    path: str
+    type: str
+    action: Action
+    impact: Impact = Impact.NONE
+    reasons: tuple[str, ...] = ()
+    needs_consent: bool = False
+
+
+@dataclass
+class Plan:
+    stack_name: str
+    changes: list[Change] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def difference(name: str, old: Any, new: Any, secrets: Secrets) -> str:
+    return f"{name}: {shown(old, secrets)} -> {shown(new, secrets)}"
+
+
+def shown(value: Any, secrets: Secrets) -> str:
+    if value is None:
+        return "(unset)"
+    if isinstance(value, Unknown):
+        return repr(value)
+    text = json.dumps(secrets.mask(value), ensure_ascii=False, default=repr)
+    return text if len(text) <= _LONGEST_VALUE else text[: _LONGEST_VALUE - 3] + "..."

@@ -1,0 +1,106 @@
+"""Plans a change, and runs the checks that need the cloud, before anything is created."""
+
+import collections
+import functools
+from collections.abc import Iterator
+
+from heatlite.cloud.credentials import SERVICE_NAMES
+from heatlite.cloud.errors import CloudError
+from heatlite.engine.context import Context
+from heatlite.engine.moves import check_arrivals, suggest_moves
+from heatlite.engine.node import Node
+from heatlite.engine.plan import Plan
+from heatlite.engine.planner import Planner
+from heatlite.engine.scope import Scope
+from heatlite.engine.survey import Survey
+from heatlite.errors import Refused
+from heatlite.scheduler import PollingTaskGroup, TaskRunner
+from heatlite.template.definition import Definition, Library
+from heatlite.template.faults import Fault, TemplateError
+from heatlite.template.schema import Check
+from heatlite.template.values import NotKnownYet
+
+
+def plan_apply(context: Context, target: Definition) -> Plan:
+    """Raises `TemplateError` with every fault."""
+    context.library = Library(target, context.limits)
+    survey = Survey()
+    survey.root(context)
+    planner = survey.planner
+    _raise_errors(survey.faults(context))
+    check_arrivals(context.tree, planner)
+    _check_services(context, planner)
+    plan = Plan(context.tree.root.name, planner.changes)
+
+    by_question = collections.defaultdict(list)
+    for check in survey.findings.checks:
+        by_question[check.constraint, repr(check.value)].append(check)
+    tasks = [functools.partial(_ask, context, checks, survey) for checks in by_question.values()]
+    quota_warnings: list[str] = []
+    tasks += [
+        functools.partial(
+            lambda s: quota_warnings.extend(_over_quota(context, planner, s)), service
+        )
+        for service in sorted(planner.services)
+    ]
+    TaskRunner(PollingTaskGroup(tasks))()
+    faults = survey.faults(context)
+    _raise_errors(faults)
+    plan.warnings = [f"{fault.location}: {fault.cause}" for fault in faults]
+    plan.warnings += [*sorted(quota_warnings), *suggest_moves(planner)]
+    return plan
+
+
+def plan_removal(context: Context, *, retain: bool = False) -> Plan:
+    planner = Planner()
+    planner.leftovers(Scope(context, context.tree.root), kept=retain)
+    for snapshot in context.tree.snapshots:
+        planner.leftovers(Scope(context, snapshot), kept=retain)
+    _check_services(context, planner)
+    return Plan(context.tree.root.name, planner.changes)
+
+
+def _raise_errors(faults: list[Fault]) -> None:
+    if any(not fault.warning for fault in faults):
+        raise TemplateError(*faults)
+
+
+def _check_services(context: Context, planner: Planner) -> None:
+    if context.tree.root.cloud is not None:
+        # Even with nothing to change, another cloud is a mistake that the user should hear of.
+        _ = context.cloud
+    for service in sorted(planner.services):
+        if not context.cloud.has(service):
+            name = SERVICE_NAMES.get(service, service)
+            raise Refused(f"the stack needs the {service} service ({name}), which this cloud lacks")
+
+
+def _ask(context: Context, checks: list[Check], survey: Survey) -> None:
+    try:
+        context.registry.constraints[checks[0].constraint].check(checks[0].value, context.cloud)
+    except (ValueError, CloudError) as error:
+        if getattr(error, "transient", False):
+            raise
+        survey.findings.faults += [Fault(c.location, f"{c.subject}: {error}") for c in checks]
+
+
+def _over_quota(context: Context, planner: Planner, service: str) -> Iterator[str]:
+    """New rows count in full, since the old ones are deleted only after them."""
+    needed: collections.Counter[str] = collections.Counter()
+    for node, old in planner.building:
+        if node.resource.service != service or (node.row.physical_id and not node.row.created):
+            continue
+        try:
+            use = collections.Counter(node.resource.quota_use())
+            if old is not None and old.created:
+                use.subtract(Node(node.scope, node.name, old).resource.quota_use())
+        except (NotKnownYet, CloudError):
+            continue
+        needed.update({quota: amount for quota, amount in use.items() if isinstance(amount, int)})
+    if +needed:
+        for quota, left in context.cloud.quota_left(service).items():
+            if needed[quota] > max(left, 0):
+                yield (
+                    f"the {SERVICE_NAMES.get(service, service)} quota for {quota} would be exceeded: "
+                    f"{needed[quota]} more needed, {max(left, 0)} left"
+                )

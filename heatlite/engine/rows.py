@@ -1,0 +1,128 @@
+"""The walk over stored rows, in the order of their stored dependencies: cleaning up, and the
+actions that need no template."""
+
+import functools
+import math
+from collections.abc import Callable
+
+from heatlite.engine.graph import break_cycles
+from heatlite.engine.node import Node
+from heatlite.engine.operation import Operation
+from heatlite.engine.scope import Scope
+from heatlite.engine.steps import guarded, hook
+from heatlite.errors import HeatliteError
+from heatlite.plugin.failure import ResourceFailure
+from heatlite.scheduler import DependencyTaskGroup, Task
+from heatlite.store.records import COMPLETE, IN_PROGRESS, Row, Stack
+
+
+def clean_up(operation: Operation, scope: Scope) -> Task:
+    """Delete every row that was not chosen, here and in all the stacks below."""
+
+    def visit(node: Node) -> Task:
+        if not node.row.current:
+            yield from _remove(operation, node, retain=False)
+        elif node.has_child:
+            yield from clean_up(operation, Scope(operation, node.child.record, node))
+
+    if _has_leftovers(operation, scope.record):
+        yield from _over_rows(operation, scope, "DELETE", visit, reverse=True)
+
+
+def remove_all(operation: Operation, scope: Scope, *, retain: bool = False) -> Task:
+    visit = functools.partial(_remove, operation, retain=retain)
+    return _over_rows(operation, scope, "DELETE", visit, reverse=True)
+
+
+def perform(operation: Operation, scope: Scope, action: str) -> Task:
+    """Suspend, resume or check. A failed check does not keep the other resources from theirs."""
+    failures: list[ResourceFailure] = []
+
+    def visit(node: Node) -> Task:
+        row = node.row
+        if not (row.current and row.created) or row.action == "DELETE":
+            return
+        if action != "check" and (
+            row.external or (row.action, row.status) == (action.upper(), COMPLETE)
+        ):
+            return
+        # A resource with nothing to do keeps its state, so that an earlier failure still shows.
+        if node.resource.handles(action) or row.status == COMPLETE or row.action == action.upper():
+            try:
+                yield from node.resource.perform(action)
+            except ResourceFailure as failure:
+                if action != "check":
+                    raise
+                failures.append(failure)
+
+    yield from _over_rows(operation, scope, action.upper(), visit, reverse=action == "suspend")
+    if failures:
+        raise failures[0]
+
+
+def _has_leftovers(operation: Operation, stack: Stack) -> bool:
+    tree = operation.tree
+    return any(
+        not row.current
+        or ((child := tree.child(row)) is not None and _has_leftovers(operation, child))
+        for row in tree.rows(stack)
+    )
+
+
+def _over_rows(
+    operation: Operation, scope: Scope, action: str, visit: Callable[[Node], Task], reverse: bool
+) -> Task:
+    rows = {row.id: row for row in operation.tree.rows(scope.record)}
+    graph = {row: {rows[other] for other in row.requires if other in rows} for row in rows.values()}
+    # An update that turned a dependency around leaves both directions until it is cleaned up.
+    outdated = {
+        (row, other)
+        for row, required in graph.items()
+        for other in required
+        if other.id not in operation.chosen.get(row, ())
+    }
+    break_cycles(graph, weak=outdated)
+
+    def step(row: Row) -> Task:
+        node = Node(scope, row.name, row)
+        if operation.action == "CHECK":
+            operation.proceed()
+            return visit(node)
+        return guarded(operation, node, action, lambda: visit(node))
+
+    return DependencyTaskGroup(graph, step, reverse=reverse, grace_period=math.inf)()
+
+
+def _remove(operation: Operation, node: Node, *, retain: bool) -> Task:
+    row, tree = node.row, operation.tree
+    if row.started:
+        yield from hook(operation, node, "pre-delete", row.hooks)
+        if retain or row.kept_in_cloud:
+            yield from _retain(operation, node)
+        else:
+            if row.deletion_policy == "Snapshot" and row.created:
+                yield from _back_up(operation, node)
+            yield from node.resource.delete()
+        if node.has_child and tree.rows(node.child.record):
+            raise HeatliteError("its plugin left resources in its nested stack")
+        yield from hook(operation, node, "post-delete", row.hooks)
+    tree.remove(row)
+
+
+def _retain(operation: Operation, node: Node) -> Task:
+    row = node.row
+    if not row.external and not row.borrowed:
+        yield from node.resource.retain()
+    if row.physical_id and node.resource.service and not node.has_child:
+        operation.retained.append((node.path, row.physical_id))
+        node.set_state("DELETE", COMPLETE, f"{row.physical_id} stays in the cloud")
+    elif row.state != "DELETE_COMPLETE":
+        node.set_state("DELETE", COMPLETE, "state changed")
+
+
+def _back_up(operation: Operation, node: Node) -> Task:
+    node.set_state("DELETE", IN_PROGRESS, "backing up first")
+    yield from node.resource.perform("backup")
+    if backup_id := node.resource.made().get("backup"):
+        operation.retained.append((node.path, backup_id))
+        node.report(f"its backup {backup_id} stays in the cloud")

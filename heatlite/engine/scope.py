@@ -1,0 +1,191 @@
+"""One stack during one pass: its stored rows, its bound template, and the nodes settled so far."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from heatlite.engine.context import Context
+from heatlite.engine.node import Node
+from heatlite.errors import nearest
+from heatlite.plugin.host import ChildDefinition
+from heatlite.plugin.resource import Resource
+from heatlite.store.records import Row, Stack
+from heatlite.template import document
+from heatlite.template.binding import BoundTemplate, StackFacts
+from heatlite.template.environment import Environment
+from heatlite.template.faults import InvalidValue, Location
+from heatlite.template.model import ResourceDefinition, Template
+from heatlite.template.values import NotKnownYet, Unknown
+
+
+class Scope:
+    """A scope that is only cleaned up or acted on is never bound. A bound one answers the
+    template's functions (`Resolver`) and the decision's questions (`Verdicts`)."""
+
+    bound: BoundTemplate
+
+    def __init__(self, context: Context, record: Stack, owner: Node | None = None) -> None:
+        self.context = context
+        self.record = record
+        self.owner = owner
+        self.prefix: str = f"{owner.path}." if owner else ""
+        self.depth: int = owner.scope.depth + 1 if owner else 0
+        self.deadline: float = owner.scope.deadline if owner else context.deadline
+        self.nodes: dict[str, Node] = {}
+        #: In a survey, a resource without a node is faulty; in a walk, it was not reached.
+        self.surveying = False
+
+    def bind_root(self) -> None:
+        library = self.context.library
+        template = library.template(library.definition.template)
+        self._bind(template, library.environment(), library.definition.parameters)
+
+    def bind_child(self, definition: ChildDefinition) -> None:
+        """Raises `InvalidValue` or `TemplateError` if there is no such template."""
+        assert self.owner is not None
+        name, parent, library = self.owner.name, self.owner.scope.bound, self.context.library
+        holder = parent.resources[name]
+        self.context.limits.enforce(
+            "max_nested_stack_depth", self.depth, "the depth of nested stacks", holder.location
+        )
+
+        def locate(*path: str) -> Location:
+            return holder.locate("properties", *definition.source, *path)
+
+        if definition.template is None:
+            template = _generated(definition, holder, locate())
+        else:
+            found = parent.environment.implementation(holder.type, name, holder.location)
+            referrer = found.referrer if found.is_template else holder.location.file
+            template = library.template(library.find(definition.template, referrer))
+        given = definition.parameters
+        if isinstance(given, Unknown):
+            given = {parameter: Unknown() for parameter in template.parameters}
+        self._bind(template, parent.environment.for_child(name, holder.type), given, locate)
+
+    def _bind(
+        self,
+        template: Template,
+        environment: Environment,
+        given: Mapping[str, Any],
+        locate_given: Callable[[str], Location] | None = None,
+    ) -> None:
+        context, record = self.context, self.record
+        stored = context.tree.holds(record) and not context.tree.is_new
+        has_name = stored or not (self.owner or context.values_optional)
+        self.bound = BoundTemplate(
+            template,
+            context.library,
+            environment,
+            given,
+            StackFacts(
+                record.name if has_name else Unknown(),
+                record.id if stored else Unknown(),
+                context.project_id,
+            ),
+            context.secrets,
+            nested=self.owner is not None,
+            values_optional=context.values_optional and self.owner is None,
+            locate_given=locate_given,
+        )
+        where = (
+            self.owner.scope.location(self.owner.name) if self.owner else Location(template.file)
+        )
+        context.count(record, len(self.bound.resources), where)
+
+    def location(self, name: str) -> Location:
+        return self.bound.resources[name].location
+
+    @functools.cached_property
+    def stored(self) -> dict[str, list[Row]]:
+        """The rows of each name, after any moves."""
+        tree = self.context.tree
+        rows: dict[str, list[Row]] = defaultdict(list)
+        leaving = set(tree.arrivals.values())
+        for row in tree.rows(self.record):
+            if row not in leaving:
+                rows[row.name].append(row)
+        if tree.arrivals and hasattr(self, "bound"):
+            for name in self.bound.resources:
+                if arriving := tree.arrivals.get(self.prefix + name):
+                    rows[name].append(arriving)
+        return rows
+
+    def find(self, reference: Any) -> Node | None:
+        """The settled node that has this name or reference."""
+        name = reference.reference_to if isinstance(reference, Unknown) else reference
+        if name in self.nodes:
+            return self.nodes[name]
+        if isinstance(reference, Unknown):
+            raise NotKnownYet
+        return next((n for n in self.nodes.values() if n.row.reference == reference), None)
+
+    def as_built(self, row: Row) -> Resource:
+        return Node(self, row.name, row).resource
+
+    def reference(self, resource: str) -> Any:
+        return self._ask(resource, Node.reference)
+
+    def attribute(self, resource: str, path: Sequence[Any]) -> Any:
+        return self._ask(resource, lambda node: node.attribute(path))
+
+    def facade(self, part: str) -> Any:
+        wanted = self.owner.wanted if self.owner else None
+        if wanted is None:
+            if self.context.values_optional:
+                return Unknown()
+            raise InvalidValue("only a nested stack has a resource around it")
+        return getattr(wanted, part)
+
+    def availability_zones(self) -> Any:
+        if self.context.offline:
+            return Unknown()
+        cloud = self.context.cloud
+        return cloud.remembered("availability zones", cloud.compute.availability_zones)
+
+    def _ask(self, name: str, question: Callable[[Node], Any]) -> Any:
+        if name not in self.bound.resources:
+            known = nearest(name, self.bound.resources)
+            raise InvalidValue(f"there is no resource {name!r}{known}")
+        node = self.nodes.get(name)
+        if node is None and not self.surveying:
+            rows = [row for row in self.stored.get(name, ()) if row.created]
+            if not rows:
+                return None
+            node = Node(self, name, max(rows, key=lambda row: row.current))
+        return Unknown() if node is None else question(node)
+
+
+def stored_node(context: Context, row: Row) -> Node:
+    """Any row of the tree, with the properties that it was built with."""
+    node = None
+    for step in context.tree.lineage(row):
+        scope = Scope(context, node.child.record if node else context.tree.root, node)
+        node = Node(scope, step.name, step)
+    assert node is not None
+    return node
+
+
+def _generated(definition: ChildDefinition, holder: ResourceDefinition, at: Location) -> Template:
+    source = holder.source
+    for key in (
+        "properties" if "properties" in (source or ()) else "Properties",
+        *definition.source,
+    ):
+        source = source.get(key) if isinstance(source, document.Map) else None
+    return Template(
+        at.file,
+        resources={
+            name: ResourceDefinition(
+                name,
+                member.type,
+                at,
+                member.properties,
+                member.metadata,
+                depends_on=member.depends_on,
+                source=source,
+            )
+            for name, member in definition.members.items()
+        },
+    )

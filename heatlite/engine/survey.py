@@ -1,0 +1,145 @@
+"""Goes through a whole target as the walk would, but only looks: this is `validate` and `plan`.
+
+It collects every fault, the changes, and the checks that need a cloud.
+"""
+
+import graphlib
+
+from heatlite.engine.context import Context
+from heatlite.engine.decision import Action
+from heatlite.engine.node import Node
+from heatlite.engine.planner import Planner
+from heatlite.engine.scope import Scope
+from heatlite.engine.tree import Tree
+from heatlite.engine.wanted import Findings, dependencies, validate, want
+from heatlite.plugin.host import ChildDefinition
+from heatlite.plugin.registry import Registry
+from heatlite.plugin.stack import StackResource
+from heatlite.store.records import Stack
+from heatlite.template.definition import Definition, Library
+from heatlite.template.faults import Fault, InvalidValue, LimitExceeded, TemplateError
+from heatlite.template.limits import Limits
+from heatlite.template.values import NotKnownYet, is_known, same
+
+
+def find_faults(definition: Definition, registry: Registry, limits: Limits) -> list[Fault]:
+    """All that is wrong with a definition, as far as that shows without a cloud or values."""
+    context = Context(Tree(Stack(name="stack")), registry, limits, None)
+    context.library = Library(definition, limits)
+    context.values_optional = True
+    survey = Survey()
+    survey.root(context)
+    return survey.faults(context)
+
+
+class Survey:
+    def __init__(self) -> None:
+        self.findings = Findings()
+        self.planner = Planner()
+
+    def faults(self, context: Context) -> list[Fault]:
+        """Each fault once, however many members share it, in the order of files and lines."""
+        masked = (
+            Fault(fault.location, context.secrets.mask(fault.cause), fault.warning)
+            for fault in dict.fromkeys(self.findings.faults)
+        )
+        return sorted(dict.fromkeys(masked), key=lambda fault: fault.location)
+
+    def root(self, context: Context) -> Scope:
+        scope = Scope(context, context.tree.root)
+        try:
+            scope.bind_root()
+            self._stack(scope)
+        except TemplateError as error:
+            self.findings.faults += error.faults
+        return scope
+
+    def child(self, owner: Node, definition: ChildDefinition) -> Scope:
+        scope = Scope(owner.context, owner.child.record, owner)
+        scope.bind_child(definition)
+        self._stack(scope)
+        return scope
+
+    def _stack(self, scope: Scope) -> None:
+        scope.surveying = True
+        self._parameters(scope)
+        graph = dependencies(scope, self.findings)
+        order = graphlib.TopologicalSorter(graph).static_order() if any(graph.values()) else graph
+        for name in order:
+            self._resource(scope, name)
+        self.planner.leftovers(scope, frozenset(graph))
+        self._outputs(scope)
+
+    def _parameters(self, scope: Scope) -> None:
+        bound, earlier = scope.bound, scope.record.parameters
+        self.findings.faults += [*bound.template.faults, *bound.faults]
+        changed = {
+            n for n, v in bound.parameters.items() if n not in earlier or not same(earlier[n], v)
+        }
+        # What is built stays valid, even if the image that it came from has gone since.
+        self.findings.add_checks(
+            scope, [check for check in bound.checks if check.subject in changed]
+        )
+        for name, parameter in bound.template.parameters.items():
+            if (
+                parameter.immutable
+                and name in changed & earlier.keys()
+                and is_known(bound.parameters[name])
+            ):
+                cause = f"parameter {name!r} is immutable, and its value would change"
+                self.findings.faults.append(Fault(parameter.location, cause))
+
+    def _resource(self, scope: Scope, name: str) -> None:
+        own = Findings(self.findings.faults)
+        wanted = want(scope, name, own)
+        if wanted is None:
+            return
+        node, decision = self.planner.plan(scope, name, wanted)
+        validate(scope, node.resource, wanted, own)
+        everything = decision.action in (Action.CREATE, Action.REPLACE)
+        self.findings.checks += [
+            c for c in own.checks if everything or c.subject in decision.changed
+        ]
+        if decision.refusal is not None:
+            self._fault(node, decision.refusal)
+        if isinstance(node.resource, StackResource):
+            self._nested(node, node.resource)
+        scope.nodes[name] = node
+
+    def _nested(self, node: Node, resource: StackResource) -> None:
+        try:
+            definition = resource.child_definition()
+            if not is_known([definition.template, [m.type for m in definition.members.values()]]):
+                raise NotKnownYet
+            if definition.partial:
+                # The sample is checked, but is not what will be built.
+                sample = Survey()
+                sample.findings = self.findings
+                node.child.scope, node.child.is_partial = sample.child(node, definition), True
+                self.planner.services |= sample.planner.services
+                raise NotKnownYet
+            node.child.scope = self.child(node, definition)
+        except NotKnownYet:
+            self.planner.uncertain(node)
+        except LimitExceeded:
+            raise
+        except TemplateError as error:
+            self.findings.faults += error.faults
+        except InvalidValue as error:
+            self._fault(node, error)
+
+    def _outputs(self, scope: Scope) -> None:
+        if not scope.context.tree.is_new:
+            # Reading them would ask the cloud about resources that nothing has asked about.
+            return
+        for name in scope.bound.outputs:
+            try:
+                scope.bound.output(name, scope)
+            except LimitExceeded:
+                raise
+            except TemplateError as error:
+                self.findings.faults += [Fault(f.location, f.cause, True) for f in error.faults]
+
+    def _fault(self, node: Node, error: InvalidValue) -> None:
+        location = node.scope.bound.resources[node.name].locate("properties", *error.path)
+        self.findings.faults.append(Fault(location, f"{node.path}: {error}"))

@@ -1,0 +1,111 @@
+"""The one walk. Every operation moves a stack to a target: it converges the whole tree, and then
+cleans up. A nested stack is a task within its parent's."""
+
+from collections.abc import Callable
+
+from heatlite.engine import rows
+from heatlite.engine.converge import Converge
+from heatlite.engine.node import Node
+from heatlite.engine.operation import Operation
+from heatlite.engine.outputs import resolve_outputs
+from heatlite.engine.scope import Scope
+from heatlite.engine.survey import Survey
+from heatlite.errors import HeatliteError
+from heatlite.plugin.failure import describe
+from heatlite.plugin.host import ChildDefinition
+from heatlite.scheduler import Task, TaskRunner, Timeout, now
+from heatlite.store.records import COMPLETE, FAILED, IN_PROGRESS, Stack
+from heatlite.template.definition import Definition, Library
+
+
+class Walk(Operation):
+    _root: Scope | None = None
+
+    def converge(self, target: Definition) -> bool:
+        def converge() -> Task:
+            self.library = Library(target, self.limits)
+            scope = Scope(self, self.tree.root)
+            scope.bind_root()
+            self._root = scope
+            yield from Converge(self, scope)()
+
+        return self.run(converge)
+
+    def clean_up(self) -> bool:
+        def clean_up() -> Task:
+            for row in self.chosen:
+                row.borrowed = False
+            # No row may go before the choices that made it needless are safe.
+            self.commit()
+            yield from rows.clean_up(self, Scope(self, self.tree.root))
+            for row, requires in self.chosen.items():
+                if self.tree.holds(row):
+                    row.requires = requires
+                    self.tree.save(row)
+
+        return self.run(clean_up)
+
+    def remove_all(self, stack: Stack, *, retain: bool = False) -> bool:
+        return self.run(lambda: rows.remove_all(self, Scope(self, stack), retain=retain))
+
+    def perform(self, action: str) -> bool:
+        return self.run(lambda: rows.perform(self, Scope(self, self.tree.root), action))
+
+    def store_outputs(self) -> None:
+        """Also after a failure, as far as they resolve. An interruption leaves no time to ask."""
+        if self._root is not None:
+            self.tree.root.outputs = resolve_outputs(self._root, skip=self.interrupted)
+            self.tree.save(self.tree.root)
+
+    def converge_child(self, node: Node, definition: ChildDefinition, clean_up: bool) -> Task:
+        def converge() -> Task:
+            scope = Scope(self, node.child.record, node)
+            if definition.timeout is not None:
+                scope.deadline = min(scope.deadline, now() + definition.timeout)
+            scope.bind_child(definition)
+            node.child.scope = scope
+            node.forget_attributes()
+            untouched = {name for name, member in definition.members.items() if member.untouched}
+            try:
+                yield from TaskRunner(Converge(self, scope, untouched)).as_task(definition.timeout)
+            except Timeout:
+                minutes = (definition.timeout or 0) / 60
+                raise HeatliteError(f"the nested stack timed out after {minutes:g} min") from None
+            if clean_up:
+                self.commit()
+                yield from rows.clean_up(self, Scope(self, node.child.record, node))
+
+        node.row.physical_id = node.child.record.id
+        node.touch()
+        return self._in_child(node, converge)
+
+    def perform_on_child(self, node: Node, action: str) -> Task:
+        def perform() -> Task:
+            scope = Scope(self, node.child.record, node)
+            if action in ("delete", "retain"):
+                return rows.remove_all(self, scope, retain=action == "retain")
+            return rows.perform(self, scope, action)
+
+        if node.has_child:
+            yield from self._in_child(node, perform)
+
+    def outdated(self, node: Node, definition: ChildDefinition) -> set[str]:
+        if not node.child.stored_members():
+            return set()
+        survey = Survey()
+        scope = survey.child(node, definition)
+        changed = {c.path.removeprefix(scope.prefix).split(".")[0] for c in survey.planner.changes}
+        return changed & node.child.stored_members().keys() & definition.members.keys()
+
+    def _in_child(self, node: Node, work: Callable[[], Task]) -> Task:
+        record = node.child.record
+        self.set_stack_state(record, IN_PROGRESS)
+        try:
+            yield from work()
+        except BaseException as error:
+            aborted = isinstance(error, GeneratorExit)
+            self.set_stack_state(
+                record, FAILED, f"{self.action} aborted" if aborted else describe(error)
+            )
+            raise
+        self.set_stack_state(record, COMPLETE)

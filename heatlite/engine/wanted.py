@@ -1,0 +1,192 @@
+"""Works out what a bound template wants of each resource, and in which order."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from heatlite.engine.decision import Wanted
+from heatlite.engine.graph import break_cycles
+from heatlite.engine.scope import Scope
+from heatlite.plugin.registry import TEMPLATE
+from heatlite.plugin.resource import Resource
+from heatlite.plugin.stack import StackResource
+from heatlite.template.faults import Fault, InvalidValue, LimitExceeded, TemplateError
+from heatlite.template.properties import CheckedProperties
+from heatlite.template.schema import Check
+from heatlite.template.values import NotKnownYet, Unknown
+
+_POLICIES = ("Delete", "Retain", "Snapshot")
+
+
+@dataclass
+class Findings:
+    """Faults, and the custom constraints that need a cloud."""
+
+    faults: list[Fault] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list)
+
+    def raise_errors(self) -> None:
+        if errors := [fault for fault in self.faults if not fault.warning]:
+            raise TemplateError(*dict.fromkeys(errors))
+
+    def add_checks(self, scope: Scope, checks: Sequence[Check]) -> None:
+        """Run the constraints that need no cloud, and keep the others."""
+        for check in checks:
+            try:
+                constraint = scope.context.registry.constraints[check.constraint]
+                if constraint.service is None:
+                    constraint.check(check.value)
+                else:
+                    self.checks.append(check)
+            except ValueError as error:
+                self.faults.append(Fault(check.location, f"{check.subject}: {error}"))
+
+
+def plugin_of(scope: Scope, name: str) -> tuple[str, str, type[Resource]]:
+    """What the type maps to, its plugin's name, and its class. Raises `InvalidValue`."""
+    definition = scope.bound.resources[name]
+    found = scope.bound.environment.implementation(definition.type, name, definition.location)
+    plugin = TEMPLATE if found.is_template else found.name
+    if plugin == TEMPLATE and not found.is_template:
+        raise InvalidValue(f"unknown resource type {plugin!r}")
+    return found.name, plugin, scope.context.registry.plugin(plugin)
+
+
+def want(scope: Scope, name: str, findings: Findings) -> Wanted | None:
+    """Resolve and check one resource. None if its type is unknown; other faults leave unknowns."""
+    definition = scope.bound.resources[name]
+    try:
+        implementation, plugin, kind = plugin_of(scope, name)
+    except InvalidValue as error:
+        findings.faults.append(Fault(definition.locate("type"), str(error)))
+        return None
+
+    def resolved(expression: Any) -> Any:
+        try:
+            return scope.bound.resolve(expression, scope)
+        except LimitExceeded:
+            raise
+        except TemplateError as error:
+            findings.faults += error.faults
+            return Unknown()
+
+    def checked(section: str, schema: Any) -> CheckedProperties:
+        result = CheckedProperties(
+            schema,
+            resolved(getattr(definition, section)),
+            lambda *path: definition.locate(section, *path),
+        )
+        scope.context.secrets.add(result.secrets)
+        return result
+
+    external_id = resolved(definition.external_id)
+    properties = checked("properties", kind.Properties)
+    if external_id is None:
+        findings.faults += properties.faults
+        findings.add_checks(scope, properties.checks)
+    elif issubclass(kind, StackResource):
+        cause = "a nested stack or a group cannot have an external_id"
+        findings.faults.append(Fault(definition.locate("external_id"), cause))
+    update_policy = checked("update_policy", kind.UpdatePolicy)
+    if kind.UpdatePolicy.declared():
+        findings.faults += update_policy.faults
+    takeover = scope.context.tree.takeovers.get(scope.prefix + name)
+    return Wanted(
+        definition.type,
+        implementation,
+        plugin,
+        kind,
+        kind.Properties(properties.values if external_id is None else {}),
+        resolved(definition.metadata),
+        update_policy.values
+        if kind.UpdatePolicy.declared()
+        else resolved(definition.update_policy) or {},
+        _deletion_policy(scope, name, kind, resolved(definition.deletion_policy), findings),
+        external_id,
+        scope.bound.environment.restricted_actions(name),
+        takeover.physical_id if takeover and not issubclass(kind, StackResource) else None,
+    )
+
+
+def validate(scope: Scope, resource: Resource, wanted: Wanted, findings: Findings) -> None:
+    """The plugin's own checks, as far as the values are known."""
+    try:
+        if wanted.external_id is None:
+            resource.validate()
+    except NotKnownYet:
+        pass
+    except InvalidValue as error:
+        location = scope.bound.resources[resource.name].locate("properties", *error.path)
+        findings.faults.append(Fault(location, str(error)))
+
+
+def _deletion_policy(
+    scope: Scope, name: str, kind: type[Resource], given: Any, findings: Findings
+) -> str:
+    if given is None or isinstance(given, Unknown):
+        return "Delete"
+    policy = str(given).capitalize()
+    allowed = _POLICIES if kind.handles("backup") else _POLICIES[:2]
+    if policy not in allowed:
+        cause = (
+            f"the deletion policy of {name!r} must be one of {', '.join(allowed)}, not {given!r}"
+        )
+        findings.faults.append(Fault(scope.bound.resources[name].locate("deletion_policy"), cause))
+    return policy
+
+
+def dependencies(scope: Scope, findings: Findings) -> dict[str, set[str]]:
+    """What each resource requires. A cycle is a fault, and is cut so that checking can go on."""
+    graph = {name: scope.bound.requirements(name) for name in scope.bound.resources}
+    implicit = {(name, other) for name, other in _implicit(scope) if other not in graph[name]}
+    for name, other in implicit:
+        graph[name].add(other)
+    if any(graph.values()):
+        for cycle in break_cycles(graph, weak=implicit):
+            cause = f"circular dependency: {' needs '.join(map(repr, cycle))}"
+            findings.faults.append(Fault(scope.location(cycle[0]), cause))
+    return graph
+
+
+class _ByName:
+    """Resolves a reference to the resource's name, before anything exists."""
+
+    def reference(self, resource: str) -> Any:
+        return resource
+
+    def attribute(self, resource: str, path: Sequence[Any]) -> Any:
+        return Unknown()
+
+    def facade(self, part: str) -> Any:
+        return Unknown()
+
+    def availability_zones(self) -> Any:
+        return Unknown()
+
+
+def _implicit(scope: Scope) -> list[tuple[str, str]]:
+    needs: list[tuple[str, Hashable]] = []
+    providers: dict[Hashable, list[str]] = defaultdict(list)
+    for name, definition in scope.bound.resources.items():
+        providers[name].append(name)
+        try:
+            kind = plugin_of(scope, name)[2]
+            if kind.needs is Resource.needs and kind.provides is Resource.provides:
+                continue
+            given = scope.bound.resolve(definition.properties, _ByName())
+            locate = functools.partial(definition.locate, "properties")
+            values = CheckedProperties(kind.Properties, given, locate).values
+            sketch = kind(name, kind.Properties(values))
+            for key in sketch.provides():
+                providers[key].append(name)
+            needs += [(name, key) for key in sketch.needs()]
+        except LimitExceeded:
+            raise
+        except (InvalidValue, TemplateError, NotKnownYet):
+            # Any fault is reported when the resource's turn comes.
+            continue
+    return [
+        (name, other) for name, key in needs for other in providers.get(key, ()) if other != name
+    ]

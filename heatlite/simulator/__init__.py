@@ -1,0 +1,1 @@
+"""A fake OpenStack, for the real clients. It imports nothing from the rest of heatlite."""

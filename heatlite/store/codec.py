@@ -1,0 +1,53 @@
+"""Turns records into table rows and back."""
+
+import dataclasses
+import json
+from collections.abc import Mapping
+from typing import Any, Generic, TypeVar
+
+import sqlalchemy as sa
+
+from heatlite.store.records import Row, Stack
+from heatlite.store.sealing import Sealer
+
+R = TypeVar("R", Stack, Row)
+
+
+def to_json(value: Any) -> bytes:
+    return json.dumps(value, separators=(",", ":"), default=str).encode()
+
+
+def storable(value: Any) -> Any:
+    """Text that UTF-8 can hold: JSON and file names can bring lone surrogates."""
+    if isinstance(value, str) and not value.isascii():
+        return value.encode(errors="replace").decode()
+    return value
+
+
+class Codec(Generic[R]):
+    def __init__(self, kind: type[R], table: sa.Table, sealer: Sealer) -> None:
+        self.table = table
+        self._kind: type[R] = kind
+        self._sealer = sealer
+        fields = [field for field in dataclasses.fields(kind) if field.name != "unopened"]
+        self._columns = [field.name for field in fields if field.name in table.c]
+        self._sealed = [field.name for field in fields if field.metadata.get("sealed")]
+        self._details = [f.name for f in fields if f.name not in self._columns + self._sealed]
+
+    def encode(self, record: R, root_id: str) -> dict[str, Any]:
+        values = {name: storable(getattr(record, name)) for name in self._columns}
+        values["root_id"] = root_id
+        values["details"] = to_json({name: getattr(record, name) for name in self._details})
+        values["sealed"] = record.unopened or self._sealer.seal(
+            to_json({name: getattr(record, name) for name in self._sealed})
+        )
+        if isinstance(record, Stack):
+            is_live_root = record.id == root_id and record.deleted_at is None
+            values["live_name"] = record.name if is_live_root else None
+        return values
+
+    def decode(self, stored: Mapping[Any, Any]) -> R:
+        values = {name: stored[name] for name in self._columns} | json.loads(stored["details"])
+        opened = self._sealer.open(stored["sealed"])
+        values |= {"unopened": stored["sealed"]} if opened is None else json.loads(opened)
+        return self._kind(**values)

@@ -1,0 +1,159 @@
+"""What is stored about a tree of stacks.
+
+A field goes into the column of its name if there is one. Otherwise it goes into the JSON of
+`details`, or of `sealed` if it may hold a secret. A new field needs a default, and no migration.
+"""
+
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from heatlite.errors import HeatliteError
+
+T = TypeVar("T")
+IN_PROGRESS, COMPLETE, FAILED = "IN_PROGRESS", "COMPLETE", "FAILED"
+
+
+class StoreError(HeatliteError):
+    """The store cannot be read or written."""
+
+
+def _sealed(factory: Callable[[], T]) -> T:
+    return field(default_factory=factory, metadata={"sealed": True})
+
+
+@dataclass(eq=False, kw_only=True, slots=True)
+class Record:
+    name: str
+    action: str = "INIT"
+    status: str = COMPLETE
+    reason: str = ""
+    created_at: float = 0.0
+    updated_at: float = 0.0
+    #: The sealed fields as stored, if the key does not open them.
+    unopened: bytes | None = None
+
+    @property
+    def state(self) -> str:
+        return f"{self.action}_{self.status}"
+
+
+@dataclass(eq=False, kw_only=True, slots=True)
+class Stack(Record):
+    """A root stack, the child of the row `owner_id`, or a snapshot of a root."""
+
+    id: str = field(default_factory=lambda: str(uuid.uuid4()))
+    owner_id: str | None = None
+    is_snapshot: bool = False
+    deleted_at: float | None = None
+    #: Raised by each new owner. Writes under an older one are refused.
+    epoch: int = 0
+    description: str = ""
+    cloud: dict[str, Any] | None = None
+    #: Where the last failure was: `path`, `location`, `request_id`.
+    failure: dict[str, Any] | None = None
+    timeout_minutes: float | None = None
+    #: The paths whose loss the user has agreed to on the way to `target`.
+    accepted: list[str] = field(default_factory=list)
+    #: Where moved resources were under `last_good`, by their present paths.
+    moved_from: dict[str, str] = field(default_factory=dict)
+    hidden_parameters: list[str] = field(default_factory=list)
+    #: Definitions, with each file's digest in place of its text.
+    target: dict[str, Any] | None = _sealed(lambda: None)
+    last_good: dict[str, Any] | None = _sealed(lambda: None)
+    parameters: dict[str, Any] = _sealed(dict)
+    #: `value`, `description` and `error`, by name.
+    outputs: dict[str, dict[str, Any]] = _sealed(dict)
+    secrets: list[str] = _sealed(list)
+
+
+@dataclass(eq=False, kw_only=True, slots=True)
+class Row(Record):
+    """One incarnation of a resource. A name has several during a replacement."""
+
+    stack_id: str
+    type: str
+    plugin: str
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    physical_id: str | None = None
+    #: The row that its name stands for. All others await clean-up.
+    current: bool = False
+    created: bool = False
+    #: Its last action was cut short, through no fault of its own.
+    interrupted: bool = False
+    #: Why it must be replaced, whatever the cloud says.
+    unhealthy: str | None = None
+    #: Its object has been deleted behind heatlite's back.
+    lost: bool = False
+    #: Its object belongs to someone else, for good or until the update that takes it over succeeds.
+    external: bool = False
+    borrowed: bool = False
+    deletion_policy: str = "Delete"
+    hooks: list[str] = field(default_factory=list)
+    #: The ids of the rows that must outlive it.
+    requires: list[str] = field(default_factory=list)
+    claims: list[str] = field(default_factory=list)
+    released: bool = False
+    #: Properties whose state in the cloud is uncertain: they count as changed.
+    attempted: list[str] = field(default_factory=list)
+    intents: dict[str, Any] = field(default_factory=dict)
+    data: dict[str, Any] = field(default_factory=dict)
+    properties: dict[str, Any] = _sealed(dict)
+    metadata: Any = _sealed(lambda: None)
+    reference: Any = _sealed(lambda: None)
+    attributes: dict[str, Any] = _sealed(dict)
+    secret_data: dict[str, Any] = _sealed(dict)
+
+    @property
+    def started(self) -> bool:
+        """False for a placeholder, even one whose resource failed before its plugin was called."""
+        return bool(self.plugin)
+
+    @property
+    def kept_in_cloud(self) -> bool:
+        return self.external or self.borrowed or self.deletion_policy == "Retain"
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """A change of state. The root stack's own events have an empty `path`."""
+
+    time: float
+    stack_id: str
+    path: str
+    name: str
+    type: str
+    physical_id: str | None
+    action: str
+    status: str
+    reason: str
+
+    @property
+    def state(self) -> str:
+        return f"{self.action}_{self.status}"
+
+
+@dataclass(frozen=True)
+class Command:
+    """A message to whoever owns a stack."""
+
+    id: int
+    kind: str
+    arguments: dict[str, Any]
+
+
+@dataclass
+class Changes:
+    """What one commit writes."""
+
+    saved: dict[Stack | Row, None] = field(default_factory=dict)
+    removed: dict[Stack | Row, None] = field(default_factory=dict)
+    events: list[Event] = field(default_factory=list)
+    #: Texts by digest.
+    files: dict[str, str] = field(default_factory=dict)
+    #: If set, the digests still in use: the tree lets go of all others.
+    files_in_use: set[str] | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.saved or self.removed or self.events or self.files)

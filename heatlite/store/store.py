@@ -1,0 +1,161 @@
+"""The state folder: `heatlite.db`, `key` and `locks/`. No method lets another green thread run."""
+
+import dataclasses
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from heatlite.store import tables
+from heatlite.store.codec import Codec, storable, to_json
+from heatlite.store.database import Database
+from heatlite.store.lock import StackLock
+from heatlite.store.records import Changes, Command, Event, Row, Stack, StoreError
+from heatlite.store.sealing import Sealer
+
+_EVENT_FIELDS = [field.name for field in dataclasses.fields(Event)]
+_IDS_AT_ONCE = 500
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise StoreError(f"cannot use the state folder {folder}: {error.strerror}") from None
+        self._sealer = Sealer(folder / "key")
+        self._database = Database(folder / "heatlite.db")
+        self._stacks = Codec(Stack, tables.stacks, self._sealer)
+        self._rows = Codec(Row, tables.resources, self._sealer)
+
+    def close(self) -> None:
+        self._database.close()
+
+    def lock(self, stack_name: str) -> StackLock:
+        return StackLock(self.folder / "locks", stack_name)
+
+    def roots(self, name: str | None = None) -> list[Stack]:
+        """The root stacks that have not been deleted: all, or the one of that name."""
+        live_name = tables.stacks.c.live_name
+        wanted = live_name.is_not(None) if name is None else live_name == storable(name)
+        with self._database.transaction() as connection:
+            found = connection.execute(tables.stacks.select().where(wanted).order_by(live_name))
+            return [self._stacks.decode(stored) for stored in found.mappings()]
+
+    def tree(self, root_id: str) -> tuple[list[Stack], list[Row]]:
+        with self._database.transaction() as connection:
+
+            def read(codec: Codec[Any]) -> list[Any]:
+                columns = codec.table.c
+                query = codec.table.select().where(columns.root_id == root_id)
+                found = connection.execute(query.order_by(columns.created_at))
+                return [codec.decode(stored) for stored in found.mappings()]
+
+            return read(self._stacks), read(self._rows)
+
+    def events(self, root_id: str) -> list[Event]:
+        columns = tables.events.c
+        query = sa.select(*(columns[name] for name in _EVENT_FIELDS))
+        with self._database.transaction() as connection:
+            found = connection.execute(query.where(columns.root_id == root_id).order_by(columns.id))
+            return [Event(*stored) for stored in found]
+
+    def digest(self, text: str) -> str:
+        return self._sealer.digest(to_json(text))
+
+    def file(self, digest: str) -> str:
+        query = sa.select(tables.files.c.sealed).where(tables.files.c.digest == digest)
+        with self._database.transaction() as connection:
+            opened = self._sealer.open(connection.execute(query).scalar_one())
+        if opened is None:
+            raise StoreError("a stored template cannot be read with this key file")
+        return str(json.loads(opened))
+
+    def take(self, root: Stack, events_kept: int) -> None:
+        """Raise the root's epoch, which shuts out any former owner, and prune its old events."""
+        stacks, events = tables.stacks, tables.events
+        with self._database.transaction(write=True) as connection:
+            if root.epoch:
+                self._fence(connection, root, root.epoch + 1)
+            else:
+                connection.execute(
+                    stacks.insert(), self._stacks.encode(root, root.id) | {"epoch": 1}
+                )
+            own = events.c.root_id == root.id
+            newest_first = sa.select(events.c.id).where(own).order_by(events.c.id.desc())
+            last_dropped = connection.scalar(newest_first.offset(events_kept).limit(1))
+            if last_dropped is not None:
+                connection.execute(events.delete().where(own, events.c.id <= last_dropped))
+        root.epoch += 1
+
+    def write(self, root: Stack, changes: Changes) -> None:
+        """Commit durably, all or nothing, if the root's epoch is still the stored one."""
+        with self._database.transaction(write=True) as connection:
+            self._fence(connection, root, root.epoch)
+            codecs: list[tuple[type, Codec[Any]]] = [(Stack, self._stacks), (Row, self._rows)]
+            for kind, codec in codecs:
+                saved = [record for record in changes.saved if isinstance(record, kind)]
+                gone = [record for record in changes.removed if isinstance(record, kind)]
+                _delete(connection, codec.table, [record.id for record in saved + gone])
+                if saved:
+                    encoded = [codec.encode(record, root.id) for record in saved]
+                    connection.execute(codec.table.insert(), encoded)
+            if changes.events:
+                where = {"root_id": root.id, "epoch": root.epoch}
+                encoded = [
+                    {name: storable(getattr(event, name)) for name in _EVENT_FIELDS} | where
+                    for event in changes.events
+                ]
+                connection.execute(tables.events.insert(), encoded)
+            self._write_files(connection, root, changes)
+
+    def _fence(self, connection: sa.Connection, root: Stack, new_epoch: int) -> None:
+        stacks = tables.stacks
+        still_ours = stacks.update().where(stacks.c.id == root.id, stacks.c.epoch == root.epoch)
+        if connection.execute(still_ours.values(epoch=new_epoch)).rowcount != 1:
+            raise StoreError(f"another process has taken over the stack {root.name!r}")
+
+    def _write_files(self, connection: sa.Connection, root: Stack, changes: Changes) -> None:
+        if not changes.files and changes.files_in_use is None:
+            return
+        files, uses = tables.files, tables.file_uses
+        used = set(connection.scalars(sa.select(uses.c.digest).where(uses.c.root_id == root.id)))
+        for digest in changes.files.keys() - used:
+            connection.execute(uses.insert().values(root_id=root.id, digest=digest))
+            if not connection.scalar(sa.select(files.c.digest).where(files.c.digest == digest)):
+                sealed = self._sealer.seal(to_json(changes.files[digest]))
+                connection.execute(files.insert().values(digest=digest, sealed=sealed))
+        if changes.files_in_use is not None:
+            for digest in (used | changes.files.keys()) - changes.files_in_use:
+                connection.execute(uses.delete().filter_by(root_id=root.id, digest=digest))
+                unused = ~sa.exists().where(uses.c.digest == digest)
+                connection.execute(files.delete().where(files.c.digest == digest, unused))
+
+    def post(self, stack_name: str, kind: str, **arguments: Any) -> int:
+        sealed = self._sealer.seal(to_json(arguments))
+        insert = tables.commands.insert().values(stack_name=stack_name, kind=kind, sealed=sealed)
+        with self._database.transaction(write=True) as connection:
+            return int(connection.execute(insert).lastrowid)
+
+    def commands(self, stack_name: str) -> list[Command]:
+        query = tables.commands.select().filter_by(stack_name=stack_name).order_by("id")
+        with self._database.transaction() as connection:
+            return [
+                Command(
+                    stored.id, stored.kind, json.loads(self._sealer.open(stored.sealed) or "{}")
+                )
+                for stored in connection.execute(query)
+            ]
+
+    def drop_commands(self, commands: Iterable[Command]) -> None:
+        if ids := [command.id for command in commands]:
+            with self._database.transaction(write=True) as connection:
+                _delete(connection, tables.commands, ids)
+
+
+def _delete(connection: sa.Connection, table: sa.Table, ids: list[Any]) -> None:
+    for start in range(0, len(ids), _IDS_AT_ONCE):
+        connection.execute(table.delete().where(table.c.id.in_(ids[start : start + _IDS_AT_ONCE])))
