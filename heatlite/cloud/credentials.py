@@ -65,3 +65,12 @@ def load_credentials(name: str | None) -> Credentials:
         cert,
         {service: url for service, url in overrides.items() if url},
     )
+
+
+def simulated(config: Mapping[str, Any], transport: Any) -> Credentials:
+    """For a simulator in this process. `config` is its `clouds.yaml` entry."""
+    from keystoneauth1.identity import v3
+
+    return Credentials(
+        "simulated", v3.Password(**config["auth"]), config.get("region_name"), transport=transport
+    )
