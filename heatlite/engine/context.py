@@ -64,6 +64,11 @@ class Context:
             self._cloud_checked = True
         return self._cloud
 
+    def check_cloud(self) -> None:
+        """Even with nothing to change, another cloud is a mistake that the user should hear of."""
+        if self.tree.root.cloud is not None:
+            _ = self.cloud
+
     def project_id(self) -> Any:
         """A stack that has no cloud has no project, and gets an empty id."""
         if self.offline:

@@ -4,53 +4,43 @@ A request that cannot begin raises a `HeatliteError` and changes nothing. One th
 with an `Outcome`, whether it fails or not.
 """
 
+import contextlib
+import dataclasses
+import functools
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from heatlite.cloud.cloud import Cloud
-from heatlite.engine import preflight, targets
+from heatlite.engine import preflight, snapshots, targets, transfer
+from heatlite.engine.apply import Apply
+from heatlite.engine.consent import agree
 from heatlite.engine.context import Context
-from heatlite.engine.moves import Moves, prepare_moves, undo_moves
+from heatlite.engine.drift import Drift, find_drift, prepare_repair
+from heatlite.engine.moves import prepare_moves
 from heatlite.engine.observer import Observer
 from heatlite.engine.operation import Workshop
-from heatlite.engine.ownership import Ownership
+from heatlite.engine.outputs import refresh_outputs
+from heatlite.engine.ownership import CANCEL, CLEAR_HOOK, Ownership
 from heatlite.engine.plan import Plan
+from heatlite.engine.request import Outcome, Request
+from heatlite.engine.restart import prepare_restart
+from heatlite.engine.scope import stored_node
 from heatlite.engine.settings import EngineSettings
 from heatlite.engine.tree import Tree
-from heatlite.engine.views import StackView, Views, load_tree
+from heatlite.engine.views import StackView, Views, find_root, load_tree
 from heatlite.engine.walk import Walk
 from heatlite.errors import HeatliteError, Refused
 from heatlite.plugin.registry import Registry
 from heatlite.scheduler import green
-from heatlite.store.records import COMPLETE, Stack
+from heatlite.store.records import COMPLETE, FAILED, Stack
 from heatlite.store.store import Store
 from heatlite.template.definition import Definition
 from heatlite.template.limits import Limits
 
+__all__ = ["Engine", "Outcome", "Request"]
 _STACK_NAME = re.compile(r"[a-zA-Z][a-zA-Z0-9_.-]{0,254}")
-_EVERYTHING = ""
-
-
-@dataclass(frozen=True)
-class Request:
-    """A target, and how to get there. `repair` undoes drift. `restart` holds the paths of
-    resources to replace, with all that depends on them."""
-
-    definition: Definition
-    timeout_minutes: float | None = None
-    rollback: bool = False
-    moves: Moves = field(default_factory=dict)
-    repair: bool = False
-    restart: Sequence[str] = ()
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """`retained` holds the path and id of each object that was left in the cloud."""
-
-    stack: StackView
-    retained: Sequence[tuple[str, str]] = ()
+_NOBODY = Observer()
 
 
 class Engine:
@@ -68,161 +58,243 @@ class Engine:
         )
         self._store = store
 
+    # Moving to a target
+
     def plan(self, name: str, request: Request) -> Plan:
-        self.workshop.cloud.forget()
         return self._propose(name, request)[1]
 
-    def apply(self, name: str, request: Request, observer: Observer | None = None) -> Outcome:
+    def apply(self, name: str, request: Request, observer: Observer = _NOBODY) -> Outcome:
         """Create the stack, update it, or continue what was interrupted."""
-        observer = observer or Observer()
+        _check_name(name)
+        target = targets.stored_form(self._store, request.definition)
         with Ownership(self._store, name) as ownership:
-            target = targets.stored_form(self._store, request.definition)
-            tree, plan = self._agree(
-                ownership, lambda: self._propose(name, request), target, observer
-            )
-            root = tree.root
-            earlier = root.accepted if root.target == target else []
-            root.accepted = sorted({*earlier, *(c.path for c in plan.changes if c.needs_consent)})
-            targets.set_target(self._store, tree, request.definition)
-            walk = Walk(self.workshop, tree, "UPDATE" if root.last_good else "CREATE", observer)
-            walk.roll_back = request.rollback
-            with observer.running(lambda: walk.interrupt()):
-                walk.begin(request.timeout_minutes)
-                if (
-                    not self._move(walk, request.definition)
-                    and walk.roll_back
-                    and not walk.interrupted
-                ):
-                    cause, failure = walk.stop_reason, root.failure
-                    walk = Walk(self.workshop, tree, "ROLLBACK", observer)
-                    self._roll_back(walk, request.timeout_minutes, cause, failure)
-            return self._outcome(walk)
-
-    def delete(
-        self, name: str, observer: Observer | None = None, *, retain: bool = False
-    ) -> Outcome:
-        """With `retain`, every object stays in the cloud."""
-        observer = observer or Observer()
-
-        def propose() -> tuple[Tree, Plan]:
-            tree = load_tree(self._store, name)
-            return tree, preflight.plan_removal(self.context(tree), retain=retain)
-
-        with Ownership(self._store, name) as ownership:
-            tree, _ = self._agree(ownership, propose, None, observer)
-            root = tree.root
-            root.accepted = [_EVERYTHING]
-            # What a lost key sealed is of no more use.
-            root.target, root.unopened = None, None
-            walk = Walk(self.workshop, tree, "DELETE", observer)
-            with observer.running(walk.interrupt):
-                walk.begin(None)
-                for snapshot in list(tree.snapshots):
-                    if walk.remove_all(snapshot, retain=retain):
-                        tree.remove(snapshot)
-                if walk.remove_all(root, retain=retain):
-                    root.deleted_at, root.last_good = green.wall_time(), None
-                    root.parameters, root.outputs, root.secrets, root.accepted = {}, {}, [], []
-                    targets.release_files(tree)
-                walk.finish()
-            return self._outcome(walk)
+            tree = agree(ownership, lambda: self._propose(name, request), target, observer)
+            return _outcome(Apply(self.workshop, tree, request, observer)())
 
     def definition(self, name: str) -> Definition:
         """What the stack was last asked to be."""
-        root = load_tree(self._store, name).root
-        _check_changeable(root, updating=False)
+        root = find_root(self._store, name)
+        _check_usable(root)
         assert root.target is not None
         return targets.load_definition(self._store, root.target)
 
-    def context(self, tree: Tree) -> Context:
-        return Context(tree, self.workshop.registry, self.workshop.limits, self.workshop.cloud)
+    def restart(self, name: str, path: str, observer: Observer = _NOBODY) -> Outcome:
+        return self.apply(name, Request(self.definition(name), restart=[path]), observer)
+
+    def adopt(self, name: str, data: Any, observer: Observer = _NOBODY) -> Outcome:
+        """Build a stack around the objects that `abandon`, or Heat's, has described in `data`."""
+        definition, takeovers = transfer.read_export(data)
+        if any(root.last_good for root in self._store.roots(name)):
+            raise Refused(f"there is a stack {name!r} already")
+        return self.apply(name, Request(definition, moves=takeovers), observer)
+
+    def delete(self, name: str, observer: Observer = _NOBODY) -> Outcome:
+        return self._remove(name, observer, None)
+
+    def abandon(
+        self, name: str, save: Callable[[dict[str, Any]], None], observer: Observer = _NOBODY
+    ) -> Outcome:
+        """Forget the stack and leave its objects in the cloud. First `save` gets the data for
+        `adopt`, with secrets in clear. `delete` continues an interrupted abandon."""
+        return self._remove(name, observer, save)
+
+    # Other actions
+
+    def perform(self, name: str, action: str, observer: Observer = _NOBODY) -> Outcome:
+        """`action` is "suspend", "resume" or "check"."""
+        with self._idle(name, action.upper(), observer) as walk:
+            root = walk.tree.root
+            if action == "resume" and not root.suspended:
+                raise Refused(f"stack {name!r} is not suspended")
+            if action == "suspend":
+                _check_settled(root)
+            if action == "check":
+                _check_awake(root)
+            root.suspended |= action == "suspend"
+            with self._running(walk, observer):
+                if walk.perform(action) and action == "resume":
+                    root.suspended = False
+            return _outcome(walk)
+
+    def snapshot(self, name: str, snapshot_name: str, observer: Observer = _NOBODY) -> Outcome:
+        with self._idle(name, "SNAPSHOT", observer) as walk:
+            _check_settled(walk.tree.root)
+            snapshot = snapshots.begin_snapshot(walk, snapshot_name)
+            with self._running(walk, observer):
+                walk.in_snapshot(snapshot, functools.partial(snapshots.take, walk, snapshot))
+            return _outcome(walk)
+
+    def restore(self, name: str, snapshot_name: str, observer: Observer = _NOBODY) -> Outcome:
+        tree = load_tree(self._store, name)
+        _check_usable(tree.root)
+        form = snapshots.find_snapshot(tree, snapshot_name).target
+        assert form is not None
+        definition = targets.load_definition(self._store, form)
+        return self.apply(name, Request(definition, snapshot=snapshot_name), observer)
+
+    def delete_snapshot(
+        self, name: str, snapshot_name: str, observer: Observer = _NOBODY
+    ) -> Outcome:
+        with self._idle(name, "SNAPSHOT", observer) as walk:
+            snapshot = snapshots.find_snapshot(walk.tree, snapshot_name)
+            observer.confirm(preflight.plan_removal(walk, [snapshot]))
+            with self._running(walk, observer):
+                walk.remove_snapshot(snapshot)
+            return _outcome(walk)
+
+    def mark_unhealthy(self, name: str, path: str, reason: str | None) -> None:
+        """Have the next update replace the resource. A `reason` of None takes the mark off."""
+        with self._idle(name, "CHECK", _NOBODY, needs_cloud=False) as walk:
+            node = stored_node(walk, walk.tree.find(path))
+            if not node.row.created or node.row.external or node.row.action == "DELETE":
+                raise Refused(f"{path} is not a resource that this stack has built")
+            if reason is not None:
+                node.set_state("CHECK", FAILED, reason)
+            elif node.row.unhealthy is not None:
+                node.set_state("CHECK", COMPLETE, "marked healthy")
+            node.row.unhealthy = (
+                None if reason is None else f"it is marked unhealthy: {node.row.reason}"
+            )
+            walk.save_now()
+
+    # Messages to the owner
+
+    def cancel(self, name: str, rollback: bool | None = None) -> None:
+        """Without `rollback`, the operation rolls back if it was started so."""
+        self._tell(name, CANCEL, rollback=rollback)
+
+    def clear_hook(self, name: str, path: str, hook: str) -> None:
+        paused = load_tree(self._store, name).root.paused
+        if [path, hook] not in paused:
+            waiting = ", ".join(f"{other} at {at}" for other, at in paused) or "nothing"
+            raise Refused(f"{path} is not paused at {hook} (paused: {waiting})")
+        self._tell(name, CLEAR_HOOK, path=path, hook=hook)
+
+    # Looking at the cloud
+
+    def drift(self, name: str) -> list[Drift]:
+        tree = load_tree(self._store, name)
+        _check_usable(tree.root)
+        return list(find_drift(self._context(tree)).values())
+
+    def refreshed(self, name: str) -> StackView:
+        """The stack, with the attributes that the cloud can change by itself read again."""
+        view, tree = self.views.stack(name), load_tree(self._store, name)
+        if tree.root.target is None or tree.root.target != tree.root.last_good:
+            return view
+        outputs = refresh_outputs(self._context(tree), self.definition(name))
+        return StackView(dataclasses.replace(view.record, outputs=outputs), tree.secrets)
+
+    def _context(self, tree: Tree) -> Context:
+        self.workshop.cloud.forget()
+        context = Context(tree, self.workshop.registry, self.workshop.limits, self.workshop.cloud)
+        context.check_cloud()
+        return context
 
     def _propose(self, name: str, request: Request) -> tuple[Tree, Plan]:
-        if not _STACK_NAME.fullmatch(name):
-            raise Refused(
-                f"{name!r} cannot name a stack: start with a letter, and use at most 255 letters, "
-                "digits, '_', '.' and '-'"
-            )
+        _check_name(name)
         tree = load_tree(self._store, name) if self._store.roots(name) else Tree(Stack(name=name))
-        _check_changeable(tree.root, updating=True)
+        _check_usable(tree.root)
+        _check_awake(tree.root)
+        context = self._context(tree)
+        if request.repair:
+            prepare_repair(context)
+        for path in request.restart:
+            prepare_restart(tree, path)
         prepare_moves(tree, request.moves)
-        return tree, preflight.plan_apply(self.context(tree), request.definition)
+        plan = preflight.plan_apply(context, request.definition)
+        if request.snapshot is not None:
+            snapshots.plan_restore(tree, snapshots.find_snapshot(tree, request.snapshot), plan)
+        return tree, plan
 
-    def _agree(
-        self,
-        ownership: Ownership,
-        propose: Callable[[], tuple[Tree, Plan]],
-        target: object,
-        observer: Observer,
-    ) -> tuple[Tree, Plan]:
-        """Own the stack, with the user's consent. Running work is stopped only once that is given."""
-        self.workshop.cloud.forget()
-        agreed: set[str] = set()
-        warned: set[str] = set()
+    def _remove(
+        self, name: str, observer: Observer, save: Callable[[dict[str, Any]], None] | None
+    ) -> Outcome:
+        def propose() -> tuple[Tree, Plan]:
+            tree = load_tree(self._store, name)
+            if save is not None:
+                _check_usable(tree.root)
+                _check_settled(tree.root)
+                for row in tree.all_rows():
+                    row.deletion_policy = "Retain"
+                    tree.save(row)
+            stacks = [tree.root, *tree.snapshots]
+            return tree, preflight.plan_removal(self._context(tree), stacks)
 
-        def ask() -> tuple[Tree, Plan]:
-            tree, plan = propose()
-            for warning in plan.warnings:
-                if warning not in warned:
-                    observer.warn(warning)
-            warned.update(plan.warnings)
-            if tree.root.target == target and tree.root.status != COMPLETE:
-                agreed.update(tree.root.accepted)
-            needed = {change.path for change in plan.changes if change.needs_consent}
-            if target is None and plan.changes:
-                # One consent covers the whole stack, with whatever running work still adds to it.
-                needed = {_EVERYTHING}
-            if needed - agreed:
-                observer.confirm(plan)
-                agreed.update(needed)
-            return tree, plan
+        with Ownership(self._store, name) as ownership:
+            tree = agree(ownership, propose, None, observer)
+            root = tree.root
+            if save is not None:
+                save(transfer.export(tree, self.definition(name)))
+            # What a lost key has sealed is of no more use.
+            root.target, root.unopened = None, None
+            walk = Walk(self.workshop, tree, "DELETE", observer)
+            with self._running(walk, observer):
+                for snapshot in list(tree.snapshots):
+                    walk.remove_snapshot(snapshot)
+                if walk.remove_all(root):
+                    root.deleted_at, root.last_good = green.wall_time(), None
+                    root.parameters, root.outputs, root.accepted = {}, {}, []
+                    targets.release_files(tree)
+            return _outcome(walk)
 
-        if not ownership.try_acquire():
-            ask()
-            observer.warn("another command is working on this stack: stopping it first")
-            ownership.take_over()
-        return ask()
+    @contextlib.contextmanager
+    def _idle(
+        self, name: str, action: str, observer: Observer, needs_cloud: bool = True
+    ) -> Iterator[Walk]:
+        """For an action that waits its turn, where an update or a delete would supersede."""
+        with Ownership(self._store, name) as ownership:
+            if not ownership.try_acquire():
+                raise HeatliteError(
+                    f"another command is working on stack {name!r}: wait, or cancel it"
+                )
+            walk = Walk(self.workshop, load_tree(self._store, name), action, observer)
+            _check_usable(walk.tree.root)
+            if needs_cloud:
+                self.workshop.cloud.forget()
+                walk.check_cloud()
+            yield walk
 
-    def _move(self, walk: Walk, definition: Definition) -> bool:
-        """Walk to the target; false if it was not reached. A failed clean-up does not count."""
-        root = walk.tree.root
-        reached = walk.converge(definition)
-        if reached:
-            root.last_good, root.moved_from, walk.roll_back = root.target, {}, False
-            walk.tree.save(root)
-            targets.release_files(walk.tree)
-            if walk.clean_up():
-                root.accepted, root.secrets = [], sorted(walk.secrets.current)
-        walk.store_outputs()
-        walk.finish()
-        return reached
-
-    def _roll_back(
-        self, walk: Walk, timeout_minutes: float | None, cause: str | None, failure: object
-    ) -> None:
-        root = walk.tree.root
-        undo_moves(walk.tree)
-        walk.begin(timeout_minutes)
-        walk.success_reason = f"Rolled back after: {cause}"
-        root.failure = failure if isinstance(failure, dict) else None
-        if root.last_good is None:
-            walk.remove_all(root)
-            root.outputs = {}
+    @contextlib.contextmanager
+    def _running(self, walk: Walk, observer: Observer) -> Iterator[None]:
+        with observer.running(walk.interrupt):
+            walk.begin(None)
+            yield
             walk.finish()
-        else:
-            root.target, root.accepted = root.last_good, []
-            self._move(walk, targets.load_definition(self._store, root.last_good))
 
-    def _outcome(self, walk: Walk) -> Outcome:
-        return Outcome(StackView(walk.tree.root, walk.secrets), walk.retained)
+    def _tell(self, name: str, kind: str, **arguments: Any) -> None:
+        find_root(self._store, name)
+        if not self._store.lock(name).is_held_elsewhere():
+            raise Refused(f"nothing is running on stack {name!r}")
+        self._store.post(name, kind, **arguments)
 
 
-def _check_changeable(root: Stack, *, updating: bool) -> None:
+def _outcome(walk: Walk) -> Outcome:
+    return Outcome(StackView(walk.tree.root, walk.secrets), walk.retained)
+
+
+def _check_name(name: str) -> None:
+    if not _STACK_NAME.fullmatch(name):
+        raise Refused(
+            f"{name!r} cannot name a stack: start with a letter, and use at most 255 letters, "
+            "digits, '_', '.' and '-'"
+        )
+
+
+def _check_usable(root: Stack) -> None:
     if root.unopened is not None:
         raise HeatliteError(
-            f"stack {root.name!r} was stored under another key file: restore that file, or delete the stack"
+            f"stack {root.name!r} was stored under another key file: restore that, or delete the stack"
         )
     if root.action == "DELETE":
         raise Refused(f"stack {root.name!r} is being deleted: finish that with `heatlite delete`")
-    if updating and root.action == "SUSPEND":
+
+
+def _check_awake(root: Stack) -> None:
+    if root.suspended:
         raise Refused(f"stack {root.name!r} is suspended: run `heatlite resume` first")
+
+
+def _check_settled(root: Stack) -> None:
+    if root.last_good is None or root.target != root.last_good:
+        raise Refused(f"the last change of stack {root.name!r} is unfinished: apply it again first")

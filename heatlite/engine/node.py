@@ -73,7 +73,7 @@ class Node:
             if isinstance(path[0], Unknown) or not is_known(path):
                 return Unknown()
             key = json.dumps(path, default=str)
-            if key not in self._fetched:
+            if key not in self._fetched or self.context.refresh:
                 self._fetched[key] = self._fetch(key, str(path[0]), path[1:])
             return self._fetched[key]
         except NotKnownYet:

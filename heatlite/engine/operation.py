@@ -66,6 +66,7 @@ class Operation(Context):
         self.chosen: dict[Row, list[str]] = {}
         self._observer = observer
         self._abort_at = math.inf
+        self._has_taken = False
         self._bell = doorbell()
         self._paused: dict[tuple[str, str], Doorbell] = {}
         self._secrets_stored = len(self.secrets.all)
@@ -74,7 +75,7 @@ class Operation(Context):
         """Take the stack and commit that the action is in progress."""
         tree, settings = self.tree, self.workshop.settings
         tree.root.timeout_minutes = timeout_minutes or settings.stack_timeout
-        tree.root.failure = None
+        tree.root.failure, tree.root.paused = None, []
         self.deadline = now() + tree.root.timeout_minutes * 60
         records: list[Stack | Row] = [*tree.stacks(), *tree.all_rows()]
         for record in records:
@@ -84,7 +85,13 @@ class Operation(Context):
                     record.interrupted = True
                 tree.save(record)
         self.set_stack_state(tree.root, IN_PROGRESS)
-        self.workshop.store.take(tree.root, settings.events_kept)
+        self.save_now()
+
+    def save_now(self) -> None:
+        """Commit outside the walk. Raises `StoreError`."""
+        if not self._has_taken:
+            self.workshop.store.take(self.tree.root, self.workshop.settings.events_kept)
+            self._has_taken = True
         self._flush()
 
     def run(self, task: Callable[[], Task]) -> bool:
@@ -104,6 +111,9 @@ class Operation(Context):
         """Raises `StoreError` if the result cannot be stored."""
         if self.stop_reason is None:
             self.set_stack_state(self.tree.root, COMPLETE, self.success_reason)
+        if self.tree.root.deleted_at is not None:
+            self.tree.root.secrets = []
+        self.tree.save(self.tree.root)
         self._flush()
 
     def proceed(self) -> None:
@@ -144,6 +154,7 @@ class Operation(Context):
         key = (node.path, hook)
         node.report(f"{hook.split('-')[1].upper()} paused until Hook {hook} is cleared")
         self._paused[key] = doorbell()
+        self._store_pauses()
         try:
             while key in self._paused:
                 self.proceed()
@@ -151,6 +162,7 @@ class Operation(Context):
                 yield
         finally:
             self._paused.pop(key, None)
+            self._store_pauses()
         node.report(f"Hook {hook} is cleared")
 
     def commit(self) -> None:
@@ -195,6 +207,10 @@ class Operation(Context):
         else:
             self._add(event)
 
+    def _store_pauses(self) -> None:
+        self.tree.root.paused = [list(key) for key in self._paused]
+        self.tree.save(self.tree.root)
+
     def _add(self, event: Event) -> None:
         self.tree.changes.events.append(event)
         self._observer.event(event)
@@ -203,7 +219,7 @@ class Operation(Context):
         tree = self.tree
         if len(self.secrets.all) != self._secrets_stored:
             self._secrets_stored = len(self.secrets.all)
-            tree.root.secrets = list(self.secrets.all)
+            tree.root.secrets = sorted(self.secrets.all)
             tree.save(tree.root)
         if tree.changes:
             self.workshop.store.write(tree.root, tree.changes)

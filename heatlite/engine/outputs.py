@@ -2,9 +2,12 @@
 
 from typing import Any
 
+from heatlite.engine.context import Context
 from heatlite.engine.scope import Scope
+from heatlite.engine.survey import Survey
 from heatlite.errors import HeatliteError
 from heatlite.plugin.failure import describe
+from heatlite.template.definition import Definition, Library
 from heatlite.template.values import is_known
 
 
@@ -23,3 +26,12 @@ def resolve_outputs(scope: Scope, *, skip: bool = False) -> dict[str, dict[str, 
             entry["error"] = scope.context.secrets.mask(describe(error))
         outputs[name] = entry
     return outputs
+
+
+def refresh_outputs(context: Context, definition: Definition) -> dict[str, dict[str, Any]]:
+    """The stored outputs, each with its present value if that can be read."""
+    context.library = Library(definition, context.limits)
+    scope = Survey().root(context)
+    context.refresh = True
+    fresh = resolve_outputs(scope) if hasattr(scope, "bound") else {}
+    return context.tree.root.outputs | {n: one for n, one in fresh.items() if one["error"] is None}

@@ -29,6 +29,8 @@ class Plan:
     stack_name: str
     changes: list[Change] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    #: Where the value of each of the root's parameters came from.
+    parameter_origins: dict[str, str] = field(default_factory=dict)
 
 
 def difference(name: str, old: Any, new: Any, secrets: Secrets) -> str:

@@ -15,6 +15,7 @@ from heatlite.engine.scope import Scope
 from heatlite.engine.survey import Survey
 from heatlite.errors import Refused
 from heatlite.scheduler import PollingTaskGroup, TaskRunner
+from heatlite.store.records import Stack
 from heatlite.template.definition import Definition, Library
 from heatlite.template.faults import Fault, TemplateError
 from heatlite.template.schema import Check
@@ -25,12 +26,13 @@ def plan_apply(context: Context, target: Definition) -> Plan:
     """Raises `TemplateError` with every fault."""
     context.library = Library(target, context.limits)
     survey = Survey()
-    survey.root(context)
+    root = survey.root(context)
     planner = survey.planner
     _raise_errors(survey.faults(context))
     check_arrivals(context.tree, planner)
     _check_services(context, planner)
     plan = Plan(context.tree.root.name, planner.changes)
+    plan.parameter_origins = dict(getattr(root.bound, "origins", {}))
 
     by_question = collections.defaultdict(list)
     for check in survey.findings.checks:
@@ -51,11 +53,10 @@ def plan_apply(context: Context, target: Definition) -> Plan:
     return plan
 
 
-def plan_removal(context: Context, *, retain: bool = False) -> Plan:
+def plan_removal(context: Context, stacks: list[Stack]) -> Plan:
     planner = Planner()
-    planner.leftovers(Scope(context, context.tree.root), kept=retain)
-    for snapshot in context.tree.snapshots:
-        planner.leftovers(Scope(context, snapshot), kept=retain)
+    for stack in stacks:
+        planner.leftovers(Scope(context, stack))
     _check_services(context, planner)
     return Plan(context.tree.root.name, planner.changes)
 
@@ -66,9 +67,6 @@ def _raise_errors(faults: list[Fault]) -> None:
 
 
 def _check_services(context: Context, planner: Planner) -> None:
-    if context.tree.root.cloud is not None:
-        # Even with nothing to change, another cloud is a mistake that the user should hear of.
-        _ = context.cloud
     for service in sorted(planner.services):
         if not context.cloud.has(service):
             name = SERVICE_NAMES.get(service, service)

@@ -15,6 +15,8 @@ from heatlite.plugin.failure import ResourceFailure
 from heatlite.scheduler import DependencyTaskGroup, Task
 from heatlite.store.records import COMPLETE, IN_PROGRESS, Row, Stack
 
+_REPEATABLE = ("SUSPEND", "RESUME", "CHECK")
+
 
 def clean_up(operation: Operation, scope: Scope) -> Task:
     """Delete every row that was not chosen, here and in all the stacks below."""
@@ -40,24 +42,31 @@ def perform(operation: Operation, scope: Scope, action: str) -> Task:
 
     def visit(node: Node) -> Task:
         row = node.row
-        if not (row.current and row.created) or row.action == "DELETE":
+        if not row.current or (row.external and action != "check"):
             return
-        if action != "check" and (
-            row.external or (row.action, row.status) == (action.upper(), COMPLETE)
-        ):
-            return
-        # A resource with nothing to do keeps its state, so that an earlier failure still shows.
-        if node.resource.handles(action) or row.status == COMPLETE or row.action == action.upper():
-            try:
+        if action != "check":
+            if row.state != f"{action.upper()}_{COMPLETE}" and _may_run(node, action):
                 yield from node.resource.perform(action)
-            except ResourceFailure as failure:
-                if action != "check":
-                    raise
-                failures.append(failure)
+            return
+        try:
+            if not _may_run(node, action):
+                cause = HeatliteError(row.unhealthy or f"its {row.action.lower()} did not complete")
+                raise ResourceFailure(node.path, "CHECK", cause)
+            yield from node.resource.perform(action)
+        except ResourceFailure as failure:
+            failures.append(failure)
 
     yield from _over_rows(operation, scope, action.upper(), visit, reverse=action == "suspend")
     if failures:
         raise failures[0]
+
+
+def _may_run(node: Node, action: str) -> bool:
+    """An action that would do nothing must not hide an earlier failure."""
+    row = node.row
+    if not row.created or row.action == "DELETE" or (row.unhealthy and action == "check"):
+        return False
+    return node.resource.handles(action) or row.status == COMPLETE or row.action in _REPEATABLE
 
 
 def _has_leftovers(operation: Operation, stack: Stack) -> bool:

@@ -10,6 +10,7 @@ from heatlite.engine.operation import Operation
 from heatlite.engine.outputs import resolve_outputs
 from heatlite.engine.scope import Scope
 from heatlite.engine.survey import Survey
+from heatlite.engine.targets import release_files
 from heatlite.errors import HeatliteError
 from heatlite.plugin.failure import describe
 from heatlite.plugin.host import ChildDefinition
@@ -45,8 +46,16 @@ class Walk(Operation):
 
         return self.run(clean_up)
 
-    def remove_all(self, stack: Stack, *, retain: bool = False) -> bool:
-        return self.run(lambda: rows.remove_all(self, Scope(self, stack), retain=retain))
+    def remove_all(self, stack: Stack) -> bool:
+        return self.run(lambda: rows.remove_all(self, Scope(self, stack)))
+
+    def in_snapshot(self, snapshot: Stack, work: Callable[[], Task]) -> bool:
+        return self.run(lambda: self._within(snapshot, work))
+
+    def remove_snapshot(self, snapshot: Stack) -> None:
+        if self.in_snapshot(snapshot, lambda: rows.remove_all(self, Scope(self, snapshot))):
+            self.tree.remove(snapshot)
+            release_files(self.tree)
 
     def perform(self, action: str) -> bool:
         return self.run(lambda: rows.perform(self, Scope(self, self.tree.root), action))
@@ -77,7 +86,7 @@ class Walk(Operation):
 
         node.row.physical_id = node.child.record.id
         node.touch()
-        return self._in_child(node, converge)
+        return self._within(node.child.record, converge)
 
     def perform_on_child(self, node: Node, action: str) -> Task:
         def perform() -> Task:
@@ -87,7 +96,7 @@ class Walk(Operation):
             return rows.perform(self, scope, action)
 
         if node.has_child:
-            yield from self._in_child(node, perform)
+            yield from self._within(node.child.record, perform)
 
     def outdated(self, node: Node, definition: ChildDefinition) -> set[str]:
         if not node.child.stored_members():
@@ -97,8 +106,7 @@ class Walk(Operation):
         changed = {c.path.removeprefix(scope.prefix).split(".")[0] for c in survey.planner.changes}
         return changed & node.child.stored_members().keys() & definition.members.keys()
 
-    def _in_child(self, node: Node, work: Callable[[], Task]) -> Task:
-        record = node.child.record
+    def _within(self, record: Stack, work: Callable[[], Task]) -> Task:
         self.set_stack_state(record, IN_PROGRESS)
         try:
             yield from work()

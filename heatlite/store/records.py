@@ -50,6 +50,9 @@ class Stack(Record):
     #: Raised by each new owner. Writes under an older one are refused.
     epoch: int = 0
     description: str = ""
+    suspended: bool = False
+    #: The path and hook of each resource that is waiting for a hook to be cleared.
+    paused: list[list[str]] = field(default_factory=list)
     cloud: dict[str, Any] | None = None
     #: Where the last failure was: `path`, `location`, `request_id`.
     failure: dict[str, Any] | None = None

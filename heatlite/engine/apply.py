@@ -1,0 +1,73 @@
+"""Moves a stack to a target, and back to the last good one if that fails and the user wishes."""
+
+import functools
+
+from heatlite.engine import snapshots, targets
+from heatlite.engine.moves import undo_moves
+from heatlite.engine.observer import Observer
+from heatlite.engine.operation import Workshop
+from heatlite.engine.request import Request
+from heatlite.engine.tree import Tree
+from heatlite.engine.walk import Walk
+from heatlite.store.records import Stack
+from heatlite.template.definition import Definition
+
+
+class Apply:
+    def __init__(
+        self, workshop: Workshop, tree: Tree, request: Request, observer: Observer
+    ) -> None:
+        self._workshop = workshop
+        self._tree = tree
+        self._request = request
+        self._observer = observer
+        action = "RESTORE" if request.snapshot else "UPDATE" if tree.root.last_good else "CREATE"
+        self._walk = Walk(workshop, tree, action, observer)
+
+    def __call__(self) -> Walk:
+        """Returns the walk that ended the operation."""
+        tree, request, forward = self._tree, self._request, self._walk
+        snapshot = snapshots.find_snapshot(tree, request.snapshot) if request.snapshot else None
+        targets.set_target(self._workshop.store, tree, request.definition)
+        forward.roll_back = request.rollback
+        with self._observer.running(lambda: self._walk.interrupt()):
+            forward.begin(request.timeout_minutes)
+            reached = self._move(request.definition, snapshot)
+            if not reached and forward.roll_back and not forward.interrupted:
+                self._roll_back()
+        return self._walk
+
+    def _move(self, definition: Definition, snapshot: Stack | None = None) -> bool:
+        """False if the target was not reached. A failed clean-up does not count."""
+        walk, root = self._walk, self._tree.root
+        reached = walk.converge(definition)
+        if reached:
+            root.last_good, root.moved_from, walk.roll_back = root.target, {}, False
+            self._tree.save(root)
+            targets.release_files(self._tree)
+            walk.clean_up()
+            if snapshot is not None:
+                walk.run(functools.partial(snapshots.restore, walk, snapshot))
+        walk.store_outputs()
+        if walk.stop_reason is None:
+            root.accepted = []
+        walk.finish()
+        return reached
+
+    def _roll_back(self) -> None:
+        root = self._tree.root
+        cause, failure = self._walk.stop_reason, root.failure
+        walk = self._walk = Walk(self._workshop, self._tree, "ROLLBACK", self._observer)
+        undo_moves(self._tree)
+        root.accepted, root.target = [], root.last_good or root.target
+        walk.begin(self._request.timeout_minutes)
+        walk.success_reason = f"Rolled back after: {cause}"
+        if root.last_good is None:
+            walk.remove_all(root)
+            root.outputs = {}
+            walk.finish()
+        else:
+            self._move(targets.load_definition(self._workshop.store, root.last_good))
+        root.failure = root.failure or failure
+        self._tree.save(root)
+        walk.save_now()

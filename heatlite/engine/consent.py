@@ -1,0 +1,47 @@
+"""Comes to own a stack, with the user's consent to whatever the plan would destroy."""
+
+from collections.abc import Callable
+from typing import Any
+
+from heatlite.engine.observer import Observer
+from heatlite.engine.ownership import Ownership
+from heatlite.engine.plan import Plan
+from heatlite.engine.tree import Tree
+
+_EVERYTHING = ""
+
+
+def agree(
+    ownership: Ownership,
+    propose: Callable[[], tuple[Tree, Plan]],
+    target: dict[str, Any] | None,
+    observer: Observer,
+) -> Tree:
+    """Work that is running is stopped only once consent is given. The consent is stored with the
+    target, so that continuing towards it needs no other. A `target` of None deletes the stack."""
+    agreed: set[str] = set()
+    warned: set[str] = set()
+
+    def ask() -> Tree:
+        tree, plan = propose()
+        for warning in plan.warnings:
+            if warning not in warned:
+                observer.warn(warning)
+                warned.add(warning)
+        if tree.root.target == target:
+            agreed.update(tree.root.accepted)
+        needed = {change.path for change in plan.changes if change.needs_consent}
+        if target is None:
+            # One consent covers the whole stack, with whatever running work still adds to it.
+            needed = {_EVERYTHING}
+        if needed - agreed:
+            observer.confirm(plan)
+            agreed.update(needed)
+        tree.root.accepted = sorted(agreed)
+        return tree
+
+    if not ownership.try_acquire():
+        ask()
+        observer.warn("another command is working on this stack: stopping it first")
+        ownership.take_over()
+    return ask()

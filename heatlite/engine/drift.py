@@ -1,0 +1,61 @@
+"""What was changed or deleted behind heatlite's back."""
+
+import functools
+from dataclasses import dataclass, field
+
+from heatlite.cloud.errors import NotFound
+from heatlite.engine.context import Context
+from heatlite.engine.plan import shown
+from heatlite.engine.scope import stored_node
+from heatlite.plugin.failure import ResourceFailure
+from heatlite.scheduler import PollingTaskGroup, TaskRunner
+from heatlite.store.records import Row
+
+
+@dataclass(frozen=True)
+class Drift:
+    """`properties` holds the expected and the actual value of each, ready to show."""
+
+    path: str
+    type: str
+    physical_id: str | None
+    deleted: bool = False
+    properties: dict[str, tuple[str, str]] = field(default_factory=dict)
+
+
+def find_drift(context: Context) -> dict[Row, Drift]:
+    found: dict[Row, Drift] = {}
+
+    def compare(path: str, row: Row) -> None:
+        try:
+            resource = stored_node(context, row).resource
+            actual = resource.drift()
+        except NotFound:
+            found[row] = Drift(path, row.type, row.physical_id, deleted=True)
+        except Exception as error:
+            raise ResourceFailure(path, "CHECK", error) from None
+        else:
+            expected, secrets = resource.props.as_dict(), context.secrets
+            differences = {
+                name: (shown(expected.get(name), secrets), shown(value, secrets))
+                for name, value in sorted(actual.items())
+            }
+            if differences:
+                found[row] = Drift(path, row.type, row.physical_id, properties=differences)
+
+    rows = {
+        path: row
+        for path, row in context.tree.visible()
+        if row.current and row.created and not row.external and row.action != "DELETE"
+    }
+    TaskRunner(PollingTaskGroup(functools.partial(compare, *item) for item in rows.items()))()
+    return {row: found[row] for row in rows.values() if row in found}
+
+
+def prepare_repair(context: Context) -> None:
+    """Mark what has drifted, so that the decision sees it as a change."""
+    for row, drift in find_drift(context).items():
+        if drift.deleted:
+            row.lost, row.unhealthy = True, "it was deleted from the cloud"
+        row.attempted = sorted({*row.attempted, *drift.properties})
+        context.tree.save(row)

@@ -1,0 +1,78 @@
+"""The data with which one engine abandons a stack and another adopts it.
+
+It has the shape of Heat's, and Heat's is read too. The key `heatlite` adds what that lacks.
+"""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from heatlite.engine.tree import Takeover, Tree
+from heatlite.errors import Refused
+from heatlite.store.records import Stack
+from heatlite.template.definition import Definition
+
+_FORMAT = 1
+
+
+def export(tree: Tree, definition: Definition) -> dict[str, Any]:
+    """Holds secrets in clear."""
+    own = {
+        "format": _FORMAT,
+        "template": definition.template,
+        "environments": list(definition.environments),
+        "parameters": definition.parameters,
+    }
+    return {**_stack(tree, tree.root), "files": definition.files, "heatlite": own}
+
+
+def _stack(tree: Tree, stack: Stack) -> dict[str, Any]:
+    resources = {}
+    for row in tree.rows(stack):
+        if not (row.current and row.created):
+            continue
+        if child := tree.child(row):
+            resources[row.name] = _stack(tree, child)
+        else:
+            resources[row.name] = {
+                "name": row.name,
+                "type": row.type,
+                "resource_id": row.physical_id,
+                "resource_data": row.secret_data,
+                "heatlite": {"data": row.data, "intents": row.intents},
+            }
+    return {"name": stack.name, "id": stack.id, "resources": resources}
+
+
+def read_export(data: Any) -> tuple[Definition, dict[str, Takeover]]:
+    try:
+        return _definition(data), dict(_takeovers(data, ""))
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else "it has another shape"
+        raise Refused(f"this is not the data of an abandoned stack: {cause}") from None
+
+
+def _definition(data: dict[str, Any]) -> Definition:
+    files = {str(name): str(text) for name, text in (data.get("files") or {}).items()}
+    own = data.get("heatlite")
+    if own is None:
+        files["template"] = json.dumps(data["template"], indent=1)
+        files["environment"] = json.dumps(data.get("environment") or {}, indent=1)
+        return Definition("template", files, ("environment",))
+    if own["format"] > _FORMAT:
+        raise Refused("this stack was abandoned by a newer heatlite: upgrade")
+    for name in (own["template"], *own["environments"]):
+        if name not in files:
+            raise KeyError(name)
+    return Definition(own["template"], files, tuple(own["environments"]), dict(own["parameters"]))
+
+
+def _takeovers(stack: dict[str, Any], prefix: str) -> Iterator[tuple[str, Takeover]]:
+    for name, entry in stack["resources"].items():
+        if "resources" in entry:
+            yield from _takeovers(entry, f"{prefix}{name}.")
+        else:
+            own = entry.get("heatlite", {})
+            memory = (own.get("data"), entry.get("resource_data"), own.get("intents"))
+            physical_id = entry["resource_id"] and str(entry["resource_id"])
+            yield prefix + name, Takeover(physical_id or None, *(dict(m or {}) for m in memory))

@@ -1,0 +1,151 @@
+"""The real engine and clients, on a simulated cloud and a fake clock."""
+
+import contextlib
+import json
+import math
+import tempfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from heatlite.cloud.cloud import Cloud
+from heatlite.cloud.credentials import simulated
+from heatlite.cloud.settings import CloudSettings
+from heatlite.engine.engine import Engine, Request
+from heatlite.engine.observer import Observer
+from heatlite.engine.plan import Plan
+from heatlite.engine.settings import EngineSettings
+from heatlite.engine.views import StackView
+from heatlite.plugin import Constraint, Resource
+from heatlite.plugin.registry import Registry
+from heatlite.scheduler import FakeClock, green
+from heatlite.simulator import Simulator, Timings
+from heatlite.store.records import Event, Row
+from heatlite.template.definition import Definition
+from heatlite.template.limits import Limits
+from heatlite.testing.crashes import Crash, Fuse, FusedStore, FusedTransport
+
+Document = str | Mapping[str, Any]
+_NAME = "test"
+
+
+class Lab:
+    """Use it in a `with` block, in which waiting takes no real time.
+
+    `types` and `constraints` are added to the installed ones. With `invent`, the images, flavors
+    and networks that templates name come into being. A stack is named "test" unless told otherwise.
+    A template given as a map needs no version.
+    """
+
+    def __init__(
+        self,
+        types: Mapping[str, type[Resource]] | None = None,
+        constraints: Mapping[str, Constraint] | None = None,
+        *,
+        invent: bool = False,
+        project_id: str | None = None,
+        timings: Timings | None = None,
+        limits: Limits | None = None,
+        settings: EngineSettings | None = None,
+        cloud_settings: CloudSettings | None = None,
+    ) -> None:
+        self.clock = FakeClock()
+        self.simulator = Simulator(
+            timings=timings or Timings(),
+            now=self.clock.time,
+            sleep=green.pause,
+            project_id=project_id,
+        )
+        self._engine_arguments = (Registry(types, constraints), limits, settings)
+        self._cloud_arguments = (cloud_settings, self.simulator.invent if invent else None)
+        self._fuse = Fuse()
+        self._exit = contextlib.ExitStack()
+
+    def __enter__(self) -> Self:
+        self.folder = Path(
+            self._exit.enter_context(tempfile.TemporaryDirectory(prefix="heatlite-"))
+        )
+        self._exit.enter_context(self.clock)
+        self.restart()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._exit.close()
+
+    def restart(self) -> None:
+        """Go on with a new `engine` and `cloud`, as a new process would."""
+        transport = FusedTransport(self.simulator.transport(), self._fuse)
+        config = self.simulator.cloud_config()
+        self.cloud = Cloud(lambda: simulated(config, transport), *self._cloud_arguments)
+        store = self._exit.enter_context(contextlib.closing(FusedStore(self.folder, self._fuse)))
+        self.engine = Engine(store, self.cloud, *self._engine_arguments)
+
+    def request(
+        self,
+        template: Document,
+        *,
+        files: Mapping[str, Document] | None = None,
+        environment: Document | None = None,
+        parameters: Mapping[str, Any] | None = None,
+        **options: Any,
+    ) -> Request:
+        """`options` are `rollback`, `timeout_minutes`, `moves` and `repair`."""
+        texts = {name: _text(document) for name, document in (files or {}).items()}
+        texts["template.yaml"] = _text(template)
+        if environment is not None:
+            texts["environment.yaml"] = _text(environment, is_template=False)
+        environments = () if environment is None else ("environment.yaml",)
+        return Request(
+            Definition("template.yaml", texts, environments, dict(parameters or {})), **options
+        )
+
+    def apply(
+        self,
+        template: Document,
+        *,
+        name: str = _NAME,
+        observer: Observer | None = None,
+        **inputs: Any,
+    ) -> StackView:
+        """Create or update a stack; `inputs` are those of `request`. Faults in the template raise."""
+        return self.engine.apply(
+            name, self.request(template, **inputs), observer or Observer()
+        ).stack
+
+    def plan(self, template: Document, *, name: str = _NAME, **inputs: Any) -> Plan:
+        return self.engine.plan(name, self.request(template, **inputs))
+
+    def delete(self, name: str = _NAME) -> StackView:
+        return self.engine.delete(name).stack
+
+    def resources(self, name: str = _NAME) -> dict[str, Row]:
+        """By path. Each has a `state`, a `reason` and a `physical_id`."""
+        return self.engine.views.resources(name)
+
+    def events(self, name: str = _NAME) -> list[Event]:
+        return self.engine.views.events(name)
+
+    def leaks(self) -> dict[str, list[str]]:
+        """The ids of all that was made in the cloud and is still there, by kind."""
+        return {kind: list(found) for kind, found in self.simulator.inventory().items() if found}
+
+    def crash(self, step: float, operation: Callable[[], object]) -> bool:
+        """Run `operation`, kill the engine after that many commits and cloud calls, and restart it.
+        False if the operation was over by then."""
+        self._fuse.blows_at = self._fuse.steps + step
+        try:
+            operation()
+        except Crash:
+            return True
+        finally:
+            self._fuse.blows_at = math.inf
+            self.restart()
+        return False
+
+
+def _text(document: Document, is_template: bool = True) -> str:
+    if isinstance(document, str):
+        return document
+    if is_template and not any(key.lower().endswith("version") for key in document):
+        document = {"heat_template_version": "2021-04-16", **document}
+    return json.dumps(document, indent=1)

@@ -1,0 +1,161 @@
+"""One call that takes a resource type through its whole life."""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from heatlite.engine.decision import Action
+from heatlite.engine.views import StackView
+from heatlite.plugin import Resource
+from heatlite.testing.lab import Lab
+
+_SUBJECT = "subject"
+_TYPE_UNDER_TEST = "Test::Subject"
+Properties = Mapping[str, Any]
+
+
+def check_lifecycle(
+    resource_type: str | type[Resource],
+    properties: Properties,
+    *,
+    update: Properties | None = None,
+    replace: Properties | None = None,
+    drift: Callable[[Lab, str], object] | None = None,
+    resources: Mapping[str, Any] | None = None,
+    files: Mapping[str, Any] | None = None,
+    crashes: bool = True,
+    lab: Callable[..., Lab] = Lab,
+) -> dict[str, Any]:
+    """Create, update, replace, repair and delete a resource; raise `AssertionError` on any failure,
+    duplicate or leak. Returns its attributes as they were after the create.
+
+    `update` and `replace` change some properties, one after the other: the first in place, the
+    second not. `drift(lab, physical_id)` changes the object behind the engine's back. `resources`
+    are other resources of the template, for the properties to refer to. With `crashes`, it all runs
+    again for each commit and cloud call, with the engine killed just there. `lab` makes each `Lab`.
+    """
+    is_class = not isinstance(resource_type, str)
+    type_name = _TYPE_UNDER_TEST if is_class else resource_type
+
+    def template(values: Properties) -> dict[str, Any]:
+        subject = {"type": type_name, "properties": dict(values)}
+        return {
+            "resources": {**(resources or {}), _SUBJECT: subject},
+            "outputs": {"attributes": {"value": {"get_attr": [_SUBJECT]}}},
+        }
+
+    stages = [_Stage("create", template(properties), None)]
+    for name, changes in (("update", update), ("replace", replace)):
+        if changes is not None:
+            properties = {**properties, **changes}
+            stages.append(_Stage(name, template(properties), name == "replace"))
+    make_lab = functools.partial(lab, types={type_name: resource_type}) if is_class else lab
+    life = _Life(make_lab, stages, files)
+    attributes = life.undisturbed(drift)
+    if crashes:
+        for step in itertools.count():
+            if not life.crashing(step):
+                break
+    return attributes
+
+
+@dataclass
+class _Stage:
+    name: str
+    template: dict[str, Any]
+    replaces: bool | None
+    #: How many objects of each kind the cloud holds after it.
+    census: dict[str, int] | None = None
+
+
+class _Life:
+    def __init__(self, lab: Callable[[], Lab], stages: list[_Stage], files: Any) -> None:
+        self._lab = lab
+        self._stages = stages
+        self._files = files
+
+    def undisturbed(self, drift: Callable[[Lab, str], object] | None) -> dict[str, Any]:
+        with self._lab() as lab:
+            first, *_ = self._each_stage(lab)
+            if drift is not None:
+                drift(lab, lab.resources()[_SUBJECT].physical_id or "")
+                _expect(lab.engine.drift("test"), "the drift was not noticed")
+                template = self._stages[-1].template
+                _succeeded(lab.apply(template, files=self._files, repair=True), "the repair")
+                self._check_settled(lab, self._stages[-1], "the repair")
+            _succeeded(lab.engine.perform("test", "check").stack, "the check")
+            _delete(lab, "the delete")
+        return first.outputs["attributes"] or {}
+
+    def _each_stage(self, lab: Lab) -> Iterator[StackView]:
+        for stage in self._stages:
+            before = None if stage.replaces is None else lab.resources()[_SUBJECT].id
+            planned = [
+                c.action
+                for c in lab.plan(stage.template, files=self._files).changes
+                if c.path == _SUBJECT
+            ]
+            stack = _succeeded(lab.apply(stage.template, files=self._files), f"the {stage.name}")
+            _expect(not stack.output_errors, f"after the {stage.name}: {stack.output_errors}")
+            if before is not None:
+                replaced = lab.resources()[_SUBJECT].id != before
+                what = "replaced the resource" if replaced else "did not replace the resource"
+                _expect(replaced == stage.replaces, f"the {stage.name} {what}")
+                expected = (Action.MAY_REPLACE, Action.REPLACE if replaced else Action.UPDATE)
+                _expect(
+                    planned and planned[0] in expected,
+                    f"the plan of the {stage.name} was {planned}",
+                )
+            stage.census = _census(lab)
+            self._check_settled(lab, stage, f"the {stage.name}")
+            yield stack
+
+    def crashing(self, step: int) -> bool:
+        """Crash at that step of every operation. False if none is so long."""
+        after = f"after a crash at step {step},"
+        with self._lab() as lab:
+            crashed = lab.crash(
+                step, lambda: lab.apply(self._stages[0].template, files=self._files)
+            )
+            _delete(lab, f"{after} the delete of an unfinished create")
+        with self._lab() as lab:
+            for stage in self._stages:
+                apply = functools.partial(lab.apply, stage.template, files=self._files)
+                lab.restart()
+                crashed |= lab.crash(step, apply)
+                _succeeded(apply(), f"{after} the {stage.name}")
+                self._check_settled(lab, stage, f"{after} the {stage.name}")
+            lab.restart()
+            crashed |= lab.crash(step, lab.delete)
+            _delete(lab, f"{after} the delete")
+        return crashed
+
+    def _check_settled(self, lab: Lab, stage: _Stage, what: str) -> None:
+        census = _census(lab)
+        _expect(census == stage.census, f"{what} left {census} in the cloud, not {stage.census}")
+        changes = lab.plan(stage.template, files=self._files).changes
+        _expect(not changes, f"{what} left something to do: {changes}")
+        drift = lab.engine.drift("test")
+        _expect(not drift, f"{what} left the cloud unlike the template: {drift}")
+
+
+def _delete(lab: Lab, what: str) -> None:
+    if lab.engine.views.stacks():
+        _succeeded(lab.delete(), what)
+    _expect(not lab.leaks(), f"{what} leaked {lab.leaks()}")
+
+
+def _census(lab: Lab) -> dict[str, int]:
+    return {kind: len(ids) for kind, ids in lab.leaks().items()}
+
+
+def _succeeded(stack: StackView, what: str) -> StackView:
+    _expect(not stack.failed, f"{what} failed: {stack.record.reason}")
+    return stack
+
+
+def _expect(condition: object, complaint: str) -> None:
+    if not condition:
+        raise AssertionError(complaint)
