@@ -51,14 +51,16 @@ class Rest:
             else None
         )
 
-    def get(self, path: str, **query: Any) -> Any:
-        return self.request("GET", path, params=query)
+    def get(self, path: str, microversion: Microversion | None = None, /, **query: Any) -> Any:
+        return self.request("GET", path, params=query, microversion=microversion)
 
-    def list(self, path: str, key: str, **query: Any) -> Iterator[dict[str, Any]]:
+    def list(
+        self, path: str, key: str, microversion: Microversion | None = None, /, **query: Any
+    ) -> Iterator[dict[str, Any]]:
         """The items under `key` of every page."""
         params: Any = query
         while True:
-            page = self.request("GET", path, params=params)
+            page = self.request("GET", path, params=params, microversion=microversion)
             yield from page[key]
             links = page.get(f"{key}_links", ())
             link = page.get("next") or next((x["href"] for x in links if x["rel"] == "next"), None)

@@ -1,9 +1,11 @@
 """Cinder."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
+from urllib.parse import quote
 
 from heatlite.cloud.collection import Collection
+from heatlite.cloud.errors import CloudError
 from heatlite.cloud.marker import LABEL, Marker
 from heatlite.cloud.rest import Microversion
 from heatlite.cloud.watcher import Reading
@@ -12,12 +14,16 @@ if TYPE_CHECKING:
     from heatlite.cloud.cloud import Cloud
 
 _HIGHEST_KNOWN = (3, 71)
+_MESSAGES = (3, 5)
 
 
 class BlockStorage:
     def __init__(self, cloud: "Cloud") -> None:
         self._cloud = cloud
         self.volumes = Volumes(cloud)
+        self.snapshots = Snapshots(cloud)
+        self.backups = Backups(cloud)
+        self.types = VolumeTypes(cloud)
 
     @property
     def version(self) -> Microversion:
@@ -41,6 +47,15 @@ class BlockStorage:
 
         return self._cloud.remembered("storage client", connect)
 
+    def attach(self, server_id: str, volume_id: str, device: str | None) -> None:
+        """Ask Nova, which drives Cinder, to begin attaching."""
+        attachments = self._cloud.compute.client.volumes
+        attachments.create_server_volume(quote(server_id, safe=""), volume_id, device)
+
+    def detach(self, server_id: str, volume_id: str) -> None:
+        attachments = self._cloud.compute.client.volumes
+        attachments.delete_server_volume(quote(server_id, safe=""), quote(volume_id, safe=""))
+
     def quota_left(self) -> dict[str, int]:
         limits = {limit.name: limit.value for limit in self.client.limits.get().absolute}
         names = {"volumes": ("Volumes", "Volumes"), "gigabytes": ("VolumeGigabytes", "Gigabytes")}
@@ -51,20 +66,82 @@ class BlockStorage:
         }
 
 
-class Volumes(Collection):
-    noun = "volume"
+class _CinderCollection(Collection):
+    """Read as plain JSON: the client's objects cost time, and hide further requests."""
 
-    def marked(self, marker: Marker) -> str | None:
-        return next((one["id"] for one in self._list(metadata=marker.metadata)), None)
-
-    def _list(self, **filters: Any) -> Iterable[Reading]:
-        return [v.to_dict() for v in self.cloud.storage.client.volumes.list(search_opts=filters)]
+    key: ClassVar[str]
 
     def _read(self, object_id: str) -> Reading:
-        return dict(self.cloud.storage.client.volumes.get(object_id).to_dict())
+        return dict(self._get(f"/{self.key}s/{quote(object_id, safe='')}")[self.key])
 
     def _named(self, name: str) -> Iterable[Reading]:
         return self._list(name=name)
 
+    def _get(self, path: str, **query: Any) -> Any:
+        return self.cloud.rest("block-storage").get(path, self.cloud.storage.version, **query)
+
+    def _list(self, **filters: Any) -> Iterable[Reading]:
+        rest, version = self.cloud.rest("block-storage"), self.cloud.storage.version
+        return rest.list(f"/{self.key}s/detail", f"{self.key}s", version, **filters)
+
+
+class Volumes(_CinderCollection):
+    noun = key = "volume"
+
+    def marked(self, marker: Marker) -> str | None:
+        return _carrier(self._list(metadata=str(marker.metadata)), marker)
+
     def _watched(self, ids: set[str]) -> Iterable[Reading]:
-        return self._list(metadata={LABEL: "1"})
+        return self._list(metadata=str({LABEL: "1"}))
+
+    def _explain(self, reading: Reading) -> str | None:
+        if self.cloud.storage.version < _MESSAGES:
+            return None
+        try:
+            messages = self._get("/messages", resource_uuid=reading["id"])["messages"]
+        except CloudError:
+            return None
+        return max(messages, key=lambda one: one["created_at"], default={}).get("user_message")
+
+
+class Snapshots(_CinderCollection):
+    noun, key = "volume snapshot", "snapshot"
+
+    def marked(self, marker: Marker) -> str | None:
+        return _carrier(self._list(), marker)
+
+    def of(self, volume_id: str) -> list[Reading]:
+        return list(self._list(volume_id=volume_id))
+
+    def _watched(self, ids: set[str]) -> Iterable[Reading]:
+        return self._list()
+
+
+class Backups(_CinderCollection):
+    noun, key = "volume backup", "backup"
+
+    def marked(self, marker: Marker) -> str | None:
+        # A backup's metadata needs microversion 3.43, so its description is the marker.
+        return next((one["id"] for one in self._list() if one["description"] == marker.text), None)
+
+    def _watched(self, ids: set[str]) -> Iterable[Reading]:
+        return self._list()
+
+    def _explain(self, reading: Reading) -> str | None:
+        return reading.get("fail_reason")
+
+
+class VolumeTypes(_CinderCollection):
+    noun, key = "volume type", "volume_type"
+
+    def _read(self, object_id: str) -> Reading:
+        return dict(self._get(f"/types/{quote(object_id, safe='')}")[self.key])
+
+    def _named(self, name: str) -> Iterable[Reading]:
+        return self.cloud.rest("block-storage").list("/types", "volume_types")
+
+
+def _carrier(readings: Iterable[Reading], marker: Marker) -> str | None:
+    # An operator can switch a filter off, and Cinder may then ignore it.
+    wanted = marker.metadata.items()
+    return next((one["id"] for one in readings if wanted <= one["metadata"].items()), None)
