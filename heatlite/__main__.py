@@ -1,0 +1,5 @@
+import sys
+
+from heatlite.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,48 @@
+"""Opens the store, the cloud and the engine that a command's flags name."""
+
+import contextlib
+import functools
+from argparse import Namespace
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from heatlite.cli import terminal
+from heatlite.cli.config import Config
+from heatlite.cli.simulate import open_simulator
+from heatlite.cloud.cloud import Cloud
+from heatlite.cloud.credentials import Credentials, load_credentials, simulated
+from heatlite.engine.engine import Engine
+from heatlite.store.store import Store
+
+if TYPE_CHECKING:
+    from heatlite.simulator import Simulator
+
+
+@contextlib.contextmanager
+def open_engine(arguments: Namespace, config: Config | None = None) -> Iterator[Engine]:
+    config = config or Config(arguments)
+    limits, settings = config.settings("limits"), config.settings("engine")
+    with contextlib.ExitStack() as opened:
+        if arguments.simulate:
+            cloud = _simulated_cloud(config, opened)
+        else:
+            cloud = Cloud(lambda: load_credentials(arguments.os_cloud), config.settings("cloud"))
+        store = opened.enter_context(contextlib.closing(Store(config.state_dir())))
+        yield Engine(store, cloud, limits=limits, settings=settings)
+
+
+def _simulated_cloud(config: Config, opened: contextlib.ExitStack) -> Cloud:
+    @functools.cache
+    def simulator() -> "Simulator":
+        return opened.enter_context(open_simulator(config))
+
+    def credentials() -> Credentials:
+        return simulated(simulator().cloud_config(), simulator().transport())
+
+    def invent(noun: str, name: str) -> bool:
+        made = simulator().invent(noun, name)
+        if made:
+            terminal.say(f"The simulator invented the {noun} {name!r}.")
+        return made
+
+    return Cloud(credentials, config.settings("cloud"), invent)

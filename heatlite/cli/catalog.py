@@ -1,0 +1,130 @@
+"""`heatlite types`: what the installed plugins declare."""
+
+import dataclasses
+import inspect
+from argparse import Namespace
+from collections.abc import Iterator
+from typing import Any
+
+from heatlite.cli import terminal
+from heatlite.errors import HeatliteError, Refused
+from heatlite.plugin.registry import Registry
+from heatlite.plugin.resource import Resource
+from heatlite.template.faults import InvalidValue
+from heatlite.template.schema import Property, Schema
+
+_ON_CHANGE = {
+    "update": "updates in place",
+    "replace": "a change replaces the resource",
+    "refuse": "cannot be changed",
+}
+
+
+def types(arguments: Namespace) -> int:
+    registry, name = Registry(), arguments.type
+    if name is None:
+        _list(registry, arguments.format)
+        return terminal.DONE
+    try:
+        registry.types[name]
+        described = _describe(name, registry.plugin(name))
+    except InvalidValue as error:
+        raise (HeatliteError if name in registry.types else Refused)(str(error)) from None
+    if arguments.format == "json":
+        terminal.show_json(described)
+    else:
+        terminal.show(*_type_lines(described))
+    return terminal.DONE
+
+
+def _list(registry: Registry, output_format: str) -> None:
+    summaries = {}
+    for name in registry.types.names():
+        try:
+            summaries[name] = _description(registry.plugin(name)).partition("\n")[0]
+        except InvalidValue as error:
+            terminal.say(f"warning: {error}")
+    if output_format == "json":
+        terminal.show_json(list(summaries))
+    else:
+        terminal.show(*terminal.columns(summaries.items()))
+
+
+def _description(kind: type[Resource]) -> str:
+    paragraphs = inspect.cleandoc(kind.__doc__ or "").split("\n\n")
+    return "\n".join(" ".join(paragraph.split()) for paragraph in paragraphs)
+
+
+def _describe(name: str, kind: type[Resource]) -> dict[str, Any]:
+    properties = _schema(kind.Properties)
+    for key, declared in kind.Properties.declared().items():
+        changes = "update" if declared.update else "replace"
+        properties[key]["on_change"] = "refuse" if declared.immutable else changes
+    attributes = {
+        key: {
+            "type": declared.kind or "any",
+            "description": " ".join(declared.description.split()),
+            "deprecated": declared.deprecated,
+        }
+        for key, declared in sorted(kind.attributes().items())
+    }
+    return {
+        "resource_type": name,
+        "description": _description(kind),
+        "properties": properties,
+        "update_policy": _schema(kind.UpdatePolicy),
+        "attributes": attributes,
+    }
+
+
+def _schema(schema: type[Schema] | None) -> dict[str, dict[str, Any]]:
+    declared = schema.declared() if schema else {}
+    return {name: _property(one) for name, one in sorted(declared.items())}
+
+
+def _property(declared: Property) -> dict[str, Any]:
+    inner = declared.items or declared
+    constraints = [_rule(rule) for rule in declared.rules]
+    return {
+        "type": declared.kind,
+        "description": declared.description,
+        "required": declared.required,
+        "default": declared.default,
+        "constraints": constraints + ([declared.constraint] if declared.constraint else []),
+        "deprecated": declared.deprecated,
+        "unsupported": declared.unsupported,
+        "keys": _schema(inner.schema),
+    }
+
+
+def _rule(rule: Any) -> str:
+    given = {name: value for name, value in dataclasses.asdict(rule).items() if value is not None}
+    parts = " ".join(f"{name} {terminal.as_text(value)}" for name, value in given.items())
+    return f"length {parts}" if type(rule).__name__ == "Length" else parts
+
+
+def _type_lines(described: dict[str, Any]) -> Iterator[str]:
+    yield described["resource_type"]
+    yield from (f"  {line}" for line in described["description"].splitlines())
+    for section in ("properties", "update_policy", "attributes"):
+        if described[section]:
+            yield from ("", section.replace("_", " ").capitalize() + ":")
+            yield from _entry_lines(described[section], "  ")
+
+
+def _entry_lines(entries: dict[str, dict[str, Any]], indent: str) -> Iterator[str]:
+    for name, entry in entries.items():
+        if entry.get("unsupported"):
+            yield f"{indent}{name} (not supported: {entry['unsupported']})"
+            continue
+        facts = [
+            entry["type"],
+            entry.get("required") and "required",
+            entry.get("default") is not None and f"default {terminal.as_text(entry['default'])}",
+            *entry.get("constraints", ()),
+            _ON_CHANGE.get(entry.get("on_change", "")),
+            entry["deprecated"] and f"deprecated: {entry['deprecated']}",
+        ]
+        yield f"{indent}{name} ({'; '.join(filter(None, facts))})"
+        yield f"{indent}    {entry['description']}"
+        yield from _entry_lines(entry.get("keys", {}), indent + "    ")

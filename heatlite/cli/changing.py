@@ -1,0 +1,66 @@
+"""`plan`, `apply` and `delete`."""
+
+import dataclasses
+from argparse import Namespace
+
+from heatlite.cli import report, terminal
+from heatlite.cli.backend import open_engine
+from heatlite.cli.config import Config
+from heatlite.cli.inputs import read_definition
+from heatlite.cli.operating import operate
+from heatlite.engine.engine import Engine, Outcome, Request
+from heatlite.engine.moves import Moves, parse_moves
+from heatlite.engine.observer import Observer
+from heatlite.errors import Refused
+from heatlite.template.gather import read_text
+
+
+def plan(arguments: Namespace) -> int:
+    config = Config(arguments)
+    with open_engine(arguments, config) as engine:
+        proposed = engine.plan(arguments.name, _request(arguments, config, engine))
+    origins = proposed.parameter_origins
+    if arguments.format == "json":
+        asked_for = {"parameter_origins": origins} if arguments.show_origins else {}
+        terminal.show_json(report.plan_json(proposed) | asked_for)
+    else:
+        if arguments.show_origins:
+            terminal.show("Parameters come from:", *terminal.columns(origins.items(), "  "))
+        terminal.show(*report.plan_lines(proposed))
+        terminal.say(*(f"warning: {warning}" for warning in proposed.warnings))
+    return terminal.DIFFERS if arguments.exit_code and proposed.changes else terminal.DONE
+
+
+def apply(arguments: Namespace) -> int:
+    config = Config(arguments)
+
+    def work(engine: Engine, user: Observer) -> Outcome:
+        request = dataclasses.replace(
+            _request(arguments, config, engine),
+            timeout_minutes=arguments.timeout,
+            rollback=arguments.rollback,
+        )
+        return engine.apply(arguments.name, request, user)
+
+    return operate(arguments, work, config)
+
+
+def delete(arguments: Namespace) -> int:
+    return operate(arguments, lambda engine, user: engine.delete(arguments.name, user))
+
+
+def _request(arguments: Namespace, config: Config, engine: Engine) -> Request:
+    if arguments.existing or (arguments.repair and arguments.template is None):
+        from heatlite.cli.existing import amended
+
+        definition = amended(engine.definition(arguments.name), arguments, config)
+    elif arguments.clear_parameter:
+        raise Refused("--clear-parameter needs --existing")
+    elif arguments.template is None:
+        raise Refused("give the template with -t FILE, or keep the stack's own with --existing")
+    else:
+        definition = read_definition(arguments, config)
+    moves: Moves = {}
+    if arguments.moves is not None:
+        moves = parse_moves(read_text(arguments.moves, engine.workshop.limits), arguments.moves)
+    return Request(definition, moves=moves, repair=arguments.repair)

@@ -1,0 +1,89 @@
+"""Turns the fields of the settings dataclasses into oslo.config options, and back into values."""
+
+import dataclasses
+import math
+import os
+import pkgutil
+from argparse import Namespace
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from oslo_config import cfg
+
+from heatlite.errors import Refused
+from heatlite.option import option
+
+
+@dataclass(frozen=True)
+class Folders:
+    state_dir: str = option(
+        "", "Where stacks are stored. If empty, heatlite under XDG_STATE_HOME (~/.local/state)."
+    )
+    environment_dir: str = option(
+        "/etc/heatlite/environment.d", "Holds the environment files that apply to every stack."
+    )
+
+
+# By name, so that a command imports only the settings that it uses.
+_GROUPS = {
+    "DEFAULT": "heatlite.cli.config:Folders",
+    "cloud": "heatlite.cloud.settings:CloudSettings",
+    "engine": "heatlite.engine.settings:EngineSettings",
+    "limits": "heatlite.template.limits:Limits",
+    "simulator": "heatlite.simulator:Timings",
+}
+_KINDS = {bool: cfg.BoolOpt, int: cfg.IntOpt, float: cfg.FloatOpt, str: cfg.StrOpt}
+
+
+def list_options() -> list[tuple[str, list[cfg.Opt]]]:
+    """For oslo-config-generator."""
+    return [(group, _options(pkgutil.resolve_name(name))) for group, name in _GROUPS.items()]
+
+
+def _options(settings: Any) -> list[cfg.Opt]:
+    options = []
+    for field in dataclasses.fields(settings):
+        bounds = {} if field.metadata.get("min") is None else {"min": field.metadata["min"]}
+        kind = _KINDS[field.type if field.type in _KINDS else type(field.default)]
+        options.append(
+            kind(field.name, default=field.default, help=field.metadata["help"], **bounds)
+        )
+    return options
+
+
+class Config:
+    """From `--config-file` or oslo.config's usual places, and from `OS_GROUP__OPTION` variables."""
+
+    def __init__(self, arguments: Namespace) -> None:
+        self._state_dir: str | None = arguments.state_dir
+        self._values = cfg.ConfigOpts()
+        files = [f"--config-file={file}" for file in arguments.config_file]
+        try:
+            self._values(files, project="heatlite", prog="heatlite")
+        except cfg.ConfigFileParseError as error:
+            raise Refused(" ".join(str(error).split())) from None
+        except (cfg.Error, OSError, ValueError) as error:
+            raise Refused(f"cannot read the configuration: {error}") from None
+
+    def settings(self, group: str) -> Any:
+        """The dataclass of that group, filled in."""
+        kind = pkgutil.resolve_name(_GROUPS[group])
+        options = _options(kind)
+        self._values.register_opts(options, None if group == "DEFAULT" else group)
+        return kind(**{one.dest: self._value(group, one.dest) for one in options})
+
+    def state_dir(self) -> Path:
+        if chosen := self._state_dir or self.settings("DEFAULT").state_dir:
+            return Path(os.path.expanduser(chosen))
+        base = os.environ.get("XDG_STATE_HOME", "")
+        return Path(base if os.path.isabs(base) else Path.home() / ".local/state", "heatlite")
+
+    def _value(self, group: str, name: str) -> Any:
+        try:
+            value = (self._values if group == "DEFAULT" else self._values[group])[name]
+        except (cfg.Error, ValueError, RecursionError) as error:
+            raise Refused(f"bad value for the option [{group}] {name}: {error}") from None
+        if value is None or (isinstance(value, float) and not math.isfinite(value)):
+            raise Refused(f"bad value for the option [{group}] {name}: it is empty or not finite")
+        return value

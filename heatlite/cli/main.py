@@ -1,0 +1,78 @@
+"""The entry point. However a command ends, the user gets a message and an exit status."""
+
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+
+def main() -> int:
+    # Before any other import, since those take most of a short command's time.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _leave)
+    for name in ("stdin", "stdout", "stderr"):
+        stream = getattr(sys, name)
+        if stream is None:
+            setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115
+        elif isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    status = run(sys.argv[1:])
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            # Or Python would try again as it exits, complain, and change the status.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    return status
+
+
+def run(argv: Sequence[str]) -> int:
+    import pkgutil
+
+    from heatlite.cli import parser, terminal
+    from heatlite.errors import HeatliteError, Refused
+    from heatlite.template.faults import TemplateError
+
+    try:
+        arguments = parser.parse(argv)
+    except SystemExit as usage:
+        return int(usage.code or 0)
+    try:
+        _set_up_logging(arguments.debug)
+        if arguments.patch:
+            from heatlite.scheduler import patch
+
+            patch()
+        return int(pkgutil.resolve_name(f"heatlite.cli.{arguments.handler}")(arguments))
+    except BrokenPipeError:
+        return terminal.FAILED
+    except Exception as error:
+        if arguments.debug:
+            import traceback
+
+            terminal.say(*traceback.format_exc().splitlines())
+        if isinstance(error, TemplateError):
+            terminal.say(*map(str, error.faults))
+        elif isinstance(error, HeatliteError | OSError):
+            terminal.say(*f"heatlite: {error}".splitlines())
+        else:
+            terminal.say(f"heatlite: unexpected {type(error).__name__}: {error} (try --debug)")
+        return terminal.REFUSED if isinstance(error, Refused) else terminal.FAILED
+
+
+def _set_up_logging(debug: bool) -> None:
+    import logging
+
+    # The clients' own debug logs hold the bodies of requests, so they stay off.
+    logging.basicConfig(handlers=[logging.StreamHandler() if debug else logging.NullHandler()])
+    logging.getLogger("heatlite").setLevel(logging.DEBUG if debug else logging.NOTSET)
+
+
+def _leave(*_: object) -> None:
+    """An operation has its own handler. At any other time there is nothing to finish, and an
+    exception would land in whichever green thread is running."""
+    try:
+        os.write(2, b"\nheatlite: interrupted\n")
+    finally:
+        os._exit(1)

@@ -1,0 +1,118 @@
+"""Runs one operation for a user: asks for consent, shows progress, and explains how it ended."""
+
+import contextlib
+import os
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+
+from heatlite.cli import report, terminal
+from heatlite.cli.backend import open_engine
+from heatlite.cli.config import Config
+from heatlite.cli.progress import Progress
+from heatlite.engine.decision import Action
+from heatlite.engine.engine import Engine, Outcome
+from heatlite.engine.observer import Observer
+from heatlite.engine.plan import Plan
+from heatlite.engine.views import StackView
+from heatlite.errors import Refused
+from heatlite.scheduler import green, now
+from heatlite.store.records import COMPLETE, Event
+
+
+def operate(
+    arguments: Namespace,
+    work: Callable[[Engine, Observer], Outcome],
+    config: Config | None = None,
+) -> int:
+    began, user = now(), User(arguments)
+    with open_engine(arguments, config) as engine:
+        outcome = work(engine, user)
+        calls = terminal.counted(engine.workshop.cloud.call_count(), "cloud call")
+    view, seconds = outcome.stack, now() - began - user.seconds_asking
+    try:
+        report.show_stack(view, arguments)
+    finally:
+        terminal.say(
+            *(f"Left in the cloud: {path} {physical_id}" for path, physical_id in outcome.retained),
+            f"{view.record.state} in {seconds:.1f} s, with {calls}.",
+        )
+        if view.failed:
+            terminal.say(*_explanation(view, arguments, user.has_interrupted))
+    return terminal.FAILED if view.failed else terminal.DONE
+
+
+def _explanation(view: StackView, arguments: Namespace, interrupted: bool) -> list[str]:
+    record = view.record
+    steps = [("To see what happened:", ["events", record.name])]
+    if record.action == "CHECK":
+        steps += [("To put it right:", ["apply", record.name, "--existing", "--repair"])]
+    elif record.last_good is None and record.action != "DELETE":
+        steps += [("To remove the stack:", ["delete", record.name])]
+    rows = [(label, report.command_line(arguments, *words)) for label, words in steps]
+    if record.action != "CHECK" and not interrupted:
+        goal = "try again" if record.status == COMPLETE else "continue"
+        rows.insert(0, (f"To {goal}:", "remove the cause, and run the same command again"))
+    facts = terminal.columns([*report.failure_facts(view), *rows], "  ")
+    return [f"heatlite: {record.reason}", *facts]
+
+
+class User(Observer):
+    """The person at the terminal, or the log of a script."""
+
+    def __init__(self, arguments: Namespace) -> None:
+        self.seconds_asking = 0.0
+        self.has_interrupted = False
+        self._arguments = arguments
+        self._progress = Progress(arguments.name) if terminal.can_redraw() else None
+        self._display = contextlib.ExitStack()
+        self._redraw: Callable[[], None] = lambda: None
+
+    def warn(self, message: str) -> None:
+        terminal.say(f"warning: {message}")
+
+    def confirm(self, plan: Plan) -> None:
+        terminal.say(*report.plan_lines(plan))
+        if not self._arguments.yes:
+            self._ask()
+        if self._progress is not None:
+            for change in plan.changes:
+                if change.action is Action.DELETE:
+                    self._progress.expect(change.path, change.type)
+
+    @contextlib.contextmanager
+    def running(self, interrupt: Callable[[], None]) -> Iterator[None]:
+        with green.on_termination(lambda: self._stop(interrupt)), self._display:
+            if self._progress is not None:
+                from heatlite.cli.live import LiveTree
+
+                self._redraw = self._display.enter_context(LiveTree(self._progress)).draw_if_due
+            yield
+
+    def event(self, event: Event) -> None:
+        if self._progress is not None:
+            self._progress.record(event)
+            # A walk that never waits would starve the display's own thread.
+            self._redraw()
+        elif event.action != "INIT" or event.reason:
+            terminal.say(report.event_line(event))
+
+    def _ask(self) -> None:
+        if not terminal.can_ask():
+            raise Refused(
+                "nothing was changed: this needs consent, and there is no terminal to ask on; "
+                "give --yes to agree"
+            )
+        asked = now()
+        if not terminal.agrees("Go ahead?"):
+            raise Refused("nothing was changed")
+        self.seconds_asking += now() - asked
+
+    def _stop(self, interrupt: Callable[[], None]) -> None:
+        if self.has_interrupted:
+            # As safe as any crash, and the only way out of a call that hangs.
+            self._display.close()
+            terminal.say("heatlite: interrupted; run the same command again to continue")
+            os._exit(terminal.FAILED)
+        self.has_interrupted = True
+        terminal.say("Stopping once the calls under way are answered. Ctrl-C again stops now.")
+        interrupt()

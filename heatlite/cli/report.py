@@ -1,0 +1,117 @@
+"""Stacks, plans and events, as lines for people and as JSON for scripts."""
+
+import collections
+import shlex
+from argparse import Namespace
+from typing import Any
+
+from heatlite.cli import terminal
+from heatlite.cli.terminal import as_text, columns, timestamp
+from heatlite.engine.plan import Plan
+from heatlite.engine.views import StackView
+from heatlite.store.records import Event
+
+_ACTIONS = {
+    "create": ("+", "to create"),
+    "update": ("~", "to update"),
+    "may-replace": ("?", "may be replaced"),
+    "replace": ("!", "to replace"),
+    "delete": ("-", "to delete"),
+}
+_IMPACTS = {"NONE": "", "INTERRUPTS": ": interrupts service", "ERASES": ": ERASES DATA"}
+
+
+def command_line(arguments: Namespace, *words: str) -> str:
+    """Another command on the same state folder and cloud, ready to paste."""
+    flags = ["--simulate"] if arguments.simulate else []
+    valued = [("--os-cloud", arguments.os_cloud), ("--state-dir", arguments.state_dir)]
+    for flag, value in (*valued, *(("--config-file", file) for file in arguments.config_file)):
+        flags += [flag, value] if value else []
+    return shlex.join(["heatlite", *words, *flags])
+
+
+def stack_summary(view: StackView) -> dict[str, Any]:
+    record = view.record
+    return {
+        "id": record.id,
+        "stack_name": record.name,
+        "stack_status": record.state,
+        "stack_status_reason": record.reason,
+        "creation_time": timestamp(record.created_at),
+        "updated_time": timestamp(record.updated_at),
+        "cloud": record.cloud and record.cloud["name"],
+    }
+
+
+def show_stack(view: StackView, arguments: Namespace) -> None:
+    if arguments.format != "json":
+        terminal.show(*_stack_lines(view))
+        return
+    details = {
+        "description": view.record.description,
+        "parameters": view.parameters,
+        "outputs": view.outputs,
+        "output_errors": view.output_errors,
+        "failure": view.record.failure,
+        "paused": [{"path": path, "hook": hook} for path, hook in view.record.paused],
+    }
+    terminal.show_json(stack_summary(view) | details)
+
+
+def _stack_lines(view: StackView) -> list[str]:
+    record, mask = view.record, view.secrets.mask
+    facts = [
+        ("Stack:", record.name),
+        ("Status:", record.state),
+        ("Reason:", record.reason),
+        *failure_facts(view),
+        *(("Paused:", f"{path} at {hook}") for path, hook in record.paused),
+        ("Description:", " ".join(str(record.description or "").split())),
+        ("Cloud:", record.cloud and record.cloud["name"]),
+        ("Updated:", timestamp(record.updated_at)),
+    ]
+    lines = columns(fact for fact in facts if fact[1])
+    errors = {name: f"(failed: {mask(error)})" for name, error in view.output_errors.items()}
+    outputs = {name: mask(value) for name, value in view.outputs.items()} | errors
+    for title, values in (("Parameters:", view.parameters), ("Outputs:", outputs)):
+        if values:
+            lines += [title, *columns(((k, as_text(v)) for k, v in values.items()), "  ")]
+    return lines
+
+
+def failure_facts(view: StackView) -> list[tuple[str, str]]:
+    failure = view.record.failure or {}
+    labels = {"path": "Resource:", "location": "Defined at:", "request_id": "Request id:"}
+    return [(label, failure[key]) for key, label in labels.items() if failure.get(key)]
+
+
+def plan_json(plan: Plan) -> dict[str, Any]:
+    changes = [
+        {
+            "path": change.path,
+            "resource_type": change.type,
+            "action": change.action.value,
+            "impact": change.impact.name.lower(),
+            "reasons": list(change.reasons),
+        }
+        for change in plan.changes
+    ]
+    return {"stack_name": plan.stack_name, "changes": changes, "warnings": plan.warnings}
+
+
+def plan_lines(plan: Plan) -> list[str]:
+    lines = []
+    for change in plan.changes:
+        action, impact = change.action.value, _IMPACTS[change.impact.name]
+        lines.append(f"{_ACTIONS[action][0]} {action} {change.path} ({change.type}){impact}")
+        lines += [f"    {reason}" for reason in change.reasons]
+    counts = collections.Counter(change.action.value for change in plan.changes)
+    totals = [
+        f"{counts[action]} {what}" for action, (_, what) in _ACTIONS.items() if counts[action]
+    ]
+    return [*lines, f"Plan for {plan.stack_name}: {', '.join(totals) or 'no changes'}."]
+
+
+def event_line(event: Event) -> str:
+    line = f"{timestamp(event.time)} [{event.path or event.name}] {event.state}"
+    return f"{line}  {event.reason}" if event.reason else line

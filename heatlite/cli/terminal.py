@@ -1,0 +1,79 @@
+"""All that a command prints. Users' text never acts on the terminal."""
+
+import contextlib
+import json
+import os
+import re
+import sys
+import time
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from heatlite.errors import HeatliteError
+
+DONE, FAILED, REFUSED, DIFFERS = 0, 1, 2, 3
+# Control characters, line separators, and the marks that reorder text.
+_UNSAFE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_WIDEST_COLUMN = 60
+
+
+def clean(text: str) -> str:
+    """One line, with whatever a terminal would obey spelt out."""
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def say(*lines: str) -> None:
+    """To standard error. Losing its reader must not stop an operation."""
+    with contextlib.suppress(OSError):
+        sys.stderr.write("".join(f"{clean(line)}\n" for line in lines))
+        sys.stderr.flush()
+
+
+def show(*lines: str) -> None:
+    write("".join(f"{clean(line)}\n" for line in lines))
+
+
+def show_json(value: Any) -> None:
+    write(json.dumps(value, indent=2, default=str) + "\n")
+
+
+def write(text: str) -> None:
+    """To standard output, as it is."""
+    try:
+        sys.stdout.write(text)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise HeatliteError(f"cannot write to standard output: {error.strerror}") from None
+
+
+def can_ask() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def can_redraw() -> bool:
+    return sys.stderr.isatty() and os.environ.get("TERM") not in ("dumb", "unknown")
+
+
+def agrees(question: str) -> bool:
+    print(f"{clean(question)} [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def columns(rows: Iterable[Sequence[object]], indent: str = "") -> list[str]:
+    cells = [["" if cell is None else clean(str(cell)) for cell in row] for row in rows]
+    widths = [min(max(map(len, column)), _WIDEST_COLUMN) for column in zip(*cells, strict=True)]
+    return [(indent + "  ".join(map(str.ljust, row, widths))).rstrip() for row in cells]
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def timestamp(seconds: float) -> str | None:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds)) if seconds else None
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
