@@ -1,11 +1,11 @@
 """All that a user supplies for a stack, and the files in it as parsed templates."""
 
-import posixpath
 from dataclasses import dataclass, field
 from typing import Any
 
-from heatlite.template.environment import Environment
-from heatlite.template.faults import InvalidValue
+from heatlite.template import document, names
+from heatlite.template.environment import SECTIONS, VERSION_KEYS, Environment, combine
+from heatlite.template.faults import Fault, InvalidValue, LimitExceeded, Location, TemplateError
 from heatlite.template.limits import Limits
 from heatlite.template.model import Template, parse_template
 
@@ -14,13 +14,15 @@ from heatlite.template.model import Template, parse_template
 class Definition:
     """Self-contained and plain data, so that it can be stored and built again.
 
-    `template` and `environments` are names in `files`.
+    `template` and `environments` are names in `files`. `unreadable` tells why a file that is
+    mentioned is not among them; it only serves messages, and need not be stored.
     """
 
     template: str
     files: dict[str, str]
     environments: tuple[str, ...] = ()
     parameters: dict[str, Any] = field(default_factory=dict)
+    unreadable: dict[str, str] = field(default_factory=dict, compare=False)
 
 
 class Library:
@@ -29,20 +31,69 @@ class Library:
     def __init__(self, definition: Definition, limits: Limits) -> None:
         self.definition = definition
         self.limits = limits
-        self._templates: dict[str, Template] = {}
+        self._templates: dict[str, Template | tuple[Fault, ...]] = {}
+        self._environment: Environment | None = None
 
     def find(self, reference: str, referrer: str) -> str:
-        """The name in `files` of what the file `referrer` calls `reference`."""
-        relative = posixpath.normpath(posixpath.join(posixpath.dirname(referrer), reference))
-        for name in (relative, reference):
-            if name in self.definition.files:
-                return name
-        raise InvalidValue(f"the file {reference!r} was not found")
+        """The name in `files` of what the file `referrer` calls `reference`.
+
+        A name may also have been handed down from the root template, or be a key of `files` as
+        it stands, which is how the API gives them. Raises `InvalidValue`.
+        """
+        definition, relative = self.definition, names.join(referrer, reference)
+        cause = definition.unreadable.get(relative)
+        if cause is None:
+            for name in (relative, names.join(definition.template, reference), reference):
+                if name in definition.files:
+                    return name
+        looked = "" if relative == reference else f" ({relative})"
+        raise InvalidValue(f"the file {reference!r}{looked} {cause or 'was not found'}")
 
     def template(self, name: str) -> Template:
+        """If the file is no template, raises `TemplateError` for the root, and for any other
+        `InvalidValue`, which belongs to the line that refers to it."""
         if name not in self._templates:
-            self._templates[name] = parse_template(self.definition.files[name], name)
-        return self._templates[name]
+            self._templates[name] = self._parse_template(name)
+        found = self._templates[name]
+        if isinstance(found, Template):
+            return found
+        if name == self.definition.template:
+            raise TemplateError(*found)
+        raise InvalidValue(f"the template cannot be used: {'; '.join(map(str, found))}")
+
+    def _parse_template(self, name: str) -> Template | tuple[Fault, ...]:
+        text = self.definition.files[name]
+        try:
+            return parse_template(text, name)
+        except LimitExceeded:
+            raise
+        except TemplateError as error:
+            cause = self._other_kind_of_file(text, name)
+            return (Fault(Location(name), cause),) if cause else error.faults
+
+    def _other_kind_of_file(self, text: str, name: str) -> str | None:
+        try:
+            source = document.parse(text, name, self.limits)
+        except TemplateError:
+            return None
+        if not source:
+            return "the file is empty"
+        if any(key in source for key in VERSION_KEYS) or not set(source) <= set(SECTIONS):
+            return None
+        declared = source.get("parameters")
+        entries = declared.values() if isinstance(declared, dict) else ()
+        if any(isinstance(entry, dict) and "type" in entry for entry in entries):
+            return None
+        return "this is an environment, not a template; give it with -e"
 
     def environment(self) -> Environment:
-        return Environment()
+        """The root stack's. Raises `TemplateError` if a file cannot be parsed."""
+        if self._environment is None:
+            definition = self.definition
+            documents = [
+                (name, document.parse(definition.files[name], name, self.limits))
+                for name in definition.environments
+            ]
+            parameters = self.template(definition.template).parameters
+            self._environment = combine(documents, {n: p.type for n, p in parameters.items()})
+        return self._environment

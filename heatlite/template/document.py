@@ -1,18 +1,29 @@
-"""Reads YAML or JSON text into maps and lists that remember their lines."""
+"""Reads YAML 1.1 or JSON text into maps and lists that remember their lines.
 
+The result is what Heat sees once a document has been through JSON: keys and dates are strings.
+"""
+
+import base64
+import json
+import re
 from typing import Any
 
 import yaml
 
-from heatlite.template.faults import Fault, Location, TemplateError
+from heatlite.template import syntax
+from heatlite.template.faults import Location
+from heatlite.template.limits import Limits
+from heatlite.template.nodes import MERGE, Builder, Map, Seq
 
+__all__ = ["Map", "Seq", "locate", "parse"]
 
-class Map(dict[str, Any]):
-    lines: dict[Any, int]
-
-
-class Seq(list[Any]):
-    lines: dict[Any, int]
+_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_STANDARD = "tag:yaml.org,2002:"
+_TEXT_TAGS = ("str", "timestamp", "value", "merge", "yaml")
+#: Python cannot print an integer of many more digits.
+_LONGEST_NUMBER = 1000
+_JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\n{}\[\]]|[^\s,:{}\[\]]+')
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def locate(source: Any, start: Location, *path: str | int) -> Location:
@@ -24,27 +35,113 @@ def locate(source: Any, start: Location, *path: str | int) -> Location:
     return start
 
 
-def parse(text: str, file: str) -> Map:
-    loader = yaml.CSafeLoader(text)
-
-    def build(node: Any) -> Any:
-        if isinstance(node, yaml.MappingNode):
-            loader.flatten_mapping(node)
-            mapping = Map((key.value, build(value)) for key, value in node.value)
-            mapping.lines = {key.value: key.start_mark.line + 1 for key, _ in node.value}
-            return mapping
-        if isinstance(node, yaml.SequenceNode):
-            items = Seq(map(build, node.value))
-            items.lines = {n: item.start_mark.line + 1 for n, item in enumerate(node.value)}
-            return items
-        return node.value if node.tag.endswith("timestamp") else loader.construct_object(node)
-
+def parse(text: str, file: str, limits: Limits = Limits()) -> Map:  # noqa: B008
+    """Raises `TemplateError`. A document with nothing in it is an empty map."""
+    size = len(text.encode(errors="replace"))
+    limits.enforce("max_template_size", size, "the size of the file", Location(file))
+    text = text.removeprefix("\ufeff")
+    builder = Builder(file, limits)
+    json_error = _json_error(text)
     try:
-        root = loader.get_single_node()
-        document = build(root) if root else None
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise TemplateError(Fault(Location(file, line), str(error.problem))) from None
-    if not isinstance(document, Map):
-        raise TemplateError(Fault(Location(file), "the document is not a map"))
-    return document
+        if json_error is None:
+            _read_json(text, builder)
+        else:
+            _read_yaml(text, builder)
+    except (yaml.YAMLError, UnicodeError) as error:
+        raise builder.error(*syntax.explain(error, json_error, text)) from None
+    root = builder.root
+    if root is None:
+        root = Map()
+        root.lines = {}
+    if not isinstance(root, Map):
+        raise builder.error(1, syntax.not_a_map(root, text))
+    root.warnings = tuple(builder.warnings)
+    return root
+
+
+def _json_error(text: str) -> Exception | None:
+    try:
+        json.loads(text, parse_int=str)
+    except (json.JSONDecodeError, RecursionError) as error:
+        return error
+    return None
+
+
+def _read_json(text: str, builder: Builder) -> None:
+    """`text` is known to be valid, so its commas and colons tell nothing."""
+    line = 1
+    for match in _JSON_TOKEN.finditer(text):
+        token = match[0]
+        if token == "\n":
+            line += 1
+        elif token in ("{", "["):
+            builder.begin("map" if token == "{" else "seq", line)
+        elif token in ("}", "]"):
+            builder.end()
+        elif token[0] != '"':
+            _check_number(token, line, builder)
+            builder.scalar(json.loads(token), len(token), line)
+        else:
+            value = json.loads(token) if "\\" in token else token[1:-1]
+            if not value.isascii() and _SURROGATE.search(value):
+                raise builder.error(line, "the string holds half of a Unicode surrogate pair")
+            builder.scalar(value, len(token), line)
+
+
+def _read_yaml(text: str, builder: Builder) -> None:
+    # Events, because libyaml composes nodes by recursion and a deep document overflows its stack.
+    loader = _Loader(text)
+    documents = 0
+    event: Any
+    while event := loader.get_event():
+        kind, line = type(event), event.start_mark.line + 1
+        if kind is yaml.ScalarEvent:
+            value = _scalar(event, line, loader, builder)
+            builder.scalar(value, len(event.value), line, event.anchor)
+        elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
+            builder.end()
+        elif kind is yaml.MappingStartEvent:
+            builder.begin(_tag(event, ("map", "set"), line, builder), line, event.anchor)
+        elif kind is yaml.SequenceStartEvent:
+            builder.begin(_tag(event, ("seq", "omap", "pairs"), line, builder), line, event.anchor)
+        elif kind is yaml.AliasEvent:
+            builder.alias(event.anchor, line)
+        elif kind is yaml.DocumentStartEvent and (documents := documents + 1) > 1:
+            raise builder.error(line, "a second document starts here; a file holds only one")
+
+
+def _tag(event: Any, allowed: tuple[str, ...], line: int, builder: Builder) -> str:
+    """The name of the event's standard tag, or the first that is allowed if it has none."""
+    if event.tag in (None, "!"):
+        return allowed[0]
+    name = event.tag.removeprefix(_STANDARD)
+    if name == event.tag or name not in allowed:
+        raise builder.error(line, syntax.unknown_tag(event.tag.replace(_STANDARD, "!!")))
+    return name
+
+
+def _scalar(event: Any, line: int, loader: Any, builder: Builder) -> Any:
+    text = event.value
+    if event.tag not in (None, "!"):
+        tag = _tag(event, (*_TEXT_TAGS, "int", "float", "bool", "null", "binary"), line, builder)
+    elif event.implicit[0] and text[:1] in loader.yaml_implicit_resolvers:
+        tag = loader.resolve(yaml.ScalarNode, text, event.implicit).removeprefix(_STANDARD)
+    else:
+        return text
+    if tag in _TEXT_TAGS:
+        return MERGE if tag == "merge" and builder.expects_key and not event.anchor else text
+    if tag in ("int", "float"):
+        _check_number(text, line, builder)
+    try:
+        if tag == "binary":
+            return base64.b64decode(text).decode()
+        return loader.yaml_constructors[_STANDARD + tag](loader, yaml.ScalarNode(tag, text))
+    except (ValueError, LookupError, OverflowError):
+        wanted = "UTF-8 text in base64" if tag == "binary" else f"a valid {tag}"
+        raise builder.error(line, f"the value is not {wanted}; quote it if it is text") from None
+
+
+def _check_number(text: str, line: int, builder: Builder) -> None:
+    if len(text) > _LONGEST_NUMBER:
+        cause = f"a number cannot have more than {_LONGEST_NUMBER} digits; quote it if it is text"
+        raise builder.error(line, cause)

@@ -1,38 +1,164 @@
-"""Collects a template and the files that it names from the user's disk."""
+"""Collects a template, its environments and the files that they name into a `Definition`.
 
+Only the files that the user names must be there. Any other that cannot be read is noted in the
+definition, and becomes a fault at the line that needs it.
+"""
+
+import base64
 import posixpath
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from heatlite.errors import Refused
-from heatlite.template import document
+from heatlite.template import document, names, sources
 from heatlite.template.definition import Definition
+from heatlite.template.environment import VERSION_KEYS
+from heatlite.template.faults import Fault, InvalidValue, LimitExceeded, Location, TemplateError
 from heatlite.template.limits import Limits
+from heatlite.template.type_map import read_type_map
+
+
+class _Reference(NamedTuple):
+    name: str
+    location: Location
+    is_template: bool
 
 
 def gather(
-    template: str, environments: Sequence[str], parameters: Mapping[str, Any], limits: Limits
+    template: str,
+    environments: Sequence[str],
+    parameters: Mapping[str, Any],
+    limits: Limits,
+    global_environment_dir: str | Path | None = None,
 ) -> Definition:
-    root = posixpath.normpath(template)
+    """The arguments are paths or URLs. Raises `TemplateError`."""
+    root = _normal(template)
+    layers = [_normal(name) for name in (*_global_files(global_environment_dir), *environments)]
+    gatherer, faults = _Gatherer(limits), []
+    for name in dict.fromkeys([root, *layers]):
+        try:
+            gatherer.keep(name, _with_final_newline(read_text(name, limits)), Location(name))
+        except LimitExceeded:
+            raise
+        except TemplateError as error:
+            faults += error.faults
+    if faults:
+        raise TemplateError(*faults)
+    gatherer.scan_template(root)
+    for name in layers:
+        gatherer.scan_environment(name)
+    gatherer.follow_references()
+    return Definition(root, gatherer.files, tuple(layers), dict(parameters), gatherer.unreadable)
+
+
+def read_text(path: str, limits: Limits) -> str:
+    """The text of a file that the user names, which may be a pipe. Raises `TemplateError`."""
     try:
-        files = {root: Path(root).read_text()}
-    except OSError as error:
-        raise Refused(f"{template}: {error.strerror}") from None
-    unread = [root]
+        return sources.decode(sources.read(path, limits, Location(path), pipes=True))
+    except InvalidValue as error:
+        raise TemplateError(Fault(Location(path), f"the file {error}")) from None
+
+
+def _normal(name: str) -> str:
+    return name if names.is_url(name) else posixpath.normpath(name)
+
+
+def _with_final_newline(text: str) -> str:
+    """A block of text at the end of a file would otherwise lose its last line break."""
+    return text if text.endswith("\n") else text + "\n"
+
+
+def _global_files(folder: str | Path | None) -> list[str]:
+    found = Path(folder).glob("[!.]*") if folder else ()
+    return sorted(str(path) for path in found if path.suffix in (".yaml", ".yml", ".json"))
+
+
+class _Gatherer:
+    def __init__(self, limits: Limits) -> None:
+        self.files: dict[str, str] = {}
+        self.unreadable: dict[str, str] = {}
+        self._limits = limits
+        self._size = 0
+        self._waiting: deque[_Reference] = deque()
+
+    def keep(self, name: str, text: str, at: Location) -> None:
+        self.files[name] = text
+        self._size += len(text.encode())
+        self._limits.enforce("max_total_size", self._size, "the size of all files", at)
+
+    def scan_template(self, name: str) -> None:
+        self._waiting += _references(self._parse(name), name)
+
+    def scan_environment(self, name: str) -> None:
+        section = self._parse(name).get("resource_registry")
+        if isinstance(section, document.Map):
+            for target in read_type_map(section, name, []).templates():
+                self._waiting.append(_Reference(target.name, target.location, True))
+
+    def _parse(self, name: str) -> Mapping[str, Any]:
+        try:
+            return document.parse(self.files[name], name, self._limits)
+        except LimitExceeded:
+            raise
+        except TemplateError:
+            # Reported, among all other faults, when the file is used.
+            return {}
+
+    def follow_references(self) -> None:
+        seen = dict.fromkeys(self.files, True)
+        while self._waiting:
+            reference = self._waiting.popleft()
+            name = names.join(reference.location.file, reference.name)
+            # A file that was first read as data is read again if it is also used as a template.
+            if name in seen and (seen[name] or not reference.is_template):
+                continue
+            seen[name] = reference.is_template
+            self._limits.enforce("max_files", len(seen), "the number of files", reference.location)
+            try:
+                self._read(name, reference)
+            except InvalidValue as error:
+                self.unreadable[name] = str(error)
+
+    def _read(self, name: str, reference: _Reference) -> None:
+        at = reference.location
+        if names.is_remote(at.file) and not names.is_remote(name):
+            raise InvalidValue("is local, and a file from the network may not read it")
+        content = sources.read(name, self._limits, at)
+        if reference.is_template:
+            self.keep(name, _with_final_newline(sources.decode(content)), at)
+            self.scan_template(name)
+            return
+        try:
+            self.keep(name, content.decode(), at)
+        except UnicodeDecodeError:
+            self.keep(name, base64.b64encode(content).decode(), at)
+        # A template may be passed around as data, and still needs the files that it names.
+        if any(key in self.files[name] for key in VERSION_KEYS):
+            source = self._parse(name)
+            if any(key in source for key in VERSION_KEYS):
+                self._waiting += _references(source, name)
+
+
+def _references(source: Any, file: str) -> Iterator[_Reference]:
+    """Wherever they are: group members and other definitions are passed around as plain data."""
+    unread, seen = [source], set()
     while unread:
-        referrer = unread.pop()
-        for reference in _references(document.parse(files[referrer], referrer)):
-            name = posixpath.normpath(posixpath.join(posixpath.dirname(referrer), reference))
-            if name not in files and Path(name).is_file():
-                files[name] = Path(name).read_text()
-                unread.append(name)
-    return Definition(root, files, tuple(environments), dict(parameters))
+        part = unread.pop()
+        if not isinstance(part, document.Map | document.Seq) or id(part) in seen:
+            continue
+        seen.add(id(part))
+        unread += reversed(part.values() if isinstance(part, dict) else part)
+        for key, value in part.items() if isinstance(part, dict) else ():
+            for name in _files_named(key, value):
+                yield _Reference(name, Location(file, part.lines[key]), key != "get_file")
 
 
-def _references(source: Any) -> Iterator[str]:
-    if isinstance(source, dict):
-        for key, item in source.items():
-            if key in ("type", "Type", "TemplateURL") and isinstance(item, str):
-                yield item
-            yield from _references(item)
+def _files_named(key: str, value: Any) -> list[str]:
+    if key in ("get_file", "TemplateURL"):
+        return [value] if isinstance(value, str) else []
+    if key in ("type", "Type"):
+        value = [value]
+    elif key != "resources" or not isinstance(value, list):
+        return []
+    return [item for item in value if isinstance(item, str) and names.is_template_name(item)]

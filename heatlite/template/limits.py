@@ -9,13 +9,22 @@ from heatlite.template.faults import Fault, LimitExceeded, Location
 @dataclass(frozen=True)
 class Limits:
     max_template_size: int = option(4 * 2**20, "Bytes in one template or other file.", minimum=1)
+    max_files: int = option(5_000, "Files that one stack is made of.", minimum=1)
+    max_total_size: int = option(64 * 2**20, "Bytes in all files of one stack.", minimum=1)
+    max_fetch_seconds: int = option(30, "Seconds to fetch one file from a URL.", minimum=1)
+    max_nesting: int = option(100, "Levels of maps and lists in one file.", minimum=1)
+    max_alias_size: int = option(
+        16 * 2**20, "Bytes that the YAML aliases of one file stand for.", minimum=0
+    )
     max_nested_stack_depth: int = option(10, "Levels of stacks below the root.", minimum=0)
     max_resources: int = option(
         25_000, "Resources in a stack, with those of all its nested stacks.", minimum=1
     )
 
     def enforce(self, name: str, amount: int, what: str, location: Location) -> None:
-        limit = getattr(self, name)
-        if amount > limit:
-            cause = f"{what} exceeds the limit of {limit}; raise it with [limits] {name}"
-            raise LimitExceeded(Fault(location, cause))
+        if amount > getattr(self, name):
+            raise self.exceeded(name, what, location)
+
+    def exceeded(self, name: str, what: str, location: Location) -> LimitExceeded:
+        cause = f"{what} exceeds the limit of {getattr(self, name)}; raise it with [limits] {name}"
+        return LimitExceeded(Fault(location, cause))

@@ -1,0 +1,90 @@
+"""Turns a parser's complaint into the mistake that a person made.
+
+The messages quote no text of the file, which may hold passwords.
+"""
+
+import json
+import re
+from typing import Any
+
+import yaml
+
+_UNPRINTABLE = re.compile("[^\t\n\r\x20-\x7e\x85\xa0-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+#: Slips that parsers report as something else, each with what shows it in a line.
+_SLIPS = (
+    (r"^[ -]*\t", "a tab is used for indentation; YAML allows only spaces"),
+    (r"^ *[\xa0\u2000-\u200b\u3000]", "a no-break or other special space is used for indentation"),
+    (
+        r"(^|[:\[{,-])\s*[\u2018\u2019\u201c-\u201e]|[\u2019\u201d]\s*([:\]},]|$)",
+        "curly quotes are used as syntax; write straight ones (\" or ')",
+    ),
+    (r"^(<{7}|={7}|>{7})( |$)", "a merge conflict is not resolved"),
+)
+_PLAIN_WORDS = {
+    "mapping values are not allowed": "unexpected ':'; check the indentation, or quote the text",
+    "could not find expected ':'": "a key needs a colon and a space after it",
+    "found unexpected end of stream": "a quoted string is never closed",
+    "found character": "a value cannot start with this character; quote it",
+    "did not find expected key": "a key was expected; check the indentation and the quotes",
+    "did not find expected '-'": "a list item was expected; check the indentation",
+}
+#: These are noticed far from where they begin.
+_FOUND_LATE = ("could not find expected ':'", "found unexpected end of stream")
+
+
+def explain(error: Exception, json_error: Exception | None, text: str) -> tuple[int, str]:
+    """The line and the cause, for a text that is neither JSON nor YAML."""
+    if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
+        found = _UNPRINTABLE.search(text)
+        if found is None:
+            return 1, "the file is neither YAML nor JSON"
+        line = text.count("\n", 0, found.start()) + 1
+        return line, f"the character U+{ord(found[0]):04X} is not allowed in YAML"
+    lines = text.removesuffix("\n").split("\n")
+    slips = _SLIPS
+    if isinstance(json_error, json.JSONDecodeError) and re.match(r'\s*\{\s*["\u201c]', text):
+        line, cause = json_error.lineno, f"invalid JSON: {json_error.msg.removesuffix(' at')}"
+        suspects, slips = [line], _SLIPS[1:]
+    else:
+        line, cause, suspects = _yaml_problem(error)
+    for suspect in suspects:
+        if 0 < suspect <= len(lines) and (slip := _slip(lines[suspect - 1], slips)):
+            return suspect, slip
+    return min(line, len(lines)), cause
+
+
+def _yaml_problem(error: Any) -> tuple[int, str, list[int]]:
+    problem, line = str(error.problem), error.problem_mark.line + 1
+    began = error.context_mark.line + 1 if error.context_mark else line
+    if problem.startswith(_FOUND_LATE):
+        line = began
+    cause = next((v for k, v in _PLAIN_WORDS.items() if problem.startswith(k)), problem)
+    in_brackets = "flow" in (error.context or "")
+    if in_brackets and began != line:
+        cause += f" in the brackets that open on line {began}"
+    return line, f"invalid YAML: {cause}", [line, began] if in_brackets else [line]
+
+
+def _slip(line: str, slips: tuple[tuple[str, str], ...]) -> str | None:
+    return next((cause for sign, cause in slips if re.search(sign, line[:1000].rstrip())), None)
+
+
+def unknown_tag(tag: str) -> str:
+    if re.fullmatch(r"!(Ref|Get[A-Z]\w+|Sub|Join|Select|Split|If|Equals|FindInMap|Base64)", tag):
+        name = "Ref" if tag == "!Ref" else f"Fn::{tag[1:]}"
+        return f"the short form {tag} is not supported; write {{{name}: ...}}"
+    # The tag may be a password that lacks its quotes.
+    named = f"the YAML tag {tag}" if tag.startswith("!!") else "this YAML tag"
+    return f"{named} is not supported here; quote text that starts with !"
+
+
+def not_a_map(root: Any, text: str) -> str:
+    if re.match(r"\s*<(!doctype|html|\?xml)", text, re.IGNORECASE):
+        return "the file is HTML or XML, not YAML or JSON"
+    kind = "a list" if isinstance(root, list) else "a single value"
+    return f"the document is {kind}, not a map of sections"
+
+
+def curly_quotes(value: Any) -> bool:
+    """Whether a word processor's quotes surround what was meant as a quoted string."""
+    return isinstance(value, str) and len(value) > 1 and value[0] in "\u2018\u201c\u201e"
