@@ -45,8 +45,11 @@ class ChildStack:
         owner = self._owner
         owner.context.count(self.record, count, owner.scope.location(owner.name))
 
-    def converge(self, definition: ChildDefinition, *, clean_up: bool = False) -> Task:
-        return self._owner.context.converge_child(self._owner, definition, clean_up)
+    def converge(self, definition: ChildDefinition) -> Task:
+        return self._owner.context.converge_child(self._owner, definition)
+
+    def clean_up(self) -> Task:
+        return self.perform("clean_up")
 
     def perform(self, action: str) -> Task:
         return self._owner.context.perform_on_child(self._owner, action)
@@ -55,6 +58,9 @@ class ChildStack:
         return self._owner.context.outdated(self._owner, definition)
 
     def stored_members(self) -> dict[str, StoredMember]:
+        rows = [row for row in self._tree.rows(self.record) if row.started]
+        # The last row of a name stands for it.
+        rows.sort(key=lambda row: (row.current, row.created))
         return {
             row.name: StoredMember(
                 row.type,
@@ -64,9 +70,10 @@ class ChildStack:
                 row.created,
                 row.status == FAILED or row.unhealthy is not None,
                 row.created_at,
+                leaving=not row.current,
             )
-            for row in self._tree.rows(self.record)
-            if row.current and row.started
+            for row in rows
+            if row.current or row.action != "DELETE"
         }
 
     def resource_names(self) -> list[str]:

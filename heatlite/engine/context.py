@@ -92,7 +92,7 @@ class Context:
     def announce(self, scope: "Scope", name: str, row: Row, reason: str) -> None:
         """Add an event with the row's state."""
 
-    def converge_child(self, node: "Node", definition: ChildDefinition, clean_up: bool) -> Task:
+    def converge_child(self, node: "Node", definition: ChildDefinition) -> Task:
         raise HeatliteError("no stack may be changed here")
 
     def perform_on_child(self, node: "Node", action: str) -> Task:

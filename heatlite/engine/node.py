@@ -218,6 +218,14 @@ class Node:
         node = self.scope.find(reference)
         return node.resource if node else None
 
+    def find(self, physical_id: str) -> Resource | None:
+        row = self.context.tree.with_physical_id(physical_id)
+        return self.scope.anywhere(row) if row else None
+
+    def conceal(self, text: str, source: Any) -> None:
+        if self.context.secrets.within(source):
+            self.context.secrets.add(text)
+
 
 class _Unreadable(Schema):
     def __init__(self) -> None:

@@ -124,6 +124,10 @@ class Scope:
     def as_built(self, row: Row) -> Resource:
         return Node(self, row.name, row).resource
 
+    def anywhere(self, row: Row) -> Resource:
+        """As `as_built`, for a row of any stack in the tree."""
+        return stored_node(self.context, row).resource
+
     def reference(self, resource: str) -> Any:
         return self._ask(resource, Node.reference)
 

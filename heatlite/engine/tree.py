@@ -36,6 +36,7 @@ class Tree:
         self._claimants: dict[str, dict[Row, None]] = defaultdict(dict)
         self._stacks = {root.id: root}
         self._rows_by_id: dict[str, Row] = {}
+        self._rows_by_physical_id: dict[str | None, Row] = {}
         records: list[Stack | Row] = [*stacks, *rows]
         for record in records:
             self._index(record)
@@ -63,6 +64,10 @@ class Tree:
         """The rows from the root stack down to this one."""
         owner_id = self._stacks[row.stack_id].owner_id
         return [*self.lineage(self._rows_by_id[owner_id]), row] if owner_id else [row]
+
+    def with_physical_id(self, physical_id: str) -> Row | None:
+        row = self._rows_by_physical_id.get(physical_id)
+        return row if row and row.physical_id == physical_id and self.holds(row) else None
 
     def claimants(self, key: str) -> list[Row]:
         return [
@@ -115,7 +120,7 @@ class Tree:
     def _index(self, record: Stack | Row) -> None:
         if isinstance(record, Row):
             self._rows[record.stack_id][record] = None
-            self._rows_by_id[record.id] = record
+            self._rows_by_id[record.id] = self._rows_by_physical_id[record.physical_id] = record
             for key in record.claims:
                 self._claimants[key][record] = None
         elif record.id not in self._stacks:

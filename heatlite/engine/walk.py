@@ -66,7 +66,7 @@ class Walk(Operation):
             self.tree.root.outputs = resolve_outputs(self._root, skip=self.interrupted)
             self.tree.save(self.tree.root)
 
-    def converge_child(self, node: Node, definition: ChildDefinition, clean_up: bool) -> Task:
+    def converge_child(self, node: Node, definition: ChildDefinition) -> Task:
         def converge() -> Task:
             scope = Scope(self, node.child.record, node)
             if definition.timeout is not None:
@@ -80,9 +80,6 @@ class Walk(Operation):
             except Timeout:
                 minutes = (definition.timeout or 0) / 60
                 raise HeatliteError(f"the nested stack timed out after {minutes:g} min") from None
-            if clean_up:
-                self.commit()
-                yield from rows.clean_up(self, Scope(self, node.child.record, node))
 
         node.row.physical_id = node.child.record.id
         node.touch()
@@ -91,6 +88,9 @@ class Walk(Operation):
     def perform_on_child(self, node: Node, action: str) -> Task:
         def perform() -> Task:
             scope = Scope(self, node.child.record, node)
+            if action == "clean_up":
+                self.commit()
+                return rows.clean_up(self, scope)
             if action in ("delete", "retain"):
                 return rows.remove_all(self, scope, retain=action == "retain")
             return rows.perform(self, scope, action)

@@ -28,7 +28,7 @@ class Member:
 
 @dataclass(frozen=True)
 class StoredMember:
-    """A resource that a child stack has now."""
+    """A resource that a child stack has now. One that is `leaving` awaits the clean-up."""
 
     type: str
     properties: dict[str, Any]
@@ -37,6 +37,11 @@ class StoredMember:
     created: bool
     failed: bool
     created_at: float
+    leaving: bool
+
+    @property
+    def sound(self) -> bool:
+        return self.created and not self.failed and not self.leaving
 
 
 @dataclass(frozen=True)
@@ -68,9 +73,12 @@ class Child(Protocol):
     def reserve(self, count: int) -> None:
         """Refuse now, before they are generated, a number of members that is past the limit."""
 
-    def converge(self, definition: ChildDefinition, *, clean_up: bool = False) -> Task:
+    def converge(self, definition: ChildDefinition) -> Task:
         """Bring the child to `definition`. What it no longer needs is deleted at the end of the
-        whole operation or, with `clean_up`, at once."""
+        whole operation, so that a rollback can still return to it."""
+
+    def clean_up(self) -> Task:
+        """Delete now what the child no longer needs."""
 
     def perform(self, action: str) -> Task:
         """Delete, retain, suspend, resume or check all of the child's resources."""
@@ -155,3 +163,9 @@ class Host(Protocol):
 
     def sibling(self, reference: Any) -> "Resource | None":
         """The resource of the same stack that has this reference or name."""
+
+    def find(self, physical_id: str) -> "Resource | None":
+        """The resource that has this id, anywhere under the root stack, as it was built."""
+
+    def conceal(self, text: str, source: Any) -> None:
+        """Treat `text` as a secret if there is one in the `source` that it was encoded from."""

@@ -53,3 +53,9 @@ class MemoryHost:
 
     def sibling(self, reference: Any) -> "Resource | None":
         return None
+
+    def find(self, physical_id: str) -> "Resource | None":
+        return None
+
+    def conceal(self, text: str, source: Any) -> None:
+        """Nothing is shown to anyone."""
