@@ -1,24 +1,138 @@
 """OS::Heat::ResourceGroup."""
 
+import itertools
 from typing import Any
 
-from heatlite.plugin import ChildDefinition, Member, Schema, StackResource, Unknown, prop
+from heatlite.plugin import ChildDefinition, Member, NotKnownYet, Schema, attribute, is_known, prop
+from heatlite.resources.heat.group import Batches, OpenGroup, free_names, in_order
+from heatlite.scheduler import Task
 
 
-class ResourceGroup(StackResource):
+class MemberDefinition(Schema):
+    type: str = prop("The members' type.")
+    properties: dict[str, Any] | None = prop("Their properties.", default=None)
+    metadata: dict[str, Any] | None = prop("Their metadata.", default=None)
+
+
+class RemovalPolicy(Schema):
+    resource_list: list[Any] = prop("Members, by index or by reference.", default=[])
+
+
+class BatchCreate(Schema):
+    max_batch_size: int = prop("The most members to build at a time.", default=1, min=1)
+    pause_time: float = prop("Seconds between batches.", default=0, min=0)
+
+
+class RollingUpdate(BatchCreate):
+    min_in_service: int = prop("The fewest members to leave working.", default=0, min=0)
+
+
+class ResourceGroup(OpenGroup):
     """A number of resources of one definition."""
 
     class Properties(Schema):
         count: int = prop("How many members.", default=1, min=0, update=True)
-        resource_def: dict[str, Any] = prop("The definition of each member.", update=True)
+        resource_def: MemberDefinition = prop("The definition of each member.", update=True)
+        index_var: str = prop(
+            "Text in the members' properties that stands for the index.",
+            default="%index%",
+            min=3,
+            update=True,
+        )
+        removal_policies: list[RemovalPolicy] = prop(
+            "Members to remove. Their indices are not used again.", default=[], update=True
+        )
+        removal_policies_mode: str = prop(
+            "Whether the policies add to the members removed earlier, or replace that list.",
+            default="append",
+            choices=["append", "update"],
+            update=True,
+        )
+
+    class UpdatePolicy(Schema):
+        batch_create: BatchCreate | None = prop("Create the group in batches.", default=None)
+        rolling_update: RollingUpdate | None = prop("Change members in batches.", default=None)
 
     def child_definition(self) -> ChildDefinition:
-        partial = isinstance(self.props.count, Unknown)
-        count = 1 if partial else self.props.count
-        self.child.reserve(count)
-        member = Member(self.props.resource_def["type"], self.props.resource_def.get("properties"))
-        members = {str(index): member for index in range(count)}
-        return ChildDefinition(members=members, source=("resource_def",), partial=partial)
+        if self._names_are_known():
+            self.child.reserve(self.props.count)
+            names = list(itertools.islice(free_names(self.reserved_names()), self.props.count))
+        else:
+            names = ["0"]
+        return ChildDefinition(
+            members={name: self.member(name) for name in names},
+            source=("resource_def",),
+            partial=not self._names_are_known(),
+        )
 
-    def attribute(self, name: str, *path: Any) -> Any:
-        return [self.child.attribute(m, [name, *path]) for m in self.child.resource_names()]
+    def member(self, name: str) -> Member:
+        definition, variable = self.props.resource_def, self.props.index_var
+        if not is_known(variable):
+            raise NotKnownYet
+        properties = _with_index(definition.properties, variable, name)
+        return Member(definition.type, properties, definition.metadata)
+
+    def create_batches(self) -> Batches | None:
+        policy = self.UpdatePolicy(self.host.update_policy).batch_create
+        return policy and Batches(policy.max_batch_size, policy.pause_time)
+
+    def update_batches(self) -> Batches | None:
+        policy = self.UpdatePolicy(self.host.update_policy).rolling_update
+        return policy and Batches(policy.max_batch_size, policy.pause_time, policy.min_in_service)
+
+    def reserved_names(self) -> set[str]:
+        return set(self._removed().values())
+
+    def handle_create(self) -> Task:
+        self.remember("removed", self._removed())
+        yield from super().handle_create()
+
+    def handle_update(self, before: Any, changed: set[str]) -> Task:
+        self.remember("removed", self._removed())
+        yield from super().handle_update(before, changed)
+
+    def inner(self, name: str, *path: Any) -> Any:
+        if not self._names_are_known():
+            raise NotKnownYet
+        return super().inner(name, *path)
+
+    @attribute("refs_map", "map")
+    def refs_map(self) -> dict[str, Any]:
+        """The members' references, by their names."""
+        return {name: self.child.reference(name) for name in self.child.resource_names()}
+
+    @attribute("removed_rsrc_list", "list")
+    def removed_list(self) -> list[str]:
+        """The names of the members that removal policies have removed."""
+        if not self._names_are_known():
+            raise NotKnownYet
+        return in_order(dict.fromkeys(self.reserved_names()))
+
+    def _names_are_known(self) -> bool:
+        given = self.props.given()
+        return is_known(
+            [given.get(key) for key in ("count", "removal_policies", "removal_policies_mode")]
+        )
+
+    def _removed(self) -> dict[str, str]:
+        """The names not to use, each under the index or reference that a policy gave for it."""
+        earlier, stored = self.recall("removed", {}), self.child.stored_members()
+        removed = {}
+        if self.props.removal_policies_mode == "append":
+            # A removal lasts once it has happened: until then, a rollback can spare the member.
+            removed = {entry: name for entry, name in earlier.items() if name not in stored}
+        by_reference = {str(member.reference): name for name, member in stored.items()}
+        for policy in self.props.removal_policies:
+            for entry in map(str, policy.resource_list if policy else ()):
+                name = entry if entry in stored else earlier.get(entry, by_reference.get(entry))
+                if name is not None or entry.isdecimal():
+                    removed[entry] = name or entry
+        return removed
+
+
+def _with_index(value: Any, variable: str, index: str) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_index(item, variable, index) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_index(item, variable, index) for item in value]
+    return value.replace(variable, index) if isinstance(value, str) else value

@@ -12,6 +12,12 @@ class Value(Resource):
 
     class Properties(Schema):
         value: Any = prop("The value.", update=True)
+        type: str | None = prop(
+            "The type that the value must have.",
+            default=None,
+            choices=["string", "number", "comma_delimited_list", "json", "boolean"],
+            update=True,
+        )
 
     @attribute("value", predictable=True)
     def value(self) -> Any:

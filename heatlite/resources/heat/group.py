@@ -1,0 +1,148 @@
+"""What all groups share: a generated stack, built or changed at once or in batches."""
+
+import dataclasses
+import itertools
+from collections.abc import Container, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from heatlite.plugin import ChildDefinition, InvalidValue, Member, StackResource, attribute
+from heatlite.scheduler import Task, green, sleep
+
+
+@dataclass(frozen=True)
+class Batches:
+    """How many members to build at a time, how many to leave working, and the seconds between."""
+
+    size: int
+    pause: float = 0
+    min_in_service: int = 0
+
+
+class Group(StackResource):
+    """Members are named by number. Batches follow from what is stored, never from a counter, so
+    continuing after a crash and rolling back are the same task as the update itself."""
+
+    def member(self, name: str) -> Member:
+        """What a new member of that name would be."""
+        raise NotImplementedError
+
+    def create_batches(self) -> Batches | None:
+        return None
+
+    def update_batches(self) -> Batches | None:
+        return None
+
+    def reserved_names(self) -> set[str]:
+        """Names that no member may take."""
+        return set()
+
+    def members_changed(self) -> Task:
+        """Runs when new members are up, and before those that they supersede are deleted."""
+        yield from ()
+
+    def handle_create(self) -> Task:
+        definition = self.child_definition()
+        if batches := self.create_batches():
+            yield from self._in_batches(definition, batches, self.child.outdated(definition))
+        yield from self._converge(definition)
+
+    def handle_update(self, before: Any, changed: set[str]) -> Task:
+        definition = self.child_definition()
+        if batches := self.update_batches():
+            outdated = self.child.outdated(definition)
+            # Growing, shrinking and replacing failed members disturb no member that works.
+            if outdated & self.in_service().keys():
+                yield from self._in_batches(definition, batches, outdated)
+        yield from self._converge(definition)
+
+    def in_service(self) -> dict[str, Any]:
+        """The references of the members that work, by name and in order."""
+        stored = self.child.stored_members()
+        return {name: stored[name].reference for name in in_order(stored) if stored[name].sound}
+
+    def _converge(self, definition: ChildDefinition) -> Task:
+        yield from self.child.converge(definition)
+        yield from self.members_changed()
+
+    def _in_batches(self, final: ChildDefinition, batches: Batches, outdated: set[str]) -> Task:
+        stored, working = self.child.stored_members(), self.in_service()
+        # Those that are out of service go first: building them puts nothing at risk.
+        queue = [name for name in final.members if name in stored and name not in working]
+        queue += [name for name in final.members if name not in stored]
+        queue += [name for name in final.members if name in working and name in outdated]
+        steps = [queue[at : at + batches.size] for at in range(0, len(queue), batches.size)]
+        self._refuse_long_pauses(len(steps) - 1, batches.pause)
+        floor = min(batches.min_in_service, len(final.members), len(working))
+        for batch in steps:
+            # By the wall clock, so that a crash does not cut a pause short.
+            paused = green.wall_time() - self.recall("batch_ended", 0)
+            yield from sleep(batches.pause - paused)
+            spares = yield from self._spares(final, batch, floor)
+            yield from self._step(final, {name: final.members[name] for name in batch}, spares)
+        self.remember("batch_ended", 0)
+
+    def _spares(self, final: ChildDefinition, batch: list[str], floor: int) -> Task:
+        """The members beyond the final ones that keep `floor` in service during the batch: first
+        those that are due to go, and then new ones."""
+        others = [name for name in self.in_service() if name not in batch]
+        surplus = [name for name in others if name not in final.members]
+        lacking = max(floor - (len(others) - len(surplus)), 0)
+        spares = surplus[:lacking]
+        taken = {*final.members, *others, *self.reserved_names()}
+        new = list(itertools.islice(free_names(taken), lacking - len(spares)))
+        if new:
+            yield from self._step(final, {name: self.member(name) for name in new}, spares)
+        return spares + new
+
+    def _step(self, final: ChildDefinition, batch: Mapping[str, Member], spares: list[str]) -> Task:
+        """Build the batch, and at once delete what it replaces and what is no longer needed."""
+        wanted = {*final.members, *spares}
+        kept = {
+            # A rollback takes back all who were leaving, before the clean-up reaches them.
+            name: final.members[name] if member.leaving else Member(member.type, untouched=True)
+            for name, member in self.child.stored_members().items()
+            if name in wanted
+        }
+        yield from self._converge(dataclasses.replace(final, members={**kept, **batch}))
+        self.remember("batch_ended", green.wall_time())
+        yield from self.child.clean_up()
+
+    def _refuse_long_pauses(self, count: int, pause: float) -> None:
+        if count > 0 and count * pause >= self.host.time_left:
+            raise InvalidValue(
+                f"the update policy's pauses take {count * pause:g} s ({count} of {pause:g} s), "
+                f"but the stack times out in {self.host.time_left:.0f} s"
+            )
+
+
+class OpenGroup(Group):
+    """A group of any type of member, whose attributes are those of its members."""
+
+    @attribute("refs", "list")
+    def refs(self) -> list[Any]:
+        """The members' references, in order."""
+        return [self.child.reference(name) for name in self.child.resource_names()]
+
+    @attribute("attributes", "map")
+    def attribute_map(self, *path: Any) -> dict[str, Any]:
+        """The attribute that is named next, for each member by its name."""
+        if not path:
+            raise InvalidValue("'attributes' must be followed by the name of a member's attribute")
+        return {name: self.child.attribute(name, path) for name in self.child.resource_names()}
+
+    def attribute(self, name: str, *path: Any) -> Any:
+        if name.startswith("resource."):
+            return self.inner(name, *path)
+        if name in self.attributes():
+            return super().attribute(name, *path)
+        return list(self.attribute_map(name, *path).values())
+
+
+def free_names(taken: Container[str]) -> Iterator[str]:
+    return (name for name in map(str, itertools.count()) if name not in taken)
+
+
+def in_order(names: Mapping[str, Any]) -> list[str]:
+    """Numbers in their order. A member that a move brought in may have any name."""
+    return sorted(names, key=lambda name: (len(name), name))

@@ -1,0 +1,172 @@
+"""OS::Heat::InstanceGroup."""
+
+import itertools
+import re
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+from heatlite.plugin import (
+    ChildDefinition,
+    InvalidValue,
+    Member,
+    NotKnownYet,
+    Resource,
+    Schema,
+    StoredMember,
+    attribute,
+    is_known,
+    prop,
+)
+from heatlite.resources.heat.group import Batches, Group, free_names, in_order
+from heatlite.scheduler import Task
+
+_DURATION = r"PT(?:(\d{1,9})H)?(?:(\d{1,9})M)?(?:(\d{1,9})S)?"
+
+
+class Tag(Schema):
+    key: str = prop("The tag's name.", name="Key")
+    value: str = prop("Its value.", name="Value")
+
+
+class RollingUpdate(Schema):
+    batch_size: int = prop(
+        "The most members to change at a time.", name="MaxBatchSize", default=1, min=1
+    )
+    min_in_service: int = prop(
+        "The fewest members to leave working.", name="MinInstancesInService", default=0, min=0
+    )
+    pause: str = prop(
+        "The time between batches, such as PT1M30S.",
+        name="PauseTime",
+        default="PT0S",
+        pattern=_DURATION,
+    )
+
+
+class InstanceGroup(Group):
+    """A number of servers, made from one launch configuration."""
+
+    class Properties(Schema):
+        size: int = prop("How many servers.", name="Size", min=0, update=True)
+        configuration: str = prop(
+            "A launch configuration in the same stack.", name="LaunchConfigurationName", update=True
+        )
+        zones: list[Any] = prop(
+            "The availability zones to spread the servers over; any if empty.",
+            name="AvailabilityZones",
+            update=True,
+        )
+        balancers: list[Any] | None = prop(
+            "Load balancers in the same stack, to be told of the servers.",
+            name="LoadBalancerNames",
+            default=None,
+            update=True,
+        )
+        tags: list[Tag] | None = prop(
+            "Metadata for every server.", name="Tags", default=None, update=True
+        )
+
+    class UpdatePolicy(Schema):
+        rolling: RollingUpdate | None = prop(
+            "Bring existing servers to a new launch configuration, in batches.",
+            name="RollingUpdate",
+            default=None,
+        )
+
+    def needs(self) -> Iterable[Hashable]:
+        balancers = self.props.balancers if isinstance(self.props.balancers, list) else []
+        return [name for name in (self.props.configuration, *balancers) if isinstance(name, str)]
+
+    def validate(self) -> None:
+        self._balancers()
+
+    def child_definition(self) -> ChildDefinition:
+        if not is_known(self.props.size):
+            return ChildDefinition(members={"0": self.member("0")}, partial=True)
+        self.child.reserve(self.props.size)
+        self._configuration()
+        stored = self.child.stored_members()
+        best_first = sorted(
+            in_order(stored), key=lambda name: (stored[name].failed, not stored[name].sound)
+        )
+        names = itertools.islice(itertools.chain(best_first, free_names(stored)), self.props.size)
+        rolls = self.host.update_policy.get("RollingUpdate") is not None
+        members = {name: self._successor(name, stored.get(name), rolls) for name in names}
+        return ChildDefinition(members={name: members[name] for name in in_order(members)})
+
+    def member(self, name: str) -> Member:
+        configuration = self._configuration()
+        properties = configuration.instance_properties()
+        if zones := self._zones():
+            index = int(name) if name.isdecimal() else 0
+            properties = {**properties, "AvailabilityZone": zones[index % len(zones)]}
+        if tags := self.props.given().get("Tags"):
+            properties = {**properties, "Tags": tags}
+        return Member("AWS::EC2::Instance", properties, configuration.host.metadata)
+
+    def update_batches(self) -> Batches | None:
+        policy = self.UpdatePolicy(self.host.update_policy).rolling
+        return policy and Batches(policy.batch_size, _seconds(policy.pause), policy.min_in_service)
+
+    def members_changed(self) -> Task:
+        references = list(self.in_service().values())
+        balancers = {balancer.host.unique_id: balancer for balancer in self._balancers()}
+        told = {key: known for key, known in self.recall("told", {}).items() if key in balancers}
+        for key, balancer in balancers.items():
+            if told.get(key) != references:
+                # What a balancer holds is uncertain until its reload has ended.
+                self.remember("told", told := {**told, key: None})
+                yield from balancer.perform("reload", list(references))
+                told = {**told, key: references}
+        self.remember("told", told)
+
+    @attribute("InstanceList", "string")
+    def instance_list(self) -> str | None:
+        """The servers' addresses, joined by commas."""
+        names = self.child.resource_names()
+        addresses = [self.child.attribute(name, ["PublicIp"]) for name in names]
+        if not is_known(addresses):
+            raise NotKnownYet
+        return ",".join(address or "0.0.0.0" for address in addresses) or None
+
+    def _successor(self, name: str, stored: StoredMember | None, rolls: bool) -> Member:
+        """A server that works stays in its zone and, unless the group rolls, as it was launched."""
+        new = self.member(name)
+        if stored is None or stored.failed or not stored.created:
+            return new
+        zone = stored.properties.get("AvailabilityZone")
+        if not is_known(self._zones()):
+            raise NotKnownYet
+        if self._zones() and zone not in self._zones():
+            return new
+        kept = new if rolls else stored
+        own = {"AvailabilityZone": zone, "Tags": new.properties.get("Tags")}
+        properties = {k: v for k, v in {**kept.properties, **own}.items() if v is not None}
+        return Member(new.type, properties, kept.metadata)
+
+    def _zones(self) -> list[Any]:
+        return [zone for zone in self.props.zones if zone not in ("", None)]
+
+    def _configuration(self) -> Any:
+        found = self.host.sibling(self.props.configuration)
+        if not hasattr(found, "instance_properties"):
+            cause = f"{self.props.configuration!r} is not a launch configuration in this stack"
+            raise InvalidValue(cause, "LaunchConfigurationName")
+        return found
+
+    def _balancers(self) -> list[Resource]:
+        balancers = []
+        for index, name in enumerate(self.props.balancers or ()):
+            found = None if isinstance(name, dict | list) else self.host.sibling(name)
+            if found is None or not found.handles("reload"):
+                cause = f"{found.name if found else name!r} is not a load balancer in this stack"
+                raise InvalidValue(cause, "LoadBalancerNames", index)
+            balancers.append(found)
+        return balancers
+
+
+def _seconds(duration: str) -> int:
+    match = re.fullmatch(_DURATION, duration)
+    assert match is not None
+    hours, minutes, seconds = map(int, match.groups("0"))
+    return hours * 3600 + minutes * 60 + seconds

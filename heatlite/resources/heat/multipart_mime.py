@@ -1,0 +1,55 @@
+"""OS::Heat::MultipartMime."""
+
+import email
+import hashlib
+import json
+import posixpath
+from email.message import Message
+from email.mime.multipart import MIMEMultipart
+from email.mime.text import MIMEText
+
+from heatlite.plugin import NotKnownYet, Schema, is_known, prop
+from heatlite.resources.heat.software_config import Config, config_text
+
+
+class Part(Schema):
+    config: str = prop("The part's text, or a reference to a configuration.")
+    filename: str | None = prop("A file name for it.", default=None)
+    type: str = prop(
+        "Whether it is text, or itself a message whose parts are taken over.",
+        default="text",
+        choices=["text", "multipart"],
+    )
+    subtype: str | None = prop("Its MIME subtype, such as x-shellscript.", default=None)
+
+
+class MultipartMime(Config):
+    """Several configurations in one MIME message, as cloud-init reads it."""
+
+    class Properties(Schema):
+        parts: list[Part] = prop("The parts, in order.", default=[])
+        group: str = prop("The tool on the server that applies it.", default="Heat::Ungrouped")
+
+    def content(self) -> str:
+        if not is_known(self.props.given()):
+            raise NotKnownYet
+        parts = [(part, config_text(self.host, part.config)) for part in self.props.parts if part]
+        texts = [text for _, text in parts]
+        # The same parts give the same message, and none of them can hold their own digest.
+        boundary = "=" * 15 + hashlib.sha256(json.dumps(texts).encode()).hexdigest()[:19] + "=="
+        message = MIMEMultipart(boundary=boundary)
+        for part, text in parts:
+            for each in _messages(part, text):
+                message.attach(each)
+        self.host.conceal(encoded := message.as_string(), texts)
+        return encoded
+
+
+def _messages(part: Part, text: str) -> list[Message]:
+    if part.type == "multipart":
+        inner = email.message_from_string(text)
+        return inner.get_payload() if inner.is_multipart() else []
+    message = MIMEText(text, part.subtype or posixpath.splitext(part.filename or "")[0])
+    if part.filename:
+        message.add_header("Content-Disposition", "attachment", filename=part.filename)
+    return [message]

@@ -1,0 +1,40 @@
+"""AWS::CloudFormation::Stack."""
+
+from typing import Any
+
+from heatlite.plugin import ChildDefinition, Schema, StackResource, is_known, prop, select
+
+
+class NestedStack(StackResource):
+    """A stack within a stack. The attribute `Outputs.NAME` gives one of its outputs."""
+
+    class Properties(Schema):
+        template: str = prop(
+            "The template's file, relative to this template.", name="TemplateURL", update=True
+        )
+        parameters: dict[str, Any] | None = prop(
+            "Values for its parameters.", name="Parameters", default=None, update=True
+        )
+        timeout: int | None = prop(
+            "Minutes that a create or an update may take.",
+            name="TimeoutInMinutes",
+            default=None,
+            update=True,
+        )
+
+    def child_definition(self) -> ChildDefinition:
+        minutes, parameters = self.props.timeout, self.props.parameters
+        return ChildDefinition(
+            self.props.template,
+            {} if parameters is None else parameters,
+            source=("Parameters",),
+            timeout=minutes * 60 if is_known(minutes) and minutes else None,
+        )
+
+    def reference(self) -> Any:
+        return self.child.arn
+
+    def attribute(self, name: str, *path: Any) -> Any:
+        if name.startswith("Outputs."):
+            return select(self.output(name.removeprefix("Outputs.")), path)
+        return super().attribute(name, *path)

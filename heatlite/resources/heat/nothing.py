@@ -1,0 +1,21 @@
+"""OS::Heat::None."""
+
+import uuid
+from typing import Any, ClassVar
+
+from heatlite.plugin import Resource, Schema
+
+
+class Nothing(Resource):
+    """Takes any properties and does nothing. Map a type to it to switch that type off."""
+
+    resumable = True
+
+    class Properties(Schema):
+        open: ClassVar[bool] = True
+
+    def handle_create(self) -> None:
+        self.physical_id = str(uuid.UUID(self.host.unique_id))
+
+    def attribute(self, name: str, *path: Any) -> None:
+        """Every attribute exists, and is null."""

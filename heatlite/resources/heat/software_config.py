@@ -1,0 +1,92 @@
+"""Configurations for servers. They never change: a new one has a new id, which its users notice."""
+
+import json
+import uuid
+from typing import Any
+
+import yaml
+
+from heatlite.plugin import Host, NotKnownYet, Resource, Schema, attribute, is_known, prop
+
+_TYPES = ["String", "Number", "CommaDelimitedList", "Json", "Boolean"]
+
+
+class Config(Resource):
+    """Its reference stands for its text, in `user_data` and in the parts of a MIME message."""
+
+    resumable = True
+
+    def content(self) -> Any:
+        return self.props.config
+
+    def handle_create(self) -> None:
+        self.physical_id = str(uuid.UUID(self.host.unique_id))
+
+    @attribute("config", "string", predictable=True)
+    def config(self) -> Any:
+        """The configuration."""
+        return self.content()
+
+
+def config_text(host: Host, value: str) -> str:
+    """The text of the configuration that `value` refers to. Any other value is text already."""
+    found = host.find(value)
+    if not isinstance(found, Config):
+        return value
+    content = found.content()
+    if isinstance(content, dict):
+        host.conceal(text := json.dumps(content), content)
+        return text
+    return content or ""
+
+
+class Input(Schema):
+    name: str = prop("Its name.")
+    type: str = prop("Its type.", default="String", choices=_TYPES)
+    description: str | None = prop("What it is for.", default=None)
+    default: Any = prop("Its value if a deployment gives none.", default=None)
+    replace_on_change: bool = prop("A new value replaces the deployment.", default=False)
+
+
+class Output(Schema):
+    name: str = prop("Its name.")
+    type: str = prop("Its type.", default="String", choices=_TYPES)
+    description: str | None = prop("What it is for.", default=None)
+    error_output: bool = prop("A value means that the deployment failed.", default=False)
+
+
+class _ToolProperties(Schema):
+    group: str = prop("The tool on the server that applies it.", default="Heat::Ungrouped")
+    options: dict[str, Any] | None = prop("Options for that tool.", default=None)
+    inputs: list[Input] | None = prop("What a deployment passes in.", default=None)
+    outputs: list[Output] | None = prop("What a deployment reports.", default=None)
+
+
+class SoftwareConfig(Config):
+    """A script, or other text for a server."""
+
+    class Properties(_ToolProperties):
+        config: str | None = prop("The text.", default=None)
+
+
+class StructuredConfig(Config):
+    """A configuration that is a map."""
+
+    class Properties(_ToolProperties):
+        config: dict[str, Any] | None = prop("The map.", default=None)
+
+
+class CloudConfig(Config):
+    """A cloud-config document for cloud-init."""
+
+    class Properties(Schema):
+        cloud_config: dict[str, Any] | None = prop("The document, as a map.", default=None)
+
+    def content(self) -> str:
+        if not is_known(self.props.cloud_config):
+            raise NotKnownYet
+        # Through JSON, so that it is the same before and after it is stored, and has no aliases.
+        document = json.loads(json.dumps(self.props.cloud_config))
+        text = "#cloud-config\n" + yaml.safe_dump(document, default_flow_style=False)
+        self.host.conceal(text, document)
+        return text
