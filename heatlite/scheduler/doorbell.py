@@ -4,7 +4,9 @@ A doorbell latches, so a ring that comes before the sleep is not lost. A step th
 says so with `expect()`; any other step is polled.
 """
 
+import contextlib
 import math
+from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any
 
@@ -16,18 +18,16 @@ _FALLBACK_POLL = 5.0
 
 
 class Doorbell:
-    def __init__(self, wait_time: float | None = None) -> None:
-        self.wait_time = wait_time
+    """`parent` is the doorbell of the thread that started this one, whose `wait_time` it shares."""
+
+    def __init__(self, parent: "Doorbell | None" = None) -> None:
         self.cancelled = False
-        self._rung = False
+        self._parent = parent
+        self._wait_time: float | None = None
+        self._rings = self._answered = 0
         self._sleeper: Any = None
         self._poll = _FIRST_POLL
-        self.forget()
-
-    def forget(self) -> None:
-        """Drop what earlier steps were waiting for."""
-        self._expected = False
-        self._alarm = math.inf
+        self._expected, self._alarm = False, math.inf
 
     def expect(self) -> None:
         self._expected = True
@@ -36,12 +36,12 @@ class Doorbell:
         self._alarm = min(self._alarm, moment)
 
     def ring(self) -> None:
-        self._rung = True
+        self._rings += 1
         if self._sleeper is not None and not self._sleeper.ready():
             self._sleeper.send()
 
     def sleep(self) -> None:
-        if self._rung:
+        if self._rings != self._answered:
             # A task that keeps being rung must not starve the others.
             green.pause()
         else:
@@ -50,15 +50,32 @@ class Doorbell:
                 self._sleeper.wait(max(0.0, min(self._interval(), self._alarm - green.now())))
             finally:
                 self._sleeper = None
-        self._rung = False
-        self.forget()
+        self._answered = self._rings
+        self._expected, self._alarm = False, math.inf
+
+    @contextlib.contextmanager
+    def borrowed(self, wait_time: float | None) -> Iterator[None]:
+        """Sleep on it in the middle of a step. That step keeps what it was waiting for, and hears
+        every ring afterwards, since any of them may have been meant for it."""
+        kept = (self._expected, self._alarm, self._poll, self._answered, self._wait_time)
+        self._expected, self._alarm = False, math.inf
+        self._poll, self._answered = _FIRST_POLL, self._rings
+        if wait_time is not None:
+            self._wait_time = wait_time
+        try:
+            yield
+        finally:
+            self._expected, self._alarm, self._poll, self._answered, self._wait_time = kept
 
     def _interval(self) -> float:
         if self._expected:
             self._poll = _FIRST_POLL
             return _FALLBACK_POLL
-        if self.wait_time is not None:
-            return self.wait_time
+        bell: Doorbell | None = self
+        while bell is not None:
+            if bell._wait_time is not None:
+                return bell._wait_time
+            bell = bell._parent
         interval, self._poll = self._poll, min(self._poll * 2, _LONGEST_POLL)
         return interval
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 import os
 import signal
 import time
@@ -111,11 +112,11 @@ class FakeClock:
 
     def __init__(self) -> None:
         self.elapsed = 0.0
-        self._start = float(int(time.monotonic()))
+        self._start = self._now = float(int(time.monotonic()))
         self._epoch = time.time()
 
     def now(self) -> float:
-        return self._start + self.elapsed
+        return self._now
 
     def time(self) -> float:
         return self._epoch + self.elapsed
@@ -123,13 +124,19 @@ class FakeClock:
     def advance(self, seconds: float) -> None:
         if seconds > 0:
             # The excess keeps rounding from leaving a timer forever just ahead.
-            self.elapsed += seconds + 1e-7
+            self._now += seconds + 1e-7
+            self.elapsed = self._now - self._start
+
+    def _tick(self) -> float:
+        # The hub fires timers of equal times in no fixed order, so no two readings may be equal.
+        self._now = math.nextafter(self._now, math.inf)
+        return self._now
 
     def __enter__(self) -> Self:
         global _fake_clock
         hub = _eventlet().hubs.get_hub()
         self._replaced = (_fake_clock, hub.clock, hub.wait)
-        _fake_clock, hub.clock, hub.wait = self, self.now, self.advance
+        _fake_clock, hub.clock, hub.wait = self, self._tick, self.advance
         return self
 
     def __exit__(self, *exception: object) -> None:

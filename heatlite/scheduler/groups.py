@@ -13,7 +13,7 @@ from typing import Any, Generic, Self, TypeVar
 
 from heatlite.scheduler import green
 from heatlite.scheduler.doorbell import Doorbell, doorbell, install
-from heatlite.scheduler.runner import Task, TaskRunner
+from heatlite.scheduler.runner import Task, TaskRunner, Timeout
 
 LOG = logging.getLogger(__name__)
 Node = TypeVar("Node", bound=Hashable)
@@ -84,7 +84,9 @@ class _Threads(Generic[Node]):
         self._task = task
         self._grace = grace
         self._running: dict[Doorbell, None] = {}
-        self._owner = doorbell()
+        self._starter = doorbell()
+        # Set only at the group's `yield`: a needless ring would cut its thread's next sleep short.
+        self._waiter: Doorbell | None = None
         self._failure: BaseException | None = None
         self._cancel_at = math.inf
         self._all_ended: Any = None
@@ -97,18 +99,23 @@ class _Threads(Generic[Node]):
                 green.pause()
                 if not self._running or green.now() >= self._cancel_at:
                     break
-                self._owner = doorbell()
-                self._owner.expect()
-                self._owner.ring_at(self._cancel_at)
+                self._waiter = doorbell()
+                self._waiter.expect()
+                self._waiter.ring_at(self._cancel_at)
                 yield
+                self._waiter = None
+        except Timeout:
+            if self._failure is None:
+                raise
         finally:
+            self._waiter = None
             self._cancel_and_join()
         if self._failure is not None:
             raise self._failure
 
     def _start_ready(self) -> None:
         for node in self._order.get_ready():
-            bell = Doorbell(self._owner.wait_time)
+            bell = Doorbell(self._starter)
             self._running[bell] = None
             green.spawn(self._run_member, node, bell)
 
@@ -128,7 +135,7 @@ class _Threads(Generic[Node]):
         finally:
             del self._running[bell]
             if not self._running:
-                self._owner.ring()
+                self._wake()
                 if self._all_ended is not None:
                     self._all_ended.send()
 
@@ -137,7 +144,11 @@ class _Threads(Generic[Node]):
         self._cancel_at = green.now() + self._grace
         if not self._grace:
             self._cancel()
-        self._owner.ring()
+        self._wake()
+
+    def _wake(self) -> None:
+        if self._waiter is not None:
+            self._waiter.ring()
 
     def _cancel(self) -> None:
         for bell in self._running:

@@ -1,6 +1,7 @@
 """Runs one task, step by step."""
 
 import functools
+import logging
 import math
 from collections.abc import Callable, Generator
 from contextvars import ContextVar
@@ -10,6 +11,7 @@ from typing import Any, ParamSpec
 from heatlite.scheduler.doorbell import Doorbell, doorbell
 from heatlite.scheduler.green import now
 
+LOG = logging.getLogger(__name__)
 Task = Generator[Any, Any, Any]
 P = ParamSpec("P")
 
@@ -72,6 +74,8 @@ class TaskRunner:
             return True
         if not self._started:
             raise RuntimeError(f"{self._name} has not been started")
+        if self._is_in_step():
+            return False
         if self._timeout is not None and now() >= self._deadline:
             self._time_out(self)
         else:
@@ -90,15 +94,18 @@ class TaskRunner:
         return self.result
 
     def cancel(self) -> None:
-        """Raise `GeneratorExit` at the task's `yield`, and wait for all that it started to end."""
+        """Raise `GeneratorExit` at the task's `yield`, and wait for all that it started to end.
+        A task that is in the middle of a step is not waited for: it stops at its next `yield`."""
         if self._done:
             return
-        if self._steps.gi_running:  # type: ignore[attr-defined]
+        if self._is_in_step():
             self._cancel_requested = True
             return
+        token = _stepping.set(self)
         try:
             self._steps.close()
         finally:
+            _stepping.reset(token)
             self._finish()
             if self._bell is not None and self._bell is not doorbell():
                 self._bell.ring()
@@ -112,6 +119,9 @@ class TaskRunner:
     def __bool__(self) -> bool:
         return not self._done
 
+    def _is_in_step(self) -> bool:
+        return self._steps.gi_running  # type: ignore[attr-defined]
+
     def _advance(self, resume: Callable[[], object]) -> None:
         token = _stepping.set(self)
         try:
@@ -120,7 +130,7 @@ class TaskRunner:
             self.result = end.value
             self._finish()
         except BaseException:
-            self._finish()
+            self._finish(failed=True)
             raise
         else:
             self._bell = doorbell()
@@ -137,41 +147,29 @@ class TaskRunner:
             self.cancel()
             raise timeout
 
-    def _finish(self) -> None:
+    def _finish(self, failed: bool = False) -> None:
+        """Cancel the runners that it owns. Their errors never take the place of its own."""
         self._done = True
         if self._owner is not None:
             self._owner._owned.pop(self, None)
-        if self._owned:
-            self._cancel_owned(list(self._owned))
-
-    def _cancel_owned(self, runners: list["TaskRunner"]) -> None:
         errors = []
-        for runner in runners:
+        for runner in list(self._owned):
             try:
                 runner.cancel()
-            except Exception as error:
+            except BaseException as error:
+                LOG.debug("%s raised %s when it was cancelled", runner._name, type(error).__name__)
                 errors.append(error)
-        if errors:
+        if errors and not failed:
             raise errors[0]
 
     def _run(self, first_step: Callable[[], object], wait_time: float | None) -> Any:
         bell = doorbell()
-        caller = _stepping.get()
-        outer_wait_time = bell.wait_time
-        if wait_time is not None:
-            bell.wait_time = wait_time
-        if caller is None:
-            bell.forget()
-        try:
-            first_step()
-            if not self._done:
-                self._sleep_and_step(bell, caller)
-                if caller is not None:
-                    # These sleeps may have used up a ring that was meant for the caller.
-                    bell.ring()
-        finally:
-            bell.wait_time = outer_wait_time
-            self.cancel()
+        with bell.borrowed(wait_time):
+            try:
+                first_step()
+                self._sleep_and_step(bell, _stepping.get())
+            finally:
+                self.cancel()
         return self.result
 
     def _sleep_and_step(self, bell: Doorbell, caller: "TaskRunner | None") -> None:
@@ -201,12 +199,12 @@ def _steps_of(task: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str,
     return result
 
 
-def wrappertask(task: Callable[P, Task]) -> Callable[P, Task]:
+def wrappertask(task: Callable[P, Any]) -> Callable[P, Task]:
     """Make `yield subtask()` run the subtask to its end, as `yield from` does."""
 
     @functools.wraps(task)
     def wrapper(*args: P.args, **kwargs: P.kwargs) -> Task:
-        return with_subtasks(task(*args, **kwargs))
+        return with_subtasks(_steps_of(task, args, kwargs))
 
     return wrapper
 
@@ -222,6 +220,8 @@ def with_subtasks(parent: Task) -> Task:
         try:
             if isinstance(subtask, GeneratorType):
                 value = yield from with_subtasks(subtask)
+            elif callable(subtask):
+                raise TypeError(f"call a task to run it: `yield task()`, not `yield {subtask!r}`")
             else:
                 value = yield
             resume = parent.send
