@@ -134,7 +134,11 @@ class Collection(abc.ABC):
         return self._check((object_id,), lambda: self.until_gone(object_id, failed))
 
     def bad_state(self, reading: Reading) -> CloudError:
-        message = f"{self.noun} {reading['id']} went to status {reading[self.status_key]}"
+        return self.explained(reading, f"went to status {reading[self.status_key]}")
+
+    def explained(self, reading: Reading, what_happened: str) -> CloudError:
+        """An error that adds the cloud's own account, if it has one."""
+        message = f"{self.noun} {reading['id']} {what_happened}"
         explanation = self._explain(reading)
         return CloudError(f"{message}: {explanation}" if explanation else message)
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from urllib.parse import quote
 
 from heatlite.cloud.collection import Collection
-from heatlite.cloud.errors import CloudError
+from heatlite.cloud.errors import CloudError, NotFound
 from heatlite.cloud.marker import LABEL, Marker
 from heatlite.cloud.rest import Microversion
 from heatlite.cloud.watcher import Reading
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from heatlite.cloud.cloud import Cloud
 
 _HIGHEST_KNOWN = (3, 71)
-_MESSAGES = (3, 5)
+_MESSAGES, _BACKUP_UPDATES, _ONLINE_EXTEND = (3, 5), (3, 9), (3, 42)
 
 
 class BlockStorage:
@@ -47,6 +47,14 @@ class BlockStorage:
 
         return self._cloud.remembered("storage client", connect)
 
+    @property
+    def extends_online(self) -> bool:
+        return self.version >= _ONLINE_EXTEND
+
+    @property
+    def can_edit_backups(self) -> bool:
+        return self.version >= _BACKUP_UPDATES
+
     def attach(self, server_id: str, volume_id: str, device: str | None) -> None:
         """Ask Nova, which drives Cinder, to begin attaching."""
         attachments = self._cloud.compute.client.volumes
@@ -70,9 +78,27 @@ class _CinderCollection(Collection):
     """Read as plain JSON: the client's objects cost time, and hide further requests."""
 
     key: ClassVar[str]
+    path: ClassVar[str]
+    manager: ClassVar[str]
+
+    def delete(self, object_id: str) -> None:
+        """Begin deleting. It is no fault if that has begun, as it has when a reply was lost."""
+        manager = getattr(self.cloud.storage.client, self.manager)
+        try:
+            manager.delete(quote(object_id, safe=""))
+        except CloudError as error:
+            if error.status not in (400, 404):
+                raise
+            reading = self.get(object_id)
+            if reading is not None and reading["status"] != "deleting":
+                raise
 
     def _read(self, object_id: str) -> Reading:
-        return dict(self._get(f"/{self.key}s/{quote(object_id, safe='')}")[self.key])
+        reply = self._get(f"/{self.path}/{quote(object_id, safe='')}")
+        if self.key not in reply:
+            # An id such as "detail" leads to a list.
+            raise NotFound(f"there is no {self.noun} {object_id!r}")
+        return dict(reply[self.key])
 
     def _named(self, name: str) -> Iterable[Reading]:
         return self._list(name=name)
@@ -87,12 +113,18 @@ class _CinderCollection(Collection):
 
 class Volumes(_CinderCollection):
     noun = key = "volume"
+    path = manager = "volumes"
 
     def marked(self, marker: Marker) -> str | None:
-        return _carrier(self._list(metadata=str(marker.metadata)), marker)
+        # An operator can switch a filter off, and Cinder may then ignore it.
+        listed, wanted = self._list(metadata=str(marker.metadata)), marker.metadata.items()
+        return next((one["id"] for one in listed if wanted <= one["metadata"].items()), None)
 
     def _watched(self, ids: set[str]) -> Iterable[Reading]:
         return self._list(metadata=str({LABEL: "1"}))
+
+    def _everything(self) -> Iterable[Reading]:
+        return self._list()
 
     def _explain(self, reading: Reading) -> str | None:
         if self.cloud.storage.version < _MESSAGES:
@@ -105,10 +137,7 @@ class Volumes(_CinderCollection):
 
 
 class Snapshots(_CinderCollection):
-    noun, key = "volume snapshot", "snapshot"
-
-    def marked(self, marker: Marker) -> str | None:
-        return _carrier(self._list(), marker)
+    noun, key, path, manager = "volume snapshot", "snapshot", "snapshots", "volume_snapshots"
 
     def of(self, volume_id: str) -> list[Reading]:
         return list(self._list(volume_id=volume_id))
@@ -119,6 +148,7 @@ class Snapshots(_CinderCollection):
 
 class Backups(_CinderCollection):
     noun, key = "volume backup", "backup"
+    path = manager = "backups"
 
     def marked(self, marker: Marker) -> str | None:
         # A backup's metadata needs microversion 3.43, so its description is the marker.
@@ -132,16 +162,10 @@ class Backups(_CinderCollection):
 
 
 class VolumeTypes(_CinderCollection):
-    noun, key = "volume type", "volume_type"
+    noun, key, path, manager = "volume type", "volume_type", "types", "volume_types"
 
-    def _read(self, object_id: str) -> Reading:
-        return dict(self._get(f"/types/{quote(object_id, safe='')}")[self.key])
+    def default(self) -> Reading:
+        return self._read("default")
 
     def _named(self, name: str) -> Iterable[Reading]:
         return self.cloud.rest("block-storage").list("/types", "volume_types")
-
-
-def _carrier(readings: Iterable[Reading], marker: Marker) -> str | None:
-    # An operator can switch a filter off, and Cinder may then ignore it.
-    wanted = marker.metadata.items()
-    return next((one["id"] for one in readings if wanted <= one["metadata"].items()), None)

@@ -33,6 +33,10 @@ def holders(volume: Reading) -> dict[str, str | None]:
     return {one["server_id"]: one.get("device") for one in volume.get("attachments") or ()}
 
 
+def is_at_rest(volume: Reading | None) -> bool:
+    return volume is None or volume["status"] not in PASSING
+
+
 def settled(cloud: Cloud, volume_id: str) -> Task:
     """Ends with the volume once nothing is being done to it. Fails if that leaves it unusable."""
     volumes = cloud.storage.volumes
@@ -51,8 +55,11 @@ class _AttachmentTask:
         self._refusals = self._lost_replies = 0
 
     def _nova_lists_it(self) -> bool:
+        servers = self.cloud.compute.servers
+        # The first look is shared with other tasks. A later one is waiting for news.
+        look = servers.show if self._pause == _FIRST_PAUSE else servers.get
         try:
-            server = self.cloud.compute.servers.show(self.server_id)
+            server = look(self.server_id) or {}
         except NotFound:
             return False
         attached = server.get("os-extended-volumes:volumes_attached") or ()
@@ -142,7 +149,7 @@ class VolumeDetachTask(_AttachmentTask):
                 raise self._failure(f"Nova gave up, and left it {volume['status']}")
             else:
                 accepted = yield from self._ask(self._detach)
-            volume = yield from volumes.until(self.volume_id, _is_at_rest)
+            volume = yield from volumes.until(self.volume_id, is_at_rest)
 
     def _detach(self) -> None:
         try:
@@ -159,7 +166,3 @@ class VolumeDetachTask(_AttachmentTask):
         return CloudError(
             f"cannot detach volume {self.volume_id} from server {self.server_id}: {cause}"
         )
-
-
-def _is_at_rest(volume: Reading | None) -> bool:
-    return volume is None or volume["status"] not in PASSING

@@ -1,0 +1,142 @@
+"""The two attachment types.
+
+A resource notes an attachment before it asks for it, and drops the note once it has detached.
+It only ever detaches what it has noted, so it cannot take away what a successor holds.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from heatlite.plugin import CloudError, Impact, NotFound, Resource, Schema, prop
+from heatlite.resources.cinder.tasks import VolumeAttachTask, VolumeDetachTask, holders
+from heatlite.scheduler import Task
+
+
+class _Link(NamedTuple):
+    volume: str
+    server: str
+    device: str | None
+
+    @property
+    def claims(self) -> tuple[str, str]:
+        # `+` puts off a value that is not known yet, where formatting would spell it out.
+        return "volume:" + self.volume, "attachment:" + self.volume + ":" + self.server
+
+
+class _BaseAttachment(Resource):
+    service = "block-storage"
+    resumable = True
+    loss = Impact.INTERRUPTS
+
+    def handle_create(self) -> Task:
+        wanted = self._wanted()
+        yield from self._let_go(lambda link: not self._serves(link, wanted))
+        self._hold(wanted)
+        yield from VolumeAttachTask(self.cloud, wanted.server, wanted.volume, wanted.device)()
+
+    def handle_update(self, before: Any, changed: set[str]) -> Task:
+        return self.handle_create()
+
+    def handle_reclaim(self) -> Task:
+        return self.handle_create()
+
+    def handle_adopt(self) -> None:
+        wanted = self._wanted()
+        if self.physical_id != wanted.volume:
+            raise CloudError(
+                f"an attachment's id is its volume's, {wanted.volume}, not {self.physical_id}"
+            )
+        self.handle_check()
+        self._hold(wanted)
+
+    def handle_check(self) -> None:
+        volume_id, server_id, _ = self._wanted()
+        if server_id not in holders(self.cloud.storage.volumes.show(volume_id)):
+            raise NotFound(f"volume {volume_id} is not attached to server {server_id}")
+
+    def handle_release(self, contested: set[str]) -> Task:
+        def is_contested(link: _Link) -> bool:
+            volume_claim, attachment_claim = link.claims
+            if attachment_claim in contested or volume_claim not in contested:
+                return attachment_claim in contested
+            return not (self.cloud.storage.volumes.get(link.volume) or {}).get("multiattach")
+
+        # Even the same attachment is really given up: its successor may never come to hold it.
+        return self._let_go(is_contested)
+
+    def handle_delete(self) -> Task:
+        return self._let_go(lambda link: True)
+
+    def claims(self) -> Iterable[str]:
+        return self._wanted().claims
+
+    def update_impact(self, after: Any, changed: set[str]) -> Impact:
+        keeps_device = changed == {"mountpoint"} and after.device in (None, "")
+        return Impact.NONE if keeps_device else Impact.INTERRUPTS
+
+    def is_healthy(self) -> bool:
+        # It has no state of its own to be spoilt: running a handler again puts it right.
+        return self.host.created
+
+    def drift(self) -> dict[str, Any]:
+        # The device is left out, because the hypervisor is free to choose another.
+        self.handle_check()
+        return {}
+
+    def _wanted(self) -> _Link:
+        device = self.props.device
+        return _Link(self.props.volume, self.props.server, None if device == "" else device)
+
+    def _held(self) -> list[_Link]:
+        return [_Link(*link) for link in self.recall("held", ())]
+
+    def _hold(self, link: _Link) -> None:
+        self.host.physical_id = link.volume
+        self.remember("held", [list(link)])
+
+    def _serves(self, link: _Link, wanted: _Link) -> bool:
+        if (link.volume, link.server) != (wanted.volume, wanted.server):
+            return False
+        if wanted.device in (None, link.device):
+            return True
+        volume = self.cloud.storage.volumes.show(link.volume)
+        return holders(volume).get(link.server) == wanted.device
+
+    def _let_go(self, is_unwanted: Callable[[_Link], bool]) -> Task:
+        for link in filter(is_unwanted, self._held()):
+            yield from VolumeDetachTask(self.cloud, link.server, link.volume)()
+            self.remember("held", [list(other) for other in self._held() if other != link])
+
+
+class CinderVolumeAttachment(_BaseAttachment):
+    """Attaches a volume to a server. Its reference is the volume's id."""
+
+    class Properties(Schema):
+        server: str = prop("Id of the server.", name="instance_uuid", update=True)
+        volume: str = prop(
+            "Id of the volume.", name="volume_id", constraint="cinder.volume", update=True
+        )
+        device: str | None = prop(
+            "The device to ask for, such as /dev/vdb. The hypervisor may choose another.",
+            name="mountpoint",
+            default=None,
+            update=True,
+        )
+
+
+class VolumeAttachment(_BaseAttachment):
+    """Attaches a volume to a server, as CloudFormation spells it."""
+
+    class Properties(Schema):
+        server: str = prop(
+            "Id of the server.", name="InstanceId", constraint="nova.server", immutable=True
+        )
+        volume: str = prop(
+            "Id of the volume.", name="VolumeId", constraint="cinder.volume", immutable=True
+        )
+        device: str = prop(
+            "The device to ask for. The hypervisor may choose another.",
+            name="Device",
+            pattern="/dev/vd[b-z]",
+            immutable=True,
+        )

@@ -1,0 +1,168 @@
+"""The changes that Cinder makes to a volume in place.
+
+Each compares the volume with its goal first, so it may be run again, or to undo half of another.
+"""
+
+import contextlib
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from heatlite.plugin import CloudError, Marker, NotFound, OutcomeUnknown, Resource
+from heatlite.resources.cinder.tasks import (
+    PASSING,
+    STEADY,
+    Reading,
+    VolumeAttachTask,
+    VolumeDetachTask,
+    holders,
+    settled,
+)
+from heatlite.scheduler import Task, sleep
+
+#: Cinder shows these among a volume's metadata, but sets them itself.
+CINDERS_KEYS = ("readonly", "attached_mode", "src_backup_id")
+_MOST_ATTEMPTS = 6
+_PAUSE = 1.0
+
+
+def unmarked(metadata: Mapping[str, str]) -> dict[str, str]:
+    return {key: value for key, value in metadata.items() if not Marker.owns(key)}
+
+
+def users_part(metadata: Mapping[str, str]) -> dict[str, str]:
+    return {key: value for key, value in unmarked(metadata).items() if key not in CINDERS_KEYS}
+
+
+def is_read_only(volume: Reading) -> bool:
+    return str(volume["metadata"].get("readonly")).lower() == "true"
+
+
+def has_type(volume: Reading, volume_type: Reading) -> bool:
+    return volume["volume_type"] in (volume_type["name"], volume_type["id"])
+
+
+class Changes:
+    """The tasks that change the volume of `owner`, whose memory they use."""
+
+    def __init__(self, owner: Resource) -> None:
+        self._owner = owner
+        self._cloud = owner.cloud
+        self._storage = owner.cloud.storage
+        self._id = owner.physical_id
+
+    def describe(self, **fields: Any) -> Task:
+        """Set any of `name`, `description` and `metadata`."""
+        volume = yield from settled(self._cloud, self._id)
+        if "metadata" in fields:
+            # The request replaces all metadata, the marker too.
+            fields["metadata"] = {**fields["metadata"], **self._markers(volume)}
+        metadata = {k: v for k, v in volume["metadata"].items() if k not in CINDERS_KEYS}
+        actual = {**volume, "metadata": metadata}
+        if different := {key: value for key, value in fields.items() if actual[key] != value}:
+            self._storage.client.volumes.update(volume["id"], **different)
+
+    def unmark(self) -> None:
+        volume = self._storage.volumes.show(self._id)
+        if any(map(Marker.owns, volume["metadata"])):
+            kept = users_part(volume["metadata"])
+            self._storage.client.volumes.update(volume["id"], metadata=kept)
+
+    def extend(self, size: int) -> Task:
+        return self._bring_about(
+            f"extend it to {size} GiB",
+            lambda volume: volume["size"] >= size,
+            lambda volumes: volumes.extend(self._id, size),
+            detached=not self._storage.extends_online,
+        )
+
+    def retype(self, volume_type: Reading) -> Task:
+        return self._bring_about(
+            f"change its type to {volume_type['name']}",
+            lambda volume: has_type(volume, volume_type),
+            lambda volumes: volumes.retype(self._id, volume_type["id"], "never"),
+        )
+
+    def set_read_only(self, read_only: bool) -> Task:
+        return self._bring_about(
+            f"make it {'read-only' if read_only else 'writable'}",
+            lambda volume: is_read_only(volume) == read_only,
+            lambda volumes: volumes.update_readonly_flag(self._id, read_only),
+            detached=True,
+        )
+
+    def restore(self, backup_id: str, begun: Callable[[], None] = lambda: None) -> Task:
+        """Overwrite the data. It may bring the old volume's name and metadata: `describe` next.
+
+        Nothing shows whether a restore has happened, so after a lost reply there is another.
+        """
+        volume = yield from settled(self._cloud, self._id)
+        self._owner.remember("markers", self._markers(volume))
+        yield from self._detach(volume)
+        backups, lost_replies = self._storage.backups, 0
+        while True:
+            # A backup serves one restore at a time.
+            yield from backups.until_status(backup_id, "available", via=("creating", "restoring"))
+            try:
+                self._storage.client.restores.restore(backup_id, self._id)
+                break
+            except CloudError as error:
+                lost_replies += isinstance(error, OutcomeUnknown)
+                if lost_replies == _MOST_ATTEMPTS or not self._may_retry_restore(backup_id, error):
+                    raise
+            yield from sleep(_PAUSE)
+            yield from self._at_rest()
+        begun()
+        yield from self._at_rest()
+
+    def reattach(self) -> Task:
+        """Give the volume back to the servers that it was taken from, by this run or another."""
+        for server_id, device in self._owner.recall("detached", {}).items():
+            with contextlib.suppress(NotFound):
+                yield from VolumeAttachTask(self._cloud, server_id, self._id, device)()
+        if self._owner.recall("detached"):
+            self._owner.remember("detached", {})
+
+    def _detach(self, volume: Reading) -> Task:
+        if servers := holders(volume):
+            self._owner.remember("detached", {**self._owner.recall("detached", {}), **servers})
+        for server_id in self._owner.recall("detached", {}):
+            yield from VolumeDetachTask(self._cloud, server_id, self._id)()
+
+    def _markers(self, volume: Reading) -> dict[str, str]:
+        carried = {key: value for key, value in volume["metadata"].items() if Marker.owns(key)}
+        return self._owner.recall("markers", carried)
+
+    def _may_retry_restore(self, backup_id: str, error: CloudError) -> bool:
+        if error.status == 400:
+            return self._storage.backups.show(backup_id)["status"] == "restoring"
+        return isinstance(error, OutcomeUnknown)
+
+    def _at_rest(self) -> Task:
+        return self._storage.volumes.until_status(self._id, *STEADY, via=PASSING)
+
+    def _bring_about(
+        self,
+        goal: str,
+        is_reached: Callable[[Reading], bool],
+        request: Callable[[Any], object],
+        detached: bool = False,
+    ) -> Task:
+        volume = yield from settled(self._cloud, self._id)
+        if detached and not is_reached(volume):
+            yield from self._detach(volume)
+        attempts = 0
+        while not is_reached(volume):
+            attempts += 1
+            try:
+                request(self._storage.client.volumes)
+            except CloudError as error:
+                # A 400 is also the answer to a request that crossed another, such as an earlier run's.
+                crossed = error.status == 400 and attempts == 1
+                if attempts == _MOST_ATTEMPTS or not (crossed or isinstance(error, OutcomeUnknown)):
+                    raise
+                yield from sleep(_PAUSE)
+                volume = yield from self._at_rest()
+                continue
+            volume = yield from self._at_rest()
+            if not is_reached(volume):
+                raise self._storage.volumes.explained(volume, f"stayed as it was: cannot {goal}")
