@@ -51,6 +51,7 @@ class Apply:
         walk.store_outputs()
         if walk.stop_reason is None:
             root.accepted = []
+            walk.forget_old_secrets()
         walk.finish()
         return reached
 

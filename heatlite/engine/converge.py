@@ -1,5 +1,6 @@
 """The first half of the walk: bring each wanted resource about, in the order of its references."""
 
+import contextlib
 import functools
 import math
 from collections.abc import Container
@@ -14,6 +15,7 @@ from heatlite.errors import HeatliteError
 from heatlite.plugin.stack import StackResource
 from heatlite.scheduler import DependencyTaskGroup, Task, green
 from heatlite.store.records import COMPLETE, IN_PROGRESS, Row
+from heatlite.template.faults import TemplateError
 
 
 class Converge:
@@ -132,7 +134,10 @@ class Converge:
         if row.released:
             yield from resource.perform("reclaim")
             row.released = False
-        row.metadata, row.claims, row.reference = wanted.metadata, claims, node.reference()
+        row.metadata, row.claims = wanted.metadata, claims
+        # A child's bad output fails only whoever reads it.
+        with contextlib.suppress(TemplateError):
+            row.reference = node.reference()
         # What a child has yet to clean up may still depend on the old.
         if not nested:
             row.requires = requires

@@ -109,7 +109,11 @@ def _is_whole(option: Decision) -> bool:
 def _loss(row: Row, verdicts: Verdicts) -> Impact:
     if row.kept_in_cloud or row.lost or not row.created:
         return Impact.NONE
-    return verdicts.as_built(row).loss
+    try:
+        return verdicts.as_built(row).loss
+    except InvalidValue:
+        # Its plugin is no longer installed, so assume the worst.
+        return Impact.ERASES
 
 
 def _option(row: Row, wanted: Wanted, verdicts: Verdicts) -> Decision:

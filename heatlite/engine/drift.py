@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from heatlite.cloud.errors import NotFound
 from heatlite.engine.context import Context
+from heatlite.engine.node import Node
 from heatlite.engine.plan import shown
 from heatlite.engine.scope import stored_node
 from heatlite.plugin.failure import ResourceFailure
@@ -22,40 +23,54 @@ class Drift:
     deleted: bool = False
     properties: dict[str, tuple[str, str]] = field(default_factory=dict)
 
+    def __str__(self) -> str:
+        differences = (
+            f"{name} is {now}, not {wanted}" for name, (wanted, now) in self.properties.items()
+        )
+        return "it was deleted from the cloud" if self.deleted else "; ".join(differences)
+
+
+def drift_of(node: Node) -> Drift | None:
+    row, resource, secrets = node.row, node.resource, node.context.secrets
+    try:
+        actual = {} if row.external else resource.drift()
+    except NotFound:
+        return Drift(node.path, row.type, row.physical_id, deleted=True)
+    expected = resource.props.as_dict()
+    differences = {
+        name: (shown(expected.get(name), secrets), shown(value, secrets))
+        for name, value in sorted(actual.items())
+    }
+    return Drift(node.path, row.type, row.physical_id, properties=differences) if actual else None
+
+
+def mark(row: Row, drift: Drift) -> None:
+    """Let the decision see the drift as a change."""
+    if drift.deleted:
+        row.lost, row.unhealthy = True, str(drift)
+    row.attempted = sorted({*row.attempted, *drift.properties})
+
 
 def find_drift(context: Context) -> dict[Row, Drift]:
     found: dict[Row, Drift] = {}
 
     def compare(path: str, row: Row) -> None:
         try:
-            resource = stored_node(context, row).resource
-            actual = resource.drift()
-        except NotFound:
-            found[row] = Drift(path, row.type, row.physical_id, deleted=True)
+            if drift := drift_of(stored_node(context, row)):
+                found[row] = drift
         except Exception as error:
             raise ResourceFailure(path, "CHECK", error) from None
-        else:
-            expected, secrets = resource.props.as_dict(), context.secrets
-            differences = {
-                name: (shown(expected.get(name), secrets), shown(value, secrets))
-                for name, value in sorted(actual.items())
-            }
-            if differences:
-                found[row] = Drift(path, row.type, row.physical_id, properties=differences)
 
     rows = {
         path: row
         for path, row in context.tree.visible()
-        if row.current and row.created and not row.external and row.action != "DELETE"
+        if row.current and row.created and row.action != "DELETE"
     }
     TaskRunner(PollingTaskGroup(functools.partial(compare, *item) for item in rows.items()))()
     return {row: found[row] for row in rows.values() if row in found}
 
 
 def prepare_repair(context: Context) -> None:
-    """Mark what has drifted, so that the decision sees it as a change."""
     for row, drift in find_drift(context).items():
-        if drift.deleted:
-            row.lost, row.unhealthy = True, "it was deleted from the cloud"
-        row.attempted = sorted({*row.attempted, *drift.properties})
+        mark(row, drift)
         context.tree.save(row)

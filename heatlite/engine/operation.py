@@ -116,6 +116,11 @@ class Operation(Context):
         self.tree.save(self.tree.root)
         self._flush()
 
+    def forget_old_secrets(self) -> None:
+        """Once the target is reached and cleaned up, nothing holds the secrets of earlier ones."""
+        self._secrets_stored = len(self.secrets.all)
+        self.tree.root.secrets = sorted(self.secrets.current)
+
     def proceed(self) -> None:
         """Called before anything starts."""
         if self.stop_reason is not None:

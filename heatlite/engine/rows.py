@@ -5,6 +5,7 @@ import functools
 import math
 from collections.abc import Callable
 
+from heatlite.engine.drift import drift_of, mark
 from heatlite.engine.graph import break_cycles
 from heatlite.engine.node import Node
 from heatlite.engine.operation import Operation
@@ -49,16 +50,30 @@ def perform(operation: Operation, scope: Scope, action: str) -> Task:
                 yield from node.resource.perform(action)
             return
         try:
-            if not _may_run(node, action):
-                cause = HeatliteError(row.unhealthy or f"its {row.action.lower()} did not complete")
-                raise ResourceFailure(node.path, "CHECK", cause)
-            yield from node.resource.perform(action)
+            yield from _check(node)
         except ResourceFailure as failure:
             failures.append(failure)
 
     yield from _over_rows(operation, scope, action.upper(), visit, reverse=action == "suspend")
     if failures:
         raise failures[0]
+
+
+def _check(node: Node) -> Task:
+    """What a check finds, the next update mends."""
+    row = node.row
+    if not _may_run(node, "check"):
+        cause = HeatliteError(row.unhealthy or f"its {row.action.lower()} did not complete")
+        raise ResourceFailure(node.path, "CHECK", cause)
+    yield from node.resource.perform("check")
+    try:
+        if drift := drift_of(node):
+            mark(row, drift)
+            raise HeatliteError(str(drift))
+    except Exception as error:
+        failure = ResourceFailure(node.path, "CHECK", error)
+        node.ended("CHECK", failure, interrupted=True)
+        raise failure from None
 
 
 def _may_run(node: Node, action: str) -> bool:
