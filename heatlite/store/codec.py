@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 import sqlalchemy as sa
 
-from heatlite.store.records import Row, Stack
+from heatlite.store.records import Row, Stack, StoreError
 from heatlite.store.sealing import Sealer
 
 R = TypeVar("R", Stack, Row)
@@ -30,6 +30,7 @@ class Codec(Generic[R]):
         self._kind: type[R] = kind
         self._sealer = sealer
         fields = [field for field in dataclasses.fields(kind) if field.name != "unopened"]
+        self._known = {field.name for field in dataclasses.fields(kind)}
         self._columns = [field.name for field in fields if field.name in table.c]
         self._sealed = [field.name for field in fields if field.metadata.get("sealed")]
         self._details = [f.name for f in fields if f.name not in self._columns + self._sealed]
@@ -50,4 +51,7 @@ class Codec(Generic[R]):
         values = {name: stored[name] for name in self._columns} | json.loads(stored["details"])
         opened = self._sealer.open(stored["sealed"])
         values |= {"unopened": stored["sealed"]} if opened is None else json.loads(opened)
+        if not self._known.issuperset(values):
+            # Dropping what it does not know would lose it at the next write.
+            raise StoreError(f"{values['name']!r} was stored by a newer heatlite: upgrade")
         return self._kind(**values)

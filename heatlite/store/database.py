@@ -1,17 +1,39 @@
 """Opens the SQLite file and brings it to the current format."""
 
 import contextlib
+import functools
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import ParamSpec, TypeVar
 
 import sqlalchemy as sa
 
 from heatlite.store import tables
 from heatlite.store.records import StoreError
 
+P = ParamSpec("P")
+T = TypeVar("T")
 _BUSY_SECONDS = 10
+_BUSY_TRIES = 6
+
+
+class Busy(StoreError):
+    """Another process held the database for too long. The same transaction may be tried again."""
+
+
+def retried(transaction: Callable[P, T]) -> Callable[P, T]:
+    """Run a transaction again while it is `Busy`. SQLite has done the waiting by then."""
+
+    @functools.wraps(transaction)
+    def retrying(*args: P.args, **kwargs: P.kwargs) -> T:
+        for _ in range(_BUSY_TRIES - 1):
+            with contextlib.suppress(Busy):
+                return transaction(*args, **kwargs)
+        return transaction(*args, **kwargs)
+
+    return retrying
 
 
 class Database:
@@ -20,7 +42,9 @@ class Database:
     def __init__(self, path: Path) -> None:
         self._path = path
         with self._translating():
-            os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
+            # Never open an existing file: closing it would drop all SQLite's locks in this process.
+            with contextlib.suppress(FileExistsError):
+                os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
             self._engine = sa.create_engine(
                 sa.URL.create("sqlite", database=str(path)),
                 connect_args={"timeout": _BUSY_SECONDS, "isolation_level": None},
@@ -53,11 +77,11 @@ class Database:
         except OSError as error:
             raise StoreError(f"cannot use the store {self._path}: {error.strerror}") from None
 
+    @retried
     def _prepare(self) -> None:
         with self.transaction() as connection:
-            revision = _revision(connection)
-        if revision is None:
-            self._switch_to_wal()
+            revision = self._revision(connection)
+        self._switch_to_wal()
         self._connection.exec_driver_sql("PRAGMA synchronous = FULL")
         self._connection.commit()
         if revision != tables.REVISION:
@@ -77,31 +101,27 @@ class Database:
                 time.sleep(0.05)
 
     def _upgrade(self, connection: sa.Connection) -> None:
-        revision = _revision(connection)
+        revision = self._revision(connection)
         if revision is None:
             # The same result as the migrations, without half a second of importing alembic.
             tables.metadata.create_all(connection)
             _version.create(connection)
             connection.execute(_version.insert().values(version_num=tables.REVISION))
-        elif revision > tables.REVISION:
-            raise StoreError(f"the store {self._path} was written by a newer heatlite: upgrade")
         elif revision < tables.REVISION:
             migrate(connection)
 
-
-class Busy(StoreError):
-    """Another process held the database for too long. The same transaction may be tried again."""
+    def _revision(self, connection: sa.Connection) -> str | None:
+        if not sa.inspect(connection).has_table(_version.name):
+            return None
+        revision: str | None = connection.scalar(sa.select(_version.c.version_num))
+        if revision is not None and revision > tables.REVISION:
+            raise StoreError(f"the store {self._path} was written by a newer heatlite: upgrade")
+        return revision
 
 
 _version = sa.Table(
     "alembic_version", sa.MetaData(), sa.Column("version_num", sa.String(32), primary_key=True)
 )
-
-
-def _revision(connection: sa.Connection) -> str | None:
-    if not sa.inspect(connection).has_table(_version.name):
-        return None
-    return connection.scalar(sa.select(_version.c.version_num))
 
 
 def migrate(connection: sa.Connection) -> None:

@@ -14,17 +14,17 @@ class StackLock:
         self._descriptor: int | None = None
 
     def try_acquire(self, mode: int = fcntl.LOCK_EX) -> bool:
+        if self._descriptor is not None:
+            return True
         try:
-            self._path.parent.mkdir(exist_ok=True)
-            descriptor = os.open(self._path, os.O_CREAT | os.O_RDWR, 0o600)
+            self._path.parent.mkdir(mode=0o700, exist_ok=True)
+            self._descriptor = os.open(self._path, os.O_CREAT | os.O_RDWR, 0o600)
+            fcntl.flock(self._descriptor, mode | fcntl.LOCK_NB)
         except OSError as error:
+            self.release()
+            if isinstance(error, BlockingIOError):
+                return False
             raise StoreError(f"cannot use the lock {self._path}: {error.strerror}") from None
-        try:
-            fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
-        except BlockingIOError:
-            os.close(descriptor)
-            return False
-        self._descriptor = descriptor
         return True
 
     def release(self) -> None:
@@ -33,6 +33,8 @@ class StackLock:
             self._descriptor = None
 
     def is_held_elsewhere(self) -> bool:
+        if self._descriptor is not None:
+            return False
         free = self.try_acquire(fcntl.LOCK_SH)
         self.release()
         return not free

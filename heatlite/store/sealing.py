@@ -37,6 +37,8 @@ class Sealer:
 
     def open(self, sealed: bytes) -> bytes | None:
         """None if it was sealed under another key."""
+        if not sealed.startswith(_FORMAT) or len(sealed) < _NONCE_END:
+            raise StoreError("a stored value is damaged, or was written by a newer heatlite")
         try:
             return self._cipher.decrypt(sealed[1:_NONCE_END], sealed[_NONCE_END:], None)
         except InvalidTag:
@@ -55,3 +57,9 @@ def _create(key_file: Path) -> None:
         # Linking is atomic, and loses to a process that was faster.
         with contextlib.suppress(FileExistsError):
             os.link(draft.name, key_file)
+    # Nothing may be committed under a key that a power cut could still take away.
+    folder = os.open(key_file.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)

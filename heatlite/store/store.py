@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Iterable
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from heatlite.store import tables
 from heatlite.store.codec import Codec, storable, to_json
-from heatlite.store.database import Database
+from heatlite.store.database import Database, retried
 from heatlite.store.lock import StackLock
 from heatlite.store.records import Changes, Command, Event, Row, Stack, StoreError
 from heatlite.store.sealing import Sealer
@@ -26,8 +26,13 @@ class Store:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
             raise StoreError(f"cannot use the state folder {folder}: {error.strerror}") from None
-        self._sealer = Sealer(folder / "key")
+        # The database comes first, so that a folder which it refuses is given no key.
         self._database = Database(folder / "heatlite.db")
+        try:
+            self._sealer = Sealer(folder / "key")
+        except StoreError:
+            self.close()
+            raise
         self._stacks = Codec(Stack, tables.stacks, self._sealer)
         self._rows = Codec(Row, tables.resources, self._sealer)
 
@@ -37,6 +42,7 @@ class Store:
     def lock(self, stack_name: str) -> StackLock:
         return StackLock(self.folder / "locks", stack_name)
 
+    @retried
     def roots(self, name: str | None = None) -> list[Stack]:
         """The root stacks that have not been deleted: all, or the one of that name."""
         live_name = tables.stacks.c.live_name
@@ -45,6 +51,7 @@ class Store:
             found = connection.execute(tables.stacks.select().where(wanted).order_by(live_name))
             return [self._stacks.decode(stored) for stored in found.mappings()]
 
+    @retried
     def tree(self, root_id: str) -> tuple[list[Stack], list[Row]]:
         with self._database.transaction() as connection:
 
@@ -56,6 +63,7 @@ class Store:
 
             return read(self._stacks), read(self._rows)
 
+    @retried
     def events(self, root_id: str) -> list[Event]:
         columns = tables.events.c
         query = sa.select(*(columns[name] for name in _EVENT_FIELDS))
@@ -66,14 +74,19 @@ class Store:
     def digest(self, text: str) -> str:
         return self._sealer.digest(to_json(text))
 
+    @retried
     def file(self, digest: str) -> str:
         query = sa.select(tables.files.c.sealed).where(tables.files.c.digest == digest)
         with self._database.transaction() as connection:
-            opened = self._sealer.open(connection.execute(query).scalar_one())
+            sealed = connection.scalar(query)
+        if sealed is None:
+            raise StoreError(f"a template is missing from the store in {self.folder}")
+        opened = self._sealer.open(sealed)
         if opened is None:
             raise StoreError("a stored template cannot be read with this key file")
         return str(json.loads(opened))
 
+    @retried
     def take(self, root: Stack, events_kept: int) -> None:
         """Raise the root's epoch, which shuts out any former owner, and prune its old events."""
         stacks, events = tables.stacks, tables.events
@@ -91,6 +104,7 @@ class Store:
                 connection.execute(events.delete().where(own, events.c.id <= last_dropped))
         root.epoch += 1
 
+    @retried
     def write(self, root: Stack, changes: Changes) -> None:
         """Commit durably, all or nothing, if the root's epoch is still the stored one."""
         with self._database.transaction(write=True) as connection:
@@ -134,14 +148,18 @@ class Store:
                 unused = ~sa.exists().where(uses.c.digest == digest)
                 connection.execute(files.delete().where(files.c.digest == digest, unused))
 
+    @retried
     def post(self, stack_name: str, kind: str, **arguments: Any) -> int:
         sealed = self._sealer.seal(to_json(arguments))
-        insert = tables.commands.insert().values(stack_name=stack_name, kind=kind, sealed=sealed)
+        insert = tables.commands.insert().values(
+            stack_name=storable(stack_name), kind=kind, sealed=sealed
+        )
         with self._database.transaction(write=True) as connection:
             return int(connection.execute(insert).lastrowid)
 
+    @retried
     def commands(self, stack_name: str) -> list[Command]:
-        query = tables.commands.select().filter_by(stack_name=stack_name).order_by("id")
+        query = tables.commands.select().filter_by(stack_name=storable(stack_name)).order_by("id")
         with self._database.transaction() as connection:
             return [
                 Command(
@@ -150,7 +168,8 @@ class Store:
                 for stored in connection.execute(query)
             ]
 
-    def drop_commands(self, commands: Iterable[Command]) -> None:
+    @retried
+    def drop_commands(self, commands: Collection[Command]) -> None:
         if ids := [command.id for command in commands]:
             with self._database.transaction(write=True) as connection:
                 _delete(connection, tables.commands, ids)

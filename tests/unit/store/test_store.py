@@ -1,0 +1,118 @@
+import dataclasses
+
+from heatlite.store.records import Changes, Stack, StoreError
+from tests.unit.store.base import StoreTest, event_of, row_of, saving
+
+
+class RecordTest(StoreTest):
+    def setUp(self):
+        super().setUp()
+        self.store = self.open()
+        self.root = self.new_root(self.store)
+
+    def test_a_tree_comes_back_as_it_was_written(self):
+        owner = row_of(self.root, created_at=1.5, current=True, requires=["x"], data={"a": [None]})
+        child = Stack(name="web-child", owner_id=owner.id, parameters={"n": 0}, created_at=2)
+        inner = row_of(child, "größe'\0", created_at=3, properties={"é": 2**70}, physical_id="007")
+        self.store.write(self.root, saving(inner, child, owner))
+        stacks, rows = self.open().tree(self.root.id)
+        self.assertEqual(
+            [dataclasses.asdict(record) for record in (self.root, child, owner, inner)],
+            [dataclasses.asdict(record) for record in stacks + rows],
+        )
+
+    def test_records_are_replaced_and_removed_in_any_number(self):
+        kept, *gone = rows = [row_of(self.root, str(number)) for number in range(1200)]
+        self.store.write(self.root, saving(*rows))
+        kept.status = "FAILED"
+        self.store.write(self.root, saving(kept, removed=dict.fromkeys(gone)))
+        _, stored = self.store.tree(self.root.id)
+        self.assertEqual([("0", "FAILED")], [(row.name, row.status) for row in stored])
+
+    def test_a_write_is_all_or_nothing(self):
+        bad = dataclasses.replace(event_of(self.root, "x"), reason=None)
+        changes = saving(row_of(self.root), events=[bad])
+        self.assertRaises(StoreError, self.store.write, self.root, changes)
+        self.assertEqual([], self.store.tree(self.root.id)[1])
+
+    def test_text_that_utf8_cannot_hold_is_stored_all_the_same(self):
+        row = row_of(self.root, reason="a\udc80", properties={"p": "a\udc80"})
+        self.store.write(self.root, saving(row, events=[event_of(self.root, "a\udc80")]))
+        _, [stored] = self.store.tree(self.root.id)
+        self.assertEqual(("a?", row.properties), (stored.reason, stored.properties))
+        self.assertEqual("a?", self.store.events(self.root.id)[0].reason)
+        self.store.post("a\udc80", "cancel")
+        self.assertEqual(1, len(self.store.commands("a\udc80")))
+
+    def test_only_live_roots_are_listed(self):
+        self.new_root(self.store, "db")
+        self.store.write(self.root, saving(Stack(name="child", owner_id="x")))
+        self.assertEqual(["db", "web"], [root.name for root in self.store.roots()])
+        self.assertEqual([self.root.id], [root.id for root in self.store.roots("web")])
+        for name in ("child", "WEB", "w%", "' OR ''='"):
+            self.assertEqual([], self.store.roots(name))
+
+    def test_a_name_is_taken_until_its_stack_is_deleted(self):
+        self.assertRaises(StoreError, self.new_root, self.store)
+        self.root.deleted_at = 5.0
+        self.store.write(self.root, saving(self.root))
+        again = self.new_root(self.store)
+        self.assertEqual([again.id], [root.id for root in self.store.roots()])
+        self.assertEqual(5.0, self.store.tree(self.root.id)[0][0].deleted_at)
+
+    def test_a_former_owner_can_neither_write_nor_take(self):
+        other = self.open()
+        [taken] = other.roots("web")
+        other.take(taken, events_kept=100)
+        changes = saving(self.root, row_of(self.root), events=[event_of(self.root, "late")])
+        error = self.assertRaises(StoreError, self.store.write, self.root, changes)
+        self.assertIn("taken over the stack 'web'", str(error))
+        self.assertRaises(StoreError, self.store.take, self.root, 100)
+        other.write(taken, saving(taken))
+        [root], rows = other.tree(taken.id)
+        self.assertEqual((2, [], []), (root.epoch, rows, other.events(taken.id)))
+
+    def test_events_keep_their_order_and_only_a_new_owner_prunes_them(self):
+        neighbour = self.new_root(self.store, "db")
+        events = [event_of(self.root, str(number)) for number in range(150)]
+        self.store.write(neighbour, Changes(events=[event_of(neighbour, "old")]))
+        self.store.write(self.root, Changes(events=events))
+        self.assertEqual(events, self.store.events(self.root.id))
+        self.store.take(self.root, events_kept=3)
+        self.assertEqual(events[-3:], self.store.events(self.root.id))
+        self.assertEqual(1, len(self.store.events(neighbour.id)))
+
+    def test_commands_are_read_in_order_and_their_ids_never_return(self):
+        ids = [self.store.post("web", "cancel", rollback=True), self.store.post("web", "take-over")]
+        commands = self.open().commands("web")
+        self.assertEqual(
+            [(ids[0], "cancel", {"rollback": True}), (ids[1], "take-over", {})],
+            [dataclasses.astuple(command) for command in commands],
+        )
+        self.store.drop_commands(commands)
+        self.assertGreater(self.store.post("db", "cancel"), ids[1])
+        self.assertEqual([], self.store.commands("web"))
+
+    def test_a_file_is_stored_once_and_goes_with_its_last_user(self):
+        digest = self.store.digest("text")
+        roots = [self.root, self.new_root(self.store, "db")]
+        for root in roots * 2:
+            self.store.write(root, Changes(files={digest: "text"}, files_in_use={digest}))
+        self.assertEqual([(digest,)], self.connect().execute("SELECT digest FROM files").fetchall())
+        for root in roots:
+            self.assertEqual("text", self.store.file(digest))
+            self.store.write(root, Changes(files_in_use=set()))
+        self.assertIn("missing", str(self.assertRaises(StoreError, self.store.file, digest)))
+
+
+class LockTest(StoreTest):
+    def test_a_stack_has_one_owner_at_a_time(self):
+        store = self.open()
+        first, second, unrelated = (store.lock(name) for name in ("web", "web", "../web"))
+        for lock in (first, second, unrelated):
+            self.addCleanup(lock.release)
+        self.assertFalse(second.is_held_elsewhere())
+        self.assertEqual([True, False, True], [x.try_acquire() for x in (first, second, unrelated)])
+        self.assertEqual((False, True), (first.is_held_elsewhere(), second.is_held_elsewhere()))
+        first.release()
+        self.assertTrue(second.try_acquire())
