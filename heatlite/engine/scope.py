@@ -39,7 +39,11 @@ class Scope:
     def bind_root(self) -> None:
         library = self.context.library
         template = library.template(library.definition.template)
-        self._bind(template, library.environment(), library.definition.parameters)
+        self._bind(
+            template,
+            library.environment(self.context.registry.types),
+            library.definition.parameters,
+        )
 
     def bind_child(self, definition: ChildDefinition) -> None:
         """Raises `InvalidValue` or `TemplateError` if there is no such template."""

@@ -1,10 +1,11 @@
 """All that a user supplies for a stack, and the files in it as parsed templates."""
 
+from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import Any
 
 from heatlite.template import document, names
-from heatlite.template.environment import SECTIONS, VERSION_KEYS, Environment, combine
+from heatlite.template.environment import SECTIONS, Environment, combine
 from heatlite.template.faults import Fault, InvalidValue, LimitExceeded, Location, TemplateError
 from heatlite.template.limits import Limits
 from heatlite.template.model import Template, parse_template
@@ -68,26 +69,22 @@ class Library:
         except LimitExceeded:
             raise
         except TemplateError as error:
-            cause = self._other_kind_of_file(text, name)
-            return (Fault(Location(name), cause),) if cause else error.faults
-
-    def _other_kind_of_file(self, text: str, name: str) -> str | None:
+            faults = error.faults
         try:
             source = document.parse(text, name, self.limits)
         except TemplateError:
-            return None
+            return faults
         if not source:
-            return "the file is empty"
-        if any(key in source for key in VERSION_KEYS) or not set(source) <= set(SECTIONS):
-            return None
-        declared = source.get("parameters")
-        entries = declared.values() if isinstance(declared, dict) else ()
-        if any(isinstance(entry, dict) and "type" in entry for entry in entries):
-            return None
-        return "this is an environment, not a template; give it with -e"
+            return (Fault(Location(name), "the file is empty"),)
+        if _is_environment(source):
+            return (
+                Fault(Location(name), "this is an environment, not a template; give it with -e"),
+            )
+        # A warning about curly quotes may be the reason.
+        return tuple(dict.fromkeys((*faults, *source.warnings)))
 
-    def environment(self) -> Environment:
-        """The root stack's. Raises `TemplateError` if a file cannot be parsed."""
+    def environment(self, resource_types: Container[str] = ()) -> Environment:
+        """The root stack's, given the types of plugins. Raises `TemplateError` if a file cannot be parsed."""
         if self._environment is None:
             definition = self.definition
             documents = [
@@ -95,5 +92,13 @@ class Library:
                 for name in definition.environments
             ]
             parameters = self.template(definition.template).parameters
-            self._environment = combine(documents, {n: p.type for n, p in parameters.items()})
+            types = {name: parameter.type for name, parameter in parameters.items()}
+            self._environment = combine(documents, types, resource_types)
         return self._environment
+
+
+def _is_environment(source: document.Map) -> bool:
+    declared = source.get("parameters")
+    entries = declared.values() if isinstance(declared, dict) else ()
+    declares = any(isinstance(entry, dict) and "type" in entry for entry in entries)
+    return set(source) <= set(SECTIONS) and not declares

@@ -55,7 +55,7 @@ def parse(text: str, file: str, limits: Limits = Limits()) -> Map:  # noqa: B008
         root.lines = {}
     if not isinstance(root, Map):
         raise builder.error(1, syntax.not_a_map(root, text))
-    root.warnings = tuple(builder.warnings)
+    root.warnings = tuple(dict.fromkeys(builder.warnings))
     return root
 
 
@@ -127,6 +127,8 @@ def _scalar(event: Any, line: int, loader: Any, builder: Builder) -> Any:
     elif event.implicit[0] and text[:1] in loader.yaml_implicit_resolvers:
         tag = loader.resolve(yaml.ScalarNode, text, event.implicit).removeprefix(_STANDARD)
     else:
+        if event.implicit[0] and not text.isascii() and (cause := syntax.doubt(text)):
+            builder.warn(line, cause)
         return text
     if tag in _TEXT_TAGS:
         return MERGE if tag == "merge" and builder.expects_key and not event.anchor else text

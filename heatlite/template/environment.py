@@ -1,18 +1,18 @@
 """The environment that one stack of a tree sees, and how several files add up to it."""
 
-from collections.abc import Iterable, Mapping
+import contextlib
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from heatlite.errors import nearest
-from heatlite.template import merging
 from heatlite.template.document import Map, locate
 from heatlite.template.faults import Fault, InvalidValue, Location, TemplateError
+from heatlite.template.merging import Merger
 from heatlite.template.type_map import Implementation, TypeMap, read_type_map
 
 VERSION_KEYS = ("heat_template_version", "HeatTemplateFormatVersion", "AWSTemplateFormatVersion")
-_STRATEGIES = "parameter_merge_strategies"
-SECTIONS = ("parameters", "parameter_defaults", "resource_registry", _STRATEGIES)
+SECTIONS = ("parameters", "parameter_defaults", "resource_registry", "parameter_merge_strategies")
 #: Heat prints these, empty, in every environment that it shows.
 _UNSUPPORTED = ("event_sinks", "encrypted_param_names")
 
@@ -25,7 +25,7 @@ class Environment:
     locations: dict[tuple[str, str], Location] = field(default_factory=dict)
     #: Errors and warnings in the files; only the root's environment has them.
     faults: tuple[Fault, ...] = ()
-    type_map: TypeMap = field(default_factory=TypeMap)
+    type_map: TypeMap = field(default_factory=lambda: TypeMap(()))
 
     def implementation(self, type_name: str, resource: str, location: Location) -> Implementation:
         """Raises `InvalidValue`."""
@@ -47,32 +47,44 @@ class Environment:
         return self.type_map.chosen(resource, "restricted_actions")
 
 
-def combine(documents: Iterable[tuple[str, Map]], types: Mapping[str, str]) -> Environment:
-    """Later files win. `types` has the type of each parameter of the root template."""
-    values: dict[str, dict[str, Any]] = {"parameters": {}, "parameter_defaults": {}}
-    locations: dict[tuple[str, str], Location] = {}
+def combine(
+    documents: Iterable[tuple[str, Map]],
+    parameter_types: Mapping[str, str],
+    resource_types: Container[str],
+) -> Environment:
+    """Later files win. `parameter_types` are those of the root template."""
     faults: list[Fault] = []
-    strategies: dict[str, str] = {}
-    type_map = TypeMap()
+    merger, type_map = Merger(parameter_types, faults), TypeMap(resource_types)
     for file, source in documents:
         sections = _sections(source, file, faults)
-        if "resource_registry" in sections:
-            type_map = type_map.overlaid(read_type_map(sections["resource_registry"], file, faults))
-        stated = _strategies(sections.get(_STRATEGIES), file, faults)
-        default = stated.pop("default", "overwrite")
-        strategies |= stated
-        for section, merged in values.items():
-            for key, value in sections.get(section, {}).items():
-                at = locate(source, Location(file), section, key)
-                try:
-                    strategy = strategies.get(key, default)
-                    merged[key] = merging.merge(merged.get(key), value, strategy, types.get(key))
-                    locations[section, key] = at
-                except InvalidValue as error:
-                    faults.append(Fault(at, f"parameter {key!r}: {error}"))
+        merger.add(sections, file)
+        if registry := sections.get("resource_registry"):
+            faults += _idle_nulls(registry, file, type_map)
+            type_map = type_map.overlaid(read_type_map(registry, file, faults))
+    faults += _idle_overrides(type_map)
     return Environment(
-        values["parameters"], values["parameter_defaults"], locations, tuple(faults), type_map
+        merger.values["parameters"],
+        merger.values["parameter_defaults"],
+        merger.locations,
+        tuple(faults),
+        type_map,
     )
+
+
+def _idle_nulls(registry: Map, file: str, earlier: TypeMap) -> Iterator[Fault]:
+    for key, value in registry.items():
+        if value is None and key in earlier.types:
+            cause = f"null does not remove the entry for {key!r} at {earlier.types[key].location}"
+            yield Fault(locate(registry, Location(file), key), cause, warning=True)
+
+
+def _idle_overrides(type_map: TypeMap) -> Iterator[Fault]:
+    for key, target in type_map.types.items():
+        if key in type_map.known:
+            with contextlib.suppress(InvalidValue):
+                if type_map.follow(key, "", "")[0].name == key != target.name:
+                    cause = f"there is no type {target.name!r}, so {key} stays as it is"
+                    yield Fault(target.location, cause, warning=True)
 
 
 def _sections(source: Map, file: str, faults: list[Fault]) -> dict[str, Map]:
@@ -91,6 +103,8 @@ def _sections(source: Map, file: str, faults: list[Fault]) -> dict[str, Map]:
             cause = f"an environment has no section {name!r}{nearest(name, SECTIONS)}"
         elif section is None:
             cause = f"the section {name} is empty; remove it, or write {name}: {{}}"
+        elif section in ("", []):
+            continue
         elif not isinstance(section, Map):
             cause = f"the section {name} must be a map"
         else:
@@ -98,15 +112,3 @@ def _sections(source: Map, file: str, faults: list[Fault]) -> dict[str, Map]:
             continue
         faults.append(Fault(locate(source, Location(file), name), cause))
     return sections
-
-
-def _strategies(section: Map | None, file: str, faults: list[Fault]) -> dict[str, str]:
-    known, stated = merging.STRATEGIES, {}
-    for key, strategy in (section or {}).items():
-        if strategy in known:
-            stated[key] = strategy
-        else:
-            cause = f"a merge strategy is one of {', '.join(known)}, not {strategy!r}"
-            at = locate(section, Location(file), key)
-            faults.append(Fault(at, cause + nearest(strategy, known), warning=True))
-    return stated

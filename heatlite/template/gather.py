@@ -132,7 +132,7 @@ class _Gatherer:
         try:
             self.keep(name, content.decode(), at)
         except UnicodeDecodeError:
-            self.keep(name, base64.b64encode(content).decode(), at)
+            self.keep(name, base64.encodebytes(content).decode(), at)
         # A template may be passed around as data, and still needs the files that it names.
         if any(key in self.files[name] for key in VERSION_KEYS):
             source = self._parse(name)

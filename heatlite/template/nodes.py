@@ -67,6 +67,9 @@ class Builder:
     def error(self, line: int, cause: str) -> TemplateError:
         return TemplateError(Fault(Location(self._file, line), cause))
 
+    def warn(self, line: int, cause: str) -> None:
+        self.warnings.append(Fault(Location(self._file, line), cause, warning=True))
+
     def scalar(self, value: Any, length: int, line: int, anchor: str | None = None) -> None:
         size = length + _BYTES_PER_VALUE
         self._size += size
@@ -153,7 +156,7 @@ class Builder:
                 # Keys are compared before they become strings, so `yes` repeats `1`, as in Heat.
                 if key in own:
                     cause = f"duplicate key {_as_key(key)!r}: this replaces line {own[key][1]}"
-                    self.warnings.append(Fault(Location(self._file, line), cause, warning=True))
+                    self.warn(line, cause)
                 own[key] = value, line
         entries = {_as_key(key): entry for key, entry in (merged | own).items()}
         result = Map((key, value) for key, (value, _) in entries.items())

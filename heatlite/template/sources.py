@@ -40,7 +40,8 @@ def read(name: str, limits: Limits, at: Location, *, pipes: bool = False) -> byt
 
 def _path(name: str) -> str:
     if not names.is_url(name):
-        return name
+        # Heat's client reads every name as a URL, in which a space may be written %20.
+        return name if os.path.lexists(name) else unquote(name)
     parts = urlsplit(name)
     if parts.scheme != "file" or parts.netloc not in ("", "localhost"):
         raise InvalidValue("cannot be read: a URL must start with http://, https:// or file:///")

@@ -10,14 +10,13 @@ from typing import Any
 import yaml
 
 _UNPRINTABLE = re.compile("[^\t\n\r\x20-\x7e\x85\xa0-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+_ODD_SPACE = "a no-break or other special space is used for indentation"
+_CURLY = "curly quotes are not quotes in YAML or JSON; write straight ones (\" or ')"
 #: Slips that parsers report as something else, each with what shows it in a line.
 _SLIPS = (
     (r"^[ -]*\t", "a tab is used for indentation; YAML allows only spaces"),
-    (r"^ *[\xa0\u2000-\u200b\u3000]", "a no-break or other special space is used for indentation"),
-    (
-        r"(^|[:\[{,-])\s*[\u2018\u2019\u201c-\u201e]|[\u2019\u201d]\s*([:\]},]|$)",
-        "curly quotes are used as syntax; write straight ones (\" or ')",
-    ),
+    (r"^ *[\xa0\u2000-\u200b\u3000]", _ODD_SPACE),
+    (r"(^|[:\[{,-])\s*[\u2018\u2019\u201c-\u201e]|[\u2019\u201d]\s*([:\]},]|$)", _CURLY),
     (r"^(<{7}|={7}|>{7})( |$)", "a merge conflict is not resolved"),
 )
 _PLAIN_WORDS = {
@@ -69,6 +68,13 @@ def _slip(line: str, slips: tuple[tuple[str, str], ...]) -> str | None:
     return next((cause for sign, cause in slips if re.search(sign, line[:1000].rstrip())), None)
 
 
+def doubt(unquoted: str) -> str | None:
+    """A slip of a word processor that still parses, as text that was not meant."""
+    if re.fullmatch(r"[\u2018\u2019\u201c-\u201e][^\u201c\u201d]*[\u201c\u201d]?", unquoted):
+        return _CURLY
+    return _ODD_SPACE if re.match(r"[\xa0\u2000-\u200b\u3000]", unquoted) else None
+
+
 def unknown_tag(tag: str) -> str:
     if re.fullmatch(r"!(Ref|Get[A-Z]\w+|Sub|Join|Select|Split|If|Equals|FindInMap|Base64)", tag):
         name = "Ref" if tag == "!Ref" else f"Fn::{tag[1:]}"
@@ -83,8 +89,3 @@ def not_a_map(root: Any, text: str) -> str:
         return "the file is HTML or XML, not YAML or JSON"
     kind = "a list" if isinstance(root, list) else "a single value"
     return f"the document is {kind}, not a map of sections"
-
-
-def curly_quotes(value: Any) -> bool:
-    """Whether a word processor's quotes surround what was meant as a quoted string."""
-    return isinstance(value, str) and len(value) > 1 and value[0] in "\u2018\u201c\u201e"

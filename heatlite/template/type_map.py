@@ -4,7 +4,8 @@ Its rules form a tree. At the top, and under each pattern of resource names, a k
 `Target`, to a set (hooks, restricted actions), or to the rules for the resources one stack down.
 """
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
@@ -20,7 +21,7 @@ _CHOICES = {
     "restricted_actions": ["update", "replace"],
 }
 #: Wildcards can make a name grow for ever without repeating it.
-_LONGEST_CHAIN = 100
+_MOST_STEPS = 200
 
 
 class Target(NamedTuple):
@@ -36,59 +37,82 @@ class Implementation(NamedTuple):
     referrer: str
 
 
+class _Trail(NamedTuple):
+    """The names that a type has led to, the file of the last entry, and its key if general."""
+
+    names: tuple[str, ...]
+    file: str
+    key: str | None = None
+
+
 @dataclass(frozen=True)
 class TypeMap:
+    #: The types that plugins provide.
+    known: Container[str]
     types: Rules = field(default_factory=dict)
     resources: Rules = field(default_factory=dict)
 
     def overlaid(self, later: "TypeMap") -> "TypeMap":
-        return TypeMap(_overlay(self.types, later.types), _overlay(self.resources, later.resources))
+        return TypeMap(
+            self.known, self.types | later.types, _overlay(self.resources, later.resources)
+        )
 
     def follow(self, type_name: str, resource: str, file: str) -> tuple[Implementation, str | None]:
-        """Also gives the general entry that names the template, if one does."""
-        chain, entry = [type_name], None
-        while True:
-            name = chain[-1]
-            key, target = self._step(name, resource)
-            if target is None:
-                break
-            if target.name in chain or len(chain) > _LONGEST_CHAIN:
-                loop = " -> ".join([*chain[:5], target.name if len(chain) <= 5 else "..."])
-                raise InvalidValue(f"resource_registry has a loop at {target.location}: {loop}")
-            chain.append(target.name)
-            entry, file = key, target.location.file
-            if names.is_template_name(target.name):
-                return Implementation(target.name, True, file), entry
-        if name.endswith((".yml", ".json")):
-            raise InvalidValue(f"to be used as a type, {name!r} must end in .yaml or .template")
-        return Implementation(name, names.is_template_name(name), file), None
+        """Also gives the key of the general entry that names the template, if one does.
 
-    def _step(self, name: str, resource: str) -> tuple[str | None, Target | None]:
-        """Entries for the resource come first. Then, as in Heat, the key that sorts first wins,
-        which puts `A::*` before `A::B`."""
-        for rules in self._rules_of(resource):
-            if isinstance(rules.get(name), Target):
-                return None, rules[name]
-        matches = [
-            key
-            for key, target in self.types.items()
-            if target
-            and (key == name or (key[-1:] == "*" and name.startswith(key[:-1])))
-            and target.name != name
-        ]
-        if not matches:
-            return None, None
-        key = min(matches)
-        target = self.types[key]
-        if key.endswith("*") and target.name.endswith("*"):
-            target = Target(target.name[:-1] + name[len(key) - 1 :], target.location)
-        return key, target
+        As in Heat, an entry that leads to no type gives way to the next, and last of all to the
+        plugin of that name. If nothing is found, the answer is the first dead end.
+        """
+        dead_ends: list[_Trail] = []
+        untried = [(_Trail((type_name,), file), True)]
+        for _ in range(_MOST_STEPS):
+            trail, by_entries = untried.pop()
+            name = trail.names[-1]
+            is_template = names.is_template_name(name)
+            if name in trail.names[:-1]:
+                break
+            if by_entries and not (is_template and len(trail.names) > 1):
+                untried.append((trail, False))
+                for key, target in reversed(self._entries(name, resource)):
+                    untried.append(
+                        (_Trail((*trail.names, target.name), target.location.file, key), True)
+                    )
+            elif is_template or name in self.known:
+                key = trail.key if is_template else None
+                return Implementation(name, is_template, trail.file), key
+            else:
+                dead_ends.append(trail)
+                if not untried:
+                    return _unknown(dead_ends[0]), None
+        loop = " -> ".join(trail.names[:6])
+        raise InvalidValue(f"the resource_registry of {trail.file} has a loop: {loop}")
+
+    def _entries(self, name: str, resource: str) -> list[tuple[str | None, Target]]:
+        """In Heat's order: the resource's own, then by key, which puts `A::*` before `A::B`."""
+        found: list[tuple[str | None, Target]] = []
+        own = self.resources.get(resource)
+        if isinstance(own, dict) and isinstance(own.get(name), Target):
+            found.append((None, own[name]))
+        keys = [key for key in self._wildcards if name.startswith(key[:-1])]
+        if name in self.types and not names.is_template_name(name):
+            keys.append(name)
+        for key in sorted(keys):
+            target = self.types[key]
+            if key.endswith("*") and target.name.endswith("*"):
+                target = Target(target.name[:-1] + name[len(key) - 1 :], target.location)
+            if target.name != name:
+                found.append((key, target))
+        return found
+
+    @functools.cached_property
+    def _wildcards(self) -> list[str]:
+        return [key for key in self.types if key.endswith("*")]
 
     def _rules_of(self, resource: str) -> list[Rules]:
         return [
-            self.resources[pattern]
-            for pattern in sorted(self.resources)
-            if isinstance(self.resources[pattern], dict) and fnmatchcase(resource, pattern)
+            rules
+            for pattern, rules in self.resources.items()
+            if isinstance(rules, dict) and fnmatchcase(resource, pattern)
         ]
 
     def chosen(self, resource: str, setting: str) -> frozenset[str]:
@@ -100,7 +124,7 @@ class TypeMap:
         for rules in self._rules_of(resource):
             resources = _overlay(resources, rules)
         types = {k: v for k, v in self.types.items() if k != without} if without else self.types
-        return TypeMap(types, resources)
+        return TypeMap(self.known, types, resources)
 
     def templates(self) -> Iterator[Target]:
         """Every template file that an entry names."""
@@ -113,28 +137,37 @@ class TypeMap:
                     yield rule
 
 
+def _unknown(trail: _Trail) -> Implementation:
+    name = trail.names[-1]
+    if name.endswith((".yml", ".json")):
+        raise InvalidValue(f"to be used as a type, {name!r} must end in .yaml or .template")
+    return Implementation(name, False, trail.file)
+
+
 def _overlay(earlier: Rules, later: Rules) -> Rules:
     result = dict(earlier)
     for key, rule in later.items():
-        if isinstance(result.get(key), dict) and isinstance(rule, dict | None):
-            rule = _overlay(result[key], rule or {})
-        result[key] = rule
+        both = isinstance(result.get(key), dict) and isinstance(rule, dict)
+        result[key] = _overlay(result[key], rule) if both else rule
     return result
 
 
 def read_type_map(section: Map, file: str, faults: list[Fault]) -> TypeMap:
-    """Entries that are wrong are added to `faults` and left out."""
-    rules = _read_rules(section, Location(file), "", faults)
-    resources = rules.pop("resources", None) or {}
-    if not isinstance(resources, dict):
-        cause = "resources must be a map from resource names to their entries"
-        faults.append(Fault(resources.location, cause))
-        resources = {}
-    for key, rule in rules.items():
-        if not isinstance(rule, Target | None):
-            cause = f"{key!r} must name a type or a template, or be under resources and a name"
-            faults.append(Fault(locate(section, Location(file), key), cause))
-    return TypeMap({k: v for k, v in rules.items() if isinstance(v, Target | None)}, resources)
+    """Entries that are wrong, or that Heat ignores, are added to `faults` and left out."""
+    types, resources = {}, {}
+    for key, rule in _read_rules(section, Location(file), "", faults).items():
+        at = locate(section, Location(file), key)
+        if key == "resources" and isinstance(rule, dict):
+            resources = rule
+        elif key == "resources" or not isinstance(rule, Target):
+            cause = f"{key!r} has no effect; entries for one resource go under resources: NAME:"
+            faults.append(Fault(at, cause, warning=True))
+        elif key.endswith("*") and names.is_template_name(rule.name):
+            cause = f"{key!r} has no effect; a wildcard can stand for types, but not for a template"
+            faults.append(Fault(at, cause, warning=True))
+        else:
+            types[key] = rule
+    return TypeMap((), types, resources)
 
 
 def _read_rules(section: Map, start: Location, base: str, faults: list[Fault]) -> Rules:
@@ -143,20 +176,23 @@ def _read_rules(section: Map, start: Location, base: str, faults: list[Fault]) -
     rules: Rules = {}
     for key, value in section.items():
         at = locate(section, start, key)
-        if key == "base_url":
-            if not isinstance(value, str | None):
-                faults.append(Fault(at, "base_url must be a string"))
-        elif value is None:
-            rules[key] = None
+        if value is None:
+            if key.endswith("*"):
+                rules = {
+                    name: rule for name, rule in rules.items() if not name.startswith(key[:-1])
+                }
         elif key in _CHOICES:
             rules[key] = _read_choices(key, value, at, faults)
-        elif isinstance(value, Map):
+        elif isinstance(value, Map) and key != "base_url":
             rules[key] = _read_rules(value, at, base, faults)
-        elif not isinstance(value, str) or not value:
-            faults.append(Fault(at, f"{key!r} must name a type or a template"))
+            if "*" in key and any(isinstance(rule, Target) for rule in rules[key].values()):
+                cause = f"the types under {key!r} have no effect; they need a resource's exact name"
+                faults.append(Fault(at, cause, warning=True))
+        elif not isinstance(value, str):
+            faults.append(Fault(at, f"the value of {key!r} must be a name"))
         elif base and names.is_template_name(value):
             rules[key] = Target(names.join(base.removesuffix("/") + "/", value), at)
-        else:
+        elif key != "base_url":
             rules[key] = Target(value, at)
     return rules
 
