@@ -26,17 +26,20 @@ class _Reference(NamedTuple):
 
 
 def gather(
-    template: str,
+    template: str | None,
     environments: Sequence[str],
     parameters: Mapping[str, Any],
     limits: Limits,
     global_environment_dir: str | Path | None = None,
 ) -> Definition:
-    """The arguments are paths or URLs. Raises `TemplateError`."""
-    root = _normal(template)
+    """The arguments are paths or URLs. Raises `TemplateError`.
+
+    Without a `template`, the result only serves to amend another definition.
+    """
+    root = "" if template is None else _normal(template)
     layers = [_normal(name) for name in (*_global_files(global_environment_dir), *environments)]
     gatherer, faults = _Gatherer(limits), []
-    for name in dict.fromkeys([root, *layers]):
+    for name in dict.fromkeys([root, *layers] if root else layers):
         try:
             gatherer.keep(name, _with_final_newline(read_text(name, limits)), Location(name))
         except LimitExceeded:
@@ -45,7 +48,8 @@ def gather(
             faults += error.faults
     if faults:
         raise TemplateError(*faults)
-    gatherer.scan_template(root)
+    if root:
+        gatherer.scan_template(root)
     for name in layers:
         gatherer.scan_environment(name)
     gatherer.follow_references()
