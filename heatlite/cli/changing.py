@@ -6,6 +6,7 @@ from argparse import Namespace
 from heatlite.cli import report, terminal
 from heatlite.cli.backend import open_engine
 from heatlite.cli.config import Config
+from heatlite.cli.existing import amended
 from heatlite.cli.inputs import read_definition
 from heatlite.cli.operating import operate
 from heatlite.engine.engine import Engine, Outcome, Request
@@ -50,10 +51,9 @@ def delete(arguments: Namespace) -> int:
 
 
 def _request(arguments: Namespace, config: Config, engine: Engine) -> Request:
+    limits = engine.workshop.limits
     if arguments.existing or (arguments.repair and arguments.template is None):
-        from heatlite.cli.existing import amended
-
-        definition = amended(engine.definition(arguments.name), arguments, config)
+        definition = amended(engine.definition(arguments.name), arguments, limits)
     elif arguments.clear_parameter:
         raise Refused("--clear-parameter needs --existing")
     elif arguments.template is None:
@@ -62,5 +62,5 @@ def _request(arguments: Namespace, config: Config, engine: Engine) -> Request:
         definition = read_definition(arguments, config)
     moves: Moves = {}
     if arguments.moves is not None:
-        moves = parse_moves(read_text(arguments.moves, engine.workshop.limits), arguments.moves)
+        moves = parse_moves(read_text(arguments.moves, limits), arguments.moves)
     return Request(definition, moves=moves, repair=arguments.repair)

@@ -27,10 +27,10 @@ def validate(arguments: Namespace) -> int:
     if arguments.format == "json":
         terminal.show_json({"valid": valid, "faults": [_as_json(fault) for fault in faults]})
     else:
-        if faults and sys.stderr.isatty():
+        if faults and definition is not None and sys.stderr.isatty():
             from heatlite.cli.excerpts import Excerpts
 
-            terminal.say(*Excerpts(definition, arguments.template, limits).annotated(faults))
+            terminal.say(*Excerpts(definition, limits).annotated(faults))
         else:
             terminal.say(*map(str, faults))
         counts = f": {terminal.counted(errors, 'error')}, {terminal.counted(warnings, 'warning')}"
