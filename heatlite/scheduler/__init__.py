@@ -4,7 +4,7 @@ A task is a plain callable or a generator function; a bare `yield` means "waitin
 Cancellation and timeouts arrive only at a `yield`.
 """
 
-from heatlite.scheduler.green import FakeClock, now, patch
+from heatlite.scheduler.green import FakeClock, now, patch, wall_time
 from heatlite.scheduler.groups import DependencyTaskGroup, PollingTaskGroup
 from heatlite.scheduler.runner import Cancelled, Task, TaskRunner, Timeout, sleep, wrappertask
 
@@ -19,5 +19,6 @@ __all__ = [
     "now",
     "patch",
     "sleep",
+    "wall_time",
     "wrappertask",
 ]
