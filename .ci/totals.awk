@@ -1,0 +1,24 @@
+# Adds up stestr's totals in tox's output. `status` is the exit status of the run.
+
+/^[a-z0-9-]+: commands\[/ { environment = $1 }
+/^ - Passed: [0-9]+$/ { passed += $NF }
+/^ - (Skipped|Expected Fail): [0-9]+$/ { skipped += $NF }
+/^ - (Failed|Unexpected Success): [0-9]+$/ { failed += $NF; failed_in[environment] += $NF }
+
+# Lint, an install or a command can fail where no test does.
+/^  [a-z0-9-]+: FAIL/ && !failed_in[$1] { failed++ }
+
+# Here the shared folder is required, so a test that misses it has failed.
+/SKIPPED: .*HEATLITE_SHARED/ { without_shared++ }
+
+END {
+    if (without_shared) {
+        print without_shared " tests need the shared folder, beside the checkout or in HEATLITE_SHARED"
+        failed += without_shared
+        skipped -= without_shared
+    }
+    if (!failed && (status || !passed)) failed = 1
+    printf "%d passed, %d failed", passed, failed
+    print (skipped > 0 ? ", " skipped " skipped" : "")
+    exit (failed > 0)
+}

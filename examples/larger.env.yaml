@@ -1,0 +1,8 @@
+# heatlite apply demo -t examples/cluster.yaml -e examples/larger.env.yaml --simulate
+
+parameters:
+  workers: 5
+
+# These reach nested templates too, wherever the parent passes no value.
+parameter_defaults:
+  volume_size: 2
