@@ -36,6 +36,7 @@ class Cloud:
         self._services: dict[str, Rest] = {}
         self._answers: dict[Hashable, Any] = {}
         self._asking: dict[Hashable, Any] = collections.defaultdict(green.semaphore)
+        self._operations = 0
         self.compute = Compute(self)
         self.storage = BlockStorage(self)
         self.network = Networking(self)
@@ -87,6 +88,12 @@ class Cloud:
     def forget(self) -> None:
         """Begin an operation: names are looked up afresh."""
         self._answers.clear()
+        self._asking.clear()
+        self._operations += 1
+
+    def era(self) -> Hashable:
+        """Changes with each operation and each changing request, which outdate what was read."""
+        return self._operations, self.session.writes
 
     def quota_left(self, service: str) -> dict[str, int]:
         """What the project may still use, by quota name. An unlimited quota is left out."""

@@ -1,20 +1,22 @@
 """One kind of cloud object: reading it, finding it by name or marker, and waiting for it."""
 
 import abc
+import contextlib
+import re
 from collections.abc import Callable, Container, Iterable
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from heatlite.cloud.errors import CloudError, NotFound
+from heatlite.cloud.reader import Reader
 from heatlite.cloud.watcher import Reading, Watcher
 from heatlite.errors import nearest
-from heatlite.scheduler import Task, TaskRunner, now
+from heatlite.scheduler import Task, TaskRunner
 from heatlite.scheduler.doorbell import doorbell
 
 if TYPE_CHECKING:
     from heatlite.cloud.cloud import Cloud
 
-_READS_BEFORE_LISTING = 3
-_FRESH_FOR = 2.0
+_LOOKS_LIKE_ID = re.compile(r"(-?[0-9a-fA-F]){32}")
 
 
 class Collection(abc.ABC):
@@ -25,11 +27,9 @@ class Collection(abc.ABC):
 
     def __init__(self, cloud: "Cloud") -> None:
         self.cloud = cloud
-        self._watcher = Watcher(self.get, self._watched, cloud.settings)
+        self._reader = Reader(self._read, self._watched, self._everything, cloud.era)
+        self._watcher = Watcher(self.get, self._reader.many, cloud.settings)
         self._checks: dict[tuple[Any, ...], TaskRunner] = {}
-        self._recent: dict[str, Reading] = {}
-        self._recent_stamp = (-1, 0.0)
-        self._recent_reads = 0
 
     @abc.abstractmethod
     def _read(self, object_id: str) -> Reading:
@@ -43,6 +43,11 @@ class Collection(abc.ABC):
         """Many objects in one list. Those of `ids` that it leaves out are read one by one."""
         return ()
 
+    def _everything(self) -> Iterable[Reading] | None:
+        """All of the project's objects, to settle at once what became of many that `_watched`
+        left out. None if they had better be read one by one."""
+        return None
+
     def _explain(self, reading: Reading) -> str | None:
         """The cloud's own account of a bad state."""
         return None
@@ -50,36 +55,23 @@ class Collection(abc.ABC):
     def get(self, object_id: str) -> Reading | None:
         """The object as it is now, or None if it is gone."""
         try:
-            return self._read(object_id)
+            return self._reader.one(object_id)
         except NotFound:
             return None
 
     def show(self, object_id: str) -> Reading:
         """The object as it was since the last change that was sent to this cloud, and at most
         moments ago. Reading many this way costs one list. Raises `NotFound`."""
-        writes, taken = self._recent_stamp
-        if writes != self.cloud.session.writes or now() - taken > _FRESH_FOR:
-            self._recent, self._recent_reads = {}, 0
-            self._recent_stamp = (self.cloud.session.writes, now())
-        recent = self._recent
-        if object_id not in recent:
-            self._recent_reads += 1
-            if self._recent_reads == _READS_BEFORE_LISTING:
-                recent.update((one["id"], one) for one in self._watched({object_id}))
-                if recent is self._recent:
-                    self._recent_stamp = (self._recent_stamp[0], now())
-        if object_id not in recent:
-            recent[object_id] = self._read(object_id)
-        return recent[object_id]
+        return self._reader.recent(object_id)
 
     def find(self, name_or_id: str) -> Reading:
         """The one object with that id or exact name, looked up once in an operation."""
         return self.cloud.remembered((self.noun, name_or_id), lambda: self._find(name_or_id))
 
     def _find(self, name: str, may_invent: bool = True) -> Reading:
-        looks_like_id = len(name.replace("-", "")) == 32
-        if looks_like_id and (found := self.get(name)):
-            return found
+        if _LOOKS_LIKE_ID.fullmatch(name):
+            with contextlib.suppress(NotFound):
+                return self.show(name)
         listed = list(self._named(name))
         matches = [one for one in listed if one.get("id") == name] or self._preferred(
             [one for one in listed if one.get("name") == name]

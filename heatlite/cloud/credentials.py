@@ -40,6 +40,7 @@ def load_credentials(name: str | None) -> Credentials:
         )
     from openstack.config import OpenStackConfig
 
+    label = f"the settings of cloud {name!r}" if name else "the OS_* variables"
     try:
         config = OpenStackConfig()
         known = [cloud for cloud in config.get_cloud_names() if cloud != "defaults"]
@@ -53,8 +54,13 @@ def load_credentials(name: str | None) -> Credentials:
         # A YAML error quotes the line, which may hold a password.
         mark = getattr(error, "problem_mark", None)
         cause = f"{mark.name}:{mark.line + 1}: not valid YAML" if mark else error
-        raise Refused(f"cannot use the settings of cloud {name or 'OS_*'}: {cause}") from None
+        raise Refused(f"cannot use {label}: {cause}") from None
     verify, cert = region.get_requests_verify_args()
+    for path in (verify, *(cert if isinstance(cert, tuple) else [cert])):
+        if isinstance(path, str) and not os.path.exists(path):
+            raise Refused(f"cannot use {label}: there is no file {path}")
+    if not hasattr(region.get_auth(), "get_access"):
+        raise Refused(f"cannot use {label}: its auth_type must log in to Keystone")
     overrides = {service: region.get_endpoint(service) for service in SERVICE_NAMES}
     return Credentials(
         name or region.config["auth"].get("auth_url", ""),

@@ -27,6 +27,8 @@ class Unavailable(CloudError):
     """The cloud could not be reached or is overloaded, and the request had no effect."""
 
     transient = True
+    #: Seconds for which the cloud asked to be left alone.
+    retry_after = 0.0
 
 
 class OutcomeUnknown(Unavailable):

@@ -1,55 +1,53 @@
 """One service's API as JSON, for services without a client and calls that a client lacks."""
 
-import functools
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, urlsplit
 
-from heatlite.cloud.credentials import Credentials
+from heatlite.cloud.credentials import SERVICE_NAMES, Credentials
+from heatlite.cloud.errors import CloudError
 
 if TYPE_CHECKING:
     from heatlite.cloud.session import Session
 
 Microversion = tuple[int, int]
+#: A catalog may give an endpoint with or without its version, and a project id may follow that.
+_ENDPOINT = re.compile(r"(?P<root>\w+://.+?)(?P<version>/v\d[\d.]*(?P<project>/[^/]{16,})?)?/*")
+#: Where these services' paths begin. Those of the others begin with the version themselves.
+_VERSIONS = {"compute": "/v2.1", "block-storage": "/v3"}
+_MOST_LISTINGS = 4
 
 
 class Rest:
-    """Paths are relative to the service's endpoint in the catalog."""
+    """Paths are relative to the service's endpoint in the catalog. One that begins with a version,
+    such as "/v2.0/ports", works whether or not the endpoint ends with it."""
 
     def __init__(self, session: "Session", credentials: Credentials, service: str) -> None:
         self._session = session
-        self.adapter_arguments: dict[str, Any] = {
-            "session": session,
-            "service_type": service,
-            "interface": credentials.interface,
-            "region_name": credentials.region,
-            "endpoint_override": credentials.endpoints.get(service),
-        }
+        self._credentials = credentials
+        self._service = service
+        self._name = SERVICE_NAMES.get(service, service)
+        self._urls: tuple[str, str] | None = None
 
-    @functools.cached_property
-    def _adapter(self) -> Any:
-        from keystoneauth1.adapter import Adapter
-
-        return Adapter(**self.adapter_arguments)
+    @property
+    def adapter_arguments(self) -> dict[str, Any]:
+        """For a keystoneauth adapter, and for a client that is built on one."""
+        _, base = self._root_and_base()
+        return {"session": self._session, "service_type": self._service, "endpoint_override": base}
 
     def endpoint(self) -> str | None:
         """The service's URL, or None if the cloud lacks the service."""
-        where = self.adapter_arguments
+        where = self._credentials
         urls = self._session.access().service_catalog.get_urls(
-            service_type=where["service_type"],
-            interface=where["interface"],
-            region_name=where["region_name"],
+            service_type=self._service, interface=where.interface, region_name=where.region
         )
-        return where["endpoint_override"] or next(iter(urls), None)
+        return where.endpoints.get(self._service) or next(iter(urls), None)
 
     def request(self, method: str, path: str, body: Any = None, **options: Any) -> Any:
         """The reply's JSON, if any. `options` are keystoneauth's: `params`, `microversion`..."""
-        response = self._adapter.request(path, method, json=body, **options)
-        return (
-            response.json()
-            if "json" in response.headers.get("Content-Type", "") and response.content
-            else None
-        )
+        root, base = self._root_and_base()
+        return self._call(method, (root if re.match(r"/v\d", path) else base) + path, body, options)
 
     def get(self, path: str, microversion: Microversion | None = None, /, **query: Any) -> Any:
         return self.request("GET", path, params=query, microversion=microversion)
@@ -58,25 +56,74 @@ class Rest:
         self, path: str, key: str, microversion: Microversion | None = None, /, **query: Any
     ) -> Iterator[dict[str, Any]]:
         """The items under `key` of every page."""
+        items: list[dict[str, Any]] = []
         params: Any = query
+        listings = 1
         while True:
-            page = self.request("GET", path, params=params, microversion=microversion)
-            yield from page[key]
+            try:
+                page = self.request("GET", path, params=params, microversion=microversion)
+            except CloudError as error:
+                # A page is known by the last item before it, which may have just been deleted.
+                if not items or error.status not in (400, 404) or listings == _MOST_LISTINGS:
+                    raise
+                items, params, listings = [], query, listings + 1
+                continue
+            items += page[key]
             links = page.get(f"{key}_links", ())
             link = page.get("next") or next((x["href"] for x in links if x["rel"] == "next"), None)
             if not link or not page[key]:
-                return
+                return iter(items)
             # Behind a proxy a link may name the wrong host, so only its query is taken.
             params = parse_qsl(urlsplit(link).query, keep_blank_values=True)
 
     def negotiate(self, highest_known: Microversion) -> Microversion | None:
         """The newest microversion that both sides speak; None if the service has none."""
-        major = f"v{highest_known[0]}"
-        url = self.endpoint() or ""
-        document = self.get(url.split(f"/{major}")[0].rstrip("/") + "/")
-        offered = [
-            tuple(map(int, version["version"].split(".")))
-            for version in document.get("versions", ())
-            if version["id"].startswith(major) and version.get("version")
-        ]
-        return min(highest_known, max(offered)) if offered else None  # type: ignore[return-value]
+        root, _ = self._root_and_base()
+        try:
+            document = self._call("GET", f"{root}/", None, {})
+        except CloudError as error:
+            if error.transient or self._service not in _VERSIONS:
+                raise
+            # A proxy may pass on only what lies under the version.
+            document = self._call("GET", f"{root}{_VERSIONS[self._service]}/", None, {})
+        versions = document.get("versions") or [document.get("version", {})]
+        offered = [_pair(one["version"]) for one in versions if one.get("version")]
+        usable = [version for version in offered if version[0] == highest_known[0]]
+        return min(highest_known, max(usable)) if usable else None
+
+    def _root_and_base(self) -> tuple[str, str]:
+        if self._urls is None:
+            url, region = self.endpoint(), self._credentials.region
+            if url is None:
+                where = f" in region {region!r}" if region else ""
+                raise CloudError(f"the cloud has no {self._service} service{where}")
+            project_id = self._session.access().project_id
+            parts = _ENDPOINT.fullmatch(url.replace("%(project_id)s", project_id))
+            if parts is None:
+                raise CloudError(f"the endpoint of {self._name} is not a URL: {url!r}")
+            base = parts[0].rstrip("/")
+            if self._service in _VERSIONS:
+                # Older versions of Cinder need the project in the path.
+                needs_project = self._service == "block-storage" and not parts["version"]
+                project = f"/{project_id}" if needs_project else parts["project"] or ""
+                base = parts["root"] + _VERSIONS[self._service] + project
+            self._urls = (parts["root"], base)
+        return self._urls
+
+    def _call(self, method: str, url: str, body: Any, options: dict[str, Any]) -> Any:
+        headers = {"Accept": "application/json", **options.pop("headers", {})}
+        service = {"service_type": self._service}
+        response = self._session.request(
+            url, method, json=body, headers=headers, endpoint_filter=service, **options
+        )
+        try:
+            return response.json()
+        except ValueError:
+            if method != "GET":
+                return None
+            raise CloudError(f"{self._name} did not answer in JSON at {url}") from None
+
+
+def _pair(version: str) -> Microversion:
+    major, minor = version.split(".")
+    return int(major), int(minor)

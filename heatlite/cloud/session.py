@@ -5,32 +5,26 @@ keystoneauth's own retries stay off, because they send a POST again whatever bec
 
 import collections
 import random
-import re
 from collections.abc import Callable
 from typing import Any, TypeVar
+from urllib.parse import urljoin
 
 import requests
-import urllib3
 from keystoneauth1 import exceptions as keystone_errors
 from keystoneauth1 import session
 
 from heatlite.cloud.credentials import SERVICE_NAMES, Credentials
-from heatlite.cloud.errors import (
-    AuthenticationFailed,
-    CloudError,
-    Conflict,
-    NotFound,
-    OutcomeUnknown,
-    Unavailable,
-)
+from heatlite.cloud.errors import AuthenticationFailed, CloudError, OutcomeUnknown, Unavailable
+from heatlite.cloud.replies import bad_reply, innermost, no_reply
 from heatlite.cloud.settings import CloudSettings
-from heatlite.scheduler import Cancelled, TaskRunner, green, sleep
+from heatlite.scheduler import Cancelled, TaskRunner, green, now, sleep
 from heatlite.scheduler.doorbell import doorbell
 
 T = TypeVar("T")
 _REPEATABLE = ("GET", "HEAD", "PUT", "DELETE")
-_FIRST_BACKOFF, _LONGEST_BACKOFF, _LONGEST_RETRY_AFTER = 0.25, 8.0, 60.0
-_LOGIN_RETRIES = 3
+_MOVED = (301, 302, 307, 308)
+_FIRST_BACKOFF, _LONGEST_BACKOFF = 0.25, 8.0
+_FIRST_LOGIN_PATIENCE = 1.5
 
 
 class Session(session.Session):
@@ -50,7 +44,6 @@ class Session(session.Session):
             session=http,
             verify=credentials.verify,
             cert=credentials.cert,
-            timeout=settings.request_timeout,
             user_agent="heatlite",
         )
         self.calls: collections.Counter[tuple[str, str]] = collections.Counter()
@@ -69,10 +62,15 @@ class Session(session.Session):
         service = (kwargs.get("endpoint_filter") or {}).get("service_type")
         # keystoneauth would log bodies, and they hold user data and passwords.
         kwargs["log"] = False
+        kwargs["timeout"] = (self._settings.connect_timeout, self._settings.request_timeout)
         if service is None:
             # keystoneauth's own call, for a token or for discovery: it expects its own errors.
             self.calls["identity", method] += 1
-            return super().request(url, method, *args, **kwargs)
+            try:
+                return super().request(url, method, *args, **kwargs)
+            except keystone_errors.ConnectionError as error:
+                # Discovery would hide the cause, and then wait for the same silence again.
+                raise no_reply(error, self._keystone(), changing=False) from None
         kwargs["raise_exc"] = False
         return self._retrying(lambda: self._send(service, url, method, kwargs), method)
 
@@ -85,108 +83,81 @@ class Session(session.Session):
             access = self.auth.get_access(self)  # type: ignore[union-attr]
         except keystone_errors.ClientException as error:
             raise self._login_error(error) from None
+        if not access.project_id:
+            raise AuthenticationFailed(f"cloud {self._cloud_name!r}: the settings name no project")
         self._logged_in = True
         return access
+
+    def _keystone(self) -> str:
+        url = getattr(self.auth, "auth_url", "")
+        return (
+            f"the cloud at {url}"
+            if url == self._cloud_name
+            else f"cloud {self._cloud_name!r} at {url}"
+        )
 
     def _login_error(self, error: Exception) -> CloudError:
         cloud = f"cloud {self._cloud_name!r}"
         status = getattr(error, "http_status", None)
-        if status in (401, 403, 404):
+        if status in (401, 403) or (status == 404 and self._logged_in):
             cause = (
                 "authentication expired and could not be renewed"
                 if self._logged_in
                 else "authentication failed: check the user, password and project"
             )
             return AuthenticationFailed(f"{cloud}: {cause} (HTTP {status})", status)
-        if isinstance(error, keystone_errors.SSLError) or (status and 400 <= status < 429):
-            return AuthenticationFailed(f"{cloud}: cannot log in: {_innermost(error)}", status)
-        url = getattr(self.auth, "auth_url", "")
-        return Unavailable(f"cannot reach {cloud} at {url}: {_innermost(error)}", status)
+        if status and status < 429:
+            return AuthenticationFailed(
+                f"cannot log in to {self._keystone()}: {innermost(error)}", status
+            )
+        return Unavailable(f"cannot reach {self._keystone()}: {innermost(error)}", status)
 
     def _retrying(self, send: Callable[[], T], method: str) -> T:
-        # A cloud that has never answered is more likely misspelt than busy.
-        retries = min(self._settings.retries, 10**6 if self._logged_in else _LOGIN_RETRIES)
-        for attempt in range(retries):
+        began = now()
+        for attempt in range(self._settings.retries):
             try:
                 return send()
             except Unavailable as error:
                 if isinstance(error, OutcomeUnknown) and method not in _REPEATABLE:
                     raise
+                # A cloud that has never answered is more likely misspelt than busy.
+                unheard_of = not self._logged_in and error.status is None
+                if unheard_of and now() - began > _FIRST_LOGIN_PATIENCE:
+                    raise
                 backoff = min(_FIRST_BACKOFF * 2**attempt, _LONGEST_BACKOFF)
-                asked = error.retry_after if isinstance(error, _RateLimited) else 0
-                TaskRunner(sleep, max(asked, backoff * random.uniform(0.5, 1)))()
+                TaskRunner(sleep, max(error.retry_after, backoff * random.uniform(0.5, 1)))()
         return send()
 
     def _send(self, service: str, url: str, method: str, kwargs: dict[str, Any]) -> Any:
         name = SERVICE_NAMES.get(service, service)
         changing = method not in ("GET", "HEAD")
-        unsure = OutcomeUnknown if changing else Unavailable
         with self._slots[service]:
+            self._log_in()
             if doorbell().cancelled and changing:
                 raise Cancelled
-            self._log_in()
             self.calls[service, method] += 1
             self.writes += changing
             try:
-                response = super().request(url, method, **kwargs)
+                response = self._exchange(url, method, kwargs)
             except keystone_errors.EndpointNotFound:
                 raise CloudError(f"the cloud has no {service} service") from None
             except (keystone_errors.ConnectionError, keystone_errors.DiscoveryFailure) as error:
-                kind = Unavailable if _never_sent(error) else unsure
-                raise kind(f"cannot reach {name}: {_innermost(error)}") from None
+                raise no_reply(error, name, changing) from None
             except keystone_errors.ClientException as error:
                 raise self._login_error(error) from None
             finally:
                 self.writes += changing
-        if response.status_code < 400:
+        # Services answer a question about their versions with 300.
+        if response.status_code <= 300:
             return response
-        raise _error_for(response, name, unsure)
+        raise bad_reply(response, name, changing)
 
-
-class _RateLimited(Unavailable):
-    retry_after = 0.0
-
-
-def _error_for(response: requests.Response, service: str, unsure: type[CloudError]) -> CloudError:
-    status = response.status_code
-    kinds = {401: AuthenticationFailed, 404: NotFound, 409: Conflict, 429: _RateLimited}
-    kind = unsure if status >= 500 and status != 501 else kinds.get(status, CloudError)
-    prefix = "authentication expired: " if status == 401 else ""
-    error = kind(
-        f"{prefix}{service} answered {status}: {_message(response)}",
-        status,
-        response.headers.get("x-openstack-request-id"),
-    )
-    if isinstance(error, _RateLimited) and response.headers.get("Retry-After", "").isdigit():
-        error.retry_after = min(float(response.headers["Retry-After"]), _LONGEST_RETRY_AFTER)
-    return error
-
-
-def _message(response: requests.Response) -> str:
-    """Services wrap their message in a map of any name, or send a page."""
-    try:
-        body = response.json()
-        for part in (body, *body.values()):
-            if isinstance(part, dict) and (text := part.get("message") or part.get("faultstring")):
-                return str(text).strip()
-    except (ValueError, AttributeError):
-        pass
-    return " ".join(re.sub(r"<[^>]*>", " ", response.text[:2000]).split()) or response.reason
-
-
-def _causes(error: BaseException) -> list[BaseException]:
-    chain = [error]
-    while (cause := chain[-1].__cause__ or chain[-1].__context__) and cause not in chain:
-        chain.append(cause)
-    return chain
-
-
-def _innermost(error: BaseException) -> str:
-    cause = _causes(error)[-1]
-    return getattr(cause, "strerror", None) or str(cause) or type(cause).__name__
-
-
-def _never_sent(error: BaseException) -> bool:
-    # NewConnectionError is a ConnectTimeoutError too.
-    before_sending = (urllib3.exceptions.ConnectTimeoutError, keystone_errors.DiscoveryFailure)
-    return any(isinstance(cause, before_sending) for cause in _causes(error))
+    def _exchange(self, url: str, method: str, kwargs: dict[str, Any]) -> requests.Response:
+        if method in _REPEATABLE:
+            return super().request(url, method, **kwargs)
+        # keystoneauth would also repeat it after a 303, which says that it was carried out.
+        options = {**kwargs, "redirect": False}
+        response = super().request(url, method, **options)
+        if response.status_code in _MOVED and (location := response.headers.get("Location")):
+            response = super().request(urljoin(response.url, location), method, **options)
+        return response

@@ -8,6 +8,7 @@ from heatlite.option import option
 @dataclass(frozen=True)
 class CloudSettings:
     request_timeout: float = option(60.0, "Seconds to wait for one reply.", minimum=0.01)
+    connect_timeout: float = option(4.0, "Seconds to wait for a connection.", minimum=0.01)
     max_requests: int = option(16, "Requests under way at once, for each service.", minimum=1)
     retries: int = option(
         8,

@@ -40,9 +40,8 @@ class BlockStorage:
         def connect() -> Any:
             from cinderclient import client
 
-            arguments = dict(self._cloud.rest("block-storage").adapter_arguments)
+            arguments = self._cloud.rest("block-storage").adapter_arguments
             arguments["os_endpoint"] = arguments.pop("endpoint_override")
-            arguments["endpoint_type"] = arguments.pop("interface")
             return client.Client("{}.{}".format(*self.version), **arguments)
 
         return self._cloud.remembered("storage client", connect)

@@ -5,7 +5,8 @@ those whose object has changed. A waiter never sees a reading that began before 
 """
 
 import contextlib
-from collections.abc import Callable, Iterable
+import itertools
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -28,21 +29,29 @@ class _Waiter:
     reading: Reading | None = None
     has_news: bool = False
     must_read: bool = False
+    turn: int = -1
+
+    def hear(self, reading: Reading | None, turn: int) -> None:
+        """Replies may overtake each other, so each request has its `turn`."""
+        if turn > self.turn:
+            self.has_news |= self.turn < 0 or reading != self.reading
+            self.reading, self.turn, self.must_read = reading, turn, False
 
 
 class Watcher:
-    """`read_one` gives None for an object that is gone. `read_many` may leave any object out."""
+    """A reading of None says that the object is gone. `read_many` may leave any object out."""
 
     def __init__(
         self,
         read_one: Callable[[str], Reading | None],
-        read_many: Callable[[set[str]], Iterable[Reading]],
+        read_many: Callable[[set[str]], Mapping[str, Reading | None]],
         settings: CloudSettings,
     ) -> None:
         self._read_one = read_one
         self._read_many = read_many
         self._settings = settings
         self._waiters: dict[_Waiter, None] = {}
+        self._turns = itertools.count()
         self._polled_at = -float("inf")
         self._busy_until = -float("inf")
 
@@ -90,29 +99,27 @@ class Watcher:
     def _poll(self) -> None:
         waiters = list(self._waiters)
         ids = {waiter.id for waiter in waiters}
+        turn = next(self._turns)
         began = self._polled_at = now()
         self._busy_until = began + _STUCK_AFTER
         try:
-            listed = {one["id"]: one for one in self._read_many(ids)} if len(ids) > _FEW else {}
+            listed = self._read_many(ids) if len(ids) > _FEW else {}
         except Unavailable:
             return
         finally:
             # A slow list is a sign of a busy cloud: leave it as long again.
             self._busy_until = now() + min(now() - began, self._settings.max_poll_interval)
             self._ring_leader()
-        if self._polled_at > began:
-            return
         for waiter in waiters:
-            if waiter.id not in listed:
-                waiter.must_read = True
-            elif listed[waiter.id] != waiter.reading:
-                waiter.reading, waiter.has_news = listed[waiter.id], True
+            if waiter.id in listed:
+                waiter.hear(listed[waiter.id], turn)
             else:
-                continue
-            if waiter.bell is not doorbell():
+                waiter.must_read = True
+            if (waiter.has_news or waiter.must_read) and waiter.bell is not doorbell():
                 waiter.bell.ring()
 
     def _read_directly(self, waiter: _Waiter) -> None:
+        turn = next(self._turns)
         with contextlib.suppress(Unavailable):
-            waiter.reading, waiter.has_news = self._read_one(waiter.id), True
+            waiter.hear(self._read_one(waiter.id), turn)
         waiter.must_read = False

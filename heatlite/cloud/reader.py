@@ -1,0 +1,113 @@
+"""Reads objects of one kind for many threads, in as few requests as will do."""
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from heatlite.cloud.errors import CloudError
+from heatlite.cloud.watcher import Reading
+from heatlite.scheduler import green, now
+
+#: So many objects are read one by one rather than with a list of the whole project.
+_FEW = 2
+_MISSES_BEFORE_LISTING = 3
+_FRESH_FOR = 2.0
+_STUCK_AFTER = 5.0
+
+
+@dataclass
+class _Batch:
+    ids: set[str] = field(default_factory=set)
+    found: dict[str, Reading | None] = field(default_factory=dict)
+    done: Any = field(default_factory=green.event)
+
+
+class Reader:
+    """`read` raises `NotFound`. `watched` lists likely objects cheaply; `everything` lists all of
+    the project's, or gives None. `era` changes whenever the cloud may have been changed."""
+
+    def __init__(
+        self,
+        read: Callable[[str], Reading],
+        watched: Callable[[set[str]], Iterable[Reading]],
+        everything: Callable[[], Iterable[Reading] | None],
+        era: Callable[[], Hashable],
+    ) -> None:
+        self._read = read
+        self._watched = watched
+        self._everything = everything
+        self._era = era
+        self._recent: dict[str, tuple[float, Reading]] = {}
+        self._recent_era: Hashable = None
+        self._misses = 0
+        self._ever_listed: set[str] = set()
+        self._gathering: _Batch | None = None
+
+    def one(self, object_id: str) -> Reading:
+        """A direct read."""
+        era, began = self._era(), now()
+        self._recent.pop(object_id, None)
+        reading = self._read(object_id)
+        self._keep({object_id: reading}, era, began)
+        return reading
+
+    def many(self, ids: set[str]) -> dict[str, Reading | None]:
+        """What lists tell of `ids`, with None for an object that is gone. May leave any out."""
+        era, began = self._era(), now()
+        found: dict[str, Reading | None] = {}
+        try:
+            found = {one["id"]: one for one in self._watched(ids)}
+            missing = ids - found.keys()
+            if len(missing) > _FEW and (everything := self._everything()) is not None:
+                # No list ever shows another project's object, so only absence after presence counts.
+                found |= dict.fromkeys(missing & self._ever_listed)
+                found |= {one["id"]: one for one in everything}
+        except CloudError as error:
+            if error.transient:
+                raise
+            # An operator may forbid a list or its filter. Direct reads still work.
+            return {}
+        self._ever_listed.update(one for one in ids if found.get(one))
+        self._ever_listed.difference_update(one for one, what in found.items() if what is None)
+        self._keep(found, era, began)
+        return found
+
+    def recent(self, object_id: str) -> Reading:
+        """A reading that began after this call, or moments before it and in the same era. Threads
+        that ask together share a list, and so does a run of questions within one era."""
+        self._expire()
+        taken, reading = self._recent.get(object_id, (0.0, None))
+        if reading is not None and now() - taken <= _FRESH_FOR:
+            return reading
+        batch = self._gathering
+        if batch is None:
+            batch = self._gather(object_id)
+        else:
+            batch.ids.add(object_id)
+            batch.done.wait(_STUCK_AFTER)
+        return batch.found.get(object_id) or self.one(object_id)
+
+    def _gather(self, object_id: str) -> _Batch:
+        batch = self._gathering = _Batch({object_id})
+        try:
+            try:
+                green.pause()
+            finally:
+                self._gathering = None
+            self._misses += 1
+            if len(batch.ids) > _FEW or self._misses == _MISSES_BEFORE_LISTING:
+                batch.found = self.many(batch.ids)
+        finally:
+            batch.done.send()
+        return batch
+
+    def _expire(self) -> None:
+        if self._recent_era != self._era():
+            self._recent, self._recent_era, self._misses = {}, self._era(), 0
+
+    def _keep(self, found: dict[str, Any], era: Hashable, began: float) -> None:
+        self._expire()
+        if era == self._recent_era:
+            for object_id, reading in found.items():
+                if began >= self._recent.get(object_id, (began,))[0]:
+                    self._recent[object_id] = (began, reading)

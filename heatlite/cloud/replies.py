@@ -1,0 +1,74 @@
+"""Turns a bad reply, or the lack of one, into a `CloudError`."""
+
+import re
+import ssl
+
+import requests
+import urllib3
+from keystoneauth1 import exceptions as keystone_errors
+
+from heatlite.cloud.errors import (
+    AuthenticationFailed,
+    CloudError,
+    Conflict,
+    NotFound,
+    OutcomeUnknown,
+    Unavailable,
+)
+
+_KINDS = {401: AuthenticationFailed, 404: NotFound, 409: Conflict, 429: Unavailable}
+_LONGEST_RETRY_AFTER = 60.0
+
+
+def bad_reply(response: requests.Response, service: str, changing: bool) -> CloudError:
+    status = response.status_code
+    kind = _KINDS.get(status, CloudError)
+    if status in (303, 408) or (status >= 500 and status != 501):
+        kind = OutcomeUnknown if changing else Unavailable
+    prefix = "authentication expired: " if status == 401 else ""
+    error = kind(
+        f"{prefix}{service} answered {status}: {_message(response)}",
+        status,
+        response.headers.get("x-openstack-request-id"),
+    )
+    if isinstance(error, Unavailable) and response.headers.get("Retry-After", "").isdecimal():
+        error.retry_after = min(float(response.headers["Retry-After"]), _LONGEST_RETRY_AFTER)
+    return error
+
+
+def no_reply(error: BaseException, peer: str, changing: bool) -> CloudError:
+    causes = _causes(error)
+    message = f"cannot reach {peer}: {innermost(error)}"
+    if any(isinstance(cause, ssl.SSLCertVerificationError) for cause in causes):
+        return CloudError(f"{message}; name its authority with cacert or OS_CACERT")
+    # NewConnectionError is a ConnectTimeoutError too.
+    before_sending = (urllib3.exceptions.ConnectTimeoutError, keystone_errors.DiscoveryFailure)
+    was_sent = not any(isinstance(cause, before_sending) for cause in causes)
+    return (OutcomeUnknown if changing and was_sent else Unavailable)(message)
+
+
+def innermost(error: BaseException) -> str:
+    cause = _causes(error)[-1]
+    if isinstance(cause, ssl.SSLCertVerificationError):
+        return f"its certificate is not trusted ({getattr(cause, 'verify_message', cause)})"
+    text = getattr(cause, "strerror", None) or str(cause) or type(cause).__name__
+    return " ".join(text.split())
+
+
+def _message(response: requests.Response) -> str:
+    """Services wrap their message in a map of any name, or send a page."""
+    try:
+        body = response.json()
+        for part in (body, *body.values()):
+            if isinstance(part, dict) and (text := part.get("message") or part.get("faultstring")):
+                return " ".join(str(text).split())
+    except (ValueError, AttributeError):
+        pass
+    return " ".join(re.sub(r"<[^>]*>", " ", response.text[:2000]).split()) or response.reason
+
+
+def _causes(error: BaseException) -> list[BaseException]:
+    chain = [error]
+    while (cause := chain[-1].__cause__ or chain[-1].__context__) and cause not in chain:
+        chain.append(cause)
+    return chain
