@@ -38,6 +38,8 @@ class Context:
         self.values_optional = False
         #: Read volatile attributes from the cloud again.
         self.refresh = False
+        #: Check the names of attributes, and leave their values in the cloud unknown.
+        self.names_only = False
         self._cloud = cloud
         self._cloud_checked = False
         self._sizes: dict[str, int] = {}

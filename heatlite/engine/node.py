@@ -91,7 +91,7 @@ class Node:
             return Unknown() if self.child.is_partial else value
         if declared is not None and declared.predictable:
             value = resource.attribute(name, *path)
-        elif self.will_change:
+        elif self.will_change or self.context.names_only:
             if declared is None and type(resource).attribute is Resource.attribute:
                 resource.attribute(name)  # raises, with the nearest name
             return Unknown()

@@ -10,6 +10,7 @@ from heatlite.engine.node import Node
 from heatlite.errors import nearest
 from heatlite.plugin.host import ChildDefinition
 from heatlite.plugin.resource import Resource
+from heatlite.plugin.stack import TemplateStack
 from heatlite.store.records import Row, Stack
 from heatlite.template import document
 from heatlite.template.binding import BoundTemplate, StackFacts
@@ -90,6 +91,7 @@ class Scope:
             ),
             context.secrets,
             nested=self.owner is not None,
+            as_properties=self.owner is not None and isinstance(self.owner.resource, TemplateStack),
             values_optional=context.values_optional and self.owner is None,
             locate_given=locate_given,
         )

@@ -11,7 +11,7 @@ from heatlite.engine.node import Node
 from heatlite.engine.planner import Planner
 from heatlite.engine.scope import Scope
 from heatlite.engine.tree import Tree
-from heatlite.engine.wanted import Findings, dependencies, validate, want
+from heatlite.engine.wanted import Findings, check_switched_off, dependencies, validate, want
 from heatlite.plugin.host import ChildDefinition
 from heatlite.plugin.registry import Registry
 from heatlite.plugin.stack import StackResource
@@ -19,6 +19,7 @@ from heatlite.store.records import Stack
 from heatlite.template.definition import Definition, Library
 from heatlite.template.faults import Fault, InvalidValue, LimitExceeded, TemplateError
 from heatlite.template.limits import Limits
+from heatlite.template.review import as_warnings, review, undeclared_defaults
 from heatlite.template.values import NotKnownYet, is_known, same
 
 
@@ -36,12 +37,17 @@ class Survey:
     def __init__(self) -> None:
         self.findings = Findings()
         self.planner = Planner()
+        #: Each stack, and whether it is certain that it would be built.
+        self._entered: list[tuple[Scope, bool]] = []
+        self._certain = True
 
     def faults(self, context: Context) -> list[Fault]:
         """Each fault once, however many members share it, in the order of files and lines."""
+        errors = {(f.location, f.cause) for f in self.findings.faults if not f.warning}
         masked = (
             Fault(fault.location, context.secrets.mask(fault.cause), fault.warning)
             for fault in dict.fromkeys(self.findings.faults)
+            if not (fault.warning and (fault.location, fault.cause) in errors)
         )
         return sorted(dict.fromkeys(masked), key=lambda fault: fault.location)
 
@@ -50,6 +56,9 @@ class Survey:
         try:
             scope.bind_root()
             self._stack(scope)
+            self._review(context)
+            templates = [entered.bound.template for entered, _ in self._entered]
+            self.findings.faults += undeclared_defaults(context.library, templates)
         except TemplateError as error:
             self.findings.faults += error.faults
         return scope
@@ -62,13 +71,18 @@ class Survey:
 
     def _stack(self, scope: Scope) -> None:
         scope.surveying = True
+        self._entered.append((scope, self._certain))
         self._parameters(scope)
         graph = dependencies(scope, self.findings)
         order = graphlib.TopologicalSorter(graph).static_order() if any(graph.values()) else graph
         for name in order:
-            self._resource(scope, name)
+            if name in scope.bound.uncertain:
+                self._uncertain_resource(scope, name)
+            else:
+                self._resource(scope, name)
+        for name in scope.bound.template.resources.keys() - graph:
+            check_switched_off(scope, name, self.findings)
         self.planner.leftovers(scope, frozenset(graph))
-        self._outputs(scope)
 
     def _parameters(self, scope: Scope) -> None:
         bound, earlier = scope.bound, scope.record.parameters
@@ -88,6 +102,16 @@ class Survey:
             ):
                 cause = f"parameter {name!r} is immutable, and its value would change"
                 self.findings.faults.append(Fault(parameter.location, cause))
+
+    def _uncertain_resource(self, scope: Scope, name: str) -> None:
+        """Its condition may turn out false, and then Heat would mind none of its faults."""
+        findings, certain = self.findings, self._certain
+        self.findings, self._certain = Findings(), False
+        try:
+            self._resource(scope, name)
+        finally:
+            findings.faults += as_warnings(self.findings.faults)
+            self.findings, self._certain = findings, certain
 
     def _resource(self, scope: Scope, name: str) -> None:
         own = Findings(self.findings.faults)
@@ -114,11 +138,14 @@ class Survey:
             if definition.partial:
                 # The sample is checked, but is not what will be built.
                 sample = Survey()
-                sample.findings = self.findings
+                sample.findings, sample._entered = self.findings, self._entered
+                sample._certain = self._certain
                 node.child.scope, node.child.is_partial = sample.child(node, definition), True
                 self.planner.services |= sample.planner.services
                 raise NotKnownYet
-            node.child.scope = self.child(node, definition)
+            node.child.scope = child = self.child(node, definition)
+            if any(child.stored.get(name) for name in child.bound.uncertain):
+                raise NotKnownYet
         except NotKnownYet:
             self.planner.uncertain(node)
         except LimitExceeded:
@@ -128,17 +155,15 @@ class Survey:
         except InvalidValue as error:
             self._fault(node, error)
 
-    def _outputs(self, scope: Scope) -> None:
-        if not scope.context.tree.is_new:
-            # Reading them would ask the cloud about resources that nothing has asked about.
-            return
-        for name in scope.bound.outputs:
-            try:
-                scope.bound.output(name, scope)
-            except LimitExceeded:
-                raise
-            except TemplateError as error:
-                self.findings.faults += [Fault(f.location, f.cause, True) for f in error.faults]
+    def _review(self, context: Context) -> None:
+        """Comes last, since nothing may go on to use the attributes that it leaves unknown."""
+        context.names_only = True
+        try:
+            for scope, certain in self._entered:
+                faults = review(scope.bound, scope)
+                self.findings.faults += faults if certain else as_warnings(faults)
+        finally:
+            context.names_only = False
 
     def _fault(self, node: Node, error: InvalidValue) -> None:
         location = node.scope.bound.resources[node.name].locate("properties", *error.path)

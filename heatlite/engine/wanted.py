@@ -9,10 +9,13 @@ from typing import Any
 from heatlite.engine.decision import Wanted
 from heatlite.engine.graph import break_cycles
 from heatlite.engine.scope import Scope
+from heatlite.errors import nearest
 from heatlite.plugin.registry import TEMPLATE
 from heatlite.plugin.resource import Resource
 from heatlite.plugin.stack import StackResource
+from heatlite.template.evaluation import Unbuilt
 from heatlite.template.faults import Fault, InvalidValue, LimitExceeded, TemplateError
+from heatlite.template.heat_names import is_heat_constraint, is_heat_type
 from heatlite.template.properties import CheckedProperties
 from heatlite.template.schema import Check
 from heatlite.template.values import NotKnownYet, Unknown
@@ -33,24 +36,33 @@ class Findings:
 
     def add_checks(self, scope: Scope, checks: Sequence[Check]) -> None:
         """Run the constraints that need no cloud, and keep the others."""
+        constraints = scope.context.registry.constraints
         for check in checks:
+            if check.constraint not in constraints and is_heat_constraint(check.constraint):
+                cause = f"the constraint {check.constraint!r} is not supported yet, and not checked"
+                self.faults.append(Fault(check.location, f"{check.subject}: {cause}", warning=True))
+                continue
             try:
-                constraint = scope.context.registry.constraints[check.constraint]
+                constraint = constraints[check.constraint]
                 if constraint.service is None:
                     constraint.check(check.value)
                 else:
                     self.checks.append(check)
             except ValueError as error:
-                self.faults.append(Fault(check.location, f"{check.subject}: {error}"))
+                hidden = scope.context.secrets.within(check.value)
+                cause = f"the value does not pass {check.constraint}" if hidden else str(error)
+                self.faults.append(Fault(check.location, f"{check.subject}: {cause}"))
 
 
 def plugin_of(scope: Scope, name: str) -> tuple[str, str, type[Resource]]:
     """What the type maps to, its plugin's name, and its class. Raises `InvalidValue`."""
-    definition = scope.bound.resources[name]
+    definition = scope.bound.template.resources[name]
     found = scope.bound.environment.implementation(definition.type, name, definition.location)
     plugin = TEMPLATE if found.is_template else found.name
     if plugin == TEMPLATE and not found.is_template:
         raise InvalidValue(f"unknown resource type {plugin!r}")
+    if plugin not in scope.context.registry.types and is_heat_type(plugin):
+        raise InvalidValue(f"the resource type {plugin!r} is not supported yet")
     return found.name, plugin, scope.context.registry.plugin(plugin)
 
 
@@ -60,17 +72,17 @@ def want(scope: Scope, name: str, findings: Findings) -> Wanted | None:
     try:
         implementation, plugin, kind = plugin_of(scope, name)
     except InvalidValue as error:
-        findings.faults.append(Fault(definition.locate("type"), str(error)))
+        if definition.type:
+            findings.faults.append(Fault(definition.locate("type"), str(error)))
+        findings.faults += scope.bound.evaluate(
+            [definition.properties, definition.metadata], scope
+        )[1]
         return None
 
     def resolved(expression: Any) -> Any:
-        try:
-            return scope.bound.resolve(expression, scope)
-        except LimitExceeded:
-            raise
-        except TemplateError as error:
-            findings.faults += error.faults
-            return Unknown()
+        value, faults = scope.bound.evaluate(expression, scope)
+        findings.faults += faults
+        return value
 
     def checked(section: str, schema: Any) -> CheckedProperties:
         result = CheckedProperties(
@@ -110,6 +122,21 @@ def want(scope: Scope, name: str, findings: Findings) -> Wanted | None:
     )
 
 
+def check_switched_off(scope: Scope, name: str, findings: Findings) -> None:
+    """Warn of misspelt names in a resource whose condition is false. Its values may well be unfit."""
+    definition = scope.bound.template.resources[name]
+    try:
+        schema = plugin_of(scope, name)[2].Properties
+    except InvalidValue as error:
+        if definition.type:
+            findings.faults.append(Fault(definition.locate("type"), str(error), warning=True))
+        return
+    if isinstance(definition.properties, dict) and not schema.open:
+        for key in definition.properties.keys() - schema.declared():
+            cause = f"unknown property {key!r}{nearest(key, schema.declared())}"
+            findings.faults.append(Fault(definition.locate("properties", key), cause, warning=True))
+
+
 def validate(scope: Scope, resource: Resource, wanted: Wanted, findings: Findings) -> None:
     """The plugin's own checks, as far as the values are known."""
     try:
@@ -139,31 +166,23 @@ def _deletion_policy(
 
 def dependencies(scope: Scope, findings: Findings) -> dict[str, set[str]]:
     """What each resource requires. A cycle is a fault, and is cut so that checking can go on."""
-    graph = {name: scope.bound.requirements(name) for name in scope.bound.resources}
-    implicit = {(name, other) for name, other in _implicit(scope) if other not in graph[name]}
-    for name, other in implicit:
-        graph[name].add(other)
+    required = {name: scope.bound.requirements(name) for name in scope.bound.resources}
+    for name, other in _implicit(scope):
+        required[name].setdefault(other, False)
+    graph = {name: set(others) for name, others in required.items()}
+    weak = {(name, other) for name in graph for other in graph[name] if not required[name][other]}
     if any(graph.values()):
-        for cycle in break_cycles(graph, weak=implicit):
+        for cycle in break_cycles(graph, weak):
             cause = f"circular dependency: {' needs '.join(map(repr, cycle))}"
             findings.faults.append(Fault(scope.location(cycle[0]), cause))
     return graph
 
 
-class _ByName:
+class _ByName(Unbuilt):
     """Resolves a reference to the resource's name, before anything exists."""
 
     def reference(self, resource: str) -> Any:
         return resource
-
-    def attribute(self, resource: str, path: Sequence[Any]) -> Any:
-        return Unknown()
-
-    def facade(self, part: str) -> Any:
-        return Unknown()
-
-    def availability_zones(self) -> Any:
-        return Unknown()
 
 
 def _implicit(scope: Scope) -> list[tuple[str, str]]:

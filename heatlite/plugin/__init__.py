@@ -11,6 +11,7 @@ from heatlite.plugin.host import Child, ChildDefinition, Host, Member, StoredMem
 from heatlite.plugin.resource import Impact, Resource
 from heatlite.plugin.stack import StackResource
 from heatlite.template.faults import InvalidValue
+from heatlite.template.parameters import convert as convert_parameter
 from heatlite.template.schema import Schema, prop
 from heatlite.template.values import NotKnownYet, Unknown, is_known, select
 
@@ -37,6 +38,7 @@ __all__ = [
     "StoredMember",
     "Unknown",
     "attribute",
+    "convert_parameter",
     "is_known",
     "prop",
     "select",

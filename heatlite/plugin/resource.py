@@ -22,7 +22,7 @@ from heatlite.plugin.host import Host
 from heatlite.plugin.standalone import MemoryHost
 from heatlite.scheduler import Cancelled, Task, TaskRunner
 from heatlite.scheduler.runner import with_subtasks
-from heatlite.template.faults import InvalidValue, Location
+from heatlite.template.faults import InvalidValue, Location, NoSuchAttribute
 from heatlite.template.properties import CheckedProperties
 from heatlite.template.schema import Schema
 from heatlite.template.values import same, select
@@ -187,7 +187,7 @@ class Resource:
         declared = self.attributes().get(name)
         if declared is None:
             known = nearest(name, self.attribute_names())
-            raise InvalidValue(f"resource {self.name!r} has no attribute {name!r}{known}")
+            raise NoSuchAttribute(f"resource {self.name!r} has no attribute {name!r}{known}")
         method = getattr(self, declared.method)
         return method(*path) if declared.takes_path else select(method(), path)
 

@@ -1,18 +1,28 @@
-"""A template together with the values of its parameters: one stack's share of the language."""
+"""A template together with the values of its parameters: one stack's share of the language.
+
+Binding runs for every nested stack, so it only settles the parameters and which resources exist.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from heatlite.template import expressions
+from heatlite.errors import nearest
+from heatlite.template.conditions import Conditions
 from heatlite.template.definition import Library
 from heatlite.template.environment import Environment
-from heatlite.template.expressions import Resolver
-from heatlite.template.faults import Fault, Location
-from heatlite.template.model import Template
+from heatlite.template.evaluation import Evaluation, Resolver, Unbuilt
+from heatlite.template.faults import Fault, InvalidValue, Location, TemplateError
+from heatlite.template.functions.references import missing
+from heatlite.template.model import ResourceDefinition, Template
+from heatlite.template.parameters import KINDS, Parameter
+from heatlite.template.properties import empty
 from heatlite.template.schema import Check
 from heatlite.template.secrets import Secrets
-from heatlite.template.values import Unknown
+from heatlite.template.values import Unknown, is_known
+
+#: What Heat answers, wherever it runs.
+_AWS_REGION = "ap-southeast-1"
 
 
 @dataclass(frozen=True)
@@ -25,10 +35,13 @@ class StackFacts:
 
 
 class BoundTemplate:
-    """`given` holds the user's parameters or, if `nested`, the properties that the parent passes.
+    """`given` holds the user's parameters or, if `nested`, those that the parent passes; with
+    `as_properties` they are the properties of a resource whose type is this template.
 
     What is wrong is collected in `faults`, and the values concerned are unknown. With
     `values_optional`, so is a parameter that has no value. Hidden values are added to `secrets`.
+    `resources` leaves out those whose condition is false; it is unknown for the `uncertain` ones.
+    `origins` says where each parameter's value came from.
     """
 
     def __init__(
@@ -41,41 +54,175 @@ class BoundTemplate:
         secrets: Secrets,
         *,
         nested: bool = False,
+        as_properties: bool = False,
         values_optional: bool = False,
-        locate_given: Callable[[str], Location] | None = None,
+        locate_given: Callable[..., Location] | None = None,
     ) -> None:
         self.template = template
+        self.library = library
         self.environment = environment
-        self.faults: list[Fault] = []
-        self.checks: list[Check] = []
-        self.resources = template.resources
+        self.secrets = secrets
         self.outputs = template.outputs
+        self.faults = list(environment.faults)
+        self.checks: list[Check] = []
         self.parameters: dict[str, Any] = {}
+        self.origins: dict[str, str] = {}
+        self.resources: dict[str, ResourceDefinition] = {}
+        self.uncertain: set[str] = set()
+        self.conditions = Conditions(self)
+        self._facts = facts
+        self._given = given
+        self._nested = nested
+        self._as_properties = as_properties
+        self._values_optional = values_optional
+        self._locate_given = locate_given
+        self._refuse_undeclared()
         for name, parameter in template.parameters.items():
-            value = given.get(name, parameter.default)
-            if value is None:
-                value = Unknown()
-                if not values_optional:
-                    self.faults.append(Fault(parameter.location, f"{name!r} needs a value"))
-            elif parameter.type == "number" and isinstance(value, str):
-                value = int(value)
-            if parameter.hidden:
-                secrets.add(value)
-            self.parameters[name] = value
+            self.parameters[name] = self._settle(parameter)
+        for name, definition in template.resources.items():
+            self._include(name, definition)
 
-    def requirements(self, resource: str) -> set[str]:
-        """The resources that must be built before this one."""
-        definition = self.resources[resource]
-        required = set(definition.depends_on)
-        for call in expressions.calls([definition.properties, definition.metadata]):
-            name = call.arguments[0] if isinstance(call.arguments, list) else call.arguments
-            if call.name != "get_param" and name in self.resources:
-                required.add(name)
-        return required
+    def parameter(self, name: str) -> Any:
+        """The value of a parameter or pseudo parameter. Raises `InvalidValue`."""
+        if name in self.parameters:
+            return self.parameters[name]
+        if name not in self.template.parameter_names:
+            raise InvalidValue(missing("parameter", name, self.template.parameter_names))
+        facts = self._facts
+        if name == "OS::project_id":
+            return facts.project_id()
+        if name == "AWS::StackId":
+            parts = [facts.project_id(), facts.name, facts.id]
+            arn = "arn:openstack:heat::{}:stacks/{}/{}"
+            return arn.format(*parts) if is_known(parts) else Unknown()
+        return {"OS::stack_id": facts.id, "AWS::Region": _AWS_REGION}.get(name, facts.name)
+
+    def absence(self, resource: str) -> str | None:
+        """Why that resource cannot be referred to; None if it can."""
+        if resource in self.resources:
+            return None
+        if resource in self.template.resources:
+            return f"resource {resource!r} is not built, since its condition is false"
+        return missing("resource", resource, self.template.resources)
+
+    def requirements(self, resource: str) -> dict[str, bool]:
+        """The resources to build before this one, each with whether that is certain."""
+        certain = resource not in self.uncertain
+        required = dict.fromkeys(self.resources[resource].depends_on, certain)
+        for use in self.template.references[resource]:
+            if (reached := self.conditions.reaches(use)) is not False:
+                name = self.before_building(use.call.subject)
+                if isinstance(name, str):
+                    required[name] = required.get(name) or (certain and bool(reached))
+        return {name: sure for name, sure in required.items() if name in self.resources}
+
+    def evaluate(self, expression: Any, resolver: Resolver) -> tuple[Any, list[Fault]]:
+        """The value, in which faulty parts are unknown, and the faults."""
+        if expression is None or isinstance(expression, str):
+            return expression, []
+        run = Evaluation(self, resolver, Location(self.template.file))
+        return run.value(expression), run.faults
+
+    def before_building(self, expression: Any) -> Any:
+        """As much of the value as parameters decide."""
+        return self.evaluate(expression, Unbuilt())[0]
 
     def resolve(self, expression: Any, resolver: Resolver) -> Any:
         """Raises `TemplateError`."""
-        return expressions.resolve(expression, self, resolver)
+        return _unless_faulty(*self.evaluate(expression, resolver))
 
     def output(self, name: str, resolver: Resolver) -> Any:
-        return self.resolve(self.outputs[name].value, resolver)
+        """Raises `TemplateError`."""
+        output = self.outputs[name]
+        if output.condition is not None:
+            truth = _unless_faulty(*self.conditions.truth(output.condition, output.location))
+            if not truth:
+                return Unknown() if truth is None else None
+        return self.resolve(output.value, resolver)
+
+    def _include(self, name: str, definition: ResourceDefinition) -> None:
+        truth: bool | None = True
+        if definition.condition is not None:
+            truth, faults = self.conditions.truth(
+                definition.condition, definition.locate("condition")
+            )
+            self.faults += faults
+        if truth is not False:
+            self.resources[name] = definition
+        if truth is None:
+            self.uncertain.add(name)
+
+    def _refuse_undeclared(self) -> None:
+        declared = self.template.parameters
+        for name in {**self.environment.parameters, **self._given}:
+            if name not in declared:
+                owner = self.template.file if self._nested else "the template"
+                cause = f"{owner} has no parameter {name!r}{nearest(name, declared)}"
+                origin = "given" if name in self._given else "parameters"
+                self.faults.append(Fault(self._where(name, origin), cause))
+
+    def _settle(self, parameter: Parameter) -> Any:
+        name, environment = parameter.name, self.environment
+        candidates = {
+            "given": self._given,
+            "parameters": environment.parameters,
+            "parameter_defaults": environment.parameter_defaults,
+        }
+        origin = next((o for o, values in candidates.items() if values.get(name) is not None), None)
+        if origin is not None:
+            value = self._accept(parameter, candidates[origin][name], origin)
+        elif parameter.default is not None:
+            value, origin = parameter.default, "default"
+        elif self._as_properties and name in self._given and parameter.type:
+            value, origin = empty(KINDS[parameter.type]), "given"
+        else:
+            if not self._values_optional and parameter.type:
+                owner = f" of {self.template.file}" if self._nested else ""
+                at = self._locate_given() if self._locate_given else parameter.location
+                self.faults.append(Fault(at, f"parameter {name!r}{owner} needs a value"))
+            return Unknown()
+        if parameter.hidden:
+            self.secrets.add(value)
+        self.origins[name] = self._describe_origin(name, origin)
+        for restriction in parameter.restrictions:
+            if isinstance(restriction.rule, str):
+                self.checks += [
+                    Check(restriction.rule, item, name, restriction.location)
+                    for item in (value if isinstance(value, list) else [value])
+                    if is_known(item)
+                ]
+        return value
+
+    def _accept(self, parameter: Parameter, given: Any, origin: str) -> Any:
+        if parameter.hidden:
+            self.secrets.add(given)
+        as_property = self._as_properties and origin == "given"
+        try:
+            value = parameter.accept(given, self.library.limits, as_property=as_property)
+        except InvalidValue as error:
+            cause = self.secrets.mask(f"parameter {parameter.name!r} {error}")
+            self.faults.append(Fault(self._where(parameter.name, origin), cause))
+            return Unknown()
+        if value is not given and value != given and self.secrets.within(given):
+            self.secrets.add_derived(value, given)
+        return value
+
+    def _where(self, name: str, origin: str) -> Location:
+        if origin == "given" and self._locate_given is not None:
+            return self._locate_given(name)
+        declared = self.template.parameters.get(name)
+        fallback = declared.location if declared else Location(self.template.file)
+        return self.environment.locations.get((origin, name), fallback)
+
+    def _describe_origin(self, name: str, origin: str) -> str:
+        if origin == "given":
+            return "the parent stack" if self._nested else "given"
+        if origin == "default":
+            return f"default at {self.template.parameters[name].location}"
+        return f"{origin} at {self._where(name, origin)}"
+
+
+def _unless_faulty(value: Any, faults: list[Fault]) -> Any:
+    if errors := [fault for fault in faults if not fault.warning]:
+        raise TemplateError(*dict.fromkeys(errors))
+    return value

@@ -65,7 +65,7 @@ class Library:
     def _parse_template(self, name: str) -> Template | tuple[Fault, ...]:
         text = self.definition.files[name]
         try:
-            return parse_template(text, name)
+            return parse_template(text, name, self.limits)
         except LimitExceeded:
             raise
         except TemplateError as error:

@@ -1,93 +1,108 @@
-"""Intrinsic functions: parsed once into `Call` nodes, resolved for each stack."""
+"""Parses the functions in a template's values into `Call` nodes, once for all its stacks."""
 
-from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, NamedTuple
 
 from heatlite.template.document import locate
-from heatlite.template.faults import Fault, InvalidValue, Location, TemplateError
-from heatlite.template.values import NotKnownYet, Unknown, select
+from heatlite.template.faults import Fault, InvalidValue, Location
+from heatlite.template.functions import FUNCTIONS
+from heatlite.template.versions import VERSIONS, Version
 
-if TYPE_CHECKING:
-    from heatlite.template.binding import BoundTemplate
-
-
-class Resolver(Protocol):
-    """What functions ask of the stack around them. Any answer may be `Unknown`."""
-
-    def reference(self, resource: str) -> Any: ...
-
-    def attribute(self, resource: str, path: Sequence[Any]) -> Any:
-        """`path` is the attribute's name and then keys into it; empty for all attributes."""
-
-    def facade(self, part: str) -> Any:
-        """The `metadata`, `deletion_policy` or `update_policy` of the resource that holds this stack."""
-
-    def availability_zones(self) -> Any: ...
+IF = ("if", "Fn::If")
+ATTRIBUTE = ("get_attr", "Fn::GetAtt")
+REFERENCE = ("get_resource", "Ref", *ATTRIBUTE)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Call:
+    """`flaw` says what is wrong with the way that it is written."""
+
     name: str
     arguments: Any
     location: Location
+    flaw: str | None = None
+
+    @property
+    def subject(self) -> Any:
+        """The first argument: what is referred to, or the condition of an `if`."""
+        if isinstance(self.arguments, list):
+            return self.arguments[0] if self.arguments else None
+        return self.arguments
+
+    def fault(self, cause: object, warning: bool = False) -> Fault:
+        return Fault(self.location, f"{self.name}: {cause}", warning)
 
 
-def _get_param(arguments: Any, bound: "BoundTemplate", resolver: Resolver) -> Any:
-    name, *path = arguments if isinstance(arguments, list) else [arguments]
-    if name not in bound.parameters:
-        raise InvalidValue(f"there is no parameter {name!r}")
-    return select(bound.parameters[name], path)
+class Use(NamedTuple):
+    """A call, and the branches that it lies in: each `if`, with the truth that leads here."""
+
+    call: Call
+    branches: tuple[tuple[Call, bool], ...]
 
 
-def _ref(name: Any, bound: "BoundTemplate", resolver: Resolver) -> Any:
-    return (
-        resolver.reference(name) if name in bound.resources else _get_param(name, bound, resolver)
-    )
+class Parser:
+    """Collects every call that it has parsed in `uses`, and what looks like a slip in `hints`."""
 
+    def __init__(self, version: Version) -> None:
+        self.uses: list[Use] = []
+        self.hints: list[Fault] = []
+        self._version = version
+        self._branches: tuple[tuple[Call, bool], ...] = ()
 
-FUNCTIONS: dict[str, Callable[[Any, "BoundTemplate", Resolver], Any]] = {
-    "get_param": _get_param,
-    "get_resource": lambda name, bound, resolver: resolver.reference(name),
-    "get_attr": lambda arguments, bound, resolver: resolver.attribute(arguments[0], arguments[1:]),
-    "Ref": _ref,
-    "Fn::GetAtt": lambda arguments, bound, resolver: resolver.attribute(
-        arguments[0], arguments[1:]
-    ),
-}
+    def parse(self, source: Any, at: Location, *, condition: bool = False) -> Any:
+        if isinstance(source, list):
+            return [self._part(source, n, at, condition) for n in range(len(source))]
+        if not isinstance(source, dict):
+            return source
+        if len(source) == 1 and (name := next(iter(source))) in FUNCTIONS:
+            call = self._call(name, source[name], locate(source, at, name), condition)
+            if call is not None:
+                return call
+        return {key: self._part(source, key, at, condition) for key in source}
 
+    def _part(self, source: Any, key: str | int, at: Location, condition: bool) -> Any:
+        if not isinstance(source[key], dict | list):
+            return source[key]
+        return self.parse(source[key], locate(source, at, key), condition=condition)
 
-def parse(source: Any, location: Location) -> Any:
-    if isinstance(source, dict):
-        parsed = {key: parse(item, locate(source, location, key)) for key, item in source.items()}
-        if len(parsed) == 1 and (name := next(iter(parsed))) in FUNCTIONS:
-            return Call(name, parsed[name], locate(source, location, name))
-        return parsed
-    if isinstance(source, list):
-        return [parse(item, locate(source, location, n)) for n, item in enumerate(source)]
-    return source
+    def _call(self, name: str, source: Any, at: Location, condition: bool) -> Call | None:
+        version = self._version
+        if name in (version.condition_functions if condition else version.functions):
+            if name in IF and isinstance(source, list) and not self._flaw(name, source):
+                return self._if(name, source, at)
+            arguments = self.parse(source, at, condition=condition)
+            call = Call(name, arguments, at, self._flaw(name, arguments))
+        elif name in version.removed:
+            gone = next(one.date for one in VERSIONS if name in one.removed)
+            call = Call(name, None, at, f"this function was removed in HOT version {gone}")
+        elif name in version.functions:
+            call = Call(name, None, at, "this function cannot be used in a condition")
+        else:
+            self._hint(name, at)
+            return None
+        self.uses.append(Use(call, self._branches))
+        return call
 
+    def _if(self, name: str, source: list[Any], at: Location) -> Call:
+        call, outer = Call(name, [self._part(source, 0, at, True)], at), self._branches
+        self.uses.append(Use(call, outer))
+        for place in range(1, len(source)):
+            self._branches = (*outer, (call, place == 1))
+            call.arguments.append(self._part(source, place, at, False))
+        self._branches = outer
+        return call
 
-def resolve(expression: Any, bound: "BoundTemplate", resolver: Resolver) -> Any:
-    if isinstance(expression, Call):
-        arguments = resolve(expression.arguments, bound, resolver)
+    def _flaw(self, name: str, arguments: Any) -> str | None:
         try:
-            return FUNCTIONS[expression.name](arguments, bound, resolver)
-        except NotKnownYet:
-            return Unknown()
+            if form := FUNCTIONS[name].form:
+                form(arguments, self._version)
         except InvalidValue as error:
-            raise TemplateError(Fault(expression.location, f"{expression.name}: {error}")) from None
-    if isinstance(expression, dict):
-        return {key: resolve(item, bound, resolver) for key, item in expression.items()}
-    if isinstance(expression, list):
-        return [resolve(item, bound, resolver) for item in expression]
-    return expression
+            return str(error)
+        return None
 
-
-def calls(expression: Any) -> Iterator[Call]:
-    if isinstance(expression, Call):
-        yield expression
-        yield from calls(expression.arguments)
-    elif isinstance(expression, dict | list):
-        for item in expression.values() if isinstance(expression, dict) else expression:
-            yield from calls(item)
+    def _hint(self, name: str, at: Location) -> None:
+        having = [one for one in VERSIONS if name in one.functions]
+        if having:
+            first = next((one for one in having if one.key == self._version.key), having[0])
+            cause = f"{name!r} is plain data here; as a function it needs {first.key}: {first.date}"
+            self.hints.append(Fault(at, cause, warning=True))

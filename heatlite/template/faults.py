@@ -45,3 +45,7 @@ class InvalidValue(ValueError):
     def __init__(self, cause: str, *path: str | int) -> None:
         super().__init__(cause)
         self.path = path
+
+
+class NoSuchAttribute(InvalidValue):
+    """A name that a resource's type does not have. Heat refuses it even in an output."""

@@ -16,6 +16,15 @@ class Limits:
     max_alias_size: int = option(
         16 * 2**20, "Bytes that the YAML aliases of one file stand for.", minimum=0
     )
+    max_value_size: int = option(
+        64 * 2**20, "Bytes that functions make for one resource or output.", minimum=1
+    )
+    max_repeat_items: int = option(100_000, "Items that one repeat makes.", minimum=1)
+    max_yaql_items: int = option(200, "Items in a collection that yaql goes through.", minimum=1)
+    max_yaql_memory: int = option(10_000, "Bytes in one value within yaql.", minimum=1)
+    max_expression_seconds: int = option(
+        1, "Seconds of processor time for one yaql expression or allowed_pattern.", minimum=1
+    )
     max_nested_stack_depth: int = option(10, "Levels of stacks below the root.", minimum=0)
     max_resources: int = option(
         25_000, "Resources in a stack, with those of all its nested stacks.", minimum=1

@@ -1,41 +1,36 @@
-"""A parsed template, the same for both dialects."""
+"""A parsed template, the same for both dialects. Parsing finds all that is wrong with its outline."""
 
+import functools
 from dataclasses import dataclass, field
 from typing import Any
 
-from heatlite.template import document, expressions
+from heatlite.errors import nearest
+from heatlite.template import document
+from heatlite.template.declarations import check_groups, read_parameter
+from heatlite.template.expressions import REFERENCE, Parser, Use
 from heatlite.template.faults import Fault, Location, TemplateError
+from heatlite.template.functions.references import missing
+from heatlite.template.limits import Limits
+from heatlite.template.outline import Part
+from heatlite.template.parameters import Parameter
+from heatlite.template.values import describe
+from heatlite.template.versions import LATEST, VERSION_KEYS, VERSIONS, Version, spellings
 
-_CFN_KEYS = {
-    "type": "Type",
-    "properties": "Properties",
-    "metadata": "Metadata",
-    "depends_on": "DependsOn",
-    "deletion_policy": "DeletionPolicy",
-    "update_policy": "UpdatePolicy",
-    "default": "Default",
-    "hidden": "NoEcho",
-    "value": "Value",
-    "description": "Description",
-    "parameters": "Parameters",
-    "resources": "Resources",
-    "outputs": "Outputs",
+_CONDITIONS = "2016-10-14"
+_SECTIONS = ("description", "parameters", "resources", "outputs")
+#: The keys of a resource that hold expressions, and what each may be written as.
+_EXPRESSIONS: dict[str, tuple[type, ...]] = {
+    "properties": (dict,),
+    "metadata": (dict,),
+    "update_policy": (dict,),
+    "deletion_policy": (str, dict),
 }
 
 
 @dataclass(frozen=True)
-class Parameter:
-    name: str
-    type: str
-    location: Location
-    default: Any = None
-    hidden: bool = False
-    immutable: bool = False
-
-
-@dataclass(frozen=True)
 class ResourceDefinition:
-    """One resource. Its values are expressions; `source` is the text they came from."""
+    """One resource. Its values are expressions, whose calls are in `uses`; `source` is the text
+    they came from. A faulty `type` is empty."""
 
     name: str
     type: str
@@ -47,11 +42,14 @@ class ResourceDefinition:
     external_id: Any = None
     depends_on: tuple[str, ...] = ()
     source: Any = None
+    condition: Any = None
+    uses: tuple[Use, ...] = ()
+    faults_if_built: tuple[Fault, ...] = ()
 
     def locate(self, section: str, *path: str | int) -> Location:
         """The line of `path` within a section, which is named as in HOT."""
         if isinstance(self.source, dict) and section not in self.source:
-            section = _CFN_KEYS.get(section, section)
+            section = VERSIONS[0].spell(section)
         return document.locate(self.source, self.location, section, *path)
 
 
@@ -61,6 +59,14 @@ class Output:
     value: Any
     location: Location
     description: str | None = None
+    condition: Any = None
+    uses: tuple[Use, ...] = ()
+
+
+@dataclass(frozen=True)
+class Condition:
+    value: Any
+    location: Location
 
 
 @dataclass(frozen=True)
@@ -71,52 +77,188 @@ class Template:
     resources: dict[str, ResourceDefinition] = field(default_factory=dict)
     outputs: dict[str, Output] = field(default_factory=dict)
     faults: tuple[Fault, ...] = ()
+    version: Version = LATEST
+    conditions: dict[str, Condition] = field(default_factory=dict)
+    mappings: dict[str, Any] = field(default_factory=dict)
+    source: Any = None
+
+    @functools.cached_property
+    def parameter_names(self) -> frozenset[str]:
+        """With the pseudo parameters."""
+        if self.version.is_hot:
+            return frozenset({*self.parameters, "OS::stack_name", "OS::stack_id", "OS::project_id"})
+        return frozenset({*self.parameters, "AWS::StackName", "AWS::StackId", "AWS::Region"})
+
+    @functools.cached_property
+    def references(self) -> dict[str, list[Use]]:
+        """The calls in each resource that may refer to another."""
+        return {
+            name: [use for use in resource.uses if use.call.name in REFERENCE]
+            for name, resource in self.resources.items()
+        }
 
 
-def parse_template(text: str, file: str) -> Template:
-    source = document.parse(text, file)
-    hot = "heat_template_version" in source
-    if not hot and not {"HeatTemplateFormatVersion", "AWSTemplateFormatVersion"} & set(source):
-        raise TemplateError(Fault(Location(file), "the template names no version"))
+def parse_template(text: str, file: str, limits: Limits) -> Template:
+    """Raises `TemplateError` only if the text cannot be read as a template of any version."""
+    source = document.parse(text, file, limits)
+    faults: list[Fault] = list(source.warnings)
+    root = Part(source, "the template", Location(file), _version(source, file), faults)
+    return _Reader(root).template(limits)
 
-    def get(part: Any, key: str) -> Any:
-        return part.get(key if hot else _CFN_KEYS.get(key))
 
-    def entries(key: str) -> list[tuple[str, Any, Location]]:
-        section = get(source, key) or {}
-        return [(n, e, document.locate(section, Location(file), n)) for n, e in section.items()]
+def _version(source: dict[str, Any], file: str) -> Version:
+    keys = [key for key in VERSION_KEYS if key in source]
+    if not keys:
+        cause = "the template names no version; begin it with 'heat_template_version: 2021-04-16'"
+        for key in source:
+            if hint := nearest(key, VERSION_KEYS):
+                at = document.locate(source, Location(file), key)
+                raise TemplateError(Fault(at, f"unknown section {key!r}{hint}"))
+        raise TemplateError(Fault(Location(file), cause))
+    at = document.locate(source, Location(file), keys[-1])
+    if len(keys) > 1:
+        raise TemplateError(Fault(at, f"the template has two versions: {' and '.join(keys)}"))
+    name, versions = source[keys[0]], spellings(keys[0])
+    if not isinstance(name, str) or name not in versions:
+        cause = f"{keys[0]} must be one of {', '.join(versions)}, not {describe(name)}"
+        raise TemplateError(Fault(at, cause))
+    return versions[name]
 
-    def resource(name: str, entry: Any, at: Location) -> ResourceDefinition:
-        after = get(entry, "depends_on") or ()
-        parts = ("properties", "metadata", "update_policy", "deletion_policy", "external_id")
-        return ResourceDefinition(
-            name,
-            get(entry, "type"),
-            at,
-            **{part: expressions.parse(get(entry, part), at) for part in parts},
-            depends_on=(after,) if isinstance(after, str) else tuple(after),
-            source=entry,
+
+class _Reader:
+    def __init__(self, root: Part) -> None:
+        self._root = root
+        self._version = root.version
+        self._has_conditions = bool(root.version.condition_functions)
+        self._parser = Parser(root.version)
+
+    def template(self, limits: Limits) -> Template:
+        root, version = self._root, self._version
+        if version.is_hot:
+            sections = (version.key, *_SECTIONS, "parameter_groups")
+            root.allow(sections, {"conditions": _CONDITIONS}, noun="section")
+        else:
+            extra = ("conditions",) if self._has_conditions else ()
+            root.allow((version.key, *_SECTIONS, "mappings", *extra), noun="section")
+        parameters = {
+            name: read_parameter(name, part, limits)
+            for name, part in root.entries("parameters", "parameter")
+        }
+        if version.is_hot:
+            check_groups(root, parameters)
+        conditions = self._conditions()
+        parts = dict(root.entries("resources", "resource"))
+        resources = {name: self._resource(name, part, parts) for name, part in parts.items()}
+        outputs = {
+            name: self._output(name, part) for name, part in root.entries("outputs", "output")
+        }
+        for name in parameters.keys() & resources.keys():
+            parts[name].fault(f"{name!r} is the name of a parameter and of a resource")
+        self._warn_of_unused(parameters)
+        description = root.get("description")
+        return Template(
+            root.location.file,
+            "" if description is None else str(description),
+            parameters,
+            resources,
+            outputs,
+            (*root.faults, *self._parser.hints),
+            version,
+            conditions,
+            {} if version.is_hot else root.get("mappings", dict, nullable=True) or {},
+            root.source,
         )
 
-    return Template(
-        file,
-        get(source, "description") or "",
-        {
-            name: Parameter(
-                name,
-                get(entry, "type").lower(),
-                at,
-                get(entry, "default"),
-                bool(get(entry, "hidden")),
-                bool(get(entry, "immutable")),
+    def _conditions(self) -> dict[str, Condition]:
+        written = self._root.get("conditions", dict) if self._has_conditions else None
+        conditions = {}
+        for name, source in (written or {}).items():
+            at = self._root.at("conditions", name)
+            conditions[name] = Condition(self._condition(source, at), at)
+        return conditions
+
+    def _condition(self, source: Any, at: Location) -> Any:
+        if not self._has_conditions:
+            return None
+        start = len(self._parser.uses)
+        condition = self._parser.parse(source, at, condition=True)
+        calls = (use.call for use in self._parser.uses[start:])
+        self._root.faults.extend(call.fault(call.flaw) for call in calls if call.flaw)
+        return condition
+
+    def _resource(self, name: str, part: Part, everything: dict[str, Part]) -> ResourceDefinition:
+        version, keys = self._version, ["type", "depends_on", "description", *_EXPRESSIONS]
+        if version.is_hot:
+            part.allow(keys, {"condition": _CONDITIONS, "external_id": _CONDITIONS})
+        else:
+            part.allow([*keys, "condition"] if self._has_conditions else keys, warning=True)
+        if "/" in name:
+            part.fault(f"the name of {part.title} cannot contain '/'")
+        part.require("type")
+        if part.get("type") == "":
+            part.fault(f"the type of {part.title} is empty", "type")
+        part.get("description", str)
+        condition = self._condition(part.get("condition"), part.at("condition"))
+        start = len(self._parser.uses)
+        kinds = _EXPRESSIONS | ({"external_id": (str, dict)} if version.since(_CONDITIONS) else {})
+        values = {
+            key: self._parser.parse(part.get(key, *written_as), part.at(key))
+            for key, written_as in kinds.items()
+            if key in part
+        }
+        policy = values.get("deletion_policy")
+        if isinstance(policy, str) and policy.islower() and not version.since(_CONDITIONS):
+            cause = f"a deletion policy in lower case needs HOT version {_CONDITIONS}"
+            part.fault(cause, "deletion_policy")
+        depends_on, dangling = self._depends_on(part, everything)
+        return ResourceDefinition(
+            name,
+            part.get("type", str) or "",
+            part.location,
+            **values,
+            depends_on=tuple(depends_on),
+            faults_if_built=tuple(dangling),
+            source=part.source,
+            condition=condition,
+            uses=tuple(self._parser.uses[start:]),
+        )
+
+    def _depends_on(self, part: Part, resources: dict[str, Part]) -> tuple[list[str], list[Fault]]:
+        written = part.get("depends_on", str, list) or []
+        if written and part.get("external_id") is not None:
+            part.fault(
+                f"{part.title} has an external_id, so it cannot depend on others", "depends_on"
             )
-            for name, entry, at in entries("parameters")
-        },
-        {name: resource(name, entry, at) for name, entry, at in entries("resources")},
-        {
-            name: Output(
-                name, expressions.parse(get(entry, "value"), at), at, get(entry, "description")
+        names, dangling = [], []
+        for place, name in enumerate([written] if isinstance(written, str) else written):
+            if isinstance(name, str) and name in resources:
+                names.append(name)
+            else:
+                cause = (
+                    f"{self._version.spell('depends_on')}: {missing('resource', name, resources)}"
+                )
+                dangling.append(Fault(part.at("depends_on", place), cause))
+        return names, dangling
+
+    def _output(self, name: str, part: Part) -> Output:
+        keys = ("value", "description", "condition")
+        part.allow(keys if self._has_conditions else keys[:2], warning=True)
+        part.require("value")
+        condition = self._condition(part.get("condition"), part.at("condition"))
+        start = len(self._parser.uses)
+        value = self._parser.parse(part.get("value"), part.at("value"))
+        description = part.get("description")
+        text = None if description is None else str(description)
+        return Output(name, value, part.location, text, condition, tuple(self._parser.uses[start:]))
+
+    def _warn_of_unused(self, parameters: dict[str, Parameter]) -> None:
+        calls = [use.call for use in self._parser.uses]
+        names = [call.subject for call in calls if call.name in ("get_param", "Ref")]
+        # A computed name may be any name, and a faulty call may hide one.
+        if all(isinstance(name, str) for name in names) and not any(c.flaw for c in calls):
+            used = set(names)
+            self._root.faults.extend(
+                Fault(parameter.location, f"parameter {name!r} is never used", warning=True)
+                for name, parameter in parameters.items()
+                if name not in used
             )
-            for name, entry, at in entries("outputs")
-        },
-    )

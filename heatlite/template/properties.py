@@ -1,13 +1,12 @@
 """Checks resolved property values against a schema, converting them where Heat does."""
 
-import reprlib
 from collections.abc import Callable
 from typing import Any
 
 from heatlite.errors import nearest
 from heatlite.template.faults import Fault, Location
 from heatlite.template.schema import Check, Property, Schema
-from heatlite.template.values import Unknown, is_known
+from heatlite.template.values import Unknown, describe, is_known
 
 Path = tuple[str | int, ...]
 
@@ -37,7 +36,7 @@ class CheckedProperties:
         for name, value in given.items():
             at = (*path, name)
             if name in declared:
-                if value is not None:
+                if value is not None or declared[name].required:
                     values[name] = self._value(declared[name], value, at)
             elif schema.open:
                 values[name] = value
@@ -60,12 +59,11 @@ class CheckedProperties:
         if declared.deprecated:
             self._fault(path, f"{subject} is deprecated: {declared.deprecated}", warning=True)
         try:
-            value = _CONVERSIONS[declared.kind](value)
-        except (TypeError, ValueError, OverflowError):
-            article = "an" if declared.kind == "integer" else "a"
-            return self._fault(
-                path, f"{subject} must be {article} {declared.kind}, not {reprlib.repr(value)}"
+            value = (
+                empty(declared.kind) if value is None else convert_property(declared.kind, value)
             )
+        except ValueError as error:
+            return self._fault(path, f"{subject} {error}, not {describe(value)}")
         if declared.schema is not None:
             value = self._map(declared.schema, value, path)
         elif declared.items is not None:
@@ -73,7 +71,7 @@ class CheckedProperties:
         if (declared.rules or declared.constraint) and is_known(value):
             for rule in declared.rules:
                 if violation := rule.violation(value):
-                    return self._fault(path, f"{subject} {violation}, not {value!r}")
+                    return self._fault(path, f"{subject} {violation}, not {describe(value)}")
             if declared.constraint:
                 location = self._locate(*path)
                 self.checks.append(Check(declared.constraint, value, str(path[0]), location))
@@ -86,6 +84,20 @@ class CheckedProperties:
 
 def _dotted(path: Path) -> str:
     return repr("".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path)[1:])
+
+
+def convert_property(kind: str, value: Any) -> Any:
+    """Raises `ValueError`, which says what the value must be."""
+    try:
+        return _CONVERSIONS[kind](value)
+    except (TypeError, ValueError, OverflowError):
+        raise ValueError(f"must be {'an' if kind == 'integer' else 'a'} {kind}") from None
+
+
+def empty(kind: str) -> Any:
+    """What Heat makes of a null where a value is needed."""
+    values = {"string": "", "integer": 0, "number": 0, "boolean": False, "list": [], "map": {}}
+    return values.get(kind)
 
 
 def _string(value: Any) -> str:

@@ -1,6 +1,7 @@
 """Constraints on a value, shared by properties and parameters."""
 
 import re
+from collections.abc import Sized
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -34,8 +35,23 @@ class Length:
     max: float | None = None
 
     def violation(self, value: Any) -> str | None:
+        if not isinstance(value, Sized):
+            return "must have a length"
         wanted = _bounds(self.min, self.max, len(value))
         return wanted and f"must have a length of {wanted}"
+
+
+@dataclass(frozen=True)
+class Modulo:
+    step: float
+    offset: float
+
+    def violation(self, value: Any) -> str | None:
+        if value % self.step == self.offset:
+            return None
+        return f"must be a multiple of {self.step}" + (
+            f" plus {self.offset}" if self.offset else ""
+        )
 
 
 @dataclass(frozen=True)
@@ -53,4 +69,6 @@ class Pattern:
     pattern: str
 
     def violation(self, value: Any) -> str | None:
-        return None if re.fullmatch(self.pattern, value) else f"must match {self.pattern}"
+        # As in Heat, the first match must cover the text, so "a|ab" does not admit "ab".
+        match = re.match(self.pattern, value)
+        return None if match and match.end() == len(value) else f"must match {self.pattern}"

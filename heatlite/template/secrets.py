@@ -33,6 +33,12 @@ class Secrets:
                 self.current.add(text)
                 self._learn(text)
 
+    def add_derived(self, result: Any, source: Any) -> None:
+        """Add what was made of a `source` with secrets in it. A part that has passed through
+        unchanged is a secret already, or never was one."""
+        unchanged = set(leaves(source))
+        self.add([leaf for leaf in leaves(result) if leaf not in unchanged])
+
     def within(self, value: Any) -> bool:
         return bool(self.all) and not _unchanged(value, self.mask(value))
 

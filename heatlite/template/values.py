@@ -1,7 +1,13 @@
 """Resolved values: plain JSON data, in which parts may be unknown until the stack is built."""
 
+import json
 from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
+
+KIND_NAMES: dict[type, str] = {dict: "a map", list: "a list", str: "a string"}
+#: The bytes that an item takes in memory, roughly, besides its text.
+ITEM_SIZE = 64
+_LONGEST_SHOWN = 80
 
 
 class NotKnownYet(Exception):
@@ -40,6 +46,37 @@ def leaves(value: Any) -> Iterator[Any]:
 
 def is_known(value: Any) -> bool:
     return not any(isinstance(leaf, Unknown) for leaf in leaves(value))
+
+
+def describe(value: Any) -> str:
+    """A value for a message: all of it or none, since a part of a secret could not be masked."""
+    if isinstance(value, dict | list):
+        return "a map" if isinstance(value, dict) else "a list"
+    if isinstance(value, str) and len(value) > _LONGEST_SHOWN:
+        return f"a string of {len(value)} characters"
+    if value is None or isinstance(value, bool):
+        return json.dumps(value)
+    return repr(value) if isinstance(value, str | int | float | Unknown) else "a function"
+
+
+def measure(value: Any, enough: float) -> tuple[int, int]:
+    """The size and the depth of nesting. Measuring ends once the size is more than `enough`."""
+    size, depth, level = ITEM_SIZE, 0, [value]
+    while level:
+        below: list[Any] = []
+        for item in level:
+            if isinstance(item, str):
+                size += len(item)
+            elif isinstance(item, dict):
+                size += ITEM_SIZE * len(item) + sum(len(str(key)) for key in item)
+                below += item.values()
+            elif isinstance(item, list):
+                size += ITEM_SIZE * len(item)
+                below += item
+            if size > enough:
+                return size, depth
+        depth, level = depth + bool(below), below
+    return size, depth
 
 
 def same(one: Any, other: Any) -> bool:

@@ -1,0 +1,66 @@
+"""The conditions of one stack. Each is worked out when it is first asked for, as in Heat, so one
+that nothing uses cannot fail the stack. A truth of None is unknown."""
+
+from typing import TYPE_CHECKING, Any
+
+from heatlite.template.evaluation import Evaluation, Unbuilt
+from heatlite.template.expressions import Use
+from heatlite.template.faults import Fault, Location
+from heatlite.template.functions.references import missing
+from heatlite.template.values import Unknown, describe
+
+if TYPE_CHECKING:
+    from heatlite.template.binding import BoundTemplate
+
+Answer = tuple[bool | None, list[Fault]]
+
+
+class Conditions:
+    def __init__(self, bound: "BoundTemplate") -> None:
+        self._bound = bound
+        self._answers: dict[str, Answer] = {}
+        self._open: list[str] = []
+
+    def truth(self, condition: Any, at: Location) -> Answer:
+        """Of the condition of a resource, an output or an `if`."""
+        run = Evaluation(self._bound, Unbuilt(), at)
+        return run.truth(condition), run.faults
+
+    def reaches(self, use: Use) -> bool | None:
+        """Whether every `if` around a call takes the branch that it lies in."""
+        reached: bool | None = True
+        for call, wanted in use.branches:
+            truth = self.truth(call.subject, call.location)[0]
+            if truth is None:
+                reached = None
+            elif truth != wanted:
+                return False
+        return reached
+
+    def named(self, name: Any, at: Location) -> Answer:
+        declared = self._bound.template.conditions
+        if not isinstance(name, str):
+            cause = f"a condition must be true, false or a condition's name, not {describe(name)}"
+            return None, [Fault(at, cause)]
+        if name not in declared:
+            return None, [Fault(at, missing("condition", name, declared))]
+        if name in self._open:
+            cycle = [*self._open[self._open.index(name) :], name]
+            return None, [Fault(at, f"circular condition: {' needs '.join(map(repr, cycle))}")]
+        if name not in self._answers:
+            self._open.append(name)
+            try:
+                self._answers[name] = self._work_out(name)
+            finally:
+                self._open.pop()
+        return self._answers[name]
+
+    def _work_out(self, name: str) -> Answer:
+        condition = self._bound.template.conditions[name]
+        run = Evaluation(self._bound, Unbuilt(), condition.location)
+        run.enforce("max_nesting", len(self._open), "the chain of conditions")
+        value = run.value(condition.value)
+        if not isinstance(value, bool | Unknown):
+            cause = f"condition {name!r} must be true or false, not {describe(value)}"
+            run.faults.append(Fault(condition.location, cause))
+        return value if isinstance(value, bool) else None, list(dict.fromkeys(run.faults))

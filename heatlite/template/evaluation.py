@@ -1,0 +1,142 @@
+"""Resolves an expression for one stack. A faulty call gives an unknown value, and the rest goes on."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Protocol
+
+from heatlite.template.expressions import Call
+from heatlite.template.faults import Fault, InvalidValue, LimitExceeded, Location, TemplateError
+from heatlite.template.functions import FUNCTIONS
+from heatlite.template.functions.base import OMITTED
+from heatlite.template.values import NotKnownYet, Unknown, measure
+
+if TYPE_CHECKING:
+    from heatlite.template.binding import BoundTemplate
+
+
+class Resolver(Protocol):
+    """What functions ask of the stack around them. Any answer may be `Unknown`."""
+
+    def reference(self, resource: str) -> Any: ...
+
+    def attribute(self, resource: str, path: Sequence[Any]) -> Any:
+        """`path` is the attribute's name and then keys into it; empty for all attributes."""
+
+    def facade(self, part: str) -> Any:
+        """The `metadata`, `deletion_policy` or `update_policy` of the resource around the stack."""
+
+    def availability_zones(self) -> Any: ...
+
+
+class Unbuilt:
+    """The resolver of a stack of which nothing exists."""
+
+    def reference(self, resource: str) -> Any:
+        return Unknown()
+
+    def attribute(self, resource: str, path: Sequence[Any]) -> Any:
+        return Unknown()
+
+    def facade(self, part: str) -> Any:
+        return Unknown()
+
+    def availability_zones(self) -> Any:
+        return Unknown()
+
+
+class Evaluation:
+    """Collects `faults`; only `LimitExceeded` is raised. All its calls share one allowance of size."""
+
+    def __init__(self, bound: "BoundTemplate", resolver: Resolver, at: Location) -> None:
+        self.bound = bound
+        self.resolver = resolver
+        self.version = bound.template.version
+        self.limits = bound.library.limits
+        self.faults: list[Fault] = []
+        self.at = at
+        self._spent = 0
+
+    def value(self, expression: Any) -> Any:
+        result = self.item(expression)
+        return None if result is OMITTED else result
+
+    def item(self, expression: Any) -> Any:
+        """Like `value`, but it may be `OMITTED`."""
+        if isinstance(expression, Call):
+            return self._call(expression)
+        if isinstance(expression, dict):
+            pairs = ((key, self.item(part)) for key, part in expression.items())
+            return {key: value for key, value in pairs if value is not OMITTED}
+        if isinstance(expression, list):
+            return [value for value in map(self.item, expression) if value is not OMITTED]
+        return expression
+
+    def try_out(self, expression: Any) -> Any:
+        """Resolve what may never be used, so that its faults are warnings."""
+        start = len(self.faults)
+        result = self.value(expression)
+        self._soften(start)
+        return result
+
+    def truth(self, condition: Any, *, reached: bool = True) -> bool | None:
+        """Of a boolean, a condition's name, or what resolves to either. None if it is unknown.
+        The faults of one that is not sure to be `reached` are warnings."""
+        start = len(self.faults)
+        truth = self.value(condition)
+        if isinstance(truth, Unknown):
+            truth = None
+        elif truth is None:
+            truth = True
+        elif not isinstance(truth, bool):
+            truth, faults = self.bound.conditions.named(truth, self.at)
+            self.faults += faults
+        if not reached:
+            self._soften(start)
+        return truth if truth is None else bool(truth)
+
+    def afford(self, size: int) -> None:
+        """Call this before making something of that size."""
+        self._spent += size
+        self.enforce("max_value_size", self._spent, "the size of what functions make of a value")
+
+    def enforce(self, limit: str, amount: int, what: str) -> None:
+        self.limits.enforce(limit, amount, what, self.at)
+
+    def _soften(self, start: int) -> None:
+        self.faults[start:] = [dataclasses.replace(f, warning=True) for f in self.faults[start:]]
+
+    def _call(self, call: Call) -> Any:
+        outer, self.at = self.at, call.location
+        try:
+            if call.flaw is not None:
+                raise InvalidValue(call.flaw)
+            return self._apply(call)
+        except NotKnownYet:
+            pass
+        except InvalidValue as error:
+            self.faults.append(call.fault(self.bound.secrets.mask(str(error))))
+        except UnicodeError:
+            self.faults.append(call.fault("the text is not valid Unicode"))
+        except LimitExceeded:
+            raise
+        except TemplateError as error:
+            # An output of a nested stack has failed.
+            self.faults += error.faults
+        finally:
+            self.at = outer
+        return Unknown()
+
+    def _apply(self, call: Call) -> Any:
+        function = FUNCTIONS[call.name]
+        if function.lazy:
+            return function.resolve(call.arguments, self)
+        arguments = self.value(call.arguments)
+        before = self._spent
+        result = function.resolve(arguments, self)
+        size, depth = measure(result, self.limits.max_value_size)
+        self.afford(max(0, size - (self._spent - before)))
+        self.enforce("max_nesting", depth, "the nesting of a value")
+        secrets = self.bound.secrets
+        if function.rewrites and secrets.within(arguments):
+            secrets.add_derived(result, arguments)
+        return result

@@ -1,0 +1,110 @@
+"""What a function is, and the checks of arguments that many share."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from heatlite.errors import nearest
+from heatlite.template.faults import InvalidValue
+from heatlite.template.values import KIND_NAMES, NotKnownYet, Unknown, describe, is_known
+from heatlite.template.versions import Version
+
+if TYPE_CHECKING:
+    from heatlite.template.evaluation import Evaluation
+
+Form = Callable[[Any, Version], None]
+#: The result of an `if` that has no value: the item that holds it is left out.
+OMITTED: Any = object()
+
+
+@dataclass(frozen=True)
+class Function:
+    """`resolve` gets resolved arguments, which it must not change, or the written ones if `lazy`.
+    It raises `InvalidValue`, or `NotKnownYet` if nothing can be told of the result.
+
+    `form` checks the written arguments, once per template. Heat refuses a template for such a
+    fault even in an output, whereas it lets an output fail to resolve. With `form_if_built`, it
+    overlooks the fault in a resource that is switched off. A function that `rewrites` text passes
+    the secrecy of its arguments on to its result.
+    """
+
+    resolve: Callable[[Any, "Evaluation"], Any]
+    form: Form | None = None
+    form_if_built: bool = False
+    lazy: bool = False
+    rewrites: bool = False
+
+
+def expect(value: Any, kind: type, what: str) -> Any:
+    if isinstance(value, Unknown):
+        raise NotKnownYet
+    if not isinstance(value, kind):
+        raise InvalidValue(f"{what} must be {KIND_NAMES[kind]}, not {describe(value)}")
+    return value
+
+
+def known(value: Any) -> Any:
+    if not is_known(value):
+        raise NotKnownYet
+    return value
+
+
+def all_of(values: list[Any], kind: type, what: str) -> list[Any]:
+    """The values that are not null. A faulty one is reported even if another is unknown."""
+    present = [value for value in values if value is not None]
+    for value in sorted(present, key=lambda value: isinstance(value, Unknown)):
+        expect(value, kind, what)
+    return present
+
+
+def unpack(arguments: Any, usage: str, least: int, most: float | None = None) -> list[Any]:
+    if isinstance(arguments, Unknown):
+        raise NotKnownYet
+    if not isinstance(arguments, list) or not least <= len(arguments) <= (most or least):
+        raise InvalidValue(f"the arguments must be {usage}")
+    return arguments
+
+
+def listed(*names: str, more: bool = False) -> Form:
+    """The form of a list with these items."""
+    usage = f"[{', '.join(names)}{', ...' if more else ''}]"
+
+    def check(arguments: Any, version: Version) -> None:
+        unpack(arguments, usage, len(names), math.inf if more else None)
+
+    return check
+
+
+def mapped(*required: str) -> Form:
+    """The form of a map with at least these keys."""
+
+    def check(arguments: Any, version: Version) -> None:
+        if not isinstance(arguments, dict):
+            raise InvalidValue(f"the arguments must be a map with {' and '.join(required)}")
+        for key in required:
+            if key not in arguments:
+                misspelt = [other for other in arguments if nearest(other, [key])]
+                hint = f"; is {misspelt[0]!r} a misspelling of it?" if misspelt else ""
+                raise InvalidValue(f"the argument {key!r} is missing{hint}")
+
+    return check
+
+
+def only_keys(arguments: dict[str, Any], allowed: tuple[str, ...]) -> None:
+    for key in arguments:
+        if key not in allowed:
+            hint = nearest(key, allowed) or f"; the arguments are {', '.join(allowed)}"
+            raise InvalidValue(f"unknown argument {key!r}{hint}")
+
+
+def index(value: Any) -> int:
+    """An integer, which may be given as text."""
+    if isinstance(value, Unknown):
+        raise NotKnownYet
+    try:
+        if isinstance(value, int | str):
+            return int(value)
+    except ValueError:
+        pass
+    raise InvalidValue(f"the index must be an integer, not {describe(value)}")

@@ -1,0 +1,82 @@
+"""`yaql`. The library is slow to load, so only a template that uses it pays for that."""
+
+import collections.abc  # noqa: F401  (yaql uses it without importing it)
+import functools
+import json
+from typing import TYPE_CHECKING, Any
+
+from heatlite.template import bounds
+from heatlite.template.faults import InvalidValue
+from heatlite.template.functions.base import Function, expect, known, mapped, only_keys
+from heatlite.template.versions import Version
+
+if TYPE_CHECKING:
+    from heatlite.template.evaluation import Evaluation
+
+#: yaql measures a value only once it has been made. This is the room for making it.
+_WORKING_MEMORY = 256 * 2**20
+
+
+@functools.cache
+def _library() -> tuple[Any, Any]:
+    import yaql
+
+    return yaql.YaqlFactory().create({"yaql.convertSetsToLists": True}), yaql.create_context()
+
+
+@functools.lru_cache(maxsize=512)
+def _parsed(expression: str) -> Any:
+    from yaql.language.exceptions import YaqlException
+
+    try:
+        return _library()[0](expression)
+    except (YaqlException, ValueError) as error:
+        raise InvalidValue(f"the expression is not valid: {error}") from None
+
+
+def _form(arguments: Any, version: Version) -> None:
+    mapped("expression")(arguments, version)
+    only_keys(arguments, ("expression", "data"))
+    if isinstance(arguments["expression"], str):
+        _parsed(arguments["expression"])
+
+
+def _yaql(arguments: Any, run: "Evaluation") -> Any:
+    from yaql.language import exceptions, expressions
+
+    parsed = _parsed(expect(arguments.get("expression"), str, "the expression"))
+    data, limits = known(arguments.get("data", {})), run.limits
+    engine, context = _library()
+    options = {
+        "yaql.limitIterators": limits.max_yaql_items,
+        "yaql.memoryQuota": limits.max_yaql_memory,
+    }
+    statement = expressions.Statement(parsed.expression, engine.copy(options))
+    try:
+        with (
+            bounds.more_memory(_WORKING_MEMORY + 4 * limits.max_yaql_memory),
+            bounds.processor_time(limits.max_expression_seconds),
+        ):
+            result = statement.evaluate({"data": data}, context.create_child_context())
+            return json.loads(json.dumps(result, default=_plain))
+    except bounds.OutOfTime:
+        raise limits.exceeded("max_expression_seconds", "the time of yaql", run.at) from None
+    # Heat has these two limits as well, and builds a stack whose output goes past them.
+    except exceptions.CollectionTooLargeException:
+        cause = limits.exceeded("max_yaql_items", "a collection's length", run.at).faults[0].cause
+    except (exceptions.MemoryQuotaExceededException, MemoryError):
+        cause = limits.exceeded("max_yaql_memory", "a value's size", run.at).faults[0].cause
+    except Exception as error:
+        if run.bound.secrets.within(arguments):
+            cause = f"{type(error).__name__} (the details may hold a secret)"
+        else:
+            cause = f"there is no key {error}" if isinstance(error, KeyError) else str(error)
+            cause = cause[:500] or type(error).__name__
+    raise InvalidValue(cause)
+
+
+def _plain(value: Any) -> str:
+    return str(value.isoformat() if hasattr(value, "isoformat") else value)
+
+
+FUNCTIONS = {"yaql": Function(_yaql, _form, form_if_built=True, rewrites=True)}

@@ -1,0 +1,53 @@
+"""`make_url`."""
+
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote, urlencode, urlunsplit
+
+from heatlite.template.faults import InvalidValue
+from heatlite.template.functions.base import Function, expect, known, only_keys
+from heatlite.template.values import describe
+from heatlite.template.versions import Version
+
+if TYPE_CHECKING:
+    from heatlite.template.evaluation import Evaluation
+
+_PARTS = ("scheme", "username", "password", "host", "port", "path", "query", "fragment")
+_DATA = dict | list | str | int | float | None
+
+
+def _check(parts: Any, version: Version) -> None:
+    """Serves written and resolved arguments alike: it passes over all that is not plain data."""
+    if not isinstance(parts, _DATA):
+        return
+    only_keys(expect(parts, dict, "the argument"), _PARTS)
+    for name, value in parts.items():
+        if not isinstance(value, _DATA):
+            continue
+        if name != "port":
+            expect(value, dict if name == "query" else str, name)
+            continue
+        try:
+            valid = isinstance(value, int | str) and 0 < int(value) < 2**16
+        except ValueError:
+            valid = False
+        if not valid:
+            raise InvalidValue(f"port must be a number from 1 to 65535, not {describe(value)}")
+
+
+def _make_url(parts: Any, run: "Evaluation") -> Any:
+    _check(parts, run.version)
+    scheme, username, password, host, port, path, query, fragment = (
+        known(parts).get(name, "") for name in _PARTS
+    )
+    if ":" in scheme:
+        raise InvalidValue("scheme cannot contain ':'")
+    login = quote(username, safe="") + (f":{quote(password, safe='')}" if password else "")
+    if host.startswith("[") and host.endswith("]"):
+        host = host[1:-1]
+    host = quote(host, safe=":")
+    place = (f"{login}@" if login else "") + (f"[{host}]" if ":" in host else host)
+    place += f":{port}" if port else ""
+    return urlunsplit((scheme, place, quote(path), urlencode(query, safe="/"), quote(fragment)))
+
+
+FUNCTIONS = {"make_url": Function(_make_url, _check, form_if_built=True, rewrites=True)}

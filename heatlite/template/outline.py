@@ -1,0 +1,76 @@
+"""Reads the fixed keys of a template, noting every fault and going on."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from heatlite.errors import nearest
+from heatlite.template.document import locate
+from heatlite.template.faults import Fault, Location
+from heatlite.template.values import KIND_NAMES, describe
+from heatlite.template.versions import Version
+
+
+@dataclass(frozen=True)
+class Part:
+    """A map in a template, which faults call `title`. Keys are named as in HOT."""
+
+    source: dict[str, Any]
+    title: str
+    location: Location
+    version: Version
+    faults: list[Fault]
+
+    def __contains__(self, key: str) -> bool:
+        return self.version.spell(key) in self.source
+
+    def at(self, key: str, *path: str | int) -> Location:
+        return locate(self.source, self.location, self.version.spell(key), *path)
+
+    def fault(self, cause: str, key: str = "", *path: str | int, warning: bool = False) -> None:
+        self.faults.append(Fault(self.at(key, *path), cause, warning))
+
+    def get(self, key: str, *kinds: type, nullable: bool = False) -> Any:
+        """None if it is missing, or is of none of the `kinds`, which is a fault."""
+        value = self.source.get(self.version.spell(key))
+        if not kinds or isinstance(value, kinds) or key not in self or (nullable and value is None):
+            return value
+        wanted = " or ".join(KIND_NAMES[kind] for kind in kinds)
+        name = self.version.spell(key)
+        self.fault(f"{name!r} of {self.title} must be {wanted}, not {describe(value)}", key)
+        return None
+
+    def require(self, key: str) -> None:
+        if key not in self:
+            self.fault(f"{self.title} has no {self.version.spell(key)!r}")
+
+    def allow(
+        self,
+        keys: Iterable[str],
+        later: dict[str, str] | None = None,
+        *,
+        noun: str = "key",
+        warning: bool = False,
+    ) -> None:
+        """`later` holds more keys, each with the HOT version that brought it."""
+        later = later or {}
+        allowed = [key if key[0].isupper() else self.version.spell(key) for key in keys]
+        allowed += [key for key, date in later.items() if self.version.since(date)]
+        for key in self.source:
+            if key not in allowed:
+                cause = f"unknown {noun} {key!r} in {self.title}{nearest(key, allowed)}"
+                if key in later and self.version.is_hot:
+                    cause = f"the {noun} {key!r} in {self.title} needs HOT version {later[key]}"
+                self.faults.append(Fault(locate(self.source, self.location, key), cause, warning))
+
+    def inner(self, source: Any, title: str, at: Location) -> "Part":
+        """If `source` is no map, that is its one fault."""
+        if isinstance(source, dict):
+            return Part(source, title, at, self.version, self.faults)
+        self.faults.append(Fault(at, f"{title} must be a map, not {describe(source)}"))
+        return Part({}, title, at, self.version, [])
+
+    def entries(self, section: str, noun: str) -> Iterator[tuple[str, "Part"]]:
+        if self.get(section):
+            for name, entry in (self.get(section, dict) or {}).items():
+                yield name, self.inner(entry, f"{noun} {name!r}", self.at(section, name))
