@@ -1,6 +1,7 @@
 """Where a cloud is and how to log in to it."""
 
 import os
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -47,7 +48,10 @@ def load_credentials(name: str | None) -> Credentials:
         if name and name not in known:
             where = config.config_filename or "any clouds.yaml"
             raise Refused(f"there is no cloud {name!r} in {where}{nearest(name, known)}")
-        region = config.get_one(name)
+        with warnings.catch_warnings():
+            # The SDK warns of its own defaults for metrics, which are not used here.
+            warnings.filterwarnings("ignore", message="Support for InfluxDB")
+            region = config.get_one(name)
     except Refused:
         raise
     except Exception as error:
