@@ -1,17 +1,20 @@
 """Nova."""
 
+import functools
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 from heatlite.cloud.collection import Collection
 from heatlite.cloud.marker import LABEL, Marker
-from heatlite.cloud.rest import Microversion
+from heatlite.cloud.rest import Microversion, Rest
 from heatlite.cloud.watcher import Reading
 
 if TYPE_CHECKING:
     from heatlite.cloud.cloud import Cloud
 
 _HIGHEST_KNOWN = (2, 96)
+_TAGS_AT_CREATE = (2, 52)
 
 
 class Compute:
@@ -19,6 +22,7 @@ class Compute:
         self._cloud = cloud
         self.servers = Servers(cloud)
         self.flavors = Flavors(cloud)
+        self.key_pairs = KeyPairs(cloud)
 
     @property
     def version(self) -> Microversion:
@@ -31,21 +35,34 @@ class Compute:
     @property
     def client(self) -> Any:
         """A python-novaclient client at the negotiated microversion."""
+        return self.client_up_to(self.version)
+
+    def client_up_to(self, highest: Microversion) -> Any:
+        """A client for what later microversions have dropped."""
+        version = min(highest, self.version)
 
         def connect() -> Any:
             from novaclient import client
 
-            arguments = self._cloud.rest("compute").adapter_arguments
-            return client.Client("{}.{}".format(*self.version), **arguments)
+            arguments = dict(self._cloud.rest("compute").adapter_arguments)
+            arguments["endpoint_type"] = arguments.pop("interface")
+            return client.Client("{}.{}".format(*version), **arguments)
 
-        return self._cloud.remembered("compute client", connect)
+        return self._cloud.remembered(("compute client", version), connect)
+
+    @functools.cached_property
+    def api(self) -> Rest:
+        """JSON at the negotiated microversion. The client ends every list with a spare request."""
+        rest = Rest(self._cloud.session, self._cloud.credentials, "compute")
+        rest.adapter_arguments["default_microversion"] = "{}.{}".format(*self.version)
+        return rest
 
     def availability_zones(self) -> list[str]:
         zones = self.client.availability_zones.list(detailed=False)
         return [zone.zoneName for zone in zones]
 
     def quota_left(self) -> dict[str, int]:
-        limits = {limit.name: limit.value for limit in self.client.limits.get().absolute}
+        limits = self.api.get("/limits")["limits"]["absolute"]
         names = {
             "instances": ("Instances", "Instances"),
             "cores": ("Cores", "Cores"),
@@ -61,21 +78,30 @@ class Compute:
 class Servers(Collection):
     noun = "server"
 
+    @property
+    def marked_by_tags(self) -> bool:
+        """A Nova that takes no tags at create carries the marker in metadata."""
+        return self.cloud.compute.version >= _TAGS_AT_CREATE
+
     def marked(self, marker: Marker) -> str | None:
-        return next((one["id"] for one in self._list(tags=marker.tags[-1])), None)
+        if self.marked_by_tags:
+            found = self._list(tags=marker.tags[-1])
+        else:
+            found = (s for s in self._list() if marker.metadata.items() <= s["metadata"].items())
+        return next((server["id"] for server in found), None)
 
     def _list(self, **filters: str) -> Iterable[Reading]:
-        found = self.cloud.compute.client.servers.list(search_opts=filters, limit=-1)
-        return [server.to_dict() for server in found]
+        return self.cloud.compute.api.list("/servers/detail", "servers", **filters)
 
     def _read(self, object_id: str) -> Reading:
-        return dict(self.cloud.compute.client.servers.get(object_id).to_dict())
+        return dict(self.cloud.compute.api.get(f"/servers/{quote(object_id, safe='')}")["server"])
 
     def _named(self, name: str) -> Iterable[Reading]:
+        # Nova's name filter is a regular expression in the dialect of its database.
         return self._list()
 
     def _watched(self, ids: set[str]) -> Iterable[Reading]:
-        return self._list(tags=LABEL)
+        return self._list(tags=LABEL) if self.marked_by_tags else self._list()
 
     def _explain(self, reading: Reading) -> str | None:
         return (reading.get("fault") or {}).get("message")
@@ -85,7 +111,21 @@ class Flavors(Collection):
     noun = "flavor"
 
     def _read(self, object_id: str) -> Reading:
-        return dict(self.cloud.compute.client.flavors.get(object_id).to_dict())
+        return dict(self.cloud.compute.api.get(f"/flavors/{quote(object_id, safe='')}")["flavor"])
 
     def _named(self, name: str) -> Iterable[Reading]:
-        return self.cloud.rest("compute").list("/flavors/detail", "flavors")
+        return self.cloud.compute.api.list("/flavors/detail", "flavors")
+
+
+class KeyPairs(Collection):
+    """A key pair's name is its id."""
+
+    noun = "key pair"
+
+    def _read(self, object_id: str) -> Reading:
+        path = f"/os-keypairs/{quote(object_id, safe='')}"
+        return {**self.cloud.compute.api.get(path)["keypair"], "id": object_id}
+
+    def _named(self, name: str) -> Iterable[Reading]:
+        listed = self.cloud.compute.api.list("/os-keypairs", "keypairs")
+        return ({**one["keypair"], "id": one["keypair"]["name"]} for one in listed)

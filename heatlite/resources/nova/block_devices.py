@@ -1,0 +1,192 @@
+"""The three ways to describe a server's disks, each turned into Nova's own form."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from heatlite.plugin import Cloud, InvalidValue, Schema, prop
+
+Device = dict[str, Any]
+_NOT_BOOTABLE = -1
+_ROOT_DEVICES = ("vda", "/dev/vda")
+_DELETE = "Delete the volume with the server. By default, only a volume that is made for it is."
+_NOT_IN_NOVA = "Nova has no counterpart"
+
+
+class BlockDevice(Schema):
+    device_name: str = prop("Device in the server. The server boots from vda.")
+    volume_id: str | None = prop("Volume to use.", default=None, constraint="cinder.volume")
+    snapshot_id: str | None = prop(
+        "Snapshot to make a volume from.", default=None, constraint="cinder.snapshot"
+    )
+    volume_size: int | None = prop("Size of the new volume in GiB.", default=None)
+    delete_on_termination: bool | None = prop(_DELETE, default=None)
+
+    def device(self) -> Device:
+        source, uuid = _one_source(volume=self.volume_id, snapshot=self.snapshot_id)
+        return _volume(
+            source,
+            uuid,
+            self.delete_on_termination,
+            device_name=self.device_name,
+            volume_size=self.volume_size,
+            boot_index=0 if self.device_name in _ROOT_DEVICES else _NOT_BOOTABLE,
+        )
+
+
+class BlockDeviceV2(Schema):
+    volume_id: str | None = prop("Volume to use.", default=None, constraint="cinder.volume")
+    snapshot_id: str | None = prop(
+        "Snapshot to make a volume from.", default=None, constraint="cinder.snapshot"
+    )
+    image: str | None = prop(
+        "Image to make a volume from.", default=None, constraint="glance.image"
+    )
+    image_id: str | None = prop(
+        "Image to make a volume from.",
+        default=None,
+        constraint="glance.image",
+        deprecated="use image",
+    )
+    swap_size: int | None = prop("Size of a swap disk in MiB.", default=None)
+    ephemeral_size: int | None = prop("Size of an ephemeral disk in GiB.", default=None, min=1)
+    ephemeral_format: str | None = prop(
+        "File system of an ephemeral disk.",
+        default=None,
+        choices=("ext2", "ext3", "ext4", "xfs", "ntfs"),
+    )
+    volume_size: int | None = prop("Size of the new volume in GiB.", default=None)
+    volume_type: str | None = prop(
+        "Type of the new volume.", default=None, constraint="cinder.vtype"
+    )
+    boot_index: int | None = prop(
+        "Place in the boot order, from 0; -1 for none. A server without an image boots from its "
+        "first volume by default.",
+        default=None,
+    )
+    device_name: str | None = prop("Device in the server.", default=None)
+    device_type: str | None = prop("Kind of device.", default=None, choices=("cdrom", "disk"))
+    disk_bus: str | None = prop(
+        "Bus of the device.",
+        default=None,
+        choices=("ide", "lame_bus", "sata", "scsi", "usb", "virtio"),
+    )
+    delete_on_termination: bool | None = prop(_DELETE, default=None)
+
+    def device(self) -> Device:
+        source, uuid = _one_source(
+            volume=self.volume_id,
+            snapshot=self.snapshot_id,
+            image=self.image or self.image_id,
+            swap=self.swap_size,
+            ephemeral=self.ephemeral_size or self.ephemeral_format,
+        )
+        common = {
+            "device_name": self.device_name,
+            "device_type": self.device_type,
+            "disk_bus": self.disk_bus,
+            "boot_index": self.boot_index,
+        }
+        if source not in ("swap", "ephemeral"):
+            sizing = {"volume_size": self.volume_size, "volume_type": self.volume_type}
+            return _volume(source, uuid, self.delete_on_termination, **common, **sizing)
+        local = {
+            "source_type": "blank",
+            "destination_type": "local",
+            "delete_on_termination": True,
+            "boot_index": _NOT_BOOTABLE,
+            "guest_format": "swap" if source == "swap" else self.ephemeral_format,
+            "volume_size": self.swap_size or self.ephemeral_size,
+        }
+        return _without_unset({**common, **local})
+
+
+class Ebs(Schema):
+    snapshot: str | None = prop(
+        "Snapshot to make the volume from.",
+        name="SnapshotId",
+        default=None,
+        constraint="cinder.snapshot",
+    )
+    size: str | None = prop("Size in GiB.", name="VolumeSize", default=None, pattern="[0-9]+")
+    delete: bool = prop(
+        "Delete the volume with the instance.", name="DeleteOnTermination", default=True
+    )
+    iops: float | None = prop("Operations per second.", name="Iops", unsupported=_NOT_IN_NOVA)
+    volume_type: str | None = prop("EBS volume type.", name="VolumeType", unsupported=_NOT_IN_NOVA)
+
+
+class EbsMapping(Schema):
+    device_name: str = prop("Device in the instance. It boots from vda.", name="DeviceName")
+    ebs: Ebs | None = prop("The volume to make.", name="Ebs", default=None)
+    no_device: dict[str, Any] | None = prop(
+        "Leaves out a device of the image.", name="NoDevice", unsupported=_NOT_IN_NOVA
+    )
+    virtual_name: str | None = prop(
+        "Name of an instance store.", name="VirtualName", unsupported=_NOT_IN_NOVA
+    )
+
+    def device(self) -> Device:
+        if not (self.ebs and (self.ebs.snapshot or self.ebs.size)):
+            raise InvalidValue("a block device needs an Ebs with a SnapshotId or a VolumeSize")
+        return _volume(
+            "snapshot" if self.ebs.snapshot else "blank",
+            self.ebs.snapshot,
+            self.ebs.delete,
+            device_name=self.device_name,
+            volume_size=int(self.ebs.size) if self.ebs.size else None,
+            boot_index=0 if self.device_name in _ROOT_DEVICES else _NOT_BOOTABLE,
+        )
+
+
+def devices(
+    name: str, mappings: Sequence[BlockDevice | BlockDeviceV2 | EbsMapping] | None, has_image: bool
+) -> list[Device]:
+    """The devices of the property `name`, each with a boot index. Raises `InvalidValue`."""
+    found = []
+    for index, mapping in enumerate(mappings or ()):
+        try:
+            found.append(mapping.device())
+        except InvalidValue as error:
+            raise InvalidValue(str(error), name, index) from None
+    can_boot = has_image or any(device.get("boot_index") == 0 for device in found)
+    for device in found:
+        if "boot_index" not in device:
+            device["boot_index"] = _NOT_BOOTABLE if can_boot else 0
+            can_boot = True
+    if sum(device["boot_index"] == 0 for device in found) > 1:
+        raise InvalidValue("only one block device can be the first to boot from", name)
+    return found
+
+
+def existing_volumes(found: Iterable[Device]) -> dict[str, Device]:
+    """The devices that are volumes made elsewhere, by the names that the template gives them."""
+    return {device["uuid"]: device for device in found if device["source_type"] == "volume"}
+
+
+def with_ids(cloud: Cloud, device: Device) -> Device:
+    sources = {
+        "volume": cloud.storage.volumes,
+        "snapshot": cloud.storage.snapshots,
+        "image": cloud.images,
+    }
+    if device["source_type"] not in sources:
+        return device
+    return {**device, "uuid": sources[device["source_type"]].find(device["uuid"])["id"]}
+
+
+def _one_source(**sources: Any) -> tuple[str, Any]:
+    given = [(source, value) for source, value in sources.items() if value]
+    if len(given) != 1:
+        raise InvalidValue(f"a block device needs exactly one source of: {', '.join(sources)}")
+    return given[0]
+
+
+def _volume(source: str, uuid: str | None, delete: bool | None, **fields: Any) -> Device:
+    # Nobody else would ever delete a volume that Nova makes.
+    delete = source != "volume" if delete is None else delete
+    kind = {"source_type": source, "destination_type": "volume", "delete_on_termination": delete}
+    return _without_unset({**kind, "uuid": uuid, **fields})
+
+
+def _without_unset(device: Device) -> Device:
+    return {key: value for key, value in device.items() if value not in (None, "")}

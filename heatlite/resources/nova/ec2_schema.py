@@ -1,0 +1,35 @@
+"""The properties that an instance and a launch configuration have in common."""
+
+from typing import Any
+
+from heatlite.plugin import Schema, prop
+from heatlite.resources.nova.block_devices import EbsMapping
+
+NOT_IN_NOVA = "Nova has no counterpart"
+
+
+class KeyValue(Schema):
+    key: str = prop("The key.", name="Key")
+    value: str = prop("Its value.", name="Value")
+
+
+class LaunchProperties(Schema):
+    key_name: str | None = prop(
+        "Key pair to install.", name="KeyName", default=None, constraint="nova.keypair"
+    )
+    user_data: str | None = prop(
+        "A script to run at the first boot.", name="UserData", default=None
+    )
+    security_groups: list[Any] | None = prop(
+        "Names or ids of security groups.", name="SecurityGroups", default=None
+    )
+    mappings: list[EbsMapping] | None = prop(
+        "Volumes to make and boot with.", name="BlockDeviceMappings", default=None
+    )
+    scheduler_hints: list[KeyValue] | None = prop(
+        "Hints for Nova's scheduler. A key may be repeated.",
+        name="NovaSchedulerHints",
+        default=None,
+    )
+    kernel: str | None = prop("Kernel image.", name="KernelId", unsupported=NOT_IN_NOVA)
+    ram_disk: str | None = prop("RAM disk image.", name="RamDiskId", unsupported=NOT_IN_NOVA)

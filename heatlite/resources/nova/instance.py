@@ -1,0 +1,153 @@
+"""`AWS::EC2::Instance`."""
+
+from typing import Any
+
+from heatlite.plugin import InvalidValue, Schema, attribute, is_known, prop
+from heatlite.resources.nova.base import BaseServer
+from heatlite.resources.nova.block_devices import Device, devices
+from heatlite.resources.nova.ec2_schema import NOT_IN_NOVA, KeyValue, LaunchProperties
+from heatlite.resources.nova.interfaces import fixed_addresses
+from heatlite.resources.nova.spec import Aspect, Nic, ServerSpec
+
+
+class MountPoint(Schema):
+    volume: str = prop("The volume.", name="VolumeId", constraint="cinder.volume")
+    device: str = prop("Device to ask for. The guest may choose another.", name="Device")
+
+
+class InstanceProperties(LaunchProperties, ServerSpec):
+    aspects = {
+        "InstanceType": Aspect.FLAVOR,
+        "Tags": Aspect.METADATA,
+        "NetworkInterfaces": Aspect.INTERFACES,
+        "SubnetId": Aspect.INTERFACES,
+        "SecurityGroups": Aspect.SECURITY_GROUPS,
+        "SecurityGroupIds": Aspect.SECURITY_GROUPS,
+        "Volumes": Aspect.VOLUMES,
+        "ImageId": Aspect.IMAGE,
+    }
+    chooses_network = True
+    admin_user = "ec2-user"
+    image_update_policy = "REPLACE"
+
+    image: str = prop(
+        "Name or id of the image to boot. Another image replaces the instance.",
+        name="ImageId",
+        constraint="glance.image",
+        update=True,
+    )
+    flavor: str = prop(
+        "Name or id of the flavor.", name="InstanceType", constraint="nova.flavor", update=True
+    )
+    availability_zone: str | None = prop("Zone to boot in.", name="AvailabilityZone", default=None)
+    subnet: str | None = prop(
+        "Subnet to take an address from, if there are no NetworkInterfaces. With neither, the "
+        "instance goes on the project's oldest network.",
+        name="SubnetId",
+        default=None,
+        update=True,
+    )
+    interfaces: list[Any] | None = prop(
+        "Existing ports: ids, or maps of NetworkInterfaceId and DeviceIndex.",
+        name="NetworkInterfaces",
+        default=None,
+        update=True,
+    )
+    security_groups: list[Any] | None = prop(
+        "Names or ids of security groups.", name="SecurityGroups", default=None, update=True
+    )
+    security_group_ids: list[Any] | None = prop(
+        "Ids of further security groups.", name="SecurityGroupIds", default=None, update=True
+    )
+    labels: list[KeyValue] | None = prop(
+        "Stored as the server's metadata.", name="Tags", default=None, update=True
+    )
+    volumes: list[MountPoint] = prop(
+        "Volumes to attach once the instance is up.", name="Volumes", default=[], update=True
+    )
+    protected: str | None = prop(
+        "Forbids deleting it.", name="DisableApiTermination", unsupported=NOT_IN_NOVA
+    )
+    monitoring: bool | None = prop("Detailed metrics.", name="Monitoring", unsupported=NOT_IN_NOVA)
+    placement_group: str | None = prop(
+        "Placement group.", name="PlacementGroupName", unsupported="use NovaSchedulerHints"
+    )
+    private_address: str | None = prop(
+        "Fixed address.", name="PrivateIpAddress", unsupported="use a port in NetworkInterfaces"
+    )
+    source_check: bool | None = prop(
+        "Drops others' packets.",
+        name="SourceDestCheck",
+        unsupported="use a port in NetworkInterfaces",
+    )
+    tenancy: str | None = prop(
+        "Whether the host is shared.",
+        name="Tenancy",
+        choices=("dedicated", "default"),
+        unsupported=NOT_IN_NOVA,
+    )
+
+    def server_metadata(self) -> dict[str, str]:
+        return {label.key: label.value for label in self.labels or ()}
+
+    def nics(self) -> list[Nic]:
+        if not self.interfaces:
+            return [Nic(subnet=self.subnet or None)]
+        ports = [_indexed_port(*entry) for entry in enumerate(self.interfaces)]
+        return [Nic(port=port) for _, port in sorted(ports, key=lambda entry: entry[0])]
+
+    def group_names(self) -> list[str]:
+        groups = [*(self.security_groups or ()), *(self.security_group_ids or ())]
+        return [str(group) for group in groups if group]
+
+    def hints(self) -> dict[str, Any]:
+        found: dict[str, list[str]] = {}
+        for hint in self.scheduler_hints or ():
+            found.setdefault(hint.key, []).append(hint.value)
+        return {key: values if len(values) > 1 else values[0] for key, values in found.items()}
+
+    def block_devices(self) -> list[Device]:
+        return devices("BlockDeviceMappings", self.mappings, has_image=True)
+
+    def later_volumes(self) -> dict[str, str | None]:
+        return {mount.volume: mount.device or None for mount in self.volumes}
+
+
+class Instance(BaseServer):
+    """A virtual machine, described as in CloudFormation."""
+
+    Properties = InstanceProperties
+    props: InstanceProperties
+
+    def validate(self) -> None:
+        props = self.props
+        props.block_devices()
+        if props.interfaces and (props.security_groups or props.security_group_ids):
+            cause = "security groups cannot go with NetworkInterfaces: set them on the ports"
+            raise InvalidValue(cause, "NetworkInterfaces")
+        if len(props.later_volumes()) < len(props.volumes):
+            raise InvalidValue("a volume is listed twice", "Volumes")
+        props.nics()
+
+    @attribute("AvailabilityZone", "string")
+    def zone(self) -> str | None:
+        """The zone that the instance is in."""
+        return self.show().get("OS-EXT-AZ:availability_zone")
+
+    @attribute("PrivateIp", "string", volatile=True)
+    @attribute("PrivateDnsName", "string", volatile=True)
+    @attribute("PublicIp", "string", volatile=True)
+    @attribute("PublicDnsName", "string", volatile=True)
+    def address(self) -> str:
+        """The instance's first fixed address, or 0.0.0.0 if it has none."""
+        return next(iter(fixed_addresses(self.show())), "0.0.0.0")
+
+
+def _indexed_port(position: int, entry: Any) -> tuple[int, Any]:
+    if isinstance(entry, str) or not is_known(entry):
+        return position, entry
+    try:
+        return int(entry.get("DeviceIndex", position)), str(entry["NetworkInterfaceId"])
+    except (AttributeError, KeyError, TypeError, ValueError):
+        cause = "an interface is a port's id, or a map of NetworkInterfaceId and DeviceIndex"
+        raise InvalidValue(cause, "NetworkInterfaces", position) from None

@@ -1,0 +1,315 @@
+"""A server's network interfaces: matching them with its ports, and making up the difference.
+
+A port is *given* by the template and never deleted; or the server's *own*, made through `once`; or
+made by Nova at boot, which costs no call and goes when it is detached.
+"""
+
+import contextlib
+import dataclasses
+import hashlib
+import itertools
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from heatlite.plugin import CloudError, Marker, NotFound, Resource
+from heatlite.resources.nova.machine import Machine, Reading, require
+from heatlite.resources.nova.spec import Nic
+from heatlite.scheduler import Task
+
+OWN_PORT = "port:"
+#: Seconds that Nova's list of addresses may lag behind Neutron.
+_LAG = 120.0
+Pairs = list[tuple[Nic, Reading | None]]
+
+
+class Interfaces:
+    """Remembers "given_ports", each with its tag, and "floating_ips", each with its port."""
+
+    def __init__(self, server: Resource) -> None:
+        self._server = server
+        self._cloud = server.cloud
+        self._neutron = server.cloud.network
+        self._machine = Machine(server.cloud, server.physical_id)
+
+    def for_boot(self) -> list[dict[str, Any]] | str | None:
+        """The interfaces as novaclient takes them, after making the ports that Nova cannot."""
+        nics = [self._with_ids(nic) for nic in self._server.props.nics()]
+        if not nics:
+            require(self._cloud, (2, 37), "allocate_network: none")
+            return "none"
+        if nics[0].is_anywhere:
+            if self._server.props.chooses_network and (network := self._neutron.networks.default()):
+                return [{"net-id": network}]
+            return "auto" if self._cloud.compute.version >= (2, 37) else None
+        if any(nic.tag for nic in nics):
+            require(self._cloud, (2, 42), "the tag of an interface")
+        self.note_given()
+        requests = []
+        needy = [nic for nic in nics if _needs_own_port(nic)]
+        made = iter(self._pair(needy, self._own_ports()))
+        for nic in nics:
+            port_id = nic.port
+            if _needs_own_port(nic):
+                _, port = next(made)
+                port_id = port["id"] if port else self._make_port(nic)
+            # novaclient sends an address of either version the same way.
+            on_network = {"net-id": nic.network, "v4-fixed-ip": nic.fixed_ip}
+            requests.append({**({"port-id": port_id} if port_id else on_network), "tag": nic.tag})
+        return requests
+
+    def group_ids(self) -> list[str]:
+        names = self._server.props.group_names()
+        return sorted({self._neutron.security_groups.find(name)["id"] for name in names})
+
+    def attached(self) -> list[Reading]:
+        return self._neutron.ports.matching(device_id=self._machine.id)
+
+    def note_given(self) -> None:
+        nics = self._server.props.nics()
+        self._note("given_ports", {self._with_ids(n).port: n.tag for n in nics if n.port})
+
+    def converge(self) -> Task:
+        """Make the server's interfaces exactly those of its properties."""
+        ports = self._all_ports()
+        kept = [port for _, port in self._pair(self._wanted(), ports)]
+        yield from self._remove([port for port in ports if port not in kept])
+        yield from self.connect()
+
+    def connect(self) -> Task:
+        """Add the interfaces that are missing."""
+        pairs = self._pair(self._wanted(), self._all_ports())
+        self.note_given()
+        for nic, port in pairs:
+            if port is None or port["device_id"] != self._machine.id:
+                port_id = nic.port or (port["id"] if port else self._make_port(nic))
+                yield from self._attach(port_id, nic.tag)
+        self.point_floating_ips()
+        yield from self._until_nova_agrees()
+
+    def release(self, contested: set[str]) -> Task:
+        remembered = self._server.recall("floating_ips", {})
+        self._note(
+            "floating_ips",
+            {ip: port for ip, port in remembered.items() if f"floating_ip:{ip}" not in contested},
+        )
+        if nics := [nic for nic in self._server.props.nics() if nic.claims() & contested]:
+            pairs = self._pair([self._with_ids(nic) for nic in nics], self._all_ports())
+            yield from self._remove([port for _, port in pairs if port])
+            with contextlib.suppress(NotFound):
+                yield from self._until_nova_agrees()
+
+    def apply_groups(self) -> None:
+        groups = self.group_ids() or [self._neutron.security_groups.find("default")["id"]]
+        for port in self._governed(self.attached()):
+            if sorted(port["security_groups"]) != groups:
+                self._neutron.ports.update(port["id"], {"security_groups": groups})
+
+    def point_floating_ips(self) -> None:
+        wanted = {}
+        if any(nic.floating_ip for nic in self._server.props.nics()):
+            pairs = self._pair(self._wanted(), self.attached())
+            wanted = {nic.floating_ip: p["id"] for nic, p in pairs if nic.floating_ip and p}
+        self._drop_floating_ips(keep=wanted)
+        self._note("floating_ips", wanted)
+        for name, port_id in wanted.items():
+            floating_id = self._neutron.floating_ips.find(name)["id"]
+            self._neutron.floating_ips.update(floating_id, {"port_id": port_id})
+
+    def differ(self, ports: list[Reading]) -> bool:
+        """Whether the attached `ports` are not what the properties ask for."""
+        if any(nic.is_anywhere for nic in self._server.props.nics()):
+            return False
+        try:
+            pairs = self._pair(self._wanted(), ports)
+            return len(pairs) != len(ports) or not all(
+                port and (not nic.floating_ip or self._port_of(nic.floating_ip) == port["id"])
+                for nic, port in pairs
+            )
+        except NotFound:
+            return True
+
+    def other_groups(self, ports: list[Reading]) -> list[str] | None:
+        """The security groups of a port that has other ones than the properties name."""
+        try:
+            wanted = self.group_ids()
+        except NotFound:
+            wanted = None
+        actual = (sorted(port["security_groups"]) for port in self._governed(ports))
+        return next((groups for groups in actual if wanted != [] and groups != wanted), None)
+
+    def unmark(self) -> None:
+        for port in self._own_ports():
+            if Marker.owns(port["description"]):
+                self._neutron.ports.update(port["id"], {"description": ""})
+
+    def clean_up(self) -> None:
+        """Once the server is gone."""
+        self._drop_floating_ips(keep=())
+        for port_id in self._own_keys():
+            self._delete_own(port_id)
+
+    def _wanted(self) -> list[Nic]:
+        return [self._with_ids(nic) for nic in self._server.props.nics()]
+
+    def _with_ids(self, nic: Nic) -> Nic:
+        if nic.port:
+            port_id = self._neutron.ports.find(nic.port)["id"]
+            return Nic(port=port_id, floating_ip=nic.floating_ip, tag=nic.tag)
+        network = self._neutron.networks.find(nic.network)["id"] if nic.network else None
+        subnet = self._neutron.subnets.find(nic.subnet) if nic.subnet else {}
+        extras = dict(nic.extras)
+        if policy := extras.get("qos_policy_id"):
+            extras["qos_policy_id"] = self._neutron.qos_policies.find(policy)["id"]
+        return dataclasses.replace(
+            nic, network=network or subnet.get("network_id"), subnet=subnet.get("id"), extras=extras
+        )
+
+    def _pair(self, nics: list[Nic], ports: list[Reading]) -> Pairs:
+        """Each interface with a port of its own that fits it, if any. The choosiest goes first."""
+        given = self._server.recall("given_ports", {})
+        named = {*given, *(nic.port for nic in nics)}
+        own = self._own_keys()
+
+        def fits(nic: Nic, port: Reading) -> bool:
+            if nic.port or port["id"] in named:
+                return bool(port["id"] == nic.port and given.get(nic.port, nic.tag) == nic.tag)
+            if port["id"] in own:
+                return own[port["id"]].startswith(_key(nic)) and _includes(port, _placement(nic))
+            return _includes(port, {**_placement(nic), **nic.extras})
+
+        def choosiness(index: int) -> list[bool]:
+            nic = nics[index]
+            return [bool(x) for x in (nic.fixed_ip, nic.extras, nic.subnet, nic.network)]
+
+        free, found = list(ports), {}
+        for index in sorted(range(len(nics)), key=choosiness, reverse=True):
+            if port := next((port for port in free if fits(nics[index], port)), None):
+                found[index] = port
+                free.remove(port)
+        return [(nic, found.get(index)) for index, nic in enumerate(nics)]
+
+    def _governed(self, ports: Iterable[Reading]) -> list[Reading]:
+        """The ports that take the server's security groups."""
+        given = self._server.recall("given_ports", {})
+        return [p for p in ports if p["id"] not in given and p.get("port_security_enabled", True)]
+
+    def _own_keys(self) -> dict[str, str]:
+        made = self._server.made()
+        return {port_id: key for key, port_id in made.items() if key.startswith(OWN_PORT)}
+
+    def _own_ports(self, skip: Iterable[str] = ()) -> list[Reading]:
+        ports = []
+        for port_id, key in self._own_keys().items():
+            if port_id in skip:
+                continue
+            if port := self._neutron.ports.get(port_id):
+                ports.append(port)
+            else:
+                self._server.forget(key)
+        return ports
+
+    def _all_ports(self) -> list[Reading]:
+        """Oldest first, so that of two alike it is the later that goes."""
+        attached = sorted(self.attached(), key=lambda port: port.get("created_at", ""))
+        return attached + self._own_ports(skip=[port["id"] for port in attached])
+
+    def _make_port(self, nic: Nic) -> str:
+        fields = {"name": f"{self._server.physical_name}-port", **_placement(nic), **nic.extras}
+        if nic.is_anywhere:
+            fields["network_id"] = self._neutron.networks.default()
+            if fields["network_id"] is None:
+                raise CloudError("the project has no network to connect the server to")
+        if fields.get("port_security_enabled", True) and (groups := self.group_ids()):
+            fields.setdefault("security_groups", groups)
+        keys = (f"{_key(nic)}{number}" for number in itertools.count())
+        port_id = self._server.once(
+            lambda marker: self._neutron.ports.create({**fields, "description": marker.text})["id"],
+            next(key for key in keys if key not in self._server.made()),
+        )
+        if "description" in fields:
+            self._neutron.ports.update(port_id, {"description": fields["description"]})
+        return port_id
+
+    def _delete_own(self, port_id: str) -> None:
+        if key := self._own_keys().get(port_id):
+            self._neutron.ports.delete(port_id)
+            self._server.forget(key)
+
+    def _is_attached(self, port: Reading | None) -> bool:
+        return port is not None and port["device_id"] == self._machine.id
+
+    def _attach(self, port_id: str, tag: str | None) -> Task:
+        options = {"tag": tag} if tag else {}
+        if tag:
+            require(self._cloud, (2, 49), "attaching an interface with a tag")
+        machine = self._machine
+        return machine.request(
+            lambda: machine.nova.interface_attach(machine.id, port_id, None, None, **options),
+            lambda _: self._is_attached(self._neutron.ports.get(port_id)),
+        )
+
+    def _remove(self, ports: list[Reading]) -> Task:
+        for port in ports:
+            if self._is_attached(port):
+                yield from self._detach(port["id"])
+            self._delete_own(port["id"])
+
+    def _detach(self, port_id: str) -> Task:
+        machine = self._machine
+        with contextlib.suppress(NotFound):
+            yield from machine.request(lambda: machine.nova.interface_detach(machine.id, port_id))
+            yield from self._neutron.ports.until(port_id, lambda p: not self._is_attached(p))
+
+    def _until_nova_agrees(self) -> Task:
+        actual = {ip["ip_address"] for port in self.attached() for ip in port["fixed_ips"]}
+        if not (yield from self._machine.within(_LAG, lambda s: set(fixed_addresses(s)) == actual)):
+            self._server.host.report("Nova's list of addresses has not caught up with Neutron's")
+
+    def _port_of(self, floating_ip: str) -> str | None:
+        floating_ips = self._neutron.floating_ips
+        return (floating_ips.get(floating_ips.find(floating_ip)["id"]) or {}).get("port_id")
+
+    def _drop_floating_ips(self, keep: Iterable[str]) -> None:
+        floating_ips = self._neutron.floating_ips
+        for name, port_id in self._server.recall("floating_ips", {}).items():
+            with contextlib.suppress(NotFound):
+                if name not in keep and self._port_of(name) == port_id:
+                    floating_ips.update(floating_ips.find(name)["id"], {"port_id": None})
+
+    def _note(self, key: str, value: dict[Any, Any]) -> None:
+        if self._server.recall(key, {}) != value:
+            self._server.remember(key, value)
+
+
+def fixed_addresses(server: Reading) -> list[str]:
+    entries = itertools.chain.from_iterable(server["addresses"].values())
+    return [entry["addr"] for entry in entries if entry.get("OS-EXT-IPS:type") != "floating"]
+
+
+def _needs_own_port(nic: Nic) -> bool:
+    return not nic.port and bool(nic.subnet or nic.extras or nic.tag)
+
+
+def _key(nic: Nic) -> str:
+    """Begins the keys of own ports. It holds what cannot be read back from a port for certain."""
+    settings = json.dumps([nic.extras, nic.tag], sort_keys=True)
+    return f"{OWN_PORT}{hashlib.sha256(settings.encode()).hexdigest()[:12]}:"
+
+
+def _placement(nic: Nic) -> dict[str, Any]:
+    address = {"subnet_id": nic.subnet, "ip_address": nic.fixed_ip}
+    address = {key: value for key, value in address.items() if value}
+    fields: dict[str, Any] = {"network_id": nic.network} if nic.network else {}
+    if address and "fixed_ips" not in nic.extras:
+        fields["fixed_ips"] = [address]
+    return fields
+
+
+def _includes(actual: Any, wanted: Any) -> bool:
+    """Whether `actual` has all of `wanted`: Neutron adds fields to what it is sent."""
+    if isinstance(wanted, dict) and isinstance(actual, dict):
+        return all(_includes(actual.get(key), value) for key, value in wanted.items())
+    if wanted and isinstance(wanted, list) and isinstance(actual, list):
+        return all(any(_includes(one, item) for one in actual) for item in wanted)
+    return bool(actual == wanted)

@@ -1,0 +1,129 @@
+"""`OS::Nova::Server`."""
+
+import ipaddress
+from collections.abc import Callable
+from typing import Any
+
+from heatlite.plugin import CloudError, attribute, select
+from heatlite.resources.nova.base import BaseServer
+from heatlite.resources.nova.interfaces import Interfaces, fixed_addresses
+from heatlite.resources.nova.machine import Reading
+from heatlite.resources.nova.server_schema import ServerProperties
+
+_CONSOLE_PROTOCOLS = {
+    "novnc": "vnc",
+    "xvpvnc": "vnc",
+    "spice-html5": "spice",
+    "rdp-html5": "rdp",
+    "serial": "serial",
+    "webmks": "mks",
+}
+
+
+class Server(BaseServer):
+    """A virtual machine."""
+
+    Properties = ServerProperties
+    props: ServerProperties
+
+    def validate(self) -> None:
+        self.props.validate()
+
+    @attribute("name", "string")
+    def server_name(self) -> str:
+        """The server's name."""
+        return str(self.show()["name"])
+
+    @attribute("networks", "map", volatile=True)
+    def networks(self) -> dict[str, list[str]]:
+        """The fixed and floating addresses, under both the name and the id of each network."""
+        return self._by_network(lambda port, address: address.get("ip_address"))
+
+    @attribute("addresses", "map", volatile=True)
+    def addresses(self) -> dict[str, list[Reading]]:
+        """As `networks`, with each address a map that also has its port, subnets and network."""
+
+        def describe(port: Reading, address: Reading) -> Reading:
+            neutron = self.cloud.network
+            version = ipaddress.ip_address(address["ip_address"]).version
+            entry = {
+                "addr": address["ip_address"],
+                "OS-EXT-IPS-MAC:mac_addr": port["mac_address"],
+                "OS-EXT-IPS:type": "floating",
+                "port": port["id"],
+                "version": version,
+            }
+            if "subnet_id" not in address:
+                return entry
+            return {
+                **entry,
+                "OS-EXT-IPS:type": "fixed",
+                # Heat gives a list here.
+                "version": [version],
+                "subnets": [neutron.subnets.find(ip["subnet_id"]) for ip in port["fixed_ips"]],
+                "network": neutron.networks.find(port["network_id"]),
+            }
+
+        return self._by_network(describe)
+
+    @attribute("first_address", volatile=True, deprecated="use networks")
+    def first_address(self) -> str:
+        """The first fixed address, or an empty string."""
+        return next(iter(fixed_addresses(self.show())), "")
+
+    @attribute("instance_name", "string")
+    def instance_name(self) -> str | None:
+        """The server's name on its hypervisor, which only administrators see."""
+        return self.show().get("OS-EXT-SRV-ATTR:instance_name")
+
+    @attribute("accessIPv4", "string", volatile=True, deprecated="use networks")
+    def access_ipv4(self) -> str | None:
+        """The IPv4 address that was set by hand as the way to reach the server."""
+        return self.show().get("accessIPv4")
+
+    @attribute("accessIPv6", "string", volatile=True, deprecated="use networks")
+    def access_ipv6(self) -> str | None:
+        """The IPv6 address that was set by hand as the way to reach the server."""
+        return self.show().get("accessIPv6")
+
+    @attribute("tags", "list", volatile=True)
+    def tags(self) -> list[str] | None:
+        """The server's tags."""
+        return self.show().get("tags")
+
+    @attribute("console_urls", "map", volatile=True, secret=True)
+    def console_urls(self, *path: Any) -> Any:
+        """The URL of each type of console, or why there is none: novnc, xvpvnc, spice-html5,
+        rdp-html5, serial and webmks."""
+        asked = [kind for kind in _CONSOLE_PROTOCOLS if not path or kind == path[0]]
+        return select({kind: self._console_url(kind) for kind in asked}, path)
+
+    @attribute("os_collect_config", "map")
+    def os_collect_config(self) -> Reading:
+        """The settings of the guest's deployment agent. Empty without software deployments."""
+        return {}
+
+    def _by_network(self, value: Callable[[Reading, Reading], Any]) -> dict[str, list[Any]]:
+        """Read from Neutron, because Nova's list lags and has no ids."""
+        neutron = self.cloud.network
+        ports = Interfaces(self).attached()
+        floating = neutron.floating_ips.matching(port_id=[p["id"] for p in ports]) if ports else []
+        found: dict[str, list[Any]] = {}
+        for port in ports:
+            addresses = port["fixed_ips"] + [
+                {"ip_address": one["floating_ip_address"]}
+                for one in floating
+                if one["port_id"] == port["id"]
+            ]
+            network = neutron.networks.find(port["network_id"])
+            for key in filter(None, (network["name"], network["id"])):
+                found.setdefault(key, []).extend(value(port, one) for one in addresses)
+        return found
+
+    def _console_url(self, kind: str) -> str:
+        body = {"remote_console": {"protocol": _CONSOLE_PROTOCOLS[kind], "type": kind}}
+        path = f"/servers/{self.physical_id}/remote-consoles"
+        try:
+            return str(self.cloud.compute.api.request("POST", path, body)["remote_console"]["url"])
+        except CloudError as error:
+            return f"Cannot get console url: {error}"

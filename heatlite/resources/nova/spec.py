@@ -1,0 +1,105 @@
+"""What a template asks of a server, in the terms that both server types share."""
+
+import enum
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from heatlite.plugin import Schema
+
+
+class Aspect(enum.Enum):
+    """A part of a server that can change in place."""
+
+    NAME = enum.auto()
+    IMAGE = enum.auto()
+    FLAVOR = enum.auto()
+    USER_DATA = enum.auto()
+    PASSWORD = enum.auto()
+    METADATA = enum.auto()
+    TAGS = enum.auto()
+    INTERFACES = enum.auto()
+    SECURITY_GROUPS = enum.auto()
+    VOLUMES = enum.auto()
+
+
+@dataclass(frozen=True)
+class Nic:
+    """A network interface, by names or ids. One that names nothing may be on any network."""
+
+    network: str | None = None
+    subnet: str | None = None
+    port: str | None = None
+    fixed_ip: str | None = None
+    floating_ip: str | None = None
+    tag: str | None = None
+    #: Further fields of its port, as Neutron names them.
+    extras: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_anywhere(self) -> bool:
+        return not (self.network or self.subnet or self.port)
+
+    def claims(self) -> set[str]:
+        place, mac = self.network or self.subnet, self.extras.get("mac_address")
+        keys = {
+            f"port:{self.port}": self.port,
+            f"address:{place}:{self.fixed_ip}": self.fixed_ip,
+            f"address:{place}:{mac}": mac,
+        }
+        return {key for key, value in keys.items() if value}
+
+
+class ServerSpec(Schema):
+    """A type's properties declare these attributes under their own template names, or leave them
+    at these values. The methods look into values, and so may raise `NotKnownYet`."""
+
+    #: The aspect of each updatable property, by its name in templates.
+    aspects: ClassVar[Mapping[str, Aspect]]
+    #: Among several networks one is chosen, where Nova would refuse to.
+    chooses_network: ClassVar[bool] = False
+
+    flavor: str
+    image: str | None = None
+    name: str | None = None
+    key_name: str | None = None
+    availability_zone: str | None = None
+    admin_pass: str | None = None
+    admin_user: str | None = None
+    config_drive: bool | None = None
+    disk_config: str | None = None
+    personality: dict[str, Any] | None = None
+    tags: list[str] | None = None
+    user_data: str | None = None
+    user_data_format: str = "HEAT_CFNTOOLS"
+    flavor_update_policy: str = "RESIZE"
+    image_update_policy: str = "REBUILD"
+    user_data_update_policy: str = "REPLACE"
+
+    def server_metadata(self) -> dict[str, str]:
+        raise NotImplementedError
+
+    def nics(self) -> list[Nic]:
+        raise NotImplementedError
+
+    def group_names(self) -> list[str]:
+        raise NotImplementedError
+
+    def hints(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def block_devices(self) -> Sequence[dict[str, Any]]:
+        """In the form of Nova's `block_device_mapping_v2`, with each `uuid` a name or an id."""
+        raise NotImplementedError
+
+    def later_volumes(self) -> dict[str, str | None]:
+        """The device of each volume to attach once the server is up."""
+        return {}
+
+    def boots_from_volume(self) -> bool:
+        return any(device["boot_index"] == 0 for device in self.block_devices())
+
+    def spelling(self, aspect: Aspect) -> str | None:
+        """The property behind an aspect. Of several, the first that is set."""
+        names = [name for name, its_aspect in self.aspects.items() if its_aspect is aspect]
+        return min(names, key=lambda name: not self.given().get(name), default=None)

@@ -1,0 +1,99 @@
+"""The volumes of a server: those that it attaches after boot, and those that Nova deletes with it."""
+
+import contextlib
+import functools
+from collections.abc import Iterable, Mapping
+
+from heatlite.plugin import CloudError, NotFound, Resource
+from heatlite.resources.cinder.tasks import VolumeAttachTask, VolumeDetachTask
+from heatlite.resources.nova.block_devices import existing_volumes
+from heatlite.resources.nova.machine import Reading
+from heatlite.scheduler import PollingTaskGroup, Task
+
+_ATTACHED = "os-extended-volumes:volumes_attached"
+
+
+class Volumes:
+    """Remembers "volumes", the device of each that it may have attached, and "doomed_volumes"."""
+
+    def __init__(self, server: Resource) -> None:
+        self._server = server
+        self._cloud = server.cloud
+        self._volumes = server.cloud.storage.volumes
+
+    def converge(self) -> Task:
+        """Detach, all at once, what the properties no longer list; then attach what they do."""
+        wanted = self._by_id(self._server.props.later_volumes())
+        held = self._server.recall("volumes", {})
+        yield from self._detach(volume for volume, _ in held.items() - wanted.items())
+        if held != wanted:
+            self._server.remember("volumes", wanted)
+        yield from self._attach(wanted)
+
+    def note_attached(self) -> None:
+        self._server.remember("volumes", self._by_id(self._server.props.later_volumes()))
+
+    def missing_from(self, server: Reading) -> list[str]:
+        attached = {volume["id"] for volume in server[_ATTACHED]}
+
+        def is_attached(name: str) -> bool:
+            with contextlib.suppress(NotFound):
+                return name in attached or self._volumes.find(name)["id"] in attached
+            return False
+
+        return [name for name in self._server.props.later_volumes() if not is_attached(name)]
+
+    def release(self, names: Iterable[str]) -> Task:
+        released = set(self._by_id(dict.fromkeys(names)))
+        yield from self._detach(released)
+        held = self._server.recall("volumes", {})
+        self._server.remember("volumes", {v: held[v] for v in held.keys() - released})
+
+    def reclaim(self) -> Task:
+        at_boot = existing_volumes(self._server.props.block_devices())
+        devices = {n: d.get("device_name") for n, d in at_boot.items() if d["boot_index"] != 0}
+        yield from self._attach(self._by_id(devices))
+        yield from self.converge()
+
+    def before_delete(self) -> Task:
+        yield from self._detach(self._server.recall("volumes", {}))
+        # Only a server that has such volumes pays for this look.
+        if (doomed := self._server.recall("doomed_volumes")) is not None:
+            server = self._cloud.compute.servers.get(self._server.physical_id) or {}
+            found = [v["id"] for v in server.get(_ATTACHED, ()) if v.get("delete_on_termination")]
+            self._server.remember("doomed_volumes", sorted({*doomed, *found}))
+
+    def after_delete(self) -> Task:
+        doomed = self._server.recall("doomed_volumes", ())
+        return PollingTaskGroup(functools.partial(self._see_deleted, one) for one in doomed)()
+
+    def _see_deleted(self, volume_id: str) -> Task:
+        """Nova only asks Cinder, and ignores a refusal."""
+        at_rest = ("available", "error", "error_deleting")
+        volume = yield from self._volumes.until(
+            volume_id, lambda v: v is None or v["status"] in at_rest or self._is_elsewhere(v)
+        )
+        if volume is not None:
+            try:
+                self._cloud.storage.client.volumes.delete(volume_id)
+            except NotFound:
+                return
+            except CloudError as error:
+                if error.transient:
+                    raise
+                raise CloudError(f"its volume {volume_id} was not deleted: {error}") from None
+            yield from self._volumes.until_gone(volume_id, failed={"error_deleting"})
+
+    def _is_elsewhere(self, volume: Reading) -> bool:
+        return any(one["server_id"] != self._server.physical_id for one in volume["attachments"])
+
+    def _by_id(self, devices: Mapping[str, str | None]) -> dict[str, str | None]:
+        return {self._volumes.find(name)["id"]: device for name, device in devices.items()}
+
+    def _attach(self, devices: Mapping[str, str | None]) -> Task:
+        cloud, server_id = self._cloud, self._server.physical_id
+        return PollingTaskGroup(VolumeAttachTask(cloud, server_id, *x) for x in devices.items())()
+
+    def _detach(self, volume_ids: Iterable[str]) -> Task:
+        cloud, server_id = self._cloud, self._server.physical_id
+        return PollingTaskGroup(VolumeDetachTask(cloud, server_id, one) for one in volume_ids)()
