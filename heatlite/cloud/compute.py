@@ -1,13 +1,12 @@
 """Nova."""
 
-import functools
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from heatlite.cloud.collection import Collection
 from heatlite.cloud.marker import LABEL, Marker
-from heatlite.cloud.rest import Microversion, Rest
+from heatlite.cloud.rest import Microversion
 from heatlite.cloud.watcher import Reading
 
 if TYPE_CHECKING:
@@ -44,25 +43,25 @@ class Compute:
         def connect() -> Any:
             from novaclient import client
 
-            arguments = dict(self._cloud.rest("compute").adapter_arguments)
-            arguments["endpoint_type"] = arguments.pop("interface")
+            arguments = self._cloud.rest("compute").adapter_arguments
             return client.Client("{}.{}".format(*version), **arguments)
 
         return self._cloud.remembered(("compute client", version), connect)
 
-    @functools.cached_property
-    def api(self) -> Rest:
-        """JSON at the negotiated microversion. The client ends every list with a spare request."""
-        rest = Rest(self._cloud.session, self._cloud.credentials, "compute")
-        rest.adapter_arguments["default_microversion"] = "{}.{}".format(*self.version)
-        return rest
+    def request(self, method: str, path: str, body: Any = None) -> Any:
+        """JSON at the negotiated microversion, for what the client lacks."""
+        return self._cloud.rest("compute").request(method, path, body, microversion=self.version)
+
+    def listed(self, path: str, key: str, **filters: str) -> Iterable[Reading]:
+        """Every page. The client would end each list with a spare request."""
+        return self._cloud.rest("compute").list(path, key, self.version, **filters)
 
     def availability_zones(self) -> list[str]:
         zones = self.client.availability_zones.list(detailed=False)
         return [zone.zoneName for zone in zones]
 
     def quota_left(self) -> dict[str, int]:
-        limits = self.api.get("/limits")["limits"]["absolute"]
+        limits = self.request("GET", "/limits")["limits"]["absolute"]
         names = {
             "instances": ("Instances", "Instances"),
             "cores": ("Cores", "Cores"),
@@ -91,10 +90,12 @@ class Servers(Collection):
         return next((server["id"] for server in found), None)
 
     def _list(self, **filters: str) -> Iterable[Reading]:
-        return self.cloud.compute.api.list("/servers/detail", "servers", **filters)
+        return self.cloud.compute.listed("/servers/detail", "servers", **filters)
 
     def _read(self, object_id: str) -> Reading:
-        return dict(self.cloud.compute.api.get(f"/servers/{quote(object_id, safe='')}")["server"])
+        return dict(
+            self.cloud.compute.request("GET", f"/servers/{quote(object_id, safe='')}")["server"]
+        )
 
     def _named(self, name: str) -> Iterable[Reading]:
         # Nova's name filter is a regular expression in the dialect of its database.
@@ -111,10 +112,12 @@ class Flavors(Collection):
     noun = "flavor"
 
     def _read(self, object_id: str) -> Reading:
-        return dict(self.cloud.compute.api.get(f"/flavors/{quote(object_id, safe='')}")["flavor"])
+        return dict(
+            self.cloud.compute.request("GET", f"/flavors/{quote(object_id, safe='')}")["flavor"]
+        )
 
     def _named(self, name: str) -> Iterable[Reading]:
-        return self.cloud.compute.api.list("/flavors/detail", "flavors")
+        return self.cloud.compute.listed("/flavors/detail", "flavors")
 
 
 class KeyPairs(Collection):
@@ -124,8 +127,8 @@ class KeyPairs(Collection):
 
     def _read(self, object_id: str) -> Reading:
         path = f"/os-keypairs/{quote(object_id, safe='')}"
-        return {**self.cloud.compute.api.get(path)["keypair"], "id": object_id}
+        return {**self.cloud.compute.request("GET", path)["keypair"], "id": object_id}
 
     def _named(self, name: str) -> Iterable[Reading]:
-        listed = self.cloud.compute.api.list("/os-keypairs", "keypairs")
+        listed = self.cloud.compute.listed("/os-keypairs", "keypairs")
         return ({**one["keypair"], "id": one["keypair"]["name"]} for one in listed)

@@ -156,7 +156,7 @@ class Machine:
 
     def put(self, part: str, value: Any) -> None:
         """Replace all its metadata or tags."""
-        self._cloud.compute.api.request("PUT", f"/servers/{self.id}/{part}", {part: value})
+        self._cloud.compute.request("PUT", f"/servers/{self.id}/{part}", {part: value})
 
     def delete(self) -> Task:
         """Ends when the server has let go of its ports and volumes. Being gone is no error."""

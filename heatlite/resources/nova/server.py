@@ -124,6 +124,6 @@ class Server(BaseServer):
         body = {"remote_console": {"protocol": _CONSOLE_PROTOCOLS[kind], "type": kind}}
         path = f"/servers/{self.physical_id}/remote-consoles"
         try:
-            return str(self.cloud.compute.api.request("POST", path, body)["remote_console"]["url"])
+            return str(self.cloud.compute.request("POST", path, body)["remote_console"]["url"])
         except CloudError as error:
             return f"Cannot get console url: {error}"
