@@ -1,1 +1,7 @@
 """A fake OpenStack, for the real clients. It imports nothing from the rest of heatlite."""
+
+from heatlite.simulator.faults import Fault
+from heatlite.simulator.settings import Knobs, Timings
+from heatlite.simulator.simulator import Call, Simulator
+
+__all__ = ["Call", "Fault", "Knobs", "Simulator", "Timings"]

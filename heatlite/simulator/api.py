@@ -1,0 +1,247 @@
+"""What the services share: requests, refusals, routes, microversions and paging."""
+
+import itertools
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from http import HTTPStatus
+from typing import Any, TypeVar
+from urllib.parse import urlencode
+
+from heatlite.simulator.world import Document, OverQuota, World
+
+Handler = TypeVar("Handler", bound=Callable[..., Any])
+_FAULT_NAMES = {
+    400: "badRequest",
+    403: "forbidden",
+    404: "itemNotFound",
+    405: "badMethod",
+    409: "conflictingRequest",
+    413: "overLimit",
+    429: "overLimit",
+    501: "notImplemented",
+    503: "serviceUnavailable",
+}
+
+
+@dataclass
+class Request:
+    """`root` is the URL of the whole cloud. `path` follows the service's version, if one is named."""
+
+    root: str
+    service: str
+    method: str
+    path: str
+    versioned: bool
+    query: dict[str, list[str]]
+    headers: dict[str, str]
+    body: Any
+    #: The part of the microversion after the dot.
+    minor: int = 0
+
+    def parameter(self, name: str) -> str | None:
+        return self.query[name][-1] if name in self.query else None
+
+
+@dataclass
+class Reply:
+    status: int
+    body: Any = None
+    headers: dict[str, str] = field(default_factory=dict)
+
+
+class Refusal(Exception):
+    """`name` is the type of error, for a service that gives one."""
+
+    def __init__(self, status: int, message: str, name: str | None = None) -> None:
+        super().__init__(message)
+        self.status, self.message = status, message
+        self.name = name or "HTTP" + HTTPStatus(status).phrase.replace(" ", "")
+
+
+def named_fault(refusal: Refusal) -> Document:
+    """An error as Nova and Cinder give it."""
+    name = _FAULT_NAMES.get(refusal.status, "computeFault")
+    return {name: {"code": refusal.status, "message": refusal.message}}
+
+
+@dataclass
+class Api:
+    """A service, at `/<mount>/<version>`.
+
+    `kinds` has, for each kind of its objects, the message that says that one is missing.
+    """
+
+    service: str
+    name: str
+    mount: str
+    version: str
+    kinds: dict[str, str]
+    error: Callable[[Refusal], Any] = named_fault
+    over_quota: Callable[[OverQuota], Refusal] | None = None
+    #: Whether the URL in the catalog ends in the version.
+    versioned_endpoint: bool = True
+    #: The status of the list of versions, and the version's id in that list.
+    discovery: tuple[int, str] = (200, "")
+    lowest_microversion: str = ""
+    _routes: list[tuple[str, re.Pattern[str], int, Callable[..., Any]]] = field(
+        default_factory=list
+    )
+
+    def url(self, request: Request) -> str:
+        return f"{request.root}/{self.mount}/{self.version}"
+
+    def links(self, request: Request, kind: str, object_id: str) -> list[Document]:
+        return [
+            {"rel": "self", "href": f"{self.url(request)}/{kind}/{object_id}"},
+            {"rel": "bookmark", "href": f"{request.root}/{self.mount}/{kind}/{object_id}"},
+        ]
+
+    def need(self, world: World, kind: str, object_id: str, status: int = 404) -> Document:
+        if (document := world.get(kind, object_id)) is None:
+            name = kind.title().replace("_", "").removesuffix("s") + "NotFound"
+            raise Refusal(status, self.kinds[kind].format(object_id, world=world), name)
+        return document
+
+    def route(self, method: str, path: str, status: int = 200) -> Callable[[Handler], Handler]:
+        """Declares a `handler(world, request, *parts)` that returns a body or a `Reply`.
+
+        In the path, `{servers}` is the id of an object of that kind, which the handler gets, and
+        `{name}` is any text. The first route that matches is taken.
+        """
+        pattern = re.compile(re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", path))
+
+        def declare(handler: Handler) -> Handler:
+            self._routes.append((method, pattern, status, handler))
+            return handler
+
+        return declare
+
+    def serve(self, world: World, request: Request) -> Reply:
+        headers = self._negotiate(world, request)
+        for method, pattern, status, handler in self._routes:
+            if method == request.method and (match := pattern.fullmatch(request.path)):
+                parts = [
+                    self.need(world, name, text) if name in self.kinds else text
+                    for name, text in match.groupdict().items()
+                ]
+                answer = handler(world, request, *parts)
+                reply = answer if isinstance(answer, Reply) else Reply(status, answer)
+                reply.headers.update(headers)
+                return reply
+        raise Refusal(404, "The resource could not be found.")
+
+    def versions(self, world: World, request: Request) -> Reply:
+        status, version_id = self.discovery
+        version = {
+            "id": version_id or self.version,
+            "status": "stable" if self.service == "identity" else "CURRENT",
+            "links": [{"rel": "self", "href": self.url(request) + "/"}],
+        }
+        if self.lowest_microversion:
+            version["min_version"] = self.lowest_microversion
+            version["version"] = world.knobs.microversions[self.service]
+            version["updated"] = "2023-08-31T00:00:00Z"
+        if request.versioned:
+            is_listed = self.service == "block-storage"
+            return Reply(200, {"versions": [version]} if is_listed else {"version": version})
+        listed = {"values": [version]} if self.service == "identity" else [version]
+        return Reply(status, {"versions": listed})
+
+    def _negotiate(self, world: World, request: Request) -> dict[str, str]:
+        if not (lowest := self.lowest_microversion):
+            return {}
+        highest = world.knobs.microversions[self.service]
+        named = re.search(
+            rf"{self.mount} ([^,]+)", request.headers.get("openstack-api-version", "")
+        )
+        asked = named[1] if named else request.headers.get(f"x-openstack-{self.name}-api-version")
+        asked = highest if asked == "latest" else asked or lowest
+        if not re.fullmatch(r"\d+\.\d+", asked):
+            raise Refusal(400, f"API Version String {asked} is of invalid format.")
+        if not _pair(lowest) <= _pair(asked) <= _pair(highest):
+            bounds = f"Minimum is {lowest} and maximum is {highest}."
+            raise Refusal(406, f"Version {asked} is not supported by the API. {bounds}")
+        request.minor = _pair(asked)[1]
+        return {"OpenStack-API-Version": f"{self.mount} {asked}", "Vary": "OpenStack-API-Version"}
+
+    def page(
+        self,
+        world: World,
+        request: Request,
+        key: str,
+        view: Callable[[Document], Document],
+        wanted: Callable[[Document], bool] = lambda document: True,
+        *,
+        kinds: Iterable[str] = (),
+        **scan: Any,
+    ) -> Document:
+        """One page of the kind `key`, or of `kinds`. A full page has a link, even if it is the last."""
+        asked = request.parameter("limit") or "0"
+        if not asked.isdecimal():
+            raise Refusal(400, "Invalid input received: limit must be an integer >= 0")
+        size = min(int(asked) or world.knobs.page_size, world.knobs.page_size)
+        after = None
+        if (marker := request.parameter("marker")) and not (after := world.position(marker)):
+            status = 400 if self.service in ("compute", "image") else 404
+            raise Refusal(status, f"marker [{marker}] not found")
+        found = world.scan(*(kinds or [key]), after=after, **scan)
+        shown = list(itertools.islice(filter(wanted, found), size))
+        page: Document = {key: [view(document) for document in shown]}
+        if len(shown) == size:
+            query = urlencode({**request.query, "marker": shown[-1]["id"]}, doseq=True)
+            href = f"{self.url(request)}{request.path}?{query}"
+            page[f"{key}_links"] = [{"rel": "next", "href": href}]
+        return page
+
+
+def _pair(version: str) -> tuple[int, ...]:
+    return tuple(map(int, version.split(".")))
+
+
+def invalid(name: object, value: Any, why: str) -> Refusal:
+    return Refusal(400, f"Invalid input for field/attribute {name}. Value: {value}. {why}")
+
+
+def since(minor: int) -> range:
+    return range(minor, 10_000)
+
+
+def checked(
+    request: Request,
+    key: str,
+    required: str = "",
+    optional: str | None = "",
+    versioned: Mapping[str, range] | None = None,
+) -> Document:
+    """The map under `key` of the body. With `optional` None, any further field is let through."""
+    body = request.body.get(key) if isinstance(request.body, dict) else None
+    if not isinstance(body, dict):
+        raise invalid(key, body, f"{body!r} is not of type 'object'")
+    for name in required.split():
+        if name not in body:
+            raise invalid(key, body, f"{name!r} is a required property")
+    if optional is not None:
+        offered = [name for name, span in (versioned or {}).items() if request.minor in span]
+        for name in sorted(body.keys() - {*required.split(), *optional.split(), *offered}):
+            why = f"Additional properties are not allowed ({name!r} was unexpected)"
+            raise invalid(key, body, why)
+    return body
+
+
+def text(name: object, value: Any, shortest: int = 0, longest: int = 255) -> str:
+    if not isinstance(value, str):
+        raise invalid(name, value, f"{value!r} is not of type 'string'")
+    if not shortest <= len(value) <= longest:
+        raise invalid(name, value, f"{value!r} is too {'long' if value else 'short'}")
+    return value
+
+
+def metadata(value: Any) -> dict[str, str]:
+    if not isinstance(value, dict):
+        raise invalid("metadata", value, f"{value!r} is not of type 'object'")
+    return {text("metadata", key, 1): text(key, item) for key, item in value.items()}
+
+
+def truth(value: Any) -> bool:
+    return str(value).lower() in ("true", "1", "yes", "on")

@@ -1,0 +1,208 @@
+"""What can be done to a server."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from heatlite.simulator.api import Refusal, Reply, Request, checked, since, text
+from heatlite.simulator.compute import boot, interfaces, servers
+from heatlite.simulator.compute.base import API, broken, require, usage
+from heatlite.simulator.compute.labels import valid_metadata
+from heatlite.simulator.image import add_image
+from heatlite.simulator.network import collection as neutron
+from heatlite.simulator.world import Document, World, change, public
+
+Action = Callable[[World, Request, Document], Reply | None]
+#: The states in which an action may start, the task state meanwhile, and the status at the end.
+_TRANSITIONS = {
+    "suspend": ("active", "suspending", "SUSPENDED"),
+    "resume": ("suspended", "resuming", "ACTIVE"),
+    "pause": ("active", "pausing", "PAUSED"),
+    "unpause": ("paused", "unpausing", "ACTIVE"),
+    "os-stop": ("active error", "powering-off", "SHUTOFF"),
+    "os-start": ("stopped", "powering-on", "ACTIVE"),
+    "reboot": ("active stopped paused suspended error", "rebooting", "ACTIVE"),
+    "restore": ("soft-delete", "restoring", "ACTIVE"),
+}
+
+
+def _work(world: World, server: Document, task: str, seconds: float, /, **then: Any) -> None:
+    server["task_state"] = task
+    world.later(seconds, change, server, **{"task_state": None, **then})
+
+
+def _transition(name: str, world: World, request: Request, server: Document) -> None:
+    states, task, status = _TRANSITIONS[name]
+    require(server, name.removeprefix("os-"), states)
+    if name == "restore":
+        world.cancel(server)
+    _work(world, server, task, world.timings.action, status=status)
+
+
+def _resize(world: World, request: Request, server: Document) -> None:
+    given = checked(request, "resize", "flavorRef", "OS-DCF:diskConfig")
+    require(server, "resize", "active stopped")
+    flavor = world.get("flavors", str(given["flavorRef"]))
+    if flavor is None:
+        raise Refusal(400, "Invalid flavorRef provided.")
+    if flavor["id"] == server["flavor"]["id"]:
+        raise Refusal(400, "When resizing, instances must change flavor!")
+    before = {"status": server["status"], "flavor": server["flavor"]}
+    after = {"status": "VERIFY_RESIZE", "flavor": public(flavor), "_before_resize": before}
+    if world.failure("servers", "resize"):
+        after = before
+    world.charge(server, usage(after["flavor"]))
+    lag = world.timings.status_lag
+    world.later(lag, change, server, status="RESIZE")
+    _work(world, server, "resize_prep", lag + world.timings.resize, **after)
+
+
+def _confirm_resize(world: World, request: Request, server: Document) -> Reply:
+    require(server, "confirmResize", "resized")
+    # Nova shows no task state while it confirms, and refuses to confirm again.
+    if (before := server.pop("_before_resize", None)) is None:
+        raise Refusal(400, "Instance has not been resized.")
+    world.later(world.timings.action, change, server, status=before["status"])
+    return Reply(204)
+
+
+def _revert_resize(world: World, request: Request, server: Document) -> None:
+    require(server, "revertResize", "resized")
+    if (before := server.pop("_before_resize", None)) is None:
+        raise Refusal(400, "Instance has not been resized.")
+    world.charge(server, usage(before["flavor"]))
+    server["status"] = "REVERT_RESIZE"
+    _work(world, server, "resize_reverting", world.timings.action, **before)
+
+
+def _rebuild(world: World, request: Request, server: Document) -> Reply:
+    optional = "name adminPass metadata preserve_ephemeral OS-DCF:diskConfig accessIPv4 accessIPv6"
+    versioned = {
+        "personality": range(57),
+        "description": since(19),
+        "key_name": since(54),
+        "user_data": since(57),
+        "trusted_image_certificates": since(63),
+        "hostname": since(90),
+    }
+    given = checked(request, "rebuild", "imageRef", optional, versioned)
+    require(server, "rebuild", "active stopped error")
+    if not server["launched_at"]:
+        raise Refusal(409, f"Instance {server['id']} is not ready")
+    image = boot.bootable_image(world, given["imageRef"], server["flavor"])
+    if server["image"]:
+        server["image"] = image
+    elif request.minor < 93:
+        raise Refusal(400, "Unable to rebuild with a different image for a volume-backed server.")
+    server.update({key: value for key, value in given.items() if key in server})
+    valid_metadata(server["metadata"])
+    boot.valid_user_data(server["user_data"])
+    boot.valid_key_name(world, given.get("key_name"))
+    server["admin_pass"] = given.get("adminPass") or server["admin_pass"]
+    outcome = {"status": "SHUTOFF" if server["status"] == "SHUTOFF" else "ACTIVE"}
+    if failure := world.failure("servers", "rebuild"):
+        outcome = broken(world, failure)
+    server["status"] = "REBUILD"
+    _work(world, server, "rebuilding", world.timings.boot, **outcome)
+    shown = servers.view(world, request, server) | {"adminPass": server["admin_pass"]}
+    return Reply(202, {"server": shown})
+
+
+def _change_password(world: World, request: Request, server: Document) -> None:
+    given = checked(request, "changePassword", "adminPass")
+    require(server, "changePassword", "active")
+    server["admin_pass"] = text("adminPass", given["adminPass"])
+
+
+def _create_image(world: World, request: Request, server: Document) -> Reply:
+    given = checked(request, "createImage", "name", "metadata")
+    require(server, "createImage", "active stopped paused suspended")
+    facts = {"status": "queued", "visibility": "private", "owner": world.project_id}
+    origin = {"image_type": "snapshot", "instance_uuid": server["id"]}
+    properties = valid_metadata(given.get("metadata") or {})
+    image = add_image(world, text("name", given["name"], 1), **facts, **origin)
+    image.update({key: value for key, value in properties.items() if key not in image})
+    world.later(world.timings.volume, change, image, status="active")
+    _work(world, server, "image_uploading", world.timings.volume)
+    if request.minor >= 45:
+        return Reply(202, {"image_id": image["id"]})
+    return Reply(202, None, {"Location": f"{request.root}/image/v2/images/{image['id']}"})
+
+
+def _group(world: World, request: Request) -> Document:
+    [given] = request.body.values()
+    if (group := boot.security_group(world, given["name"])) is None:
+        message = f"Security group {given['name']} is not found for project {world.project_id}"
+        raise Refusal(404, message)
+    return group
+
+
+def _add_group(world: World, request: Request, server: Document) -> None:
+    group = _group(world, request)
+    for port in interfaces.ports_of(world, server):
+        neutron.update(world, port, security_groups=[*port["security_groups"], group["id"]])
+
+
+def _remove_group(world: World, request: Request, server: Document) -> None:
+    group = _group(world, request)
+    ports = [p for p in interfaces.ports_of(world, server) if group["id"] in p["security_groups"]]
+    if not ports:
+        message = f"Security group {group['name']} not associated with the instance {server['id']}"
+        raise Refusal(404, message)
+    for port in ports:
+        kept = [other for other in port["security_groups"] if other != group["id"]]
+        neutron.update(world, port, security_groups=kept)
+
+
+def _console(server: Document, sort: str) -> Document:
+    if sort != "novnc":
+        raise Refusal(400, f"Unavailable console type {sort}.")
+    if not server["launched_at"]:
+        raise Refusal(409, f"Instance {server['id']} is not ready")
+    return {"type": sort, "url": f"http://console.invalid/vnc_auto.html?token={server['id']}"}
+
+
+def _old_console(world: World, request: Request, server: Document) -> Reply:
+    if request.minor >= 6:
+        raise Refusal(404, "The resource could not be found.")
+    [given] = request.body.values()
+    return Reply(200, {"console": _console(server, given["type"])})
+
+
+_ACTIONS: dict[str, Action] = {
+    **{name: functools.partial(_transition, name) for name in _TRANSITIONS},
+    **{f"os-get{sort}Console": _old_console for sort in ("VNC", "SPICE", "Serial")},
+    "resize": _resize,
+    "confirmResize": _confirm_resize,
+    "revertResize": _revert_resize,
+    "rebuild": _rebuild,
+    "changePassword": _change_password,
+    "createImage": _create_image,
+    "addSecurityGroup": _add_group,
+    "removeSecurityGroup": _remove_group,
+    "lock": lambda world, request, server: server.update(locked=True),
+    "unlock": lambda world, request, server: server.update(locked=False),
+    "forceDelete": lambda world, request, server: servers.start_deleting(world, server),
+}
+
+
+@API.route("POST", "/servers/{servers}/action", 202)
+def _act(world: World, request: Request, server: Document) -> Reply | None:
+    [name] = request.body
+    if name not in _ACTIONS:
+        raise Refusal(400, f"There is no such action: {name}")
+    return _ACTIONS[name](world, request, server)
+
+
+@API.route("POST", "/servers/{servers}/remote-consoles")
+def _remote_console(world: World, request: Request, server: Document) -> Document:
+    given = checked(request, "remote_console", "protocol type")
+    return {"remote_console": given | _console(server, given["type"])}
+
+
+@API.route("GET", "/servers/{servers}/os-security-groups")
+def _groups(world: World, request: Request, server: Document) -> Document:
+    ids = [one for port in interfaces.ports_of(world, server) for one in port["security_groups"]]
+    groups = [neutron.view(world["security_groups", one]) for one in ids]
+    shown = ("id", "name", "description", "tenant_id")
+    return {"security_groups": [{key: group[key] for key in shown} for group in groups]}

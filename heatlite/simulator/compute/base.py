@@ -1,0 +1,77 @@
+"""The states of a server, and which of them allow what."""
+
+from heatlite.simulator.api import Api, Refusal
+from heatlite.simulator.world import Document, OverQuota, World, timestamp
+
+ZONE = "nova"
+_VM_STATES = {
+    "BUILD": "building",
+    "SHUTOFF": "stopped",
+    "VERIFY_RESIZE": "resized",
+    "REVERT_RESIZE": "resized",
+    "SOFT_DELETED": "soft-delete",
+    "RESIZE": "active",
+    "REBUILD": "active",
+    "REBOOT": "active",
+    "PASSWORD": "active",
+}
+
+
+def _over_quota(excess: OverQuota) -> Refusal:
+    if excess.quota == "port":
+        return Refusal(403, "Maximum number of ports exceeded")
+    if excess.quota == "key_pairs":
+        return Refusal(403, "Quota exceeded, too many key pairs.")
+    return Refusal(
+        403,
+        f"Quota exceeded for {excess.quota}: Requested {excess.asked}, "
+        f"but already used {excess.used} of {excess.limit} {excess.quota}",
+    )
+
+
+API = Api(
+    "compute",
+    "nova",
+    "compute",
+    "v2.1",
+    {
+        "servers": "Instance {} could not be found.",
+        "attachments": "Volume attachment {} could not be found.",
+        "flavors": "Flavor {} could not be found.",
+        "keypairs": "Keypair {} not found for user {world.user_id}",
+    },
+    over_quota=_over_quota,
+    lowest_microversion="2.1",
+)
+
+
+def vm_state(server: Document) -> str:
+    return _VM_STATES.get(server["status"]) or str(server["status"]).lower()
+
+
+def require_unlocked(server: Document) -> None:
+    if server["locked"]:
+        raise Refusal(409, f"Instance {server['id']} is locked")
+
+
+def require(server: Document, action: str, vm_states: str, *, idle: bool = True) -> None:
+    """Refuse unless the server is in one of these states and, if `idle`, unlocked and at rest."""
+    if idle:
+        require_unlocked(server)
+    if vm_state(server) not in vm_states.split():
+        obstacle = f"vm_state {vm_state(server)}"
+    elif idle and server["task_state"]:
+        obstacle = f"task_state {server['task_state']}"
+    else:
+        return
+    raise Refusal(409, f"Cannot '{action}' instance {server['id']} while it is in {obstacle}")
+
+
+def usage(flavor: Document) -> dict[str, int]:
+    return {"instances": 1, "cores": flavor["vcpus"], "ram": flavor["ram"]}
+
+
+def broken(world: World, message: str) -> Document:
+    """The fields of a server that has failed."""
+    fault = {"code": 500, "message": message, "created": timestamp(world.now)}
+    return {"status": "ERROR", "task_state": None, "fault": fault}

@@ -1,0 +1,227 @@
+"""Creating a server."""
+
+import base64
+import secrets
+from typing import Any
+
+from heatlite.simulator.api import Refusal, Request, checked, invalid, since, text, truth
+from heatlite.simulator.compute import interfaces, volumes
+from heatlite.simulator.compute.base import API, ZONE, broken, usage
+from heatlite.simulator.compute.labels import valid_metadata, valid_tags
+from heatlite.simulator.network.ports import show_on_server
+from heatlite.simulator.volume import base as cinder
+from heatlite.simulator.volume.volumes import add_volume
+from heatlite.simulator.world import Document, OverQuota, World, change, public, step, timestamp
+
+_OPTIONAL = """imageRef adminPass metadata networks OS-DCF:diskConfig accessIPv4 accessIPv6
+    availability_zone block_device_mapping block_device_mapping_v2 config_drive key_name min_count
+    max_count return_reservation_id security_groups user_data"""
+_VERSIONED = {
+    "personality": range(57),
+    "description": since(19),
+    "tags": since(52),
+    "trusted_image_certificates": since(63),
+    "hostname": since(90),
+}
+_SOURCE_FIELDS = {"image": "imageRef", "snapshot": "snapshot_id", "blank": None}
+
+
+def valid_user_data(given: Any) -> str | None:
+    if given is not None:
+        try:
+            base64.b64decode(text("user_data", given, 0, 65535))
+        except ValueError:
+            raise invalid("user_data", given, f"{given!r} is not a 'base64'") from None
+    return given
+
+
+def valid_key_name(world: World, name: str | None) -> str | None:
+    if name is not None and not world.get("keypairs", name):
+        raise Refusal(400, "Invalid key_name provided.")
+    return name
+
+
+def bootable_image(world: World, image_id: str, flavor: Document) -> Document:
+    image = world.get("images", image_id)
+    if image is None:
+        raise Refusal(400, "Can not find requested image")
+    if image["status"] != "active":
+        raise Refusal(400, f"Image {image_id} is not active.")
+    if image["min_ram"] > flavor["ram"]:
+        raise Refusal(400, "Flavor's memory is too small for requested image.")
+    return {"id": image_id}
+
+
+def security_group(world: World, name_or_id: str) -> Document | None:
+    named = world.where("security_groups", "name", name_or_id)
+    if len(named) > 1:
+        message = f"Multiple security groups found matching '{name_or_id}'."
+        raise Refusal(409, f"{message} Use an ID to be more specific.")
+    return named[0] if named else world.get("security_groups", name_or_id)
+
+
+@API.route("POST", "/(servers|os-volumes_boot)", 202)
+def _create(world: World, request: Request) -> Document:
+    required = "name flavorRef networks" if request.minor >= 37 else "name flavorRef"
+    given = checked(request, "server", required, _OPTIONAL, _VERSIONED)
+    if int(given.get("max_count", 1)) != 1:
+        raise Refusal(400, "The simulator creates one server for each request.")
+    mappings = _mappings(request, given)
+    is_volume_backed = any(map(_is_root, mappings))
+    if not given.get("imageRef") and not is_volume_backed:
+        raise Refusal(400, "Missing imageRef attribute")
+    flavor = public(API.need(world, "flavors", str(given["flavorRef"]), 400))
+    fields = _fields(world, request, given) | {
+        "flavor": flavor,
+        "image": "" if is_volume_backed else bootable_image(world, given["imageRef"], flavor),
+    }
+    server = world.add("servers", fields, usage(flavor))
+    group_ids = [_group_id(world, group["name"]) for group in given.get("security_groups", ())]
+    for wish in _networks(world, request, given.get("networks")):
+        interfaces.plug(world, server, wish, list(dict.fromkeys(group_ids)) or None, 400)
+    failure = _map_volumes(world, request, server, mappings) or world.failure("servers", "create")
+    world.later(world.timings.boot / 3, change, server, task_state="spawning")
+    world.later(world.timings.boot, finish_booting, server, failure=failure)
+    return {
+        "server": {
+            "id": server["id"],
+            "links": API.links(request, "servers", server["id"]),
+            "OS-DCF:diskConfig": server["disk_config"],
+            "security_groups": given.get("security_groups") or [{"name": "default"}],
+            "adminPass": server["admin_pass"],
+        }
+    }
+
+
+@step
+def finish_booting(world: World, server: Document, failure: str | None) -> None:
+    if failure:
+        server.update(broken(world, failure))
+        for port in interfaces.ports_of(world, server):
+            interfaces.unplug(world, port, server["id"])
+        volumes.release_volumes(world, server)
+        return
+    server.update(status="ACTIVE", task_state=None, launched_at=timestamp(world.now, ".000000"))
+    show_on_server(world, server["id"], 0)
+    for attachment in volumes.attachments_of(world, server):
+        volumes.finish_attaching(world, attachment)
+
+
+def _fields(world: World, request: Request, given: Document) -> Document:
+    if given.get("availability_zone", ZONE) != ZONE:
+        raise Refusal(400, "The requested availability zone is not available")
+    hints = request.body.get("os:scheduler_hints") or request.body.get("OS-SCH-HNT:scheduler_hints")
+    return {
+        "name": text("name", given["name"], 1),
+        "description": given.get("description"),
+        "hostname": given.get("hostname"),
+        "status": "BUILD",
+        "task_state": "scheduling",
+        "metadata": valid_metadata(given.get("metadata", {})),
+        "tags": valid_tags(given.get("tags", [])),
+        "key_name": valid_key_name(world, given.get("key_name")),
+        "user_data": valid_user_data(given.get("user_data")),
+        "personality": given.get("personality", []),
+        "admin_pass": given.get("adminPass") or secrets.token_urlsafe(9),
+        "config_drive": "True" if truth(given.get("config_drive")) else "",
+        "disk_config": given.get("OS-DCF:diskConfig", "MANUAL"),
+        "availability_zone": given.get("availability_zone"),
+        "scheduler_hints": hints or {},
+        "block_device_mapping": given.get("block_device_mapping_v2", []),
+        "accessIPv4": given.get("accessIPv4", ""),
+        "accessIPv6": given.get("accessIPv6", ""),
+        "addresses": {},
+        "security_groups": [],
+        "volumes_attached": [],
+        "locked": False,
+        "launched_at": None,
+    }
+
+
+def _group_id(world: World, name: str) -> str:
+    if (group := security_group(world, name)) is None:
+        raise Refusal(400, f"Unable to find security_group with name or id '{name}'")
+    return str(group["id"])
+
+
+def _networks(world: World, request: Request, given: Any) -> list[Document]:
+    if isinstance(given, str) and (request.minor < 37 or given not in ("auto", "none")):
+        raise invalid("networks", given, f"{given!r} is not of type 'array'")
+    if given == "none":
+        return []
+    return interfaces.automatic_network(world) if given == "auto" or not given else list(given)
+
+
+def _mappings(request: Request, given: Document) -> list[Document]:
+    """The mappings that lead to volumes, in the newer form. The root comes first."""
+    old, new = given.get("block_device_mapping", []), given.get("block_device_mapping_v2", [])
+    if old and new:
+        message = (
+            "Using different block_device_mapping syntaxes is not allowed in the same request."
+        )
+        raise Refusal(400, message)
+    for mapping in new:
+        if "volume_type" in mapping and request.minor < 67:
+            why = "Additional properties are not allowed ('volume_type' was unexpected)"
+            raise invalid("block_device_mapping_v2", mapping, why)
+    converted = [
+        {
+            **mapping,
+            "source_type": "snapshot" if mapping.get("snapshot_id") else "volume",
+            "destination_type": "volume",
+            "uuid": mapping.get("snapshot_id") or mapping["volume_id"],
+            "boot_index": 0 if mapping["device_name"].endswith("da") else -1,
+        }
+        for mapping in old
+    ]
+    mappings = [one for one in (*new, *converted) if one.get("destination_type") == "volume"]
+    roots = sum(map(_is_root, mappings))
+    if roots > 1 or (roots and new and given.get("imageRef") and _has_local_root(new)):
+        raise Refusal(
+            400,
+            "Block Device Mapping is Invalid: Boot sequence for the instance and image/block device "
+            "mapping combination is not valid.",
+        )
+    return sorted(mappings, key=lambda one: (not _is_root(one), not one.get("device_name")))
+
+
+def _is_root(mapping: Document) -> bool:
+    return str(mapping.get("boot_index")) == "0"
+
+
+def _has_local_root(mappings: list[Document]) -> bool:
+    return any(_is_root(one) and one.get("destination_type") == "local" for one in mappings)
+
+
+def _map_volumes(
+    world: World, request: Request, server: Document, mappings: list[Document]
+) -> str | None:
+    """The fault with which the build will fail, if Cinder refuses a volume."""
+    for mapping in mappings:
+        if mapping["source_type"] == "volume":
+            volume = cinder.API.need(world, "volumes", mapping["uuid"], 400)
+            volumes.check_attachable(world, request, server, volume)
+            if _is_root(mapping) and volume["bootable"] != "true":
+                raise Refusal(400, f"Block Device {volume['id']} is not bootable.")
+        else:
+            try:
+                volume = _new_volume(world, mapping)
+            except OverQuota as excess:
+                return f"Build of instance {server['id']} aborted: {cinder.over_quota(excess)}"
+        device = volumes.ROOT_DEVICE if _is_root(mapping) else mapping.get("device_name")
+        volumes.reserve(world, server, volume, mapping, device)
+    return None
+
+
+def _new_volume(world: World, mapping: Document) -> Document:
+    wanted = {
+        "name": "",
+        "size": mapping.get("volume_size"),
+        "volume_type": mapping.get("volume_type"),
+    }
+    if field := _SOURCE_FIELDS[mapping["source_type"]]:
+        wanted[field] = mapping["uuid"]
+    try:
+        return add_volume(world, wanted)
+    except Refusal as refusal:
+        raise Refusal(400, f"Block Device Mapping is Invalid: {refusal}") from None

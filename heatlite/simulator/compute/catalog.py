@@ -1,0 +1,131 @@
+"""Flavors, key pairs, zones and limits."""
+
+import base64
+import hashlib
+from typing import Any
+
+from heatlite.simulator.api import Refusal, Reply, Request, checked, since, text
+from heatlite.simulator.compute.base import API, ZONE
+from heatlite.simulator.world import Document, World, public, timestamp
+
+_LIMITS = {
+    "instances": ("Instances", "Instances"),
+    "cores": ("Cores", "Cores"),
+    "ram": ("RAMSize", "RAM"),
+}
+
+
+def add_flavor(world: World, name: str, **fields: Any) -> Document:
+    defaults = {
+        "name": name,
+        "vcpus": 1,
+        "ram": 512,
+        "disk": 1,
+        "swap": 0,
+        "OS-FLV-EXT-DATA:ephemeral": 0,
+        "OS-FLV-DISABLED:disabled": False,
+        "os-flavor-access:is_public": True,
+        "rxtx_factor": 1.0,
+        "description": None,
+        "extra_specs": {},
+    }
+    return world.add("flavors", defaults | fields)
+
+
+def _flavor_view(request: Request, flavor: Document) -> Document:
+    shown = public(flavor) | {"links": API.links(request, "flavors", flavor["id"])}
+    if request.path == "/flavors":
+        return {key: shown[key] for key in ("id", "name", "links")}
+    too_new = [
+        key for key, minor in (("description", 55), ("extra_specs", 61)) if request.minor < minor
+    ]
+    return {key: value for key, value in shown.items() if key not in too_new}
+
+
+@API.route("GET", "/flavors(/detail)?")
+def _flavors(world: World, request: Request) -> Document:
+    return API.page(world, request, "flavors", lambda flavor: _flavor_view(request, flavor))
+
+
+@API.route("GET", "/flavors/{flavors}")
+def _flavor(world: World, request: Request, flavor: Document) -> Document:
+    return {"flavor": _flavor_view(request, flavor)}
+
+
+@API.route("GET", "/flavors/{flavors}/os-extra_specs")
+def _extra_specs(world: World, request: Request, flavor: Document) -> Document:
+    return {"extra_specs": flavor["extra_specs"]}
+
+
+def add_key_pair(world: World, name: str, **fields: Any) -> Document:
+    """Without a `public_key` it gets one of the right form, which opens nothing."""
+    blob = b"\0\0\0\x0bssh-ed25519\0\0\0\x20" + hashlib.sha256(name.encode()).digest()
+    key = fields.get("public_key") or f"ssh-ed25519 {base64.b64encode(blob).decode()}"
+    try:
+        digest = hashlib.md5(base64.b64decode(key.split()[1]), usedforsecurity=False).digest()
+    except (IndexError, ValueError):
+        raise Refusal(400, "Keypair data is invalid: failed to generate fingerprint") from None
+    facts = {"id": name, "name": name, "public_key": key, "fingerprint": digest.hex(":")}
+    return world.add("keypairs", {"type": "ssh", **fields, **facts}, {"key_pairs": 1})
+
+
+def _key_view(request: Request, key: Document) -> Document:
+    names = ("name", "public_key", "fingerprint", *(["type"] if request.minor >= 2 else []))
+    return {name: key[name] for name in names}
+
+
+@API.route("POST", "/os-keypairs")
+def _create_key(world: World, request: Request) -> Reply:
+    required = "name public_key" if request.minor >= 92 else "name"
+    given = checked(
+        request, "keypair", required, "public_key", {"type": since(2), "user_id": since(10)}
+    )
+    if world.get("keypairs", text("name", given["name"], 1)):
+        raise Refusal(409, f"Key pair '{given['name']}' already exists.")
+    shown = _key_view(request, add_key_pair(world, **given)) | {"user_id": world.user_id}
+    if "public_key" not in given:
+        shown["private_key"] = f"simulated private key of {given['name']}\n"
+    return Reply(201 if request.minor >= 2 else 200, {"keypair": shown})
+
+
+@API.route("GET", "/os-keypairs")
+def _keys(world: World, request: Request) -> Document:
+    def shown(key: Document) -> Document:
+        return {"keypair": _key_view(request, key)}
+
+    if request.minor < 35:
+        return {"keypairs": [shown(key) for key in world.scan("keypairs")]}
+    return API.page(world, request, "keypairs", shown)
+
+
+@API.route("GET", "/os-keypairs/{keypairs}")
+def _key(world: World, request: Request, key: Document) -> Document:
+    record = {
+        "id": world.position(key["id"]),
+        "user_id": world.user_id,
+        "created_at": timestamp(key["_created"], ".000000"),
+        "deleted": False,
+    }
+    return {"keypair": _key_view(request, key) | record}
+
+
+@API.route("DELETE", "/os-keypairs/{keypairs}")
+def _delete_key(world: World, request: Request, key: Document) -> Reply:
+    world.remove(key)
+    return Reply(204 if request.minor >= 2 else 202)
+
+
+@API.route("GET", "/os-availability-zone")
+def _zones(world: World, request: Request) -> Document:
+    zone = {"zoneName": ZONE, "zoneState": {"available": True}, "hosts": None}
+    return {"availabilityZoneInfo": [zone]}
+
+
+@API.route("GET", "/limits")
+def _limits(world: World, request: Request) -> Document:
+    absolute = {"maxServerMeta": 128, "maxTotalKeypairs": world.limit("key_pairs")}
+    if request.minor < 57:
+        absolute |= {"maxPersonality": 5, "maxPersonalitySize": 10240}
+    for quota, (most, used) in _LIMITS.items():
+        absolute |= {f"maxTotal{most}": world.limit(quota), f"total{used}Used": world.used(quota)}
+    return {"limits": {"rate": [], "absolute": absolute}}

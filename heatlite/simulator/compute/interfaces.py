@@ -1,0 +1,132 @@
+"""A server's ports. Nova deletes those that it made, and only lets go of the others."""
+
+from heatlite.simulator.api import Refusal, Request, checked, since
+from heatlite.simulator.compute.base import API, ZONE, require
+from heatlite.simulator.network import collection as neutron
+from heatlite.simulator.world import Document, World, step
+
+_PATH = "/servers/{servers}/os-interface"
+
+
+def ports_of(world: World, server: Document) -> list[Document]:
+    ports = world.where("ports", "device_id", server["id"])
+    return sorted(ports, key=lambda port: port.get("_plugged", 0))
+
+
+def automatic_network(world: World) -> list[Document]:
+    """The networks of a server that names none. Those made up on request do not count."""
+    usable = [
+        {"uuid": network["id"]}
+        for network in world.scan("networks")
+        if network.get("_automatic", True)
+        and (network["shared"] or network["project_id"] == world.project_id)
+    ]
+    if len(usable) > 1:
+        raise Refusal(
+            409, "Multiple possible networks found, use a Network ID to be more specific."
+        )
+    return usable
+
+
+def plug(
+    world: World, server: Document, wish: Document, group_ids: list[str] | None, missing: int
+) -> Document:
+    """`wish` is as in a boot request. `missing` is the status if its port or network is."""
+    server["_plugged"] = server.get("_plugged", 0) + 1
+    binding = {
+        "device_id": server["id"],
+        "device_owner": f"compute:{ZONE}",
+        "_plugged": server["_plugged"],
+        "_tag": wish.get("tag"),
+    }
+    if wish.get("port"):
+        port = world.get("ports", wish["port"])
+        if port is None:
+            raise Refusal(missing, f"Port id {wish['port']} could not be found.")
+        if port["device_id"]:
+            raise Refusal(409, f"Port {port['id']} is still in use.")
+        neutron.update(world, port, **binding)
+        return port
+    network = neutron.API.need(world, "networks", wish["uuid"], missing)
+    if not network["subnets"]:
+        message = f"Network {network['id']} requires a subnet in order to boot instances on."
+        raise Refusal(400, message)
+    address = wish.get("fixed_ip")
+    for subnet_id in network["subnets"]:
+        if taken := world.get("addresses", f"{subnet_id} {address}"):
+            user = (world.get("ports", taken["holder"]) or {}).get("device_id")
+            message = f"Fixed IP address {address} is already in use on instance {user}."
+            raise Refusal(400 if missing == 400 else 409, message)
+    return neutron.create(
+        world,
+        "ports",
+        network_id=network["id"],
+        fixed_ips=[{"ip_address": address}] if address else None,
+        security_groups=group_ids,
+        _made_by_nova=True,
+        **binding,
+    )
+
+
+@step
+def unplug(world: World, port: Document, server_id: str) -> None:
+    if port["device_id"] != server_id:
+        return
+    if port.get("_made_by_nova"):
+        neutron.delete(world, port)
+    else:
+        neutron.update(world, port, device_id="", device_owner="")
+
+
+def _view(request: Request, port: Document) -> Document:
+    return {
+        "net_id": port["network_id"],
+        "port_id": port["id"],
+        "mac_addr": port["mac_address"],
+        "port_state": port["status"],
+        "fixed_ips": port["fixed_ips"],
+        **({"tag": port.get("_tag")} if request.minor >= 70 else {}),
+    }
+
+
+@API.route("GET", _PATH)
+def _list(world: World, request: Request, server: Document) -> Document:
+    return {"interfaceAttachments": [_view(request, port) for port in ports_of(world, server)]}
+
+
+@API.route("GET", _PATH + "/{port_id}")
+def _show(world: World, request: Request, server: Document, port_id: str) -> Document:
+    port = world.get("ports", port_id)
+    if port is None or port["device_id"] != server["id"]:
+        raise Refusal(404, f"Port id {port_id} could not be found.")
+    return {"interfaceAttachment": _view(request, port)}
+
+
+@API.route("POST", _PATH)
+def _attach(world: World, request: Request, server: Document) -> Document:
+    given = checked(
+        request, "interfaceAttachment", "", "port_id net_id fixed_ips", {"tag": since(49)}
+    )
+    if given.get("port_id") and given.get("net_id"):
+        raise Refusal(400, "Must not input both network_id and port_id")
+    if given.get("fixed_ips") and not given.get("net_id"):
+        raise Refusal(400, "Must input network_id when request IP address")
+    require(server, "attach_interface", "active paused stopped")
+    wish = {
+        "port": given.get("port_id"),
+        "uuid": given.get("net_id"),
+        "fixed_ip": given["fixed_ips"][0]["ip_address"] if given.get("fixed_ips") else None,
+        "tag": given.get("tag"),
+    }
+    if not wish["port"] and not wish["uuid"]:
+        wish |= automatic_network(world)[0]
+    # The groups named at boot do not carry over: a new port gets the default one.
+    return {"interfaceAttachment": _view(request, plug(world, server, wish, None, 404))}
+
+
+@API.route("DELETE", _PATH + "/{port_id}", 202)
+def _detach(world: World, request: Request, server: Document, port_id: str) -> None:
+    require(server, "detach_interface", "active paused stopped")
+    # Nova accepts any port, and finds out only later whether the server has it.
+    if port := world.get("ports", port_id):
+        world.later(world.timings.detach, unplug, port, server_id=server["id"])

@@ -1,0 +1,159 @@
+"""Listing, showing, renaming and deleting servers."""
+
+import re
+from collections.abc import Callable
+
+from heatlite.simulator.api import Request, checked, since, text
+from heatlite.simulator.compute import interfaces, volumes
+from heatlite.simulator.compute.base import API, ZONE, broken, require_unlocked, vm_state
+from heatlite.simulator.world import Document, World, change, parse_time, step, timestamp, vanish
+
+_AS_STORED = ("id", "name", "status", "metadata", "addresses", "key_name", "config_drive")
+_POWER_STATES = {"building": 0, "error": 0, "paused": 3, "stopped": 4, "suspended": 7}
+_DELETED_ARE_LISTED_FOR = 3600
+#: Whether a server's tags pass a filter's tags.
+_TAG_FILTERS: dict[str, Callable[[set[str], set[str]], bool]] = {
+    "tags": lambda held, asked: asked <= held,
+    "tags-any": lambda held, asked: bool(asked & held),
+    "not-tags": lambda held, asked: not asked <= held,
+    "not-tags-any": lambda held, asked: not asked & held,
+}
+
+
+def view(world: World, request: Request, server: Document) -> Document:
+    state, minor = vm_state(server), request.minor
+    shown = {key: server[key] for key in (*_AS_STORED, "accessIPv4", "accessIPv6")} | {
+        "links": API.links(request, "servers", server["id"]),
+        "flavor": _flavor(request, server["flavor"]),
+        "image": server["image"],
+        "tenant_id": world.project_id,
+        "user_id": world.user_id,
+        "hostId": "simulated" if server["launched_at"] else "",
+        "created": timestamp(server["_created"]),
+        "updated": timestamp(server.get("_updated", server["_created"])),
+        "OS-DCF:diskConfig": server["disk_config"],
+        "OS-EXT-AZ:availability_zone": ZONE,
+        "OS-EXT-STS:vm_state": state,
+        "OS-EXT-STS:task_state": server["task_state"],
+        "OS-EXT-STS:power_state": _POWER_STATES.get(state, 1),
+        "OS-SRV-USG:launched_at": server["launched_at"],
+        "OS-SRV-USG:terminated_at": None,
+        "os-extended-volumes:volumes_attached": [
+            one if minor >= 3 else {"id": one["id"]} for one in server["volumes_attached"]
+        ],
+    }
+    if state in ("active", "building", "resized"):
+        shown["progress"] = 0
+    if server["security_groups"]:
+        shown["security_groups"] = server["security_groups"]
+    if state in ("error", "deleted") and "fault" in server:
+        shown["fault"] = server["fault"]
+    newer = (
+        (9, "locked", server["locked"]),
+        (19, "description", server["description"]),
+        (26, "tags", server["tags"]),
+        (63, "trusted_image_certificates", None),
+        (71, "server_groups", []),
+        (73, "locked_reason", None),
+        (90, "OS-EXT-SRV-ATTR:hostname", server["hostname"] or server["name"].lower()[:63]),
+        (96, "pinned_availability_zone", server["availability_zone"]),
+        (100, "scheduler_hints", server["scheduler_hints"]),
+    )
+    return shown | {key: value for first, key, value in newer if minor >= first}
+
+
+def _flavor(request: Request, flavor: Document) -> Document:
+    if request.minor < 47:
+        return {"id": flavor["id"], "links": API.links(request, "flavors", flavor["id"])[1:]}
+    sizes = {key: flavor[key] for key in ("vcpus", "ram", "disk", "swap", "extra_specs")}
+    return sizes | {
+        "ephemeral": flavor["OS-FLV-EXT-DATA:ephemeral"],
+        "original_name": flavor["name"],
+    }
+
+
+@API.route("GET", "/servers(/detail)?")
+def _list(world: World, request: Request) -> Document:
+    """Filters that Nova does not offer to its users are ignored, as they are there."""
+    name = re.compile(request.parameter("name") or "")
+    status = (request.parameter("status") or "").upper()
+    changed_since = request.parameter("changes-since")
+    earliest = parse_time(changed_since) if changed_since else -1.0
+    tag_tests = [
+        (test, set(asked.split(",")))
+        for key, test in _TAG_FILTERS.items()
+        if request.minor >= 26 and (asked := request.parameter(key))
+    ]
+
+    def wanted(server: Document) -> bool:
+        return bool(
+            name.search(server["name"])
+            and status in ("", server["status"])
+            and (server["status"] != "SOFT_DELETED" or changed_since)
+            and server.get("_updated", server["_created"]) >= earliest
+            and all(test(set(server["tags"]), asked) for test, asked in tag_tests)
+        )
+
+    def shown(server: Document) -> Document:
+        if request.path.endswith("/detail"):
+            return view(world, request, server)
+        links = API.links(request, "servers", server["id"])
+        return {"id": server["id"], "name": server["name"], "links": links}
+
+    kinds = ["servers", "deleted_servers"] if changed_since else ["servers"]
+    holding = (request.parameter("tags") or "").split(",")[-1] if tag_tests else ""
+    return API.page(
+        world, request, "servers", shown, wanted, kinds=kinds, newest_first=True, holding=holding
+    )
+
+
+@API.route("GET", "/servers/{servers}")
+def _show(world: World, request: Request, server: Document) -> Document:
+    return {"server": view(world, request, server)}
+
+
+@API.route("GET", "/servers/{servers}/ips")
+def _addresses(world: World, request: Request, server: Document) -> Document:
+    return {"addresses": server["addresses"]}
+
+
+@API.route("PUT", "/servers/{servers}")
+def _update(world: World, request: Request, server: Document) -> Document:
+    versioned = {"description": since(19), "hostname": since(90)}
+    server.update(checked(request, "server", "", "name accessIPv4 accessIPv6", versioned))
+    text("name", server["name"], 1)
+    return {"server": view(world, request, server)}
+
+
+@API.route("DELETE", "/servers/{servers}", 204)
+def _delete(world: World, request: Request, server: Document) -> None:
+    if not (world.knobs.soft_delete and server["launched_at"]):
+        start_deleting(world, server)
+    elif server["status"] != "SOFT_DELETED" and server["task_state"] != "deleting":
+        require_unlocked(server)
+        world.cancel(server)
+        server["task_state"] = "soft-deleting"
+        world.later(world.timings.delete, change, server, status="SOFT_DELETED", task_state=None)
+        world.later(world.timings.delete + world.knobs.soft_delete, destroy_server, server)
+
+
+def start_deleting(world: World, server: Document) -> None:
+    require_unlocked(server)
+    if server["task_state"] == "deleting":
+        return
+    world.cancel(server)
+    server["task_state"] = "deleting"
+    if failure := world.failure("servers", "delete"):
+        world.later(world.timings.delete, change, server, **broken(world, failure))
+    else:
+        world.later(world.timings.delete, destroy_server, server)
+
+
+@step
+def destroy_server(world: World, server: Document) -> None:
+    for port in interfaces.ports_of(world, server):
+        interfaces.unplug(world, port, server["id"])
+    volumes.release_volumes(world, server)
+    server.update(status="DELETED", task_state=None, tags=[], addresses={}, user_data=None)
+    world.remove(server, remembered_as="deleted_servers")
+    world.later(_DELETED_ARE_LISTED_FOR, vanish, server)

@@ -1,0 +1,196 @@
+"""A server's volumes. Nova lists an attachment from the start; Cinder only once it is made."""
+
+import itertools
+import string
+
+from heatlite.simulator.api import Refusal, Request, checked, invalid, since, truth
+from heatlite.simulator.compute.base import API, require
+from heatlite.simulator.volume import base as cinder
+from heatlite.simulator.world import Document, World, step, timestamp
+
+ROOT_DEVICE = "/dev/sda"
+_PATH = "/servers/{servers}/os-volume_attachments"
+_STATES = "active paused stopped resized soft-delete"
+
+
+def attachments_of(world: World, server: Document) -> list[Document]:
+    return world.where("attachments", "server_id", server["id"])
+
+
+def check_attachable(world: World, request: Request, server: Document, volume: Document) -> None:
+    holders = [one["server_id"] for one in world.where("attachments", "volume_id", volume["id"])]
+    if server["id"] in holders or (holders and not volume["multiattach"]):
+        why = f"volume {volume['id']} is already attached to instances: {' '.join(holders)}"
+        raise Refusal(400, f"Invalid volume: {why}")
+    if volume["multiattach"] and request.minor < 60:
+        message = "Multiattach volumes are only supported starting with compute API version 2.60."
+        raise Refusal(400, message)
+    shared = ("in-use", "reserved") if volume["multiattach"] else ()
+    if volume["status"] not in ("available", *shared):
+        raise Refusal(
+            400,
+            f"Invalid volume: Invalid input received: Invalid volume: Volume {volume['id']} status "
+            f"must be available or downloading to reserve, but the current status is {volume['status']}.",
+        )
+
+
+def reserve(
+    world: World, server: Document, volume: Document, given: Document, device: str | None
+) -> Document:
+    """`device` is a wish, of which only the letters at the end are kept."""
+    taken = {one["device"] for one in attachments_of(world, server)}
+    taken |= {ROOT_DEVICE} if server["image"] or device != ROOT_DEVICE else set()
+    if device:
+        letters = device.removeprefix("/dev/").removeprefix("x")[2:]
+        if (device := f"/dev/sd{letters}") in taken:
+            raise Refusal(409, f"The supplied device path ({device}) is in use.")
+    names = (
+        "/dev/sd" + "".join(letters)
+        for length in itertools.count(1)
+        for letters in itertools.product(string.ascii_lowercase, repeat=length)
+    )
+    fields = {
+        "server_id": server["id"],
+        "volume_id": volume["id"],
+        "device": device or next(name for name in names if name not in taken),
+        "tag": given.get("tag"),
+        "delete_on_termination": truth(given.get("delete_on_termination")),
+    }
+    server["volumes_attached"].append(
+        {"id": volume["id"], "delete_on_termination": fields["delete_on_termination"]}
+    )
+    if volume["status"] != "creating":
+        volume["status"] = "reserved"
+    return world.add("attachments", fields)
+
+
+@step
+def connect_volume(world: World, attachment: Document) -> None:
+    if volume := world.get("volumes", attachment["volume_id"]):
+        volume["status"] = "attaching"
+
+
+@step
+def finish_attaching(world: World, attachment: Document) -> None:
+    if volume := world.get("volumes", attachment["volume_id"]):
+        volume["status"] = "in-use"
+        volume["attachments"].append(
+            {
+                "id": volume["id"],
+                "attachment_id": attachment["id"],
+                "volume_id": volume["id"],
+                "server_id": attachment["server_id"],
+                "host_name": None,
+                "device": attachment["device"],
+                "attached_at": timestamp(world.now, ".000000"),
+            }
+        )
+
+
+@step
+def finish_detaching(world: World, attachment: Document) -> None:
+    world.remove(attachment)
+    if server := world.get("servers", attachment["server_id"]):
+        listed = server["volumes_attached"]
+        listed[:] = [one for one in listed if one["id"] != attachment["volume_id"]]
+    if volume := world.get("volumes", attachment["volume_id"]):
+        listed = volume["attachments"]
+        listed[:] = [one for one in listed if one["attachment_id"] != attachment["id"]]
+        if volume["status"] in ("creating", "reserved", "attaching", "in-use", "detaching"):
+            volume["status"] = "in-use" if listed else "available"
+
+
+@step
+def stay_attached(world: World, attachment: Document) -> None:
+    if volume := world.get("volumes", attachment["volume_id"]):
+        volume["status"] = "in-use"
+
+
+def release_volumes(world: World, server: Document) -> None:
+    """The server is going: its volumes are freed, or deleted if they were to go with it."""
+    for attachment in attachments_of(world, server):
+        finish_detaching(world, attachment)
+        volume = world.get("volumes", attachment["volume_id"])
+        if not volume or not attachment["delete_on_termination"]:
+            continue
+        if not volume["attachments"] and not world.where("snapshots", "volume_id", volume["id"]):
+            cinder.start_deleting(world, volume)
+
+
+def _view(request: Request, attachment: Document) -> Document:
+    shown = {
+        "serverId": attachment["server_id"],
+        "volumeId": attachment["volume_id"],
+        "device": attachment["device"],
+    }
+    for key, minor in (("tag", 70), ("delete_on_termination", 79)):
+        if request.minor >= minor:
+            shown[key] = attachment[key]
+    if request.minor >= 89 and request.method == "GET":
+        return shown | {"attachment_id": attachment["id"], "bdm_uuid": attachment["id"]}
+    return shown | {"id": attachment["volume_id"]}
+
+
+def _attachment(world: World, server: Document, volume_id: str) -> Document:
+    for attachment in attachments_of(world, server):
+        if attachment["volume_id"] == volume_id:
+            return attachment
+    raise Refusal(404, f"Instance {server['id']} is not attached to volume {volume_id}")
+
+
+@API.route("GET", _PATH)
+def _list(world: World, request: Request, server: Document) -> Document:
+    return {"volumeAttachments": [_view(request, one) for one in attachments_of(world, server)]}
+
+
+@API.route("GET", _PATH + "/{volume_id}")
+def _show(world: World, request: Request, server: Document, volume_id: str) -> Document:
+    return {"volumeAttachment": _view(request, _attachment(world, server, volume_id))}
+
+
+@API.route("POST", _PATH)
+def _attach(world: World, request: Request, server: Document) -> Document:
+    versioned = {"tag": since(49), "delete_on_termination": since(79)}
+    given = checked(request, "volumeAttachment", "volumeId", "device", versioned)
+    if (device := given.get("device")) is not None and not device.startswith("/dev/"):
+        raise invalid("device", device, f"{device!r} does not match the pattern of a device")
+    require(server, "attach_volume", _STATES)
+    volume = cinder.API.need(world, "volumes", given["volumeId"])
+    check_attachable(world, request, server, volume)
+    attachment = reserve(world, server, volume, given, device)
+    world.later(world.timings.attach / 2, connect_volume, attachment)
+    outcome = finish_detaching if world.failure("volumes", "attach") else finish_attaching
+    world.later(world.timings.attach, outcome, attachment)
+    return {"volumeAttachment": _view(request, attachment)}
+
+
+@API.route("PUT", _PATH + "/{volume_id}", 202)
+def _update(world: World, request: Request, server: Document, volume_id: str) -> None:
+    given = checked(request, "volumeAttachment", "volumeId", None)
+    if request.minor < 85 or given["volumeId"] != volume_id:
+        raise Refusal(403, "Policy doesn't allow os-volumes-attachments:swap to be performed.")
+    attachment = _attachment(world, server, volume_id)
+    if "delete_on_termination" in given:
+        for record in (
+            attachment,
+            *(v for v in server["volumes_attached"] if v["id"] == volume_id),
+        ):
+            record["delete_on_termination"] = truth(given["delete_on_termination"])
+
+
+@API.route("DELETE", _PATH + "/{volume_id}", 202)
+def _detach(world: World, request: Request, server: Document, volume_id: str) -> None:
+    volume = cinder.API.need(world, "volumes", volume_id)
+    attachment = _attachment(world, server, volume_id)
+    if attachment["device"] == ROOT_DEVICE:
+        raise Refusal(400, "Cannot detach a root device volume")
+    require(server, "detach_volume", _STATES)
+    if volume["status"] != "in-use":
+        raise Refusal(
+            400,
+            "Invalid volume: Invalid input received: Invalid volume: Unable to detach volume. "
+            "Volume status must be 'in-use' and attach_status must be 'attached' to detach.",
+        )
+    volume["status"] = "detaching"
+    outcome = stay_attached if world.failure("volumes", "detach") else finish_detaching
+    world.later(world.timings.detach, outcome, attachment)

@@ -1,0 +1,202 @@
+"""Ports, the addresses that they hold, and how they show on their servers."""
+
+import ipaddress
+import itertools
+
+from heatlite.simulator.api import Refusal
+from heatlite.simulator.network.collection import API, Collection, bad_input, declare, update
+from heatlite.simulator.world import Document, World, change
+
+
+def show_on_server(world: World, server_id: str, lag: float) -> None:
+    """Nova reads security groups from Neutron, but keeps a copy of the addresses that lags."""
+    server = world.get("servers", server_id)
+    if server is None:
+        return
+    ports = world.where("ports", "device_id", server_id)
+    ports.sort(key=lambda port: port.get("_plugged", 0))
+    groups = [
+        world.get("security_groups", one) for port in ports for one in port["security_groups"]
+    ]
+    server["security_groups"] = [{"name": group["name"]} for group in groups if group]
+    addresses: dict[str, list[Document]] = {}
+    for port in ports:
+        floating = world.where("floatingips", "port_id", port["id"])
+        held = [("fixed", one["ip_address"]) for one in port["fixed_ips"]]
+        held += [("floating", one["floating_ip_address"]) for one in floating]
+        addresses.setdefault(world["networks", port["network_id"]]["name"], []).extend(
+            {
+                "version": 6 if ":" in address else 4,
+                "addr": address,
+                "OS-EXT-IPS:type": sort,
+                "OS-EXT-IPS-MAC:mac_addr": port["mac_address"],
+            }
+            for sort, address in held
+        )
+    if server["status"] != "BUILD":
+        world.later(lag, change, server, addresses=addresses)
+
+
+def _settle(world: World, port: Document, before: Document) -> None:
+    network = API.need(world, "networks", port["network_id"])
+    if not before:
+        _fill_in(world, port, network)
+    _check_security(world, port)
+    if port["qos_policy_id"]:
+        API.need(world, "policies", port["qos_policy_id"])
+    if not before or port["fixed_ips"] != before["fixed_ips"]:
+        free_addresses(world, port)
+        port["fixed_ips"] = take_addresses(world, port, network, port["fixed_ips"], before)
+    for pair in port["allowed_address_pairs"]:
+        pair.setdefault("mac_address", port["mac_address"])
+    port["status"] = "ACTIVE" if port["device_owner"].startswith("compute:") else "DOWN"
+    for server_id in {port["device_id"], before.get("device_id", "")} - {""}:
+        show_on_server(world, server_id, world.timings.address_lag)
+
+
+def _fill_in(world: World, port: Document, network: Document) -> None:
+    if not port["mac_address"]:
+        serial = world.position(port["id"]) or 0
+        port["mac_address"] = "fa:16:3e:" + (serial % 2**24).to_bytes(3).hex(":")
+    for other in world.where("ports", "mac_address", port["mac_address"]):
+        if other is not port and other["network_id"] == network["id"]:
+            message = f"network {network['id']}. The mac address {port['mac_address']} is in use."
+            raise Refusal(409, f"Unable to complete operation for {message}", "MacAddressInUse")
+    if port["port_security_enabled"] is None:
+        is_trusted = port["device_owner"].startswith("network:")
+        port["port_security_enabled"] = network["port_security_enabled"] and not is_trusted
+    if port["security_groups"] is None:
+        default = world.where("security_groups", "name", "default")[:1]
+        port["security_groups"] = [g["id"] for g in default if port["port_security_enabled"]]
+
+
+def _check_security(world: World, port: Document) -> None:
+    for key in ("security_groups", "allowed_address_pairs"):
+        port[key] = port[key] or []
+    for group_id in port["security_groups"]:
+        API.need(world, "security_groups", group_id)
+        if port["security_groups"].count(group_id) > 1:
+            reason = f"Duplicate items in the list: '{group_id}'"
+            raise Refusal(400, f"Invalid input for security_groups. Reason: {reason}.")
+    if port["security_groups"] and not port["port_security_enabled"]:
+        raise Refusal(
+            400,
+            "Port security must be enabled and port must have an IP address in order to use "
+            "security groups.",
+            "PortSecurityAndIPRequiredForSecurityGroups",
+        )
+
+
+def take_addresses(
+    world: World,
+    holder: Document,
+    network: Document,
+    asked: list[Document] | None,
+    before: Document | None = None,
+) -> list[Document]:
+    """With `asked` None, one address of each IP version that the network has."""
+    had = (before or {}).get("fixed_ips", [])
+    subnets = [world["subnets", subnet_id] for subnet_id in network["subnets"]]
+    if asked is None:
+        first_of_version = {subnet["ip_version"]: subnet for subnet in reversed(subnets)}
+        asked = [{"subnet_id": subnet["id"]} for _, subnet in sorted(first_of_version.items())]
+    given = []
+    for wish in asked:
+        subnet = _subnet_for(world, wish, network, subnets)
+        # A port that asks again for a subnet keeps its address there.
+        kept = (one["ip_address"] for one in had if one["subnet_id"] == subnet["id"])
+        free = (one for one in kept if not world.get("addresses", f"{subnet['id']} {one}"))
+        address = wish.get("ip_address") or next(free, None) or _free_address(world, subnet)
+        if world.get("addresses", key := f"{subnet['id']} {address}"):
+            message = f"IP address {address} already allocated in subnet {subnet['id']}"
+            raise Refusal(409, message, "IpAddressAlreadyAllocated")
+        world.add("addresses", {"id": key, "subnet_id": subnet["id"], "holder": holder["id"]})
+        given.append({"subnet_id": subnet["id"], "ip_address": address})
+    return given
+
+
+def _subnet_for(world: World, wish: Document, network: Document, own: list[Document]) -> Document:
+    address = wish.get("ip_address")
+    candidates = own
+    if wish.get("subnet_id"):
+        subnet = API.need(world, "subnets", wish["subnet_id"])
+        if subnet["network_id"] != network["id"] and not subnet.get("_on_any_network"):
+            raise bad_input(
+                f"Failed to create port on network {network['id']}, because fixed_ips included "
+                f"invalid subnet {subnet['id']}"
+            )
+        candidates = [subnet]
+    elif not address:
+        raise bad_input("IP allocation requires subnet_id or ip_address")
+    for subnet in candidates:
+        if not address or ipaddress.ip_address(address) in ipaddress.ip_network(subnet["cidr"]):
+            return subnet
+    sort, where = (
+        ("Subnet", "the specified subnet")
+        if wish.get("subnet_id")
+        else ("Network", "any of the subnets on the specified network")
+    )
+    raise Refusal(
+        400, f"IP address {address} is not a valid IP for {where}.", f"InvalidIpFor{sort}"
+    )
+
+
+def _free_address(world: World, subnet: Document) -> str:
+    """The search goes on from the last address given, so it is short and avoids quick reuse."""
+    for pool in subnet["allocation_pools"]:
+        start, end = ipaddress.ip_address(pool["start"]), ipaddress.ip_address(pool["end"])
+        size = int(end) - int(start) + 1
+        resume = subnet.get("_searched", 0) % size
+        for offset in itertools.chain(range(resume, size), range(resume)):
+            if not world.get("addresses", f"{subnet['id']} {start + offset}"):
+                subnet["_searched"] = offset + 1
+                return str(start + offset)
+    message = f"No more IP addresses available on network {subnet['network_id']}."
+    raise Refusal(409, message, "IpAddressGenerationFailure")
+
+
+def free_addresses(world: World, holder: Document) -> None:
+    for address in world.where("addresses", "holder", holder["id"]):
+        world.remove(address)
+
+
+def _release(world: World, port: Document) -> None:
+    owner = port["device_owner"]
+    if world.get("routers", port["device_id"]):
+        message = f"cannot be deleted directly via the port API: has device owner {owner}."
+        raise Refusal(409, f"Port {port['id']} {message}", "ServicePortInUse")
+    for floating in world.where("floatingips", "port_id", port["id"]):
+        update(world, floating, port_id=None)
+    free_addresses(world, port)
+    server_id, port["device_id"] = port["device_id"], ""
+    show_on_server(world, server_id, world.timings.address_lag)
+
+
+declare(
+    Collection(
+        "ports",
+        "port",
+        "/ports",
+        "Port {} could not be found.",
+        fields={
+            "name": "",
+            "admin_state_up": True,
+            "mac_address": None,
+            "fixed_ips": None,
+            "device_id": "",
+            "device_owner": "",
+            "security_groups": None,
+            "port_security_enabled": None,
+            "allowed_address_pairs": [],
+            "extra_dhcp_opts": [],
+            "binding:vnic_type": "normal",
+            "qos_policy_id": None,
+            "dns_name": "",
+            "dns_domain": "",
+        },
+        shown={"status": "DOWN"},
+        required=("network_id",),
+        settle=_settle,
+        release=_release,
+    )
+)

@@ -1,0 +1,74 @@
+"""The services of the cloud, and the way of a request to its handler."""
+
+import dataclasses
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import parse_qs
+
+from heatlite.simulator import compute, identity, image, network, volume
+from heatlite.simulator.api import Refusal, Reply, Request
+from heatlite.simulator.world import Document, OverQuota, World, step
+
+APIS = {api.service: api for api in (identity.API, image.API, compute.API, volume.API, network.API)}
+identity.CATALOG.extend(APIS.values())
+_PATHS = {
+    # A project's id after the version is optional, as in Nova and Cinder.
+    api.service: re.compile(rf"/{api.mount}(/{re.escape(api.version)}(?:/[0-9a-f]{{32}})?)?(/.*)?")
+    for api in APIS.values()
+}
+
+
+def parse(
+    root: str, method: str, path: str, query: str, headers: Mapping[str, Any], content: Any
+) -> Request:
+    service, versioned = "", False
+    for candidate, pattern in _PATHS.items():
+        if match := pattern.fullmatch(path):
+            service, versioned, path = candidate, bool(match[1]), (match[2] or "").rstrip("/")
+            break
+    try:
+        body = json.loads(content) if content else None
+    except (ValueError, RecursionError):
+        body = None
+    lowered = {k.lower(): v.decode() if isinstance(v, bytes) else v for k, v in headers.items()}
+    parameters = parse_qs(query, keep_blank_values=True)
+    return Request(root, service, method, path, versioned, parameters, lowered, body)
+
+
+def answer(world: World, request: Request) -> Reply:
+    """A request that is refused changes nothing."""
+    api = APIS.get(request.service)
+    if api is None or (request.path and not request.versioned):
+        return refuse(request, Refusal(404, "The resource could not be found."))
+    if not request.path:
+        return api.versions(world, request)
+    if not identity.admits(world, request):
+        return Reply(401, identity.API.error(identity.unauthorized()))
+    try:
+        with world.attempt():
+            return api.serve(world, request)
+    except Refusal as refusal:
+        return refuse(request, refusal)
+    except OverQuota as excess:
+        assert api.over_quota is not None
+        return refuse(request, api.over_quota(excess))
+    except (AttributeError, LookupError, TypeError, ValueError, re.error) as error:
+        # Handlers check what clients are known to get wrong, and trust the rest of the shape.
+        return refuse(request, Refusal(400, f"Malformed request: {error!r}"))
+
+
+def refuse(request: Request, refusal: Refusal) -> Reply:
+    return Reply(refusal.status, APIS.get(request.service, identity.API).error(refusal))
+
+
+def answer_later(world: World, request: Request, seconds: float) -> None:
+    """Carry out a request whose sender has stopped listening."""
+    world.later(seconds, land, world.add("requests", {"request": dataclasses.asdict(request)}))
+
+
+@step
+def land(world: World, pending: Document) -> None:
+    world.remove(pending)
+    answer(world, Request(**pending["request"]))

@@ -1,0 +1,237 @@
+"""The simulated cloud, as its owner sees it."""
+
+import contextlib
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from http import HTTPStatus
+from typing import Any
+
+from heatlite.simulator import identity, seed, services
+from heatlite.simulator.api import Refusal, Reply, Request
+from heatlite.simulator.faults import Fault
+from heatlite.simulator.settings import Knobs, Timings
+from heatlite.simulator.transport import Transport, serve_wsgi
+from heatlite.simulator.world import Document, World, public
+
+_FALLIBLE = {
+    "servers": ("create", "delete", "resize", "rebuild"),
+    "volumes": ("create", "delete", "extend", "attach", "detach", "restore"),
+    "snapshots": ("create", "delete"),
+    "backups": ("create", "delete"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """`service` is an official type, such as "block-storage". `path` follows the service's version,
+    as in "/servers/detail". `status` is 0 if no reply was sent."""
+
+    service: str
+    method: str
+    path: str
+    status: int
+    time: float
+    query: dict[str, list[str]] = field(default_factory=dict)
+    body: Any = None
+
+
+class Simulator:
+    """A WSGI application. `path` is its SQLite file, which processes may share; None is in memory.
+
+    `sleep` is called before and after each call takes effect. `knobs` holds the quotas, page size,
+    microversions and the like. A new file gets `project_id`, or else an id of its own.
+    """
+
+    #: Where the cloud is for clients that use `transport`. The name resolves nowhere.
+    URL = "http://simulator.invalid"
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        timings: Timings | None = None,
+        now: Callable[[], float] = time.time,
+        sleep: Callable[[float], object] = time.sleep,
+        project_id: str | None = None,
+        knobs: Knobs | None = None,
+    ) -> None:
+        self.calls: list[Call] = []
+        self._now, self._sleep = now, sleep
+        self._faults: list[Fault] = []
+        self._world = World(path, timings or Timings(), knobs or Knobs())
+        with self._world.transaction(now()):
+            seed.open_project(self._world, project_id)
+
+    @property
+    def project_id(self) -> str:
+        return self._world.project_id
+
+    @property
+    def knobs(self) -> Knobs:
+        return self._world.knobs
+
+    @property
+    def timings(self) -> Timings:
+        """New timings apply to the work that starts from then on."""
+        return self._world.timings
+
+    @timings.setter
+    def timings(self, timings: Timings) -> None:
+        self._world.timings = timings
+
+    def __call__(self, environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
+        return serve_wsgi(self._exchange, environ, start_response)
+
+    def transport(self) -> Transport:
+        """A `requests` adapter that reaches the simulator in this process."""
+        return Transport(self._exchange)
+
+    def close(self) -> None:
+        self._world.close()
+
+    def cloud_config(self, url: str = URL) -> dict[str, Any]:
+        """An entry for `clouds.yaml`."""
+        return {
+            "region_name": identity.REGION,
+            "identity_api_version": "3",
+            "auth": {
+                "auth_url": f"{url.rstrip('/')}/identity/v3",
+                "username": identity.USER,
+                "password": self.knobs.password,
+                "project_name": identity.PROJECT,
+                "user_domain_name": identity.DOMAIN["name"],
+                "project_domain_name": identity.DOMAIN["name"],
+            },
+        }
+
+    def invent(self, noun: str, name: str) -> bool:
+        """See that there is an "image", "flavor", "key pair", "volume type", "network", "subnet",
+        "security group", "router" or "QoS policy" of that name. False for any other noun."""
+        with self._present() as world:
+            return seed.invent(world, noun, name)
+
+    def add(self, noun: str, name: str, **fields: Any) -> Document:
+        """Like `invent`, but with chosen fields, and even if the name is taken."""
+        with self._present() as world, world.providing():
+            return public(seed.MAKERS[noun][1](world, name, **fields))
+
+    def inventory(self) -> dict[str, dict[str, Document]]:
+        """By kind and id, what users made and is still there. Every kind has an entry.
+
+        A server also shows what it was given: `user_data`, `scheduler_hints`, `admin_pass`...
+        """
+        kinds = [kind for api in services.APIS.values() for kind in api.kinds]
+        found: dict[str, dict[str, Document]] = {kind: {} for kind in kinds}
+        with self._present() as world:
+            for document in world.scan(*kinds):
+                if not document.get("_provided"):
+                    found[document["_kind"]][document["id"]] = public(document)
+        return found
+
+    def set(self, kind: str, object_id: str, /, **fields: Any) -> None:
+        """Overwrite fields, named as in `inventory`. A new `status` ends the work under way."""
+        with self._present() as world:
+            document = world[kind, object_id]
+            if "status" in fields:
+                world.cancel(document)
+                if "task_state" in document:
+                    document["task_state"] = None
+            document.update(fields)
+
+    def remove(self, kind: str, object_id: str) -> None:
+        """Make an image, a flavor or the like vanish. Whatever refers to it is left as it is."""
+        with self._present() as world:
+            world.remove(world[kind, object_id])
+
+    def revoke_tokens(self) -> None:
+        with self._present() as world:
+            for token in world.scan("tokens"):
+                world.remove(token)
+
+    def fail_next(
+        self, kind: str, work: str = "create", *, count: int = 1, message: str | None = None
+    ) -> None:
+        """Have the next work of that sort be accepted, and then go wrong as it does in a cloud.
+
+        "servers" can fail to "create", "delete", "rebuild" (ERROR, with `message` as the fault) or
+        "resize" (the old flavor stays). "volumes", "snapshots" and "backups" can fail to "create"
+        or "delete", and "volumes" also to "extend", "restore", "attach" or "detach".
+        """
+        if work not in _FALLIBLE.get(kind, ()):
+            raise ValueError(f"cannot fail {work!r} of {kind!r}; choose from {_FALLIBLE}")
+        usual = "No valid host was found. " if kind == "servers" else "The back end has failed."
+        self._world.failures.setdefault((kind, work), []).extend([message or usual] * count)
+
+    def inject(
+        self,
+        service: str | None = None,
+        method: str | None = None,
+        path: str | None = None,
+        **how: Any,
+    ) -> Fault:
+        """Disturb the calls that match. `path` is a regular expression, searched for in `Call.path`.
+
+        Which of them (by default all, until the fault's `remove()`):
+            action="resize"     only those with this key in their body
+            skip=2, count=1     let two pass, then strike one
+            rate=0.1, seed=7    each by chance
+        What happens:
+            status=503          refused with no effect; also `message` and `retry_after`
+            drop="before"       the connection is lost, and the call has no effect
+            drop="after"        the connection is lost after the call took effect
+            lands_after=2.5     the connection is lost (or `status` is sent) at once, and the call
+                                takes effect that many seconds later
+            latency=0.2         the call takes that much longer, and may time out
+        """
+        if service is not None and service not in services.APIS:
+            raise ValueError(f"there is no service {service!r}; choose from {list(services.APIS)}")
+        self._faults.append(Fault(service, method, path, **how))
+        return self._faults[-1]
+
+    def clear_faults(self) -> None:
+        self._faults.clear()
+        self._world.failures.clear()
+
+    @contextlib.contextmanager
+    def _present(self) -> Iterator[World]:
+        with self._world.transaction(self._now()):
+            self._world.catch_up()
+            yield self._world
+
+    def _exchange(self, request: Request, patience: float | None) -> Reply | None:
+        latency = self.timings.latency
+        fault = None
+        for candidate in self._faults:
+            if not (fault and candidate.fails) and candidate.strikes(request):
+                latency += candidate.latency
+                fault = candidate if candidate.fails else fault
+        if patience is not None and latency > patience:
+            self._carry_out(request, Fault(lands_after=latency / 2) if fault is None else fault)
+            self._record(request, None)
+            self._sleep(patience)
+            raise TimeoutError("timed out")
+        self._sleep(latency / 2)
+        reply = self._carry_out(request, fault)
+        self._record(request, reply)
+        self._sleep(latency / 2)
+        return reply
+
+    def _carry_out(self, request: Request, fault: Fault | None) -> Reply | None:
+        with self._present() as world:
+            if fault is None:
+                return services.answer(world, request)
+            if fault.lands_after is not None or fault.drop == "after":
+                services.answer_later(world, request, fault.lands_after or 0)
+        if not fault.status:
+            return None
+        message = fault.message or HTTPStatus(fault.status).description
+        reply = services.refuse(request, Refusal(fault.status, message))
+        if fault.retry_after is not None:
+            reply.headers["Retry-After"] = str(fault.retry_after)
+        return reply
+
+    def _record(self, request: Request, reply: Reply | None) -> None:
+        if self.knobs.record_calls:
+            what = (request.service, request.method, request.path, reply.status if reply else 0)
+            self.calls.append(Call(*what, self._now(), request.query, request.body))

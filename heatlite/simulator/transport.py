@@ -1,0 +1,94 @@
+"""The two ways in: WSGI, and a `requests` adapter."""
+
+import contextlib
+import http.client
+import io
+import json
+import socket
+import uuid
+from collections.abc import Callable, Iterable
+from http import HTTPStatus
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+import requests
+import urllib3
+from requests.adapters import HTTPAdapter
+
+from heatlite.simulator.api import Reply, Request
+from heatlite.simulator.services import parse
+
+#: Takes a request and how long its sender waits. None is a dropped connection.
+Exchange = Callable[[Request, float | None], Reply | None]
+
+
+def serve_wsgi(exchange: Exchange, environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
+    host = environ.get("HTTP_HOST") or "{SERVER_NAME}:{SERVER_PORT}".format(**environ)
+    length = environ.get("CONTENT_LENGTH") or ""
+    request = parse(
+        f"{environ['wsgi.url_scheme']}://{host}{environ.get('SCRIPT_NAME', '')}",
+        environ["REQUEST_METHOD"],
+        environ["PATH_INFO"].encode("latin-1").decode(errors="replace"),
+        environ.get("QUERY_STRING", ""),
+        {k[5:].replace("_", "-"): v for k, v in environ.items() if k.startswith("HTTP_")},
+        environ["wsgi.input"].read(int(length)) if length.isdecimal() else b"",
+    )
+    reply = exchange(request, None)
+    if reply is None:
+        # WSGI has no way to hang up. wsgiref does so on this error, and eventlet lends its socket.
+        if "eventlet.input" not in environ:
+            raise ConnectionAbortedError
+        with contextlib.suppress(OSError):
+            environ["eventlet.input"].get_socket().shutdown(socket.SHUT_RDWR)
+        reply = Reply(500)
+    headers, content = _encoded(reply)
+    start_response(f"{reply.status} {HTTPStatus(reply.status).phrase}", list(headers.items()))
+    return [content]
+
+
+class Transport(HTTPAdapter):
+    """Hands every request to the simulator, whatever its host, and opens no socket."""
+
+    def __init__(self, exchange: Exchange) -> None:
+        super().__init__()
+        self._exchange = exchange
+
+    def send(  # type: ignore[override]
+        self, request: Any, stream: bool = False, timeout: Any = None, **options: Any
+    ) -> requests.Response:
+        url = urlsplit(request.url)
+        root, path = f"{url.scheme}://{url.netloc}", unquote(url.path)
+        parsed = parse(root, request.method, path, url.query, request.headers, request.body)
+        patience = timeout[1] if isinstance(timeout, tuple) else timeout
+        try:
+            reply = self._exchange(parsed, patience)
+        except TimeoutError as error:
+            message = f"Read timed out. (read timeout={patience})"
+            raise requests.ReadTimeout(message, request=request) from error
+        if reply is None:
+            cause = http.client.RemoteDisconnected("Remote end closed connection without response")
+            aborted = urllib3.exceptions.ProtocolError("Connection aborted.", cause)
+            aborted.__cause__ = cause
+            raise requests.ConnectionError(aborted, request=request) from aborted
+        headers, content = _encoded(reply)
+        raw = urllib3.HTTPResponse(
+            io.BytesIO(content),
+            headers,
+            reply.status,
+            reason=HTTPStatus(reply.status).phrase,
+            preload_content=False,
+        )
+        return self.build_response(request, raw)
+
+
+def _encoded(reply: Reply) -> tuple[dict[str, str], bytes]:
+    is_page = isinstance(reply.body, str)
+    content = (
+        reply.body if is_page else "" if reply.body is None else json.dumps(reply.body)
+    ).encode()
+    headers = {
+        "Content-Type": "text/html; charset=UTF-8" if is_page else "application/json",
+        "Content-Length": str(len(content)),
+        "x-openstack-request-id": f"req-{uuid.uuid4()}",
+    }
+    return headers | reply.headers, content

@@ -1,0 +1,257 @@
+"""All that the cloud holds: JSON documents, quota use, and the steps that are due later.
+
+A document that is fetched in a transaction is saved at its end, if it was changed. Keys that begin
+with an underscore are the simulator's own. Nothing here may yield: another green thread would find
+the transaction open.
+"""
+
+import contextlib
+import functools
+import json
+import os
+import sqlite3
+import threading
+import uuid
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+from heatlite.simulator.settings import Knobs, Timings
+
+Document = dict[str, Any]
+Step = Callable[..., None]
+
+_TABLES = (
+    "objects (position INTEGER PRIMARY KEY AUTOINCREMENT, kind, id, document, UNIQUE (id, kind))",
+    "steps (position INTEGER PRIMARY KEY, due, kind, id, name, arguments)",
+    "usage (quota PRIMARY KEY, used)",
+)
+_INDEXES = {"kinds": "objects (kind)", "due": "steps (due)", "subjects": "steps (id)"}
+_STEPS: dict[str, Step] = {}
+
+
+def step(function: Step) -> Step:
+    """Declares a `function(world, document, **arguments)` for `World.later`. Files store its name."""
+    _STEPS[function.__name__] = function
+    return function
+
+
+def public(document: Document) -> Document:
+    return {key: value for key, value in document.items() if key[0] != "_"}
+
+
+@functools.lru_cache(maxsize=8192)
+def timestamp(seconds: float, suffix: str = "Z") -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%S") + suffix
+
+
+def parse_time(text: str) -> float:
+    moment = datetime.fromisoformat(text)
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+class OverQuota(Exception):
+    """Each service has its own way to say this."""
+
+    def __init__(self, quota: str, asked: int, used: int, limit: int) -> None:
+        self.quota, self.asked, self.used, self.limit = quota, asked, used, limit
+
+
+class World:
+    def __init__(self, path: str | os.PathLike[str] | None, timings: Timings, knobs: Knobs) -> None:
+        self.timings = timings
+        self.knobs = knobs
+        self.now = 0.0
+        self.project_id = self.user_id = ""
+        #: By kind and work, the messages with which the next pieces of work fail.
+        self.failures: dict[tuple[str, str], list[str]] = {}
+        self._held: dict[tuple[str, str], tuple[Document, str]] = {}
+        self._is_providing = False
+        self._lock = threading.Lock()
+        if path is not None:
+            # The file holds user data and passwords.
+            with contextlib.suppress(FileExistsError):
+                os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
+        self._database = sqlite3.connect(
+            path or ":memory:", timeout=60, isolation_level=None, check_same_thread=False
+        )
+        self._run = self._database.execute
+        # Of two processes that switch at once one is refused, and the switch holds for both.
+        with contextlib.suppress(sqlite3.OperationalError):
+            self._run("PRAGMA journal_mode = WAL")
+        self._run("PRAGMA synchronous = NORMAL")
+        with self.transaction(0):
+            for table in _TABLES:
+                self._run(f"CREATE TABLE IF NOT EXISTS {table}")
+            for name, columns in _INDEXES.items():
+                self._run(f"CREATE INDEX IF NOT EXISTS {name} ON {columns}")
+
+    def close(self) -> None:
+        self._database.close()
+
+    @contextlib.contextmanager
+    def transaction(self, now: float) -> Iterator[None]:
+        with self._lock:
+            self._run("BEGIN IMMEDIATE")
+            try:
+                self.now = now
+                yield
+                self._save()
+                self._run("COMMIT")
+            finally:
+                self._held.clear()
+                self._database.rollback()
+
+    @contextlib.contextmanager
+    def attempt(self) -> Iterator[None]:
+        """Undoes its changes on an exception, after which documents must be fetched again."""
+        self._save()
+        self._run("SAVEPOINT attempt")
+        try:
+            yield
+        except Exception:
+            self._held.clear()
+            self._run("ROLLBACK TO attempt")
+            raise
+        finally:
+            self._run("RELEASE attempt")
+
+    @contextlib.contextmanager
+    def providing(self) -> Iterator[None]:
+        """What is added meanwhile is the operator's doing, and counts against no quota."""
+        self._is_providing = True
+        try:
+            yield
+        finally:
+            self._is_providing = False
+
+    def add(self, kind: str, fields: Document, usage: dict[str, int] | None = None) -> Document:
+        document = {"id": str(uuid.uuid4()), **fields, "_kind": kind, "_created": self.now}
+        if self._is_providing:
+            document["_provided"] = True
+        elif usage:
+            self.charge(document, usage)
+        text = json.dumps(document)
+        row = (kind, document["id"], text)
+        self._run("INSERT INTO objects (kind, id, document) VALUES (?, ?, ?)", row)
+        return self._hold(kind, document["id"], text)
+
+    def get(self, kind: str, object_id: str) -> Document | None:
+        query = "SELECT document FROM objects WHERE id = ? AND kind = ?"
+        row = self._run(query, (object_id, kind)).fetchone()
+        return self._hold(kind, object_id, row[0]) if row else None
+
+    def __getitem__(self, key: tuple[str, str]) -> Document:
+        if (document := self.get(*key)) is None:
+            raise KeyError(key)
+        return document
+
+    def where(self, kind: str, key: str, value: str) -> list[Document]:
+        """Oldest first, through an index that is made on first use."""
+        self._save()
+        field, of_kind = f"json_extract(document, '$.{key}')", f"kind = '{kind}'"
+        index = f"{kind}_by_{key}"
+        self._run(f"CREATE INDEX IF NOT EXISTS {index} ON objects ({field}) WHERE {of_kind}")
+        query = (
+            f"SELECT id, document FROM objects INDEXED BY {index} WHERE {of_kind} AND {field} = ?"
+        )
+        return [self._hold(kind, *row) for row in self._run(query, (value,)).fetchall()]
+
+    def scan(
+        self, *kinds: str, newest_first: bool = False, after: int | None = None, holding: str = ""
+    ) -> Iterator[Document]:
+        """Copies, for reading. `holding` is text that a document must contain somewhere."""
+        self._save()
+        beyond, order, start = ("<", "DESC", 2**62) if newest_first else (">", "ASC", 0)
+        rows = self._run(
+            f"SELECT document FROM objects WHERE kind IN ({','.join('?' * len(kinds))}) "
+            f"AND position {beyond} ? AND instr(document, ?) ORDER BY position {order}",
+            (*kinds, after or start, json.dumps(holding)[1:-1]),
+        )
+        return (json.loads(text) for (text,) in rows.fetchall())
+
+    def position(self, object_id: str) -> int | None:
+        row = self._run("SELECT position FROM objects WHERE id = ?", (object_id,)).fetchone()
+        return row[0] if row else None
+
+    def remove(self, document: Document, remembered_as: str | None = None) -> None:
+        self.charge(document, {})
+        self.cancel(document)
+        key = (document["_kind"], document["id"])
+        self._held.pop(key, None)
+        if remembered_as:
+            document.update(_kind=remembered_as, _updated=self.now)
+            query = "UPDATE objects SET kind = ?, document = ? WHERE kind = ? AND id = ?"
+            self._run(query, (remembered_as, json.dumps(document), *key))
+        else:
+            self._run("DELETE FROM objects WHERE kind = ? AND id = ?", key)
+
+    def used(self, quota: str) -> int:
+        row = self._run("SELECT used FROM usage WHERE quota = ?", (quota,)).fetchone()
+        return row[0] if row else 0
+
+    def limit(self, quota: str) -> int:
+        return self.knobs.quotas.get(quota, -1)
+
+    def charge(self, document: Document, usage: dict[str, int]) -> None:
+        """Make `usage` all that the document counts for."""
+        before = document.get("_usage", {})
+        growth = {quota: usage.get(quota, 0) - before.get(quota, 0) for quota in usage | before}
+        for quota, more in growth.items():
+            if more > 0 and 0 <= self.limit(quota) < self.used(quota) + more:
+                raise OverQuota(quota, more, self.used(quota), self.limit(quota))
+        self._database.executemany(
+            "INSERT INTO usage VALUES (?, ?) ON CONFLICT DO UPDATE SET used = used + excluded.used",
+            growth.items(),
+        )
+        document["_usage"] = usage
+
+    def failure(self, kind: str, work: str) -> str | None:
+        """The message with which this work was told to fail, if it was."""
+        messages = self.failures.get((kind, work))
+        return messages.pop(0) if messages else None
+
+    def later(self, seconds: float, action: Step, document: Document, /, **arguments: Any) -> None:
+        """Run a step then, unless the document has gone."""
+        row = (document["_kind"], document["id"], action.__name__, json.dumps(arguments))
+        self._run("INSERT INTO steps VALUES (NULL, ?, ?, ?, ?, ?)", (self.now + seconds, *row))
+
+    def cancel(self, document: Document) -> None:
+        self._run(
+            "DELETE FROM steps WHERE id = ? AND kind = ?", (document["id"], document["_kind"])
+        )
+
+    def catch_up(self) -> None:
+        """Run the steps that are due, each at its own time."""
+        present = self.now
+        query = "SELECT * FROM steps WHERE due <= ? ORDER BY due, position LIMIT 1"
+        while row := self._run(query, (present,)).fetchone():
+            position, self.now, kind, object_id, name, arguments = row
+            self._run("DELETE FROM steps WHERE position = ?", (position,))
+            _STEPS[name](self, self[kind, object_id], **json.loads(arguments))
+            self._save()
+            self._held.clear()
+        self.now = present
+
+    def _hold(self, kind: str, object_id: str, text: str) -> Document:
+        if (kind, object_id) not in self._held:
+            self._held[kind, object_id] = (json.loads(text), text)
+        return self._held[kind, object_id][0]
+
+    def _save(self) -> None:
+        for key, (document, saved) in self._held.items():
+            if json.dumps(document) != saved:
+                document["_updated"] = self.now
+                text = json.dumps(document)
+                self._held[key] = (document, text)
+                self._run("UPDATE objects SET document = ? WHERE kind = ? AND id = ?", (text, *key))
+
+
+@step
+def change(world: World, document: Document, **fields: Any) -> None:
+    document.update(fields)
+
+
+@step
+def vanish(world: World, document: Document) -> None:
+    world.remove(document)
