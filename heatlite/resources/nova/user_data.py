@@ -9,6 +9,8 @@ from email.mime.multipart import MIMEMultipart
 from email.mime.text import MIMEText
 from typing import Any
 
+from heatlite.plugin import Host
+from heatlite.resources.heat.software_config import config_text
 from heatlite.resources.nova.spec import ServerSpec
 
 _FILE_WRITER = """\
@@ -48,10 +50,9 @@ date >$folder/provision-finished
 """
 
 
-def user_data(spec: ServerSpec, metadata: Any) -> str | None:
-    """`metadata` is the resource's own, which `cfn-init` reads."""
+def user_data(spec: ServerSpec, host: Host) -> str | None:
     if spec.user_data_format == "RAW":
-        return spec.user_data or None
+        return config_text(host, spec.user_data or "") or None
     settings: dict[str, Any] = {"output": {"all": "| tee -a /var/log/cloud-init-output.log"}}
     if spec.admin_user:
         settings["user"] = spec.admin_user
@@ -61,8 +62,8 @@ def user_data(spec: ServerSpec, metadata: Any) -> str | None:
         _part("x-cfninitdata", "cfn-userdata", spec.user_data or ""),
         _part("x-shellscript", "run-userdata.sh", _RUNNER),
     ]
-    if metadata:
-        parts.append(_part("x-cfninitdata", "cfn-init-data", json.dumps(metadata)))
+    if host.metadata:
+        parts.append(_part("x-cfninitdata", "cfn-init-data", json.dumps(host.metadata)))
     return MIMEMultipart(_subparts=parts).as_string()
 
 
