@@ -6,7 +6,7 @@ from heatlite.errors import nearest
 from heatlite.plugin.host import Child, ChildDefinition
 from heatlite.plugin.resource import Resource
 from heatlite.scheduler import Task
-from heatlite.template.faults import InvalidValue
+from heatlite.template.faults import InvalidValue, LimitExceeded, TemplateError
 from heatlite.template.schema import Schema
 from heatlite.template.values import select
 
@@ -86,15 +86,19 @@ class TemplateStack(StackResource):
         return ChildDefinition(self.host.type_name, self.props.given())
 
     def reference(self) -> Any:
-        if "OS::stack_id" in self.child.output_names():
-            return self.child.output("OS::stack_id")
+        """The output `OS::stack_id`. As in Heat, one that cannot be resolved counts as absent."""
+        try:
+            if "OS::stack_id" in self.child.output_names():
+                return self.child.output("OS::stack_id")
+        except LimitExceeded:
+            raise
+        except TemplateError:
+            pass
         return self.child.arn
 
     def attribute(self, name: str, *path: Any) -> Any:
         if name.startswith("resource."):
             return self.inner(name, *path)
-        if name == "show" and name not in self.child.output_names():
-            return None
         return select(self.output(name), path)
 
     def attribute_names(self) -> list[str]:

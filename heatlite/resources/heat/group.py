@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from heatlite.plugin import ChildDefinition, InvalidValue, Member, StackResource, attribute
-from heatlite.scheduler import Task, green, sleep
+from heatlite.scheduler import Task, sleep, wall_time
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Group(StackResource):
         floor = min(batches.min_in_service, len(final.members), len(working))
         for batch in steps:
             # By the wall clock, so that a crash does not cut a pause short.
-            paused = green.wall_time() - self.recall("batch_ended", 0)
+            paused = wall_time() - self.recall("batch_ended", 0)
             yield from sleep(batches.pause - paused)
             spares = yield from self._spares(final, batch, floor)
             yield from self._step(final, {name: final.members[name] for name in batch}, spares)
@@ -105,7 +105,7 @@ class Group(StackResource):
             if name in wanted
         }
         yield from self._converge(dataclasses.replace(final, members={**kept, **batch}))
-        self.remember("batch_ended", green.wall_time())
+        self.remember("batch_ended", wall_time())
         yield from self.child.clean_up()
 
     def _refuse_long_pauses(self, count: int, pause: float) -> None:
@@ -134,9 +134,12 @@ class OpenGroup(Group):
     def attribute(self, name: str, *path: Any) -> Any:
         if name.startswith("resource."):
             return self.inner(name, *path)
-        if name in self.attributes():
+        if name in self.attributes() and name != "show":
             return super().attribute(name, *path)
         return list(self.attribute_map(name, *path).values())
+
+    def attribute_names(self) -> list[str]:
+        return [name for name in super().attribute_names() if name != "attributes"]
 
 
 def free_names(taken: Container[str]) -> Iterator[str]:

@@ -8,7 +8,7 @@ from email.message import Message
 from email.mime.multipart import MIMEMultipart
 from email.mime.text import MIMEText
 
-from heatlite.plugin import NotKnownYet, Schema, is_known, prop
+from heatlite.plugin import InvalidValue, NotKnownYet, Schema, is_known, prop
 from heatlite.resources.heat.software_config import Config, config_text
 
 
@@ -30,6 +30,12 @@ class MultipartMime(Config):
         parts: list[Part] = prop("The parts, in order.", default=[])
         group: str = prop("The tool on the server that applies it.", default="Heat::Ungrouped")
 
+    def validate(self) -> None:
+        for index, part in enumerate(self.props.parts):
+            for key in ("filename", "subtype"):
+                if part and not (getattr(part, key) or "").isprintable():
+                    raise InvalidValue(f"a part's {key} must be one line", "parts", index, key)
+
     def content(self) -> str:
         if not is_known(self.props.given()):
             raise NotKnownYet
@@ -49,7 +55,7 @@ def _messages(part: Part, text: str) -> list[Message]:
     if part.type == "multipart":
         inner = email.message_from_string(text)
         return inner.get_payload() if inner.is_multipart() else []
-    message = MIMEText(text, part.subtype or posixpath.splitext(part.filename or "")[0])
+    message = MIMEText(text, part.subtype or posixpath.splitext(part.filename or "plain")[0])
     if part.filename:
         message.add_header("Content-Disposition", "attachment", filename=part.filename)
     return [message]

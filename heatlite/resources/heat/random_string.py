@@ -53,6 +53,8 @@ class RandomString(Resource):
         if not is_known(self.props.given()):
             return
         alphabets = self._alphabets()
+        if not alphabets:
+            raise InvalidValue("there are no characters to draw from", "character_classes")
         if not all(characters for characters, _ in alphabets):
             raise InvalidValue("a character sequence is empty", "character_sequences")
         fewest = sum(count for _, count in alphabets)
@@ -65,6 +67,10 @@ class RandomString(Resource):
             self.remember("value", self._generate(), secret=True)
         self.physical_id = self.physical_name
 
+    def reference(self) -> str:
+        """As in Heat, the reference is the string itself."""
+        return self.value() or self.name
+
     @attribute("value", "string", secret=True)
     def value(self) -> str | None:
         """The string."""
@@ -76,7 +82,7 @@ class RandomString(Resource):
         if self.props.sequence:
             classes = [(_CLASSES[self.props.sequence], 1)]
         sequences = [(each.sequence, each.min) for each in self.props.character_sequences or ()]
-        return classes + sequences or [(_CLASSES["lettersdigits"], 1)]
+        return classes + sequences
 
     def _generate(self) -> str:
         alphabets = self._alphabets()

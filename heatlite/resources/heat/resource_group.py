@@ -1,11 +1,14 @@
 """OS::Heat::ResourceGroup."""
 
 import itertools
+import re
 from typing import Any
 
 from heatlite.plugin import ChildDefinition, Member, NotKnownYet, Schema, attribute, is_known, prop
-from heatlite.resources.heat.group import Batches, OpenGroup, free_names, in_order
+from heatlite.resources.heat.group import Batches, OpenGroup, free_names
 from heatlite.scheduler import Task
+
+_INDEX = r"0|[1-9][0-9]{0,8}"
 
 
 class MemberDefinition(Schema):
@@ -96,17 +99,19 @@ class ResourceGroup(OpenGroup):
             raise NotKnownYet
         return super().inner(name, *path)
 
+    # As in Heat, these two ignore the keys that follow their names.
+
     @attribute("refs_map", "map")
-    def refs_map(self) -> dict[str, Any]:
+    def refs_map(self, *ignored: Any) -> dict[str, Any]:
         """The members' references, by their names."""
         return {name: self.child.reference(name) for name in self.child.resource_names()}
 
     @attribute("removed_rsrc_list", "list")
-    def removed_list(self) -> list[str]:
+    def removed_list(self, *ignored: Any) -> list[str]:
         """The names of the members that removal policies have removed."""
         if not self._names_are_known():
             raise NotKnownYet
-        return in_order(dict.fromkeys(self.reserved_names()))
+        return sorted(self.reserved_names())
 
     def _names_are_known(self) -> bool:
         given = self.props.given()
@@ -122,11 +127,16 @@ class ResourceGroup(OpenGroup):
             # A removal lasts once it has happened: until then, a rollback can spare the member.
             removed = {entry: name for entry, name in earlier.items() if name not in stored}
         by_reference = {str(member.reference): name for name, member in stored.items()}
-        for policy in self.props.removal_policies:
-            for entry in map(str, policy.resource_list if policy else ()):
-                name = entry if entry in stored else earlier.get(entry, by_reference.get(entry))
-                if name is not None or entry.isdecimal():
-                    removed[entry] = name or entry
+        policies = filter(None, self.props.removal_policies)
+        entries = {str(entry) for policy in policies for entry in policy.resource_list}
+        for entry in entries:
+            name = entry if entry in stored else earlier.get(entry, by_reference.get(entry))
+            if name is not None or not self.host.created:
+                removed[entry] = name or entry
+        # An index that the group is about to reach is skipped now, not removed by the next update.
+        for index in sorted(int(e) for e in entries - removed.keys() if re.fullmatch(_INDEX, e)):
+            if index < self.props.count + len(removed):
+                removed[str(index)] = str(index)
         return removed
 
 

@@ -6,9 +6,25 @@ from typing import Any
 
 import yaml
 
-from heatlite.plugin import Host, NotKnownYet, Resource, Schema, attribute, is_known, prop
+from heatlite.plugin import (
+    Host,
+    InvalidValue,
+    NotKnownYet,
+    Resource,
+    Schema,
+    attribute,
+    convert_parameter,
+    is_known,
+    prop,
+)
 
-_TYPES = ["String", "Number", "CommaDelimitedList", "Json", "Boolean"]
+_TYPES = {
+    "String": "string",
+    "Number": "number",
+    "CommaDelimitedList": "comma_delimited_list",
+    "Json": "json",
+    "Boolean": "boolean",
+}
 
 
 class Config(Resource):
@@ -27,6 +43,21 @@ class Config(Resource):
         """The configuration."""
         return self.content()
 
+    @attribute("show", "map", predictable=True)
+    def show(self) -> dict[str, Any]:
+        """The configuration with its id, group, options, inputs and outputs."""
+        if self.physical_id is None:
+            raise NotKnownYet
+        given = self.props.as_dict()
+        defaults = {"group": "Heat::Ungrouped", "options": {}, "inputs": [], "outputs": []}
+        record = {key: given.get(key, default) for key, default in defaults.items()}
+        return {
+            "id": self.physical_id,
+            "name": self.physical_name,
+            "config": self.content(),
+            **record,
+        }
+
 
 def config_text(host: Host, value: str) -> str:
     """The text of the configuration that `value` refers to. Any other value is text already."""
@@ -42,7 +73,7 @@ def config_text(host: Host, value: str) -> str:
 
 class Input(Schema):
     name: str = prop("Its name.")
-    type: str = prop("Its type.", default="String", choices=_TYPES)
+    type: str = prop("Its type.", default="String", choices=[*_TYPES])
     description: str | None = prop("What it is for.", default=None)
     default: Any = prop("Its value if a deployment gives none.", default=None)
     replace_on_change: bool = prop("A new value replaces the deployment.", default=False)
@@ -50,7 +81,7 @@ class Input(Schema):
 
 class Output(Schema):
     name: str = prop("Its name.")
-    type: str = prop("Its type.", default="String", choices=_TYPES)
+    type: str = prop("Its type.", default="String", choices=[*_TYPES])
     description: str | None = prop("What it is for.", default=None)
     error_output: bool = prop("A value means that the deployment failed.", default=False)
 
@@ -62,14 +93,25 @@ class _ToolProperties(Schema):
     outputs: list[Output] | None = prop("What a deployment reports.", default=None)
 
 
-class SoftwareConfig(Config):
+class _ToolConfig(Config):
+    def validate(self) -> None:
+        for index, each in enumerate(self.props.inputs or ()):
+            if each and is_known([each.type, each.default]) and each.default not in (None, ""):
+                try:
+                    convert_parameter(_TYPES[each.type], each.default)
+                except ValueError as error:
+                    cause = f"the default of the input {each.name!r}: {error}"
+                    raise InvalidValue(cause, "inputs", index, "default") from None
+
+
+class SoftwareConfig(_ToolConfig):
     """A script, or other text for a server."""
 
     class Properties(_ToolProperties):
         config: str | None = prop("The text.", default=None)
 
 
-class StructuredConfig(Config):
+class StructuredConfig(_ToolConfig):
     """A configuration that is a map."""
 
     class Properties(_ToolProperties):

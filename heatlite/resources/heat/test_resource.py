@@ -28,7 +28,7 @@ class TestResource(Resource):
         value: str = prop("What `output` gives.", default="test_string", update=True)
         fail: bool = prop("Fail a create or an update.", default=False, update=True)
         update_replace: bool = prop(
-            "Turning this on replaces the resource.", default=False, update=True
+            "A new `value` replaces the resource.", default=False, update=True
         )
         update_replace_value: str | None = prop("A change replaces the resource.", default=None)
         wait_secs: float = prop(
@@ -56,7 +56,7 @@ class TestResource(Resource):
             raise InvalidValue(f"cannot poll {client} {entity}, only {known}", "entity_name")
 
     def needs_replacement(self, after: Any, changed: set[str]) -> bool:
-        return "update_replace" in changed and bool(after.update_replace)
+        return "value" in changed and bool(after.update_replace)
 
     def handle_create(self) -> Task:
         self.physical_id = self.physical_name
@@ -85,7 +85,8 @@ class TestResource(Resource):
         seconds = self.props.wait_secs if own is None else own
         end = math.inf if seconds < 0 else now() + seconds
         while self.props.client_name and self.props.entity_name:
-            getattr(getattr(self.cloud, self.props.client_name), self.props.entity_name).list()
+            service = self.cloud.compute if self.props.client_name == "nova" else self.cloud.storage
+            getattr(service.client, self.props.entity_name).list()
             if now() + _POLL_SECONDS >= end:
                 break
             yield from sleep(_POLL_SECONDS)

@@ -1,8 +1,31 @@
 """OS::Heat::Value."""
 
+import reprlib
+from collections.abc import Callable
 from typing import Any
 
-from heatlite.plugin import Resource, Schema, attribute, prop
+from heatlite.plugin import InvalidValue, Resource, Schema, Unknown, attribute, prop
+
+
+def _is_number(value: Any) -> bool:
+    try:
+        float(value)
+    except OverflowError:
+        return True
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+# Heat's rules for properties, which are not those for parameters of the same types.
+_TYPES: dict[str, Callable[[Any], bool]] = {
+    "string": lambda value: isinstance(value, str | int),
+    "number": _is_number,
+    "comma_delimited_list": lambda value: isinstance(value, list),
+    "json": lambda value: isinstance(value, dict),
+    "boolean": lambda value: isinstance(value, bool | str) and str(value).lower() in _BOOLEANS,
+}
+_BOOLEANS = ("true", "false")
 
 
 class Value(Resource):
@@ -13,11 +36,20 @@ class Value(Resource):
     class Properties(Schema):
         value: Any = prop("The value.", update=True)
         type: str | None = prop(
-            "The type that the value must have.",
+            "The type that the value must have. It is checked, not converted.",
             default=None,
-            choices=["string", "number", "comma_delimited_list", "json", "boolean"],
+            choices=[*_TYPES],
             update=True,
         )
+
+    def validate(self) -> None:
+        kind, value = self.props.type, self.props.value
+        if kind and value is not None and not isinstance(value, Unknown):
+            if not _TYPES[kind](value):
+                raise InvalidValue(f"{reprlib.repr(value)} is not of type {kind}", "value")
+
+    def handle_create(self) -> None:
+        self.physical_id = self.physical_name
 
     @attribute("value", predictable=True)
     def value(self) -> Any:
