@@ -81,7 +81,7 @@ class Builder:
 
     def alias(self, anchor: str, line: int) -> None:
         if anchor not in self._anchors:
-            cause = f"the alias *{anchor} has no anchor before it; quote text that starts with *"
+            cause = "this alias has no anchor before it; quote text that starts with *"
             raise self.error(line, cause)
         found = self._anchors[anchor]
         if found is None:
