@@ -103,7 +103,7 @@ def drift(arguments: Namespace) -> int:
         terminal.show_json([_drift_json(one) for one in found])
     elif found:
         terminal.show(*(line for one in found for line in _drift_lines(one)))
-        repair = report.command_line(arguments, "apply", arguments.name, "--existing", "--repair")
+        repair = report.command_line(arguments, "apply", arguments.name, "--repair")
         terminal.say(f"To put it right: {repair}")
     else:
         terminal.show(f"Stack {arguments.name} has not drifted.")

@@ -125,6 +125,6 @@ def _entry_lines(entries: dict[str, dict[str, Any]], indent: str) -> Iterator[st
             _ON_CHANGE.get(entry.get("on_change", "")),
             entry["deprecated"] and f"deprecated: {entry['deprecated']}",
         ]
-        yield f"{indent}{name} ({'; '.join(filter(None, facts))})"
+        yield f"{indent}{name} ({'; '.join(str(fact) for fact in facts if fact)})"
         yield f"{indent}    {entry['description']}"
         yield from _entry_lines(entry.get("keys", {}), indent + "    ")

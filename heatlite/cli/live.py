@@ -59,11 +59,12 @@ class LiveTree:
 
 
 def picture(progress: Progress, console: Console) -> Text:
-    width, height = console.size
+    # The terminal echoes a Ctrl-C after the last line, which must not wrap.
+    width, height = max(console.width - len("^C "), 1), console.height
     plain = console.options.ascii_only
     lines = progress.lines(height - 2)
     names = [Text(_branches(line, plain), "dim") + _name(line.item) for line in lines]
-    name_width = min(max(name.cell_len for name in names), width // 3)
+    name_width = min(max(name.cell_len for name in names), width // 3 + 1)
     rows = []
     for line, name in zip(lines, names, strict=True):
         item = line.item
@@ -89,7 +90,9 @@ def _branches(line: Line, plain: bool) -> str:
 def _elapsed(item: Item) -> str:
     if item.began is None:
         return ""
-    seconds = max((item.ended or green.wall_time()) - item.began, 0)
+    # A stack has failed from its first failure, but its work goes on for a while.
+    ended = item.ended if item.parent else None
+    seconds = max((ended or green.wall_time()) - item.began, 0)
     return f"{seconds:.1f}s" if seconds < 60 else f"{seconds // 60:.0f}m{int(seconds % 60):02}s"
 
 

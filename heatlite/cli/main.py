@@ -57,7 +57,8 @@ def run(argv: Sequence[str]) -> int:
         elif isinstance(error, HeatliteError | OSError):
             terminal.say(*f"heatlite: {error}".splitlines())
         else:
-            terminal.say(f"heatlite: unexpected {type(error).__name__}: {error} (try --debug)")
+            # Its text has not been masked, so it may quote a secret.
+            terminal.say(f"heatlite: a bug raised {type(error).__name__}; --debug shows more")
         return terminal.REFUSED if isinstance(error, Refused) else terminal.FAILED
 
 

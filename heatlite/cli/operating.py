@@ -1,7 +1,9 @@
 """Runs one operation for a user: asks for consent, shows progress, and explains how it ended."""
 
 import contextlib
+import functools
 import os
+import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 
@@ -16,7 +18,7 @@ from heatlite.engine.plan import Plan
 from heatlite.engine.views import StackView
 from heatlite.errors import Refused
 from heatlite.scheduler import green, now
-from heatlite.store.records import COMPLETE, Event
+from heatlite.store.records import Event
 
 
 def operate(
@@ -42,17 +44,19 @@ def operate(
 
 
 def _explanation(view: StackView, arguments: Namespace, interrupted: bool) -> list[str]:
-    record = view.record
-    steps = [("To see what happened:", ["events", record.name])]
+    record, command = view.record, functools.partial(report.command_line, arguments)
+    again = "run the same command again"
     if record.action == "CHECK":
-        steps += [("To put it right:", ["apply", record.name, "--existing", "--repair"])]
-    elif record.last_good is None and record.action != "DELETE":
-        steps += [("To remove the stack:", ["delete", record.name])]
-    rows = [(label, report.command_line(arguments, *words)) for label, words in steps]
-    if record.action != "CHECK" and not interrupted:
-        goal = "try again" if record.status == COMPLETE else "continue"
-        rows.insert(0, (f"To {goal}:", "remove the cause, and run the same command again"))
-    facts = terminal.columns([*report.failure_facts(view), *rows], "  ")
+        steps = [("To put it right:", command("apply", record.name, "--repair"))]
+    else:
+        steps = [("To continue:", again if interrupted else f"remove the cause, and {again}")]
+    steps += [("To see what happened:", command("events", record.name))]
+    if record.last_good is None and record.action != "DELETE":
+        steps += [("To remove the stack:", command("delete", record.name))]
+    if arguments.format != "json" and sys.stdout.isatty() and sys.stderr.isatty():
+        # The stack has just been shown there, with its failure.
+        return terminal.columns(steps)
+    facts = terminal.columns([*report.failure_facts(view), *steps], "  ")
     return [f"heatlite: {record.reason}", *facts]
 
 

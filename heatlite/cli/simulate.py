@@ -35,6 +35,7 @@ def open_simulator(config: Config) -> Iterator["Simulator"]:
         simulator = Simulator(path, timings, now=green.wall_time, sleep=green.pause)
     except (OSError, sqlite3.Error) as error:
         raise HeatliteError(f"cannot use the simulator's file {path}: {error}") from None
+    simulator.knobs.record_calls = False
     with contextlib.closing(simulator):
         yield simulator
 
