@@ -15,7 +15,7 @@ from heatlite.store.records import Row, Stack
 from heatlite.template import document
 from heatlite.template.binding import BoundTemplate, StackFacts
 from heatlite.template.environment import Environment
-from heatlite.template.faults import InvalidValue, Location
+from heatlite.template.faults import Fault, InvalidValue, Location, TemplateError
 from heatlite.template.model import ResourceDefinition, Template
 from heatlite.template.values import NotKnownYet, Unknown
 
@@ -47,7 +47,7 @@ class Scope:
         )
 
     def bind_child(self, definition: ChildDefinition) -> None:
-        """Raises `InvalidValue` or `TemplateError` if there is no such template."""
+        """Raises `TemplateError` if there is no such template."""
         assert self.owner is not None
         name, parent, library = self.owner.name, self.owner.scope.bound, self.context.library
         holder = parent.resources[name]
@@ -63,7 +63,12 @@ class Scope:
         else:
             found = parent.environment.implementation(holder.type, name, holder.location)
             referrer = found.referrer if found.is_template else holder.location.file
-            template = library.template(library.find(definition.template, referrer))
+            try:
+                template = library.template(library.find(definition.template, referrer))
+            except InvalidValue as error:
+                # Without the resource's path, so that all members of a group share one fault.
+                at = holder.locate("type") if found.is_template else locate()
+                raise TemplateError(Fault(at, str(error))) from None
         given = definition.parameters
         if isinstance(given, Unknown):
             given = {parameter: Unknown() for parameter in template.parameters}

@@ -10,8 +10,8 @@ from heatlite.template.document import Map, locate
 from heatlite.template.faults import Fault, InvalidValue, Location, TemplateError
 from heatlite.template.merging import Merger
 from heatlite.template.type_map import Implementation, TypeMap, read_type_map
+from heatlite.template.versions import VERSION_KEYS
 
-VERSION_KEYS = ("heat_template_version", "HeatTemplateFormatVersion", "AWSTemplateFormatVersion")
 SECTIONS = ("parameters", "parameter_defaults", "resource_registry", "parameter_merge_strategies")
 #: Heat prints these, empty, in every environment that it shows.
 _UNSUPPORTED = ("event_sinks", "encrypted_param_names")

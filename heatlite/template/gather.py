@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 
 from heatlite.template import document, names, sources
 from heatlite.template.definition import Definition
-from heatlite.template.environment import VERSION_KEYS
 from heatlite.template.faults import Fault, InvalidValue, LimitExceeded, Location, TemplateError
 from heatlite.template.limits import Limits
 from heatlite.template.type_map import read_type_map
+from heatlite.template.versions import VERSION_KEYS
 
 
 class _Reference(NamedTuple):

@@ -14,6 +14,7 @@ from heatlite.errors import nearest
 from heatlite.template import names
 from heatlite.template.document import Map, locate
 from heatlite.template.faults import Fault, InvalidValue, Location
+from heatlite.template.heat_names import is_heat_type
 
 Rules = dict[str, Any]
 _CHOICES = {
@@ -47,7 +48,7 @@ class _Trail(NamedTuple):
 
 @dataclass(frozen=True)
 class TypeMap:
-    #: The types that plugins provide.
+    #: The types that plugins provide. One that only Heat has counts too, and is refused later.
     known: Container[str]
     types: Rules = field(default_factory=dict)
     resources: Rules = field(default_factory=dict)
@@ -77,7 +78,7 @@ class TypeMap:
                     untried.append(
                         (_Trail((*trail.names, target.name), target.location.file, key), True)
                     )
-            elif is_template or name in self.known:
+            elif is_template or name in self.known or is_heat_type(name):
                 key = trail.key if is_template else None
                 return Implementation(name, is_template, trail.file), key
             else:
