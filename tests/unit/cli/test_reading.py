@@ -1,0 +1,146 @@
+import json
+
+import mock
+
+from heatlite.plugin.registry import Registry
+from tests.unit.cli.base import CommandTest, fake, volume
+
+HOSTILE = "\x1b]0;title\x07\x9b2J[bold red]x[/]\u202e"
+
+
+class ReadingTest(CommandTest):
+    def setUp(self):
+        super().setUp()
+        self.template({"inner": fake()}, "c.yaml")
+        outputs = {
+            "text": {"value": "héllo"},
+            "map": {"value": {"a": [1, True]}},
+            "url": {"value": {"list_join": [":", ["user", {"get_param": "p"}]]}},
+            "broken": {"value": {"get_attr": ["outer", "nothing"]}},
+        }
+        parameters = {"p": {"type": "string", "hidden": True}}
+        self.template({"outer": {"type": "c.yaml"}}, outputs=outputs, parameters=parameters)
+        self.applied = self.heatlite("apply s -t t.yaml -P p=hunter2")
+
+    def test_list(self):
+        (stack,) = self.heatlite("list -f json").json
+        self.assertEqual(("s", "CREATE_COMPLETE"), (stack["stack_name"], stack["stack_status"]))
+        self.assertRegex(self.heatlite("list").stdout, r"NAME +STATUS.*\ns +CREATE_COMPLETE")
+
+    def test_output_is_bare(self):
+        self.assertEqual("héllo\n", self.heatlite("output s text").stdout)
+        self.assertEqual({"a": [1, True]}, self.heatlite("output s map").json)
+        self.assertEqual("héllo", self.heatlite("output s text -f json").json)
+
+    def test_secrets_are_masked_only_for_people(self):
+        shown = self.heatlite("show s").stdout
+        self.assertRegex(shown, r"url .*\*{6}")
+        self.assertNotIn("hunter2", shown + self.applied.stdout + self.applied.stderr)
+        self.assertEqual("user:hunter2\n", self.heatlite("output s url").stdout)
+        stack = self.heatlite("show s -f json").json
+        self.assertEqual("user:hunter2", stack["outputs"]["url"])
+        self.assertEqual("******", stack["parameters"]["p"])
+
+    def test_an_output_that_failed(self):
+        self.assertIsNone(self.heatlite("show s -f json").json["outputs"]["broken"])
+        result = self.heatlite("output s broken", status=1)
+        self.assertEqual("", result.stdout)
+        self.assertIn("nothing", result.stderr)
+
+    def test_unknown_names_are_refused(self):
+        self.assertIn("did you mean 'text'", self.heatlite("output s texd", status=2).stderr)
+        for command in ("show", "resources", "events", "delete", "snapshot list", "drift"):
+            self.assertIn("no stack 'other'", self.heatlite(f"{command} other", status=2).stderr)
+
+    def test_resources_include_nested_ones(self):
+        found = self.resources()
+        self.assertEqual(["outer", "outer.inner"], list(found))
+        inner = found["outer.inner"]
+        self.assertEqual("OS::Heat::TestResource", inner["resource_type"])
+        self.assertEqual("CREATE_COMPLETE", inner["resource_status"])
+        self.assertIn(inner["physical_resource_id"], self.heatlite("resources s").stdout)
+
+    def test_events_are_those_that_apply_printed(self):
+        self.assertIn(self.heatlite("events s").stdout, self.applied.stderr)
+        paths = [event["path"] for event in self.heatlite("events s -f json").json]
+        self.assertEqual(["", "outer", "outer.inner", "outer.inner", "outer", ""], paths)
+
+    def test_cloud_flags_are_accepted_and_no_cloud_is_called(self):
+        for command in ("list", "show s", "output s text", "resources s", "events s", "types"):
+            plain = self.heatlite(command).stdout
+            self.assertEqual(plain, self.heatlite(f"{command} --os-cloud nowhere").stdout)
+
+
+class RefreshTest(CommandTest):
+    def test_a_cloud_flag_reads_changing_attributes_again(self):
+        self.template({"v": volume()}, outputs={"now": {"value": {"get_attr": ["v", "status"]}}})
+        self.heatlite("apply s -t t.yaml --simulate")
+        server = {"image": "cirros", "flavor": "m1.tiny", "networks": [{"network": "private"}]}
+        attachment = {"instance_uuid": {"get_resource": "s"}, "volume_id": self.physical_id("v")}
+        self.template(
+            {
+                "s": {"type": "OS::Nova::Server", "properties": server},
+                "a": {"type": "OS::Cinder::VolumeAttachment", "properties": attachment},
+            }
+        )
+        self.heatlite("apply user -t t.yaml --simulate")
+        self.assertEqual("available\n", self.heatlite("output s now").stdout)
+        self.assertEqual("in-use\n", self.heatlite("output s now --simulate").stdout)
+
+
+class HostileTextTest(CommandTest):
+    def test_never_reaches_a_terminal(self):
+        self.write(
+            "t.yaml",
+            json.dumps(
+                {
+                    "heat_template_version": "2021-04-16",
+                    "description": HOSTILE,
+                    "resources": {HOSTILE.replace("/", ""): fake(fail=True)},
+                    "outputs": {"o": {"value": HOSTILE}, HOSTILE: {"value": 1}},
+                }
+            ),
+        )
+        commands = {"plan s -t t.yaml": 0, "apply s -t t.yaml": 1, "show s": 0, "output s o": 0}
+        for line, status in (
+            commands | {"resources s": 0, "events s": 0, "delete s -y": 0}
+        ).items():
+            result = self.heatlite(line, status, terminal=True)
+            printed = result.stdout + result.stderr
+            self.assertIn(r"\x1b]0;title\x07\x9b2J[bold red]", printed, line)
+            self.assertNotIn("\x1b]", printed, line)
+            self.assertFalse({"\x07", "\x9b", "\u202e"} & set(printed), line)
+
+    def test_a_script_gets_an_output_unchanged(self):
+        self.template({}, outputs={"o": {"value": HOSTILE}})
+        self.heatlite("apply s -t t.yaml")
+        self.assertEqual(HOSTILE + "\n", self.heatlite("output s o").stdout)
+
+
+class TypesTest(CommandTest):
+    def test_every_installed_type_is_listed_and_described(self):
+        names = self.heatlite("types -f json").json
+        self.assertEqual(Registry().types.names(), names)
+        for name in names:
+            self.assertIn("Attributes:", self.heatlite(f"types {name}").stdout)
+            self.assertEqual(name, self.heatlite(f"types {name} -f json").json["resource_type"])
+
+    def test_says_what_a_change_does(self):
+        shown = self.heatlite("types OS::Heat::TestResource").stdout
+        self.assertIn("update_replace_value (string; a change replaces the resource)", shown)
+        self.assertIn("fail (boolean; default false; updates in place)", shown)
+
+    def test_an_unknown_type(self):
+        said = self.heatlite("types OS::Nova::Sever", status=2).stderr
+        self.assertIn("did you mean 'OS::Nova::Server'", said)
+
+    def test_a_broken_plugin_gives_its_reason(self):
+        plugins = [mock.Mock(**{"load.side_effect": ImportError("no such client")})]
+        plugins[0].name = "My::Broken"
+        finder = "stevedore.named.NamedExtensionManager.list_entry_points"
+        with mock.patch(finder, return_value=plugins):
+            listed = self.heatlite("types -f json")
+            described = self.heatlite("types My::Broken", status=1)
+        self.assertEqual([], listed.json)
+        self.assertIn("no such client", listed.stderr)
+        self.assertIn("no such client", described.stderr)
