@@ -34,7 +34,10 @@ def begin_snapshot(operation: Operation, name: str) -> Stack:
     tree = operation.tree
     for snapshot in tree.snapshots:
         if snapshot.name == name:
-            if snapshot.status == COMPLETE or snapshot.target != tree.root.last_good:
+            interrupted = tree.root.action == "SNAPSHOT" and tree.root.status != COMPLETE
+            if (
+                snapshot.status == COMPLETE and not interrupted
+            ) or snapshot.target != tree.root.last_good:
                 raise Refused(f"stack {tree.root.name!r} has a snapshot {name!r} already")
             return snapshot
     snapshot = Stack(name=name, is_snapshot=True, target=tree.root.last_good)

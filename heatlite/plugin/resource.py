@@ -6,28 +6,22 @@ Cookies are never stored: after a crash the handler runs again, so it observes b
 """
 
 import enum
-import logging
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from types import GeneratorType
 from typing import Any, ClassVar
 
 from heatlite.cloud.cloud import Cloud
-from heatlite.cloud.errors import NotFound
 from heatlite.cloud.marker import Marker
 from heatlite.errors import HeatliteError, nearest
 from heatlite.plugin import intents
+from heatlite.plugin.actions import act, delete_twins, handle, unless_gone
 from heatlite.plugin.attributes import Attribute, attribute, declared_attributes
-from heatlite.plugin.failure import ResourceFailure
 from heatlite.plugin.host import Host
 from heatlite.plugin.standalone import MemoryHost
-from heatlite.scheduler import Cancelled, Task, TaskRunner
-from heatlite.scheduler.runner import with_subtasks
+from heatlite.scheduler import Task
 from heatlite.template.faults import InvalidValue, Location, NoSuchAttribute
 from heatlite.template.properties import CheckedProperties
 from heatlite.template.schema import Schema
 from heatlite.template.values import same, select
-
-LOG = logging.getLogger(__name__)
 
 
 class Impact(enum.IntEnum):
@@ -65,7 +59,7 @@ class Resource:
             host.cloud = cloud or host.cloud
         self.name = name
         self.host = host
-        self.props: Any = self._checked(properties)
+        self.props: Any = _checked(self, properties)
         if not isinstance(properties, Schema):
             self.validate()
 
@@ -199,41 +193,41 @@ class Resource:
 
     def create(self) -> Task:
         def create() -> Task:
-            yield from self._handle("create")
-            yield from self._sweep()
+            yield from handle(self, "create")
+            yield from delete_twins(self)
 
-        return self._act("CREATE", create)
+        return act(self.host, "CREATE", create)
 
     def update(self, properties: Mapping[str, Any] | Schema, retry: Iterable[str] = ()) -> Task:
         """Runs `handle_update(before, changed)` with `props` already new. `changed` holds names as
         templates spell them, and also those in `retry`, whose state in the cloud is uncertain."""
 
         def update() -> Task:
-            before, self.props = self.props, self._checked(properties)
+            before, self.props = self.props, _checked(self, properties)
             changed = changed_properties(before, self.props) | set(retry)
-            yield from self._handle("update", before, changed)
+            yield from handle(self, "update", before, changed)
 
-        return self._act("UPDATE", update)
+        return act(self.host, "UPDATE", update)
 
     def delete(self) -> Task:
         """`handle_delete` is skipped if an unfinished create made nothing. `NotFound` means done."""
 
         def delete() -> Task:
-            yield from self._sweep()
+            yield from delete_twins(self)
             if self.host.created or self.physical_id or self.made() or self.host.data:
-                yield from _unless_gone(self._handle("delete"))
+                yield from unless_gone(handle(self, "delete"))
 
-        return self._act("DELETE", delete)
+        return act(self.host, "DELETE", delete)
 
     def retain(self) -> Task:
         """Let go of the object. `handle_retain` takes the markers off it."""
 
         def retain() -> Task:
-            yield from self._sweep()
+            yield from delete_twins(self)
             if self.physical_id:
-                yield from _unless_gone(self._handle("retain"))
+                yield from unless_gone(handle(self, "retain"))
 
-        return self._act("DELETE", retain)
+        return act(self.host, "DELETE", retain)
 
     def perform(self, action: str, *arguments: Any) -> Task:
         """Any other action, if the type has a handler for it:
@@ -246,75 +240,23 @@ class Resource:
           deleting this resource leaves them alone; `reclaim`: take back all that `props` ask for;
         - `reload(members)`: for a load balancer, the references of its group's members.
         """
-        return self._act(action.upper(), lambda: self._handle(action, *arguments))
+        return act(self.host, action.upper(), lambda: handle(self, action, *arguments))
 
     @classmethod
     def handles(cls, action: str) -> bool:
         return hasattr(cls, f"handle_{action}")
 
-    def _checked(self, properties: Mapping[str, Any] | Schema | None) -> Schema:
-        if isinstance(properties, Schema):
-            return properties
-        given = dict(properties or {})
-        checked = CheckedProperties(self.Properties, given, lambda *path: Location(self.name))
-        if causes := [fault.cause for fault in checked.faults if not fault.warning]:
-            raise InvalidValue("; ".join(causes))
-        return self.Properties(checked.values)
 
-    def _handle(self, action: str, *arguments: Any) -> Task:
-        if not self.handles(action):
-            return
-        cookie = getattr(self, f"handle_{action}")(*arguments)
-        if isinstance(cookie, GeneratorType):
-            cookie = yield from with_subtasks(cookie)
-        is_complete = getattr(self, f"check_{action}_complete", None)
-        while is_complete is not None and not is_complete(cookie):
-            yield
-
-    def _sweep(self) -> Task:
-        for key, twin_id in intents.sweep(self.host, self.find_marked):
-            host = MemoryHost(self.host.path, self.host.type_name, self.cloud)
-            host.intents[key] = {"id": twin_id, "open": []}
-            host.physical_id = twin_id if key == intents.MAIN else None
-            yield from _unless_gone(type(self)(self.name, self.props, host=host)._handle("delete"))
-
-    def _act(self, action: str, work: Callable[[], Task]) -> Task:
-        runner = TaskRunner(work)
-        self.host.started(action)
-        try:
-            while not self._step(runner, action):
-                yield
-        except ResourceFailure as failure:
-            self.host.ended(action, failure, failure.transient)
-            raise
-        except BaseException:
-            try:
-                runner.cancel()
-            finally:
-                self.host.ended(action, None, True)
-            raise
-        self.host.ended(action, None, False)
-
-    def _step(self, runner: TaskRunner, action: str) -> bool:
-        try:
-            if runner.started():
-                return runner.step()
-            runner.start()
-            return runner.done()
-        except (ResourceFailure, Cancelled):
-            raise
-        except BaseException as error:
-            LOG.debug("%s failed", self.host.path, exc_info=not isinstance(error, HeatliteError))
-            raise ResourceFailure(self.host.path, action, error) from error
+def _checked(resource: Resource, properties: Mapping[str, Any] | Schema | None) -> Schema:
+    if isinstance(properties, Schema):
+        return properties
+    given = dict(properties or {})
+    checked = CheckedProperties(resource.Properties, given, lambda *path: Location(resource.name))
+    if causes := [fault.cause for fault in checked.faults if not fault.warning]:
+        raise InvalidValue("; ".join(causes))
+    return resource.Properties(checked.values)
 
 
 def changed_properties(before: Schema, after: Schema) -> set[str]:
     old, new = before.as_dict(), after.as_dict()
     return {name for name in old.keys() | new.keys() if not same(old.get(name), new.get(name))}
-
-
-def _unless_gone(task: Task) -> Task:
-    try:
-        yield from task
-    except NotFound:
-        return

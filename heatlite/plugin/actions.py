@@ -1,0 +1,80 @@
+"""Runs a resource's handlers. These are not methods, so that no plugin overrides one by chance."""
+
+import logging
+from collections.abc import Callable
+from types import GeneratorType
+from typing import TYPE_CHECKING, Any
+
+from heatlite.cloud.errors import NotFound
+from heatlite.errors import HeatliteError
+from heatlite.plugin import intents
+from heatlite.plugin.failure import ResourceFailure
+from heatlite.plugin.host import Host
+from heatlite.plugin.standalone import MemoryHost
+from heatlite.scheduler import Cancelled, Task, TaskRunner
+from heatlite.scheduler.runner import with_subtasks
+
+if TYPE_CHECKING:
+    from heatlite.plugin.resource import Resource
+
+LOG = logging.getLogger(__name__)
+
+
+def act(host: Host, action: str, work: Callable[[], Task]) -> Task:
+    """Tell the host how `work` begins and ends. Whatever it raises becomes a `ResourceFailure`;
+    a cancellation or a timeout from outside passes through."""
+    runner = TaskRunner(work)
+    host.started(action)
+    try:
+        while not _step(runner, host, action):
+            yield
+    except ResourceFailure as failure:
+        host.ended(action, failure, failure.transient)
+        raise
+    except BaseException:
+        try:
+            runner.cancel()
+        finally:
+            host.ended(action, None, True)
+        raise
+    host.ended(action, None, False)
+
+
+def _step(runner: TaskRunner, host: Host, action: str) -> bool:
+    try:
+        if runner.started():
+            return runner.step()
+        runner.start()
+        return runner.done()
+    except (ResourceFailure, Cancelled):
+        raise
+    except BaseException as error:
+        LOG.debug("%s failed", host.path, exc_info=not isinstance(error, HeatliteError))
+        raise ResourceFailure(host.path, action, error) from error
+
+
+def handle(resource: "Resource", action: str, *arguments: Any) -> Task:
+    if not resource.handles(action):
+        return
+    cookie = getattr(resource, f"handle_{action}")(*arguments)
+    if isinstance(cookie, GeneratorType):
+        cookie = yield from with_subtasks(cookie)
+    is_complete = getattr(resource, f"check_{action}_complete", None)
+    while is_complete is not None and not is_complete(cookie):
+        yield
+
+
+def delete_twins(resource: "Resource") -> Task:
+    for key, twin_id in intents.sweep(resource.host, resource.find_marked):
+        host = MemoryHost(resource.host.path, resource.host.type_name, resource.cloud)
+        host.intents[key] = {"id": twin_id, "open": []}
+        host.physical_id = twin_id if key == intents.MAIN else None
+        twin = type(resource)(resource.name, resource.props, host=host)
+        yield from unless_gone(handle(twin, "delete"))
+
+
+def unless_gone(task: Task) -> Task:
+    try:
+        yield from task
+    except NotFound:
+        return
