@@ -43,6 +43,7 @@ def load_credentials(name: str | None) -> Credentials:
 
     label = f"the settings of cloud {name!r}" if name else "the OS_* variables"
     try:
+        _parse_config_file()
         config = OpenStackConfig()
         known = [cloud for cloud in config.get_cloud_names() if cloud != "defaults"]
         if name and name not in known:
@@ -63,6 +64,8 @@ def load_credentials(name: str | None) -> Credentials:
     for path in (verify, *(cert if isinstance(cert, tuple) else [cert])):
         if isinstance(path, str) and not os.path.exists(path):
             raise Refused(f"cannot use {label}: there is no file {path}")
+    if region.config["auth_type"].endswith("password") and "password" not in region.config["auth"]:
+        raise Refused(f"cannot use {label}: there is no password")
     if not hasattr(region.get_auth(), "get_access"):
         raise Refused(f"cannot use {label}: its auth_type must log in to Keystone")
     overrides = {service: region.get_endpoint(service) for service in SERVICE_NAMES}
@@ -75,6 +78,18 @@ def load_credentials(name: str | None) -> Credentials:
         cert,
         {service: url for service, url in overrides.items() if url},
     )
+
+
+def _parse_config_file() -> None:
+    """The SDK passes over a file that it cannot parse, and may find another cloud of the name."""
+    import yaml
+    from openstack.config.loader import CONFIG_FILES
+
+    paths = (os.environ.get("OS_CLIENT_CONFIG_FILE", ""), *CONFIG_FILES)
+    path = next((path for path in paths if os.access(path, os.R_OK)), None)
+    if path is not None and not path.endswith(".json"):
+        with open(path, "rb") as file:
+            yaml.safe_load(file)
 
 
 def simulated(config: Mapping[str, Any], transport: Any) -> Credentials:

@@ -18,9 +18,11 @@ class _Link(NamedTuple):
     device: str | None
 
     @property
-    def claims(self) -> tuple[str, str]:
+    def claims(self) -> list[str]:
+        """The first is to the volume as a whole."""
         # `+` puts off a value that is not known yet, where formatting would spell it out.
-        return "volume:" + self.volume, "attachment:" + self.volume + ":" + self.server
+        keys = ["volume:" + self.volume, "attachment:" + self.volume + ":" + self.server]
+        return [*keys, "device:" + self.server + ":" + self.device] if self.device else keys
 
 
 class _BaseAttachment(Resource):
@@ -56,9 +58,9 @@ class _BaseAttachment(Resource):
 
     def handle_release(self, contested: set[str]) -> Task:
         def is_contested(link: _Link) -> bool:
-            volume_claim, attachment_claim = link.claims
-            if attachment_claim in contested or volume_claim not in contested:
-                return attachment_claim in contested
+            keys = contested.intersection(link.claims)
+            if keys != {link.claims[0]}:
+                return bool(keys)
             return not (self.cloud.storage.volumes.get(link.volume) or {}).get("multiattach")
 
         # Even the same attachment is really given up: its successor may never come to hold it.

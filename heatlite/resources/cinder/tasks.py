@@ -7,7 +7,7 @@ attachment from before Cinder reserves the volume until after Cinder has let go 
 from collections.abc import Callable
 from typing import Any
 
-from heatlite.plugin import Cloud, CloudError, Conflict, NotFound, OutcomeUnknown
+from heatlite.plugin import Cloud, CloudError, NotFound, OutcomeUnknown
 from heatlite.scheduler import Task, sleep
 
 Reading = dict[str, Any]
@@ -69,17 +69,15 @@ class _AttachmentTask:
         """Ends with whether Nova took the request. If not, it is time to look again."""
         try:
             request()
-        except Conflict:
-            # The server is busy or locked, for however long.
-            pass
         except OutcomeUnknown:
             self._lost_replies += 1
             if self._lost_replies >= _MOST_LOST_REPLIES:
                 raise
         except CloudError as error:
-            # A 400 is also the answer to a request that crossed another, such as an earlier run's.
-            self._refusals += 1
-            if error.status != 400 or self._refusals >= _MOST_REFUSALS:
+            # A busy or locked server is waited for, however long, but a device that is taken is
+            # not. A 400 is also the answer to a request that crossed an earlier run's.
+            self._refusals += error.status != 409 or "device path" in str(error)
+            if error.status not in (400, 409) or self._refusals >= _MOST_REFUSALS:
                 raise
         else:
             return True

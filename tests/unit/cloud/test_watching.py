@@ -1,0 +1,140 @@
+"""Waiting and reading cost what the time costs, however many objects there are."""
+
+import functools
+
+import requests
+
+from heatlite.cloud.errors import CloudError, NotFound
+from heatlite.scheduler import TaskRunner, green, sleep
+from tests.unit.cloud.stub import StubTest, together
+
+
+class WatchingTest(StubTest):
+    def setUp(self):
+        super().setUp()
+        #: By id, a function of the time that gives the status, or None.
+        self.lives = {}
+        self.unmarked, self.foreign, self.list_delay = set(), set(), 0
+        self.stub.answer = self.answer
+        self.volumes = self.cloud.storage.volumes
+
+    def answer(self, request):
+        statuses = {name: life(self.clock.elapsed) for name, life in self.lives.items()}
+        found = {name: {"id": name, "status": s} for name, s in statuses.items() if s}
+        name = request.path.split("/")[-1]
+        if name == "messages":
+            return 200, {"messages": [{"created_at": "1", "user_message": "no room"}]}
+        if name != "detail":
+            return (200, {"volume": found[name]}) if name in found else (404, {})
+        hidden = self.foreign | (self.unmarked if request.query else set())
+        green.pause(self.list_delay)
+        return 200, {"volumes": [one for name, one in found.items() if name not in hidden]}
+
+    def living(self, count, before, after, until=10):
+        self.lives = {f"v{n}": lambda t: before if t < until else after for n in range(count)}
+
+    def ready(self, name):
+        return self.volumes.until_status(name, "available", via=("creating",))
+
+    def cost_of(self, wait):
+        self.stub.requests.clear()
+        together(*(functools.partial(wait, name) for name in self.lives))
+        return len(self.stub.requests)
+
+    def test_many_cost_no_more_than_one(self):
+        self.living(1, "creating", "available")
+        one = self.cost_of(self.ready)
+        self.living(200, "creating", "available", until=self.clock.elapsed + 10)
+        self.assertLessEqual(self.cost_of(self.ready), one + 1)
+        self.assertLess(self.clock.elapsed, 23)
+
+    def test_many_without_a_marker_cost_a_second_list(self):
+        self.living(200, "creating", "available")
+        self.unmarked = set(self.lives)
+        self.assertLess(self.cost_of(self.ready), 50)
+
+    def test_many_that_vanish_at_once_are_not_read_one_by_one(self):
+        self.living(200, "deleting", None)
+        self.assertLess(self.cost_of(self.volumes.until_gone), 25)
+
+    def test_absence_from_a_list_is_not_taken_for_deletion(self):
+        self.living(8, "deleting", None)
+        self.foreign = {"v0", "v1", "v2", "v3"}
+        ended = []
+
+        def wait(name):
+            yield from self.volumes.until_gone(name)
+            ended.append(self.clock.elapsed)
+
+        def unmark():
+            yield from sleep(3)
+            self.unmarked = set(self.lives)
+
+        together(unmark, *(functools.partial(wait, name) for name in self.lives))
+        self.assertGreaterEqual(min(ended), 10)
+
+    def test_a_long_wait_is_polled_slowly(self):
+        self.living(1, "creating", "available", until=600)
+        self.assertLess(self.cost_of(self.ready), 600 / 3 + 40)
+
+    def test_failed_polls_neither_fail_a_wait_nor_end_it(self):
+        self.living(3, "deleting", None, until=300)
+        self.stub.replies = [(500, {}), (429, {}), (503, {}), requests.ConnectionError()] * 10
+        self.cost_of(self.volumes.until_gone)
+        self.assertEqual([], self.stub.replies)
+        self.assertGreaterEqual(self.clock.elapsed, 300)
+
+    def test_a_forbidden_list_gives_way_to_direct_reads(self):
+        self.living(3, "creating", "available")
+        self.stub.answer = lambda r: (403, {}) if r.path.endswith("detail") else self.answer(r)
+        self.cost_of(self.ready)
+        self.assertLess(self.clock.elapsed, 12)
+
+    def test_lists_that_are_always_slow_still_end_the_wait(self):
+        self.living(20, "creating", "available")
+        self.list_delay = 15
+        TaskRunner(self.cost_of, self.ready)(timeout=60)
+        self.assertLess(self.clock.elapsed, 45)
+
+    def test_a_wait_never_sees_a_list_that_began_before_it(self):
+        self.living(3, "creating", "available")
+        self.lives["late"] = lambda t: "error" if t < 1 else "available"
+        self.list_delay = 2
+
+        def late():
+            yield from sleep(1)
+            yield from self.ready("late")
+
+        together(late, *(functools.partial(self.ready, f"v{n}") for n in range(3)))
+        self.assertGreaterEqual(self.clock.elapsed, 10)
+
+    def test_a_bad_state_is_named_with_the_clouds_account(self):
+        self.living(1, "creating", "error")
+        error = self.assertRaises(CloudError, self.cost_of, self.ready)
+        self.assertEqual("volume v0 went to status error: no room", str(error))
+
+    def test_an_object_that_disappears_fails_a_wait_for_its_status(self):
+        self.living(1, "creating", None)
+        self.assertRaises(NotFound, self.cost_of, self.ready)
+
+    def test_those_who_read_together_share_a_list(self):
+        self.living(50, "available", "available")
+        self.assertEqual(1, self.cost_of(self.volumes.show))
+
+    def test_those_who_read_in_turn_come_to_share_a_list(self):
+        self.living(50, "available", "available")
+        for name in self.lives:
+            self.volumes.show(name)
+        self.assertEqual(3, len(self.stub.requests))
+
+    def test_a_reading_is_outdated_by_a_change_an_operation_or_time(self):
+        def change():
+            self.cloud.rest("block-storage").request("POST", "/volumes/v0")
+
+        for turn, outdate in enumerate((change, self.cloud.forget, lambda: green.pause(3))):
+            self.living(1, f"before{turn}", None)
+            self.volumes.get("v0")
+            self.living(1, f"after{turn}", None)
+            self.assertEqual(f"before{turn}", self.volumes.show("v0")["status"])
+            outdate()
+            self.assertEqual(f"after{turn}", self.volumes.show("v0")["status"])
