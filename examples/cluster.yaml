@@ -2,7 +2,7 @@ heat_template_version: 2021-04-16
 description: A database and a group of workers. Each is a server with a volume of its own.
 
 parameters:
-  workers:
+  worker_count:
     type: number
     description: How many workers to run.
     default: 3
@@ -24,7 +24,7 @@ resources:
   workers:
     type: OS::Heat::ResourceGroup
     properties:
-      count: {get_param: workers}
+      count: {get_param: worker_count}
       resource_def:
         type: parts/node.yaml
         properties:

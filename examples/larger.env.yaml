@@ -1,7 +1,7 @@
 # heatlite apply demo -t examples/cluster.yaml -e examples/larger.env.yaml --simulate
 
 parameters:
-  workers: 5
+  worker_count: 5
 
 # These reach nested templates too, wherever the parent passes no value.
 parameter_defaults:
