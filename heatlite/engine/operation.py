@@ -118,6 +118,7 @@ class Operation(Context):
 
     def forget_old_secrets(self) -> None:
         """Once the target is reached and cleaned up, nothing holds the secrets of earlier ones."""
+        self.secrets.add([row.secret_data for row in self.tree.all_rows()])
         self._secrets_stored = len(self.secrets.all)
         self.tree.root.secrets = sorted(self.secrets.current)
 
