@@ -76,7 +76,7 @@ class Group(StackResource):
         floor = min(batches.min_in_service, len(final.members), len(working))
         for batch in steps:
             # By the wall clock, so that a crash does not cut a pause short.
-            paused = wall_time() - self.recall("batch_ended", 0)
+            paused = max(wall_time() - self.recall("batch_ended", 0), 0)
             yield from sleep(batches.pause - paused)
             spares = yield from self._spares(final, batch, floor)
             yield from self._step(final, {name: final.members[name] for name in batch}, spares)
@@ -105,8 +105,10 @@ class Group(StackResource):
             if name in wanted
         }
         yield from self._converge(dataclasses.replace(final, members={**kept, **batch}))
+        # The first is for a crash during the clean-up, after which this batch is not run again.
         self.remember("batch_ended", wall_time())
         yield from self.child.clean_up()
+        self.remember("batch_ended", wall_time())
 
     def _refuse_long_pauses(self, count: int, pause: float) -> None:
         if count > 0 and count * pause >= self.host.time_left:

@@ -33,13 +33,13 @@ class MultipartMime(Config):
     def validate(self) -> None:
         for index, part in enumerate(self.props.parts):
             for key in ("filename", "subtype"):
-                if part and not (getattr(part, key) or "").isprintable():
+                if not (getattr(part, key) or "").isprintable():
                     raise InvalidValue(f"a part's {key} must be one line", "parts", index, key)
 
     def content(self) -> str:
         if not is_known(self.props.given()):
             raise NotKnownYet
-        parts = [(part, config_text(self.host, part.config)) for part in self.props.parts if part]
+        parts = [(part, config_text(self.host, part.config)) for part in self.props.parts]
         texts = [text for _, text in parts]
         # The same parts give the same message, and none of them can hold their own digest.
         boundary = "=" * 15 + hashlib.sha256(json.dumps(texts).encode()).hexdigest()[:19] + "=="

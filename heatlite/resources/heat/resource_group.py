@@ -127,7 +127,7 @@ class ResourceGroup(OpenGroup):
             # A removal lasts once it has happened: until then, a rollback can spare the member.
             removed = {entry: name for entry, name in earlier.items() if name not in stored}
         by_reference = {str(member.reference): name for name, member in stored.items()}
-        policies = filter(None, self.props.removal_policies)
+        policies = self.props.removal_policies
         entries = {str(entry) for policy in policies for entry in policy.resource_list}
         for entry in entries:
             name = entry if entry in stored else earlier.get(entry, by_reference.get(entry))

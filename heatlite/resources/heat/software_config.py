@@ -25,6 +25,8 @@ _TYPES = {
     "Json": "json",
     "Boolean": "boolean",
 }
+# Heat writes with libyaml, which ends and folds some documents unlike PyYAML itself.
+_DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 
 class Config(Resource):
@@ -96,7 +98,7 @@ class _ToolProperties(Schema):
 class _ToolConfig(Config):
     def validate(self) -> None:
         for index, each in enumerate(self.props.inputs or ()):
-            if each and is_known([each.type, each.default]) and each.default not in (None, ""):
+            if is_known([each.type, each.default]) and each.default not in (None, ""):
                 try:
                     convert_parameter(_TYPES[each.type], each.default)
                 except ValueError as error:
@@ -129,6 +131,6 @@ class CloudConfig(Config):
             raise NotKnownYet
         # Through JSON, so that it is the same before and after it is stored, and has no aliases.
         document = json.loads(json.dumps(self.props.cloud_config))
-        text = "#cloud-config\n" + yaml.safe_dump(document, default_flow_style=False)
+        text = "#cloud-config\n" + yaml.dump(document, Dumper=_DUMPER)
         self.host.conceal(text, document)
         return text

@@ -44,9 +44,8 @@ class Value(Resource):
 
     def validate(self) -> None:
         kind, value = self.props.type, self.props.value
-        if kind and value is not None and not isinstance(value, Unknown):
-            if not _TYPES[kind](value):
-                raise InvalidValue(f"{reprlib.repr(value)} is not of type {kind}", "value")
+        if kind and not isinstance(value, Unknown | None) and not _TYPES[kind](value):
+            raise InvalidValue(f"{reprlib.repr(value)} is not of type {kind}", "value")
 
     def handle_create(self) -> None:
         self.physical_id = self.physical_name

@@ -1,0 +1,47 @@
+"""Short ways to write templates of engine-only types. Expected values are Heat's, unless noted."""
+
+from heatlite.errors import Refused
+from tests.unit.engine.base import EngineTest
+
+
+def resource(type_name, /, **properties):
+    is_short = "::" not in type_name and "." not in type_name
+    return {"type": f"OS::Heat::{type_name}" if is_short else type_name, "properties": properties}
+
+
+def attr(*path):
+    return {"get_attr": list(path)}
+
+
+def template(resources, /, **outputs):
+    return {"resources": resources, "outputs": {n: {"value": v} for n, v in outputs.items()}}
+
+
+MEMBER = {
+    "parameters": {"i": {"type": "string", "default": "d"}},
+    **template(
+        {"inner": resource("Value", value={"k": [{"get_param": "i"}]})},
+        i={"get_param": "i"},
+        info={"n": [{"get_param": "i"}]},
+        **{"OS::stack_id": {"list_join": ["-", ["id", {"get_param": "i"}]]}},
+    ),
+}
+
+
+class HeatTypeTest(EngineTest):
+    def outputs(self, resources, files=None, /, **outputs):
+        stack = self.apply(template(resources, **outputs), files=files)
+        self.assertEqual({}, stack.output_errors)
+        return stack.outputs
+
+    def refusal(self, document, **inputs):
+        return str(self.assertRaises(Refused, self.lab.apply, document, **inputs))
+
+    def failure(self, document, **inputs):
+        stack = self.lab.apply(document, **inputs)
+        self.assertTrue(stack.failed)
+        return stack.record.reason
+
+    def members(self, group="g"):
+        """The physical ids of a group's members, by name."""
+        return {p.split(".")[1]: i for p, i in self.ids().items() if p.split(".")[:-1] == [group]}

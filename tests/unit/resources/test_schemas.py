@@ -1,0 +1,73 @@
+"""Every built-in type against the schema that Heat declares for it."""
+
+import json
+from importlib.metadata import distribution
+
+import testtools
+
+from tests.shared import shared
+
+_IN_PLACE = "a group is never replaced, so that only the members that differ are touched"
+_KEEPS_SERVER = "the cloud can make the change without a new server"
+#: What differs from Heat on purpose, as "type: where: what", and why.
+DEPARTURES = {
+    "AWS::EC2::Instance: properties.ImageId: update": _KEEPS_SERVER,
+    "AWS::EC2::Instance: properties.SecurityGroupIds: update": _KEEPS_SERVER,
+    "AWS::EC2::Instance: properties.SecurityGroups: update": _KEEPS_SERVER,
+    "AWS::EC2::Instance: properties.Volumes: update": _KEEPS_SERVER,
+    "OS::Nova::Server: properties.security_groups: update": _KEEPS_SERVER,
+    "OS::Heat::InstanceGroup: properties.AvailabilityZones: update": _IN_PLACE,
+    "OS::Heat::InstanceGroup: properties.LoadBalancerNames: update": _IN_PLACE,
+    "OS::Heat::InstanceGroup: properties.Tags: update": _IN_PLACE,
+    "OS::Heat::ResourceChain: properties.concurrent: update": _IN_PLACE,
+    "OS::Heat::ResourceChain: properties.resource_properties: update": _IN_PLACE,
+    "OS::Heat::ResourceGroup: properties.index_var: update": _IN_PLACE,
+}
+
+
+def differences(kind, facts):
+    yield from _of_map("properties", kind.Properties.declared(), facts["properties"], top=True)
+    yield from _of_map("policy", kind.UpdatePolicy.declared(), facts.get("update_policy") or {})
+    ours, theirs = kind.attributes(), facts["attributes"]
+    for name in ours.keys() | theirs.keys():
+        if name not in ours or name not in theirs:
+            yield f"attributes.{name}: {'missing' if name in theirs else 'extra'}"
+        elif theirs[name]["type"] not in (None, ours[name].kind):
+            yield f"attributes.{name}: type"
+
+
+def _of_map(path, ours, theirs, top=False):
+    for name in ours.keys() | theirs.keys():
+        if name not in ours or name not in theirs:
+            yield f"{path}.{name}: {'missing' if name in theirs else 'extra'}"
+        elif not ours[name].unsupported:
+            yield from _of_property(f"{path}.{name}", ours[name], theirs[name], top)
+
+
+def _of_property(path, ours, theirs, top=False):
+    pairs = {
+        "type": (ours.kind, theirs["type"]),
+        "required": (ours.required, theirs["required"]),
+        "default": (ours.default, theirs.get("default")),
+    }
+    if top:
+        pairs["update"] = (ours.update, theirs["update_allowed"])
+        pairs["immutable"] = (ours.immutable, theirs["immutable"])
+    yield from (f"{path}: {what}" for what, (one, other) in pairs.items() if one != other)
+    inner = theirs.get("schema") or {}
+    if "*" not in inner:
+        yield from _of_map(path, ours.schema.declared() if ours.schema else {}, inner)
+    elif ours.items is None:
+        yield f"{path}.*: missing"
+    else:
+        yield from _of_property(f"{path}.*", ours.items, inner["*"])
+
+
+class SchemaTest(testtools.TestCase):
+    def test_types_differ_from_heats_only_as_listed(self):
+        heat = json.loads(shared("conformance", "resource-types.json").read_text())
+        found = set()
+        for entry in distribution("heatlite").entry_points.select(group="heatlite.resources"):
+            found |= {f"{entry.name}: {one}" for one in differences(entry.load(), heat[entry.name])}
+        self.assertEqual([], sorted(found - DEPARTURES.keys()), "not listed")
+        self.assertEqual([], sorted(DEPARTURES.keys() - found), "no longer differs")
