@@ -132,7 +132,9 @@ class BaseServer(Resource):
         return keys.union(*map(self._volume_claims, self._volume_names()))
 
     def handle_release(self, contested: set[str]) -> Task:
-        volumes = [name for name in self._volume_names() if self._volume_claims(name) & contested]
+        volumes = [name for name in self._volume_names() if self._must_give_up(name, contested)]
+        if not volumes and all(key.startswith("volume:") for key in contested):
+            return
         server = self.cloud.compute.servers.get(self.physical_id) if self.physical_id else None
         if server is not None:
             self._check_can_release(server, volumes, contested)
@@ -173,6 +175,12 @@ class BaseServer(Resource):
     def _volume_claims(self, name: str) -> set[str]:
         attachment = [f"attachment:{name}:{self.physical_id}"] if self.physical_id else []
         return {f"volume:{name}", *attachment}
+
+    def _must_give_up(self, volume: str, contested: set[str]) -> bool:
+        claimed = self._volume_claims(volume) & contested
+        if claimed == {f"volume:{volume}"}:
+            return not self.cloud.storage.volumes.find(volume).get("multiattach")
+        return bool(claimed)
 
     # Its condition
 

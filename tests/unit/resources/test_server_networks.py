@@ -1,0 +1,149 @@
+"""A server's ports, addresses and security groups."""
+
+import dataclasses
+import itertools
+
+from tests.unit.resources.server_base import ServerTest, failing_after, server
+
+PRIVATE = {"network": "private"}
+
+
+class InterfaceTest(ServerTest):
+    def setUp(self):
+        super().setUp()
+        self.sim.add("network", "back", cidr="192.0.2.0/24")
+
+    def floating_ip(self):
+        neutron = self.lab.cloud.network
+        fields = {"floating_network_id": neutron.networks.find("public")["id"]}
+        return neutron.floating_ips.create(fields)
+
+    def target_of(self, floating_ip):
+        return self.lab.cloud.network.floating_ips.get(floating_ip["id"])["port_id"]
+
+    def test_extra_properties_reach_the_port(self):
+        policy = self.sim.add("QoS policy", "slow")
+        extras = {
+            "mac_address": "fa:16:3e:00:00:01",
+            "admin_state_up": False,
+            "qos_policy": "slow",
+            "port_security_enabled": False,
+            "value_specs": {"description": "mine"},
+        }
+        self.build(server(networks=[{"subnet": "back-subnet", "port_extra_properties": extras}]))
+        (port,) = self.ports()
+        self.assertEqual(
+            ("fa:16:3e:00:00:01", False), (port["mac_address"], port["admin_state_up"])
+        )
+        self.assertEqual((policy["id"], "mine"), (port["qos_policy_id"], port["description"]))
+        self.assertIs(False, port["port_security_enabled"])
+        self.assertEqual(set(), self.drift())
+        self.assert_deletes_cleanly()
+
+    def test_only_the_interfaces_that_differ_are_touched(self):
+        self.build(server())
+        (kept,) = self.ports()
+        more = server(networks=[{"network": "back", "fixed_ip": "192.0.2.9"}, PRIVATE])
+        self.assertEqual(("UPDATE", "NONE"), self.planned(more))
+        self.build(more)
+        self.assertEqual([kept["fixed_ips"][0]["ip_address"], "192.0.2.9"], self.addresses())
+        fewer = server(networks=[{"subnet": "private-subnet"}])
+        self.assertEqual(("UPDATE", "INTERRUPTS"), self.planned(fewer))
+        self.build(fewer)
+        self.assertEqual([kept["id"]], list(self.all("ports")))
+
+    def test_addresses_are_current_after_an_update_although_nova_lags(self):
+        self.build(server())
+        self.sim.timings = dataclasses.replace(self.sim.timings, address_lag=45, detach=40)
+        found = self.attribute(server(networks=[{"network": "back", "fixed_ip": "192.0.2.9"}]))
+        self.assertEqual("192.0.2.9", found["first_address"])
+        self.assertEqual([["192.0.2.9"]] * 2, list(found["networks"].values()))
+
+    def test_a_port_that_is_no_longer_named_is_detached_and_left(self):
+        port = self.outside_port()
+        self.build(server(networks=[{"port": port["id"]}]))
+        self.build(server())
+        self.assertEqual(("", 1), (self.all("ports")[port["id"]]["device_id"], len(self.ports())))
+        self.assert_deletes_cleanly(ports=[port["id"]])
+
+    def test_a_port_and_an_address_move_to_the_replacement_and_back_on_rollback(self):
+        port = self.outside_port()
+        networks = [{"port": port["id"]}, {"network": "back", "fixed_ip": "192.0.2.9"}]
+        old = self.build(server(networks=networks))["id"]
+        addresses, new = self.addresses(), server(networks=networks, user_data="new")
+
+        self.attempt(new, {"bad": failing_after("vm")}, rollback=True)
+        self.assertEqual(([old], addresses), (list(self.all("servers")), self.addresses()))
+        self.sim.fail_next("servers")
+        self.attempt(new, rollback=True)
+        self.assertEqual(([old], addresses), (list(self.all("servers")), self.addresses()))
+
+        self.assertNotEqual(old, self.build(new)["id"])
+        self.assertEqual(addresses, self.addresses())
+        self.assert_deletes_cleanly(ports=[port["id"]])
+
+    def test_a_broken_server_that_holds_a_port_is_named(self):
+        networks = [{"port": self.outside_port()["id"]}]
+        old = self.build(server(networks=networks))["id"]
+        self.sim.set("servers", old, status="ERROR")
+        reason = self.failure(server(networks=networks, user_data="new"))
+        self.assertIn(f"server {old}, which is in status ERROR", reason)
+
+    def test_going_back_after_a_crash_leaves_no_port_of_the_abandoned_update(self):
+        self.build(server())
+        before = list(self.all("ports"))
+        more = server(networks=[PRIVATE, {"network": "back"}])
+        for step in itertools.count():
+            crashed = self.lab.crash(step, lambda: self.attempt(more))
+            self.build(server())
+            self.assertEqual(before, list(self.all("ports")), step)
+            if not crashed:
+                break
+
+    def test_lost_replies_to_attach_and_detach_are_survived(self):
+        self.build(server())
+        faults = [
+            self.sim.inject(method=method, path="os-interface", count=1, drop="after")
+            for method in ("POST", "DELETE")
+        ]
+        self.build(server(networks=[{"network": "back", "fixed_ip": "192.0.2.9"}]))
+        self.assertEqual((["192.0.2.9"], [1, 1]), (self.addresses(), [f.hits for f in faults]))
+
+    def test_a_floating_ip_follows_the_server_and_is_let_go(self):
+        floating = self.floating_ip()
+        networks = [{**PRIVATE, "floating_ip": floating["id"]}]
+        found = self.attribute(server(networks=networks), "networks", "private")
+        self.assertEqual([*self.addresses(), floating["floating_ip_address"]], found)
+        new = server(networks=networks, user_data="new")
+        self.attempt(new, {"bad": failing_after("vm")}, rollback=True)
+        self.assertEqual(self.ports()[0]["id"], self.target_of(floating))
+        self.build(new)
+        self.assertEqual(self.ports()[0]["id"], self.target_of(floating))
+        self.build(server(user_data="new"))
+        self.assertIsNone(self.target_of(floating))
+
+    def test_security_groups_change_in_place_and_go_back_to_the_default(self):
+        group = self.sim.add("security group", "web")
+        self.build(server())
+        (before,) = self.ports()
+        self.assertEqual(("UPDATE", "NONE"), self.planned(server(security_groups=["web"])))
+        self.build(server(security_groups=["web"]))
+        self.assertEqual([group["id"]], self.all("ports")[before["id"]]["security_groups"])
+        self.build(server())
+        self.assertEqual(before["security_groups"], self.ports()[0]["security_groups"])
+
+    def test_drift_of_ports_and_groups_is_found_and_repaired(self):
+        self.sim.add("security group", "web")
+        vm = server(networks=[PRIVATE, {"subnet": "back-subnet"}], security_groups=["web"])
+        self.build(vm)
+        one, other = self.ports()
+        self.lab.cloud.network.ports.delete(one["id"])
+        self.lab.cloud.network.ports.update(other["id"], {"security_groups": []})
+        self.assertEqual({"networks", "security_groups"}, self.drift())
+        self.build(vm, repair=True)
+        self.assertEqual((set(), 2), (self.drift(), len(self.ports())))
+
+    def test_a_renamed_network_does_not_make_the_server_count_as_deleted(self):
+        self.build(server())
+        self.sim.set("networks", self.ports()[0]["network_id"], name="renamed")
+        self.assertEqual([False], [one.deleted for one in self.lab.engine.drift("test")])
