@@ -4,7 +4,9 @@ import stat
 
 from heatlite.store.records import StoreError
 from heatlite.store.store import Store
+from heatlite.testing import Lab
 from tests.unit.store.base import StoreTest, row_of, saving
+from tests.unit.store.release import INPUTS, NESTED, PASSWORD
 
 SECRET = "correct-horse-battery"
 HIDDEN = {"value": SECRET}
@@ -35,6 +37,15 @@ class SecrecyTest(StoreTest):
             self.assertNotIn(
                 hashlib.sha256(f'"{SECRET}"'.encode()).hexdigest().encode(), everything
             )
+
+    def test_a_nested_stack_leaves_no_hidden_or_generated_value_in_clear(self):
+        with Lab() as lab:
+            self.assertEqual([PASSWORD] * 2, lab.apply(NESTED, **INPUTS).outputs["logins"])
+            [salt] = lab.resources()["group.0.salt"].secret_data.values()
+            self.folder = lab.folder
+            everything = b"".join(self.contents().values())
+        self.assertIn(b"group.0.salt", everything)
+        self.assertEqual([], [text for text in (PASSWORD, salt) if text.encode() in everything])
 
     def test_only_the_owner_can_read_anything_whatever_the_umask(self):
         self.addCleanup(os.umask, os.umask(0))

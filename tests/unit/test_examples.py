@@ -1,0 +1,67 @@
+import re
+import textwrap
+from pathlib import Path
+
+import testtools
+
+from heatlite.testing import Lab
+
+PROJECT = Path(__file__).parents[2]
+EXAMPLES = PROJECT / "examples"
+
+
+def text(name):
+    return (EXAMPLES / name).read_text()
+
+
+class ExampleStackTest(testtools.TestCase):
+    def build(self, name, **inputs):
+        """The outputs, and the sizes of the volumes."""
+        with Lab() as lab:
+            stack = lab.apply(
+                text(name), files={"parts/node.yaml": text("parts/node.yaml")}, **inputs
+            )
+            self.assertEqual("CREATE_COMPLETE", stack.record.state, stack.record.reason)
+            volumes = lab.simulator.inventory()["volumes"].values()
+            self.assertEqual({"in-use"}, {volume["status"] for volume in volumes})
+            lab.delete()
+            self.assertEqual({}, lab.leaks())
+        return stack.outputs, sorted(volume["size"] for volume in volumes)
+
+    def assert_addresses(self, count, addresses):
+        self.assertEqual(count, len(set(addresses)))
+        for address in addresses:
+            self.assertRegex(address, r"^\d+\.\d+\.\d+\.\d+$")
+
+    def test_the_cluster(self):
+        outputs, sizes = self.build("cluster.yaml")
+        self.assert_addresses(4, [outputs["database_address"], *outputs["worker_addresses"]])
+        self.assertEqual([1, 1, 1, 2], sizes)
+
+    def test_the_environment_makes_the_cluster_larger(self):
+        _, sizes = self.build("cluster.yaml", environment=text("larger.env.yaml"))
+        self.assertEqual([2] * 6, sizes)
+
+    def test_the_cloudformation_stack(self):
+        outputs, _ = self.build("cloudformation.yaml")
+        self.assert_addresses(
+            3, [outputs["FileServerAddress"], *outputs["WebAddresses"].split(",")]
+        )
+
+
+class PluginGuideTest(testtools.TestCase):
+    def setUp(self):
+        super().setUp()
+        page = (PROJECT / "docs" / "plugins.rst").read_text()
+        blocks = re.findall(r"code-block:: python\n\n((?:    .*\n|\n)+)", page)
+        self.blocks = [textwrap.dedent(block).strip() for block in blocks]
+
+    def test_it_shows_the_example_plugin_as_it_is(self):
+        files = ("plugin/heatlite_snapshot.py", "plugin/tests/test_snapshot.py")
+        self.assertEqual([text(name).strip() for name in files], self.blocks[:2])
+
+    def test_the_assertions_in_its_other_examples_hold(self):
+        with_a_lab, with_tasks = self.blocks[2:]
+        exec(with_a_lab, {})
+        with Lab():
+            exec(with_tasks, {})
