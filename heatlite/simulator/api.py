@@ -99,8 +99,10 @@ class Api:
 
     def need(self, world: World, kind: str, object_id: str, status: int = 404) -> Document:
         if (document := world.get(kind, object_id)) is None:
-            name = kind.title().replace("_", "").removesuffix("s") + "NotFound"
-            raise Refusal(status, self.kinds[kind].format(object_id, world=world), name)
+            message = self.kinds[kind].format(object_id, world=world)
+            words = self.kinds[kind].partition("{}")[0].split()
+            noun = "".join(word if word.isupper() else word.title() for word in words)
+            raise Refusal(status, message, noun + "NotFound")
         return document
 
     def route(self, method: str, path: str, status: int = 200) -> Callable[[Handler], Handler]:

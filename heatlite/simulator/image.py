@@ -5,7 +5,7 @@ from http import HTTPStatus
 from typing import Any
 
 from heatlite.simulator.api import Api, Refusal, Request
-from heatlite.simulator.world import Document, World, public, timestamp
+from heatlite.simulator.world import Document, World, public, timestamp, updated
 
 _NOT_FILTERS = ("limit", "marker", "sort", "sort_key", "sort_dir", "tag", "member_status")
 
@@ -25,7 +25,7 @@ API = Api(
     versioned_endpoint=False,
     discovery=(300, "v2.15"),
 )
-_DEFAULTS = {
+_DEFAULTS: Document = {
     "name": None,
     "status": "active",
     "visibility": "public",
@@ -111,7 +111,7 @@ def _delete(world: World, request: Request, image: Document) -> None:
 def _view(image: Document) -> Document:
     return public(image) | {
         "created_at": timestamp(image["_created"]),
-        "updated_at": timestamp(image.get("_updated", image["_created"])),
+        "updated_at": timestamp(updated(image)),
         "self": f"/v2/images/{image['id']}",
         "file": f"/v2/images/{image['id']}/file",
         "schema": "/v2/schemas/image",

@@ -54,7 +54,7 @@ def answer(world: World, request: Request) -> Reply:
     except OverQuota as excess:
         assert api.over_quota is not None
         return refuse(request, api.over_quota(excess))
-    except (AttributeError, LookupError, TypeError, ValueError, re.error) as error:
+    except (AttributeError, LookupError, OverflowError, TypeError, ValueError, re.error) as error:
         # Handlers check what clients are known to get wrong, and trust the rest of the shape.
         return refuse(request, Refusal(400, f"Malformed request: {error!r}"))
 

@@ -40,6 +40,10 @@ def public(document: Document) -> Document:
     return {key: value for key, value in document.items() if key[0] != "_"}
 
 
+def updated(document: Document) -> float:
+    return float(document.get("_updated", document["_created"]))
+
+
 @functools.lru_cache(maxsize=8192)
 def timestamp(seconds: float, suffix: str = "Z") -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%S") + suffix
@@ -138,7 +142,7 @@ class World:
 
     def get(self, kind: str, object_id: str) -> Document | None:
         query = "SELECT document FROM objects WHERE id = ? AND kind = ?"
-        row = self._run(query, (object_id, kind)).fetchone()
+        row = self._run(query, (str(object_id), kind)).fetchone()
         return self._hold(kind, object_id, row[0]) if row else None
 
     def __getitem__(self, key: tuple[str, str]) -> Document:
@@ -155,7 +159,7 @@ class World:
         query = (
             f"SELECT id, document FROM objects INDEXED BY {index} WHERE {of_kind} AND {field} = ?"
         )
-        return [self._hold(kind, *row) for row in self._run(query, (value,)).fetchall()]
+        return [self._hold(kind, *row) for row in self._run(query, (str(value),)).fetchall()]
 
     def scan(
         self, *kinds: str, newest_first: bool = False, after: int | None = None, holding: str = ""

@@ -10,6 +10,7 @@ from heatlite.simulator.compute.base import API, broken, require, usage
 from heatlite.simulator.compute.labels import valid_metadata
 from heatlite.simulator.image import add_image
 from heatlite.simulator.network import collection as neutron
+from heatlite.simulator.volume.copies import add_snapshot
 from heatlite.simulator.world import Document, World, change, public
 
 Action = Callable[[World, Request, Document], Reply | None]
@@ -42,13 +43,15 @@ def _transition(name: str, world: World, request: Request, server: Document) -> 
 def _resize(world: World, request: Request, server: Document) -> None:
     given = checked(request, "resize", "flavorRef", "OS-DCF:diskConfig")
     require(server, "resize", "active stopped")
-    flavor = world.get("flavors", str(given["flavorRef"]))
-    if flavor is None:
-        raise Refusal(400, "Invalid flavorRef provided.")
+    flavor = API.need(world, "flavors", str(given["flavorRef"]), 400)
     if flavor["id"] == server["flavor"]["id"]:
         raise Refusal(400, "When resizing, instances must change flavor!")
     before = {"status": server["status"], "flavor": server["flavor"]}
-    after = {"status": "VERIFY_RESIZE", "flavor": public(flavor), "_before_resize": before}
+    after: Document = {
+        "status": "VERIFY_RESIZE",
+        "flavor": public(flavor),
+        "_before_resize": before,
+    }
     if world.failure("servers", "resize"):
         after = before
     world.charge(server, usage(after["flavor"]))
@@ -89,10 +92,12 @@ def _rebuild(world: World, request: Request, server: Document) -> Reply:
     require(server, "rebuild", "active stopped error")
     if not server["launched_at"]:
         raise Refusal(409, f"Instance {server['id']} is not ready")
-    image = boot.bootable_image(world, given["imageRef"], server["flavor"])
+    image = boot.bootable_image(
+        world, given["imageRef"], server["flavor"], "Cannot find image for rebuild"
+    )
     if server["image"]:
         server["image"] = image
-    elif request.minor < 93:
+    elif request.minor < 93 and image["id"] != _root_volumes_image(world, server):
         raise Refusal(400, "Unable to rebuild with a different image for a volume-backed server.")
     server.update({key: value for key, value in given.items() if key in server})
     valid_metadata(server["metadata"])
@@ -106,6 +111,11 @@ def _rebuild(world: World, request: Request, server: Document) -> Reply:
     _work(world, server, "rebuilding", world.timings.boot, **outcome)
     shown = servers.view(world, request, server) | {"adminPass": server["admin_pass"]}
     return Reply(202, {"server": shown})
+
+
+def _root_volumes_image(world: World, server: Document) -> str | None:
+    root = world["volumes", server["volumes_attached"][0]["id"]]
+    return root.get("volume_image_metadata", {}).get("image_id")
 
 
 def _change_password(world: World, request: Request, server: Document) -> None:
@@ -122,6 +132,10 @@ def _create_image(world: World, request: Request, server: Document) -> Reply:
     properties = valid_metadata(given.get("metadata") or {})
     image = add_image(world, text("name", given["name"], 1), **facts, **origin)
     image.update({key: value for key, value in properties.items() if key not in image})
+    for volume in () if server["image"] else server["volumes_attached"]:
+        add_snapshot(
+            world, world["volumes", volume["id"]], {"name": f"snapshot for {image['name']}"}
+        )
     world.later(world.timings.volume, change, image, status="active")
     _work(world, server, "image_uploading", world.timings.volume)
     if request.minor >= 45:

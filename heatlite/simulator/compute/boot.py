@@ -41,10 +41,12 @@ def valid_key_name(world: World, name: str | None) -> str | None:
     return name
 
 
-def bootable_image(world: World, image_id: str, flavor: Document) -> Document:
+def bootable_image(
+    world: World, image_id: str, flavor: Document, missing: str = "Can not find requested image"
+) -> Document:
     image = world.get("images", image_id)
     if image is None:
-        raise Refusal(400, "Can not find requested image")
+        raise Refusal(400, missing)
     if image["status"] != "active":
         raise Refusal(400, f"Image {image_id} is not active.")
     if image["min_ram"] > flavor["ram"]:
@@ -78,7 +80,7 @@ def _create(world: World, request: Request) -> Document:
     server = world.add("servers", fields, usage(flavor))
     group_ids = [_group_id(world, group["name"]) for group in given.get("security_groups", ())]
     for wish in _networks(world, request, given.get("networks")):
-        interfaces.plug(world, server, wish, list(dict.fromkeys(group_ids)) or None, 400)
+        interfaces.plug(world, server, wish, list(dict.fromkeys(group_ids)) or None)
     failure = _map_volumes(world, request, server, mappings) or world.failure("servers", "create")
     world.later(world.timings.boot / 3, change, server, task_state="spawning")
     world.later(world.timings.boot, finish_booting, server, failure=failure)
@@ -132,6 +134,7 @@ def _fields(world: World, request: Request, given: Document) -> Document:
         "accessIPv6": given.get("accessIPv6", ""),
         "addresses": {},
         "security_groups": [],
+        "root_device": "/dev/sda",
         "volumes_attached": [],
         "locked": False,
         "launched_at": None,
@@ -176,7 +179,7 @@ def _mappings(request: Request, given: Document) -> list[Document]:
     ]
     mappings = [one for one in (*new, *converted) if one.get("destination_type") == "volume"]
     roots = sum(map(_is_root, mappings))
-    if roots > 1 or (roots and new and given.get("imageRef") and _has_local_root(new)):
+    if roots > 1 or (roots and _has_local_root(new)):
         raise Refusal(
             400,
             "Block Device Mapping is Invalid: Boot sequence for the instance and image/block device "
@@ -208,20 +211,25 @@ def _map_volumes(
                 volume = _new_volume(world, mapping)
             except OverQuota as excess:
                 return f"Build of instance {server['id']} aborted: {cinder.over_quota(excess)}"
-        device = volumes.ROOT_DEVICE if _is_root(mapping) else mapping.get("device_name")
-        volumes.reserve(world, server, volume, mapping, device)
+        if _is_root(mapping) and mapping.get("device_name"):
+            server["root_device"] = volumes.device_path(mapping["device_name"])
+        volumes.reserve(world, server, volume, mapping, _is_root(mapping))
     return None
 
 
 def _new_volume(world: World, mapping: Document) -> Document:
     wanted = {
         "name": "",
+        "description": "",
         "size": mapping.get("volume_size"),
         "volume_type": mapping.get("volume_type"),
     }
+    if mapping["source_type"] == "image" and not wanted["size"]:
+        message = "Images with destination_type 'volume' need to have a non-zero size specified"
+        raise Refusal(400, message)
     if field := _SOURCE_FIELDS[mapping["source_type"]]:
         wanted[field] = mapping["uuid"]
     try:
         return add_volume(world, wanted)
     except Refusal as refusal:
-        raise Refusal(400, f"Block Device Mapping is Invalid: {refusal}") from None
+        raise Refusal(400, refusal.message) from None

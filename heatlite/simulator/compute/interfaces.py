@@ -13,7 +13,7 @@ def ports_of(world: World, server: Document) -> list[Document]:
     return sorted(ports, key=lambda port: port.get("_plugged", 0))
 
 
-def automatic_network(world: World) -> list[Document]:
+def automatic_network(world: World, ambiguous: int = 409) -> list[Document]:
     """The networks of a server that names none. Those made up on request do not count."""
     usable = [
         {"uuid": network["id"]}
@@ -22,16 +22,14 @@ def automatic_network(world: World) -> list[Document]:
         and (network["shared"] or network["project_id"] == world.project_id)
     ]
     if len(usable) > 1:
-        raise Refusal(
-            409, "Multiple possible networks found, use a Network ID to be more specific."
-        )
+        message = "Multiple possible networks found, use a Network ID to be more specific."
+        raise Refusal(ambiguous, message)
     return usable
 
 
-def plug(
-    world: World, server: Document, wish: Document, group_ids: list[str] | None, missing: int
-) -> Document:
-    """`wish` is as in a boot request. `missing` is the status if its port or network is."""
+def plug(world: World, server: Document, wish: Document, group_ids: list[str] | None) -> Document:
+    """`wish` is as in a boot request."""
+    missing = 400 if server["status"] == "BUILD" else 404
     server["_plugged"] = server.get("_plugged", 0) + 1
     binding = {
         "device_id": server["id"],
@@ -54,9 +52,11 @@ def plug(
     address = wish.get("fixed_ip")
     for subnet_id in network["subnets"]:
         if taken := world.get("addresses", f"{subnet_id} {address}"):
+            if server["status"] != "BUILD":
+                raise Refusal(409, f"Fixed IP {address} is already in use.")
             user = (world.get("ports", taken["holder"]) or {}).get("device_id")
             message = f"Fixed IP address {address} is already in use on instance {user}."
-            raise Refusal(400 if missing == 400 else 409, message)
+            raise Refusal(400, message)
     return neutron.create(
         world,
         "ports",
@@ -119,9 +119,9 @@ def _attach(world: World, request: Request, server: Document) -> Document:
         "tag": given.get("tag"),
     }
     if not wish["port"] and not wish["uuid"]:
-        wish |= automatic_network(world)[0]
+        wish |= automatic_network(world, 400)[0]
     # The groups named at boot do not carry over: a new port gets the default one.
-    return {"interfaceAttachment": _view(request, plug(world, server, wish, None, 404))}
+    return {"interfaceAttachment": _view(request, plug(world, server, wish, None))}
 
 
 @API.route("DELETE", _PATH + "/{port_id}", 202)

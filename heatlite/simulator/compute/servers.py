@@ -6,7 +6,16 @@ from collections.abc import Callable
 from heatlite.simulator.api import Request, checked, since, text
 from heatlite.simulator.compute import interfaces, volumes
 from heatlite.simulator.compute.base import API, ZONE, broken, require_unlocked, vm_state
-from heatlite.simulator.world import Document, World, change, parse_time, step, timestamp, vanish
+from heatlite.simulator.world import (
+    Document,
+    World,
+    change,
+    parse_time,
+    step,
+    timestamp,
+    updated,
+    vanish,
+)
 
 _AS_STORED = ("id", "name", "status", "metadata", "addresses", "key_name", "config_drive")
 _POWER_STATES = {"building": 0, "error": 0, "paused": 3, "stopped": 4, "suspended": 7}
@@ -30,7 +39,7 @@ def view(world: World, request: Request, server: Document) -> Document:
         "user_id": world.user_id,
         "hostId": "simulated" if server["launched_at"] else "",
         "created": timestamp(server["_created"]),
-        "updated": timestamp(server.get("_updated", server["_created"])),
+        "updated": timestamp(updated(server)),
         "OS-DCF:diskConfig": server["disk_config"],
         "OS-EXT-AZ:availability_zone": ZONE,
         "OS-EXT-STS:vm_state": state,
@@ -48,7 +57,7 @@ def view(world: World, request: Request, server: Document) -> Document:
         shown["security_groups"] = server["security_groups"]
     if state in ("error", "deleted") and "fault" in server:
         shown["fault"] = server["fault"]
-    newer = (
+    newer: tuple[tuple[int, str, object], ...] = (
         (9, "locked", server["locked"]),
         (19, "description", server["description"]),
         (26, "tags", server["tags"]),
@@ -90,7 +99,7 @@ def _list(world: World, request: Request) -> Document:
             name.search(server["name"])
             and status in ("", server["status"])
             and (server["status"] != "SOFT_DELETED" or changed_since)
-            and server.get("_updated", server["_created"]) >= earliest
+            and updated(server) >= earliest
             and all(test(set(server["tags"]), asked) for test, asked in tag_tests)
         )
 

@@ -1,6 +1,7 @@
 """A server's volumes. Nova lists an attachment from the start; Cinder only once it is made."""
 
 import itertools
+import re
 import string
 
 from heatlite.simulator.api import Refusal, Request, checked, invalid, since, truth
@@ -8,7 +9,7 @@ from heatlite.simulator.compute.base import API, require
 from heatlite.simulator.volume import base as cinder
 from heatlite.simulator.world import Document, World, step, timestamp
 
-ROOT_DEVICE = "/dev/sda"
+_DEVICE = re.compile(r"(/dev/x?[a-z]?d?)([a-z]+)[0-9]*")
 _PATH = "/servers/{servers}/os-volume_attachments"
 _STATES = "active paused stopped resized soft-delete"
 
@@ -34,25 +35,39 @@ def check_attachable(world: World, request: Request, server: Document, volume: D
         )
 
 
-def reserve(
-    world: World, server: Document, volume: Document, given: Document, device: str | None
-) -> Document:
-    """`device` is a wish, of which only the letters at the end are kept."""
-    taken = {one["device"] for one in attachments_of(world, server)}
-    taken |= {ROOT_DEVICE} if server["image"] or device != ROOT_DEVICE else set()
-    if device:
-        letters = device.removeprefix("/dev/").removeprefix("x")[2:]
-        if (device := f"/dev/sd{letters}") in taken:
+def device_path(name: str) -> str:
+    path = "/dev/" + name.removeprefix("/dev/")
+    if not _DEVICE.fullmatch(path):
+        raise Refusal(400, f"The supplied device path ({name}) is invalid.")
+    return path
+
+
+def _free_device(world: World, server: Document, wish: str | None) -> str:
+    """Every disk is on the root's bus, so of a wish only the letters at the end count."""
+    root = server["root_device"]
+    bus = _DEVICE.sub(r"\1", root)
+    taken = {root, *(one["device"] for one in attachments_of(world, server))}
+    if wish:
+        if (device := bus + _DEVICE.sub(r"\2", device_path(wish))) in taken:
             raise Refusal(409, f"The supplied device path ({device}) is in use.")
+        return device
     names = (
-        "/dev/sd" + "".join(letters)
+        bus + "".join(letters)
         for length in itertools.count(1)
         for letters in itertools.product(string.ascii_lowercase, repeat=length)
     )
+    return next(name for name in names if name not in taken)
+
+
+def reserve(
+    world: World, server: Document, volume: Document, given: Document, is_root: bool = False
+) -> Document:
+    """`given` is an attachment or a mapping, as in a request."""
+    wish = given.get("device") or given.get("device_name")
     fields = {
         "server_id": server["id"],
         "volume_id": volume["id"],
-        "device": device or next(name for name in names if name not in taken),
+        "device": server["root_device"] if is_root else _free_device(world, server, wish),
         "tag": given.get("tag"),
         "delete_on_termination": truth(given.get("delete_on_termination")),
     }
@@ -152,12 +167,12 @@ def _show(world: World, request: Request, server: Document, volume_id: str) -> D
 def _attach(world: World, request: Request, server: Document) -> Document:
     versioned = {"tag": since(49), "delete_on_termination": since(79)}
     given = checked(request, "volumeAttachment", "volumeId", "device", versioned)
-    if (device := given.get("device")) is not None and not device.startswith("/dev/"):
-        raise invalid("device", device, f"{device!r} does not match the pattern of a device")
+    if (device := given.get("device")) is not None and not _DEVICE.fullmatch(device):
+        raise invalid("device", device, f"{device!r} does not match {_DEVICE.pattern!r}")
     require(server, "attach_volume", _STATES)
     volume = cinder.API.need(world, "volumes", given["volumeId"])
     check_attachable(world, request, server, volume)
-    attachment = reserve(world, server, volume, given, device)
+    attachment = reserve(world, server, volume, given)
     world.later(world.timings.attach / 2, connect_volume, attachment)
     outcome = finish_detaching if world.failure("volumes", "attach") else finish_attaching
     world.later(world.timings.attach, outcome, attachment)
@@ -182,7 +197,7 @@ def _update(world: World, request: Request, server: Document, volume_id: str) ->
 def _detach(world: World, request: Request, server: Document, volume_id: str) -> None:
     volume = cinder.API.need(world, "volumes", volume_id)
     attachment = _attachment(world, server, volume_id)
-    if attachment["device"] == ROOT_DEVICE:
+    if attachment["device"] == server["root_device"]:
         raise Refusal(400, "Cannot detach a root device volume")
     require(server, "detach_volume", _STATES)
     if volume["status"] != "in-use":

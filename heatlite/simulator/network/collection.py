@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from heatlite.simulator.api import Api, Refusal, Request
-from heatlite.simulator.world import Document, OverQuota, World, public, timestamp
+from heatlite.simulator.world import Document, OverQuota, World, public, timestamp, updated
 
 _EXTENSIONS = """allowed-address-pairs binding dns-integration external-net extra_dhcp_opt
     filter-validation net-mtu pagination port-security project-id qos router security-group
@@ -111,7 +111,7 @@ def view(document: Document, only: list[str] | None = None) -> Document:
     whole = public(document) | {
         "tenant_id": document["project_id"],
         "created_at": timestamp(document["_created"]),
-        "updated_at": timestamp(document.get("_updated", document["_created"])),
+        "updated_at": timestamp(updated(document)),
     }
     return {key: whole[key] for key in only if key in whole} if only else whole
 
@@ -125,6 +125,9 @@ def _given(request: Request, row: Collection) -> Document:
     if not isinstance(given, dict):
         raise Refusal(400, f"Unable to find '{row.singular}' in request body")
     is_new = request.method == "POST"
+    if is_new and row.kind == "ports":
+        # Neutron drops them without a word, where for other kinds it refuses.
+        given = {key: value for key, value in given.items() if key != "tags"}
     settable = {*row.fields, *row.required, "description"}
     if unknown := sorted(given.keys() - settable - row.shown.keys() - _STANDARD):
         raise Refusal(400, f"Unrecognized attribute(s) '{', '.join(unknown)}'")
@@ -133,7 +136,8 @@ def _given(request: Request, row: Collection) -> Document:
             raise Refusal(400, f"Attribute '{name}' not allowed in POST")
         if not is_new and (name not in settable or name in (*row.required, *row.create_only)):
             raise Refusal(400, f"Cannot update read-only attribute {name}")
-        if name in ("name", "description") and (not isinstance(value, str) or len(value) > 255):
+        is_text = isinstance(row.fields.get(name), str) and (name, value) != ("gateway_ip", None)
+        if (is_text or name == "description") and (not isinstance(value, str) or len(value) > 255):
             reason = f"'{value}' is not a valid string of at most 255 characters"
             raise Refusal(400, f"Invalid input for {name}. Reason: {reason}.")
     for name in row.required if is_new else ():

@@ -41,6 +41,17 @@ def _settle(world: World, port: Document, before: Document) -> None:
     network = API.need(world, "networks", port["network_id"])
     if not before:
         _fill_in(world, port, network)
+    if (
+        before.get("port_security_enabled")
+        and not port["port_security_enabled"]
+        and port["security_groups"]
+    ):
+        raise Refusal(
+            409,
+            "Port has security group associated. Cannot disable port security or IP address until "
+            "security group is removed.",
+            "PortSecurityPortHasSecurityGroup",
+        )
     _check_security(world, port)
     if port["qos_policy_id"]:
         API.need(world, "policies", port["qos_policy_id"])

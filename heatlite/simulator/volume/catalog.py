@@ -18,7 +18,7 @@ _LIMITS = {
 
 
 def add_volume_type(world: World, name: str, **fields: Any) -> Document:
-    defaults = {"name": name, "description": None, "is_public": True, "extra_specs": {}}
+    defaults: Document = {"name": name, "description": None, "is_public": True, "extra_specs": {}}
     return world.add(
         "volume_types", {**defaults, "os-volume-type-access:is_public": True, **fields}
     )
@@ -59,7 +59,7 @@ def _zones(world: World, request: Request) -> Document:
 
 @API.route("GET", "/limits")
 def _limits(world: World, request: Request) -> Document:
-    absolute = {}
+    absolute: dict[str, int] = {}
     for quota, (most, used) in _LIMITS.items():
         absolute |= {f"maxTotal{most}": world.limit(quota), f"total{used}Used": world.used(quota)}
     return {"limits": {"rate": [], "absolute": absolute}}

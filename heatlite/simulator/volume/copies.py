@@ -23,6 +23,13 @@ def _copy_of(volume: Document, given: Document) -> Document:
     return {**base.labels(given), **copied(volume), "volume_id": volume["id"], "status": "creating"}
 
 
+def add_snapshot(world: World, volume: Document, given: Document) -> Document:
+    usage = {"snapshots": 1, "gigabytes": volume["size"]}
+    snapshot = world.add("snapshots", _copy_of(volume, given), usage)
+    base.finish_creating(world, snapshot)
+    return snapshot
+
+
 @API.route("POST", "/snapshots", 202)
 def _create_snapshot(world: World, request: Request) -> Document:
     given = checked(request, "snapshot", "volume_id", "name description metadata force")
@@ -31,10 +38,7 @@ def _create_snapshot(world: World, request: Request) -> Document:
     if volume["status"] != "available" and not (volume["status"] == "in-use" and may_be_attached):
         why = f"status must be available, but current status is: {volume['status']}."
         raise unfit("volume", f"Volume {volume['id']} {why}")
-    usage = {"snapshots": 1, "gigabytes": volume["size"]}
-    snapshot = world.add("snapshots", _copy_of(volume, given), usage)
-    base.finish_creating(world, snapshot)
-    return {"snapshot": _snapshot_view(request, snapshot)}
+    return {"snapshot": _snapshot_view(request, add_snapshot(world, volume, given))}
 
 
 @API.route("POST", "/backups", 202)
