@@ -105,7 +105,6 @@ class Converge:
 
     def _carry_out(self, node: Node, wanted: Wanted, decision: Decision) -> Task:
         row, resource = node.row, node.resource
-        nested = isinstance(resource, StackResource)
         requires = sorted(self._scope.nodes[other].row.id for other in self._graph[node.name])
         claims = [] if wanted.external_id is not None else sorted(resource.claims())
         is_new = not row.started
@@ -119,9 +118,26 @@ class Converge:
         self._make_current(row, self._scope.stored[node.name])
         self._tree.save(row)
 
-        self._operation.chosen[row] = requires
+        self._operation.chosen[row], self._operation.claimed[row] = requires, claims
         if decision.action is not Action.KEEP:
             yield from self._release_rivals(node, claims)
+        yield from self._alone(row, self._build(node, wanted, decision, is_new))
+
+    def _alone(self, row: Row, task: Task) -> Task:
+        """Two resources may swap what they hold, and neither may release in the midst of its update."""
+        busy = self._operation.busy
+        while row in busy:
+            yield
+        busy.add(row)
+        try:
+            yield from task
+        finally:
+            busy.discard(row)
+
+    def _build(self, node: Node, wanted: Wanted, decision: Decision, is_new: bool) -> Task:
+        row, resource = node.row, node.resource
+        nested = isinstance(resource, StackResource)
+        requires, claims = self._operation.chosen[row], self._operation.claimed[row]
         if (row.external or row.borrowed) and not row.created:
             yield from self._adopt(node)
         elif not is_new and (decision.action is Action.UPDATE or (nested and row.created)):
@@ -176,19 +192,22 @@ class Converge:
         contested: dict[Row, set[str]] = {}
         for key in claims:
             for rival in self._tree.claimants(key):
-                if rival not in self._operation.chosen:
+                if key not in self._operation.claimed.get(rival, ()):
                     contested.setdefault(rival, set()).add(key)
         for rival, keys in contested.items():
-            holder = stored_node(self._operation, rival)
-            if rival.external:
-                continue
-            if holder.resource.handles("release"):
-                rival.released = True
-                yield from holder.resource.perform("release", keys)
-            elif rival.created and not rival.lost:
-                raise HeatliteError(
-                    f"{', '.join(sorted(keys))} is held by {holder.path}, which cannot give it up"
-                )
+            yield from self._alone(rival, self._release(rival, keys))
+
+    def _release(self, rival: Row, keys: set[str]) -> Task:
+        if rival.external or keys.isdisjoint(rival.claims):
+            return
+        holder = stored_node(self._operation, rival)
+        if holder.resource.handles("release"):
+            rival.released = True
+            yield from holder.resource.perform("release", keys)
+        elif rival.created and not rival.lost:
+            raise HeatliteError(
+                f"{', '.join(sorted(keys))} is held by {holder.path}, which cannot give it up"
+            )
 
     def _make_current(self, chosen: Row | None, rows: list[Row]) -> None:
         for row in rows:

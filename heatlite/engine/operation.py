@@ -64,6 +64,10 @@ class Operation(Context):
         self.retained: list[tuple[str, str]] = []
         #: The rows that the walk has settled on, each with the ids of those it now requires.
         self.chosen: dict[Row, list[str]] = {}
+        #: What each of those rows still wants of its claims.
+        self.claimed: dict[Row, list[str]] = {}
+        #: The rows that are being built or are releasing something.
+        self.busy: set[Row] = set()
         self._observer = observer
         self._abort_at = math.inf
         self._has_taken = False
