@@ -48,7 +48,10 @@ def prepare_moves(tree: Tree, moves: Moves) -> None:
     for path, origin in moves.items():
         if isinstance(origin, Takeover):
             holder = paths_by_id.get(origin.physical_id or "", path)
-            if holder != path:
+            # An attachment has its volume's id, so the move may have been made all the same.
+            if holder != path and (
+                path not in rows or rows[path].physical_id != origin.physical_id
+            ):
                 raise Refused(f"{origin.physical_id} is the resource {holder!r} already: move that")
             tree.takeovers[path] = origin
         elif path in rows:
