@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from heatlite.plugin import CloudError, Impact, NotFound, Resource, Schema, prop
-from heatlite.resources.cinder.tasks import VolumeAttachTask, VolumeDetachTask, holders
+from heatlite.resources.cinder.tasks import VolumeAttachTask, VolumeDetachTask, holders, settled
 from heatlite.scheduler import Task
 
 
@@ -33,6 +33,13 @@ class _BaseAttachment(Resource):
     def handle_create(self) -> Task:
         wanted = self._wanted()
         yield from self._let_go(lambda link: not self._serves(link, wanted))
+        if not self._held():
+            volume = yield from settled(self.cloud, wanted.volume)
+            if wanted.server in holders(volume):
+                # Deleting this resource would otherwise undo what another made.
+                raise CloudError(
+                    f"volume {wanted.volume} is attached to server {wanted.server} already"
+                )
         self._hold(wanted)
         yield from VolumeAttachTask(self.cloud, wanted.server, wanted.volume, wanted.device)()
 

@@ -16,10 +16,10 @@ class TasksTest(VolumeTest):
         self.sim.calls.clear()
 
     def attach(self, server="one", data="data", device=None):
-        return VolumeAttachTask(self.lab.cloud, self.id(server), self.id(data), device)
+        return VolumeAttachTask(self.lab.cloud, self.id_of(server), self.id_of(data), device)
 
     def detach(self, server="one", data="data"):
-        return VolumeDetachTask(self.lab.cloud, self.id(server), self.id(data))
+        return VolumeDetachTask(self.lab.cloud, self.id_of(server), self.id_of(data))
 
     def failure(self, task):
         return str(self.assertRaises(CloudError, self.finish, task))
@@ -30,7 +30,7 @@ class TasksTest(VolumeTest):
         self.assertEqual((1, 1), (len(self.sent("POST")), len(self.sent("DELETE"))))
 
     def test_a_request_that_is_under_way_is_awaited(self):
-        storage, ids = self.lab.cloud.storage, (self.id("one"), self.id("data"))
+        storage, ids = self.lab.cloud.storage, (self.id_of("one"), self.id_of("data"))
         storage.attach(*ids, None)
         self.assertEqual("in-use", self.finish(self.attach())["status"])
         storage.detach(*ids)
@@ -39,7 +39,7 @@ class TasksTest(VolumeTest):
         self.assertEqual((1, 1), (len(self.sent("POST")), len(self.sent("DELETE"))))
 
     def test_a_detach_undoes_an_attach_that_is_under_way(self):
-        self.lab.cloud.storage.attach(self.id("one"), self.id("data"), None)
+        self.lab.cloud.storage.attach(self.id_of("one"), self.id_of("data"), None)
         self.finish(self.detach())
         self.assertEqual([], self.links())
 
@@ -56,17 +56,17 @@ class TasksTest(VolumeTest):
     def test_a_locked_server_is_waited_for(self):
         def unlock():
             yield from sleep(300)
-            self.sim.set("servers", self.id("one"), locked=False)
+            self.sim.set("servers", self.id_of("one"), locked=False)
 
         for task, links in ((self.attach, [("one", "data")]), (self.detach, [])):
-            self.sim.set("servers", self.id("one"), locked=True)
+            self.sim.set("servers", self.id_of("one"), locked=True)
             self.assertRaises(Timeout, TaskRunner(task()), timeout=100)
             self.finish(PollingTaskGroup([task(), unlock]))
             self.assertEqual(links, self.links())
 
     def test_a_volume_attached_elsewhere_names_that_server(self):
         self.finish(self.attach("two"))
-        self.assertIn(f"is attached to server {self.id('two')}", self.failure(self.attach()))
+        self.assertIn(f"is attached to server {self.id_of('two')}", self.failure(self.attach()))
         self.finish(self.detach())
         self.assertEqual([("two", "data")], self.links())
 
@@ -75,7 +75,7 @@ class TasksTest(VolumeTest):
         self.assertIn("is in use", self.failure(self.attach(data="shared", device="/dev/vdb")))
 
     def test_a_volume_in_error_names_the_state(self):
-        self.sim.set("volumes", self.id("data"), status="error")
+        self.sim.set("volumes", self.id_of("data"), status="error")
         self.assertIn("status error", self.failure(self.attach()))
 
     def test_work_that_nova_gives_up_fails(self):
@@ -95,23 +95,23 @@ class TasksTest(VolumeTest):
     def test_a_detach_waits_for_nova_to_agree(self):
         def forget():
             yield from sleep(20)
-            self.sim.set("servers", self.id("one"), volumes_attached=[])
+            self.sim.set("servers", self.id_of("one"), volumes_attached=[])
 
         def detach():
             began = self.lab.clock.elapsed
             yield from self.detach()()
             self.assertGreaterEqual(self.lab.clock.elapsed - began, 20)
 
-        self.sim.set("servers", self.id("one"), volumes_attached=[{"id": self.id("data")}])
+        self.sim.set("servers", self.id_of("one"), volumes_attached=[{"id": self.id_of("data")}])
         green.pause(5)
         self.finish(PollingTaskGroup([detach, forget]))
 
     def test_a_volume_that_is_missing_or_being_deleted_counts_as_detached(self):
         self.finish(self.attach())
-        self.sim.set("volumes", self.id("data"), status="deleting")
+        self.sim.set("volumes", self.id_of("data"), status="deleting")
         green.pause(5)
         self.finish(self.detach())
-        self.sim.remove("volumes", self.id("data"))
+        self.sim.remove("volumes", self.id_of("data"))
         green.pause(5)
         self.finish(self.detach())
         self.assertEqual([], self.sent("DELETE"))

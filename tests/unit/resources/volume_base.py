@@ -51,14 +51,14 @@ class VolumeTest(testtools.TestCase):
         changes = self.lab.plan({"resources": resources}).changes
         return {change.path: (change.action.value, change.impact.name) for change in changes}
 
-    def id(self, name):
+    def id_of(self, name):
         return self.lab.resources()[name].physical_id
 
     def found(self, kind):
         return self.sim.inventory()[kind]
 
     def data(self, name="data"):
-        return self.found("volumes")[self.id(name)]
+        return self.found("volumes")[self.id_of(name)]
 
     def links(self):
         """The attachments in the cloud, by the names of their resources."""
