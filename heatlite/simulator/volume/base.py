@@ -4,7 +4,7 @@ import ast
 import operator
 from collections.abc import Callable
 
-from heatlite.simulator.api import Api, Refusal, Request, checked, metadata, text
+from heatlite.simulator.api import Api, Refusal, Request, checked, invalid, metadata, text
 from heatlite.simulator.world import (
     Document,
     OverQuota,
@@ -128,6 +128,8 @@ def declare(kind: str, view: View, brief: str | None, filters: str) -> None:
     @API.route("PUT", one)
     def update(world: World, request: Request, document: Document) -> Document:
         given = checked(request, singular, "", "name description metadata")
+        if not given:
+            raise invalid(singular, given, "{} is not valid under any of the given schemas")
         document.update({key: value for key, value in labels(given).items() if key in given})
         return {singular: view(request, document)}
 

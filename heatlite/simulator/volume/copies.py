@@ -4,7 +4,7 @@ from heatlite.simulator.api import Refusal, Request, checked, since, truth
 from heatlite.simulator.volume import base
 from heatlite.simulator.volume.actions import keep_busy
 from heatlite.simulator.volume.base import API, unfit
-from heatlite.simulator.volume.volumes import add_volume, copied
+from heatlite.simulator.volume.volumes import add_volume, copied, metadata_from
 from heatlite.simulator.world import Document, World, change
 
 
@@ -86,7 +86,7 @@ def _restore(world: World, request: Request, backup: Document) -> Document:
         name = given.get("name") or f"restore_backup_{backup['id']}"
         volume = add_volume(world, {"size": backup["size"], "name": name})
         restored |= {} if given.get("name") else backup["_volume_labels"]
-    restored["metadata"] = volume["metadata"] | backup["_volume_metadata"]
+    restored["metadata"] = volume["metadata"] | metadata_from(backup)
     seconds = world.timings.volume
     if reason := world.failure("volumes", "restore"):
         volume["status"] = "restoring-backup"

@@ -28,7 +28,7 @@ def add_volume(world: World, given: Document) -> Document:
     if size < source.get("size", 0):
         raise unfit(
             "input received",
-            f"Volume size '{size}'GB cannot be smaller than the source's size {source['size']}GB.",
+            f"Volume size '{size}'GB cannot be smaller than original volume size {source['size']}GB.",
         )
     if (zone := given.get("availability_zone") or ZONE) != ZONE:
         raise Refusal(400, f"Availability zone '{zone}' is invalid.")
@@ -50,7 +50,7 @@ def add_volume(world: World, given: Document) -> Document:
         **source.get("_contents", {}),
     }
     if given.get("backup_id"):
-        fields["metadata"] |= source["_volume_metadata"] | {"src_backup_id": source["id"]}
+        fields["metadata"] |= metadata_from(source)
     if given.get("imageRef"):
         fields |= _from_image(world, given["imageRef"], size)
     return world.add("volumes", fields, {"volumes": 1, "gigabytes": size})
@@ -60,6 +60,11 @@ def copied(volume: Document) -> Document:
     """What a copy of the volume remembers of it."""
     contents = {key: volume[key] for key in _COPIED if key in volume}
     return {"size": volume["size"], "_type": volume["volume_type_id"], "_contents": contents}
+
+
+def metadata_from(backup: Document) -> Document:
+    """What a restore adds. Not every backup driver brings back the old metadata, but most do."""
+    return {**backup["_volume_metadata"], "src_backup_id": backup["id"]}
 
 
 def _source(world: World, given: Document) -> Document:
