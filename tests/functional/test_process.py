@@ -1,0 +1,70 @@
+"""What only a real process shows: its imports, its streams, its signals."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import yaml
+
+from tests.functional.base import COMMAND, FunctionalTest, wait_for
+
+VOLUME = {"type": "OS::Cinder::Volume", "properties": {"size": 1}}
+SERVER = {
+    "type": "OS::Nova::Server",
+    "properties": {"image": "cirros", "flavor": "m1.tiny", "networks": [{"network": "private"}]},
+}
+
+
+class ProcessTest(FunctionalTest):
+    def run_command(self, *command, **streams):
+        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **streams}
+        return subprocess.run(command, env=self.environment, text=True, timeout=120, **streams)
+
+    def test_validate_imports_nothing_heavy(self):
+        template = self.template({"s": SERVER, "v": VOLUME})
+        python = (sys.executable, "-X", "importtime", "-m", "heatlite")
+        result = self.run_command(*python, "validate", "-t", template)
+        self.assertEqual(0, result.returncode)
+        imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
+        self.assertIn("stevedore", imported)
+        heavy = {"eventlet", "sqlalchemy", "rich", "requests", "keystoneauth1", "openstack"}
+        self.assertEqual(set(), imported & (heavy | {"novaclient", "cinderclient", "yaql"}))
+
+    def test_a_closed_pipe_is_quiet(self):
+        reader, writer = os.pipe()
+        os.close(reader)
+        self.addCleanup(os.close, writer)
+        result = self.run_command(COMMAND, "list", "-f", "json", stdout=writer)
+        self.assertEqual((1, ""), (result.returncode, result.stderr))
+
+    def test_ctrl_c_before_an_operation_begins(self):
+        pipe = self.folder / "pipe.yaml"
+        os.mkfifo(pipe)
+        running = self.start("apply", self.stack_name(), "-t", pipe)
+
+        def open_once_it_is_read():
+            try:
+                return os.open(pipe, os.O_WRONLY | os.O_NONBLOCK)
+            except OSError:
+                return None
+
+        self.addCleanup(os.close, wait_for(open_once_it_is_read, "the template to be read"))
+        running.process.send_signal(signal.SIGINT)
+        self.assertEqual("heatlite: interrupted", self.finish(running, status=1).stderr.strip())
+
+    def test_the_simulator_serves_what_simulate_built_and_stops_on_a_signal(self):
+        name = self.stack_name()
+        self.apply(name, self.template({"v": VOLUME}), "--simulate")
+        simulator = self.start("simulator", "--port", "0")
+        clouds_file = self.state_dir / "clouds.yaml"
+        wait_for(clouds_file.exists, "clouds.yaml")
+        url = yaml.safe_load(clouds_file.read_text())["clouds"]["simulated"]["auth"]["auth_url"]
+        self.assertRegex(url, r"^http://127\.0\.0\.1:\d+")
+
+        served = {"OS_CLIENT_CONFIG_FILE": str(clouds_file), "OS_CLOUD": "simulated"}
+        self.assertEqual([], self.heatlite("drift", name, "-f", "json", environment=served).json)
+        port = url.split(":")[2].split("/")[0]
+        self.assertIn("in use", self.heatlite("simulator", "--port", port, status=1).stderr)
+        simulator.process.terminate()
+        self.finish(simulator)
