@@ -1,6 +1,7 @@
 """One stack during one pass: its stored rows, its bound template, and the nodes settled so far."""
 
 import functools
+import operator
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -36,6 +37,9 @@ class Scope:
         self.nodes: dict[str, Node] = {}
         #: In a survey, a resource without a node is faulty; in a walk, it was not reached.
         self.surveying = False
+        #: How many stacks of the tree are known to be just like this one.
+        self._copies = 1
+        self._types_compared: set[str] = set()
 
     def bind_root(self) -> None:
         library = self.context.library
@@ -104,6 +108,23 @@ class Scope:
             self.owner.scope.location(self.owner.name) if self.owner else Location(template.file)
         )
         context.count(record, len(self.bound.resources), where)
+        if self.owner and self.owner.scope.surveying and not stored:
+            # Groups of groups are refused at their first member, not once the limit is reached.
+            self._copies = self.owner.scope._copies * self.owner.scope._alike(self.owner.name)
+            at_least = self._copies * len(self.bound.resources)
+            context.limits.enforce("max_resources", at_least, "the number of resources", where)
+
+    def _alike(self, name: str) -> int:
+        """At least how many new resources are built just like this one. Counts once for a type."""
+        one = self.bound.resources[name]
+        if one.type in self._types_compared or self.bound.environment.type_map.resources:
+            return 1
+        self._types_compared.add(one.type)
+        form = operator.attrgetter("type", "properties", "metadata", "update_policy", "condition")
+        return 1 + sum(
+            other is not one and form(other) == form(one) and not self.stored.get(other.name)
+            for other in self.bound.resources.values()
+        )
 
     def location(self, name: str) -> Location:
         return self.bound.resources[name].location
