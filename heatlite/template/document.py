@@ -48,7 +48,11 @@ def parse(text: str, file: str, limits: Limits = Limits()) -> Map:  # noqa: B008
         else:
             _read_yaml(text, builder)
     except (yaml.YAMLError, UnicodeError) as error:
-        raise builder.error(*syntax.explain(error, json_error, text)) from None
+        line, cause = syntax.explain(error, json_error, text)
+        if "maximum nesting depth" in cause:
+            # Newer versions of libyaml look ahead, and may reach their own bound first.
+            raise builder.too_deep(line) from None
+        raise builder.error(line, cause) from None
     root = builder.root
     if root is None:
         root = Map()

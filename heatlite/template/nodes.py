@@ -67,6 +67,10 @@ class Builder:
     def error(self, line: int, cause: str) -> TemplateError:
         return TemplateError(Fault(Location(self._file, line), cause))
 
+    def too_deep(self, line: int) -> TemplateError:
+        at = Location(self._file, line)
+        return self._limits.exceeded("max_nesting", "the nesting of maps and lists", at)
+
     def warn(self, line: int, cause: str) -> None:
         self.warnings.append(Fault(Location(self._file, line), cause, warning=True))
 
@@ -123,10 +127,8 @@ class Builder:
             parent.height = height + 1
 
     def _check_depth(self, height: int, line: int) -> None:
-        depth = len(self._open) - 1 + height
-        if depth > self._limits.max_nesting:
-            at = Location(self._file, line)
-            self._limits.enforce("max_nesting", depth, "the nesting of maps and lists", at)
+        if len(self._open) - 1 + height > self._limits.max_nesting:
+            raise self.too_deep(line)
 
     def _map(self, done: _Open) -> Map:
         keys = done.items[::2]
