@@ -205,6 +205,7 @@ class Resource:
         def update() -> Task:
             before, self.props = self.props, _checked(self, properties)
             changed = changed_properties(before, self.props) | set(retry)
+            yield from delete_twins(self)
             yield from handle(self, "update", before, changed)
 
         return act(self.host, "UPDATE", update)
@@ -240,7 +241,12 @@ class Resource:
           deleting this resource leaves them alone; `reclaim`: take back all that `props` ask for;
         - `reload(members)`: for a load balancer, the references of its group's members.
         """
-        return act(self.host, action.upper(), lambda: handle(self, action, *arguments))
+
+        def perform() -> Task:
+            yield from delete_twins(self)
+            yield from handle(self, action, *arguments)
+
+        return act(self.host, action.upper(), perform)
 
     @classmethod
     def handles(cls, action: str) -> bool:
