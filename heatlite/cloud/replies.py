@@ -1,5 +1,6 @@
 """Turns a bad reply, or the lack of one, into a `CloudError`."""
 
+import os
 import re
 import ssl
 
@@ -51,6 +52,9 @@ def innermost(error: BaseException) -> str:
     cause = _causes(error)[-1]
     if isinstance(cause, ssl.SSLCertVerificationError):
         return f"its certificate is not trusted ({getattr(cause, 'verify_message', cause)})"
+    if isinstance(cause, ConnectionError) and cause.errno:
+        # Green sockets give the number's name, such as ECONNREFUSED, in place of its meaning.
+        return os.strerror(cause.errno)
     text = getattr(cause, "strerror", None) or str(cause) or type(cause).__name__
     return " ".join(text.split())
 
