@@ -106,7 +106,9 @@ class InstanceGroup(Group):
 
     def update_batches(self) -> Batches | None:
         policy = self.UpdatePolicy(self.host.update_policy).rolling
-        return policy and Batches(policy.batch_size, _seconds(policy.pause), policy.min_in_service)
+        if policy is None:
+            return None
+        return Batches(policy.batch_size, _seconds(policy.pause), policy.min_in_service)
 
     def members_changed(self) -> Task:
         references = list(self.in_service().values())

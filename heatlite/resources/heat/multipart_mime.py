@@ -54,7 +54,7 @@ class MultipartMime(Config):
 def _messages(part: Part, text: str) -> list[Message]:
     if part.type == "multipart":
         inner = email.message_from_string(text)
-        return inner.get_payload() if inner.is_multipart() else []
+        return [each for each in inner.get_payload() if isinstance(each, Message)]
     message = MIMEText(text, part.subtype or posixpath.splitext(part.filename or "plain")[0])
     if part.filename:
         message.add_header("Content-Disposition", "attachment", filename=part.filename)

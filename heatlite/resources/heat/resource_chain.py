@@ -2,7 +2,15 @@
 
 from typing import Any
 
-from heatlite.plugin import ChildDefinition, InvalidValue, Member, Schema, Unknown, prop
+from heatlite.plugin import (
+    ChildDefinition,
+    InvalidValue,
+    Member,
+    NotKnownYet,
+    Schema,
+    is_known,
+    prop,
+)
 from heatlite.resources.heat.group import OpenGroup
 
 
@@ -24,7 +32,9 @@ class ResourceChain(OpenGroup):
     def member(self, name: str) -> Member:
         index = int(name)
         type_name = self.props.resources[index]
-        if not isinstance(type_name, str | Unknown):
+        if not is_known(type_name):
+            raise NotKnownYet
+        if not isinstance(type_name, str):
             raise InvalidValue(f"{type_name!r} is not the name of a type", "resources", index)
         follows = index > 0 and self.props.concurrent is not True
         previous = (str(index - 1),) if follows else ()

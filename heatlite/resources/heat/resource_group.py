@@ -77,11 +77,13 @@ class ResourceGroup(OpenGroup):
 
     def create_batches(self) -> Batches | None:
         policy = self.UpdatePolicy(self.host.update_policy).batch_create
-        return policy and Batches(policy.max_batch_size, policy.pause_time)
+        return Batches(policy.max_batch_size, policy.pause_time) if policy else None
 
     def update_batches(self) -> Batches | None:
         policy = self.UpdatePolicy(self.host.update_policy).rolling_update
-        return policy and Batches(policy.max_batch_size, policy.pause_time, policy.min_in_service)
+        if policy is None:
+            return None
+        return Batches(policy.max_batch_size, policy.pause_time, policy.min_in_service)
 
     def reserved_names(self) -> set[str]:
         return set(self._removed().values())

@@ -23,9 +23,10 @@ _TYPES: dict[str, Callable[[Any], bool]] = {
     "number": _is_number,
     "comma_delimited_list": lambda value: isinstance(value, list),
     "json": lambda value: isinstance(value, dict),
-    "boolean": lambda value: isinstance(value, bool | str) and str(value).lower() in _BOOLEANS,
+    "boolean": lambda value: (
+        isinstance(value, bool | str) and str(value).lower() in ("true", "false")
+    ),
 }
-_BOOLEANS = ("true", "false")
 
 
 class Value(Resource):

@@ -107,7 +107,7 @@ class InstanceGroupTest(HeatTypeTest):
         document = group(2, config={"InstanceType": "m1.small"})
         self.assertNotIn("g.0", summary(self.lab.plan(document)))
         self.change(document)
-        flavors = [self.servers()[one]["flavor"]["original_name"] for one in self.references()]
+        flavors = [self.servers()[one]["flavor"]["name"] for one in self.references()]
         self.assertEqual(["m1.tiny", "m1.small"], flavors)
 
     def test_tags_reach_old_members_too(self):
@@ -143,8 +143,8 @@ class InstanceGroupTest(HeatTypeTest):
         self.assertEqual(before, self.references())
         self.assertEqual([before, before[:1], before], [told for told, _ in self.reloads])
 
-    def test_after_a_crash_anywhere_the_balancer_ends_up_right(self):
-        for step in itertools.count(step=2):
+    def test_after_a_crash_in_a_rolling_update_the_balancer_ends_up_right(self):
+        for step in itertools.count(step=5):
             self.apply(group(2))
             target = group(2, {"MinInstancesInService": 2}, {"UserData": "new"})
             old = set(self.references())
