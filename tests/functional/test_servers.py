@@ -1,6 +1,6 @@
 """Every change that servers and instances make in place, read back from the cloud."""
 
-from tests.functional.base import FunctionalTest, wait_for
+from tests.functional.base import REAL_CLOUD, FunctionalTest, wait_for
 
 BASICS = {"image": "cirros", "flavor": "m1.nano", "networks": [{"network": "private"}]}
 VOLUME = {"type": "OS::Cinder::Volume", "properties": {"size": 1}}
@@ -49,8 +49,11 @@ class ServersTest(FunctionalTest):
     def ports(self, server_id):
         return list(self.neutron.ports(device_id=server_id))
 
-    def actions(self, server_id, action):
-        return [one for one in self.nova.server_actions(server_id) if one.action == action]
+    def assert_logged(self, count, server_id, action):
+        """The simulator keeps no log of actions. There, the unit tests count the requests."""
+        if REAL_CLOUD:
+            logged = [one.action for one in self.nova.server_actions(server_id)]
+            self.assertEqual(count, logged.count(action))
 
     def assert_no_drift(self):
         self.assertEqual([], self.heatlite("drift", self.name, "-f", "json", status=None).json)
@@ -88,19 +91,20 @@ class ServersTest(FunctionalTest):
         self.assertEqual("m1.micro", found.flavor.original_name)
         self.assertEqual({"n": "1", "map": '{"a": true}'}, found.metadata)
         self.assertEqual(["new"], users_own(found.tags))
-        self.assertEqual(1, len(self.actions(vm, "changePassword")))
+        self.assert_logged(1, vm, "changePassword")
         self.assert_no_drift()
 
     def test_only_another_image_or_new_user_data_rebuilds(self):
         vm = self.build(vm=server())["vm"]
         self.change(vm, server(image=self.glance.find_image("cirros").id))
-        self.assertEqual([], self.actions(vm, "rebuild"))
+        self.assert_logged(0, vm, "rebuild")
         image = self.image_of(vm)
         self.assertEqual(image.id, self.change(vm, server(image=image.name)).image.id)
         self.change(vm, server(image=image.id, user_data="a", user_data_update_policy="IGNORE"))
-        self.assertEqual(1, len(self.actions(vm, "rebuild")))
-        self.change(vm, server(image=image.id, user_data="b", user_data_update_policy="REBUILD"))
-        self.assertEqual(2, len(self.actions(vm, "rebuild")))
+        self.assert_logged(1, vm, "rebuild")
+        rebuilt = server(image=image.id, user_data="b", user_data_update_policy="REBUILD")
+        self.assertIn("heatlite:user_data", self.change(vm, rebuilt).metadata)
+        self.assert_logged(2, vm, "rebuild")
         self.assert_no_drift()
 
     def test_interfaces_and_security_groups_change_in_place(self):

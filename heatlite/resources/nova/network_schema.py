@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from heatlite.plugin import InvalidValue, Schema, prop
+from heatlite.plugin import InvalidValue, Schema, Unknown, prop
 from heatlite.resources.nova.spec import Nic
 
 _VNIC_TYPES = (
@@ -95,13 +95,21 @@ class Network(Schema):
             self.port_extra_properties.fields() if self.port_extra_properties else {},
         )
 
+    def surely_given(self) -> set[str]:
+        """A value that is not known yet may turn out empty, unless it is a reference."""
+        return {
+            name
+            for name, value in self.given().items()
+            if (value.reference_to if isinstance(value, Unknown) else value)
+        }
+
     def validate(self, is_alone: bool) -> None:
         given = {name for name, value in self.given().items() if value not in ("", {})}
-        if "allocate_network" in given:
-            if len(given) > 1 or not is_alone:
-                raise InvalidValue("allocate_network cannot go with any other network setting")
-        elif not given & {"network", "uuid", "subnet", "port"}:
+        if not given & {"network", "uuid", "subnet", "port", "allocate_network"}:
             raise InvalidValue("a network needs one of network, subnet, port or allocate_network")
+        given = self.surely_given()
+        if "allocate_network" in given and (len(given) > 1 or not is_alone):
+            raise InvalidValue("allocate_network cannot go with any other network setting")
         for one, other in (
             ("network", "uuid"),
             ("port", "fixed_ip"),

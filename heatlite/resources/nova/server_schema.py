@@ -157,7 +157,7 @@ class ServerProperties(ServerSpec):
                 network.validate(is_alone=len(networks) == 1)
             except InvalidValue as error:
                 raise InvalidValue(str(error), "networks", index) from None
-        if self.security_groups and any(one.port not in (None, "") for one in networks):
+        if self.security_groups and any("port" in one.surely_given() for one in networks):
             cause = "security_groups cannot go with an existing port: set them on the port"
             raise InvalidValue(cause, "security_groups")
 

@@ -4,7 +4,7 @@ import hmac
 from collections.abc import Iterable
 from typing import Any
 
-from heatlite.plugin import Impact, NotFound, NotKnownYet, Resource, is_known
+from heatlite.plugin import CloudError, Impact, NotKnownYet, Resource, is_known
 from heatlite.resources.nova.interfaces import Interfaces
 from heatlite.resources.nova.machine import Machine, has_flavor, image_of, require
 from heatlite.resources.nova.pins import Pin
@@ -65,7 +65,8 @@ class Update:
             try:
                 if happens():
                     return impact
-            except (NotKnownYet, NotFound):
+            except (NotKnownYet, CloudError):
+                # In doubt, the plan says the worst.
                 return impact
         return Impact.NONE
 

@@ -11,6 +11,8 @@ from heatlite.resources.nova.machine import Reading
 from heatlite.scheduler import PollingTaskGroup, Task
 
 _ATTACHED = "os-extended-volumes:volumes_attached"
+#: In other states Nova refuses, and only deleting the server frees its volumes.
+_CAN_DETACH = ("ACTIVE", "PAUSED", "SHUTOFF")
 
 
 class Volumes:
@@ -56,16 +58,21 @@ class Volumes:
         yield from self.converge()
 
     def before_delete(self) -> Task:
-        yield from self._detach(self._server.recall("volumes", {}))
-        # Only a server that has such volumes pays for this look.
-        if (doomed := self._server.recall("doomed_volumes")) is not None:
-            server = self._cloud.compute.servers.get(self._server.physical_id) or {}
+        held, doomed = self._server.recall("volumes"), self._server.recall("doomed_volumes")
+        if not held and doomed is None:
+            return
+        server = self._cloud.compute.servers.get(self._server.physical_id) or {}
+        if doomed is not None:
             found = [v["id"] for v in server.get(_ATTACHED, ()) if v.get("delete_on_termination")]
             self._server.remember("doomed_volumes", sorted({*doomed, *found}))
+        if held and server.get("status") in _CAN_DETACH:
+            yield from self._detach(held)
+            self._server.remember("volumes", {})
 
     def after_delete(self) -> Task:
+        yield from self._detach(self._server.recall("volumes", {}))
         doomed = self._server.recall("doomed_volumes", ())
-        return PollingTaskGroup(functools.partial(self._see_deleted, one) for one in doomed)()
+        yield from PollingTaskGroup(functools.partial(self._see_deleted, one) for one in doomed)()
 
     def _see_deleted(self, volume_id: str) -> Task:
         """Nova only asks Cinder, and ignores a refusal."""

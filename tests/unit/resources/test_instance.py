@@ -2,7 +2,7 @@
 
 import base64
 
-from heatlite.scheduler import TaskRunner
+from heatlite.scheduler import TaskRunner, sleep
 from tests.unit.resources.server_base import VOLUME, ServerTest, failing_after, instance
 
 VOLUMES = {"a": VOLUME, "b": VOLUME, "c": VOLUME}
@@ -38,7 +38,8 @@ class InstanceTest(ServerTest):
         self.assert_deletes_cleanly()
 
     def test_among_several_networks_it_takes_the_projects_oldest(self):
-        self.sim.add("network", "later", created_at="2999-01-01T00:00:00Z")
+        TaskRunner(sleep, 5)()
+        self.sim.add("network", "later")
         self.sim.add("network", "shared", shared=True, project_id="f" * 32)
         found = self.attribute(instance())
         self.assertEqual(["private"], list(self.server()["addresses"]))
@@ -97,6 +98,12 @@ class VolumesTest(ServerTest):
         path = f"/servers/{found['id']}"
         (deleted,) = (c.time for c in self.sim.calls if (c.method, c.path) == ("DELETE", path))
         self.assertGreaterEqual(deleted - detaches[-1], self.sim.timings.detach)
+
+    def test_an_instance_that_can_detach_nothing_is_deleted_all_the_same(self):
+        for status in ("SUSPENDED", "ERROR"):
+            found = self.build(with_volumes("ab"), VOLUMES)
+            self.sim.set("servers", found["id"], status=status)
+            self.assert_deletes_cleanly()
 
     def test_a_resize_and_other_volumes_in_one_update_outlast_a_busy_server(self):
         first = self.build(with_volumes("ab"), VOLUMES)

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from heatlite.resources.nova.server import Server
 from heatlite.scheduler import TaskRunner
+from heatlite.template.faults import TemplateError
 from tests.unit.resources.server_base import BASICS, VOLUME, ServerTest, server
 
 
@@ -118,6 +119,16 @@ class CreateTest(ServerTest):
             ({"tags": [str(number) for number in range(47)]}, "limit"),
         ):
             self.assertIn(cause, self.refusal(server(**properties)))
+
+    def test_values_that_are_not_known_yet_conflict_only_if_they_are_references(self):
+        def plan(port):
+            others = {"text": {"type": "OS::Heat::RandomString"}}
+            networks = [{"network": "private", "port": port, "fixed_ip": "10.0.0.9"}]
+            return self.planned(server(networks=networks), others)
+
+        self.assertEqual(("CREATE", "NONE"), plan({"get_attr": ["text", "value"]}))
+        error = self.assertRaises(TemplateError, plan, {"get_resource": "text"})
+        self.assertIn("port and fixed_ip cannot both be given", str(error))
 
 
 class LookUpTest(ServerTest):

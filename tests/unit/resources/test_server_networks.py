@@ -1,8 +1,10 @@
 """A server's ports, addresses and security groups."""
 
 import dataclasses
-import itertools
+from unittest import mock
 
+from heatlite.cloud.errors import Unavailable
+from heatlite.resources.nova.server import Server
 from tests.unit.resources.server_base import ServerTest, failing_after, server
 
 PRIVATE = {"network": "private"}
@@ -89,16 +91,27 @@ class InterfaceTest(ServerTest):
         reason = self.failure(server(networks=networks, user_data="new"))
         self.assertIn(f"server {old}, which is in status ERROR", reason)
 
-    def test_going_back_after_a_crash_leaves_no_port_of_the_abandoned_update(self):
+    def test_going_back_leaves_no_port_whose_id_was_never_learnt(self):
         self.build(server())
         before = list(self.all("ports"))
-        more = server(networks=[PRIVATE, {"network": "back"}])
-        for step in itertools.count():
-            crashed = self.lab.crash(step, lambda: self.attempt(more))
-            self.build(server())
-            self.assertEqual(before, list(self.all("ports")), step)
-            if not crashed:
-                break
+        self.lose_track_of("/ports", server(networks=[PRIVATE, {"network": "back"}]))
+        self.assertEqual(2, len(self.all("ports")))
+        self.build(server())
+        self.assertEqual(before, list(self.all("ports")))
+
+    def test_a_server_whose_id_was_never_learnt_gives_its_port_to_a_successor(self):
+        networks = [{"port": self.outside_port()["id"]}]
+        self.lose_track_of("/servers", server(networks=networks))
+        (lost,) = self.all("servers")
+        self.build(server(networks=networks, user_data="new"))
+        self.assertNotIn(lost, self.all("servers"))
+
+    def lose_track_of(self, path, vm):
+        """The create takes effect, but neither its reply nor the search for it comes back."""
+        self.sim.inject(method="POST", path=f"^{path}$", drop="after")
+        with mock.patch.object(Server, "find_marked", side_effect=Unavailable("down")):
+            self.failure(vm)
+        self.sim.clear_faults()
 
     def test_lost_replies_to_attach_and_detach_are_survived(self):
         self.build(server())
