@@ -1,12 +1,12 @@
 # Adds up stestr's totals in tox's output. `status` is the exit status of the run.
 
-/^[a-z0-9-]+: commands\[/ { environment = $1 }
+/^[a-z0-9-]+: commands\[/ { tests_failed = 0 }
 /^ - Passed: [0-9]+$/ { passed += $NF }
 /^ - (Skipped|Expected Fail): [0-9]+$/ { skipped += $NF }
-/^ - (Failed|Unexpected Success): [0-9]+$/ { failed += $NF; failed_in[environment] += $NF }
+/^ - (Failed|Unexpected Success): [0-9]+$/ { failed += $NF; tests_failed += $NF }
 
 # Lint, an install or a command can fail where no test does.
-/^  [a-z0-9-]+: FAIL/ && !failed_in[$1] { failed++ }
+/^[a-z0-9-]+: exit -?[0-9]+ / && !tests_failed { failed++ }
 
 # Here the shared folder is required, so a test that misses it has failed.
 /SKIPPED: .*HEATLITE_SHARED/ { without_shared++ }
