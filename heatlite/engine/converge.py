@@ -55,7 +55,7 @@ class Converge:
                 tree.root.moved_from[scope.prefix + name] = tree.root.moved_from.pop(origin, origin)
                 tree.relocate(arriving, scope.record, name)
                 tree.save(tree.root)
-            if not rows:
+            if all(row.action == "INIT" and not row.started for row in rows):
                 self._operation.announce(scope, name, self._placeholder(name, definition.type), "")
 
     def _placeholder(self, name: str, type_name: str) -> Row:

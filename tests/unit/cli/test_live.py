@@ -91,6 +91,11 @@ class DisplayTest(CommandTest):
         self.assertRegex(drawn, COLOUR)
         self.assertLess(drawn.rindex("\x1b[?25l"), drawn.rindex("\x1b[?25h"))
 
+    def test_continuing_counts_what_has_yet_to_start(self):
+        self.template({"a": fake(fail=True), "b": fake() | {"depends_on": "a"}})
+        self.heatlite("apply s -t t.yaml", status=1)
+        self.assertIn("0/2", self.heatlite("apply s -t t.yaml", status=1, terminal=True).stderr)
+
     def test_no_color(self):
         os.environ["NO_COLOR"] = "1"
         self.assertNotRegex(self.apply(), COLOUR)
