@@ -41,7 +41,7 @@ def public(document: Document) -> Document:
 
 
 def updated(document: Document) -> float:
-    return float(document.get("_updated", document["_created"]))
+    return float(document["_updated" if "_updated" in document else "_created"])
 
 
 @functools.lru_cache(maxsize=8192)

@@ -19,15 +19,12 @@ from novaclient import client as nova_client
 from novaclient import exceptions as nova_errors
 from openstack.config import OpenStackConfig
 
-from heatlite.simulator import Simulator, Timings
+from heatlite.simulator import Simulator
 from tests.loopback import served
 
 REAL_CLOUD = os.environ.get("HEATLITE_TEST_CLOUD")
 NOBODY = "11111111-1111-4111-8111-111111111111"
-_PATIENCE, _PAUSE = (300, 0.5) if REAL_CLOUD else (30, 0.05)
-_TIMINGS = Timings(
-    boot=1, resize=0.2, action=0.1, volume=0.1, attach=0.1, detach=0.1, delete=0.1, address_lag=0.1
-)
+_POLLS, _PAUSE = 600, 0.5
 _REFUSALS = (
     nova_errors.ClientException,
     cinder_errors.ClientException,
@@ -35,13 +32,28 @@ _REFUSALS = (
 )
 
 
+class _StillClock:
+    """The simulator's time passes only between polls, so a slow machine misses no state."""
+
+    def __init__(self):
+        self._now = time.time()
+
+    def time(self):
+        return self._now
+
+    def sleep(self, seconds):
+        self._now += seconds
+
+
+_CLOCK = time if REAL_CLOUD else _StillClock()
+
+
 def wait_for(condition):
-    deadline = time.monotonic() + _PATIENCE
-    while not (result := condition()):
-        if time.monotonic() > deadline:
-            raise AssertionError("gave up waiting")
-        time.sleep(_PAUSE)
-    return result
+    for _ in range(_POLLS):
+        if result := condition():
+            return result
+        _CLOCK.sleep(_PAUSE)
+    raise AssertionError("gave up waiting")
 
 
 def read(thing):
@@ -81,7 +93,7 @@ class ContractTest(testtools.TestCase):
         if REAL_CLOUD:
             self.region = OpenStackConfig().get_one(REAL_CLOUD)
         else:
-            simulator = self.enterContext(contextlib.closing(Simulator(timings=_TIMINGS)))
+            simulator = self.enterContext(contextlib.closing(Simulator(now=_CLOCK.time)))
             config = simulator.cloud_config(self.enterContext(served(simulator)))
             self.region = OpenStackConfig(load_yaml_config=False, load_envvars=False).get_one(
                 **config

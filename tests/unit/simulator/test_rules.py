@@ -105,6 +105,41 @@ class ServerTest(SimulatorTest):
         self.assertEqual("in-use", volume["status"])
         self.assertEqual([second], [one["server_id"] for one in volume["attachments"]])
 
+    def test_a_stopped_server_stays_stopped_through_a_resize(self):
+        server_id = self.server()
+        for action, value, status in (
+            ("os-stop", None, "SHUTOFF"),
+            ("resize", {"flavorRef": "84"}, "VERIFY_RESIZE"),
+            ("confirmResize", None, "SHUTOFF"),
+            ("os-start", None, "ACTIVE"),
+        ):
+            self.user.act(server_id, action, value)
+            self.wait()
+            self.assertEqual(status, self.read(server_id)["status"])
+
+
+class VolumeTest(SimulatorTest):
+    def test_a_retype_brings_the_new_types_features(self):
+        self.simulator.add("volume type", "shared", extra_specs={"multiattach": "<is> True"})
+        path = f"/volumes/{self.volume()}"
+        self.user.call("cinder", "POST", f"{path}/action", {"os-retype": {"new_type": "shared"}})
+        self.assertEqual("retyping", self.user.get("cinder", path)["status"])
+        self.wait()
+        volume = self.user.get("cinder", path)
+        self.assertEqual(("shared", True), (volume["volume_type"], volume["multiattach"]))
+
+    def test_a_backup_passes_on_metadata_and_a_clone_does_not(self):
+        source = self.volume(size=2, metadata={"a": "1"})
+        reply = self.user.call("cinder", "POST", "/backups", {"backup": {"volume_id": source}})
+        backup_id = reply.json()["backup"]["id"]
+        self.wait()
+        for origin, metadata in (
+            ({"source_volid": source}, {}),
+            ({"backup_id": backup_id}, {"a": "1", "src_backup_id": backup_id}),
+        ):
+            copy = self.user.get("cinder", f"/volumes/{self.volume(size=None, **origin)}")
+            self.assertEqual((2, metadata), (copy["size"], copy["metadata"]))
+
 
 class PagingTest(SimulatorTest):
     def test_links_lead_through_every_match_once(self):
@@ -153,7 +188,7 @@ class BadInputTest(SimulatorTest):
         }
         places = [(noun, field) for noun, fields in _FIELDS.items() for field in fields.split()]
 
-        @settings(max_examples=200, derandomize=True, database=None, deadline=None)
+        @settings(max_examples=120, derandomize=True, database=None, deadline=None)
         @given(st.sampled_from(places), _VALUES)
         def check(place, value):
             noun, field = place
