@@ -124,7 +124,7 @@ class VolumesTest(FunctionalTest):
     def test_a_stack_snapshot_is_restored_and_deleted_with_the_stack(self):
         link = attachment(self.server(), "data")
         volume_id = self.build(data=volume(description="then"), link=link)["data"]
-        self.heatlite("snapshot", "create", self.name, "then")
+        self.heatlite("snapshot", "create", self.name, "--name", "then")
         self.build(data=volume(description="now"), link=link)
 
         self.heatlite("snapshot", "restore", self.name, "then", "--yes")
