@@ -16,11 +16,11 @@ from heatlite.plugin.stack import StackResource
 from heatlite.template.evaluation import Unbuilt
 from heatlite.template.faults import Fault, InvalidValue, LimitExceeded, TemplateError
 from heatlite.template.heat_names import is_heat_constraint, is_heat_type
+from heatlite.template.model import DELETION_POLICIES
 from heatlite.template.properties import CheckedProperties
+from heatlite.template.review import as_warnings
 from heatlite.template.schema import Check
 from heatlite.template.values import NotKnownYet, Unknown
-
-_POLICIES = ("Delete", "Retain", "Snapshot")
 
 
 @dataclass
@@ -79,10 +79,12 @@ def want(scope: Scope, name: str, findings: Findings) -> Wanted | None:
         )[1]
         return None
 
+    unread = kind.Properties.unread
+
     def resolved(expression: Any) -> Any:
         value, faults = scope.bound.evaluate(expression, scope)
-        findings.faults += faults
-        return value
+        findings.faults += as_warnings(faults) if unread else faults
+        return None if unread and faults else value
 
     def checked(section: str, schema: Any) -> CheckedProperties:
         result = CheckedProperties(
@@ -102,7 +104,7 @@ def want(scope: Scope, name: str, findings: Findings) -> Wanted | None:
         cause = "a nested stack or a group cannot have an external_id"
         findings.faults.append(Fault(definition.locate("external_id"), cause))
     update_policy = checked("update_policy", kind.UpdatePolicy)
-    if kind.UpdatePolicy.declared():
+    if not unread:
         findings.faults += update_policy.faults
     takeover = scope.context.tree.takeovers.get(scope.prefix + name)
     return Wanted(
@@ -112,9 +114,7 @@ def want(scope: Scope, name: str, findings: Findings) -> Wanted | None:
         kind,
         kind.Properties(properties.values if external_id is None else {}),
         resolved(definition.metadata),
-        update_policy.values
-        if kind.UpdatePolicy.declared()
-        else resolved(definition.update_policy) or {},
+        update_policy.values,
         _deletion_policy(scope, name, kind, resolved(definition.deletion_policy), findings),
         external_id,
         scope.bound.environment.restricted_actions(name),
@@ -155,7 +155,8 @@ def _deletion_policy(
     if given is None or isinstance(given, Unknown):
         return "Delete"
     policy = str(given).capitalize()
-    allowed = _POLICIES if kind.handles("backup") else _POLICIES[:2]
+    takes_any = kind.handles("backup") or kind.Properties.unread
+    allowed = DELETION_POLICIES if takes_any else DELETION_POLICIES[:2]
     if policy not in allowed:
         cause = (
             f"the deletion policy of {name!r} must be one of {', '.join(allowed)}, not {given!r}"

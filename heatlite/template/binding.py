@@ -71,7 +71,7 @@ class BoundTemplate:
         self.uncertain: set[str] = set()
         self.conditions = Conditions(self)
         self._facts = facts
-        self._given = given
+        self._given = _nulls_emptied(given, template) if as_properties else given
         self._nested = nested
         self._as_properties = as_properties
         self._values_optional = values_optional
@@ -171,10 +171,8 @@ class BoundTemplate:
         origin = next((o for o, values in candidates.items() if values.get(name) is not None), None)
         if origin is not None:
             value = self._accept(parameter, candidates[origin][name], origin)
-        elif parameter.default is not None:
+        elif parameter.has_default:
             value, origin = parameter.default, "default"
-        elif self._as_properties and name in self._given and parameter.type:
-            value, origin = empty(KINDS[parameter.type]), "given"
         else:
             if not self._values_optional and parameter.type:
                 owner = f" of {self.template.file}" if self._nested else ""
@@ -220,6 +218,15 @@ class BoundTemplate:
         if origin == "default":
             return f"default at {self.template.parameters[name].location}"
         return f"{origin} at {self._where(name, origin)}"
+
+
+def _nulls_emptied(properties: Mapping[str, Any], template: Template) -> dict[str, Any]:
+    """As in Heat, a property that is null is not left out: it beats the parameter's default."""
+    emptied = dict(properties)
+    for name, value in properties.items():
+        if value is None and name in template.parameters:
+            emptied[name] = empty(KINDS.get(template.parameters[name].type, "string"))
+    return emptied
 
 
 def _unless_faulty(value: Any, faults: list[Fault]) -> Any:

@@ -1,6 +1,5 @@
 """Reads the declarations of parameters, their constraints and their groups."""
 
-import contextlib
 import dataclasses
 import re
 from collections.abc import Callable, Iterator
@@ -43,7 +42,7 @@ def read_parameter(name: str, part: Part, limits: Limits) -> Parameter:
             restrictions.append(Restriction(read(arguments, type_name or "string"), words, at))
         except InvalidValue as error:
             part.faults.append(Fault(at, f"the {kind} constraint of {part.title}: {error}"))
-    tags = part.get("tags")
+    tags = part.get("tags", list, nullable=True)
     parameter = Parameter(
         name,
         type_name,
@@ -53,7 +52,7 @@ def read_parameter(name: str, part: Part, limits: Limits) -> Parameter:
         restrictions=tuple(restrictions),
         label=part.get("label"),
         description=part.get("description"),
-        tags=tuple(tags) if isinstance(tags, list) else (),
+        tags=tuple(tags or ()),
         source=part.source,
     )
     if part.get("default") is None:
@@ -63,7 +62,7 @@ def read_parameter(name: str, part: Part, limits: Limits) -> Parameter:
     except InvalidValue as error:
         part.fault(f"the default of {part.title} {error}", "default")
         default = Unknown()
-    return dataclasses.replace(parameter, default=default)
+    return dataclasses.replace(parameter, default=default, has_default=True)
 
 
 def _type(part: Part) -> str:
@@ -84,8 +83,8 @@ def _hot_constraints(part: Part) -> _Written:
         entry = part.inner(source, f"a constraint of {part.title}", part.at("constraints", place))
         usable = [k for k in _CONSTRAINTS if k != "modulo" or part.version.since("2017-02-24")]
         kinds = [kind for kind in usable if kind in entry]
+        entry.allow(("description", *usable), {"modulo": "2017-02-24"})
         # Heat takes the first kind that it finds, and overlooks the rest.
-        entry.allow(("description", *usable), {"modulo": "2017-02-24"}, warning=bool(kinds))
         for other in kinds[1:]:
             cause = f"{other!r} is ignored beside {kinds[0]!r}; make it a constraint of its own"
             entry.fault(cause, other, warning=True)
@@ -146,8 +145,10 @@ def _choices(arguments: Any, type_name: str) -> Rule:
         return Choices(tuple(expect(arguments, list, "it")))
     allowed = []
     for choice in expect(arguments, list, "it"):
-        with contextlib.suppress(ValueError):
+        try:
             allowed.append(convert(type_name, choice))
+        except ValueError as error:
+            raise InvalidValue(f"each value {error}, not {describe(choice)}") from None
     return Choices(tuple(allowed))
 
 

@@ -49,7 +49,7 @@ class Evaluation:
 
     def __init__(self, bound: "BoundTemplate", resolver: Resolver, at: Location) -> None:
         self.bound = bound
-        self.resolver = resolver
+        self.resolver: Resolver = resolver
         self.version = bound.template.version
         self.limits = bound.library.limits
         self.faults: list[Fault] = []
@@ -117,6 +117,8 @@ class Evaluation:
             self.faults.append(call.fault(self.bound.secrets.mask(str(error))))
         except UnicodeError:
             self.faults.append(call.fault("the text is not valid Unicode"))
+        except RecursionError:
+            raise self.limits.exceeded("max_nesting", "the nesting of functions", self.at) from None
         except LimitExceeded:
             raise
         except TemplateError as error:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from heatlite.template.document import locate
 from heatlite.template.faults import Fault, InvalidValue, Location
 from heatlite.template.functions import FUNCTIONS
+from heatlite.template.functions.base import Form
 from heatlite.template.versions import VERSIONS, Version
 
 IF = ("if", "Fn::If")
@@ -15,12 +16,14 @@ REFERENCE = ("get_resource", "Ref", *ATTRIBUTE)
 
 @dataclass(frozen=True, eq=False)
 class Call:
-    """`flaw` says what is wrong with the way that it is written."""
+    """`flaw` says what is wrong with the way that it is written. Heat overlooks a `mild` one in a
+    resource that is switched off."""
 
     name: str
     arguments: Any
     location: Location
     flaw: str | None = None
+    mild: bool = False
 
     @property
     def subject(self) -> Any:
@@ -66,15 +69,22 @@ class Parser:
         return self.parse(source[key], locate(source, at, key), condition=condition)
 
     def _call(self, name: str, source: Any, at: Location, condition: bool) -> Call | None:
-        version = self._version
+        version, function = self._version, FUNCTIONS[name]
         if name in (version.condition_functions if condition else version.functions):
-            if name in IF and isinstance(source, list) and not self._flaw(name, source):
+            if name in IF and isinstance(source, list) and not self._flaw(function.form, source):
                 return self._if(name, source, at)
             arguments = self.parse(source, at, condition=condition)
-            call = Call(name, arguments, at, self._flaw(name, arguments))
-        elif name in version.removed:
+            if flaw := self._flaw(function.form, arguments):
+                call = Call(name, arguments, at, flaw)
+            else:
+                call = Call(
+                    name, arguments, at, self._flaw(function.form_if_built, arguments), mild=True
+                )
+        elif name in version.removed and not condition:
             gone = next(one.date for one in VERSIONS if name in one.removed)
-            call = Call(name, None, at, f"this function was removed in HOT version {gone}")
+            call = Call(
+                name, None, at, f"this function was removed in HOT version {gone}", mild=True
+            )
         elif name in version.functions:
             call = Call(name, None, at, "this function cannot be used in a condition")
         else:
@@ -92,9 +102,9 @@ class Parser:
         self._branches = outer
         return call
 
-    def _flaw(self, name: str, arguments: Any) -> str | None:
+    def _flaw(self, form: Form | None, arguments: Any) -> str | None:
         try:
-            if form := FUNCTIONS[name].form:
+            if form is not None:
                 form(arguments, self._version)
         except InvalidValue as error:
             return str(error)

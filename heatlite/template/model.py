@@ -7,15 +7,16 @@ from typing import Any
 from heatlite.errors import nearest
 from heatlite.template import document
 from heatlite.template.declarations import check_groups, read_parameter
-from heatlite.template.expressions import REFERENCE, Parser, Use
+from heatlite.template.expressions import REFERENCE, Call, Parser, Use
 from heatlite.template.faults import Fault, Location, TemplateError
 from heatlite.template.functions.references import missing
 from heatlite.template.limits import Limits
 from heatlite.template.outline import Part
 from heatlite.template.parameters import Parameter
-from heatlite.template.values import describe
+from heatlite.template.values import Unknown, describe
 from heatlite.template.versions import LATEST, VERSION_KEYS, VERSIONS, Version, spellings
 
+DELETION_POLICIES = ("Delete", "Retain", "Snapshot")
 _CONDITIONS = "2016-10-14"
 _SECTIONS = ("description", "parameters", "resources", "outputs")
 #: The keys of a resource that hold expressions, and what each may be written as.
@@ -131,6 +132,7 @@ class _Reader:
         self._version = root.version
         self._has_conditions = bool(root.version.condition_functions)
         self._parser = Parser(root.version)
+        self._parameters: dict[str, Parameter] = {}
 
     def template(self, limits: Limits) -> Template:
         root, version = self._root, self._version
@@ -140,7 +142,7 @@ class _Reader:
         else:
             extra = ("conditions",) if self._has_conditions else ()
             root.allow((version.key, *_SECTIONS, "mappings", *extra), noun="section")
-        parameters = {
+        parameters = self._parameters = {
             name: read_parameter(name, part, limits)
             for name, part in root.entries("parameters", "parameter")
         }
@@ -152,9 +154,7 @@ class _Reader:
         outputs = {
             name: self._output(name, part) for name, part in root.entries("outputs", "output")
         }
-        for name in parameters.keys() & resources.keys():
-            parts[name].fault(f"{name!r} is the name of a parameter and of a resource")
-        self._warn_of_unused(parameters)
+        self._warn_of_unused()
         description = root.get("description")
         return Template(
             root.location.file,
@@ -174,7 +174,14 @@ class _Reader:
         conditions = {}
         for name, source in (written or {}).items():
             at = self._root.at("conditions", name)
-            conditions[name] = Condition(self._condition(source, at), at)
+            value = self._condition(source, at)
+            if not isinstance(value, bool | Call):
+                cause = (
+                    f"condition {name!r} must be true, false or a function, not {describe(value)}"
+                )
+                self._root.faults.append(Fault(at, cause))
+                value = Unknown()
+            conditions[name] = Condition(value, at)
         return conditions
 
     def _condition(self, source: Any, at: Location) -> Any:
@@ -192,12 +199,12 @@ class _Reader:
             part.allow(keys, {"condition": _CONDITIONS, "external_id": _CONDITIONS})
         else:
             part.allow([*keys, "condition"] if self._has_conditions else keys, warning=True)
-        if "/" in name:
-            part.fault(f"the name of {part.title} cannot contain '/'")
         part.require("type")
         if part.get("type") == "":
             part.fault(f"the type of {part.title} is empty", "type")
         part.get("description", str)
+        if self._has_conditions and "condition" in part and part.get("condition") is None:
+            part.fault(f"the condition of {part.title} is empty", "condition")
         condition = self._condition(part.get("condition"), part.at("condition"))
         start = len(self._parser.uses)
         kinds = _EXPRESSIONS | ({"external_id": (str, dict)} if version.since(_CONDITIONS) else {})
@@ -206,31 +213,43 @@ class _Reader:
             for key, written_as in kinds.items()
             if key in part
         }
-        policy = values.get("deletion_policy")
-        if isinstance(policy, str) and policy.islower() and not version.since(_CONDITIONS):
-            cause = f"a deletion policy in lower case needs HOT version {_CONDITIONS}"
-            part.fault(cause, "deletion_policy")
-        depends_on, dangling = self._depends_on(part, everything)
+        if not self._policy_is_sound(part):
+            del values["deletion_policy"]
+        depends_on, if_built = self._depends_on(part, everything)
+        if name in self._parameters:
+            if_built.append(Fault(part.location, f"{part.title} has the name of a parameter"))
+        if "/" in name:
+            if_built.append(Fault(part.location, f"the name of {part.title} cannot contain '/'"))
         return ResourceDefinition(
             name,
             part.get("type", str) or "",
             part.location,
             **values,
             depends_on=tuple(depends_on),
-            faults_if_built=tuple(dangling),
+            faults_if_built=tuple(if_built),
             source=part.source,
             condition=condition,
             uses=tuple(self._parser.uses[start:]),
         )
 
+    def _policy_is_sound(self, part: Part) -> bool:
+        policy, allowed = part.get("deletion_policy"), list(DELETION_POLICIES)
+        if self._version.since(_CONDITIONS):
+            allowed += [name.lower() for name in DELETION_POLICIES]
+        if not isinstance(policy, str) or policy in allowed:
+            return True
+        cause = f"the deletion policy must be one of {', '.join(allowed)}, not {describe(policy)}"
+        part.fault(cause, "deletion_policy")
+        return False
+
     def _depends_on(self, part: Part, resources: dict[str, Part]) -> tuple[list[str], list[Fault]]:
-        written = part.get("depends_on", str, list) or []
+        written = part.get("depends_on", str, list)
         if written and part.get("external_id") is not None:
             part.fault(
                 f"{part.title} has an external_id, so it cannot depend on others", "depends_on"
             )
         names, dangling = [], []
-        for place, name in enumerate([written] if isinstance(written, str) else written):
+        for place, name in enumerate([written] if isinstance(written, str) else written or ()):
             if isinstance(name, str) and name in resources:
                 names.append(name)
             else:
@@ -251,7 +270,7 @@ class _Reader:
         text = None if description is None else str(description)
         return Output(name, value, part.location, text, condition, tuple(self._parser.uses[start:]))
 
-    def _warn_of_unused(self, parameters: dict[str, Parameter]) -> None:
+    def _warn_of_unused(self) -> None:
         calls = [use.call for use in self._parser.uses]
         names = [call.subject for call in calls if call.name in ("get_param", "Ref")]
         # A computed name may be any name, and a faulty call may hide one.
@@ -259,6 +278,6 @@ class _Reader:
             used = set(names)
             self._root.faults.extend(
                 Fault(parameter.location, f"parameter {name!r} is never used", warning=True)
-                for name, parameter in parameters.items()
+                for name, parameter in self._parameters.items()
                 if name not in used
             )

@@ -10,7 +10,7 @@ from heatlite.template.faults import InvalidValue, Location
 from heatlite.template.limits import Limits
 from heatlite.template.properties import convert_property
 from heatlite.template.rules import Pattern, Rule
-from heatlite.template.values import Unknown, describe, is_known, measure
+from heatlite.template.values import Unknown, describe, is_known, measure, plain
 
 LIST = "comma_delimited_list"
 #: The kind of property that a parameter is, when its template is used as a type.
@@ -36,6 +36,7 @@ class Parameter:
     type: str
     location: Location
     default: Any = None
+    has_default: bool = False
     hidden: bool = False
     immutable: bool = False
     restrictions: tuple[Restriction, ...] = ()
@@ -106,7 +107,7 @@ def _list(value: Any) -> list[Any]:
 
 def _json(value: Any) -> Any:
     if not isinstance(value, str) or not value:
-        return value
+        return plain(value)
     try:
         return json.loads(value)
     except json.JSONDecodeError as error:

@@ -91,7 +91,9 @@ def convert_property(kind: str, value: Any) -> Any:
     try:
         return _CONVERSIONS[kind](value)
     except (TypeError, ValueError, OverflowError):
-        raise ValueError(f"must be {'an' if kind == 'integer' else 'a'} {kind}") from None
+        # Heat converts no fraction, which is as well: YAML reads 3.10 as 3.1.
+        quoted = " in quotes" if kind == "string" and isinstance(value, float) else ""
+        raise ValueError(f"must be {'an' if kind == 'integer' else 'a'} {kind}{quoted}") from None
 
 
 def empty(kind: str) -> Any:
@@ -101,7 +103,7 @@ def empty(kind: str) -> Any:
 
 
 def _string(value: Any) -> str:
-    if not isinstance(value, str | int | float):
+    if not isinstance(value, str | int):
         raise TypeError
     return str(value)
 

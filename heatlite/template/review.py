@@ -10,10 +10,9 @@ from typing import Any
 from heatlite.errors import nearest
 from heatlite.template.binding import BoundTemplate
 from heatlite.template.definition import Library
-from heatlite.template.evaluation import Resolver
+from heatlite.template.evaluation import Resolver, Unbuilt
 from heatlite.template.expressions import ATTRIBUTE, IF, REFERENCE, Call, Use
 from heatlite.template.faults import Fault, InvalidValue, NoSuchAttribute, TemplateError
-from heatlite.template.functions import FUNCTIONS
 from heatlite.template.functions.references import missing
 from heatlite.template.model import Output, ResourceDefinition, Template
 from heatlite.template.versions import VERSION_KEYS
@@ -59,16 +58,19 @@ def _resource(
         yield dataclasses.replace(fault, warning=not certain)
     for use in resource.uses:
         call, reached = use.call, bound.conditions.reaches(use)
-        if certain and reached:
-            continue
         if call.flaw is not None:
-            refused = reached and not FUNCTIONS[call.name].form_if_built
-            yield call.fault(call.flaw, warning=not refused)
+            # Resolving the resource makes a mild flaw an error, if it comes to that.
+            yield call.fault(call.flaw, warning=call.mild or not reached)
         elif call.name in IF:
             faults = bound.conditions.truth(call.subject, call.location)[1]
             yield from faults if reached else as_warnings(faults)
         elif not built or reached is False:
             yield from _unused(bound, call, resolver)
+        elif certain and reached and call.name in (*ATTRIBUTE, "get_resource"):
+            # Even properties that are never resolved must lead to a resource.
+            cause = bound.absence(call.subject) if isinstance(call.subject, str) else None
+            if cause is not None:
+                yield call.fault(cause)
 
 
 def _output(bound: BoundTemplate, output: Output, resolver: Resolver) -> Iterator[Fault]:
@@ -90,7 +92,11 @@ def _refused_in_output(bound: BoundTemplate, use: Use, resolver: Resolver) -> It
         yield call.fault(call.flaw)
     elif call.name in IF:
         yield from bound.conditions.truth(call.subject, call.location)[1]
-    elif call.name in ATTRIBUTE and isinstance(name := bound.before_building(call.subject), str):
+    elif call.name in ATTRIBUTE:
+        name, faults = bound.evaluate(call.subject, Unbuilt())
+        yield from faults
+        if not isinstance(name, str):
+            return
         if cause := bound.absence(name):
             yield call.fault(cause)
         elif not _is_template(bound, name):

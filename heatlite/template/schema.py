@@ -115,6 +115,8 @@ class Schema:
 
     #: Take undeclared properties too, as they are.
     open: ClassVar[bool] = False
+    #: Nothing reads the resource's values or policies, so a function that fails is only a warning.
+    unread: ClassVar[bool] = False
 
     def __init__(self, checked: Mapping[str, Any]) -> None:
         self._given = dict(checked)

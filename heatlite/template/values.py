@@ -48,6 +48,13 @@ def is_known(value: Any) -> bool:
     return not any(isinstance(leaf, Unknown) for leaf in leaves(value))
 
 
+def plain(value: Any) -> Any:
+    """A copy in which maps and lists no longer remember the lines that they were read from."""
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    return [plain(item) for item in value] if isinstance(value, list) else value
+
+
 def describe(value: Any) -> str:
     """A value for a message: all of it or none, since a part of a secret could not be masked."""
     if isinstance(value, dict | list):

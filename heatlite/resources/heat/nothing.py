@@ -13,6 +13,7 @@ class Nothing(Resource):
 
     class Properties(Schema):
         open: ClassVar[bool] = True
+        unread: ClassVar[bool] = True
 
     def handle_create(self) -> None:
         self.physical_id = str(uuid.UUID(self.host.unique_id))

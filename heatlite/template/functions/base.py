@@ -24,14 +24,14 @@ class Function:
     It raises `InvalidValue`, or `NotKnownYet` if nothing can be told of the result.
 
     `form` checks the written arguments, once per template. Heat refuses a template for such a
-    fault even in an output, whereas it lets an output fail to resolve. With `form_if_built`, it
-    overlooks the fault in a resource that is switched off. A function that `rewrites` text passes
+    fault even in an output, whereas it lets an output fail to resolve. `form_if_built` does the same for
+    what Heat overlooks in a resource that is switched off. A function that `rewrites` text passes
     the secrecy of its arguments on to its result.
     """
 
     resolve: Callable[[Any, "Evaluation"], Any]
     form: Form | None = None
-    form_if_built: bool = False
+    form_if_built: Form | None = None
     lazy: bool = False
     rewrites: bool = False
 
@@ -42,6 +42,16 @@ def expect(value: Any, kind: type, what: str) -> Any:
     if not isinstance(value, kind):
         raise InvalidValue(f"{what} must be {KIND_NAMES[kind]}, not {describe(value)}")
     return value
+
+
+def is_data(written: Any) -> bool:
+    """Whether it is there to be checked: neither a call nor unknown."""
+    return isinstance(written, dict | list | str | int | float | None)
+
+
+def expect_written(written: Any, kind: type, what: str) -> None:
+    if is_data(written):
+        expect(written, kind, what)
 
 
 def known(value: Any) -> Any:
@@ -99,12 +109,8 @@ def only_keys(arguments: dict[str, Any], allowed: tuple[str, ...]) -> None:
 
 
 def index(value: Any) -> int:
-    """An integer, which may be given as text."""
-    if isinstance(value, Unknown):
-        raise NotKnownYet
+    """An integer, which may be given as text. Raises `NotKnownYet` for an unknown one."""
     try:
-        if isinstance(value, int | str):
-            return int(value)
-    except ValueError:
-        pass
-    raise InvalidValue(f"the index must be an integer, not {describe(value)}")
+        return int(value)
+    except (TypeError, ValueError, OverflowError):
+        raise InvalidValue(f"the index must be an integer, not {describe(value)}") from None

@@ -3,11 +3,12 @@
 import collections.abc  # noqa: F401  (yaql uses it without importing it)
 import functools
 import json
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from heatlite.template import bounds
 from heatlite.template.faults import InvalidValue
-from heatlite.template.functions.base import Function, expect, known, mapped, only_keys
+from heatlite.template.functions.base import Function, expect, is_data, known, mapped, only_keys
 from heatlite.template.versions import Version
 
 if TYPE_CHECKING:
@@ -37,15 +38,20 @@ def _parsed(expression: str) -> Any:
 def _form(arguments: Any, version: Version) -> None:
     mapped("expression")(arguments, version)
     only_keys(arguments, ("expression", "data"))
-    if isinstance(arguments["expression"], str):
-        _parsed(arguments["expression"])
+    # Data that is not written is an empty map, whereas data that an `if` leaves out is null.
+    arguments.setdefault("data", {})
+
+
+def _check_syntax(arguments: Any, version: Version) -> None:
+    if is_data(arguments["expression"]):
+        _parsed(expect(arguments["expression"], str, "the expression"))
 
 
 def _yaql(arguments: Any, run: "Evaluation") -> Any:
     from yaql.language import exceptions, expressions
 
     parsed = _parsed(expect(arguments.get("expression"), str, "the expression"))
-    data, limits = known(arguments.get("data", {})), run.limits
+    data, limits = known(arguments.get("data")), run.limits
     engine, context = _library()
     options = {
         "yaql.limitIterators": limits.max_yaql_items,
@@ -76,7 +82,7 @@ def _yaql(arguments: Any, run: "Evaluation") -> Any:
 
 
 def _plain(value: Any) -> str:
-    return str(value.isoformat() if hasattr(value, "isoformat") else value)
+    return f"{value:%Y-%m-%dT%H:%M:%S.%f}" if isinstance(value, datetime) else str(value)
 
 
-FUNCTIONS = {"yaql": Function(_yaql, _form, form_if_built=True, rewrites=True)}
+FUNCTIONS = {"yaql": Function(_yaql, _form, _check_syntax, rewrites=True)}

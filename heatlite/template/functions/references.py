@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from heatlite.errors import nearest
 from heatlite.template.faults import InvalidValue
-from heatlite.template.functions.base import Function, expect, known, listed, unpack
-from heatlite.template.values import Unknown, describe
+from heatlite.template.functions.base import Function, expect, expect_written, known, listed, unpack
+from heatlite.template.values import Unknown, describe, plain
 from heatlite.template.versions import Version
 
 if TYPE_CHECKING:
@@ -60,7 +60,17 @@ def _get_attr(arguments: Any, run: "Evaluation") -> Any:
 
 def _get_attr_form(arguments: Any, version: Version) -> None:
     least = 1 if version.since("2015-10-15") else 2
-    unpack(arguments, "[resource, attribute, ...]", least, math.inf)
+    name, *path = unpack(arguments, "[resource, attribute, ...]", least, math.inf)
+    expect_written(name, str, "the resource's name")
+    if path:
+        expect_written(path[0], str, "the attribute's name")
+    if any(isinstance(key, dict | list) for key in path):
+        raise InvalidValue("a key into an attribute cannot be a list or a map")
+
+
+def _ref_form(name: Any, version: Version) -> None:
+    if isinstance(name, dict | list):
+        expect(name, str, "the name")
 
 
 def _ref(name: Any, run: "Evaluation") -> Any:
@@ -82,11 +92,13 @@ def _get_file(name: Any, run: "Evaluation") -> Any:
 def _find_in_map(arguments: Any, run: "Evaluation") -> Any:
     value = run.bound.template.mappings
     for noun, key in zip(("mapping", "key", "key"), arguments, strict=True):
-        expect(value, dict, "a mapping and each of its entries")
-        if not isinstance(known(key), str) or key not in value:
-            raise InvalidValue(missing(noun, key, value))
-        value = value[key]
-    return value
+        try:
+            value = value[known(key)]
+        except (LookupError, TypeError):
+            raise InvalidValue(
+                missing(noun, key, value if isinstance(value, dict) else ())
+            ) from None
+    return plain(value)
 
 
 def _facade_form(parts: Container[str], arguments: Any, version: Version) -> None:
@@ -106,7 +118,7 @@ FUNCTIONS = {
     "get_attr": Function(_get_attr, _get_attr_form),
     "get_file": Function(_get_file),
     "resource_facade": Function(_facade, functools.partial(_facade_form, _FACADE)),
-    "Ref": Function(_ref),
+    "Ref": Function(_ref, _ref_form),
     "Fn::GetAtt": Function(_get_attr, listed("resource", "attribute")),
     "Fn::FindInMap": Function(_find_in_map, listed("mapping", "key", "key")),
     "Fn::ResourceFacade": Function(_facade, functools.partial(_facade_form, _CFN_FACADE)),

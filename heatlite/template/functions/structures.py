@@ -12,6 +12,7 @@ from heatlite.template.functions.base import (
     Function,
     all_of,
     expect,
+    expect_written,
     index,
     known,
     listed,
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
     from heatlite.template.evaluation import Evaluation
 
 _ZIP = "2017-09-01"
+#: Charged for each search, so that many placeholders in many strings end at the limit too.
+_SEARCH_COST = 16
 _MEMBER = re.compile(r"\.member\.(\d{1,9})\.([^=]*)=(.*)", re.DOTALL)
 
 
@@ -58,7 +61,9 @@ def _filter(arguments: Any, run: "Evaluation") -> Any:
 
 
 def _map_merge(arguments: Any, run: "Evaluation") -> dict[str, Any]:
-    maps = all_of(expect(arguments, list, "the argument"), dict, "each item")
+    # An empty string is what get_param gives for a path that leads nowhere.
+    given = [] if arguments == "" else expect(arguments, list, "the argument")
+    maps = all_of(given, dict, "each item")
     return {key: value for one in maps for key, value in one.items()}
 
 
@@ -123,17 +128,17 @@ def _filled(template: Any, items: list[tuple[str, Any]], run: "Evaluation") -> A
         for placeholder, item in items:
             count = template.count(placeholder)
             if not isinstance(item, Unknown):
-                run.afford(1 + count * len(expect(item, str, f"each item for {placeholder!r}")))
+                run.afford(
+                    _SEARCH_COST + count * len(expect(item, str, f"each item for {placeholder!r}"))
+                )
                 template = template.replace(placeholder, item)
             elif count:
                 return item if template == placeholder else Unknown()
     return template
 
 
-def _repeat_form(arguments: Any, version: Version) -> None:
-    mapped("for_each", "template")(arguments, version)
-    if isinstance(arguments["for_each"], list | str | int | float | None):
-        expect(arguments["for_each"], dict, "for_each")
+def _check_repeat(arguments: Any, version: Version) -> None:
+    expect_written(arguments["for_each"], dict, "for_each")
     if version.since(_ZIP) and not isinstance(arguments.get("permutations", True), bool):
         raise InvalidValue("permutations must be true or false")
 
@@ -181,7 +186,7 @@ FUNCTIONS = {
     "filter": Function(_filter, listed("values to remove", "list")),
     "map_merge": Function(_map_merge),
     "map_replace": Function(_map_replace),
-    "repeat": Function(_repeat, _repeat_form, rewrites=True),
+    "repeat": Function(_repeat, mapped("for_each", "template"), _check_repeat, rewrites=True),
     "Fn::Select": Function(_select, listed("index", "list or map"), rewrites=True),
     "Fn::MemberListToMap": Function(
         _member_list_to_map, listed("key name", "value name", "members"), rewrites=True

@@ -12,6 +12,7 @@ from heatlite.template.functions.base import (
     Function,
     all_of,
     expect,
+    expect_written,
     index,
     known,
     listed,
@@ -96,14 +97,23 @@ def _replace(arguments: Any, run: "Evaluation", *, all_used: bool, all_filled: b
     return text
 
 
+def _replace_form(arguments: Any, version: Version) -> None:
+    mapped("template", "params")(arguments, version)
+    expect_written(arguments["params"], dict, "params")
+
+
 def _str_replace(*, all_used: bool = False, all_filled: bool = False) -> Function:
     resolve = functools.partial(_replace, all_used=all_used, all_filled=all_filled)
-    return Function(resolve, mapped("template", "params"), rewrites=True)
+    return Function(resolve, _replace_form, rewrites=True)
 
 
 def _cfn_replace(arguments: Any, run: "Evaluation") -> Any:
     params, template = arguments
     return _substitute(template, params, run)[0]
+
+
+def _cfn_replace_form(arguments: Any, version: Version) -> None:
+    expect_written(unpack(arguments, "[replacements, string]", 2)[0], dict, "the replacements")
 
 
 def _split(delimiter: Any, text: Any, run: "Evaluation") -> list[str]:
@@ -123,9 +133,7 @@ def _str_split(arguments: Any, run: "Evaluation") -> Any:
     parts = _split(delimiter, text, run)
     if not rest:
         return parts
-    place = index(
-        int(rest[0]) if isinstance(rest[0], float) and math.isfinite(rest[0]) else rest[0]
-    )
+    place = index(rest[0])
     if not -len(parts) <= place < len(parts):
         raise InvalidValue(f"the index must be from 0 to {len(parts) - 1}, not {place}")
     return parts[place]
@@ -161,7 +169,7 @@ FUNCTIONS = {
     "str_split": Function(_str_split, _str_split_form, rewrites=True),
     "digest": Function(_digest, rewrites=True),
     "Fn::Join": _JOIN,
-    "Fn::Replace": Function(_cfn_replace, listed("replacements", "string"), rewrites=True),
+    "Fn::Replace": Function(_cfn_replace, _cfn_replace_form, rewrites=True),
     "Fn::Split": Function(
         lambda pair, run: _split(pair[0], pair[1], run),
         listed("delimiter", "string"),

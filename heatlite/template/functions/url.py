@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode, urlunsplit
 
 from heatlite.template.faults import InvalidValue
-from heatlite.template.functions.base import Function, expect, known, only_keys
+from heatlite.template.functions.base import Function, expect, is_data, known, only_keys
 from heatlite.template.values import describe
 from heatlite.template.versions import Version
 
@@ -12,23 +12,20 @@ if TYPE_CHECKING:
     from heatlite.template.evaluation import Evaluation
 
 _PARTS = ("scheme", "username", "password", "host", "port", "path", "query", "fragment")
-_DATA = dict | list | str | int | float | None
 
 
 def _check(parts: Any, version: Version) -> None:
     """Serves written and resolved arguments alike: it passes over all that is not plain data."""
-    if not isinstance(parts, _DATA):
-        return
     only_keys(expect(parts, dict, "the argument"), _PARTS)
     for name, value in parts.items():
-        if not isinstance(value, _DATA):
+        if not is_data(value):
             continue
         if name != "port":
             expect(value, dict if name == "query" else str, name)
             continue
         try:
-            valid = isinstance(value, int | str) and 0 < int(value) < 2**16
-        except ValueError:
+            valid = 0 < int(value) < 2**16
+        except (TypeError, ValueError, OverflowError):
             valid = False
         if not valid:
             raise InvalidValue(f"port must be a number from 1 to 65535, not {describe(value)}")
@@ -50,4 +47,4 @@ def _make_url(parts: Any, run: "Evaluation") -> Any:
     return urlunsplit((scheme, place, quote(path), urlencode(query, safe="/"), quote(fragment)))
 
 
-FUNCTIONS = {"make_url": Function(_make_url, _check, form_if_built=True, rewrites=True)}
+FUNCTIONS = {"make_url": Function(_make_url, form_if_built=_check, rewrites=True)}

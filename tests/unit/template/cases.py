@@ -30,6 +30,6 @@ def mismatch(case):
     """How heatlite's answer differs from Heat's; None if it does not."""
     actual = outcome(case)
     if "error" in case:
-        return actual[0] and f"Heat refuses it ({case['error'][:150]}), but it gave {actual}"
+        return actual[0] and f"Heat refuses it, but it gave {actual}"
     expected = canonical(case["outputs"]), sorted(case.get("output_errors", ()))
     return None if actual == expected else f"Heat gives {expected}, but it gave {actual}"
