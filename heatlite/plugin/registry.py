@@ -32,7 +32,7 @@ class Plugins(Generic[T]):
     def names(self) -> list[str]:
         return sorted({*self._entry_points, *self._loaded})
 
-    def __contains__(self, name: str) -> bool:
+    def __contains__(self, name: object) -> bool:
         return name in self._loaded or name in self._entry_points
 
     def __getitem__(self, name: str) -> T:
