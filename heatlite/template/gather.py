@@ -38,7 +38,8 @@ def gather(
     """
     root = "" if template is None else _normal(template)
     layers = [_normal(name) for name in (*_global_files(global_environment_dir), *environments)]
-    gatherer, faults = _Gatherer(limits), []
+    gatherer = _Gatherer(limits)
+    faults: list[Fault] = []
     for name in dict.fromkeys([root, *layers] if root else layers):
         try:
             gatherer.keep(name, _with_final_newline(read_text(name, limits)), Location(name))

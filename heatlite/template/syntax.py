@@ -11,12 +11,15 @@ import yaml
 
 _UNPRINTABLE = re.compile("[^\t\n\r\x20-\x7e\x85\xa0-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 _ODD_SPACE = "a no-break or other special space is used for indentation"
+_ODD_GAP = "a no-break or other special space follows the colon; write a plain one"
 _CURLY = "curly quotes are not quotes in YAML or JSON; write straight ones (\" or ')"
 #: Slips that parsers report as something else, each with what shows it in a line.
 _SLIPS = (
     (r"^[ -]*\t", "a tab is used for indentation; YAML allows only spaces"),
     (r"^ *[\xa0\u2000-\u200b\u3000]", _ODD_SPACE),
     (r"(^|[:\[{,-])\s*[\u2018\u2019\u201c-\u201e]|[\u2019\u201d]\s*([:\]},]|$)", _CURLY),
+    (r"^[ -]*[\w:.-]+:[\xa0\u2000-\u200b\u3000]", _ODD_GAP),
+    (r"^```", "this is a Markdown code fence; remove it"),
     (r"^(<{7}|={7}|>{7})( |$)", "a merge conflict is not resolved"),
 )
 _PLAIN_WORDS = {
@@ -40,7 +43,7 @@ def explain(error: Exception, json_error: Exception | None, text: str) -> tuple[
         line = text.count("\n", 0, found.start()) + 1
         return line, f"the character U+{ord(found[0]):04X} is not allowed in YAML"
     lines = text.removesuffix("\n").split("\n")
-    slips = _SLIPS
+    slips: tuple[tuple[str, str], ...] = _SLIPS
     if isinstance(json_error, json.JSONDecodeError) and re.match(r'\s*\{\s*["\u201c]', text):
         line, cause = json_error.lineno, f"invalid JSON: {json_error.msg.removesuffix(' at')}"
         suspects, slips = [line], _SLIPS[1:]
@@ -49,6 +52,12 @@ def explain(error: Exception, json_error: Exception | None, text: str) -> tuple[
     for suspect in suspects:
         if 0 < suspect <= len(lines) and (slip := _slip(lines[suspect - 1], slips)):
             return suspect, slip
+    # A key without its plain space reads as text that runs on, up to the line at fault.
+    for before in range(min(line - 1, len(lines)), 0, -1):
+        if (earlier := lines[before - 1].strip()) and not earlier.startswith("#"):
+            if doubt(earlier) == _ODD_GAP:
+                return before, _ODD_GAP
+            break
     return min(line, len(lines)), cause
 
 
@@ -72,6 +81,8 @@ def doubt(unquoted: str) -> str | None:
     """A slip of a word processor that still parses, as text that was not meant."""
     if re.fullmatch(r"[\u2018\u2019\u201c-\u201e][^\u201c\u201d]*[\u201c\u201d]?", unquoted):
         return _CURLY
+    if re.match(r"[\w:.-]+:[\xa0\u2000-\u200b\u3000]", unquoted):
+        return _ODD_GAP
     return _ODD_SPACE if re.match(r"[\xa0\u2000-\u200b\u3000]", unquoted) else None
 
 
@@ -85,6 +96,8 @@ def unknown_tag(tag: str) -> str:
 
 
 def not_a_map(root: Any, text: str) -> str:
+    if isinstance(root, str) and (cause := doubt(root)):
+        return cause
     if re.match(r"\s*<(!doctype|html|\?xml)", text, re.IGNORECASE):
         return "the file is HTML or XML, not YAML or JSON"
     kind = "a list" if isinstance(root, list) else "a single value"

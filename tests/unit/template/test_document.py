@@ -100,6 +100,13 @@ class FaultsTest(testtools.TestCase):
         self.assert_fault('{\n\t"a": 1,\n\t“b”: "x\n}', 3, "curly quotes")
         self.assert_fault('a: 1\nb: "x”\nc: 1\n', 2, "curly quotes")
 
+    def test_text_copied_from_a_web_page(self):
+        self.assert_fault("```yaml\na: 1\n```\n", 1, "Markdown")
+        self.assert_fault("a: 1\nb:\xa02\nc: 3\n", 2, "no-break")
+        self.assert_fault("a:\xa01\n\n# note\nb: 2\n", 1, "no-break")
+        self.assert_fault("a:\xa01\n", 1, "no-break")
+        self.assertIn("no-break", parse("a:\n  b:\xa01\n").warnings[0].cause)
+
     def test_broken_json_is_reported_as_json(self):
         self.assert_fault('{\n\t"a": 1\n\t"b": 2\n}', 3, "invalid JSON: Expecting ','")
 
