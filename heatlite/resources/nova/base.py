@@ -9,7 +9,7 @@ from heatlite.plugin.intents import MAIN
 from heatlite.resources.nova.block_devices import existing_volumes
 from heatlite.resources.nova.boot import boot
 from heatlite.resources.nova.drift import drift
-from heatlite.resources.nova.interfaces import OWN_PORT, Interfaces
+from heatlite.resources.nova.interfaces import Interfaces
 from heatlite.resources.nova.machine import (
     DELETED,
     Machine,
@@ -18,6 +18,7 @@ from heatlite.resources.nova.machine import (
     image_of,
     without_markers,
 )
+from heatlite.resources.nova.pairing import OWN_PORT
 from heatlite.resources.nova.pins import Pin, described
 from heatlite.resources.nova.snapshot import BACKUP, ServerSnapshot, save_image
 from heatlite.resources.nova.spec import ServerSpec

@@ -6,21 +6,18 @@ made by Nova at boot, which costs no call and goes when it is detached.
 
 import contextlib
 import dataclasses
-import hashlib
 import itertools
-import json
 from collections.abc import Iterable
 from typing import Any
 
 from heatlite.plugin import CloudError, Marker, NotFound, Resource
 from heatlite.resources.nova.machine import Machine, Reading, require
+from heatlite.resources.nova.pairing import OWN_PORT, Pairs, key_prefix, pair, placement
 from heatlite.resources.nova.spec import Nic
 from heatlite.scheduler import Task
 
-OWN_PORT = "port:"
 #: Seconds that Nova's list of addresses may lag behind Neutron.
 _LAG = 120.0
-Pairs = list[tuple[Nic, Reading | None]]
 
 
 class Interfaces:
@@ -166,28 +163,7 @@ class Interfaces:
         )
 
     def _pair(self, nics: list[Nic], ports: list[Reading]) -> Pairs:
-        """Each interface with a port of its own that fits it, if any. The choosiest goes first."""
-        given = self._server.recall("given_ports", {})
-        named = {*given, *(nic.port for nic in nics)}
-        own = self._own_keys()
-
-        def fits(nic: Nic, port: Reading) -> bool:
-            if nic.port or port["id"] in named:
-                return bool(port["id"] == nic.port and given.get(nic.port, nic.tag) == nic.tag)
-            if port["id"] in own:
-                return own[port["id"]].startswith(_key(nic)) and _includes(port, _placement(nic))
-            return _includes(port, {**_placement(nic), **nic.extras})
-
-        def choosiness(index: int) -> list[bool]:
-            nic = nics[index]
-            return [bool(x) for x in (nic.fixed_ip, nic.extras, nic.subnet, nic.network)]
-
-        free, found = list(ports), {}
-        for index in sorted(range(len(nics)), key=choosiness, reverse=True):
-            if port := next((port for port in free if fits(nics[index], port)), None):
-                found[index] = port
-                free.remove(port)
-        return [(nic, found.get(index)) for index, nic in enumerate(nics)]
+        return pair(nics, ports, self._server.recall("given_ports", {}), self._own_keys())
 
     def _governed(self, ports: Iterable[Reading]) -> list[Reading]:
         """The ports that take the server's security groups."""
@@ -215,14 +191,14 @@ class Interfaces:
         return attached + self._own_ports(skip=[port["id"] for port in attached])
 
     def _make_port(self, nic: Nic) -> str:
-        fields = {"name": f"{self._server.physical_name}-port", **_placement(nic), **nic.extras}
+        fields = {"name": f"{self._server.physical_name}-port", **placement(nic), **nic.extras}
         if nic.is_anywhere:
             fields["network_id"] = self._neutron.networks.default()
             if fields["network_id"] is None:
                 raise CloudError("the project has no network to connect the server to")
         if fields.get("port_security_enabled", True) and (groups := self.group_ids()):
             fields.setdefault("security_groups", groups)
-        keys = (f"{_key(nic)}{number}" for number in itertools.count())
+        keys = (f"{key_prefix(nic)}{number}" for number in itertools.count())
         port_id = self._server.once(
             lambda marker: self._neutron.ports.create({**fields, "description": marker.text})["id"],
             next(key for key in keys if key not in self._server.made()),
@@ -289,27 +265,3 @@ def fixed_addresses(server: Reading) -> list[str]:
 
 def _needs_own_port(nic: Nic) -> bool:
     return not nic.port and bool(nic.subnet or nic.extras or nic.tag)
-
-
-def _key(nic: Nic) -> str:
-    """Begins the keys of own ports. It holds what cannot be read back from a port for certain."""
-    settings = json.dumps([nic.extras, nic.tag], sort_keys=True)
-    return f"{OWN_PORT}{hashlib.sha256(settings.encode()).hexdigest()[:12]}:"
-
-
-def _placement(nic: Nic) -> dict[str, Any]:
-    address = {"subnet_id": nic.subnet, "ip_address": nic.fixed_ip}
-    address = {key: value for key, value in address.items() if value}
-    fields: dict[str, Any] = {"network_id": nic.network} if nic.network else {}
-    if address and "fixed_ips" not in nic.extras:
-        fields["fixed_ips"] = [address]
-    return fields
-
-
-def _includes(actual: Any, wanted: Any) -> bool:
-    """Whether `actual` has all of `wanted`: Neutron adds fields to what it is sent."""
-    if isinstance(wanted, dict) and isinstance(actual, dict):
-        return all(_includes(actual.get(key), value) for key, value in wanted.items())
-    if wanted and isinstance(wanted, list) and isinstance(actual, list):
-        return all(any(_includes(one, item) for one in actual) for item in wanted)
-    return bool(actual == wanted)
