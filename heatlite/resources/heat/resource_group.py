@@ -73,6 +73,9 @@ class ResourceGroup(OpenGroup):
         if not is_known(variable):
             raise NotKnownYet
         properties = _with_index(definition.properties, variable, name)
+        if isinstance(properties, dict):
+            # As in Heat, a member takes its default for a null; a plain nested stack does not.
+            properties = {key: value for key, value in properties.items() if value is not None}
         return Member(definition.type, properties, definition.metadata)
 
     def create_batches(self) -> Batches | None:
