@@ -4,6 +4,7 @@ import contextlib
 import functools
 import math
 from collections.abc import Container
+from dataclasses import replace
 
 from heatlite.engine.decision import Action, Decision, Wanted, decide
 from heatlite.engine.node import Node
@@ -89,7 +90,14 @@ class Converge:
         assert wanted is not None
         decision = decide(rows, wanted, scope)
         if decision.refusal is not None:
-            raise decision.refusal
+            if self._operation.action != "ROLLBACK" or decision.row is None:
+                raise decision.refusal
+            # One change that cannot be undone must not keep all the others from it.
+            self._operation.warn(
+                Node(scope, name, decision.row), f"not rolled back: {decision.refusal}"
+            )
+            wanted = replace(wanted, properties=wanted.kind.Properties(decision.row.properties))
+            decision = Decision(Action.KEEP, decision.row)
         self._operation.proceed()
         reused = None if decision.action is Action.REPLACE else decision.row
         node = Node(scope, name, reused or self._placeholder(name, wanted.type), wanted)

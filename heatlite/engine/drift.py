@@ -44,13 +44,6 @@ def drift_of(node: Node) -> Drift | None:
     return Drift(node.path, row.type, row.physical_id, properties=differences) if actual else None
 
 
-def mark(row: Row, drift: Drift) -> None:
-    """Let the decision see the drift as a change."""
-    if drift.deleted:
-        row.lost, row.unhealthy = True, str(drift)
-    row.attempted = sorted({*row.attempted, *drift.properties})
-
-
 def find_drift(context: Context) -> dict[Row, Drift]:
     found: dict[Row, Drift] = {}
 
@@ -71,6 +64,9 @@ def find_drift(context: Context) -> dict[Row, Drift]:
 
 
 def prepare_repair(context: Context) -> None:
+    """Mark what has drifted, so that the decision sees it as a change."""
     for row, drift in find_drift(context).items():
-        mark(row, drift)
+        if drift.deleted:
+            row.lost, row.unhealthy = True, str(drift)
+        row.attempted = sorted({*row.attempted, *drift.properties})
         context.tree.save(row)

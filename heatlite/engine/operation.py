@@ -217,6 +217,10 @@ class Operation(Context):
         else:
             self._add(event)
 
+    def warn(self, node: Node, message: str) -> None:
+        node.report(message)
+        self._observer.warn(self.secrets.mask(f"{node.path}: {message}"))
+
     def _store_pauses(self) -> None:
         self.tree.root.paused = [list(key) for key in self._paused]
         self.tree.save(self.tree.root)

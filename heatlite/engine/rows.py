@@ -5,7 +5,7 @@ import functools
 import math
 from collections.abc import Callable
 
-from heatlite.engine.drift import drift_of, mark
+from heatlite.engine.drift import drift_of
 from heatlite.engine.graph import break_cycles
 from heatlite.engine.node import Node
 from heatlite.engine.operation import Operation
@@ -60,7 +60,6 @@ def perform(operation: Operation, scope: Scope, action: str) -> Task:
 
 
 def _check(node: Node) -> Task:
-    """What a check finds, the next update mends."""
     row = node.row
     if not _may_run(node, "check"):
         cause = HeatliteError(row.unhealthy or f"its {row.action.lower()} did not complete")
@@ -68,10 +67,10 @@ def _check(node: Node) -> Task:
     yield from node.resource.perform("check")
     try:
         if drift := drift_of(node):
-            mark(row, drift)
             raise HeatliteError(str(drift))
     except Exception as error:
         failure = ResourceFailure(node.path, "CHECK", error)
+        # Drift is for a repair to mend: it must not get the resource replaced as a failed one.
         node.ended("CHECK", failure, interrupted=True)
         raise failure from None
 

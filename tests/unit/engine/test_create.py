@@ -95,7 +95,8 @@ class FailureTest(EngineTest):
         self.assertEqual(1, self.now)
 
     def test_a_deep_failure_names_its_path_line_and_cause(self):
-        leaf = "heat_template_version: rocky\nresources:\n  leaf:\n    type: Test::Thing\n    properties: {fail: true}"
+        leaf = "heat_template_version: rocky\nresources:\n  leaf:\n    type: Test::Thing\n"
+        leaf += "    properties: {fail: true}"
         files = {"a.yaml": stack(b={"type": "b.yaml"}), "b.yaml": leaf}
         record = self.lab.apply(stack(a={"type": "a.yaml"}), files=files).record
         self.assertEqual(

@@ -149,6 +149,15 @@ class ReplacementTest(EngineTest):
         self.apply(self.template(1), observer=user)
         self.assertEqual((before, []), (self.things, user.plans))
 
+    def test_a_rollback_goes_on_past_what_cannot_be_undone(self):
+        self.apply(stack(v=volume(1), a=thing(["v"], label="old")))
+        user = Asker()
+        failing = stack(v=volume(2), a=thing(["v"], label="new"), bad=thing(["a"], fail=True))
+        result = self.lab.apply(failing, rollback=True, observer=user)
+        self.assertEqual(("ROLLBACK_COMPLETE", {"a-1": "old"}), (result.record.state, self.things))
+        self.assertIn("v: not rolled back", user.warnings[0])
+        self.assertEqual([], self.lab.plan(stack(v=volume(2), a=thing(label="old"))).changes)
+
     def test_a_rolled_back_create_leaves_nothing(self):
         result = self.lab.apply(self.template(1, fail_user=True), rollback=True)
         self.assertEqual(("ROLLBACK_COMPLETE", {}), (result.record.state, self.things))
