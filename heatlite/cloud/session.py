@@ -74,6 +74,11 @@ class Session(session.Session):
         kwargs["raise_exc"] = False
         return self._retrying(lambda: self._send(service, url, method, kwargs), method)
 
+    def invalidate(self, auth: Any = None) -> bool:
+        """Repeat a call that got a 401 even if another thread has dropped the old token already."""
+        super().invalidate(auth)
+        return True
+
     def access(self) -> Any:
         """The token with its project and catalog, logging in if need be."""
         return self._retrying(self._log_in, "GET")

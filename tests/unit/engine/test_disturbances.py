@@ -25,7 +25,7 @@ class DisturbanceTest(EngineTest):
     def assert_finished_by_running_again(self):
         self.lab.restart()
         result = self.build(observer=Asker(agree=False))
-        self.assertEqual(("CREATE_COMPLETE", WHOLE), (result.record.state, self.census()))
+        self.assertEqual(("COMPLETE", WHOLE), (result.record.status, self.census()))
 
     def test_the_id_is_stored_before_the_first_poll(self):
         self.lab.simulator.inject("block-storage", "GET", "^/volumes/.", latency=30, count=1)
@@ -46,7 +46,7 @@ class DisturbanceTest(EngineTest):
 
     def test_a_token_that_expires_midway_is_renewed(self):
         result, _ = self.meanwhile(self.build, (1, self.lab.simulator.revoke_tokens))
-        self.assertEqual((False, WHOLE), (result.failed, self.census()))
+        self.assertEqual((False, WHOLE), (result.failed, self.census()), result.record.reason)
 
     def test_a_login_that_cannot_be_renewed_says_so_and_loses_nothing(self):
         knobs = self.lab.simulator.knobs
