@@ -10,7 +10,10 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import testtools
+
 from heatlite.resources.nova.server import Server
+from heatlite.resources.nova.user_data import user_data
 from heatlite.scheduler import TaskRunner
 from heatlite.template.faults import TemplateError
 from tests.unit.resources.server_base import BASICS, VOLUME, ServerTest, server
@@ -284,19 +287,25 @@ class UserDataTest(ServerTest):
         self.assertEqual({"a": "b"}, json.loads(content["cfn-init-data"]))
         self.assertEqual("bob", json.loads(content["cloud-config"])["user"])
 
+
+class GuestTest(testtools.TestCase):
+    """Outside a `Lab`, whose clock cannot wait for a real process."""
+
     def test_the_parts_run_the_script(self):
         """Plays cloud-init, with /var moved into a temporary folder."""
         root = Path(self.enterContext(tempfile.TemporaryDirectory()))
         (root / "log").mkdir()
         handler, script = {}, None
-        for name, part in self.parts(server(user_data="#!/bin/sh\necho ran\n")).items():
+        resource = Server("vm", {**BASICS, "user_data": "#!/bin/sh\necho ran\n"})
+        message = email.message_from_string(user_data(resource.props, resource.host))
+        for part in message.get_payload():
             kind, text = part.get_content_type(), part.get_payload().replace("/var/", f"{root}/")
             if kind == "text/part-handler":
                 exec(text, handler)
             elif kind == "text/x-shellscript":
                 script = text
             elif handler:
-                handler["handle_part"](None, kind, name, text)
+                handler["handle_part"](None, kind, part.get_filename(), text)
         subprocess.run(["sh", "-c", script], check=True, env={"PATH": os.defpath})
         self.assertEqual("ran\n", (root / "log/heat-provision.log").read_text())
         self.assertTrue((root / "lib/heat-cfntools/provision-finished").exists())
