@@ -31,7 +31,7 @@ resources:
     properties:
       image: {get_param: image}
       flavor: {get_param: flavor}
-      networks: [{network: {get_param: network}, port_extra_properties: {admin_state_up: true}}]
+      networks: [{network: {get_param: network}, port_extra_properties: {port_security_enabled: true}}]
       user_data_format: RAW
       user_data: {str_replace: {template: "# generation N", params: {N: {get_param: generation}}}}
   data: {type: OS::Cinder::Volume, properties: {size: {get_param: generation}}}

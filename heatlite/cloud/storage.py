@@ -132,7 +132,9 @@ class Volumes(_CinderCollection):
             messages = self._get("/messages", resource_uuid=reading["id"])["messages"]
         except CloudError:
             return None
-        return max(messages, key=lambda one: one["created_at"], default={}).get("user_message")
+        return (
+            max(messages, key=lambda one: one["created_at"])["user_message"] if messages else None
+        )
 
 
 class Snapshots(_CinderCollection):

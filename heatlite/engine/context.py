@@ -40,6 +40,8 @@ class Context:
         self.refresh = False
         #: Check the names of attributes, and leave their values in the cloud unknown.
         self.names_only = False
+        #: The path and id of each object that was left in the cloud.
+        self.retained: list[tuple[str, str]] = []
         self._cloud = cloud
         self._cloud_checked = False
         self._sizes: dict[str, int] = {}

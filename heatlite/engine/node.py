@@ -214,6 +214,10 @@ class Node:
         reason = shortened(self.context.secrets.mask(message))
         self.context.announce(self.scope, self.name, self.row, reason)
 
+    def leaves(self, object_id: str) -> None:
+        self.context.retained.append((self.path, object_id))
+        self.report(f"{object_id} stays in the cloud")
+
     def sibling(self, reference: Any) -> Resource | None:
         node = self.scope.find(reference)
         return node.resource if node else None

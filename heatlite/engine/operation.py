@@ -60,8 +60,6 @@ class Operation(Context):
         self.interrupted = False
         self.roll_back = False
         self.success_reason: str | None = None
-        #: The path and id of each object that was left in the cloud.
-        self.retained: list[tuple[str, str]] = []
         #: The rows that the walk has settled on, each with the ids of those it now requires.
         self.chosen: dict[Row, list[str]] = {}
         #: What each of those rows still wants of its claims.

@@ -121,10 +121,10 @@ def _remove(operation: Operation, node: Node, *, retain: bool) -> Task:
     if row.started:
         yield from hook(operation, node, "pre-delete", row.hooks)
         if retain or row.kept_in_cloud:
-            yield from _retain(operation, node)
+            yield from _retain(node)
         else:
             if row.deletion_policy == "Snapshot" and row.created:
-                yield from _back_up(operation, node)
+                yield from _back_up(node)
             yield from node.resource.delete()
         if node.has_child and tree.rows(node.child.record):
             raise HeatliteError("its plugin left resources in its nested stack")
@@ -132,20 +132,18 @@ def _remove(operation: Operation, node: Node, *, retain: bool) -> Task:
     tree.remove(row)
 
 
-def _retain(operation: Operation, node: Node) -> Task:
+def _retain(node: Node) -> Task:
     row = node.row
     if not row.external and not row.borrowed:
         yield from node.resource.retain()
     if row.physical_id and node.resource.service and not node.has_child:
-        operation.retained.append((node.path, row.physical_id))
-        node.set_state("DELETE", COMPLETE, f"{row.physical_id} stays in the cloud")
-    elif row.state != "DELETE_COMPLETE":
+        node.leaves(row.physical_id)
+    if row.state != "DELETE_COMPLETE":
         node.set_state("DELETE", COMPLETE, "state changed")
 
 
-def _back_up(operation: Operation, node: Node) -> Task:
+def _back_up(node: Node) -> Task:
     node.set_state("DELETE", IN_PROGRESS, "backing up first")
     yield from node.resource.perform("backup")
     if backup_id := node.resource.made().get("backup"):
-        operation.retained.append((node.path, backup_id))
-        node.report(f"its backup {backup_id} stays in the cloud")
+        node.leaves(backup_id)

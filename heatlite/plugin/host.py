@@ -161,6 +161,9 @@ class Host(Protocol):
     def report(self, message: str) -> None:
         """Add an event."""
 
+    def leaves(self, object_id: str) -> None:
+        """Tell the user of an object that stays in the cloud although the resource goes."""
+
     def sibling(self, reference: Any) -> "Resource | None":
         """The resource of the same stack that has this reference or name."""
 

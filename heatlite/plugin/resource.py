@@ -110,7 +110,7 @@ class Resource:
         found.pop(intents.MAIN, None)
         return found
 
-    def forget(self, key: str) -> None:
+    def forget(self, key: str = intents.MAIN) -> None:
         """Note that the object which `once` made under `key` is no longer this resource's."""
         self.host.intents.pop(key, None)
         self.host.save()

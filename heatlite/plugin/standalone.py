@@ -51,6 +51,9 @@ class MemoryHost:
     def report(self, message: str) -> None:
         self.events.append(message)
 
+    def leaves(self, object_id: str) -> None:
+        self.report(f"{object_id} stays in the cloud")
+
     def sibling(self, reference: Any) -> "Resource | None":
         return None
 

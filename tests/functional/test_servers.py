@@ -169,7 +169,7 @@ class ServersTest(FunctionalTest):
         self.assertIsNone(self.neutron.find_port(port.id))
 
     def test_the_boot_volume_and_the_port_go_with_the_server(self):
-        disks = [{"image": "cirros", "volume_size": 1}]
+        disks = [{"image": "cirros", "volume_size": 1, "delete_on_termination": True}]
         networks = [{"subnet": "private-subnet"}]
         vm = self.build(vm=server(image=None, block_device_mapping_v2=disks, networks=networks))
         (volume,), (port,) = self.nova.get_server(vm["vm"]).attached_volumes, self.ports(vm["vm"])

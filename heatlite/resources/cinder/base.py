@@ -86,9 +86,9 @@ class BaseVolume(Resource):
         return (storage.backups if key == _BACKUP else storage.volumes).marked(marker)
 
     def is_healthy(self) -> bool:
-        volume = self.physical_id and self.cloud.storage.volumes.get(self.physical_id)
+        volume = self.cloud.storage.volumes.get(self.physical_id) if self.physical_id else None
         # A failed extend leaves the data whole, and a replacement would erase it.
-        return bool(volume) and volume["status"] in (*STEADY, *PASSING, "error_extending")
+        return volume is not None and volume["status"] in (*STEADY, *PASSING, "error_extending")
 
     def drift(self) -> dict[str, Any]:
         volume, spec = self._volume(), self.spec

@@ -5,7 +5,6 @@ import uuid
 from typing import Any
 
 from heatlite.plugin import CloudError, Conflict, Impact, Marker, NotFound, Resource, attribute
-from heatlite.plugin.intents import MAIN
 from heatlite.resources.nova.block_devices import existing_volumes
 from heatlite.resources.nova.boot import boot
 from heatlite.resources.nova.drift import drift
@@ -144,7 +143,7 @@ class BaseServer(Resource):
             yield from self.handle_delete()
             if not self.host.created:
                 self.host.physical_id = None
-                self.forget(MAIN)
+                self.forget()
             return
         yield from Volumes(self).release(volumes)
         yield from Interfaces(self).release(contested)

@@ -8,7 +8,7 @@ from heatlite.plugin import Cloud, InvalidValue, Schema, prop
 Device = dict[str, Any]
 _NOT_BOOTABLE = -1
 _ROOT_DEVICES = ("vda", "/dev/vda")
-_DELETE = "Delete the volume with the server. By default, only a volume that is made for it is."
+_DELETE = "Delete the volume with the server. By default it stays, even one that is made for it."
 _NOT_IN_NOVA = "Nova has no counterpart"
 
 
@@ -182,10 +182,8 @@ def _one_source(**sources: Any) -> tuple[str, Any]:
 
 
 def _volume(source: str, uuid: str | None, delete: bool | None, **fields: Any) -> Device:
-    # Nobody else would ever delete a volume that Nova makes.
-    delete = source != "volume" if delete is None else delete
-    kind = {"source_type": source, "destination_type": "volume", "delete_on_termination": delete}
-    return _without_unset({**kind, "uuid": uuid, **fields})
+    kind = {"source_type": source, "destination_type": "volume", "uuid": uuid}
+    return _without_unset({**kind, "delete_on_termination": bool(delete), **fields})
 
 
 def _without_unset(device: Device) -> Device:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from heatlite.plugin import CloudError, Marker, Resource
-from heatlite.resources.nova.block_devices import with_ids
+from heatlite.resources.nova.block_devices import existing_volumes, with_ids
 from heatlite.resources.nova.interfaces import Interfaces
 from heatlite.resources.nova.machine import require
 from heatlite.resources.nova.pins import Pin
@@ -45,8 +45,9 @@ def _check_features(server: Resource) -> None:
 def _arguments(server: Resource) -> dict[str, Any]:
     spec: ServerSpec = server.props
     devices = [with_ids(server.cloud, device) for device in spec.block_devices()]
-    if any(d["destination_type"] == "volume" and d["delete_on_termination"] for d in devices):
+    if any(device["destination_type"] == "volume" for device in devices):
         server.remember("doomed_volumes", [])
+        server.remember("given_volumes", list(existing_volumes(devices)))
     interfaces = Interfaces(server)
     # What can be misspelt is looked up before any port is made.
     return {

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from heatlite.plugin import CloudError, NotFound, Resource
 from heatlite.resources.cinder.tasks import VolumeAttachTask, VolumeDetachTask
@@ -16,7 +16,8 @@ _CAN_DETACH = ("ACTIVE", "PAUSED", "SHUTOFF")
 
 
 class Volumes:
-    """Remembers "volumes", the device of each that it may have attached, and "doomed_volumes"."""
+    """Remembers "volumes", the device of each that it may have attached; "given_volumes", those
+    that it booted with but Nova did not make; and "doomed_volumes", which go with the server."""
 
     def __init__(self, server: Resource) -> None:
         self._server = server
@@ -63,8 +64,7 @@ class Volumes:
             return
         server = self._cloud.compute.servers.get(self._server.physical_id) or {}
         if doomed is not None:
-            found = [v["id"] for v in server.get(_ATTACHED, ()) if v.get("delete_on_termination")]
-            self._server.remember("doomed_volumes", sorted({*doomed, *found}))
+            self._server.remember("doomed_volumes", sorted({*doomed, *self._doomed(server)}))
         if held and server.get("status") in _CAN_DETACH:
             yield from self._detach(held)
             self._server.remember("volumes", {})
@@ -73,6 +73,20 @@ class Volumes:
         yield from self._detach(self._server.recall("volumes", {}))
         doomed = self._server.recall("doomed_volumes", ())
         yield from PollingTaskGroup(functools.partial(self._see_deleted, one) for one in doomed)()
+
+    def _doomed(self, server: Reading) -> Iterator[str]:
+        """A volume that Nova made outlives its server unless the template says otherwise, as under
+        Heat. If the server never came up, there is nothing on it to keep."""
+        given = self._server.recall("given_volumes")
+        others = {*(given or ()), *self._server.recall("volumes", {})}
+        for volume in server.get(_ATTACHED, ()):
+            made_by_nova = given is not None and volume["id"] not in others
+            if volume.get("delete_on_termination") or (
+                made_by_nova and not self._server.host.created
+            ):
+                yield volume["id"]
+            elif made_by_nova:
+                self._server.host.leaves(volume["id"])
 
     def _see_deleted(self, volume_id: str) -> Task:
         """Nova only asks Cinder, and ignores a refusal."""

@@ -9,7 +9,7 @@ from heatlite.plugin import Resource
 from heatlite.testing import Lab
 from tests.unit.engine.base import attachment, ref, server, stack, volume
 
-PORT_OF_ITS_OWN = [{"network": "private", "port_extra_properties": {"admin_state_up": True}}]
+PORT_OF_ITS_OWN = [{"network": "private", "port_extra_properties": {"port_security_enabled": True}}]
 CENSUS = {"servers": 2, "volumes": 3, "ports": 2, "attachments": 2}
 
 

@@ -188,15 +188,27 @@ class MicroversionTest(ServerTest):
 
 class BlockDeviceTest(ServerTest):
     def test_a_volume_that_nova_made_is_gone_when_the_delete_ends(self):
-        disks = [{"image": "cirros", "volume_size": 2}, {"swap_size": 1}]
+        root = {"image": "cirros", "volume_size": 2, "delete_on_termination": True}
+        disks = [root, {"swap_size": 1}]
         self.assertFalse(self.build(server(image=None, block_device_mapping_v2=disks))["image"])
         self.assertEqual([2], [volume["size"] for volume in self.all("volumes").values()])
         self.assert_deletes_cleanly()
 
-    def test_the_template_may_keep_it(self):
-        disks = [{"image": "cirros", "volume_size": 1, "delete_on_termination": False}]
+    def test_by_default_it_stays_as_under_heat_and_its_id_is_told(self):
+        disks = [{"image": "cirros", "volume_size": 1}]
         self.build(server(image=None, block_device_mapping_v2=disks))
-        self.assert_deletes_cleanly(volumes=self.attached())
+        volumes = self.attached()
+        retained = self.lab.engine.delete("test").retained
+        self.assertEqual(volumes, [volume_id for _, volume_id in retained])
+        self.assertEqual({"volumes": volumes}, self.lab.leaks())
+
+    def test_it_does_not_outlive_a_server_that_never_came_up(self):
+        disks = [{"image": "cirros", "volume_size": 1}]
+        template = {"resources": {"s": server(image=None, block_device_mapping_v2=disks)}}
+        self.assertTrue(self.lab.apply(template, timeout_minutes=0.01).failed)
+        self.lab.clock.advance(60)
+        self.assertEqual(1, len(self.all("volumes")))
+        self.assert_deletes_cleanly()
 
     def test_a_boot_volume_is_not_given_to_a_replacement(self):
         others = {"root": {**VOLUME, "properties": {"size": 1, "image": "cirros"}}}

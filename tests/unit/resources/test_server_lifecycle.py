@@ -19,7 +19,9 @@ class LifecycleTest(testtools.TestCase):
             update={"flavor": "m1.small", "networks": [fixed], "tags": ["t"]},
             replace={
                 "image": None,
-                "block_device_mapping_v2": [{"image": "cirros", "volume_size": 1}],
+                "block_device_mapping_v2": [
+                    {"image": "cirros", "volume_size": 1, "delete_on_termination": True}
+                ],
             },
             drift=relabel,
         )

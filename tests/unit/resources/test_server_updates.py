@@ -217,7 +217,12 @@ class ActionTest(ServerTest):
         self.assertEqual([], self.accepted("createImage"))
 
     def test_a_server_that_boots_from_a_volume_is_kept_if_it_cannot_be_saved(self):
-        vm = server(image=None, block_device_mapping_v2=[{"image": "cirros", "volume_size": 1}])
+        vm = server(
+            image=None,
+            block_device_mapping_v2=[
+                {"image": "cirros", "volume_size": 1, "delete_on_termination": True}
+            ],
+        )
         found = self.build({**vm, "deletion_policy": "Snapshot"})
         self.assertIn("boots from a volume", self.lab.delete().record.reason)
         self.assertEqual([found["id"]], list(self.all("servers")))
