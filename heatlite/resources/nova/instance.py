@@ -128,6 +128,7 @@ class Instance(BaseServer):
         if len(props.later_volumes()) < len(props.volumes):
             raise InvalidValue("a volume is listed twice", "Volumes")
         props.nics()
+        props.refuse_marker_labels()
 
     @attribute("AvailabilityZone", "string")
     def zone(self) -> str | None:

@@ -120,7 +120,7 @@ class ServerProperties(ServerSpec):
 
     def server_metadata(self) -> dict[str, str]:
         return {
-            str(key): value if isinstance(value, str) else json.dumps(value)
+            str(key): value if isinstance(value, str) else json.dumps(value, default=repr)
             for key, value in self.metadata.items()
         }
 
@@ -172,6 +172,7 @@ class ServerProperties(ServerSpec):
             raise InvalidValue("a server cannot boot from both an image and a volume", "image")
 
     def _validate_tags(self) -> None:
+        self.refuse_marker_labels()
         if len(self.tags or ()) > _MOST_TAGS:
             cause = f"a server can have {_MOST_TAGS} tags: heatlite uses the rest of Nova's limit"
             raise InvalidValue(cause, "tags")

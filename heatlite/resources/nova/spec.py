@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from heatlite.plugin import Schema
+from heatlite.plugin import InvalidValue, Marker, Schema
 
 
 class Aspect(enum.Enum):
@@ -98,6 +98,16 @@ class ServerSpec(Schema):
 
     def boots_from_volume(self) -> bool:
         return any(device["boot_index"] == 0 for device in self.block_devices())
+
+    def refuse_marker_labels(self) -> None:
+        for aspect, labels in (
+            (Aspect.TAGS, self.tags or ()),
+            (Aspect.METADATA, self.server_metadata()),
+        ):
+            for label in labels:
+                if isinstance(label, str) and Marker.owns(label):
+                    cause = f"{label!r} is reserved for heatlite's own marker"
+                    raise InvalidValue(cause, self.spelling(aspect) or "")
 
     def spelling(self, aspect: Aspect) -> str | None:
         """The property behind an aspect. Of several, the first that is set."""

@@ -120,6 +120,8 @@ class CreateTest(ServerTest):
             ({"networks": [{"allocate_network": "auto"}, {"port": "p"}]}, "allocate_network"),
             ({"networks": [{"port": "p"}], "security_groups": ["g"]}, "set them on the port"),
             ({"tags": [str(number) for number in range(47)]}, "limit"),
+            ({"tags": ["heatlite"]}, "reserved"),
+            ({"metadata": {"heatlite:path": "mine"}}, "reserved"),
         ):
             self.assertIn(cause, self.refusal(server(**properties)))
 
