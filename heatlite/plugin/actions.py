@@ -54,9 +54,8 @@ def _step(runner: TaskRunner, host: Host, action: str) -> bool:
 
 
 def handle(resource: "Resource", action: str, *arguments: Any) -> Task:
-    if not resource.handles(action):
-        return
-    cookie = getattr(resource, f"handle_{action}")(*arguments)
+    handler = getattr(resource, f"handle_{action}", None)
+    cookie = None if handler is None else handler(*arguments)
     if isinstance(cookie, GeneratorType):
         cookie = yield from with_subtasks(cookie)
     is_complete = getattr(resource, f"check_{action}_complete", None)

@@ -10,6 +10,7 @@ from typing import Any
 
 from heatlite.cloud.errors import CloudError, OutcomeUnknown
 from heatlite.cloud.marker import Marker
+from heatlite.errors import HeatliteError
 from heatlite.plugin.host import Host
 from heatlite.scheduler import Cancelled, TaskRunner, sleep
 from heatlite.scheduler.green import wall_time
@@ -47,6 +48,13 @@ def once(host: Host, key: str, create: Callable[[Marker], str], find: Find) -> s
     return str(intent["id"])
 
 
+def checked_id(value: object) -> str:
+    """Anything else would fail the commit, and with it the ids of all other resources."""
+    if not isinstance(value, str):
+        raise HeatliteError(f"an object's id must be a string, not {type(value).__name__}")
+    return value
+
+
 def sweep(host: Host, find: Find) -> Iterator[tuple[str, str]]:
     """Learn the ids of objects whose creation was cut short, and yield the key and id of each twin:
     an object that turned up after another had been made in its place. The caller deletes those."""
@@ -79,6 +87,7 @@ def _recover(host: Host, key: str, find: Find) -> bool:
 
 
 def _settle(host: Host, key: str, attempt: dict[str, Any], object_id: str) -> None:
+    checked_id(object_id)
     host.intents[key]["open"].remove(attempt)
     host.intents[key]["id"] = object_id
     if key == MAIN:

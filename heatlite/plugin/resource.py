@@ -6,6 +6,7 @@ Cookies are never stored: after a crash the handler runs again, so it observes b
 """
 
 import enum
+import json
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, ClassVar
 
@@ -33,7 +34,8 @@ class Impact(enum.IntEnum):
 
 
 class Resource:
-    """`properties` are as in a template; faulty ones raise `InvalidValue`."""
+    """`properties` are as in a template; faulty ones raise `InvalidValue`. With no stack around
+    it, a resource lives in `cloud`, and its properties can name the resources in `siblings`."""
 
     Properties: ClassVar[type[Schema]] = Schema
     UpdatePolicy: ClassVar[type[Schema]] = Schema
@@ -52,10 +54,11 @@ class Resource:
         properties: Mapping[str, Any] | Schema | None = None,
         *,
         cloud: Cloud | None = None,
+        siblings: Iterable["Resource"] = (),
         host: Host | None = None,
     ) -> None:
         if host is None:
-            host = MemoryHost(name, type(self).__name__)
+            host = MemoryHost(name, type(self).__name__, siblings=list(siblings))
             host.cloud = cloud or host.cloud
         self.name = name
         self.host = host
@@ -76,7 +79,7 @@ class Resource:
 
     @physical_id.setter
     def physical_id(self, value: str | None) -> None:
-        self.host.physical_id = value
+        self.host.physical_id = None if value is None else intents.checked_id(value)
         self.host.save()
 
     @property
@@ -93,6 +96,10 @@ class Resource:
     def remember(self, key: str, value: Any, *, secret: bool = False) -> None:
         """Store JSON data. A `secret` is encrypted and masked. Keep what `handle_delete` needs
         here, in clear: if the store's key is lost, so are the properties."""
+        try:
+            json.dumps(value)
+        except (TypeError, ValueError) as error:
+            raise HeatliteError(f"cannot remember {key!r}: {error}") from None
         (self.host.secret_data if secret else self.host.data)[key] = value
         self.host.save()
 

@@ -1,13 +1,14 @@
 """The host of a resource with no stack around it."""
 
+import functools
 import math
 import uuid
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from heatlite.cloud.cloud import Cloud
 from heatlite.cloud.credentials import load_credentials
-from heatlite.errors import HeatliteError
 from heatlite.plugin.failure import ResourceFailure
 from heatlite.plugin.host import Child
 
@@ -32,10 +33,17 @@ class MemoryHost:
     secret_data: dict[str, Any] = field(default_factory=dict)
     intents: dict[str, Any] = field(default_factory=dict)
     events: list[str] = field(default_factory=list)
+    siblings: Iterable["Resource"] = ()
+    #: Within a nested stack: the template that declares the resource, and how deep that is.
+    file: str = ""
+    depth: int = 0
 
-    @property
+    @functools.cached_property
     def child(self) -> Child:
-        raise HeatliteError("a nested stack needs an engine: use heatlite.testing.Lab.resource")
+        # It builds resources, whose module imports this one.
+        from heatlite.plugin.standalone_child import MemoryChild
+
+        return MemoryChild(self)
 
     def save(self) -> None:
         """Memory is all the storage there is."""
@@ -55,7 +63,9 @@ class MemoryHost:
         self.report(f"{object_id} stays in the cloud")
 
     def sibling(self, reference: Any) -> "Resource | None":
-        return None
+        named = (one for one in self.siblings if one.name == reference)
+        built = (one for one in self.siblings if one.host.created and one.reference() == reference)
+        return next(named, None) or next(built, None)
 
     def find(self, physical_id: str) -> "Resource | None":
         return None
