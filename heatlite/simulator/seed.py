@@ -10,6 +10,8 @@ from heatlite.simulator.compute.catalog import add_flavor, add_key_pair
 from heatlite.simulator.image import add_image
 from heatlite.simulator.network.collection import create
 from heatlite.simulator.volume.catalog import DEFAULT_TYPE, add_volume_type
+from heatlite.simulator.volume.copies import copy_of
+from heatlite.simulator.volume.volumes import add_volume
 from heatlite.simulator.world import Document, World
 
 _FLAVORS = {
@@ -82,6 +84,24 @@ def _free_range(world: World) -> str:
     return f"{_FIRST_INVENTED_RANGE + 4096 * project['ranges']}/20"
 
 
+def _add_port(world: World, name: str, **fields: Any) -> Document:
+    if "network_id" not in fields:
+        fields["network_id"] = _add_network(world, f"{name}-network")["id"]
+    return create(world, "ports", name=name, **fields)
+
+
+def _add_volume(world: World, name: str, **fields: Any) -> Document:
+    # Templates give a volume by its id, so whatever they call it must be that.
+    ready = {"id": name, "status": "available", "bootable": "true"}
+    return add_volume(world, {"name": name, "size": 1}, **ready | fields)
+
+
+def _add_snapshot(world: World, name: str, **fields: Any) -> Document:
+    volume = _add_volume(world, f"{name}-volume", id=str(uuid.uuid4()))
+    ready = {"status": "available"}
+    return world.add("snapshots", copy_of(volume, {"name": name}) | ready | fields)
+
+
 def _named(kind: str) -> Callable[..., Document]:
     return lambda world, name, **fields: create(world, kind, name=name, **fields)
 
@@ -92,6 +112,9 @@ MAKERS: dict[str, tuple[str, Callable[..., Document]]] = {
     "flavor": ("flavors", add_flavor),
     "key pair": ("keypairs", add_key_pair),
     "volume type": ("volume_types", add_volume_type),
+    "volume": ("volumes", _add_volume),
+    "volume snapshot": ("snapshots", _add_snapshot),
+    "port": ("ports", _add_port),
     "network": ("networks", _add_network),
     "subnet": ("subnets", _add_subnet),
     "security group": ("security_groups", _named("security_groups")),

@@ -106,8 +106,9 @@ class Simulator:
         }
 
     def invent(self, noun: str, name: str) -> bool:
-        """See that there is an "image", "flavor", "key pair", "volume type", "network", "subnet",
-        "security group", "router" or "QoS policy" of that name. False for any other noun."""
+        """See that there is an "image", "flavor", "key pair", "volume type", "volume",
+        "volume snapshot", "network", "subnet", "port", "security group", "router" or "QoS policy"
+        of that name. False for any other noun."""
         with self._present() as world:
             return seed.invent(world, noun, name)
 

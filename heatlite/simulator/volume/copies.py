@@ -19,13 +19,13 @@ def _backup_view(request: Request, backup: Document) -> Document:
     return shown
 
 
-def _copy_of(volume: Document, given: Document) -> Document:
+def copy_of(volume: Document, given: Document) -> Document:
     return {**base.labels(given), **copied(volume), "volume_id": volume["id"], "status": "creating"}
 
 
 def add_snapshot(world: World, volume: Document, given: Document) -> Document:
     usage = {"snapshots": 1, "gigabytes": volume["size"]}
-    snapshot = world.add("snapshots", _copy_of(volume, given), usage)
+    snapshot = world.add("snapshots", copy_of(volume, given), usage)
     base.finish_creating(world, snapshot)
     return snapshot
 
@@ -52,7 +52,7 @@ def _create_backup(world: World, request: Request) -> Document:
         raise unfit("volume", f"Volume to be backed up {why}")
     if volume["status"] == "in-use" and not truth(given.get("force")):
         raise unfit("volume", "Backing up an in-use volume must use the force flag.")
-    fields = _copy_of(volume, given) | {
+    fields = copy_of(volume, given) | {
         "availability_zone": volume["availability_zone"],
         "container": given.get("container"),
         "snapshot_id": given.get("snapshot_id"),

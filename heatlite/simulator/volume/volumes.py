@@ -16,8 +16,8 @@ _SOURCES = {
 _COPIED = ("bootable", "volume_image_metadata")
 
 
-def add_volume(world: World, given: Document) -> Document:
-    """`given` is as in a request. The volume is left `creating`."""
+def add_volume(world: World, given: Document, **chosen: object) -> Document:
+    """`given` is as in a request. The volume is left `creating`; `chosen` fields beat all others."""
     if sum(bool(given.get(key)) for key in (*_SOURCES, "imageRef")) > 1:
         raise unfit("input received", "May specify only one of snapshot, imageRef or source volume")
     source = _source(world, given)
@@ -53,7 +53,7 @@ def add_volume(world: World, given: Document) -> Document:
         fields["metadata"] |= metadata_from(source)
     if given.get("imageRef"):
         fields |= _from_image(world, given["imageRef"], size)
-    return world.add("volumes", fields, {"volumes": 1, "gigabytes": size})
+    return world.add("volumes", fields | chosen, {"volumes": 1, "gigabytes": size})
 
 
 def copied(volume: Document) -> Document:
