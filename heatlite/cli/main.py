@@ -48,9 +48,9 @@ def run(argv: Sequence[str]) -> int:
     except BrokenPipeError:
         return terminal.FAILED
     except Exception as error:
-        if arguments.debug:
-            import traceback
+        import traceback
 
+        if arguments.debug:
             terminal.say(*traceback.format_exc().splitlines())
         if isinstance(error, TemplateError):
             terminal.say(*map(str, error.faults))
@@ -58,7 +58,9 @@ def run(argv: Sequence[str]) -> int:
             terminal.say(*f"heatlite: {error}".splitlines())
         else:
             # Its text has not been masked, so it may quote a secret.
-            terminal.say(f"heatlite: a bug raised {type(error).__name__}; --debug shows more")
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            bug = f"{type(error).__name__} at {frame.filename}:{frame.lineno}"
+            terminal.say(f"heatlite: a bug raised {bug}; --debug shows more")
         return terminal.REFUSED if isinstance(error, Refused) else terminal.FAILED
 
 

@@ -67,9 +67,12 @@ class EndingTest(CommandTest):
             self.assertIn("file", self.heatlite(f"{line} --state-dir file", status=1).stderr)
 
     def test_a_bug_shows_its_traceback_only_on_request(self):
-        with mock.patch("heatlite.engine.views.Views.stacks", side_effect=KeyError("oops")):
+        with mock.patch("heatlite.engine.views.Views.stacks", lambda _: {}["oops"]):
             plain, debugged = self.heatlite("list", 1), self.heatlite("list --debug", 1)
-        self.assertEqual("heatlite: a bug raised KeyError; --debug shows more\n", plain.stderr)
+        self.assertRegex(
+            plain.stderr,
+            r"\Aheatlite: a bug raised KeyError at \S+test_main.py:\d+; --debug shows more\n\Z",
+        )
         self.assertIn("Traceback", debugged.stderr)
 
     def test_the_simulator_keeps_off_a_users_clouds_file(self):
