@@ -25,12 +25,12 @@ class VolumeSnapshot(Resource):
                 return snapshot["id"]
 
     def handle_delete(self):
-        # Cinder refuses to delete a snapshot that it is still making.
-        while self.cloud.storage.snapshots.show(self.physical_id)["status"] == "creating":
-            yield
-        self.cloud.storage.snapshots.delete(self.physical_id)
+        snapshots = self.cloud.storage.snapshots
+        if snapshots.show(self.physical_id)["status"] not in ("creating", "deleting"):
+            snapshots.delete(self.physical_id)
 
     def check_delete_complete(self, _):
+        self.handle_delete()  # Cinder deletes no snapshot that it is still making, so ask again.
         return self.cloud.storage.snapshots.gone(self.physical_id, failed={"error_deleting"})
 
     @attribute("size", "integer")

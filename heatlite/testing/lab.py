@@ -34,7 +34,7 @@ class Lab:
 
     `types` and `constraints` are added to the installed ones. With `invent`, the images, flavors
     and networks that templates name come into being. A stack is named "test" unless told otherwise.
-    A template given as a map needs no version.
+    A template given as a map needs no version. Only what docs/plugins.rst lists is public.
     """
 
     def __init__(

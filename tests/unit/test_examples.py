@@ -4,6 +4,7 @@ from pathlib import Path
 
 import testtools
 
+from heatlite.plugin import Impact
 from heatlite.testing import Lab
 
 PROJECT = Path(__file__).parents[2]
@@ -59,6 +60,23 @@ class PluginGuideTest(testtools.TestCase):
     def test_it_shows_the_example_plugin_as_it_is(self):
         files = ("plugin/heatlite_snapshot.py", "plugin/tests/test_snapshot.py")
         self.assertEqual([text(name).strip() for name in files], self.blocks[:2])
+
+    def test_the_fields_that_it_calls_public_are_there(self):
+        template = {"resources": {"r": {"type": "OS::Heat::RandomString"}}}
+        with Lab() as lab:
+            plan = lab.plan(template)
+            [change] = plan.changes
+            self.assertEqual(
+                ([], "r", (), Impact.NONE, "create"),
+                (plan.warnings, change.path, change.reasons, change.impact, change.action.value),
+            )
+            stack = lab.apply(template, rollback=True, timeout_minutes=1)
+            self.assertEqual(({}, {}, False), (stack.outputs, stack.output_errors, stack.failed))
+            resource, event = lab.resources()["r"], lab.events()[-2]
+            self.assertEqual(
+                ("r", resource.state, resource.reason, resource.physical_id),
+                (event.path, event.state, event.reason, event.physical_id),
+            )
 
     def test_the_assertions_in_its_other_examples_hold(self):
         with_a_lab, with_tasks = self.blocks[2:]
