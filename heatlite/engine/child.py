@@ -1,5 +1,6 @@
 """A resource's nested stack: the engine's implementation of `Child`."""
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -7,7 +8,7 @@ from heatlite.errors import HeatliteError
 from heatlite.plugin.host import ChildDefinition, StoredMember
 from heatlite.scheduler import Task
 from heatlite.store.records import FAILED, Stack
-from heatlite.template.values import NotKnownYet, Unknown
+from heatlite.template.values import NotKnownYet, Unknown, measure
 
 if TYPE_CHECKING:
     from heatlite.engine.node import Node
@@ -43,7 +44,11 @@ class ChildStack:
 
     def reserve(self, count: int) -> None:
         owner = self._owner
-        owner.context.count(self.record, count, owner.scope.location(owner.name))
+        at = owner.scope.location(owner.name)
+        owner.context.count(self.record, count, at)
+        # Each member gets a copy of what the group's maps define.
+        maps = [part for part in owner.resource.props.given().values() if isinstance(part, dict)]
+        owner.context.library.spend_size(count * measure(maps, math.inf)[0], at)
 
     def converge(self, definition: ChildDefinition) -> Task:
         return self._owner.context.converge_child(self._owner, definition)

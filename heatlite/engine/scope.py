@@ -1,14 +1,15 @@
 """One stack during one pass: its stored rows, its bound template, and the nodes settled so far."""
 
+import contextlib
 import functools
-import operator
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from heatlite.engine.context import Context
 from heatlite.engine.node import Node
-from heatlite.errors import nearest
+from heatlite.errors import HeatliteError, nearest
+from heatlite.plugin.failure import describe
 from heatlite.plugin.host import ChildDefinition
 from heatlite.plugin.resource import Resource
 from heatlite.plugin.stack import TemplateStack
@@ -37,9 +38,6 @@ class Scope:
         self.nodes: dict[str, Node] = {}
         #: In a survey, a resource without a node is faulty; in a walk, it was not reached.
         self.surveying = False
-        #: How many stacks of the tree are known to be just like this one.
-        self._copies = 1
-        self._types_compared: set[str] = set()
 
     def bind_root(self) -> None:
         library = self.context.library
@@ -108,26 +106,22 @@ class Scope:
             self.owner.scope.location(self.owner.name) if self.owner else Location(template.file)
         )
         context.count(record, len(self.bound.resources), where)
-        if self.owner and self.owner.scope.surveying and not stored:
-            # Groups of groups are refused at their first member, not once the limit is reached.
-            self._copies = self.owner.scope._copies * self.owner.scope._alike(self.owner.name)
-            at_least = self._copies * len(self.bound.resources)
-            context.limits.enforce("max_resources", at_least, "the number of resources", where)
-
-    def _alike(self, name: str) -> int:
-        """At least how many new resources are built just like this one. Counts once for a type."""
-        one = self.bound.resources[name]
-        if one.type in self._types_compared or self.bound.environment.type_map.resources:
-            return 1
-        self._types_compared.add(one.type)
-        form = operator.attrgetter("type", "properties", "metadata", "update_policy", "condition")
-        return 1 + sum(
-            other is not one and form(other) == form(one) and not self.stored.get(other.name)
-            for other in self.bound.resources.values()
-        )
+        context.library.spend_size(template.size, where)
 
     def location(self, name: str) -> Location:
         return self.bound.resources[name].location
+
+    @contextlib.contextmanager
+    def blaming(self, name: str) -> Iterator[None]:
+        """Around a call of a resource's plugin: a bug in it becomes a `TemplateError`."""
+        try:
+            yield
+        except (HeatliteError, InvalidValue, NotKnownYet, RecursionError):
+            raise
+        except Exception as error:
+            resource = self.bound.resources[name]
+            cause = f"the plugin of {resource.type} failed: {describe(error)}"
+            raise TemplateError(Fault(resource.location, cause)) from error
 
     @functools.cached_property
     def stored(self) -> dict[str, list[Row]]:
@@ -190,7 +184,10 @@ class Scope:
             if not rows:
                 return None
             node = Node(self, name, max(rows, key=lambda row: row.current))
-        return Unknown() if node is None else question(node)
+        if node is None:
+            return Unknown()
+        with self.blaming(name) if self.surveying else contextlib.nullcontext():
+            return question(node)
 
 
 def stored_node(context: Context, row: Row) -> Node:

@@ -5,8 +5,9 @@ It collects every fault, the changes, and the checks that need a cloud.
 
 import graphlib
 
+from heatlite.engine.census import refuse_excess
 from heatlite.engine.context import Context
-from heatlite.engine.decision import Action
+from heatlite.engine.decision import Action, Decision
 from heatlite.engine.node import Node
 from heatlite.engine.planner import Planner
 from heatlite.engine.scope import Scope
@@ -17,7 +18,7 @@ from heatlite.plugin.registry import Registry
 from heatlite.plugin.stack import StackResource
 from heatlite.store.records import Stack
 from heatlite.template.definition import Definition, Library
-from heatlite.template.faults import Fault, InvalidValue, LimitExceeded, TemplateError
+from heatlite.template.faults import Fault, InvalidValue, TemplateError
 from heatlite.template.limits import Limits
 from heatlite.template.review import as_warnings, review, undeclared_defaults
 from heatlite.template.values import NotKnownYet, is_known, same
@@ -54,9 +55,12 @@ class Survey:
     def root(self, context: Context) -> Scope:
         scope = Scope(context, context.tree.root)
         try:
-            scope.bind_root()
-            self._stack(scope)
-            self._review(context)
+            with context.library.totalling():
+                refuse_excess(context)
+            with context.library.totalling():
+                scope.bind_root()
+                self._stack(scope)
+                self._review(context)
             templates = [entered.bound.template for entered, _ in self._entered]
             self.findings.faults += undeclared_defaults(context.library, templates)
         except TemplateError as error:
@@ -118,8 +122,14 @@ class Survey:
         wanted = want(scope, name, own)
         if wanted is None:
             return
-        node, decision = self.planner.plan(scope, name, wanted)
-        validate(scope, node.resource, wanted, own)
+        with own.collecting():
+            with scope.blaming(name):
+                node, decision = self.planner.plan(scope, name, wanted)
+                resource = node.resource
+            validate(scope, resource, wanted, own)
+            self._planned(node, decision, own)
+
+    def _planned(self, node: Node, decision: Decision, own: Findings) -> None:
         everything = decision.action in (Action.CREATE, Action.REPLACE)
         self.findings.checks += [
             c for c in own.checks if everything or c.subject in decision.changed
@@ -127,12 +137,14 @@ class Survey:
         if decision.refusal is not None:
             self._fault(node, decision.refusal)
         if isinstance(node.resource, StackResource):
-            self._nested(node, node.resource)
-        scope.nodes[name] = node
+            with self.findings.collecting():
+                self._nested(node, node.resource)
+        node.scope.nodes[node.name] = node
 
     def _nested(self, node: Node, resource: StackResource) -> None:
         try:
-            definition = resource.child_definition()
+            with node.scope.blaming(node.name):
+                definition = resource.child_definition()
             if not is_known([definition.template, [m.type for m in definition.members.values()]]):
                 raise NotKnownYet
             if definition.partial:
@@ -148,10 +160,6 @@ class Survey:
                 raise NotKnownYet
         except NotKnownYet:
             self.planner.uncertain(node)
-        except LimitExceeded:
-            raise
-        except TemplateError as error:
-            self.findings.faults += error.faults
         except InvalidValue as error:
             self._fault(node, error)
 

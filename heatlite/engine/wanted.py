@@ -1,8 +1,9 @@
 """Works out what a bound template wants of each resource, and in which order."""
 
+import contextlib
 import functools
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -33,6 +34,16 @@ class Findings:
     def raise_errors(self) -> None:
         if errors := [fault for fault in self.faults if not fault.warning]:
             raise TemplateError(*dict.fromkeys(errors))
+
+    @contextlib.contextmanager
+    def collecting(self) -> Iterator[None]:
+        """Keep the faults of a `TemplateError`, and go on unless it is past a limit."""
+        try:
+            yield
+        except LimitExceeded:
+            raise
+        except TemplateError as error:
+            self.faults += error.faults
 
     def add_checks(self, scope: Scope, checks: Sequence[Check]) -> None:
         """Run the constraints that need no cloud, and keep the others."""
@@ -98,7 +109,7 @@ def want(scope: Scope, name: str, findings: Findings) -> Wanted | None:
     external_id = resolved(definition.external_id)
     properties = checked("properties", kind.Properties)
     if external_id is None:
-        findings.faults += properties.faults
+        findings.faults += as_warnings(properties.faults) if unread else properties.faults
         findings.add_checks(scope, properties.checks)
     elif issubclass(kind, StackResource):
         cause = "a nested stack or a group cannot have an external_id"
@@ -141,7 +152,8 @@ def validate(scope: Scope, resource: Resource, wanted: Wanted, findings: Finding
     """The plugin's own checks, as far as the values are known."""
     try:
         if wanted.external_id is None:
-            resource.validate()
+            with findings.collecting(), scope.blaming(resource.name):
+                resource.validate()
     except NotKnownYet:
         pass
     except InvalidValue as error:
@@ -168,7 +180,7 @@ def _deletion_policy(
 def dependencies(scope: Scope, findings: Findings) -> dict[str, set[str]]:
     """What each resource requires. A cycle is a fault, and is cut so that checking can go on."""
     required = {name: scope.bound.requirements(name) for name in scope.bound.resources}
-    for name, other in _implicit(scope):
+    for name, other in _implicit(scope, findings):
         required[name].setdefault(other, False)
     graph = {name: set(others) for name, others in required.items()}
     weak = {(name, other) for name in graph for other in graph[name] if not required[name][other]}
@@ -186,7 +198,7 @@ class _ByName(Unbuilt):
         return resource
 
 
-def _implicit(scope: Scope) -> list[tuple[str, str]]:
+def _implicit(scope: Scope, findings: Findings) -> list[tuple[str, str]]:
     needs: list[tuple[str, Hashable]] = []
     providers: dict[Hashable, list[str]] = defaultdict(list)
     for name, definition in scope.bound.resources.items():
@@ -195,16 +207,17 @@ def _implicit(scope: Scope) -> list[tuple[str, str]]:
             kind = plugin_of(scope, name)[2]
             if kind.needs is Resource.needs and kind.provides is Resource.provides:
                 continue
-            given = scope.bound.resolve(definition.properties, _ByName())
+            given, faults = scope.bound.evaluate(definition.properties, _ByName())
+            if not all(fault.warning for fault in faults):
+                continue
             locate = functools.partial(definition.locate, "properties")
             values = CheckedProperties(kind.Properties, given, locate).values
-            sketch = kind(name, kind.Properties(values))
-            for key in sketch.provides():
-                providers[key].append(name)
-            needs += [(name, key) for key in sketch.needs()]
-        except LimitExceeded:
-            raise
-        except (InvalidValue, TemplateError, NotKnownYet):
+            with findings.collecting(), scope.blaming(name):
+                sketch = kind(name, kind.Properties(values))
+                for key in sketch.provides():
+                    providers[key].append(name)
+                needs += [(name, key) for key in sketch.needs()]
+        except (InvalidValue, NotKnownYet):
             # Any fault is reported when the resource's turn comes.
             continue
     return [

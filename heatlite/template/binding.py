@@ -196,7 +196,8 @@ class BoundTemplate:
             self.secrets.add(given)
         as_property = self._as_properties and origin == "given"
         try:
-            value = parameter.accept(given, self.library.limits, as_property=as_property)
+            with self.library.spending_time(parameter.location):
+                value = parameter.accept(given, self.library.limits, as_property=as_property)
         except InvalidValue as error:
             cause = self.secrets.mask(f"parameter {parameter.name!r} {error}")
             self.faults.append(Fault(self._where(parameter.name, origin), cause))

@@ -1,6 +1,9 @@
 """All that a user supplies for a stack, and the files in it as parsed templates."""
 
-from collections.abc import Container
+import contextlib
+import time
+from collections import defaultdict
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -34,6 +37,33 @@ class Library:
         self.limits = limits
         self._templates: dict[str, Template | tuple[Fault, ...]] = {}
         self._environment: Environment | None = None
+        self._totals: dict[str, float] | None = None
+
+    @contextlib.contextmanager
+    def totalling(self) -> Iterator[None]:
+        """Keep the limits on totals for one pass over the tree. A walk makes many passes."""
+        self._totals = defaultdict(float)
+        try:
+            yield
+        finally:
+            self._totals = None
+
+    def spend_size(self, size: int, at: Location) -> None:
+        self._spend("max_total_value_size", size, "the size of all values", at)
+
+    @contextlib.contextmanager
+    def spending_time(self, at: Location) -> Iterator[None]:
+        start = time.thread_time()
+        try:
+            yield
+        finally:
+            seconds = time.thread_time() - start
+            self._spend("max_total_expression_seconds", seconds, "the time of all expressions", at)
+
+    def _spend(self, limit: str, amount: float, what: str, at: Location) -> None:
+        if self._totals is not None:
+            self._totals[limit] += amount
+            self.limits.enforce(limit, self._totals[limit], what, at)
 
     def find(self, reference: str, referrer: str) -> str:
         """The name in `files` of what the file `referrer` calls `reference`.

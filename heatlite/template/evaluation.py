@@ -98,6 +98,7 @@ class Evaluation:
         """Call this before making something of that size."""
         self._spent += size
         self.enforce("max_value_size", self._spent, "the size of what functions make of a value")
+        self.bound.library.spend_size(size, self.at)
 
     def enforce(self, limit: str, amount: int, what: str) -> None:
         self.limits.enforce(limit, amount, what, self.at)

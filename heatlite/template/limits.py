@@ -19,18 +19,24 @@ class Limits:
     max_value_size: int = option(
         64 * 2**20, "Bytes that functions make for one resource or output.", minimum=1
     )
+    max_total_value_size: int = option(
+        512 * 2**20, "Bytes in the values of a stack and all its nested stacks.", minimum=1
+    )
     max_repeat_items: int = option(100_000, "Items that one repeat makes.", minimum=1)
     max_yaql_items: int = option(200, "Items in a collection that yaql goes through.", minimum=1)
-    max_yaql_memory: int = option(10_000, "Bytes in one value within yaql.", minimum=1)
+    max_yaql_memory: int = option(1_000_000, "Bytes in one value within yaql.", minimum=1)
     max_expression_seconds: int = option(
         1, "Seconds of processor time for one yaql expression or allowed_pattern.", minimum=1
+    )
+    max_total_expression_seconds: int = option(
+        60, "Seconds of processor time for all of them in checking one stack.", minimum=1
     )
     max_nested_stack_depth: int = option(10, "Levels of stacks below the root.", minimum=0)
     max_resources: int = option(
         25_000, "Resources in a stack, with those of all its nested stacks.", minimum=1
     )
 
-    def enforce(self, name: str, amount: int, what: str, location: Location) -> None:
+    def enforce(self, name: str, amount: float, what: str, location: Location) -> None:
         if amount > getattr(self, name):
             raise self.exceeded(name, what, location)
 

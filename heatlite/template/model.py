@@ -1,6 +1,7 @@
 """A parsed template, the same for both dialects. Parsing finds all that is wrong with its outline."""
 
 import functools
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,7 +14,7 @@ from heatlite.template.functions.references import missing
 from heatlite.template.limits import Limits
 from heatlite.template.outline import Part
 from heatlite.template.parameters import Parameter
-from heatlite.template.values import Unknown, describe
+from heatlite.template.values import Unknown, describe, measure
 from heatlite.template.versions import LATEST, VERSION_KEYS, VERSIONS, Version, spellings
 
 DELETION_POLICIES = ("Delete", "Retain", "Snapshot")
@@ -82,6 +83,10 @@ class Template:
     conditions: dict[str, Condition] = field(default_factory=dict)
     mappings: dict[str, Any] = field(default_factory=dict)
     source: Any = None
+
+    @functools.cached_property
+    def size(self) -> int:
+        return measure(self.source, math.inf)[0]
 
     @functools.cached_property
     def parameter_names(self) -> frozenset[str]:

@@ -71,7 +71,7 @@ class Parameter:
             violation = rule.violation(value)
         else:
             try:
-                with bounds.processor_time(limits.max_expression_seconds):
+                with bounds.within(limits.max_expression_seconds):
                     violation = rule.violation(value)
             except bounds.OutOfTime:
                 raise limits.exceeded("max_expression_seconds", "a pattern's time", at) from None

@@ -48,6 +48,11 @@ def _check_syntax(arguments: Any, version: Version) -> None:
 
 
 def _yaql(arguments: Any, run: "Evaluation") -> Any:
+    with run.bound.library.spending_time(run.at):
+        return _evaluate(arguments, run)
+
+
+def _evaluate(arguments: Any, run: "Evaluation") -> Any:
     from yaql.language import exceptions, expressions
 
     parsed = _parsed(expect(arguments.get("expression"), str, "the expression"))
@@ -59,9 +64,8 @@ def _yaql(arguments: Any, run: "Evaluation") -> Any:
     }
     statement = expressions.Statement(parsed.expression, engine.copy(options))
     try:
-        with (
-            bounds.more_memory(_WORKING_MEMORY + 4 * limits.max_yaql_memory),
-            bounds.processor_time(limits.max_expression_seconds),
+        with bounds.within(
+            limits.max_expression_seconds, _WORKING_MEMORY + 4 * limits.max_yaql_memory
         ):
             result = statement.evaluate({"data": data}, context.create_child_context())
             return json.loads(json.dumps(result, default=_plain))

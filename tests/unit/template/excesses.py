@@ -30,6 +30,12 @@ def _chained(levels, first, step):
     return _holding(*(f"{{type: OS::Heat::Value, properties: {{value: {v}}}}}" for v in values))
 
 
+def _named(type_name, end):
+    """A resource whose property `p` is the stack's own with that ending."""
+    return f"{{type: {type_name}, properties: {{p: {{list_join: ['-', [{{get_param: p}}, '{end}']]}}}}}}"
+
+
+_TAKES_P = "parameters: {p: {type: string, default: x}}"
 _NOTHING = "{type: OS::Heat::None}"
 _HUNDRED = list(range(100))
 
@@ -71,6 +77,47 @@ EXCESSES = {
         "max_resources",
         {f"t{n or ''}.yaml": _holding(*[f"{{type: t{n + 1}.yaml}}"] * 10) for n in range(9)}
         | {"t9.yaml": _holding(_NOTHING)},
+    ),
+    "groups of 1000 x 1000 that all differ": (
+        "max_resources",
+        {
+            "t.yaml": _holding(_group(1000, "{type: u.yaml, properties: {p: '%index%', n: 1000}}")),
+            "u.yaml": _holding(_group("{get_param: n}", _named("OS::Heat::None", "%index%")))
+            + "parameters: {p: {type: string}, n: {type: number}}",
+        },
+    ),
+    "a wide group of small templates": (
+        "max_resources",
+        {
+            "t.yaml": _holding(_group(13_000, "{type: u.yaml, properties: {p: '%index%'}}")),
+            "u.yaml": _holding(_NOTHING) + _TAKES_P,
+        },
+    ),
+    "templates of three templates that all differ": (
+        "max_resources",
+        {
+            f"t{n or ''}.yaml": _holding(*(_named(f"t{n + 1}.yaml", end) for end in "abc"))
+            + _TAKES_P
+            for n in range(9)
+        }
+        | {"t9.yaml": _holding(_NOTHING) + _TAKES_P},
+    ),
+    "a long text in every member": (
+        "max_total_value_size",
+        {
+            "t.yaml": _holding(_group(20_000, _named("OS::Heat::None", "%index%" + "x" * 2**20)))
+            + _TAKES_P
+        },
+    ),
+    "many texts, each within the limit": (
+        "max_total_value_size",
+        {
+            "t.yaml": _chained(
+                90,
+                "x" * 2**20,
+                "{str_replace: {template: %s, params: {a: {get_attr: [r0, value]}}}}" % ("a" * 50),
+            )
+        },
     ),
     "a repeat of a hundred million": (
         "max_repeat_items",

@@ -1,9 +1,14 @@
 """No function can make the engine spend unbounded time or memory."""
 
+import itertools
 import json
 import resource
 import signal
+import subprocess
+import sys
+import textwrap
 
+import mock
 import testtools
 
 from heatlite.template.limits import Limits
@@ -57,7 +62,7 @@ class FunctionLimitsTest(testtools.TestCase):
         self.assertPastLimit("max_nesting", template({"if": ["c0", 1, 2]}, conditions=conditions))
 
     def test_yaql_is_bounded_in_items_memory_and_time(self):
-        before = resource.getrlimit(resource.RLIMIT_AS), signal.getsignal(signal.SIGVTALRM)
+        before = resource.getrlimit(resource.RLIMIT_DATA), signal.getitimer(signal.ITIMER_VIRTUAL)
         for option, expression in (
             ("max_yaql_items", "sequence().sum()"),
             ("max_yaql_memory", "'a' * 1000000000"),
@@ -66,8 +71,46 @@ class FunctionLimitsTest(testtools.TestCase):
             ("max_expression_seconds", "('a' * 60 + 'b') =~ '(a+)+$'"),
         ):
             self.assertPastLimit(option, template({"yaql": {"expression": expression}}))
-        after = resource.getrlimit(resource.RLIMIT_AS), signal.getsignal(signal.SIGVTALRM)
+        after = resource.getrlimit(resource.RLIMIT_DATA), signal.getitimer(signal.ITIMER_VIRTUAL)
         self.assertEqual(before, after)
+
+    def test_yaql_takes_a_text_as_long_as_users_bring(self):
+        call = {"yaql": {"expression": "$.data.toUpper().len()", "data": "x" * 200_000}}
+        self.assertEqual([], faults(template(call)))
+
+    def test_values_and_expressions_count_together(self):
+        text = template(*[{"str_replace": {"template": "a" * 99, "params": {"a": "b" * 999}}}] * 9)
+        self.assertEqual([], faults(text, limits=Limits(max_total_value_size=2_000_000)))
+        self.assertPastLimit(
+            "max_total_value_size", text, limits=Limits(max_total_value_size=500_000)
+        )
+        with mock.patch("heatlite.template.definition.time") as clock:
+            clock.thread_time.side_effect = itertools.count(step=0.9)
+            call = {"yaql": {"expression": "1"}}
+            self.assertEqual([], faults(template(*[call] * 60)))
+            self.assertPastLimit("max_total_expression_seconds", template(*[call] * 70))
+
+    def test_the_bounds_blame_no_other_thread_and_harm_none(self):
+        script = """
+            import hashlib, os, signal, threading
+            from heatlite.template import bounds
+
+            def elsewhere():
+                with bounds.within(0.001, 1):
+                    hashlib.sha512(bytes(2**26)).digest()
+                done.append(True)
+
+            done = []
+            with bounds.within(0.05, 2**28):
+                for _ in range(3):
+                    thread = threading.Thread(target=elsewhere)
+                    thread.start()
+                    thread.join()
+            os.kill(os.getpid(), signal.SIGVTALRM)
+            print(len(done))
+        """
+        said = subprocess.check_output([sys.executable, "-c", textwrap.dedent(script)], text=True)
+        self.assertEqual("3\n", said)
 
     def test_a_limit_of_yaql_can_be_raised(self):
         text = template({"yaql": {"expression": "range(300).sum()"}})

@@ -84,6 +84,24 @@ class LimitsTest(testtools.TestCase):
             lab.apply({"resources": resources}, name="other")
             self.assertEqual(12, len(lab.resources("other")))
 
+    def test_stacks_of_one_template_are_each_counted_with_their_own_values(self):
+        kid = {
+            "parameters": {"n": {"type": "number", "default": 0}},
+            "resources": {
+                "g": group({"get_param": "n"}, NOTHING),
+                "f": group({"Fn::Select": ["n", {"resource_facade": "metadata"}]}, NOTHING),
+            },
+            "heat_template_version": "2015-04-30",
+        }
+        small = {"type": "k.yaml", "metadata": {"n": 0}}
+        large = {"type": "k.yaml", "metadata": {"n": 9}, "properties": {"n": 9}}
+        for order in ([large, small, small], [small, small, large]):
+            with Lab(limits=Limits(max_resources=27)) as lab:
+                lab.apply(
+                    {"resources": dict(zip("abc", order, strict=True))}, files={"k.yaml": kid}
+                )
+                self.assertEqual(27, len(lab.resources()))
+
     def test_stacks_nest_as_deep_as_the_limit_and_no_deeper(self):
         files = {f"{n}.yaml": {"resources": {"k": {"type": f"{n + 1}.yaml"}}} for n in range(11)}
         files["11.yaml"] = {"resources": {"k": NOTHING}}
