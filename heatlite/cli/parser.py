@@ -21,7 +21,10 @@ class _Parser(argparse.ArgumentParser):
 
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
-    return build().parse_args(argv or ["--help"])
+    parser = build()
+    if not argv:
+        parser.exit(2, parser.format_help())
+    return parser.parse_args(argv)
 
 
 def build() -> argparse.ArgumentParser:

@@ -61,6 +61,11 @@ class EndingTest(CommandTest):
         said = self.heatlite("list -f json", 1, stdout=FailingStream(errno.ENOSPC)).stderr
         self.assertEqual("heatlite: cannot write to standard output: ENOSPC\n", said)
 
+    def test_no_command_is_bad_usage_and_lists_the_commands(self):
+        result = self.heatlite("", status=2)
+        self.assertEqual("", result.stdout)
+        self.assertIn("apply", result.stderr)
+
     def test_a_state_folder_that_is_a_file(self):
         self.write("file", "")
         for line in ("list", "simulator", "delete s --simulate"):
