@@ -79,7 +79,9 @@ class PluginGuideTest(testtools.TestCase):
             )
 
     def test_the_assertions_in_its_other_examples_hold(self):
-        with_a_lab, with_tasks = self.blocks[2:]
+        with_rest, with_a_lab, with_tasks = self.blocks[2:]
         exec(with_a_lab, {})
-        with Lab():
+        with Lab() as lab:
+            exec(with_rest, defined := {})
+            self.assertEqual(1, len(defined["make_network"](lab.cloud)))
             exec(with_tasks, {})
