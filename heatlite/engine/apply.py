@@ -3,6 +3,7 @@
 import functools
 
 from heatlite.engine import snapshots, targets
+from heatlite.engine.decision import is_valuable
 from heatlite.engine.moves import undo_moves
 from heatlite.engine.observer import Observer
 from heatlite.engine.operation import Workshop
@@ -11,6 +12,9 @@ from heatlite.engine.tree import Tree
 from heatlite.engine.walk import Walk
 from heatlite.store.records import Stack
 from heatlite.template.definition import Definition
+
+#: The stake of letting a rollback undo all since the last good target.
+ROLLBACK = "rollback"
 
 
 class Apply:
@@ -23,6 +27,7 @@ class Apply:
         self._observer = observer
         action = "RESTORE" if request.snapshot else "UPDATE" if tree.root.last_good else "CREATE"
         self._walk = Walk(workshop, tree, action, observer)
+        self._owned = [row for row in tree.all_rows() if not row.external]
 
     def __call__(self) -> Walk:
         """Returns the walk that ended the operation."""
@@ -30,6 +35,10 @@ class Apply:
         snapshot = snapshots.find_snapshot(tree, request.snapshot) if request.snapshot else None
         targets.set_target(self._workshop.store, tree, request.definition)
         forward.roll_back = request.rollback
+        accepted = set(tree.root.accepted)
+        forward.protected = {r for r in tree.all_rows() if is_valuable(r) and r.id not in accepted}
+        if request.rollback:
+            tree.root.accepted = sorted({*accepted, ROLLBACK})
         with self._observer.running(lambda: self._walk.interrupt()):
             forward.begin(request.timeout_minutes)
             reached = self._move(request.definition, snapshot)
@@ -56,9 +65,15 @@ class Apply:
         return reached
 
     def _roll_back(self) -> None:
-        root = self._tree.root
-        cause, failure = self._walk.stop_reason, root.failure
+        root, forward = self._tree.root, self._walk
+        cause, failure = forward.stop_reason, root.failure
         walk = self._walk = Walk(self._workshop, self._tree, "ROLLBACK", self._observer)
+        # What was only to be changed in place is not erased for the sake of going back.
+        walk.protected = forward.protected & {r for r, c in forward.chosen.items() if c.updates}
+        for row in self._owned:
+            if row.external:
+                row.external = False
+                self._tree.save(row)
         undo_moves(self._tree)
         root.accepted, root.target = [], root.last_good or root.target
         walk.begin(self._request.timeout_minutes)

@@ -8,8 +8,6 @@ from heatlite.engine.ownership import Ownership
 from heatlite.engine.plan import Plan
 from heatlite.engine.tree import Tree
 
-_EVERYTHING = ""
-
 
 def agree(
     ownership: Ownership,
@@ -30,13 +28,9 @@ def agree(
                 warned.add(warning)
         if tree.root.target == target:
             agreed.update(tree.root.accepted)
-        needed = {change.path for change in plan.changes if change.needs_consent}
-        if target is None:
-            # One consent covers the whole stack, with whatever running work still adds to it.
-            needed = {_EVERYTHING}
-        if needed - agreed:
+        if plan.stakes - agreed:
             observer.confirm(plan)
-            agreed.update(needed)
+            agreed.update(plan.stakes)
         tree.root.accepted = sorted(agreed)
         return tree
 

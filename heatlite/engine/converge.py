@@ -8,15 +8,17 @@ from dataclasses import replace
 
 from heatlite.engine.decision import Action, Decision, Wanted, decide
 from heatlite.engine.node import Node
-from heatlite.engine.operation import Operation
+from heatlite.engine.operation import Choice, Operation
 from heatlite.engine.scope import Scope, stored_node
-from heatlite.engine.steps import guarded, hook
+from heatlite.engine.steps import guarded, hook, unplanned
 from heatlite.engine.wanted import Findings, dependencies, validate, want
 from heatlite.errors import HeatliteError
+from heatlite.plugin.resource import Impact
 from heatlite.plugin.stack import StackResource
 from heatlite.scheduler import DependencyTaskGroup, Task, green
+from heatlite.scheduler.doorbell import doorbell
 from heatlite.store.records import COMPLETE, IN_PROGRESS, Row
-from heatlite.template.faults import TemplateError
+from heatlite.template.faults import InvalidValue, TemplateError
 
 
 class Converge:
@@ -52,10 +54,7 @@ class Converge:
         for name, definition in bound.resources.items():
             rows = scope.stored[name]
             if arriving := tree.arrivals.pop(scope.prefix + name, None):
-                origin = ".".join(row.name for row in tree.lineage(arriving))
-                tree.root.moved_from[scope.prefix + name] = tree.root.moved_from.pop(origin, origin)
                 tree.relocate(arriving, scope.record, name)
-                tree.save(tree.root)
             if all(row.action == "INIT" and not row.started for row in rows):
                 self._operation.announce(scope, name, self._placeholder(name, definition.type), "")
 
@@ -89,13 +88,11 @@ class Converge:
         findings.raise_errors()
         assert wanted is not None
         decision = decide(rows, wanted, scope)
-        if decision.refusal is not None:
-            if self._operation.action != "ROLLBACK" or decision.row is None:
-                raise decision.refusal
+        if refusal := decision.refusal or self._without_consent(decision):
+            if not self._tree.going_back or decision.row is None:
+                raise refusal
             # One change that cannot be undone must not keep all the others from it.
-            self._operation.warn(
-                Node(scope, name, decision.row), f"not rolled back: {decision.refusal}"
-            )
+            self._operation.warn(Node(scope, name, decision.row), f"not rolled back: {refusal}")
             wanted = replace(wanted, properties=wanted.kind.Properties(decision.row.properties))
             decision = Decision(Action.KEEP, decision.row)
         self._operation.proceed()
@@ -104,12 +101,27 @@ class Converge:
         validate(scope, node.resource, wanted, findings)
         findings.raise_errors()
         creating = not node.row.created
+        if decision.row and decision.row is not node.row and wanted.deletion_policy == "Retain":
+            # A policy that comes with the replacement is meant for what it replaces.
+            decision.row.deletion_policy = "Retain"
+            self._tree.save(decision.row)
         if creating:
             yield from hook(self._operation, node, "pre-create", hooks)
         yield from self._carry_out(node, wanted, decision)
         node.row.hooks = sorted(hooks)
         scope.nodes[name] = node
         yield from hook(self._operation, node, "post-create" if creating else "post-update", hooks)
+
+    def _without_consent(self, decision: Decision) -> InvalidValue | None:
+        """The cloud or a late value may call for more than the plan could foresee."""
+        if not decision.needs_consent or decision.row not in self._operation.protected:
+            return None
+        if self._operation.action == "ROLLBACK" and decision.impact is not Impact.ERASES:
+            return None
+        cause = decision.why or f"a change of {', '.join(sorted(decision.causes))}"
+        return unplanned(
+            f"{'erased' if decision.action is Action.UPDATE else 'replaced'} ({cause})"
+        )
 
     def _carry_out(self, node: Node, wanted: Wanted, decision: Decision) -> Task:
         row, resource = node.row, node.resource
@@ -126,7 +138,7 @@ class Converge:
         self._make_current(row, self._scope.stored[node.name])
         self._tree.save(row)
 
-        self._operation.chosen[row], self._operation.claimed[row] = requires, claims
+        self._operation.chosen[row] = Choice(requires, claims, decision.action is Action.UPDATE)
         if decision.action is not Action.KEEP:
             yield from self._release_rivals(node, claims)
         yield from self._alone(row, self._build(node, wanted, decision, is_new))
@@ -135,17 +147,20 @@ class Converge:
         """Two resources may swap what they hold, and neither may release in the midst of its update."""
         busy = self._operation.busy
         while row in busy:
+            busy[row].add(doorbell())
+            doorbell().expect()
             yield
-        busy.add(row)
+        busy[row] = set()
         try:
             yield from task
         finally:
-            busy.discard(row)
+            for bell in busy.pop(row):
+                bell.ring()
 
     def _build(self, node: Node, wanted: Wanted, decision: Decision, is_new: bool) -> Task:
         row, resource = node.row, node.resource
         nested = isinstance(resource, StackResource)
-        requires, claims = self._operation.chosen[row], self._operation.claimed[row]
+        choice = self._operation.chosen[row]
         if (row.external or row.borrowed) and not row.created:
             yield from self._adopt(node)
         elif not is_new and (decision.action is Action.UPDATE or (nested and row.created)):
@@ -158,13 +173,13 @@ class Converge:
         if row.released:
             yield from resource.perform("reclaim")
             row.released = False
-        row.metadata, row.claims = wanted.metadata, claims
+        row.metadata, row.claims = wanted.metadata, choice.claims
         # A child's bad output fails only whoever reads it.
         with contextlib.suppress(TemplateError):
             row.reference = node.reference()
         # What a child has yet to clean up may still depend on the old.
         if not nested:
-            row.requires = requires
+            row.requires = choice.requires
         self._tree.save(row)
 
     def _begin(self, node: Node, wanted: Wanted) -> None:
@@ -200,7 +215,8 @@ class Converge:
         contested: dict[Row, set[str]] = {}
         for key in claims:
             for rival in self._tree.claimants(key):
-                if key not in self._operation.claimed.get(rival, ()):
+                choice = self._operation.chosen.get(rival)
+                if choice is None or key not in choice.claims:
                     contested.setdefault(rival, set()).add(key)
         for rival, keys in contested.items():
             yield from self._alone(rival, self._release(rival, keys))

@@ -64,6 +64,15 @@ class Decision:
     why: str | None = None
     refusal: InvalidValue | None = None
 
+    @property
+    def needs_consent(self) -> bool:
+        destroys = self.action not in (Action.KEEP, Action.CREATE, Action.UPDATE)
+        return (destroys or self.impact is Impact.ERASES) and is_valuable(self.row)
+
+
+def is_valuable(row: Row | None) -> bool:
+    return row is not None and row.created and not row.lost
+
 
 class Verdicts(Protocol):
     def as_built(self, row: Row) -> Resource:
@@ -92,6 +101,8 @@ def decide(rows: Sequence[Row], wanted: Wanted | None, verdicts: Verdicts) -> De
     if best.action is Action.REPLACE:
         # What is lost is the original, not a failed copy of it.
         best = _option(max(usable, key=lambda row: (row.created, row.current)), wanted, verdicts)
+    if best.action is Action.REPLACE and wanted.deletion_policy == "Retain":
+        best = replace(best, impact=Impact.NONE)
     if best.action.value in wanted.restricted and _is_whole(best) and best.refusal is None:
         cause = f"the environment restricts the action {best.action.value!r} for this resource"
         return replace(best, refusal=InvalidValue(cause, *sorted(best.causes)[:1]))

@@ -66,6 +66,9 @@ def find_drift(context: Context) -> dict[Row, Drift]:
 def prepare_repair(context: Context) -> None:
     """Mark what has drifted, so that the decision sees it as a change."""
     for row, drift in find_drift(context).items():
+        if not set(drift.properties) <= set(row.attempted):
+            # A new cause of loss needs a new consent.
+            context.tree.root.accepted = []
         if drift.deleted:
             row.lost, row.unhealthy = True, str(drift)
         row.attempted = sorted({*row.attempted, *drift.properties})

@@ -7,13 +7,12 @@ with an `Outcome`, whether it fails or not.
 import contextlib
 import dataclasses
 import functools
-import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from heatlite.cloud.cloud import Cloud
-from heatlite.engine import preflight, snapshots, targets, transfer
-from heatlite.engine.apply import Apply
+from heatlite.engine import guards, preflight, snapshots, targets, transfer
+from heatlite.engine.apply import ROLLBACK, Apply
 from heatlite.engine.consent import agree
 from heatlite.engine.context import Context
 from heatlite.engine.drift import Drift, find_drift, prepare_repair
@@ -30,7 +29,7 @@ from heatlite.engine.settings import EngineSettings
 from heatlite.engine.tree import Tree
 from heatlite.engine.views import StackView, Views, find_root, load_tree
 from heatlite.engine.walk import Walk
-from heatlite.errors import HeatliteError, Refused
+from heatlite.errors import Refused
 from heatlite.plugin.registry import Registry
 from heatlite.scheduler import green
 from heatlite.store.records import COMPLETE, FAILED, Stack
@@ -39,7 +38,6 @@ from heatlite.template.definition import Definition
 from heatlite.template.limits import Limits
 
 __all__ = ["Engine", "Outcome", "Request"]
-_STACK_NAME = re.compile(r"[a-zA-Z][a-zA-Z0-9_.-]{0,254}")
 _NOBODY = Observer()
 
 
@@ -65,7 +63,7 @@ class Engine:
 
     def apply(self, name: str, request: Request, observer: Observer = _NOBODY) -> Outcome:
         """Create the stack, update it, or continue what was interrupted."""
-        _check_name(name)
+        guards.check_name(name)
         target = targets.stored_form(self._store, request.definition)
         with Ownership(self._store, name) as ownership:
             tree = agree(ownership, lambda: self._propose(name, request), target, observer)
@@ -74,7 +72,7 @@ class Engine:
     def definition(self, name: str) -> Definition:
         """What the stack was last asked to be."""
         root = find_root(self._store, name)
-        _check_usable(root)
+        guards.check_usable(root)
         assert root.target is not None
         return targets.load_definition(self._store, root.target)
 
@@ -104,21 +102,23 @@ class Engine:
         """`action` is "suspend", "resume" or "check"."""
         with self._idle(name, action.upper(), observer) as walk:
             root = walk.tree.root
-            if action == "resume" and not root.suspended:
+            if action == "resume" and not (root.suspended or guards.is_partly_asleep(walk.tree)):
                 raise Refused(f"stack {name!r} is not suspended")
             if action == "suspend":
-                _check_settled(root)
+                guards.check_settled(root)
             if action == "check":
-                _check_awake(root)
+                guards.check_awake(root)
             root.suspended |= action == "suspend"
             with self._running(walk, observer):
-                if walk.perform(action) and action == "resume":
+                walk.perform(action)
+                # Even after a failure, since it may take an update to mend that.
+                if action == "resume" and not walk.interrupted:
                     root.suspended = False
             return _outcome(walk)
 
     def snapshot(self, name: str, snapshot_name: str, observer: Observer = _NOBODY) -> Outcome:
         with self._idle(name, "SNAPSHOT", observer) as walk:
-            _check_settled(walk.tree.root)
+            guards.check_settled(walk.tree.root)
             snapshot = snapshots.begin_snapshot(walk, snapshot_name)
             with self._running(walk, observer):
                 walk.in_snapshot(snapshot, functools.partial(snapshots.take, walk, snapshot))
@@ -126,7 +126,7 @@ class Engine:
 
     def restore(self, name: str, snapshot_name: str, observer: Observer = _NOBODY) -> Outcome:
         tree = load_tree(self._store, name)
-        _check_usable(tree.root)
+        guards.check_usable(tree.root)
         form = snapshots.find_snapshot(tree, snapshot_name).target
         assert form is not None
         definition = targets.load_definition(self._store, form)
@@ -174,7 +174,7 @@ class Engine:
 
     def drift(self, name: str) -> list[Drift]:
         tree = load_tree(self._store, name)
-        _check_usable(tree.root)
+        guards.check_usable(tree.root)
         return list(find_drift(self._context(tree)).values())
 
     def refreshed(self, name: str) -> StackView:
@@ -192,20 +192,35 @@ class Engine:
         return context
 
     def _propose(self, name: str, request: Request) -> tuple[Tree, Plan]:
-        _check_name(name)
+        guards.check_name(name)
         tree = load_tree(self._store, name) if self._store.roots(name) else Tree(Stack(name=name))
-        _check_usable(tree.root)
-        _check_awake(tree.root)
+        guards.check_usable(tree.root)
+        guards.check_awake(tree.root)
         context = self._context(tree)
         if request.repair:
             prepare_repair(context)
         for path in request.restart:
             prepare_restart(tree, path)
         prepare_moves(tree, request.moves)
+        tree.going_back = request.snapshot is not None
         plan = preflight.plan_apply(context, request.definition)
         if request.snapshot is not None:
             snapshots.plan_restore(tree, snapshots.find_snapshot(tree, request.snapshot), plan)
+        if request.rollback and tree.root.target != tree.root.last_good:
+            self._plan_rollback(name, plan)
         return tree, plan
+
+    def _plan_rollback(self, name: str, plan: Plan) -> None:
+        """It goes back past earlier changes that did not finish, whose work may be in use by now."""
+        context = self._context(load_tree(self._store, name))
+        form = context.tree.root.last_good
+        last_good = targets.load_definition(self._store, form) if form else None
+        if paths := preflight.lost_by_rollback(context, last_good):
+            plan.stakes.add(ROLLBACK)
+            plan.warnings.append(
+                "a rollback would also undo the unfinished change before this one, and replace or "
+                f"delete {', '.join(paths)}"
+            )
 
     def _remove(
         self, name: str, observer: Observer, save: Callable[[dict[str, Any]], None] | None
@@ -213,19 +228,24 @@ class Engine:
         def propose() -> tuple[Tree, Plan]:
             tree = load_tree(self._store, name)
             if save is not None:
-                _check_usable(tree.root)
-                _check_settled(tree.root)
+                guards.check_readable(tree.root)
                 for row in tree.all_rows():
                     row.deletion_policy = "Retain"
                     tree.save(row)
-            stacks = [tree.root, *tree.snapshots]
-            return tree, preflight.plan_removal(self._context(tree), stacks)
+            plan = preflight.plan_removal(self._context(tree), [tree.root, *tree.snapshots])
+            # One consent covers the whole stack, with whatever running work still adds to it.
+            plan.stakes = {"delete"} if save is None else {"delete", "abandon"}
+            return tree, plan
 
+        if save is not None and self._store.lock(name).is_held_elsewhere():
+            raise guards.busy(name)
         with Ownership(self._store, name) as ownership:
             tree = agree(ownership, propose, None, observer)
             root = tree.root
             if save is not None:
-                save(transfer.export(tree, self.definition(name)))
+                form = root.target or root.last_good
+                definition = targets.load_definition(self._store, form) if form else None
+                save(transfer.export(tree, definition))
             # What a lost key has sealed is of no more use.
             root.target, root.unopened = None, None
             walk = Walk(self.workshop, tree, "DELETE", observer)
@@ -245,11 +265,12 @@ class Engine:
         """For an action that waits its turn, where an update or a delete would supersede."""
         with Ownership(self._store, name) as ownership:
             if not ownership.try_acquire():
-                raise HeatliteError(
-                    f"another command is working on stack {name!r}: wait, or cancel it"
-                )
+                raise guards.busy(name)
             walk = Walk(self.workshop, load_tree(self._store, name), action, observer)
-            _check_usable(walk.tree.root)
+            guards.check_usable(walk.tree.root)
+            # What this action finds or does is a new cause of loss, and needs a new consent.
+            walk.tree.root.accepted = []
+            walk.tree.save(walk.tree.root)
             if needs_cloud:
                 self.workshop.cloud.forget()
                 walk.check_cloud()
@@ -271,30 +292,3 @@ class Engine:
 
 def _outcome(walk: Walk) -> Outcome:
     return Outcome(StackView(walk.tree.root, walk.secrets), walk.retained)
-
-
-def _check_name(name: str) -> None:
-    if not _STACK_NAME.fullmatch(name):
-        raise Refused(
-            f"{name!r} cannot name a stack: start with a letter, and use at most 255 letters, "
-            "digits, '_', '.' and '-'"
-        )
-
-
-def _check_usable(root: Stack) -> None:
-    if root.unopened is not None:
-        raise HeatliteError(
-            f"stack {root.name!r} was stored under another key file: restore that, or delete the stack"
-        )
-    if root.action == "DELETE":
-        raise Refused(f"stack {root.name!r} is being deleted: finish that with `heatlite delete`")
-
-
-def _check_awake(root: Stack) -> None:
-    if root.suspended:
-        raise Refused(f"stack {root.name!r} is suspended: run `heatlite resume` first")
-
-
-def _check_settled(root: Stack) -> None:
-    if root.last_good is None or root.target != root.last_good:
-        raise Refused(f"the last change of stack {root.name!r} is unfinished: apply it again first")

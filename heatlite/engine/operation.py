@@ -49,6 +49,16 @@ class Workshop:
     settings: EngineSettings
 
 
+@dataclass
+class Choice:
+    """What the walk wants of a row that it has settled on. Until that is done, the row itself
+    holds the old `requires` and `claims` too."""
+
+    requires: list[str]
+    claims: list[str]
+    updates: bool
+
+
 class Operation(Context):
     def __init__(self, workshop: Workshop, tree: Tree, action: str, observer: Observer) -> None:
         super().__init__(tree, workshop.registry, workshop.limits, workshop.cloud)
@@ -60,12 +70,11 @@ class Operation(Context):
         self.interrupted = False
         self.roll_back = False
         self.success_reason: str | None = None
-        #: The rows that the walk has settled on, each with the ids of those it now requires.
-        self.chosen: dict[Row, list[str]] = {}
-        #: What each of those rows still wants of its claims.
-        self.claimed: dict[Row, list[str]] = {}
-        #: The rows that are being built or are releasing something.
-        self.busy: set[Row] = set()
+        self.chosen: dict[Row, Choice] = {}
+        #: The rows that are being built or are releasing something, each with who waits for it.
+        self.busy: dict[Row, set[Doorbell]] = {}
+        #: The rows whose loss the user has not agreed to.
+        self.protected: set[Row] = set()
         self._observer = observer
         self._abort_at = math.inf
         self._has_taken = False

@@ -31,6 +31,8 @@ class Plan:
     warnings: list[str] = field(default_factory=list)
     #: Where the value of each of the root's parameters came from.
     parameter_origins: dict[str, str] = field(default_factory=dict)
+    #: What the user must agree to: the id of each row that may be lost, or a word for a whole act.
+    stakes: set[str] = field(default_factory=set)
 
 
 def difference(name: str, old: Any, new: Any, secrets: Secrets) -> str:

@@ -1,8 +1,9 @@
 """Turns decisions into a plan's changes, without touching a row."""
 
+from collections import defaultdict
 from dataclasses import replace
 
-from heatlite.engine.decision import Action, Decision, Wanted, decide
+from heatlite.engine.decision import Action, Decision, Wanted, decide, is_valuable
 from heatlite.engine.node import Node
 from heatlite.engine.plan import Change, difference, shown
 from heatlite.engine.scope import Scope
@@ -17,19 +18,27 @@ _REPLACING = (Action.REPLACE, Action.MAY_REPLACE)
 
 class Planner:
     def __init__(self) -> None:
-        self.changes: list[Change] = []
+        #: The ids of the rows that may be lost.
+        self.stakes: set[str] = set()
         #: The nodes that would be made or changed, each with the row that it would change in place.
         self.building: list[tuple[Node, Row | None]] = []
         self.services: set[str] = set()
         #: The rows whose data would be erased, and the nodes that would be new, by path.
         self.erased: dict[str, Row] = {}
         self.new: dict[str, Node] = {}
-        #: The plugin of every wanted resource, by path.
-        self.reached: dict[str, str] = {}
+        #: Every wanted resource, by path.
+        self.reached: dict[str, Wanted] = {}
+        self._changes: dict[str, list[Change]] = defaultdict(list)
+
+    @property
+    def changes(self) -> list[Change]:
+        return [change for changes in self._changes.values() for change in changes]
 
     def plan(self, scope: Scope, name: str, wanted: Wanted) -> tuple[Node, Decision]:
         rows = scope.stored.get(name, [])
         decision = decide(rows, wanted, scope)
+        if decision.refusal and decision.row and scope.context.tree.going_back:
+            decision = Decision(Action.KEEP, decision.row, why=f"not undone: {decision.refusal}")
         old, action = decision.row, decision.action
         nested = issubclass(wanted.kind, StackResource)
         reused = old if action not in _REPLACING else None
@@ -41,7 +50,7 @@ class Planner:
             row.physical_id = wanted.existing_id
         node.will_be_new = not row.created and not isinstance(wanted.existing_id, str)
         node.will_change = action is not Action.KEEP or nested
-        self.reached[node.path] = wanted.plugin
+        self.reached[node.path] = wanted
         if action is not Action.KEEP:
             self._need(wanted.kind.service)
             self.building.append((node, reused))
@@ -52,20 +61,21 @@ class Planner:
             if other is not old:
                 self.remove(scope, name, other, "a copy that is no longer wanted")
         if old is not None and action in _REPLACING:
-            self._remove_child(Node(scope, name, old))
+            kept = old.kept_in_cloud or wanted.deletion_policy == "Retain"
+            self._remove_child(Node(scope, name, old), kept)
         return node, decision
 
     def uncertain(self, node: Node) -> None:
         """A nested stack whose definition is not known yet: anything in it may go."""
         inner = Planner()
         inner._remove_child(node)
-        if losses := [change for change in inner.changes if change.needs_consent]:
-            impact = max(change.impact for change in losses)
+        if inner.stakes:
+            impact = max(change.impact for change in inner.changes)
             why = "what it holds is known only after apply"
-            self.changes = [change for change in self.changes if change.path != node.path]
-            self.changes.append(
+            self.stakes |= inner.stakes
+            self._changes[node.path] = [
                 Change(node.path, node.row.type, Action.MAY_REPLACE, impact, (why,), True)
-            )
+            ]
 
     def leftovers(
         self, scope: Scope, wanted_names: frozenset[str] = frozenset(), kept: bool = False
@@ -92,15 +102,19 @@ class Planner:
         if impact is Impact.ERASES:
             self.erased[node.path] = row
         reasons = (why,) if why else ()
-        self.changes.append(
-            Change(node.path, row.type, Action.DELETE, impact, reasons, row.created)
+        self._add(
+            Change(node.path, row.type, Action.DELETE, impact, reasons, is_valuable(row)), row
         )
         self._remove_child(node, kept)
 
     def _remove_child(self, node: Node, kept: bool = False) -> None:
         if node.has_child:
-            child = Scope(node.context, node.child.record, node)
-            self.leftovers(child, kept=kept or node.row.kept_in_cloud)
+            self.leftovers(Scope(node.context, node.child.record, node), kept=kept)
+
+    def _add(self, change: Change, row: Row | None) -> None:
+        self._changes[change.path].append(change)
+        if row is not None and change.needs_consent:
+            self.stakes.add(row.id)
 
     def _need(self, service: str | None) -> None:
         if service is not None:
@@ -118,24 +132,19 @@ class Planner:
                 else difference(name, before.get(name), after.get(name), secrets)
                 for name in sorted(decision.causes)
             ]
+        if old is not None and old.created and node.row is old:
+            if old.deletion_policy != wanted.deletion_policy:
+                policies = old.deletion_policy, wanted.deletion_policy
+                reasons.append(difference("deletion_policy", *policies, secrets))
+            if wanted.external_id is not None and not old.external:
+                reasons.append("becomes external, and is no longer changed or deleted")
         if old is not None and old.created and node.context.tree.arrivals.get(node.path) is old:
-            origin = ".".join(row.name for row in node.context.tree.lineage(old))
-            reasons.insert(0, f"moved from {origin}")
+            reasons.insert(0, f"moved from {node.context.tree.path(old)}")
         elif old is not None and not old.current and old.status == COMPLETE and node.row is old:
             reasons.insert(0, "goes back to the original")
         if decision.action is Action.KEEP:
             if not reasons:
                 return
             decision = replace(decision, action=Action.UPDATE)
-        destroys = decision.action in _REPLACING or decision.impact is Impact.ERASES
-        needs_consent = destroys and old is not None and old.created and not old.lost
-        self.changes.append(
-            Change(
-                node.path,
-                wanted.type,
-                decision.action,
-                decision.impact,
-                tuple(reasons),
-                needs_consent,
-            )
-        )
+        facts = decision.action, decision.impact, tuple(reasons), decision.needs_consent
+        self._add(Change(node.path, wanted.type, *facts), old)

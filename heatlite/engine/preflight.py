@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from heatlite.cloud.credentials import SERVICE_NAMES
 from heatlite.cloud.errors import CloudError
 from heatlite.engine.context import Context
-from heatlite.engine.moves import check_arrivals, suggest_moves
+from heatlite.engine.moves import check_arrivals, check_existing, suggest_moves, undo_moves
 from heatlite.engine.node import Node
 from heatlite.engine.plan import Plan
 from heatlite.engine.planner import Planner
@@ -30,8 +30,9 @@ def plan_apply(context: Context, target: Definition) -> Plan:
     planner = survey.planner
     _raise_errors(survey.faults(context))
     check_arrivals(context.tree, planner)
+    check_existing(context, planner)
     _check_services(context, planner)
-    plan = Plan(context.tree.root.name, planner.changes)
+    plan = Plan(context.tree.root.name, planner.changes, stakes=planner.stakes)
     plan.parameter_origins = dict(getattr(root.bound, "origins", {}))
 
     by_question = collections.defaultdict(list)
@@ -59,6 +60,18 @@ def plan_removal(context: Context, stacks: list[Stack]) -> Plan:
         planner.leftovers(Scope(context, stack))
     _check_services(context, planner)
     return Plan(context.tree.root.name, planner.changes)
+
+
+def lost_by_rollback(context: Context, last_good: Definition | None) -> list[str]:
+    """The paths of what a rollback would destroy even now. It spoils the tree for other uses."""
+    survey = Survey()
+    if last_good is None:
+        survey.planner.leftovers(Scope(context, context.tree.root))
+    else:
+        undo_moves(context.tree)
+        context.library = Library(last_good, context.limits)
+        survey.root(context)
+    return sorted({change.path for change in survey.planner.changes if change.needs_consent})
 
 
 def _raise_errors(faults: list[Fault]) -> None:

@@ -12,6 +12,7 @@ def prepare_restart(tree: Tree, path: str) -> None:
     if any(row.unhealthy == mark for row in tree.all_rows()):
         # This continues an earlier restart, whose replacements must not be replaced again.
         return
+    tree.root.accepted = []
     dependants: dict[str, list[Row]] = defaultdict(list)
     for row in tree.all_rows():
         for required in row.requires:

@@ -10,7 +10,7 @@ from heatlite.engine.graph import break_cycles
 from heatlite.engine.node import Node
 from heatlite.engine.operation import Operation
 from heatlite.engine.scope import Scope
-from heatlite.engine.steps import guarded, hook
+from heatlite.engine.steps import guarded, hook, unplanned
 from heatlite.errors import HeatliteError
 from heatlite.plugin.failure import ResourceFailure
 from heatlite.scheduler import DependencyTaskGroup, Task
@@ -102,7 +102,7 @@ def _over_rows(
         (row, other)
         for row, required in graph.items()
         for other in required
-        if other.id not in operation.chosen.get(row, ())
+        if row not in operation.chosen or other.id not in operation.chosen[row].requires
     }
     break_cycles(graph, weak=outdated)
 
@@ -118,6 +118,8 @@ def _over_rows(
 
 def _remove(operation: Operation, node: Node, *, retain: bool) -> Task:
     row, tree = node.row, operation.tree
+    if row in operation.protected and operation.action != "ROLLBACK":
+        raise unplanned("deleted")
     if row.started:
         yield from hook(operation, node, "pre-delete", row.hooks)
         if retain or row.kept_in_cloud:

@@ -76,6 +76,7 @@ def plan_restore(tree: Tree, snapshot: Stack, plan: Plan) -> None:
     why = f"goes back to its data in snapshot {snapshot.name}"
     planned = {change.path: index for index, change in enumerate(plan.changes)}
     for piece in tree.rows(snapshot):
+        plan.stakes.add(f"restore {snapshot.id}")
         if piece.name not in planned:
             plan.changes.append(
                 Change(piece.name, piece.type, Action.UPDATE, Impact.ERASES, (why,), True)

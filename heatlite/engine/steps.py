@@ -7,6 +7,7 @@ from heatlite.engine.operation import Operation
 from heatlite.plugin.failure import ResourceFailure
 from heatlite.scheduler import Task
 from heatlite.store.records import FAILED, IN_PROGRESS
+from heatlite.template.faults import InvalidValue
 
 
 def guarded(operation: Operation, node: Node, action: str, work: Callable[[], Task]) -> Task:
@@ -43,6 +44,10 @@ def _end_in_progress(node: Node, failure: ResourceFailure | None) -> bool:
             row.action, failure, failure is None or failure.transient
         )
     return bool(busy)
+
+
+def unplanned(fate: str) -> InvalidValue:
+    return InvalidValue(f"the plan did not say that it would be {fate}: apply again for a new plan")
 
 
 def hook(operation: Operation, node: Node, name: str, hooks: Container[str]) -> Task:

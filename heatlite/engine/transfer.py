@@ -15,8 +15,10 @@ from heatlite.template.definition import Definition
 _FORMAT = 1
 
 
-def export(tree: Tree, definition: Definition) -> dict[str, Any]:
-    """Holds secrets in clear."""
+def export(tree: Tree, definition: Definition | None) -> dict[str, Any]:
+    """Holds secrets in clear. Without a `definition` it only lists the objects."""
+    if definition is None:
+        return _stack(tree, tree.root)
     own = {
         "format": _FORMAT,
         "template": definition.template,

@@ -31,6 +31,8 @@ class Tree:
         #: Moves whose destination exists: either made earlier, or a mistake.
         self.doubtful_moves: dict[str, str] = {}
         self.takeovers: dict[str, Takeover] = {}
+        #: The target is an earlier one, so what cannot be undone stays, and holds up nothing else.
+        self.going_back = False
         self._children: dict[str, Stack] = {}
         self._rows: dict[str, dict[Row, None]] = defaultdict(dict)
         self._claimants: dict[str, dict[Row, None]] = defaultdict(dict)
@@ -64,6 +66,9 @@ class Tree:
         """The rows from the root stack down to this one."""
         owner_id = self._stacks[row.stack_id].owner_id
         return [*self.lineage(self._rows_by_id[owner_id]), row] if owner_id else [row]
+
+    def path(self, row: Row) -> str:
+        return ".".join(step.name for step in self.lineage(row))
 
     def with_physical_id(self, physical_id: str) -> Row | None:
         row = self._rows_by_physical_id.get(physical_id)

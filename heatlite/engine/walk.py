@@ -35,13 +35,19 @@ class Walk(Operation):
     def clean_up(self) -> bool:
         def clean_up() -> Task:
             for row in self.chosen:
-                row.borrowed = False
+                if row.borrowed:
+                    row.borrowed = False
+                    self.tree.save(row)
+            # The target has no place for these.
+            for row in self.tree.arrivals.values():
+                row.current = False
+                self.tree.save(row)
             # No row may go before the choices that made it needless are safe.
             self.commit()
             yield from rows.clean_up(self, Scope(self, self.tree.root))
-            for row, requires in self.chosen.items():
+            for row, choice in self.chosen.items():
                 if self.tree.holds(row):
-                    row.requires = requires
+                    row.requires = choice.requires
                     self.tree.save(row)
 
         return self.run(clean_up)

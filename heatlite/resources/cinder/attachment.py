@@ -76,6 +76,11 @@ class _BaseAttachment(Resource):
     def handle_delete(self) -> Task:
         return self._let_go(lambda link: True)
 
+    def reference(self) -> Any:
+        """Follows the property, so that a plan knows what it will be after an update."""
+        volume = self.props.volume
+        return super().reference() if volume is None else volume
+
     def claims(self) -> Iterable[str]:
         return self._wanted().claims
 
