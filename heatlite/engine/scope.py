@@ -8,7 +8,7 @@ from typing import Any
 
 from heatlite.engine.context import Context
 from heatlite.engine.node import Node
-from heatlite.errors import HeatliteError, nearest
+from heatlite.errors import HeatliteError
 from heatlite.plugin.failure import describe
 from heatlite.plugin.host import ChildDefinition
 from heatlite.plugin.resource import Resource
@@ -18,6 +18,7 @@ from heatlite.template import document
 from heatlite.template.binding import BoundTemplate, StackFacts
 from heatlite.template.environment import Environment
 from heatlite.template.faults import Fault, InvalidValue, Location, TemplateError
+from heatlite.template.functions.references import missing
 from heatlite.template.model import ResourceDefinition, Template
 from heatlite.template.values import NotKnownYet, Unknown
 
@@ -176,8 +177,7 @@ class Scope:
 
     def _ask(self, name: str, question: Callable[[Node], Any]) -> Any:
         if name not in self.bound.resources:
-            known = nearest(name, self.bound.resources)
-            raise InvalidValue(f"there is no resource {name!r}{known}")
+            raise InvalidValue(missing("resource", name, self.bound.resources))
         node = self.nodes.get(name)
         if node is None and not self.surveying:
             rows = [row for row in self.stored.get(name, ()) if row.created]

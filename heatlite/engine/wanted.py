@@ -70,10 +70,13 @@ def plugin_of(scope: Scope, name: str) -> tuple[str, str, type[Resource]]:
     definition = scope.bound.template.resources[name]
     found = scope.bound.environment.implementation(definition.type, name, definition.location)
     plugin = TEMPLATE if found.is_template else found.name
-    if plugin == TEMPLATE and not found.is_template:
-        raise InvalidValue(f"unknown resource type {plugin!r}")
-    if plugin not in scope.context.registry.types and is_heat_type(plugin):
-        raise InvalidValue(f"the resource type {plugin!r} is not supported yet")
+    if not found.is_template and plugin not in scope.context.registry.types:
+        if is_heat_type(plugin):
+            raise InvalidValue(f"the resource type {plugin!r} is not supported yet")
+        known = {*scope.context.registry.types.names(), *scope.bound.environment.type_map.types}
+        raise InvalidValue(
+            f"unknown resource type {plugin!r}{nearest(plugin, known - {definition.type})}"
+        )
     return found.name, plugin, scope.context.registry.plugin(plugin)
 
 

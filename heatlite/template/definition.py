@@ -131,4 +131,5 @@ def _is_environment(source: document.Map) -> bool:
     declared = source.get("parameters")
     entries = declared.values() if isinstance(declared, dict) else ()
     declares = any(isinstance(entry, dict) and "type" in entry for entry in entries)
-    return set(source) <= set(SECTIONS) and not declares
+    own = source.keys() & set(SECTIONS) - {"parameters"}
+    return bool(own or source.keys() <= set(SECTIONS)) and not declares

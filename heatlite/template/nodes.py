@@ -118,6 +118,10 @@ class Builder:
                 value, self._size - done.size_before, done.height
             )
         self._add(value, done.height, done.line)
+        if len(self._open) == 3 and self._open[1].items[-1:] in (["resources"], ["Resources"]):
+            # Reading a large file to its end would take seconds.
+            count, at = len(self._open[2].items) // 2, Location(self._file, done.line)
+            self._limits.enforce("max_resources", count, "the number of resources", at)
 
     def _add(self, value: Any, height: int, line: int) -> None:
         parent = self._open[-1]

@@ -7,6 +7,7 @@ from heatlite.errors import nearest
 from heatlite.template.faults import Fault, Location
 from heatlite.template.schema import Check, Property, Schema
 from heatlite.template.values import Unknown, describe, is_known
+from heatlite.template.versions import VERSIONS
 
 Path = tuple[str | int, ...]
 
@@ -63,7 +64,7 @@ class CheckedProperties:
                 empty(declared.kind) if value is None else convert_property(declared.kind, value)
             )
         except ValueError as error:
-            return self._fault(path, f"{subject} {error}, not {describe(value)}")
+            return self._fault(path, f"{subject} {error}, not {describe(value)}{_meant(value)}")
         if declared.schema is not None:
             value = self._map(declared.schema, value, path)
         elif declared.items is not None:
@@ -80,6 +81,14 @@ class CheckedProperties:
     def _fault(self, path: Path, cause: str, warning: bool = False) -> Unknown:
         self.faults.append(Fault(self._locate(*path), cause, warning))
         return Unknown()
+
+
+def _meant(value: Any) -> str:
+    """A misspelt function is a map with one key."""
+    if not isinstance(value, dict) or len(value) != 1:
+        return ""
+    (key,), functions = value, {name for version in VERSIONS for name in version.functions}
+    return "" if key in functions else nearest(key, functions)
 
 
 def _dotted(path: Path) -> str:

@@ -88,6 +88,16 @@ class Output(Schema):
     error_output: bool = prop("A value means that the deployment failed.", default=False)
 
 
+def _check_default(type_name: str, value: Any) -> None:
+    """Heat takes anything as `Json`, and less than a parameter does as `String` or `Boolean`."""
+    if type_name == "String" and not isinstance(value, str | int):
+        raise ValueError("must be a string")
+    if type_name == "Boolean" and str(value).lower() not in ("true", "false"):
+        raise ValueError("must be true or false")
+    if type_name != "Json":
+        convert_parameter(_TYPES[type_name], value)
+
+
 class _ToolProperties(Schema):
     group: str = prop("The tool on the server that applies it.", default="Heat::Ungrouped")
     options: dict[str, Any] | None = prop("Options for that tool.", default=None)
@@ -100,7 +110,7 @@ class _ToolConfig(Config):
         for index, each in enumerate(self.props.inputs or ()):
             if is_known([each.type, each.default]) and each.default not in (None, ""):
                 try:
-                    convert_parameter(_TYPES[each.type], each.default)
+                    _check_default(each.type, each.default)
                 except ValueError as error:
                     cause = f"the default of the input {each.name!r}: {error}"
                     raise InvalidValue(cause, "inputs", index, "default") from None

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from heatlite.template import bounds
 from heatlite.template.faults import InvalidValue
 from heatlite.template.functions.base import Function, expect, is_data, known, mapped, only_keys
+from heatlite.template.values import NotKnownYet
 from heatlite.template.versions import Version
 
 if TYPE_CHECKING:
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 
 #: yaql measures a value only once it has been made. This is the room for making it.
 _WORKING_MEMORY = 256 * 2**20
+#: A longer expression is parsed only when it runs, within its time.
+_QUICKLY_PARSED = 10_000
 
 
 @functools.cache
@@ -43,8 +46,9 @@ def _form(arguments: Any, version: Version) -> None:
 
 
 def _check_syntax(arguments: Any, version: Version) -> None:
-    if is_data(arguments["expression"]):
-        _parsed(expect(arguments["expression"], str, "the expression"))
+    written = arguments["expression"]
+    if is_data(written) and len(expect(written, str, "the expression")) <= _QUICKLY_PARSED:
+        _parsed(written)
 
 
 def _yaql(arguments: Any, run: "Evaluation") -> Any:
@@ -55,20 +59,22 @@ def _yaql(arguments: Any, run: "Evaluation") -> Any:
 def _evaluate(arguments: Any, run: "Evaluation") -> Any:
     from yaql.language import exceptions, expressions
 
-    parsed = _parsed(expect(arguments.get("expression"), str, "the expression"))
-    data, limits = known(arguments.get("data")), run.limits
+    expression, limits = expect(arguments.get("expression"), str, "the expression"), run.limits
     engine, context = _library()
     options = {
         "yaql.limitIterators": limits.max_yaql_items,
         "yaql.memoryQuota": limits.max_yaql_memory,
     }
-    statement = expressions.Statement(parsed.expression, engine.copy(options))
     try:
         with bounds.within(
             limits.max_expression_seconds, _WORKING_MEMORY + 4 * limits.max_yaql_memory
         ):
-            result = statement.evaluate({"data": data}, context.create_child_context())
+            statement = expressions.Statement(_parsed(expression).expression, engine.copy(options))
+            data = {"data": known(arguments.get("data"))}
+            result = statement.evaluate(data, context.create_child_context())
             return json.loads(json.dumps(result, default=_plain))
+    except (InvalidValue, NotKnownYet):
+        raise
     except bounds.OutOfTime:
         raise limits.exceeded("max_expression_seconds", "the time of yaql", run.at) from None
     # Heat has these two limits as well, and builds a stack whose output goes past them.

@@ -1,5 +1,6 @@
 """Functions that read something: parameters, resources, files, mappings, the stack around."""
 
+import bisect
 import functools
 import math
 from collections.abc import Container, Iterable
@@ -14,12 +15,18 @@ from heatlite.template.versions import Version
 if TYPE_CHECKING:
     from heatlite.template.evaluation import Evaluation
 
+_MANY_NAMES, _NEIGHBOURS = 200, 5
 _FACADE = ("metadata", "deletion_policy", "update_policy")
 _CFN_FACADE = ("Metadata", "DeletionPolicy", "UpdatePolicy")
 
 
 def missing(noun: str, name: Any, names: Iterable[str]) -> str:
-    return f"there is no {noun} {name!r}{nearest(name, names)}"
+    """Of many names, only the neighbours in the alphabet are compared: there may be as many faults."""
+    others = sorted(names)
+    if len(others) > _MANY_NAMES:
+        place = bisect.bisect(others, str(name))
+        others = others[max(place - _NEIGHBOURS, 0) : place + _NEIGHBOURS]
+    return f"there is no {noun} {name!r}{nearest(name, others)}"
 
 
 def _get_param(arguments: Any, run: "Evaluation") -> Any:

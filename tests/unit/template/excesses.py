@@ -60,6 +60,11 @@ EXCESSES = {
         "max_resources",
         {"t.yaml": _holding(*["{type: u.yaml}"] * 50), "u.yaml": _holding("{type: ./t.yaml}")},
     ),
+    "a file full of resources": ("max_resources", {"t.yaml": _holding(*[_NOTHING] * 100_000)}),
+    "an endless expression": (
+        "max_expression_seconds",
+        {"t.yaml": _value("{yaql: {expression: '" + "1+" * 10**6 + "1'}}")},
+    ),
     "a group of a billion": ("max_resources", {"t.yaml": _holding(_group(10**9, _NOTHING))}),
     "groups of 1000 x 1000 x 1000": (
         "max_resources",

@@ -1,5 +1,9 @@
 """What `validate` says, and how much it minds."""
 
+import difflib
+import json
+
+import mock
 import testtools
 
 from heatlite.template.faults import TemplateError
@@ -207,3 +211,29 @@ class RefusalTest(LabTest):
         self.assertEqual(
             ["a"], [c.path for c in self.lab.plan({"resources": {"a": value(1)}}).changes]
         )
+
+
+class HintsTest(testtools.TestCase):
+    def test_a_misspelt_function_and_a_misspelt_entry_of_the_registry(self):
+        template = hot("""
+            resources:
+              a: {type: Test::Box, properties: {text: {get_parm: p}}}
+              b: {type: Site::Databse}
+        """)
+        found = faults(template, environment="resource_registry: {Site::Database: Test::Box}")
+        self.assertEqual(
+            ["did you mean 'get_param'?", "did you mean 'Site::Database'?"],
+            [fault.split("; ")[-1] for fault in found],
+        )
+
+    def test_an_environment_with_a_misspelt_section_is_still_recognised(self):
+        (found,) = faults("parameter: {a: 1}\nresource_registry: {A::B: C::D}\n")
+        self.assertIn("this is an environment", found)
+
+    def test_many_missing_names_are_not_each_compared_with_all(self):
+        resources = {f"web{n}": {"type": "Test::Box", "depends_on": f"web{n}x"} for n in range(500)}
+        template = json.dumps({"heat_template_version": "rocky", "resources": resources})
+        with mock.patch("difflib.get_close_matches", wraps=difflib.get_close_matches) as compared:
+            found = faults(template)
+        self.assertIn("'web499x'; did you mean 'web499'?", found[499])
+        self.assertLess(sum(len(call.args[1]) for call in compared.call_args_list), 10_000)
