@@ -20,7 +20,7 @@ from heatlite.store.records import Stack
 from heatlite.template.definition import Definition, Library
 from heatlite.template.faults import Fault, InvalidValue, TemplateError
 from heatlite.template.limits import Limits
-from heatlite.template.review import as_warnings, review, undeclared_defaults
+from heatlite.template.review import as_warnings, review, undeclared_defaults, unreadable_entries
 from heatlite.template.values import NotKnownYet, is_known, same
 
 
@@ -63,6 +63,7 @@ class Survey:
                 self._review(context)
             templates = [entered.bound.template for entered, _ in self._entered]
             self.findings.faults += undeclared_defaults(context.library, templates)
+            self.findings.faults += unreadable_entries(context.library)
         except TemplateError as error:
             self.findings.faults += error.faults
         return scope

@@ -49,6 +49,15 @@ def undeclared_defaults(library: Library, used: Iterable[Template]) -> Iterator[
             yield Fault(environment.locations["parameter_defaults", key], cause, warning=True)
 
 
+def unreadable_entries(library: Library) -> Iterator[Fault]:
+    """Warn of the registry's templates that are not there. Using one is an error at that use."""
+    for target in library.environment().type_map.templates():
+        try:
+            library.find(target.name, target.location.file)
+        except InvalidValue as error:
+            yield Fault(target.location, str(error), warning=True)
+
+
 def _resource(
     bound: BoundTemplate, resource: ResourceDefinition, resolver: Resolver
 ) -> Iterator[Fault]:

@@ -230,6 +230,12 @@ class HintsTest(testtools.TestCase):
         (found,) = faults("parameter: {a: 1}\nresource_registry: {A::B: C::D}\n")
         self.assertIn("this is an environment", found)
 
+    def test_an_unused_entry_whose_file_is_missing_is_a_warning(self):
+        self.assertEqual(
+            ["env.yaml:1: warning: the file 'gone.yaml' was not found"],
+            faults(hot(""), environment="resource_registry: {Site::Gone: gone.yaml}"),
+        )
+
     def test_many_missing_names_are_not_each_compared_with_all(self):
         resources = {f"web{n}": {"type": "Test::Box", "depends_on": f"web{n}x"} for n in range(500)}
         template = json.dumps({"heat_template_version": "rocky", "resources": resources})

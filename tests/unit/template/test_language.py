@@ -55,6 +55,48 @@ class FunctionsTest(LabTest):
         self.assertEqual([None, 1], [stack.outputs[name]["value"] for name in outputs])
         self.assertIn("the index must be from 0 to 0", stack.outputs["bad"]["error"])
 
+    def test_a_failed_stack_has_the_outputs_that_resolve(self):
+        template = hot("""
+            resources:
+              good: {type: OS::Heat::Value, properties: {value: 1}}
+              bad: {type: OS::Heat::TestResource, depends_on: good, properties: {fail: true}}
+            outputs:
+              good: {value: {get_attr: [good, value]}}
+              bad: {value: {str_split: [",", a, 3]}}
+        """)
+        stack = self.lab.apply(template)
+        self.assertEqual("CREATE_FAILED", stack.record.state)
+        self.assertEqual(1, stack.outputs["good"])
+        self.assertIsNone(stack.record.outputs["bad"]["value"])
+        self.assertEqual(["bad"], list(stack.output_errors))
+
+    def test_select_takes_a_number_or_a_string_and_a_missing_key_is_empty(self):
+        calls = [[1, ["a", "b"]], ["1", ["a", "b"]], ["k", {"k": "v"}], ["x", {"k": "v"}]]
+        outputs = {"o": {"Value": [{"Fn::Select": call} for call in calls]}}
+        template = json.dumps({"AWSTemplateFormatVersion": "2010-09-09", "Outputs": outputs})
+        self.assertEqual({"o": ["b", "b", "v", ""]}, self.outputs(template))
+
+    def test_a_branch_that_is_not_taken_adds_no_dependency(self):
+        template = hot("""
+            resources:
+              a: {type: Test::Box, properties: {text: {if: [true, x, {get_resource: b}]}}}
+              b: {type: Test::Box, depends_on: a}
+        """)
+        self.assertEqual([], faults(template))
+        self.assertEqual({}, self.outputs(template))
+
+    def test_text_beyond_ascii_survives_in_parameters_constraints_and_faults(self):
+        template = hot("""
+            parameters:
+              größe: {type: string, constraints: [{allowed_values: [雪, é], description: 天気}]}
+            outputs: {ö: {value: {get_param: größe}}}
+        """)
+        self.assertEqual({"ö": "雪"}, self.outputs(template, parameters={"größe": "雪"}))
+        self.assertEqual(
+            ["t.yaml:3: parameter 'größe' must be one of 雪, é (天気); it is '雨'"],
+            faults(template, parameters={"größe": "雨"}),
+        )
+
     def test_pseudo_parameters_tell_of_the_stack(self):
         names = ("OS::stack_name", "OS::stack_id", "OS::project_id")
         stack = self.lab.apply({"outputs": {n: {"value": {"get_param": n}} for n in names}}).record
