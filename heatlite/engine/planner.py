@@ -99,6 +99,8 @@ class Planner:
             why = f"{row.physical_id} stays in the cloud"
         elif row.deletion_policy == "Snapshot":
             why = "after a backup, which stays in the cloud"
+        if scope.record.is_snapshot:
+            why = why or f"its copy in snapshot {scope.record.name}"
         if impact is Impact.ERASES:
             self.erased[node.path] = row
         reasons = (why,) if why else ()
@@ -123,7 +125,7 @@ class Planner:
     def _record(self, node: Node, decision: Decision) -> None:
         old, wanted, secrets = decision.row, node.wanted, node.context.secrets
         assert wanted is not None
-        reasons = [decision.why] if decision.why else []
+        reasons = [secrets.mask(decision.why)] if decision.why else []
         if old is not None and decision.causes:
             before, after = node.scope.as_built(old).props.as_dict(), wanted.properties.as_dict()
             reasons += [

@@ -50,7 +50,7 @@ def plan_apply(context: Context, target: Definition) -> Plan:
     faults = survey.faults(context)
     _raise_errors(faults)
     plan.warnings = [f"{fault.location}: {fault.cause}" for fault in faults]
-    plan.warnings += [*sorted(quota_warnings), *suggest_moves(planner)]
+    plan.warnings += [*context.secrets.mask(sorted(quota_warnings)), *suggest_moves(planner)]
     return plan
 
 

@@ -285,3 +285,31 @@ class WayOutTest(EngineTest):
         self.assertEqual(("RESTORE_COMPLETE", before), (outcome.stack.record.state, self.ids()))
         self.assertIn("cannot shrink", user.plans[0].changes[0].reasons[0])
         self.assertEqual(1, sum(call.path.endswith("/restore") for call in self.changing_calls()))
+
+
+class StoredStackTest(EngineTest):
+    def test_a_huge_property_is_shortened_in_a_plan_and_an_event(self):
+        self.apply(stack(a=thing()))
+        template = stack(a=thing(label="x" * 200_000, fail=True))
+        self.assertLess(len(self.lab.plan(template).changes[0].reasons[0]), 500)
+        self.assertEqual("UPDATE_FAILED", self.lab.apply(template).record.state)
+        self.assertLess(max(len(event.reason) for event in self.lab.events()), 65536)
+
+    def test_a_nested_stack_killed_midway_is_continued_and_deleted(self):
+        inputs = {"files": {"c.yaml": stack(v=volume(), w=volume())}}
+        template = stack(c={"type": "c.yaml"})
+        self.assertTrue(self.lab.crash(10, lambda: self.lab.apply(template, **inputs)))
+        self.assertEqual("CREATE_FAILED", self.states()["c"])
+        self.apply(template, **inputs)
+        self.assertEqual(2, len(self.lab.leaks()["volumes"]))
+        self.lab.delete()
+        self.assertEqual({}, self.lab.leaks())
+
+    def test_an_external_object_survives_removal_and_another_id(self):
+        client = self.lab.cloud.storage.client
+        ids = [client.volumes.create(1).id for _ in range(2)]
+        self.lab.clock.advance(60)
+        calls = self.changing_calls()
+        for template in (*(stack(v=external(one)) for one in ids), stack()):
+            self.apply(template)
+        self.assertEqual(calls, self.changing_calls())

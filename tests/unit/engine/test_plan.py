@@ -1,3 +1,6 @@
+from unittest import mock
+
+from heatlite.engine import moves
 from heatlite.engine.moves import parse_moves
 from heatlite.errors import Refused
 from heatlite.plugin import Impact
@@ -51,6 +54,13 @@ class PlanTest(EngineTest):
         self.apply(stack(c={"type": "c.yaml"}), files={"c.yaml": stack(v=volume())})
         changes = self.lab.plan(stack(c=thing())).changes
         self.assertIn(("c.v", Impact.ERASES), [(change.path, change.impact) for change in changes])
+
+    def test_deleting_a_snapshot_says_that_only_its_copies_go(self):
+        self.apply(stack(v=volume()))
+        self.lab.engine.snapshot("test", "first")
+        user = Asker()
+        self.lab.engine.delete_snapshot("test", "first", user)
+        self.assertEqual(("its copy in snapshot first",), user.plans[0].changes[0].reasons)
 
     def test_it_warns_when_a_quota_would_be_exceeded(self):
         self.lab.simulator.knobs.quotas.update(instances=2, gigabytes=5)
@@ -181,3 +191,14 @@ class MovesTest(EngineTest):
         self.assertIn(
             "moves.yaml:2:", str(self.assertRaises(TemplateError, self.moves, "a: b\nc: b"))
         )
+
+    def test_offering_moves_takes_work_in_proportion_to_their_number(self):
+        def many(prefix):
+            return stack(**{f"{prefix}{index}": thing(label=index) for index in range(300)})
+
+        self.apply(many("old"))
+        with mock.patch.object(moves, "_likeness", wraps=moves._likeness) as compared:
+            warnings = self.lab.plan(many("new")).warnings
+        self.assertLess(compared.call_count, 300 * 60)
+        offered = {warning.split("`")[1] for warning in warnings}
+        self.assertEqual({f"new{index}: old{index}" for index in range(300)}, offered)

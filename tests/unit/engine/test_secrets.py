@@ -1,7 +1,7 @@
 import hashlib
 
 from heatlite.template.faults import TemplateError
-from tests.unit.engine.base import EngineTest, stack, thing
+from tests.unit.engine.base import EngineTest, stack, thing, volume
 
 OLD, NEW = "correct-horse", "battery-staple"
 PASSWORD = {"get_param": "password"}
@@ -20,6 +20,23 @@ class SecretsTest(EngineTest):
         self.apply(with_password(a=thing(label=PASSWORD)), parameters={"password": OLD})
         self.assertEqual("******", self.lab.engine.views.stack("test").parameters["password"])
         self.assertEqual({"password": OLD}, self.lab.engine.definition("test").parameters)
+
+    def test_it_is_masked_as_an_id_and_in_a_quota_warning(self):
+        self.lab.simulator.knobs.quotas.update(gigabytes=5)
+        template = with_password(
+            a={"type": "Test::Thing", "external_id": PASSWORD}, v=volume({"get_param": "size"})
+        )
+        template["parameters"]["size"] = {"type": "number", "hidden": True}
+        plan = self.lab.plan(template, parameters={"password": OLD, "size": 7351})
+        self.assertEqual(1, len(plan.warnings))
+        self.assert_absent(plan, OLD, "7351")
+
+    def test_it_is_masked_in_drift(self):
+        template = with_password(v=volume(description=PASSWORD))
+        self.apply(template, parameters={"password": OLD})
+        self.lab.cloud.storage.client.volumes.update(self.ids()["v"], description=f"was {OLD}")
+        (drift,) = self.lab.engine.drift("test")
+        self.assertEqual({"description": ('"******"', '"was ******"')}, drift.properties)
 
     def test_it_is_in_no_stored_file(self):
         template = with_password(
