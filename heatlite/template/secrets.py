@@ -15,6 +15,7 @@ from heatlite.template.values import Unknown, leaves
 MASK = "******"
 # A shorter secret is masked only as a whole word, or it would blot out most messages.
 _PREFIX = 4
+_FEW = 50
 
 
 class Secrets:
@@ -64,9 +65,20 @@ class Secrets:
             else:
                 self._by_prefix.setdefault(form[:_PREFIX], []).append(form)
 
+    def _possible_starts(self, text: str) -> Iterable[int]:
+        """A search for each of a few secrets is far quicker than a look at each character."""
+        if len(self._by_prefix) > _FEW:
+            return range(len(text))
+        starts = []
+        for prefix in self._by_prefix:
+            start = -1
+            while (start := text.find(prefix, start + 1)) >= 0:
+                starts.append(start)
+        return sorted(starts)
+
     def _mask_text(self, text: str) -> str:
         parts, shown_from = [], 0
-        for start in range(len(text) - _PREFIX + 1):
+        for start in self._possible_starts(text):
             for secret in self._by_prefix.get(text[start : start + _PREFIX], ()):
                 if text.startswith(secret, start):
                     if start >= shown_from:

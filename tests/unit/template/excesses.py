@@ -136,6 +136,13 @@ EXCESSES = {
         "max_value_size",
         {"t.yaml": _chained(50, "text", "{list_join: ['', [@, @]]}")},
     ),
+    "a text that doubles beside a secret": (
+        "max_value_size",
+        {
+            "t.yaml": _chained(50, "text", "{list_join: ['', [@, @]]}")
+            + "parameters: {p: {type: string, hidden: true, default: sesame}}"
+        },
+    ),
     "a list that doubles": ("max_value_size", {"t.yaml": _chained(50, "text", "[@, @]")}),
     "a value that grows deeper": (
         "max_nesting",

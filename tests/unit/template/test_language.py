@@ -7,6 +7,7 @@ from pathlib import Path
 import testtools
 
 from heatlite.plugin import Unknown, convert_parameter
+from heatlite.template.secrets import Secrets
 from tests.unit.template.cases import mismatch
 from tests.unit.template.checking import LabTest, faults, hot, value
 
@@ -286,6 +287,11 @@ class SecretsTest(LabTest):
         for text, change in zip(derived, plan.changes, strict=True):
             self.assertIn("******", str(change.reasons))
             self.assertNotIn(text, str(change.reasons))
+
+    def test_overlapping_secrets_are_masked_alike_among_few_and_many(self):
+        for others in (0, 500):
+            secrets = Secrets(["aaaab", "abcde", *(f"{n:04}x" for n in range(others))])
+            self.assertEqual("a****** ******", secrets.mask("aaaaabcde abcde"))
 
     def test_no_fault_shows_a_hidden_value_or_a_part_of_it(self):
         template = hot("""

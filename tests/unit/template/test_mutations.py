@@ -165,7 +165,7 @@ def mutated(random):
 def validate(name, text):
     files = FILES | {"note": "text", name: text}
     root, environments = ("cfn", ()) if name == "cfn" else ("hot", ("first", "second"))
-    with bounds.processor_time(60):
+    with bounds.within(60):
         return find_faults(Definition(root, files, environments), REGISTRY, Limits())
 
 
