@@ -229,6 +229,9 @@ class Engine:
             tree = load_tree(self._store, name)
             if save is not None:
                 guards.check_readable(tree.root)
+                if "abandon" in tree.root.accepted:
+                    # The first file is whole, and a second would lack what is forgotten already.
+                    guards.check_usable(tree.root)
                 for row in tree.all_rows():
                     row.deletion_policy = "Retain"
                     tree.save(row)

@@ -184,6 +184,7 @@ class AbandonTest(EngineTest):
     def test_a_delete_finishes_an_interrupted_abandon_and_deletes_nothing(self):
         self.assertTrue(self.lab.crash(4, self.abandon))
         self.assertEqual("DELETE_FAILED", self.lab.engine.views.stack("test").record.state)
+        self.assertIn("heatlite delete", str(self.assertRaises(Refused, self.abandon)))
         self.lab.delete()
         self.assertEqual(self.built, self.lab.leaks())
 
