@@ -1,5 +1,6 @@
 """One call that takes a resource type through its whole life."""
 
+import dataclasses
 import functools
 import itertools
 from collections.abc import Callable, Iterator, Mapping
@@ -9,11 +10,18 @@ from typing import Any
 from heatlite.engine.decision import Action
 from heatlite.engine.views import StackView
 from heatlite.plugin import Resource
+from heatlite.simulator import Timings
 from heatlite.testing.lab import Lab
 
 _SUBJECT = "subject"
 _TYPE_UNDER_TEST = "Test::Subject"
 Properties = Mapping[str, Any]
+
+
+def brisk_lab(**arguments: Any) -> Lab:
+    """Each passing state lasts for about one poll. Further polls would only repeat a step."""
+    usual = dataclasses.asdict(Timings())
+    return Lab(timings=Timings(**{name: min(usual[name], 0.5) for name in usual}), **arguments)
 
 
 def check_lifecycle(
@@ -26,7 +34,7 @@ def check_lifecycle(
     resources: Mapping[str, Any] | None = None,
     files: Mapping[str, Any] | None = None,
     crashes: bool = True,
-    lab: Callable[..., Lab] = Lab,
+    lab: Callable[..., Lab] = brisk_lab,
 ) -> dict[str, Any]:
     """Create, update, replace, repair and delete a resource; raise `AssertionError` on any failure,
     duplicate or leak. Returns its attributes as they were after the create.

@@ -2,6 +2,7 @@
 
 from heatlite.errors import HeatliteError
 from heatlite.scheduler import green
+from heatlite.template.faults import TemplateError
 from tests.unit.resources.volume_base import FAILURE, SERVER, VolumeTest, attachment, volume
 
 LINKED = [("server", "data")]
@@ -52,7 +53,11 @@ class UpdateTest(VolumeTest):
             self.build(**attached())
 
         for step in self.crashes(before, lambda: self.attempt(**attached(size=2))):
-            self.build(**attached(size=2 - step % 2))
+            try:
+                self.build(**attached(size=2 - step % 2))
+            except TemplateError as refusal:
+                # The extend was over and on record, so going back is a shrink.
+                self.assertIn("cannot shrink", str(refusal))
             self.assertEqual((LINKED, "in-use"), (self.links(), self.data()["status"]), step)
             self.assertGreaterEqual(self.data()["size"], 2 - step % 2)
 
