@@ -15,5 +15,8 @@ class Refused(HeatliteError):
 def nearest(name: object, known: Iterable[str]) -> str:
     """A clause that offers the closest known name, or nothing if none is close."""
     by_folded = {candidate.casefold(): candidate for candidate in known}
-    matches = difflib.get_close_matches(str(name).casefold()[:200], by_folded, n=1, cutoff=0.7)
+    folded = str(name).casefold()[:200]
+    # One slip in a short name leaves less in common.
+    cutoff = 0.7 if len(folded) > 3 else 0.6
+    matches = difflib.get_close_matches(folded, by_folded, n=1, cutoff=cutoff)
     return f"; did you mean {by_folded[matches[0]]!r}?" if matches else ""

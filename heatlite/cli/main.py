@@ -1,5 +1,6 @@
 """The entry point. However a command ends, the user gets a message and an exit status."""
 
+import gc
 import io
 import os
 import signal
@@ -11,6 +12,8 @@ def main() -> int:
     # Before any other import, since those take most of a short command's time.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _leave)
+    # Most of what a command builds lives to its end, and collecting would go through it over and over.
+    gc.set_threshold(50_000)
     for name in ("stdin", "stdout", "stderr"):
         stream = getattr(sys, name)
         if stream is None:

@@ -14,11 +14,13 @@ from heatlite.cli.progress import Progress
 from heatlite.engine.decision import Action
 from heatlite.engine.engine import Engine, Outcome
 from heatlite.engine.observer import Observer
+from heatlite.engine.ownership import TAKE_OVER
 from heatlite.engine.plan import Plan
-from heatlite.engine.views import StackView
 from heatlite.errors import Refused
 from heatlite.scheduler import green, now
-from heatlite.store.records import Event
+from heatlite.store.records import Event, StoreError
+
+_AGAIN = "run the same command again"
 
 
 def operate(
@@ -28,7 +30,12 @@ def operate(
 ) -> int:
     began, user = now(), User(arguments)
     with open_engine(arguments, config) as engine:
-        outcome = work(engine, user)
+        try:
+            outcome = work(engine, user)
+        except StoreError as error:
+            if not user.has_begun:
+                raise
+            raise StoreError(f"{error}\nTo continue: remove the cause, and {_AGAIN}") from error
         calls = terminal.counted(engine.workshop.cloud.call_count(), "cloud call")
     view, seconds = outcome.stack, now() - began - user.seconds_asking
     try:
@@ -39,17 +46,21 @@ def operate(
             f"{view.record.state} in {seconds:.1f} s, with {calls}.",
         )
         if view.failed:
-            terminal.say(*_explanation(view, arguments, user.has_interrupted))
+            terminal.say(*_explanation(outcome, arguments, user.has_interrupted))
     return terminal.FAILED if view.failed else terminal.DONE
 
 
-def _explanation(view: StackView, arguments: Namespace, interrupted: bool) -> list[str]:
+def _explanation(outcome: Outcome, arguments: Namespace, interrupted: bool) -> list[str]:
+    view = outcome.stack
     record, command = view.record, functools.partial(report.command_line, arguments)
-    again = "run the same command again"
+    if outcome.stopped_by == TAKE_OVER:
+        # The stack is the newer command's now, and running this one again would undo that.
+        return [f"heatlite: {record.reason}"]
     if record.action == "CHECK":
         steps = [("To put it right:", command("apply", record.name, "--repair"))]
     else:
-        steps = [("To continue:", again if interrupted else f"remove the cause, and {again}")]
+        blameless = interrupted or outcome.stopped_by is not None
+        steps = [("To continue:", _AGAIN if blameless else f"remove the cause, and {_AGAIN}")]
     steps += [("To see what happened:", command("events", record.name))]
     if record.last_good is None and record.action != "DELETE":
         steps += [("To remove the stack:", command("delete", record.name))]
@@ -65,7 +76,7 @@ class User(Observer):
 
     def __init__(self, arguments: Namespace) -> None:
         self.seconds_asking = 0.0
-        self.has_interrupted = False
+        self.has_begun = self.has_interrupted = False
         self._arguments = arguments
         self._progress = Progress(arguments.name) if terminal.can_redraw() else None
         self._display = contextlib.ExitStack()
@@ -85,6 +96,7 @@ class User(Observer):
 
     @contextlib.contextmanager
     def running(self, interrupt: Callable[[], None]) -> Iterator[None]:
+        self.has_begun = True
         with green.on_termination(lambda: self._stop(interrupt)), self._display:
             if self._progress is not None:
                 from heatlite.cli.live import LiveTree

@@ -294,4 +294,4 @@ class Engine:
 
 
 def _outcome(walk: Walk) -> Outcome:
-    return Outcome(StackView(walk.tree.root, walk.secrets), walk.retained)
+    return Outcome(StackView(walk.tree.root, walk.secrets), walk.retained, walk.stopped_by)

@@ -68,6 +68,8 @@ class Operation(Context):
         self.stop_reason: str | None = None
         #: The user or another command wants it to end here, so no rollback follows.
         self.interrupted = False
+        #: The kind of the command from another process that stopped it.
+        self.stopped_by: str | None = None
         self.roll_back = False
         self.success_reason: str | None = None
         self.chosen: dict[Row, Choice] = {}
@@ -264,6 +266,8 @@ class Operation(Context):
     def _read_commands(self) -> None:
         store, done = self.workshop.store, []
         for command in store.commands(self.tree.root.name):
+            if command.kind in (TAKE_OVER, CANCEL) and self.stopped_by != TAKE_OVER:
+                self.stopped_by = command.kind
             if command.kind == TAKE_OVER:
                 self.interrupt("was superseded by a newer command")
             elif command.kind == CANCEL:

@@ -28,3 +28,5 @@ class Outcome:
 
     stack: StackView
     retained: Sequence[tuple[str, str]] = ()
+    #: The kind of the command from another process that stopped the operation.
+    stopped_by: str | None = None

@@ -57,9 +57,9 @@ class Stack(Record):
     #: Where the last failure was: `path`, `location`, `request_id`.
     failure: dict[str, Any] | None = None
     timeout_minutes: float | None = None
-    #: The paths whose loss the user has agreed to on the way to `target`.
+    #: What the user has agreed to on the way to `target`: the ids of rows, and names of acts.
     accepted: list[str] = field(default_factory=list)
-    #: Where moved resources were under `last_good`, by their present paths.
+    #: The path that each moved row had under `last_good`, by its id.
     moved_from: dict[str, str] = field(default_factory=dict)
     hidden_parameters: list[str] = field(default_factory=list)
     #: Definitions, with each file's digest in place of its text.

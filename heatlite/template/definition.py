@@ -51,6 +51,9 @@ class Library:
     def spend_size(self, size: int, at: Location) -> None:
         self._spend("max_total_value_size", size, "the size of all values", at)
 
+    def spend_repeats(self, count: int, at: Location) -> None:
+        self._spend("max_repeat_items", count, "the number of items that all repeats make", at)
+
     @contextlib.contextmanager
     def spending_time(self, at: Location) -> Iterator[None]:
         start = time.thread_time()

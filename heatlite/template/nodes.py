@@ -53,7 +53,7 @@ class Builder:
         self._open = [_Open("seq", 1, None, 0)]
         #: None while the anchored value is still open.
         self._anchors: dict[str, _Anchored | None] = {}
-        self._size = self._aliased_size = 0
+        self._size = self._aliased_size = self._scalars = 0
         self.warnings: list[Fault] = []
 
     @property
@@ -77,6 +77,10 @@ class Builder:
     def scalar(self, value: Any, length: int, line: int, anchor: str | None = None) -> None:
         size = length + _BYTES_PER_VALUE
         self._size += size
+        self._scalars += 1
+        if self._scalars > self._limits.max_file_values:
+            at = Location(self._file, line)
+            raise self._limits.exceeded("max_file_values", "the number of values in the file", at)
         if anchor:
             self._anchors[anchor] = _Anchored(value, size, 0)
         parent = self._open[-1]

@@ -69,13 +69,12 @@ class TestResource(Resource):
         yield from self._wait("delete")
 
     @attribute("output")
-    def output(self) -> str | None:
+    def output(self) -> str:
         """The `value`, once the resource is built."""
         TaskRunner(sleep, self.props.attr_wait_secs)()
-        return self.recall("value")
+        return str(self.props.value)
 
     def _work(self, action: str) -> Task:
-        self.remember("value", self.props.value)
         yield from self._wait(action)
         if self.props.fail:
             raise InvalidValue(f"Test Resource failed {self.name}")

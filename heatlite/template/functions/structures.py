@@ -107,6 +107,7 @@ def _repeat(arguments: Any, run: "Evaluation") -> list[Any]:
         raise InvalidValue("without permutations, the lists of for_each must be equally long")
     count = (math.prod if permutations else min)([len(items) for items in lists])
     run.enforce("max_repeat_items", count, "the number of items that repeat makes")
+    run.bound.library.spend_repeats(count, run.at)
     template = arguments.get("template")
     run.afford(count * measure(template, run.limits.max_value_size)[0])
     rows = itertools.product(*lists) if permutations else zip(*lists, strict=False)

@@ -162,6 +162,27 @@ class FailureTest(EngineTest):
         }
         self.assertEqual({"good": "here", "bad": None}, self.lab.apply(template).outputs)
 
+    def test_a_stack_in_progress_can_be_shown_with_its_earlier_outputs(self):
+        outputs = {"outputs": {"label": {"value": {"get_attr": ["a", "label"]}}}}
+        self.apply(stack(a=thing(label="old")) | outputs)
+        _, shown = self.meanwhile(
+            lambda: self.apply(stack(a=thing(label="new", seconds=9)) | outputs),
+            (1, lambda: self.lab.engine.views.stack("test")),
+        )
+        self.assertEqual(
+            ("UPDATE_IN_PROGRESS", {"label": "old"}), (shown.record.state, shown.outputs)
+        )
+
+    def test_one_slow_call_holds_up_no_other_stack(self):
+        self.lab.simulator.inject("block-storage", "GET", "^/volumes/.", latency=50, count=1)
+
+        def build(name):
+            self.apply(stack(v=volume()), name=name)
+            return self.now
+
+        slow, other = self.meanwhile(lambda: build("slow"), (0.1, lambda: build("other")))
+        self.assertTrue(other < 10 < 50 <= slow, (other, slow))
+
     def test_an_interrupt_stops_at_once_and_the_same_apply_continues(self):
         template, user = stack(a=thing(seconds=30)), Asker()
         stopped, _ = self.meanwhile(

@@ -1,7 +1,7 @@
 import hashlib
 
 from heatlite.template.faults import TemplateError
-from tests.unit.engine.base import EngineTest, stack, thing, volume
+from tests.unit.engine.base import EngineTest, server, stack, thing, volume
 
 OLD, NEW = "correct-horse", "battery-staple"
 PASSWORD = {"get_param": "password"}
@@ -47,6 +47,19 @@ class SecretsTest(EngineTest):
         stored = b"".join(path.read_bytes() for path in self.lab.folder.glob("heatlite.db*"))
         self.assertIn(b"cannot create ******", stored)
         self.assert_absent(stored, OLD, result.outputs["r"])
+
+    def test_no_built_in_type_stores_it_in_clear(self):
+        self.apply(
+            with_password(
+                test={"type": "OS::Heat::TestResource", "properties": {"value": PASSWORD}},
+                value={"type": "OS::Heat::Value", "properties": {"value": PASSWORD}},
+                config={"type": "OS::Heat::SoftwareConfig", "properties": {"config": PASSWORD}},
+                vm=server(admin_pass=PASSWORD, user_data=PASSWORD, metadata={"key": PASSWORD}),
+                disk=volume(description=PASSWORD, metadata={"key": PASSWORD}),
+            ),
+            parameters={"password": OLD},
+        )
+        self.assert_absent([path.read_bytes() for path in self.lab.folder.glob("heatlite.db*")])
 
     def test_a_plan_masks_old_and_new_through_a_group_and_a_child(self):
         child = stack(a=thing(label={"list_join": [":", ["root", {"get_param": "plain"}]]}))

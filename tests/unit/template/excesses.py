@@ -132,6 +132,17 @@ EXCESSES = {
             )
         },
     ),
+    "many repeats, each within the limit": (
+        "max_repeat_items",
+        {
+            "t.yaml": _chained(
+                200,
+                "x",
+                f"{{repeat: {{template: x, for_each: {dict.fromkeys('ab', _HUNDRED)}}}}}",
+            )
+        },
+    ),
+    "a million tiny values": ("max_file_values", {"t.yaml": _value("[" + "a," * 10**6 + "]")}),
     "a text that doubles": (
         "max_value_size",
         {"t.yaml": _chained(50, "text", "{list_join: ['', [@, @]]}")},
