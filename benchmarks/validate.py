@@ -81,12 +81,12 @@ def main() -> int:
     (base, _), (typical, _) = best([BASELINE, validate(TYPICAL)], rounds)
     print(f"typical: {typical:.3f} s, {typical / base:.2f} x {base:.3f} s (at most {MOST_START})")
     with tempfile.TemporaryDirectory() as folder:
-        least, small, large = best([validate(generated(folder, n)) for n in (1, 250, 2500)], rounds)
+        least, small, large = best([validate(generated(folder, n)) for n in (1, 500, 5000)], rounds)
     met = not heavy and typical <= MOST_START * base
     for index, unit in enumerate(("s", "MB")):
         growth = (large[index] - least[index]) / (small[index] - least[index])
         print(
-            f"2, 500, 5,000 resources: {least[index]:.2f}, {small[index]:.2f}, {large[index]:.2f}"
+            f"2, 1,000, 10,000 resources: {least[index]:.2f}, {small[index]:.2f}, {large[index]:.2f}"
             f" {unit}; {growth:.1f} x beyond the start (at most {MOST_GROWTH})"
         )
         met = met and growth <= MOST_GROWTH

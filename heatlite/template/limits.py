@@ -9,7 +9,7 @@ from heatlite.template.faults import Fault, LimitExceeded, Location
 @dataclass(frozen=True)
 class Limits:
     max_template_size: int = option(4 * 2**20, "Bytes in one template or other file.", minimum=1)
-    max_file_values: int = option(250_000, "Keys and plain values in one file.", minimum=1)
+    max_file_values: int = option(400_000, "Keys and plain values in one file.", minimum=1)
     max_files: int = option(5_000, "Files that one stack is made of.", minimum=1)
     max_total_size: int = option(64 * 2**20, "Bytes in all files of one stack.", minimum=1)
     max_fetch_seconds: int = option(30, "Seconds to fetch one file from a URL.", minimum=1)
@@ -28,8 +28,8 @@ class Limits:
     )
     max_yaql_items: int = option(200, "Items in a collection that yaql goes through.", minimum=1)
     max_yaql_memory: int = option(1_000_000, "Bytes in one value within yaql.", minimum=1)
-    max_expression_seconds: int = option(
-        1, "Seconds of processor time for one yaql expression or allowed_pattern.", minimum=1
+    max_expression_seconds: float = option(
+        0.5, "Seconds of processor time for one yaql expression or allowed_pattern.", minimum=0.01
     )
     max_total_expression_seconds: int = option(
         60, "Seconds of processor time for all of them in checking one stack.", minimum=1

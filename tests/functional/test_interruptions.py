@@ -43,7 +43,9 @@ class BusyStackTest(FunctionalTest):
     def test_a_newer_apply_supersedes(self):
         self.assertEqual("CREATE_IN_PROGRESS", self.stack()["stack_status"])
         self.assertEqual("CREATE_COMPLETE", self.apply(self.name, self.file)["stack_status"])
-        self.assertIn("superseded", self.finish(self.running, status=1).stderr)
+        said = self.finish(self.running, status=1).stderr
+        self.assertIn("superseded", said)
+        self.assertNotIn("To continue", said)
         self.assertEqual(2, len(self.volumes(self.name)))
 
     def test_a_delete_stops_the_apply_and_removes_what_it_made(self):

@@ -2,9 +2,16 @@
 
 import contextlib
 
+import testtools
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 
 from heatlite.engine.decision import Action
 from heatlite.engine.views import load_tree
@@ -156,12 +163,14 @@ class Lives(RuleBasedStateMachine):
                 assert len(set(held.get(kind, ())) - stored) <= unsure
 
 
-LivesTest = Lives.TestCase
-LivesTest.settings = settings(
-    max_examples=40,
-    stateful_step_count=8,
-    derandomize=True,
-    database=None,
-    deadline=None,
-    suppress_health_check=list(HealthCheck),
-)
+class LivesTest(testtools.TestCase):
+    def test_the_cloud_the_store_and_the_plan_always_agree(self):
+        seeded = settings(
+            max_examples=40,
+            stateful_step_count=8,
+            derandomize=True,
+            database=None,
+            deadline=None,
+            suppress_health_check=list(HealthCheck),
+        )
+        run_state_machine_as_test(Lives, settings=seeded)
