@@ -28,6 +28,7 @@ class Apply:
         action = "RESTORE" if request.snapshot else "UPDATE" if tree.root.last_good else "CREATE"
         self._walk = Walk(workshop, tree, action, observer)
         self._owned = [row for row in tree.all_rows() if not row.external]
+        self._was_settled = tree.root.target == tree.root.last_good
 
     def __call__(self) -> Walk:
         """Returns the walk that ended the operation."""
@@ -68,8 +69,9 @@ class Apply:
         root, forward = self._tree.root, self._walk
         cause, failure = forward.stop_reason, root.failure
         walk = self._walk = Walk(self._workshop, self._tree, "ROLLBACK", self._observer)
-        # What was only to be changed in place is not erased for the sake of going back.
-        walk.protected = forward.protected & {r for r, c in forward.chosen.items() if c.updates}
+        # Nothing is erased for the sake of going back, except to undo an earlier unfinished change.
+        updated = {row for row, choice in forward.chosen.items() if choice.updates}
+        walk.protected = forward.protected if self._was_settled else forward.protected & updated
         for row in self._owned:
             if row.external:
                 row.external = False

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from heatlite.errors import HeatliteError
 from heatlite.plugin.host import ChildDefinition, StoredMember
 from heatlite.scheduler import Task
-from heatlite.store.records import FAILED, Stack
+from heatlite.store.records import FAILED, IN_PROGRESS, Stack
 from heatlite.template.values import NotKnownYet, Unknown, measure
 
 if TYPE_CHECKING:
@@ -73,9 +73,11 @@ class ChildStack:
                 row.metadata,
                 row.reference,
                 row.created,
-                row.status == FAILED or row.unhealthy is not None,
+                (row.status == FAILED and not row.interrupted) or row.unhealthy is not None,
                 row.created_at,
                 leaving=not row.current,
+                # After a crash, a plan sees the first and the walk the second.
+                interrupted=row.status == IN_PROGRESS or (row.status == FAILED and row.interrupted),
             )
             for row in rows
             if row.current or row.action != "DELETE"

@@ -188,6 +188,9 @@ class Converge:
         row.action, row.status, row.interrupted = "CREATE", IN_PROGRESS, False
         row.physical_id = wanted.existing_id
         row.borrowed = wanted.external_id is None and wanted.takeover_id is not None
+        if node.is_spare:
+            self._tree.root.accepted = [*self._tree.root.accepted, row.id]
+            self._tree.save(self._tree.root)
         if takeover := self._tree.takeovers.get(node.path):
             row.data, row.secret_data = dict(takeover.data), dict(takeover.secret_data)
             row.intents = dict(takeover.intents)

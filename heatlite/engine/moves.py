@@ -62,7 +62,9 @@ def prepare_moves(tree: Tree, moves: Moves) -> None:
             if not row or not row.created or row.external or row.physical_id != origin.physical_id:
                 tree.takeovers[path] = origin
         elif path in rows:
-            if origin in rows and origin != path:
+            # A move that has been made may leave a copy behind until the clean-up.
+            made = rows[path].id in tree.root.moved_from
+            if origin in rows and rows[origin].current and origin != path and not made:
                 tree.doubtful_moves[path] = origin
         elif origin in rows:
             row = rows[origin]

@@ -57,6 +57,11 @@ class Node:
     def has_child(self) -> bool:
         return self.context.tree.child(self.row) is not None
 
+    @property
+    def is_spare(self) -> bool:
+        owner = self.scope.owner
+        return self.name in self.scope.spares or (owner is not None and owner.is_spare)
+
     def reference(self) -> Any:
         nested = isinstance(self.resource, StackResource)
         if nested and not self.child.is_bound:

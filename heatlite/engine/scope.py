@@ -39,6 +39,7 @@ class Scope:
         self.nodes: dict[str, Node] = {}
         #: In a survey, a resource without a node is faulty; in a walk, it was not reached.
         self.surveying = False
+        self.spares: set[str] = set()
 
     def bind_root(self) -> None:
         library = self.context.library
@@ -72,6 +73,7 @@ class Scope:
                 # Without the resource's path, so that all members of a group share one fault.
                 at = holder.locate("type") if found.is_template else locate()
                 raise TemplateError(Fault(at, str(error))) from None
+        self.spares = {name for name, member in definition.members.items() if member.spare}
         given = definition.parameters
         if isinstance(given, Unknown):
             given = {parameter: Unknown() for parameter in template.parameters}

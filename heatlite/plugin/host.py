@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 class Member:
     """A resource of a generated stack. Its values are final: no function in them is resolved.
 
-    One that is `untouched` stays as it is stored, even if it has failed.
+    One that is `untouched` stays as it is stored, even if it has failed. A `spare` serves only
+    during this update, so deleting it again needs no consent.
     """
 
     type: str
@@ -24,11 +25,13 @@ class Member:
     metadata: Any = None
     depends_on: tuple[str, ...] = ()
     untouched: bool = False
+    spare: bool = False
 
 
 @dataclass(frozen=True)
 class StoredMember:
-    """A resource that a child stack has now. One that is `leaving` awaits the clean-up."""
+    """A resource that a child stack has now. One that is `leaving` awaits the clean-up. One whose
+    action was `interrupted` has not failed, but may not be working."""
 
     type: str
     properties: dict[str, Any]
@@ -38,10 +41,11 @@ class StoredMember:
     failed: bool
     created_at: float
     leaving: bool
+    interrupted: bool = False
 
     @property
     def sound(self) -> bool:
-        return self.created and not self.failed and not self.leaving
+        return self.created and not (self.failed or self.leaving or self.interrupted)
 
 
 @dataclass(frozen=True)

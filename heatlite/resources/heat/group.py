@@ -92,7 +92,8 @@ class Group(StackResource):
         taken = {*final.members, *others, *self.reserved_names()}
         new = list(itertools.islice(free_names(taken), lacking - len(spares)))
         if new:
-            yield from self._step(final, {name: self.member(name) for name in new}, spares)
+            members = {name: dataclasses.replace(self.member(name), spare=True) for name in new}
+            yield from self._step(final, members, spares)
         return spares + new
 
     def _step(self, final: ChildDefinition, batch: Mapping[str, Member], spares: list[str]) -> Task:

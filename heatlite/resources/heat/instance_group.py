@@ -87,7 +87,11 @@ class InstanceGroup(Group):
         self._configuration()
         stored = self.child.stored_members()
         best_first = sorted(
-            in_order(stored), key=lambda name: (stored[name].failed, not stored[name].sound)
+            in_order(stored),
+            key=lambda name: (
+                stored[name].failed,
+                stored[name].leaving or not stored[name].created,
+            ),
         )
         names = itertools.islice(itertools.chain(best_first, free_names(stored)), self.props.size)
         rolls = self.host.update_policy.get("RollingUpdate") is not None

@@ -160,6 +160,20 @@ class RollbackTest(EngineTest):
         self.assertEqual(["a-1"], list(self.things))
         self.assertIn("a: not rolled back", user.warnings[0])
 
+    def test_it_does_not_erase_the_user_of_something_that_it_replaces(self):
+        def template(**properties):
+            cheap = {"type": "Test::Cheap", "properties": properties}
+            return stack(cheap=cheap, data=thing(model=ref("cheap")))
+
+        cheap_type = self._thing_type()
+        cheap_type.loss = Impact.NONE
+        self.lab = self.new_lab({"Test::Cheap": cheap_type})
+        self.apply(template())
+        data, user = self.ids()["data"], Asker(agree=False)
+        self.lab.apply(template(fail=True), rollback=True, observer=user)
+        self.assertIn(data, self.things)
+        self.assertIn("data: not rolled back", user.warnings[0])
+
     def test_it_asks_before_it_may_erase_what_an_earlier_failed_change_built(self):
         for name, first in (("created", None), ("updated", stack())):
             if first is not None:

@@ -88,6 +88,17 @@ class UpdateTest(EngineTest):
         actions = [event.action for event in self.lab.events()]
         self.assertEqual(["CREATE"] * 3 + ["UPDATE"] * 12, actions)
 
+    def test_a_stack_outlives_its_flavor_and_key_pair(self):
+        client = self.lab.cloud.compute.client
+        self.lab.simulator.invent("key pair", "mine")
+        template = stack(s=server(key_name="mine"))
+        self.apply(template)
+        client.keypairs.delete("mine")
+        self.lab.simulator.remove("flavors", client.flavors.find(name="m1.tiny").id)
+        self.assertFalse(self.lab.engine.refreshed("test").failed)
+        self.apply(template)
+        self.assertEqual((False, {}), (self.lab.delete().failed, self.lab.leaks()))
+
     def test_a_stack_outlives_its_image(self):
         template = stack(s=server())
         self.apply(template)
