@@ -5,6 +5,7 @@ import functools
 from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from heatlite.cloud.collection import Collection
 from heatlite.cloud.compute import Compute
 from heatlite.cloud.credentials import Credentials
 from heatlite.cloud.errors import CloudError
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from heatlite.cloud.session import Session
 
 T = TypeVar("T")
+C = TypeVar("C", bound=Collection)
 
 
 class Cloud:
@@ -34,13 +36,14 @@ class Cloud:
         self.invent = invent
         self._load_credentials = credentials
         self._services: dict[str, Rest] = {}
+        self._collections: dict[Hashable, Any] = {}
         self._answers: dict[Hashable, Any] = {}
         self._asking: dict[Hashable, Any] = collections.defaultdict(green.semaphore)
         self._operations = 0
         self.compute = Compute(self)
         self.storage = BlockStorage(self)
         self.network = Networking(self)
-        self.images = Images(self)
+        self.images = self.collection(Images)
 
     @functools.cached_property
     def credentials(self) -> Credentials:
@@ -70,6 +73,12 @@ class Cloud:
         if service not in self._services:
             self._services[service] = Rest(self.session, self.credentials, service)
         return self._services[service]
+
+    def collection(self, kind: type[C], *parents: str) -> C:
+        """The one instance of a `Collection`, so that all who wait on it share its polls."""
+        if (kind, parents) not in self._collections:
+            self._collections[kind, parents] = kind(self, *parents)
+        return self._collections[kind, parents]
 
     def has(self, service: str) -> bool:
         return self.rest(service).endpoint() is not None

@@ -25,8 +25,9 @@ class Collection(abc.ABC):
     noun: ClassVar[str]
     status_key: ClassVar[str] = "status"
 
-    def __init__(self, cloud: "Cloud") -> None:
+    def __init__(self, cloud: "Cloud", *parents: str) -> None:
         self.cloud = cloud
+        self.parents = parents
         self._reader = Reader(self._read, self._watched, self._everything, cloud.era)
         self._watcher = Watcher(self.get, self._reader.many, cloud.settings)
         self._checks: dict[tuple[Any, ...], TaskRunner] = {}

@@ -14,6 +14,9 @@ SERVICE_NAMES = {
     "network": "Neutron",
     "image": "Glance",
     "identity": "Keystone",
+    "load-balancer": "Octavia",
+    "object-store": "Swift",
+    "alarm": "Aodh",
 }
 
 

@@ -1,13 +1,9 @@
 """Neutron."""
 
-import contextlib
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
-from urllib.parse import quote
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-from heatlite.cloud.collection import Collection
-from heatlite.cloud.errors import NotFound
-from heatlite.cloud.marker import Marker
+from heatlite.cloud.rest_collection import RestCollection
 from heatlite.cloud.watcher import Reading
 
 if TYPE_CHECKING:
@@ -19,48 +15,17 @@ _IDS_PER_LIST = 100
 
 class Networking:
     def __init__(self, cloud: "Cloud") -> None:
-        self.networks = Networks(cloud)
-        self.subnets = Subnets(cloud)
-        self.ports = Ports(cloud)
-        self.routers = Routers(cloud)
-        self.floating_ips = FloatingIps(cloud)
-        self.security_groups = SecurityGroups(cloud)
-        self.qos_policies = QosPolicies(cloud)
+        self.networks = cloud.collection(Networks)
+        self.subnets = cloud.collection(Subnets)
+        self.ports = cloud.collection(Ports)
+        self.routers = cloud.collection(Routers)
+        self.floating_ips = cloud.collection(FloatingIps)
+        self.security_groups = cloud.collection(SecurityGroups)
+        self.qos_policies = cloud.collection(QosPolicies)
 
 
-class NeutronCollection(Collection):
-    """`key` wraps one object in a body, and `path` leads to all of them."""
-
-    key: ClassVar[str]
-    path: ClassVar[str]
-
-    def matching(self, **filters: Any) -> list[Reading]:
-        plural = self.path.rpartition("/")[2].replace("-", "_")
-        return list(self.cloud.rest("network").list(self.path, plural, **filters))
-
-    def marked(self, marker: Marker) -> str | None:
-        return next((one["id"] for one in self.matching(description=marker.text)), None)
-
-    def create(self, fields: Mapping[str, Any]) -> Reading:
-        reply = self.cloud.rest("network").request("POST", self.path, {self.key: fields})
-        return dict(reply[self.key])
-
-    def update(self, object_id: str, fields: Mapping[str, Any]) -> None:
-        self.cloud.rest("network").request("PUT", self._path_of(object_id), {self.key: fields})
-
-    def delete(self, object_id: str) -> None:
-        """An object that is gone counts as deleted."""
-        with contextlib.suppress(NotFound):
-            self.cloud.rest("network").request("DELETE", self._path_of(object_id))
-
-    def _path_of(self, object_id: str) -> str:
-        return f"{self.path}/{quote(object_id, safe='')}"
-
-    def _read(self, object_id: str) -> Reading:
-        return dict(self.cloud.rest("network").get(self._path_of(object_id))[self.key])
-
-    def _named(self, name: str) -> Iterable[Reading]:
-        return self.matching(name=name)
+class NeutronCollection(RestCollection):
+    service = "network"
 
     def _watched(self, ids: set[str]) -> Iterable[Reading]:
         ordered = sorted(ids)

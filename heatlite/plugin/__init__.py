@@ -4,11 +4,13 @@ from heatlite.cloud.cloud import Cloud
 from heatlite.cloud.collection import Collection
 from heatlite.cloud.errors import CloudError, Conflict, NotFound, OutcomeUnknown
 from heatlite.cloud.marker import Marker
+from heatlite.cloud.rest_collection import RestCollection
 from heatlite.plugin.attributes import attribute
 from heatlite.plugin.constraint import Constraint
 from heatlite.plugin.failure import ResourceFailure
 from heatlite.plugin.host import Child, ChildDefinition, Host, Member, StoredMember
 from heatlite.plugin.resource import Impact, Resource
+from heatlite.plugin.rest import RestResource, field_attribute, patiently
 from heatlite.plugin.stack import StackResource
 from heatlite.template.faults import InvalidValue
 from heatlite.template.parameters import convert as convert_parameter
@@ -33,13 +35,17 @@ __all__ = [
     "OutcomeUnknown",
     "Resource",
     "ResourceFailure",
+    "RestCollection",
+    "RestResource",
     "Schema",
     "StackResource",
     "StoredMember",
     "Unknown",
     "attribute",
     "convert_parameter",
+    "field_attribute",
     "is_known",
+    "patiently",
     "prop",
     "select",
 ]

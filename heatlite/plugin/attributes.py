@@ -1,5 +1,6 @@
 """Declares the values that templates can read from a resource."""
 
+import dataclasses
 import functools
 import inspect
 from collections.abc import Callable
@@ -58,9 +59,9 @@ def attribute(
 @functools.cache
 def declared_attributes(resource_class: type) -> dict[str, Attribute]:
     return {
-        declared.name: declared
+        declared.name: dataclasses.replace(declared, method=method)
         for ancestor in reversed(resource_class.__mro__)
-        for member in vars(ancestor).values()
+        for method, member in vars(ancestor).items()
         if inspect.isfunction(member)
         for declared in getattr(member, "_attributes", ())
     }

@@ -43,11 +43,22 @@ class CheckedProperties:
                 values[name] = value
             else:
                 self._fault(at, f"unknown property {_dotted(at)}{nearest(name, declared)}")
+        for name, former in declared.items():
+            if former.successor and name in values:
+                self._succeed(values, former, path)
         for name, wanted in declared.items():
             if wanted.required and name not in values:
                 self._fault(path, f"property {_dotted((*path, name))} is required")
                 values[name] = Unknown()
         return values
+
+    def _succeed(self, values: dict[str, Any], former: Property, path: Path) -> None:
+        name, value = str(former.successor), values.pop(former.name)
+        if not values.get(name):
+            values[name] = value
+        elif value and is_known([value, values[name]]):
+            cause = f"give {_dotted((*path, name))} or its former name {former.name!r}, not both"
+            self._fault((*path, former.name), cause)
 
     def _value(self, declared: Property, value: Any, path: Path) -> Any:
         if isinstance(value, Unknown):

@@ -48,6 +48,7 @@ class Property:
     immutable: bool = False
     secret: bool = False
     deprecated: str | None = None
+    successor: str | None = None
     unsupported: str | None = None
     items: "Property | None" = None
     schema: "type[Schema] | None" = None
@@ -78,6 +79,7 @@ def prop(
     immutable: bool = False,
     secret: bool = False,
     deprecated: str | None = None,
+    successor: str | None = None,
     unsupported: str | None = None,
 ) -> Any:
     """Declare a property; its type is the annotation. Without a default it is required.
@@ -85,7 +87,8 @@ def prop(
     `name` is its name in templates, where that is not the attribute's. `min` and `max` bound a
     number, or the length of anything else. `constraint` names a custom constraint. A change
     replaces the resource, unless `update` lets `handle_update` make it or `immutable` forbids it.
-    `deprecated` says what to use instead; `unsupported` says why any value is refused.
+    `deprecated` says what to use instead; `unsupported` says why any value is refused. A
+    property with a `successor` is a former name of that one, which gets its value.
     """
     rules: list[Rule] = []
     if min is not None or max is not None:
@@ -105,7 +108,8 @@ def prop(
         update=update,
         immutable=immutable,
         secret=secret,
-        deprecated=deprecated,
+        deprecated=deprecated or (successor and f"use {successor!r}"),
+        successor=successor,
         unsupported=unsupported,
     )
 

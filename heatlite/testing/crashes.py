@@ -15,16 +15,34 @@ class Crash(BaseException):
 
 
 class Fuse:
-    """Counts steps, which are commits and cloud calls, and blows before the one that it is set to."""
+    """Counts steps, which are commits and cloud calls, and blows before the one that it is set to.
+
+    Until a run changes the cloud, a crash before a read leaves what a crash after it does. With
+    `joins_reads` such reads are not counted; with `joins_polls`, nor is any that follows a read.
+    """
 
     def __init__(self) -> None:
         self.steps = 0
-        self.blows_at = math.inf
+        self.joins_reads = self.joins_polls = False
+        self.arm(math.inf)
+
+    def arm(self, steps: float) -> None:
+        self.blows_at = self.steps + steps
+        self._blown = self._wrote = self._just_read = False
 
     def step(self) -> None:
-        if self.steps >= self.blows_at:
+        self._just_read = False
+        self._blown |= self.steps >= self.blows_at
+        if self._blown:
             raise Crash
         self.steps += 1
+
+    def call(self, reads: bool) -> None:
+        joined = (self.joins_reads and not self._wrote) or (self.joins_polls and self._just_read)
+        if self._blown or not (reads and joined):
+            self.step()
+        self._just_read = reads
+        self._wrote |= not reads
 
 
 class FusedStore(Store):
@@ -47,9 +65,9 @@ class FusedTransport(BaseAdapter):
         self._transport = transport
         self._fuse = fuse
 
-    def send(self, *args: Any, **kwargs: Any) -> Any:
-        self._fuse.step()
-        return self._transport.send(*args, **kwargs)
+    def send(self, request: Any, *args: Any, **kwargs: Any) -> Any:
+        self._fuse.call(request.method in ("GET", "HEAD") or "/auth/tokens" in request.url)
+        return self._transport.send(request, *args, **kwargs)
 
     def close(self) -> None:
         """The simulator outlives its clients."""

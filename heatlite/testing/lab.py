@@ -1,6 +1,7 @@
 """The real engine and clients, on a simulated cloud and a fake clock."""
 
 import contextlib
+import dataclasses
 import json
 import math
 import tempfile
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from heatlite.cloud.cloud import Cloud
-from heatlite.cloud.credentials import simulated
+from heatlite.cloud.credentials import Credentials, simulated
 from heatlite.cloud.settings import CloudSettings
 from heatlite.engine.engine import Engine, Request
 from heatlite.engine.observer import Observer
@@ -66,6 +67,7 @@ class Lab:
             self._exit.enter_context(tempfile.TemporaryDirectory(prefix="heatlite-"))
         )
         self._exit.enter_context(self.clock)
+        self._process = self._exit.enter_context(contextlib.ExitStack())
         self.restart()
         return self
 
@@ -74,11 +76,15 @@ class Lab:
 
     def restart(self) -> None:
         """Go on with a new `engine` and `cloud`, as a new process would."""
-        transport = FusedTransport(self.simulator.transport(), self._fuse)
-        config = self.simulator.cloud_config()
-        self.cloud = Cloud(lambda: simulated(config, transport), *self._cloud_arguments)
-        store = self._exit.enter_context(contextlib.closing(FusedStore(self.folder, self._fuse)))
+        found = self._credentials()
+        fused = dataclasses.replace(found, transport=FusedTransport(found.transport, self._fuse))
+        self.cloud = Cloud(lambda: fused, *self._cloud_arguments)
+        self._process.close()
+        store = self._process.enter_context(contextlib.closing(FusedStore(self.folder, self._fuse)))
         self.engine = Engine(store, self.cloud, *self._engine_arguments)
+
+    def _credentials(self) -> Credentials:
+        return simulated(self.simulator.cloud_config(), self.simulator.transport())
 
     def request(
         self,
@@ -132,13 +138,13 @@ class Lab:
     def crash(self, step: float, operation: Callable[[], object]) -> bool:
         """Run `operation`, kill the engine after that many commits and cloud calls, and restart it.
         False if the operation was over by then."""
-        self._fuse.blows_at = self._fuse.steps + step
+        self._fuse.arm(step)
         try:
             operation()
         except Crash:
             return True
         finally:
-            self._fuse.blows_at = math.inf
+            self._fuse.arm(math.inf)
             self.restart()
         return False
 

@@ -11,6 +11,7 @@ from heatlite.engine.decision import Action
 from heatlite.engine.views import StackView
 from heatlite.plugin import Resource
 from heatlite.simulator import Timings
+from heatlite.testing.ground import GROUND, lay_ground
 from heatlite.testing.lab import Lab
 
 _SUBJECT = "subject"
@@ -32,6 +33,7 @@ def check_lifecycle(
     replace: Properties | None = None,
     drift: Callable[[Lab, str], object] | None = None,
     resources: Mapping[str, Any] | None = None,
+    ground: Mapping[str, Any] | None = None,
     files: Mapping[str, Any] | None = None,
     crashes: bool = True,
     lab: Callable[..., Lab] = brisk_lab,
@@ -41,8 +43,9 @@ def check_lifecycle(
 
     `update` and `replace` change some properties, one after the other: the first in place, the
     second not. `drift(lab, physical_id)` changes the object behind the engine's back. `resources`
-    are other resources of the template, for the properties to refer to. With `crashes`, it all runs
-    again for each commit and cloud call, with the engine killed just there. `lab` makes each `Lab`.
+    are other resources of the template, for the properties to refer to; so are those of `ground`,
+    but they are built once, in a stack of their own. With `crashes`, it all runs again for each
+    commit and cloud call, with the engine killed just there. `lab` makes the `Lab`.
     """
     is_class = not isinstance(resource_type, str)
     type_name = _TYPE_UNDER_TEST if is_class else resource_type
@@ -60,12 +63,19 @@ def check_lifecycle(
             properties = {**properties, **changes}
             stages.append(_Stage(name, template(properties), name == "replace"))
     make_lab = functools.partial(lab, types={type_name: resource_type}) if is_class else lab
-    life = _Life(make_lab, stages, files)
-    attributes = life.undisturbed(drift)
-    if crashes:
-        for step in itertools.count():
+    with make_lab() as made:
+        made._fuse.joins_reads = True
+        templates = lay_ground(made, ground, [stage.template for stage in stages], files)
+        for stage, grounded in zip(stages, templates, strict=True):
+            stage.template = grounded
+        life = _Life(made, stages, files)
+        attributes = life.undisturbed(drift)
+        for step in itertools.count() if crashes else ():
             if not life.crashing(step):
                 break
+        if ground:
+            _succeeded(made.delete(GROUND), "the delete of the ground")
+        _expect(not made.leaks(), f"the ground leaked {made.leaks()}")
     return attributes
 
 
@@ -79,22 +89,24 @@ class _Stage:
 
 
 class _Life:
-    def __init__(self, lab: Callable[[], Lab], stages: list[_Stage], files: Any) -> None:
+    def __init__(self, lab: Lab, stages: list[_Stage], files: Any) -> None:
         self._lab = lab
         self._stages = stages
         self._files = files
+        self._ground = _census(lab)
+        self._past_create = False
 
     def undisturbed(self, drift: Callable[[Lab, str], object] | None) -> dict[str, Any]:
-        with self._lab() as lab:
-            first, *_ = self._each_stage(lab)
-            if drift is not None:
-                drift(lab, lab.resources()[_SUBJECT].physical_id or "")
-                _expect(lab.engine.drift("test"), "the drift was not noticed")
-                template = self._stages[-1].template
-                _succeeded(lab.apply(template, files=self._files, repair=True), "the repair")
-                self._check_settled(lab, self._stages[-1], "the repair")
-            _succeeded(lab.engine.perform("test", "check").stack, "the check")
-            _delete(lab, "the delete")
+        lab = self._lab
+        first, *_ = self._each_stage(lab)
+        if drift is not None:
+            drift(lab, lab.resources()[_SUBJECT].physical_id or "")
+            _expect(lab.engine.drift("test"), "the drift was not noticed")
+            template = self._stages[-1].template
+            _succeeded(lab.apply(template, files=self._files, repair=True), "the repair")
+            self._check_settled(lab, self._stages[-1], "the repair")
+        _succeeded(lab.engine.perform("test", "check").stack, "the check")
+        self._delete("the delete")
         return first.outputs["attributes"] or {}
 
     def _each_stage(self, lab: Lab) -> Iterator[StackView]:
@@ -122,23 +134,31 @@ class _Life:
 
     def crashing(self, step: int) -> bool:
         """Crash at that step of every operation. False if none is so long."""
-        after = f"after a crash at step {step},"
-        with self._lab() as lab:
+        lab, after = self._lab, f"after a crash at step {step},"
+        lab.restart()
+        crashed = False
+        if not self._past_create:
             crashed = lab.crash(
                 step, lambda: lab.apply(self._stages[0].template, files=self._files)
             )
-            _delete(lab, f"{after} the delete of an unfinished create")
-        with self._lab() as lab:
-            for stage in self._stages:
-                apply = functools.partial(lab.apply, stage.template, files=self._files)
-                lab.restart()
-                crashed |= lab.crash(step, apply)
-                _succeeded(apply(), f"{after} the {stage.name}")
-                self._check_settled(lab, stage, f"{after} the {stage.name}")
+            self._delete(f"{after} the delete of an unfinished create")
+            self._past_create = not crashed
+        for stage in self._stages:
+            apply = functools.partial(lab.apply, stage.template, files=self._files)
             lab.restart()
-            crashed |= lab.crash(step, lab.delete)
-            _delete(lab, f"{after} the delete")
+            crashed |= lab.crash(step, apply)
+            _succeeded(apply(), f"{after} the {stage.name}")
+            self._check_settled(lab, stage, f"{after} the {stage.name}")
+        lab.restart()
+        crashed |= lab.crash(step, lab.delete)
+        self._delete(f"{after} the delete")
         return crashed
+
+    def _delete(self, what: str) -> None:
+        lab = self._lab
+        if lab.engine.workshop.store.roots("test"):
+            _succeeded(lab.delete(), what)
+        _expect(_census(lab) == self._ground, f"{what} leaked {lab.leaks()}")
 
     def _check_settled(self, lab: Lab, stage: _Stage, what: str) -> None:
         census = _census(lab)
@@ -147,12 +167,6 @@ class _Life:
         _expect(not changes, f"{what} left something to do: {changes}")
         drift = lab.engine.drift("test")
         _expect(not drift, f"{what} left the cloud unlike the template: {drift}")
-
-
-def _delete(lab: Lab, what: str) -> None:
-    if lab.engine.views.stacks():
-        _succeeded(lab.delete(), what)
-    _expect(not lab.leaks(), f"{what} leaked {lab.leaks()}")
 
 
 def _census(lab: Lab) -> dict[str, int]:

@@ -1,0 +1,154 @@
+"""The base of types that only map their properties onto the fields of one API object."""
+
+import operator
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, ClassVar
+
+from heatlite.cloud.collection import Collection
+from heatlite.cloud.errors import Conflict
+from heatlite.cloud.marker import Marker
+from heatlite.cloud.rest_collection import RestCollection
+from heatlite.plugin.attributes import attribute
+from heatlite.plugin.resource import Resource
+from heatlite.scheduler import Task, sleep
+
+_CONFLICT_PAUSES = (0.25, 0.5, 1, 2, 4, 8, 8, 8)
+
+
+def patiently(call: Callable[[], Any]) -> Task:
+    """A task that repeats `call` for half a minute while the cloud answers 409, quotas apart."""
+    for pause in _CONFLICT_PAUSES:
+        try:
+            return call()
+        except Conflict as conflict:
+            if "quota" in str(conflict).lower():
+                raise
+        yield from sleep(pause)
+    return call()
+
+
+def field_attribute(name: str, kind: str | None, description: str, field: str = "") -> Any:
+    """Declares an attribute of a `RestResource` that is a field of its object."""
+
+    def read(self: "RestResource") -> Any:
+        return self.record().get(field or name)
+
+    read.__doc__ = description
+    return attribute(name, kind, volatile=True)(read)
+
+
+class RestResource(Resource):
+    """Each property that is set becomes the field of the same name, but for the tables below.
+
+    The object is created with a marker as its description, and gets the user's once its id is stored.
+    """
+
+    resumable = True
+    #: Where the object lives: a class of collection, or a path in `Cloud`, as "network.ports".
+    collection: ClassVar[type[RestCollection] | str]
+    #: By property: the field's name, or None for a property that is no field.
+    renamed: ClassVar[Mapping[str, str | None]] = {}
+    #: By property: where to look up the name or id that it holds, or each of a list of them.
+    references: ClassVar[Mapping[str, type[Collection] | str]] = {}
+    #: By property: the field's value once the property is taken out, if that is not null.
+    blanks: ClassVar[Mapping[str, Any]] = {}
+
+    @property
+    def objects(self) -> Any:
+        return self._collection(self.collection)
+
+    def record(self) -> dict[str, Any]:
+        """The object as the cloud has it, without a marker. Raises `NotFound`."""
+        record = dict(self.objects.show(self.physical_id))
+        if Marker.owns(record.get("description") or ""):
+            record["description"] = ""
+        return record
+
+    def field_value(self, name: str, value: Any) -> Any:
+        """What to send for a property's value. None leaves the field out of a create."""
+        if name == "name":
+            return value or self.physical_name
+        if value and name in self.references:
+            find = self._collection(self.references[name]).find
+            return (
+                [find(one)["id"] for one in value] if isinstance(value, list) else find(value)["id"]
+            )
+        return value
+
+    def fields(self, names: Iterable[str] | None = None) -> dict[str, Any]:
+        """The body of a create; or of an update of the properties `names`."""
+        values, fields = self.props.as_dict(), {}
+        for name in self.Properties.declared() if names is None else sorted(names):
+            field = self.renamed.get(name, name)
+            if field is None or self.Properties.declared()[name].successor:
+                continue
+            value = self.field_value(name, values.get(name))
+            if value is not None or names is not None:
+                fields[field] = (
+                    {"description": "", **self.blanks}.get(name) if value is None else value
+                )
+        return fields
+
+    def change(self, call: Callable[[], Any]) -> Task:
+        """Every changing call goes through this task, which ends when the cloud has carried it out."""
+        return patiently(call)
+
+    def handle_create(self) -> Task:
+        def create(marker: Marker) -> str:
+            return self.objects.create({**self.fields(), "description": marker.text})["id"]
+
+        yield from self.change(lambda: self.once(create))
+        if description := self.fields().get("description"):
+            yield from self._put({"description": description})
+
+    def handle_update(self, before: Any, changed: set[str]) -> Task:
+        yield from self._put(self.fields(changed))
+
+    def handle_delete(self) -> Task:
+        if self.physical_id:
+            yield from self.change(lambda: self.objects.delete(self.physical_id))
+
+    def handle_retain(self) -> Task:
+        if Marker.owns(self.objects.show(self.physical_id).get("description") or ""):
+            yield from self._put({"description": ""})
+
+    def find_marked(self, marker: Marker, key: str) -> str | None:
+        return self.objects.marked(marker)
+
+    def drift(self) -> dict[str, Any]:
+        """Of the properties that are set and that an update can put right."""
+        record, values, actual = self.record(), self.props.as_dict(), {}
+        for name, declared in self.Properties.declared().items():
+            field = self.renamed.get(name, name)
+            if not (declared.update and name in values and field and field in record):
+                continue
+            if not self.agrees(name, self.field_value(name, values[name]), record[field]):
+                actual[name] = record[field]
+        return actual
+
+    def agrees(self, name: str, sent: Any, actual: Any) -> bool:
+        """Whether a field is still as it was sent for that property."""
+        return _holds(actual, sent)
+
+    @attribute("show", "map", volatile=True)
+    def show(self) -> Any:
+        """The cloud's whole record of the object."""
+        return self.record()
+
+    def _collection(self, which: type[Collection] | str) -> Any:
+        if isinstance(which, str):
+            return operator.attrgetter(which)(self.cloud)
+        return self.cloud.collection(which)
+
+    def _put(self, fields: Mapping[str, Any]) -> Task:
+        if fields:
+            yield from self.change(lambda: self.objects.update(self.physical_id, fields))
+
+
+def _holds(actual: Any, sent: Any) -> bool:
+    """A cloud adds keys to maps, reorders lists, and has more than one way to say "nothing"."""
+    if isinstance(sent, dict) and isinstance(actual, dict):
+        return all(_holds(actual.get(key), value) for key, value in sent.items())
+    if isinstance(sent, list) and isinstance(actual, list):
+        return len(sent) == len(actual) and all(any(_holds(a, s) for a in actual) for s in sent)
+    return actual == sent or (actual is None and sent in ("", [], {}))

@@ -1,0 +1,1 @@
+"""Each module holds `LIVES`: its rows of the table, by name."""

@@ -1,0 +1,35 @@
+"""Every type's whole life, with a crash at every step, on the simulator or HEATLITE_TEST_CLOUD."""
+
+import functools
+import importlib
+import os
+import pkgutil
+
+import testtools
+
+from heatlite.testing import check_lifecycle
+from tests.lives import rows
+from tests.lives.real_lab import RealLab
+
+LIVES = {
+    f"{module.name}_{name}": life
+    for module in pkgutil.iter_modules(rows.__path__)
+    for name, life in importlib.import_module(f"{rows.__name__}.{module.name}").LIVES.items()
+}
+
+
+class LifeTest(testtools.TestCase):
+    def live(self, life):
+        arguments = dict(life.arguments)
+        if cloud := os.environ.get("HEATLITE_TEST_CLOUD"):
+            if life.simulator_only:
+                self.skipTest(life.simulator_only)
+            if life.admin and not (cloud := os.environ.get("HEATLITE_TEST_ADMIN_CLOUD")):
+                self.skipTest("it needs HEATLITE_TEST_ADMIN_CLOUD")
+            arguments["lab"] = functools.partial(RealLab, cloud)
+        found = check_lifecycle(life.type, life.properties, **arguments)
+        self.assertEqual(life.attributes, {name: found[name] for name in life.attributes})
+
+
+for _name, _life in LIVES.items():
+    setattr(LifeTest, f"test_{_name}", functools.partialmethod(LifeTest.live, _life))
