@@ -65,7 +65,7 @@ def _seed(world: World) -> None:
 def _add_network(world: World, name: str, cidr: str | None = None, **fields: Any) -> Document:
     network = create(world, "networks", **{"name": name, "_automatic": False, **fields})
     owner = {"network_id": network["id"], "project_id": network["project_id"]}
-    _add_subnet(world, f"{name}-subnet", cidr=cidr or _free_range(world), **owner)
+    _add_subnet(world, f"{name}-subnet", cidr=cidr, **owner)
     return network
 
 
@@ -74,7 +74,8 @@ def _add_subnet(world: World, name: str, **fields: Any) -> Document:
         # A template that names a network too does not say which, so this subnet suits them all.
         network = create(world, "networks", name=f"{name}-network", _automatic=False)
         fields |= {"network_id": network["id"], "_on_any_network": True}
-    fields["cidr"] = fields.get("cidr") or _free_range(world)
+    if not fields.get("cidr"):
+        fields |= {"cidr": _free_range(world), "_invented": True}
     return create(world, "subnets", **{"name": name, "ip_version": 4, **fields})
 
 
@@ -130,5 +131,5 @@ def invent(world: World, noun: str, name: str) -> bool:
     if not world.get(kind, name) and not world.where(kind, "name", name):
         is_id = re.fullmatch(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", name)
         with world.providing():
-            make(world, name, **({"id": name} if is_id else {}))
+            make(world, name, **({"id": name} if is_id else {}))["_invented"] = True
     return True

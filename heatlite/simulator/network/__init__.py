@@ -1,6 +1,6 @@
 """Neutron. Importing a module declares its collections."""
 
-from heatlite.simulator.network import networks, ports, routing, security
+from heatlite.simulator.network import floating, networks, ports, routing, security, trunks
 from heatlite.simulator.network.collection import API
 
-__all__ = ["API", "networks", "ports", "routing", "security"]
+__all__ = ["API", "floating", "networks", "ports", "routing", "security", "trunks"]

@@ -1,0 +1,113 @@
+"""Floating IPs, which need a router between their network and their port's subnet."""
+
+from heatlite.simulator.api import Refusal
+from heatlite.simulator.network.collection import API, Collection, declare
+from heatlite.simulator.network.ports import free_addresses, show_on_server, take_addresses
+from heatlite.simulator.world import Document, World
+
+
+def _bad_request(message: str) -> Refusal:
+    return Refusal(400, f"Bad floatingip request: {message}.", "BadRequest")
+
+
+def _settle(world: World, floating: Document, before: Document) -> None:
+    network = API.need(world, "networks", floating["floating_network_id"])
+    if not before:
+        _allocate(world, floating, network)
+    if floating["port_id"]:
+        port = API.need(world, "ports", floating["port_id"])
+        fixed = _fixed_ip(floating, port, before)
+        floating["fixed_ip_address"] = fixed["ip_address"]
+        floating["router_id"] = _router(world, network, world["subnets", fixed["subnet_id"]], port)
+        _check_alone(world, floating)
+    elif floating["fixed_ip_address"] not in (None, before.get("fixed_ip_address")):
+        raise _bad_request("fixed_ip_address cannot be specified without a port_id")
+    else:
+        floating["fixed_ip_address"] = floating["router_id"] = None
+    _tell_servers(world, floating["port_id"], before.get("port_id"))
+
+
+def _allocate(world: World, floating: Document, network: Document) -> None:
+    if not (network["router:external"] or network.get("_invented")):
+        raise _bad_request(f"Network {network['id']} is not a valid external network")
+    wish = {"ip_address": floating["floating_ip_address"], "subnet_id": floating["subnet_id"]}
+    taken = take_addresses(world, floating, network, [wish] if any(wish.values()) else None)
+    if not taken:
+        raise _bad_request(f"Network {network['id']} does not contain any IPv4 subnet")
+    floating["floating_ip_address"] = taken[0]["ip_address"]
+
+
+def _fixed_ip(floating: Document, port: Document, before: Document) -> Document:
+    held = {one["ip_address"]: one for one in port["fixed_ips"] if ":" not in one["ip_address"]}
+    asked = floating["fixed_ip_address"]
+    if asked in held:
+        return held[asked]
+    if asked not in (None, before.get("fixed_ip_address")):
+        raise _bad_request(f"Port {port['id']} does not have fixed ip {asked}")
+    if len(held) != 1:
+        amount = "multiple" if held else "no"
+        raise _bad_request(f"Port {port['id']} has {amount} fixed IPv4 addresses")
+    return next(iter(held.values()))
+
+
+def _router(world: World, network: Document, subnet: Document, port: Document) -> str | None:
+    """Nobody has said how invented things are joined, so any route may lead through them."""
+    holders = (one["holder"] for one in world.where("addresses", "subnet_id", subnet["id"]))
+    devices = ((world.get("ports", holder) or {}).get("device_id", "") for holder in holders)
+    for router in filter(None, (world.get("routers", device) for device in devices)):
+        gateway = router["external_gateway_info"] or {}
+        if gateway.get("network_id") == network["id"] or router.get("_invented"):
+            return router["id"]
+    if network.get("_invented") or subnet.get("_invented"):
+        return None
+    raise Refusal(
+        404,
+        f"External network {network['id']} is not reachable from subnet {subnet['id']}.  "
+        f"Therefore, cannot associate Port {port['id']} with a Floating IP.",
+        "ExternalGatewayForFloatingIPNotFound",
+    )
+
+
+def _check_alone(world: World, floating: Document) -> None:
+    for other in world.where("floatingips", "port_id", floating["port_id"]):
+        if other is not floating and all(
+            other[key] == floating[key] for key in ("fixed_ip_address", "floating_network_id")
+        ):
+            raise Refusal(
+                409,
+                f"Cannot associate floating IP {floating['floating_ip_address']} with port "
+                f"{floating['port_id']}, as that fixed IP already has a floating IP.",
+                "FloatingIPPortAlreadyAssociated",
+            )
+
+
+def _release(world: World, floating: Document) -> None:
+    free_addresses(world, floating)
+    port_id, floating["port_id"] = floating["port_id"], None
+    _tell_servers(world, port_id)
+
+
+def _tell_servers(world: World, *port_ids: str | None) -> None:
+    for port_id in port_ids:
+        if port := world.get("ports", port_id or ""):
+            show_on_server(world, port["device_id"], world.timings.address_lag)
+
+
+declare(
+    Collection(
+        "floatingips",
+        "floatingip",
+        "/floatingips",
+        "Floating IP {} could not be found",
+        fields={
+            **dict.fromkeys(("port_id", "fixed_ip_address", "floating_ip_address", "subnet_id")),
+            "dns_name": "",
+            "dns_domain": "",
+        },
+        shown={"status": "DOWN", "router_id": None},
+        required=("floating_network_id",),
+        create_only=("floating_ip_address", "subnet_id", "dns_name", "dns_domain"),
+        settle=_settle,
+        release=_release,
+    )
+)

@@ -1,0 +1,86 @@
+"""Trunks: a parent port that carries the traffic of subports, each under a VLAN id."""
+
+from heatlite.simulator.api import Refusal, Request
+from heatlite.simulator.network.collection import API, Collection, bad_input, declare, view
+from heatlite.simulator.world import Document, World
+
+_SUBPORT = "trunk:subport"
+
+
+def _settle(world: World, trunk: Document, before: Document) -> None:
+    if before:
+        return
+    parent = API.need(world, "ports", trunk["port_id"])
+    if parent.get("_trunk"):
+        message = f"Port {parent['id']} is currently in use and is not eligible"
+        raise Refusal(409, f"{message} for use as a parent port.", "ParentPortInUse")
+    parent["_trunk"] = trunk["id"]
+    asked, trunk["sub_ports"] = trunk["sub_ports"], []
+    _add(world, trunk, asked)
+
+
+def _add(world: World, trunk: Document, sub_ports: list[Document]) -> None:
+    for sub_port in sub_ports:
+        port = API.need(world, "ports", sub_port["port_id"])
+        if port.get("_trunk") or port["device_id"]:
+            raise Refusal(409, f"Port {port['id']} is in use by another trunk.", "TrunkPortInUse")
+        if not 1 <= (number := sub_port["segmentation_id"]) <= 4094:
+            raise bad_input(f"Segmentation ID '{number}' is not in range")
+        if any(other["segmentation_id"] == number for other in trunk["sub_ports"]):
+            message = f"segmentation_type vlan and segmentation_id {number} already in use"
+            raise Refusal(409, f"{message} on trunk {trunk['id']}.", "DuplicateSubPort")
+        port.update(_trunk=trunk["id"], device_id=trunk["id"], device_owner=_SUBPORT)
+        trunk["sub_ports"].append(sub_port)
+
+
+def _remove(world: World, trunk: Document, sub_ports: list[Document]) -> None:
+    for port_id in [sub_port["port_id"] for sub_port in sub_ports]:
+        others = [one for one in trunk["sub_ports"] if one["port_id"] != port_id]
+        if others == trunk["sub_ports"]:
+            message = f"SubPort {port_id} cannot be found on trunk {trunk['id']}."
+            raise Refusal(404, message, "SubPortNotFound")
+        world["ports", port_id].update(_trunk=None, device_id="", device_owner="")
+        trunk["sub_ports"] = others
+
+
+def _check_enabled(trunk: Document) -> None:
+    if not trunk["admin_state_up"]:
+        raise Refusal(409, f"Trunk {trunk['id']} is currently disabled.", "TrunkDisabled")
+
+
+def _release(world: World, trunk: Document) -> None:
+    parent = world["ports", trunk["port_id"]]
+    if parent["device_id"]:
+        raise Refusal(409, f"Trunk {trunk['id']} is currently in use.", "TrunkInUse")
+    _remove(world, trunk, trunk["sub_ports"])
+    parent["_trunk"] = None
+
+
+declare(
+    Collection(
+        "trunks",
+        "trunk",
+        "/trunks",
+        "Trunk {} could not be found.",
+        fields={"name": "", "admin_state_up": True, "sub_ports": []},
+        shown={"status": "DOWN"},
+        required=("port_id",),
+        create_only=("sub_ports",),
+        settle=_settle,
+        release=_release,
+    )
+)
+
+
+@API.route("PUT", "/trunks/{trunks}/add_subports")
+def _add_subports(world: World, request: Request, trunk: Document) -> Document:
+    _check_enabled(trunk)
+    _add(world, trunk, request.body["sub_ports"])
+    return view(trunk)
+
+
+@API.route("PUT", "/trunks/{trunks}/remove_subports")
+def _remove_subports(world: World, request: Request, trunk: Document) -> Document:
+    _check_enabled(trunk)
+    _remove(world, trunk, request.body["sub_ports"])
+    return view(trunk)
