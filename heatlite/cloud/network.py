@@ -17,6 +17,8 @@ class Networking:
     def __init__(self, cloud: "Cloud") -> None:
         self.networks = cloud.collection(Networks)
         self.subnets = cloud.collection(Subnets)
+        self.subnet_pools = cloud.collection(SubnetPools)
+        self.segments = cloud.collection(Segments)
         self.ports = cloud.collection(Ports)
         self.routers = cloud.collection(Routers)
         self.floating_ips = cloud.collection(FloatingIps)
@@ -63,6 +65,17 @@ class Networks(NeutronCollection):
 class Subnets(NeutronCollection):
     noun = key = "subnet"
     path = "/v2.0/subnets"
+
+
+class SubnetPools(NeutronCollection):
+    noun = "subnet pool"
+    key = "subnetpool"
+    path = "/v2.0/subnetpools"
+
+
+class Segments(NeutronCollection):
+    noun = key = "segment"
+    path = "/v2.0/segments"
 
 
 class Ports(NeutronCollection):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar
 
 from heatlite.cloud.collection import Collection
-from heatlite.cloud.errors import Conflict
+from heatlite.cloud.errors import Conflict, NotFound
 from heatlite.cloud.marker import Marker
 from heatlite.cloud.rest_collection import RestCollection
 from heatlite.plugin.attributes import attribute
@@ -13,6 +13,7 @@ from heatlite.plugin.resource import Resource
 from heatlite.scheduler import Task, sleep
 
 _CONFLICT_PAUSES = (0.25, 0.5, 1, 2, 4, 8, 8, 8)
+_NOTHING: tuple[Any, ...] = (None, "", [], {})
 
 
 def patiently(call: Callable[[], Any]) -> Task:
@@ -50,7 +51,8 @@ class RestResource(Resource):
     renamed: ClassVar[Mapping[str, str | None]] = {}
     #: By property: where to look up the name or id that it holds, or each of a list of them.
     references: ClassVar[Mapping[str, type[Collection] | str]] = {}
-    #: By property: the field's value once the property is taken out, if that is not null.
+    #: By property: the field's value once the property is taken out, if that is not the empty list
+    #: or map of its kind, an empty description, or else null.
     blanks: ClassVar[Mapping[str, Any]] = {}
 
     @property
@@ -68,12 +70,12 @@ class RestResource(Resource):
         """What to send for a property's value. None leaves the field out of a create."""
         if name == "name":
             return value or self.physical_name
-        if value and name in self.references:
-            find = self._collection(self.references[name]).find
-            return (
-                [find(one)["id"] for one in value] if isinstance(value, list) else find(value)["id"]
-            )
-        return value
+        if name not in self.references:
+            return value
+        find = self._collection(self.references[name]).find
+        if isinstance(value, list):
+            return [find(one)["id"] for one in value]
+        return find(value)["id"] if value else None
 
     def fields(self, names: Iterable[str] | None = None) -> dict[str, Any]:
         """The body of a create; or of an update of the properties `names`."""
@@ -83,15 +85,20 @@ class RestResource(Resource):
             if field is None or self.Properties.declared()[name].successor:
                 continue
             value = self.field_value(name, values.get(name))
-            if value is not None or names is not None:
-                fields[field] = (
-                    {"description": "", **self.blanks}.get(name) if value is None else value
-                )
+            if value is not None:
+                fields[field] = value
+            elif names is not None:
+                fields[field] = self._blank(name)
         return fields
 
     def change(self, call: Callable[[], Any]) -> Task:
         """Every changing call goes through this task, which ends when the cloud has carried it out."""
         return patiently(call)
+
+    def put(self, fields: Mapping[str, Any]) -> Task:
+        """A task that changes those fields of the object."""
+        if fields:
+            yield from self.change(lambda: self.objects.update(self.physical_id, fields))
 
     def handle_create(self) -> Task:
         def create(marker: Marker) -> str:
@@ -99,10 +106,10 @@ class RestResource(Resource):
 
         yield from self.change(lambda: self.once(create))
         if description := self.fields().get("description"):
-            yield from self._put({"description": description})
+            yield from self.put({"description": description})
 
     def handle_update(self, before: Any, changed: set[str]) -> Task:
-        yield from self._put(self.fields(changed))
+        yield from self.put(self.fields(changed))
 
     def handle_delete(self) -> Task:
         if self.physical_id:
@@ -110,10 +117,14 @@ class RestResource(Resource):
 
     def handle_retain(self) -> Task:
         if Marker.owns(self.objects.show(self.physical_id).get("description") or ""):
-            yield from self._put({"description": ""})
+            yield from self.put({"description": ""})
 
     def find_marked(self, marker: Marker, key: str) -> str | None:
         return self.objects.marked(marker)
+
+    def is_healthy(self) -> bool:
+        record = self.physical_id and self.objects.get(self.physical_id)
+        return bool(record) and record.get(self.objects.status_key) != "ERROR"
 
     def drift(self) -> dict[str, Any]:
         """Of the properties that are set and that an update can put right."""
@@ -122,7 +133,12 @@ class RestResource(Resource):
             field = self.renamed.get(name, name)
             if not (declared.update and name in values and field and field in record):
                 continue
-            if not self.agrees(name, self.field_value(name, values[name]), record[field]):
+            try:
+                agrees = self.agrees(name, self.field_value(name, values[name]), record[field])
+            except NotFound:
+                # What the property names is gone, not this object.
+                agrees = False
+            if not agrees:
                 actual[name] = record[field]
         return actual
 
@@ -140,15 +156,19 @@ class RestResource(Resource):
             return operator.attrgetter(which)(self.cloud)
         return self.cloud.collection(which)
 
-    def _put(self, fields: Mapping[str, Any]) -> Task:
-        if fields:
-            yield from self.change(lambda: self.objects.update(self.physical_id, fields))
+    def _blank(self, name: str) -> Any:
+        empties: dict[str, Any] = {"list": [], "map": {}}
+        usual = "" if name == "description" else empties.get(self.Properties.declared()[name].kind)
+        return self.blanks.get(name, usual)
 
 
 def _holds(actual: Any, sent: Any) -> bool:
-    """A cloud adds keys to maps, reorders lists, and has more than one way to say "nothing"."""
+    """A cloud adds keys to maps, reorders lists, reads numbers and booleans out of text, and has
+    more than one way to say "nothing"."""
     if isinstance(sent, dict) and isinstance(actual, dict):
         return all(_holds(actual.get(key), value) for key, value in sent.items())
     if isinstance(sent, list) and isinstance(actual, list):
         return len(sent) == len(actual) and all(any(_holds(a, s) for a in actual) for s in sent)
-    return actual == sent or (actual is None and sent in ("", [], {}))
+    if isinstance(sent, str) and isinstance(actual, int | float):
+        return sent.lower() == str(actual).lower()
+    return actual == sent or (actual in _NOTHING and sent in _NOTHING)

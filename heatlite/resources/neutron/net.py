@@ -1,0 +1,125 @@
+"""`OS::Neutron::Net` and `OS::Neutron::ProviderNet`."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from heatlite.plugin import InvalidValue, Schema, field_attribute, prop
+from heatlite.resources.neutron.agents import agents_of, assign_agents
+from heatlite.resources.neutron.base import NeutronResource, port_names
+from heatlite.scheduler import Task
+
+
+class _Properties(Schema):
+    name: str | None = prop("Name shown in the cloud.", default=None, update=True)
+    admin_state_up: bool = prop("Whether it is switched on.", default=True, update=True)
+    dns_domain: str | None = prop(
+        "DNS domain of its ports.", default=None, constraint="dns_domain", update=True
+    )
+    port_security_enabled: bool | None = prop(
+        "Whether new ports filter their traffic.", default=None, update=True
+    )
+    tags: list[str] | None = prop("Tags to put on it.", default=None, update=True)
+    tenant_id: str | None = prop("Project that owns it; for administrators.", default=None)
+
+
+class _Network(NeutronResource):
+    collection = "network.networks"
+    blanks: ClassVar[Mapping[str, Any]] = {"dns_domain": "", "port_security_enabled": True}
+
+    status = field_attribute("status", "string", "The network's status.")
+    subnets = field_attribute("subnets", "list", "The ids of its subnets.")
+    segments = field_attribute("segments", "list", "Its segments, if it has several.")
+
+    def check_create_complete(self, _: None) -> bool:
+        return self.objects.reached(self.physical_id, "ACTIVE", "DOWN", via={"BUILD"})
+
+    def agrees(self, name: str, sent: Any, actual: Any) -> bool:
+        return super().agrees(name, sent.lower() if name == "dns_domain" else sent, actual)
+
+    def blockers(self) -> list[str]:
+        return port_names(self.cloud.network.ports.matching(network_id=self.physical_id))
+
+
+class Net(_Network):
+    """A network, to which subnets and ports belong."""
+
+    class Properties(_Properties):
+        shared: bool = prop("Whether all projects may use it.", default=False, update=True)
+        qos_policy: str | None = prop(
+            "QoS policy of its ports.", default=None, constraint="neutron.qos_policy", update=True
+        )
+        availability_zone_hints: list[Any] | None = prop("Zones to prefer.", default=None)
+        dhcp_agent_ids: list[Any] | None = prop(
+            "DHCP agents to serve it; for administrators.", default=None, update=True
+        )
+        value_specs: dict[str, Any] = prop("Further fields for Neutron.", default={}, update=True)
+
+    renamed: ClassVar = {"qos_policy": "qos_policy_id", "dhcp_agent_ids": None}
+    references: ClassVar = {"qos_policy": "network.qos_policies"}
+
+    admin_state_up = field_attribute("admin_state_up", "string", "Whether it is switched on.")
+    l2_adjacency = field_attribute("l2_adjacency", "boolean", "Whether layer 2 spans all of it.")
+    mtu = field_attribute("mtu", "integer", "The largest packet, in bytes.")
+    network_name = field_attribute("name", "string", "The network's name.")
+    port_security = field_attribute("port_security_enabled", "boolean", "Whether new ports filter.")
+    qos_policy_id = field_attribute("qos_policy_id", "string", "The id of its QoS policy.")
+    tenant_id = field_attribute("tenant_id", "string", "The project that owns it.")
+
+    def handle_create(self) -> Task:
+        yield from super().handle_create()
+        if self.props.dhcp_agent_ids:
+            yield from self._assign_agents()
+
+    def handle_update(self, before: Any, changed: set[str]) -> Task:
+        yield from super().handle_update(before, changed)
+        if "dhcp_agent_ids" in changed:
+            yield from self._assign_agents()
+
+    def drift(self) -> dict[str, Any]:
+        actual, wanted = super().drift(), self.props.dhcp_agent_ids
+        if wanted and set(agents := agents_of(self, "dhcp")) != set(map(str, wanted)):
+            actual["dhcp_agent_ids"] = agents
+        return actual
+
+    def _assign_agents(self) -> Task:
+        wanted = [str(agent) for agent in self.props.dhcp_agent_ids or ()]
+        return self.change(lambda: assign_agents(self, "dhcp", wanted))
+
+
+class ProviderNet(_Network):
+    """A network that maps onto a physical one; for administrators."""
+
+    class Properties(_Properties):
+        network_type: str = prop(
+            "How it is carried.",
+            choices=["local", "vlan", "vxlan", "gre", "geneve", "flat"],
+            update=True,
+        )
+        physical_network: str | None = prop("The network beneath it.", default=None, update=True)
+        segmentation_id: str | None = prop("Its VLAN or tunnel id.", default=None, update=True)
+        router_external: bool = prop("Whether gateways may use it.", default=False, update=True)
+        shared: bool = prop("Whether all projects may use it.", default=True, update=True)
+        availability_zone_hints: list[Any] | None = prop(
+            "Zones to prefer.", default=None, update=True
+        )
+
+    renamed: ClassVar = {
+        "network_type": "provider:network_type",
+        "physical_network": "provider:physical_network",
+        "segmentation_id": "provider:segmentation_id",
+        "router_external": "router:external",
+    }
+
+    def validate(self) -> None:
+        if self.props.network_type == "flat" and self.props.segmentation_id:
+            raise InvalidValue("a flat network has no segmentation_id", "segmentation_id")
+
+    def field_value(self, name: str, value: Any) -> Any:
+        if name in ("physical_network", "segmentation_id"):
+            return value or None
+        return super().field_value(name, value)
+
+    def needs_replacement(self, after: Any, changed: set[str]) -> bool:
+        """Neutron can change none of these, nor take a segmentation id away."""
+        fixed = {"network_type", "physical_network", "availability_zone_hints"}
+        return bool(changed & fixed) or ("segmentation_id" in changed and not after.segmentation_id)
