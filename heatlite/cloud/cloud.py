@@ -11,6 +11,7 @@ from heatlite.cloud.credentials import Credentials
 from heatlite.cloud.errors import CloudError
 from heatlite.cloud.image import Images
 from heatlite.cloud.network import Networking
+from heatlite.cloud.objects import Containers
 from heatlite.cloud.rest import Rest
 from heatlite.cloud.settings import CloudSettings
 from heatlite.cloud.storage import BlockStorage
@@ -44,6 +45,7 @@ class Cloud:
         self.storage = BlockStorage(self)
         self.network = Networking(self)
         self.images = self.collection(Images)
+        self.objects = self.collection(Containers)
 
     @functools.cached_property
     def credentials(self) -> Credentials:

@@ -31,6 +31,10 @@ class Rest:
         self._urls: tuple[str, str] | None = None
 
     @property
+    def base_url(self) -> str:
+        return self._root_and_base()[1]
+
+    @property
     def adapter_arguments(self) -> dict[str, Any]:
         """For a keystoneauth adapter, and for a client that is built on one."""
         _, base = self._root_and_base()

@@ -59,6 +59,8 @@ class Session(session.Session):
             credentials.auth._lock = green.semaphore()
 
     def request(self, url: str, method: str, *args: Any, **kwargs: Any) -> requests.Response:
+        """`repeatable` says whether it may be sent again after a lost reply, whatever its method."""
+        repeatable = kwargs.pop("repeatable", method in _REPEATABLE)
         service = (kwargs.get("endpoint_filter") or {}).get("service_type")
         # keystoneauth would log bodies, and they hold user data and passwords.
         kwargs["log"] = False
@@ -72,7 +74,7 @@ class Session(session.Session):
                 # Discovery would hide the cause, and then wait for the same silence again.
                 raise no_reply(error, self._keystone(), changing=False) from None
         kwargs["raise_exc"] = False
-        return self._retrying(lambda: self._send(service, url, method, kwargs), method)
+        return self._retrying(lambda: self._send(service, url, method, kwargs), repeatable)
 
     def invalidate(self, auth: Any = None) -> bool:
         """Repeat a call that got a 401 even if another thread has dropped the old token already."""
@@ -81,7 +83,7 @@ class Session(session.Session):
 
     def access(self) -> Any:
         """The token with its project and catalog, logging in if need be."""
-        return self._retrying(self._log_in, "GET")
+        return self._retrying(self._log_in, repeatable=True)
 
     def _log_in(self) -> Any:
         try:
@@ -117,13 +119,13 @@ class Session(session.Session):
             )
         return Unavailable(f"cannot reach {self._keystone()}: {innermost(error)}", status)
 
-    def _retrying(self, send: Callable[[], T], method: str) -> T:
+    def _retrying(self, send: Callable[[], T], repeatable: bool) -> T:
         began = now()
         for attempt in range(self._settings.retries):
             try:
                 return send()
             except Unavailable as error:
-                if isinstance(error, OutcomeUnknown) and method not in _REPEATABLE:
+                if isinstance(error, OutcomeUnknown) and not repeatable:
                     raise
                 # A cloud that has never answered is more likely misspelt than busy.
                 unheard_of = not self._logged_in and error.status is None

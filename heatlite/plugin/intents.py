@@ -64,7 +64,9 @@ def sweep(host: Host, find: Find) -> Iterator[tuple[str, str]]:
         if intent["id"] is not None:
             for attempt in list(intent["open"]):
                 if twin := find(Marker(**attempt["marker"]), key):
-                    yield key, twin
+                    # Where the name is the id, a late request reaches the same object.
+                    if twin != intent["id"]:
+                        yield key, twin
                     intent["open"].remove(attempt)
 
 

@@ -38,6 +38,8 @@ class Request:
     body: Any
     #: The part of the microversion after the dot.
     minor: int = 0
+    #: For a service that `is_raw`: the body, a character for a byte.
+    content: str = ""
 
     def parameter(self, name: str) -> str | None:
         return self.query[name][-1] if name in self.query else None
@@ -84,6 +86,12 @@ class Api:
     #: The status of the list of versions, and the version's id in that list.
     discovery: tuple[int, str] = (200, "")
     lowest_microversion: str = ""
+    #: What follows the version in the catalog, with `{project}` for the project's id.
+    endpoint_suffix: str = ""
+    #: Whether bodies are any bytes, and a path's last slash counts.
+    is_raw: bool = False
+    #: Whether a request needs no token.
+    is_open: Callable[[World, Request], bool] = lambda world, request: False
     _routes: list[tuple[str, re.Pattern[str], int, Callable[..., Any]]] = field(
         default_factory=list
     )

@@ -17,7 +17,20 @@ def _error(refusal: Refusal) -> Document:
     return {"error": {"code": refusal.status, "title": title, "message": refusal.message}}
 
 
-API = Api("identity", "keystone", "identity", "v3", {}, _error, discovery=(300, "v3.14"))
+def _is_login(world: World, request: Request) -> bool:
+    return (request.method, request.path) == ("POST", "/auth/tokens")
+
+
+API = Api(
+    "identity",
+    "keystone",
+    "identity",
+    "v3",
+    {},
+    _error,
+    discovery=(300, "v3.14"),
+    is_open=_is_login,
+)
 
 
 def unauthorized() -> Refusal:
@@ -25,8 +38,6 @@ def unauthorized() -> Refusal:
 
 
 def admits(world: World, request: Request) -> bool:
-    if (request.service, request.method, request.path) == ("identity", "POST", "/auth/tokens"):
-        return True
     return world.get("tokens", request.headers.get("x-auth-token", "")) is not None
 
 
@@ -87,13 +98,14 @@ def _view(world: World, request: Request, token: Document) -> Document:
             "audit_ids": [token["id"][:8]],
             "issued_at": timestamp(token["_created"], ".000000Z"),
             "expires_at": timestamp(token["expires"], ".000000Z"),
-            "catalog": [_entry(request, api) for api in served],
+            "catalog": [_entry(world, request, api) for api in served],
         }
     }
 
 
-def _entry(request: Request, api: Api) -> Document:
+def _entry(world: World, request: Request, api: Api) -> Document:
     url = api.url(request) if api.versioned_endpoint else f"{request.root}/{api.mount}"
+    url += api.endpoint_suffix.format(project=world.project_id)
     place = {"url": url, "region": REGION, "region_id": REGION}
     endpoints = [
         {"id": f"{api.name}-{interface}", "interface": interface, **place}

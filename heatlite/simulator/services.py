@@ -7,15 +7,18 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import parse_qs
 
-from heatlite.simulator import compute, identity, image, network, volume
-from heatlite.simulator.api import Refusal, Reply, Request
+from heatlite.simulator import compute, identity, image, network, swift, volume
+from heatlite.simulator.api import Api, Refusal, Reply, Request
 from heatlite.simulator.world import Document, OverQuota, World, step
 
-APIS = {api.service: api for api in (identity.API, image.API, compute.API, volume.API, network.API)}
+_MODULES = (identity, image, compute, volume, network, swift)
+APIS: dict[str, Api] = {module.API.service: module.API for module in _MODULES}
 identity.CATALOG.extend(APIS.values())
 _PATHS = {
     # A project's id after the version is optional, as in Nova and Cinder.
-    api.service: re.compile(rf"/{api.mount}(/{re.escape(api.version)}(?:/[0-9a-f]{{32}})?)?(/.*)?")
+    api.service: re.compile(
+        rf"/{api.mount}(/{re.escape(api.version)}(?:/[0-9a-f]{{32}})?)?(/(?s:.*))?"
+    )
     for api in APIS.values()
 }
 
@@ -26,15 +29,23 @@ def parse(
     service, versioned = "", False
     for candidate, pattern in _PATHS.items():
         if match := pattern.fullmatch(path):
-            service, versioned, path = candidate, bool(match[1]), (match[2] or "").rstrip("/")
+            service, versioned, path = candidate, bool(match[1]), match[2] or ""
+            path = path if APIS[service].is_raw else path.rstrip("/")
             break
     try:
         body = json.loads(content) if content else None
     except (ValueError, RecursionError):
         body = None
-    lowered = {k.lower(): v.decode() if isinstance(v, bytes) else v for k, v in headers.items()}
+    lowered = {name.lower(): _text(value) for name, value in headers.items()}
     parameters = parse_qs(query, keep_blank_values=True)
-    return Request(root, service, method, path, versioned, parameters, lowered, body)
+    request = Request(root, service, method, path, versioned, parameters, lowered, body)
+    if service and APIS[service].is_raw:
+        request.content = _text(content.encode() if isinstance(content, str) else content or b"")
+    return request
+
+
+def _text(value: str | bytes) -> str:
+    return value.decode("latin-1") if isinstance(value, bytes) else value
 
 
 def answer(world: World, request: Request) -> Reply:
@@ -44,7 +55,7 @@ def answer(world: World, request: Request) -> Reply:
         return refuse(request, Refusal(404, "The resource could not be found."))
     if not request.path:
         return api.versions(world, request)
-    if not identity.admits(world, request):
+    if not (identity.admits(world, request) or api.is_open(world, request)):
         return Reply(401, identity.API.error(identity.unauthorized()))
     try:
         with world.attempt():

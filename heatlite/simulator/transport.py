@@ -25,13 +25,17 @@ Exchange = Callable[[Request, float | None], Reply | None]
 def serve_wsgi(exchange: Exchange, environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
     host = environ.get("HTTP_HOST") or "{SERVER_NAME}:{SERVER_PORT}".format(**environ)
     length = environ.get("CONTENT_LENGTH") or ""
+    is_chunked = environ.get("HTTP_TRANSFER_ENCODING") == "chunked"
+    sent = {k[5:].replace("_", "-"): v for k, v in environ.items() if k.startswith("HTTP_")}
     request = parse(
         f"{environ['wsgi.url_scheme']}://{host}{environ.get('SCRIPT_NAME', '')}",
         environ["REQUEST_METHOD"],
         environ["PATH_INFO"].encode("latin-1").decode(errors="replace"),
         environ.get("QUERY_STRING", ""),
-        {k[5:].replace("_", "-"): v for k, v in environ.items() if k.startswith("HTTP_")},
-        environ["wsgi.input"].read(int(length)) if length.isdecimal() else b"",
+        sent | ({"content-type": environ["CONTENT_TYPE"]} if environ.get("CONTENT_TYPE") else {}),
+        environ["wsgi.input"].read(
+            int(length) if length.isdecimal() else None if is_chunked else 0
+        ),
     )
     reply = exchange(request, None)
     if reply is None:
@@ -41,7 +45,7 @@ def serve_wsgi(exchange: Exchange, environ: dict[str, Any], start_response: Any)
         with contextlib.suppress(OSError):
             environ["eventlet.input"].get_socket().shutdown(socket.SHUT_RDWR)
         reply = Reply(500)
-    headers, content = _encoded(reply)
+    headers, content = _encoded(request, reply)
     start_response(f"{reply.status} {HTTPStatus(reply.status).phrase}", list(headers.items()))
     return [content]
 
@@ -70,25 +74,26 @@ class Transport(HTTPAdapter):
             aborted = urllib3.exceptions.ProtocolError("Connection aborted.", cause)
             aborted.__cause__ = cause
             raise requests.ConnectionError(aborted, request=request) from aborted
-        headers, content = _encoded(reply)
+        headers, content = _encoded(parsed, reply)
         raw = urllib3.HTTPResponse(
             io.BytesIO(content),
             headers,
             reply.status,
             reason=HTTPStatus(reply.status).phrase,
             preload_content=False,
+            request_method=request.method,
         )
         return self.build_response(request, raw)
 
 
-def _encoded(reply: Reply) -> tuple[dict[str, str], bytes]:
+def _encoded(request: Request, reply: Reply) -> tuple[dict[str, str], bytes]:
     is_page = isinstance(reply.body, str)
-    content = (
-        reply.body if is_page else "" if reply.body is None else json.dumps(reply.body)
-    ).encode()
+    content = b"" if reply.body is None else reply.body
+    if not isinstance(content, bytes):
+        content = (content if is_page else json.dumps(content)).encode()
     headers = {
-        "Content-Type": "text/html; charset=UTF-8" if is_page else "application/json",
+        "content-type": "text/html; charset=UTF-8" if is_page else "application/json",
         "Content-Length": str(len(content)),
         "x-openstack-request-id": f"req-{uuid.uuid4()}",
     }
-    return headers | reply.headers, content
+    return headers | reply.headers, b"" if request.method == "HEAD" else content

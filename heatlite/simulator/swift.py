@@ -1,0 +1,222 @@
+"""Swift: one account, its containers and objects, versions, and temporary URLs.
+
+A container's id is its name, and an object's is "container/name". Text of headers and content is
+kept as it travels, a character for a byte.
+"""
+
+import hashlib
+import hmac
+import re
+from urllib.parse import unquote
+
+from heatlite.simulator.api import Api, Refusal, Reply, Request
+from heatlite.simulator.world import Document, World, timestamp
+
+_MISSING = "The resource could not be found."
+_DIGESTS = {40: "sha1", 64: "sha256", 128: "sha512"}
+_VERSIONS = "x-versions-location"
+_KEPT = {
+    "account": re.compile(r"x-account-meta-.+"),
+    "container": re.compile(rf"x-container-(meta-.+|read|write)|{_VERSIONS}"),
+    "object": re.compile(r"x-object-meta-.+|content-type"),
+}
+_ACCOUNT = "/AUTH_[^/]+"
+_CONTAINER = _ACCOUNT + "/{containers}/?"
+_OBJECT = _ACCOUNT + "/{containers}/(?P<name>(?s:.+))"
+
+
+def _is_open(world: World, request: Request) -> bool:
+    """Whether a temporary URL or a public container lets the request in."""
+    account, name, object_name = [*request.path[1:].split("/", 2), "", ""][:3]
+    container = world.get("containers", name)
+    if container is None or account != f"AUTH_{world.project_id}":
+        return False
+    if (signature := request.parameter("temp_url_sig")) is None:
+        grants = set(container["headers"].get("x-container-read", "").split(","))
+        needed = {".r:*"} if object_name else {".r:*", ".rlistings"}
+        return request.method in ("GET", "HEAD") and needed <= grants
+    expires, digest = request.parameter("temp_url_expires") or "", _DIGESTS.get(len(signature))
+    if not (object_name and digest and expires.isdecimal() and float(expires) >= world.now):
+        return False
+    headers = _account(world)["headers"] | container["headers"]
+    keys = [key for name, key in headers.items() if re.search("-meta-temp-url-key(-2)?$", name)]
+    methods = ("HEAD", "GET", "POST", "PUT") if request.method == "HEAD" else (request.method,)
+    texts = [f"{method}\n{expires}\n/v1{request.path}".encode() for method in methods]
+    return any(
+        hmac.new(key.encode("latin-1"), text, digest).hexdigest() == signature
+        for key in keys
+        for text in texts
+    )
+
+
+API = Api(
+    "object-store",
+    "swift",
+    "swift",
+    "v1",
+    {"containers": _MISSING, "objects": _MISSING},
+    lambda refusal: f"<html><p>{refusal.message}</p></html>",
+    endpoint_suffix="/AUTH_{project}",
+    is_raw=True,
+    is_open=_is_open,
+)
+
+
+@API.route("HEAD", _ACCOUNT + "/?")
+@API.route("GET", _ACCOUNT + "/?")
+def _show_account(world: World, request: Request) -> Reply:
+    entries = [{"name": one["id"], **_usage(world, one)} for one in world.scan("containers")]
+    headers = {"x-account-container-count": str(len(entries)), **_account(world)["headers"]}
+    return _listing(world, request, entries, headers)
+
+
+@API.route("POST", _ACCOUNT + "/?", 204)
+def _update_account(world: World, request: Request) -> None:
+    _set_headers(_account(world), request, "account")
+
+
+@API.route("PUT", _ACCOUNT + "/{name}/?")
+def _put_container(world: World, request: Request, name: str) -> Reply:
+    if len(name.encode()) > 256:
+        raise Refusal(400, f"Container name length of {len(name.encode())} longer than 256")
+    existing = world.get("containers", name)
+    container = existing or world.add("containers", {"id": name, "headers": {}, "_clock": 0})
+    _set_headers(container, request, "container")
+    return Reply(202 if existing else 201)
+
+
+@API.route("POST", _CONTAINER, 204)
+def _update_container(world: World, request: Request, container: Document) -> None:
+    _set_headers(container, request, "container")
+
+
+@API.route("HEAD", _CONTAINER)
+@API.route("GET", _CONTAINER)
+def _show_container(world: World, request: Request, container: Document) -> Reply:
+    usage = _usage(world, container)
+    headers = {
+        "x-container-object-count": str(usage["count"]),
+        "x-container-bytes-used": str(usage["bytes"]),
+        "x-timestamp": f"{container['_created']:.5f}",
+        **container["headers"],
+    }
+    entries = [
+        {
+            "name": one["name"],
+            "bytes": len(one["content"]),
+            "hash": _etag(one),
+            "content_type": one["headers"]["content-type"],
+            "last_modified": timestamp(float(one["stamp"]), one["stamp"][-6:] + "0"),
+        }
+        for one in _held(world, container)
+    ]
+    return _listing(world, request, entries, headers)
+
+
+@API.route("DELETE", _CONTAINER, 204)
+def _delete_container(world: World, request: Request, container: Document) -> None:
+    if _held(world, container):
+        raise Refusal(409, "There was a conflict when trying to complete your request.")
+    world.remove(container)
+
+
+@API.route("PUT", _OBJECT)
+def _put_object(world: World, request: Request, container: Document, name: str) -> Reply:
+    if current := world.get("objects", f"{container['id']}/{name}"):
+        if request.headers.get("if-none-match") == "*":
+            raise Refusal(412, "A precondition for this request was not met.")
+        if _VERSIONS in container["headers"]:
+            archive = API.need(world, "containers", unquote(container["headers"][_VERSIONS]), 412)
+            _store(world, archive, _earlier(name) + current["stamp"], current)
+    fields = {"content": request.content, "headers": {"content-type": "application/octet-stream"}}
+    _set_headers(fields, request, "object")
+    return Reply(201, headers={"etag": _etag(_store(world, container, name, fields))})
+
+
+@API.route("HEAD", _OBJECT)
+@API.route("GET", _OBJECT)
+def _get_object(world: World, request: Request, container: Document, name: str) -> Reply:
+    one = API.need(world, "objects", f"{container['id']}/{name}")
+    headers = {"etag": _etag(one), "x-timestamp": one["stamp"], **one["headers"]}
+    return Reply(200, one["content"].encode("latin-1"), headers)
+
+
+@API.route("DELETE", _OBJECT, 204)
+def _delete_object(world: World, request: Request, container: Document, name: str) -> None:
+    archive = unquote(container["headers"].get(_VERSIONS, ""))
+    kept = world.where("objects", "container", archive)
+    if earlier := [one for one in kept if one["name"].startswith(_earlier(name))]:
+        last = max(earlier, key=lambda one: one["name"])
+        _store(world, container, name, last)
+        world.remove(last)
+    else:
+        world.remove(API.need(world, "objects", f"{container['id']}/{name}"))
+
+
+def _account(world: World) -> Document:
+    return world.get("settings", "swift") or world.add("settings", {"id": "swift", "headers": {}})
+
+
+def _held(world: World, container: Document) -> list[Document]:
+    return world.where("objects", "container", container["id"])
+
+
+def _usage(world: World, container: Document) -> dict[str, int]:
+    held = _held(world, container)
+    return {"count": len(held), "bytes": sum(len(one["content"]) for one in held)}
+
+
+def _earlier(name: str) -> str:
+    return f"{len(name.encode()):03x}{name}/"
+
+
+def _etag(one: Document) -> str:
+    return hashlib.md5(one["content"].encode("latin-1"), usedforsecurity=False).hexdigest()
+
+
+def _store(world: World, container: Document, name: str, source: Document) -> Document:
+    # Versions are named by their times, which must differ even if the clock stands still.
+    container["_clock"] = max(world.now, container["_clock"] + 0.00002)
+    place = {"id": f"{container['id']}/{name}", "container": container["id"], "name": name}
+    one = world.get("objects", place["id"]) or world.add("objects", place)
+    stamp = f"{container['_clock']:016.5f}"
+    one.update(content=source["content"], headers=source["headers"], stamp=stamp)
+    return one
+
+
+def _set_headers(document: Document, request: Request, kind: str) -> None:
+    for name, value in request.headers.items():
+        if name.startswith("x-remove-"):
+            name, value = name.replace("remove-", "", 1), ""
+        if not _KEPT[kind].fullmatch(name):
+            continue
+        if "-meta-" in name and len(value) > 256:
+            raise Refusal(400, f"Metadata value longer than 256: {name}")
+        if name in ("x-container-read", "x-container-write"):
+            value = _acl(name, value)
+        document["headers"][name] = value
+        if not value:
+            del document["headers"][name]
+
+
+def _acl(name: str, value: str) -> str:
+    grants = [re.sub(r"^\.r(ef(err?er)?)? *: *", ".r:", one.strip()) for one in value.split(",")]
+    for grant in grants:
+        if name.endswith("write") and grant.startswith(".r:"):
+            raise Refusal(400, f"Referrers not allowed in write ACL: {grant!r}")
+    return ",".join(filter(None, grants))
+
+
+def _listing(
+    world: World, request: Request, entries: list[Document], headers: dict[str, str]
+) -> Reply:
+    if request.method == "HEAD":
+        return Reply(204, headers=headers)
+    prefix, after = request.parameter("prefix") or "", request.parameter("marker") or ""
+    size = min(int(request.parameter("limit") or world.knobs.page_size), world.knobs.page_size)
+    wanted = (one for one in entries if one["name"].startswith(prefix) and one["name"] > after)
+    page = sorted(wanted, key=lambda one: one["name"])[:size]
+    if request.parameter("format") == "json" or "json" in request.headers.get("accept", ""):
+        return Reply(200, page, headers)
+    text = "".join(f"{one['name']}\n" for one in page).encode()
+    return Reply(200 if page else 204, text, {"content-type": "text/plain", **headers})
