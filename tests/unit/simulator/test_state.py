@@ -124,11 +124,12 @@ class OwnerTest(SimulatorTest):
         self.assertEqual(401, self.user.call("nova", "GET", "/servers").status_code)
 
     def test_a_service_can_be_left_out_of_the_catalog(self):
+        def services():
+            return {s["type"] for s in User(self.simulator).login.json()["token"]["catalog"]}
+
+        usual = services()
         self.simulator.knobs.absent.add("network")
-        catalog = User(self.simulator).login.json()["token"]["catalog"]
-        self.assertEqual(
-            {"identity", "image", "compute", "block-storage"}, {s["type"] for s in catalog}
-        )
+        self.assertEqual({"network"}, usual ^ services())
 
 
 class CostTest(SimulatorTest):
