@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -149,6 +149,6 @@ def free_names(taken: Container[str]) -> Iterator[str]:
     return (name for name in map(str, itertools.count()) if name not in taken)
 
 
-def in_order(names: Mapping[str, Any]) -> list[str]:
+def in_order(names: Iterable[str]) -> list[str]:
     """Numbers in their order. A member that a move brought in may have any name."""
     return sorted(names, key=lambda name: (len(name), name))

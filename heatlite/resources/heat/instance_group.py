@@ -1,4 +1,4 @@
-"""OS::Heat::InstanceGroup."""
+"""OS::Heat::InstanceGroup, and what it shares with AWS::AutoScaling::AutoScalingGroup."""
 
 import itertools
 import re
@@ -43,35 +43,41 @@ class RollingUpdate(Schema):
     )
 
 
-class InstanceGroup(Group):
-    """A number of servers, made from one launch configuration."""
+class InstancesProperties(Schema):
+    zones: list[Any] = prop(
+        "The availability zones to spread the servers over; any if empty.",
+        name="AvailabilityZones",
+        update=True,
+    )
+    balancers: list[Any] | None = prop(
+        "Load balancers in the same stack, to be told of the servers.",
+        name="LoadBalancerNames",
+        default=None,
+        update=True,
+    )
+    tags: list[Tag] | None = prop(
+        "Metadata for every server.", name="Tags", default=None, update=True
+    )
 
-    class Properties(Schema):
-        size: int = prop("How many servers.", name="Size", min=0, update=True)
-        configuration: str = prop(
-            "A launch configuration in the same stack.", name="LaunchConfigurationName", update=True
-        )
-        zones: list[Any] = prop(
-            "The availability zones to spread the servers over; any if empty.",
-            name="AvailabilityZones",
-            update=True,
-        )
-        balancers: list[Any] | None = prop(
-            "Load balancers in the same stack, to be told of the servers.",
-            name="LoadBalancerNames",
-            default=None,
-            update=True,
-        )
-        tags: list[Tag] | None = prop(
-            "Metadata for every server.", name="Tags", default=None, update=True
-        )
 
-    class UpdatePolicy(Schema):
-        rolling: RollingUpdate | None = prop(
-            "Bring existing servers to a new launch configuration, in batches.",
-            name="RollingUpdate",
-            default=None,
-        )
+class Instances(Group):
+    """Servers that are made from a launch configuration, and the balancers in front of them."""
+
+    def member_names(self) -> list[str]:
+        """Raises `NotKnownYet` if their number is not known."""
+        raise NotImplementedError
+
+    def launch(self) -> tuple[dict[str, Any], Any]:
+        """The properties and the metadata that a new server starts from."""
+        found: Any = self.host.sibling(self.props.configuration)
+        if not hasattr(found, "instance_properties"):
+            cause = f"{self.props.configuration!r} is not a launch configuration in this stack"
+            raise InvalidValue(cause, "LaunchConfigurationName")
+        return found.instance_properties(), found.host.metadata
+
+    def common(self) -> dict[str, Any]:
+        """The properties that reach every server, whether or not the group rolls."""
+        return {"Tags": self.props.given().get("Tags") or None}
 
     def needs(self) -> Iterable[Hashable]:
         balancers = self.props.balancers if isinstance(self.props.balancers, list) else []
@@ -81,32 +87,23 @@ class InstanceGroup(Group):
         self._balancers()
 
     def child_definition(self) -> ChildDefinition:
-        if not is_known(self.props.size):
+        try:
+            names = self.member_names()
+        except NotKnownYet:
             return ChildDefinition(members={"0": self.member("0")}, partial=True)
-        self.child.reserve(self.props.size)
-        self._configuration()
+        self.launch()
         stored = self.child.stored_members()
-        best_first = sorted(
-            in_order(stored),
-            key=lambda name: (
-                stored[name].failed,
-                stored[name].leaving or not stored[name].created,
-            ),
+        rolls = any(policy is not None for policy in self.host.update_policy.values())
+        return ChildDefinition(
+            members={name: self._successor(name, stored.get(name), rolls) for name in names}
         )
-        names = itertools.islice(itertools.chain(best_first, free_names(stored)), self.props.size)
-        rolls = self.host.update_policy.get("RollingUpdate") is not None
-        members = {name: self._successor(name, stored.get(name), rolls) for name in names}
-        return ChildDefinition(members={name: members[name] for name in in_order(members)})
 
     def member(self, name: str) -> Member:
-        configuration = self._configuration()
-        properties = configuration.instance_properties()
+        properties, metadata = self.launch()
         if zones := self._zones():
             index = int(name) if name.isdecimal() else 0
             properties = {**properties, "AvailabilityZone": zones[index % len(zones)]}
-        if tags := self.props.given().get("Tags"):
-            properties = {**properties, "Tags": tags}
-        return Member("AWS::EC2::Instance", properties, configuration.host.metadata)
+        return Member("AWS::EC2::Instance", _set({**properties, **self.common()}), metadata)
 
     def update_batches(self) -> Batches | None:
         policy = self.UpdatePolicy(self.host.update_policy).rolling
@@ -146,19 +143,11 @@ class InstanceGroup(Group):
         if self._zones() and zone not in self._zones():
             return new
         kept = new if rolls else stored
-        own = {"AvailabilityZone": zone, "Tags": new.properties.get("Tags")}
-        properties = {k: v for k, v in {**kept.properties, **own}.items() if v is not None}
-        return Member(new.type, properties, kept.metadata)
+        properties = {**kept.properties, "AvailabilityZone": zone, **self.common()}
+        return Member(new.type, _set(properties), kept.metadata)
 
     def _zones(self) -> list[Any]:
         return [zone for zone in self.props.zones if zone not in ("", None)]
-
-    def _configuration(self) -> Any:
-        found = self.host.sibling(self.props.configuration)
-        if not hasattr(found, "instance_properties"):
-            cause = f"{self.props.configuration!r} is not a launch configuration in this stack"
-            raise InvalidValue(cause, "LaunchConfigurationName")
-        return found
 
     def _balancers(self) -> list[Resource]:
         balancers = []
@@ -169,6 +158,42 @@ class InstanceGroup(Group):
                 raise InvalidValue(cause, "LoadBalancerNames", index)
             balancers.append(found)
         return balancers
+
+
+class InstanceGroup(Instances):
+    """A number of servers, made from one launch configuration."""
+
+    class Properties(InstancesProperties):
+        size: int = prop("How many servers.", name="Size", min=0, update=True)
+        configuration: str = prop(
+            "A launch configuration in the same stack.", name="LaunchConfigurationName", update=True
+        )
+
+    class UpdatePolicy(Schema):
+        rolling: RollingUpdate | None = prop(
+            "Bring existing servers to a new launch configuration, in batches.",
+            name="RollingUpdate",
+            default=None,
+        )
+
+    def member_names(self) -> list[str]:
+        if not is_known(self.props.size):
+            raise NotKnownYet
+        self.child.reserve(self.props.size)
+        stored = self.child.stored_members()
+        best_first = sorted(
+            in_order(stored),
+            key=lambda name: (
+                stored[name].failed,
+                stored[name].leaving or not stored[name].created,
+            ),
+        )
+        names = itertools.chain(best_first, free_names(stored))
+        return in_order(itertools.islice(names, self.props.size))
+
+
+def _set(properties: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in properties.items() if value is not None}
 
 
 def _seconds(duration: str) -> int:

@@ -2,10 +2,12 @@
 
 from typing import Any
 
-from heatlite.plugin import CloudError, InvalidValue, Resource, Unknown, prop
+from heatlite.plugin import Cloud, CloudError, InvalidValue, Resource, Unknown, prop
 from heatlite.resources.nova.block_devices import devices
 from heatlite.resources.nova.ec2_schema import LaunchProperties
 from heatlite.resources.nova.machine import image_of
+
+NOT_YET_READ = dict.fromkeys(("ImageId", "InstanceType", "KeyName", "SecurityGroups"), Unknown())
 
 
 class LaunchConfiguration(Resource):
@@ -48,19 +50,25 @@ class LaunchConfiguration(Resource):
         given = {name: value for name, value in self.props.given().items() if value != ""}
         if given.pop("InstanceId", None) is None:
             return given
-        pending = ("ImageId", "InstanceType", "KeyName", "SecurityGroups")
-        return {**self.recall("inherited", {name: Unknown() for name in pending}), **given}
+        return {**self.recall("inherited", NOT_YET_READ), **given}
 
     def _read_model(self) -> dict[str, Any]:
-        server = self.cloud.compute.servers.find(self.props.model)
-        if not (self.props.image or image_of(server)):
-            raise CloudError(f"server {server['id']} boots from a volume: give an ImageId too")
-        # Nova names a group once for each port, and names need not be unique.
-        ports = self.cloud.network.ports.matching(device_id=server["id"])
-        inherited = {
-            "ImageId": image_of(server),
-            "InstanceType": server["flavor"].get("id") or server["flavor"]["original_name"],
-            "KeyName": server.get("key_name"),
-            "SecurityGroups": sorted({one for port in ports for one in port["security_groups"]}),
-        }
-        return {name: value for name, value in inherited.items() if value}
+        return read_model(self.cloud, self.props.model, has_image=bool(self.props.image))
+
+
+def read_model(cloud: Cloud, model: str, has_image: bool = False) -> dict[str, Any]:
+    """The properties of an `AWS::EC2::Instance` that is like the server `model`."""
+    server = cloud.compute.servers.find(model)
+    if not (has_image or image_of(server)):
+        raise CloudError(
+            f"server {server['id']} boots from a volume: a launch configuration must give an ImageId"
+        )
+    # Nova names a group once for each port, and names need not be unique.
+    ports = cloud.network.ports.matching(device_id=server["id"])
+    inherited = {
+        "ImageId": image_of(server),
+        "InstanceType": server["flavor"].get("id") or server["flavor"]["original_name"],
+        "KeyName": server.get("key_name"),
+        "SecurityGroups": sorted({one for port in ports for one in port["security_groups"]}),
+    }
+    return {name: value for name, value in inherited.items() if value}

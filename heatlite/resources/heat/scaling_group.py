@@ -1,0 +1,234 @@
+"""OS::Heat::AutoScalingGroup and AWS::AutoScaling::AutoScalingGroup."""
+
+import itertools
+from typing import Any
+
+from heatlite.plugin import (
+    ChildDefinition,
+    InvalidValue,
+    Member,
+    NotKnownYet,
+    Schema,
+    Unknown,
+    is_known,
+    prop,
+)
+from heatlite.resources.heat import instance_group, resource_group
+from heatlite.resources.heat.group import Batches, Group, in_order
+from heatlite.resources.nova.launch_configuration import NOT_YET_READ, read_model
+from heatlite.scheduler import Task
+
+_MIN, _MAX = "The fewest members.", "The most members."
+_DESIRED = "How many members to have now; by default the fewest. Signals then change the size."
+_COOLDOWN = "Seconds after scaling in which further signals are dropped."
+_NO_HEALTH = "nothing watches the members' health: use an alarm"
+
+
+class ScalingGroup(Group):
+    """The group remembers its members, and so its size, from one operation to the next. Numbers
+    go on counting up, so that their order is that of the members' ages."""
+
+    def validate(self) -> None:
+        props = self.props
+        if props.min_size > props.max_size:
+            raise InvalidValue(f"the minimum size, {props.min_size}, is above the maximum")
+        if props.desired is not None and not props.min_size <= props.desired <= props.max_size:
+            raise InvalidValue(
+                f"the desired capacity, {props.desired}, is not between the minimum and the "
+                f"maximum size, {props.min_size} and {props.max_size}"
+            )
+        super().validate()
+
+    def member_names(self) -> list[str]:
+        """Raises `NotKnownYet` if their number is not known."""
+        props, kept = self.props, self.recall("kept")
+        if not is_known([props.min_size, props.max_size, props.desired]):
+            raise NotKnownYet
+        if kept is not None and props.desired in (None, kept["desired"]):
+            return self._choose(len(kept["names"]))
+        return self._choose(props.desired or 0)
+
+    def handle_create(self) -> Task:
+        yield from super().handle_create()
+        self._keep(self.child.resource_names())
+
+    def handle_update(self, before: Any, changed: set[str]) -> Task:
+        yield from super().handle_update(before, changed)
+        self._keep(self.child.resource_names())
+
+    def _keep(self, names: list[str]) -> None:
+        self.remember("kept", {"names": names, "desired": self.props.desired})
+
+    def _choose(self, size: int) -> list[str]:
+        """That many names, within the bounds. Failed members are left out first, then the oldest."""
+        size = min(max(size, self.props.min_size), self.props.max_size)
+        self.child.reserve(size)
+        stored, kept = self.child.stored_members(), self.recall("kept", {}).get("names", [])
+        oldest_first = sorted(
+            (name for name in kept if name in stored), key=lambda name: stored[name].created_at
+        )
+        # The others are leaving, or were begun by an update that did not end: its spares come last.
+        present = [*reversed(oldest_first), *in_order(stored.keys() - kept)]
+        present.sort(key=lambda name: (stored[name].failed, not stored[name].created))
+        first = max((int(name) + 1 for name in kept if name.isdecimal()), default=0)
+        unbuilt = itertools.chain(kept, map(str, itertools.count(first)))
+        names = itertools.chain(present, (name for name in unbuilt if name not in stored))
+        return in_order(itertools.islice(names, size))
+
+
+class AutoScalingGroup(ScalingGroup):
+    """Resources of one definition, whose number scaling policies change.
+
+    The attribute `resource.N` is the reference of the Nth member, from 0, and `resource.N.NAME`
+    one of its attributes.
+    """
+
+    class Properties(Schema):
+        resource: resource_group.MemberDefinition = prop(
+            "The definition of each member.", update=True
+        )
+        min_size: int = prop(_MIN, min=0, update=True)
+        max_size: int = prop(_MAX, min=0, update=True)
+        desired: int | None = prop(_DESIRED, name="desired_capacity", default=None, update=True)
+        cooldown: int | None = prop(_COOLDOWN, default=None, update=True)
+        rolling_updates: resource_group.RollingUpdate = prop(
+            "The batches in which members follow a new definition.",
+            default={"min_in_service": 0, "max_batch_size": 1, "pause_time": 0},
+            update=True,
+        )
+
+    def child_definition(self) -> ChildDefinition:
+        try:
+            names, partial = self.member_names(), False
+        except NotKnownYet:
+            names, partial = ["0"], True
+        members = {name: self.member(name) for name in names}
+        return ChildDefinition(members=members, source=("resource",), partial=partial)
+
+    def member(self, name: str) -> Member:
+        definition = self.props.resource
+        return Member(definition.type, definition.properties, definition.metadata)
+
+    def update_batches(self) -> Batches:
+        policy = self.props.rolling_updates
+        return Batches(policy.max_batch_size, policy.pause_time, policy.min_in_service)
+
+    def attribute(self, name: str, *path: Any) -> Any:
+        if not name.startswith("resource."):
+            return super().attribute(name, *path)
+        self.member_names()  # raises if their number is not known
+        _, index, *rest = name.split(".", 2)
+        members = {str(at): member for at, member in enumerate(self.child.resource_names())}
+        if index not in members:
+            raise InvalidValue(f"the group {self.name!r} has no member {index!r}")
+        return self.inner(".".join(["resource", members[index], *rest]), *path)
+
+    def attribute_names(self) -> list[str]:
+        return ["current_size", "refs", "refs_map"]
+
+    @attribute("current_size", "integer")
+    def current_size(self) -> int:
+        """How many members there are."""
+        return len(self.child.resource_names())
+
+    @attribute("outputs", "map")
+    def outputs(self, *path: Any) -> dict[str, Any]:
+        """The attribute that is named next, for each member by its name."""
+        if not path:
+            raise InvalidValue("the name of a member's attribute must follow")
+        return {name: self.child.attribute(name, path) for name in self.child.resource_names()}
+
+    @attribute("outputs_list", "list")
+    def outputs_list(self, *path: Any) -> list[Any]:
+        """The attribute that is named next, for each member in order."""
+        return list(self.outputs(*path).values())
+
+    # As in Heat, these two ignore the keys that follow their names.
+
+    @attribute("refs", "list")
+    def refs(self, *ignored: Any) -> list[Any]:
+        """The members' references, in order."""
+        return list(self.refs_map().values())
+
+    @attribute("refs_map", "map")
+    def refs_map(self, *ignored: Any) -> dict[str, Any]:
+        """The members' references, by their names."""
+        return {name: self.child.reference(name) for name in self.child.resource_names()}
+
+
+class AwsAutoScalingGroup(ScalingGroup, instance_group.Instances):
+    """Servers from one launch configuration, whose number scaling policies change."""
+
+    class Properties(instance_group.InstancesProperties):
+        configuration: str | None = prop(
+            "A launch configuration in the same stack.",
+            name="LaunchConfigurationName",
+            default=None,
+            update=True,
+        )
+        model: str | None = prop(
+            "Instead, a server whose image, flavor, key pair and security groups to use.",
+            name="InstanceId",
+            default=None,
+            constraint="nova.server",
+            update=True,
+        )
+        min_size: int = prop(_MIN, name="MinSize", min=0, update=True)
+        max_size: int = prop(_MAX, name="MaxSize", min=0, update=True)
+        desired: int | None = prop(_DESIRED, name="DesiredCapacity", default=None, update=True)
+        cooldown: int | None = prop(_COOLDOWN, name="Cooldown", default=None, update=True)
+        subnets: list[str] | None = prop(
+            "The one subnet to put the servers on.",
+            name="VPCZoneIdentifier",
+            default=None,
+            max=1,
+            update=True,
+        )
+        grace: int | None = prop(
+            "Seconds before the first check.", name="HealthCheckGracePeriod", unsupported=_NO_HEALTH
+        )
+        check: str | None = prop("Who checks.", name="HealthCheckType", unsupported=_NO_HEALTH)
+
+    class UpdatePolicy(Schema):
+        rolling: instance_group.RollingUpdate | None = prop(
+            "Bring existing servers to a new launch configuration, in batches.",
+            name="AutoScalingRollingUpdate",
+            default=None,
+        )
+
+    def validate(self) -> None:
+        if (self.props.configuration is None) == (self.props.model is None):
+            raise InvalidValue("give either a LaunchConfigurationName or an InstanceId")
+        super().validate()
+
+    def handle_create(self) -> Task:
+        self._read_model()
+        if not is_known(self.child.id):
+            # The members' tags hold the id, which the group has once its stack exists.
+            yield from self.child.converge(ChildDefinition())
+        yield from super().handle_create()
+
+    def handle_update(self, before: Any, changed: set[str]) -> Task:
+        self._read_model()
+        yield from super().handle_update(before, changed)
+
+    def launch(self) -> tuple[dict[str, Any], Any]:
+        if self.props.model is None:
+            return super().launch()
+        return self.recall("models", {}).get(self.props.model, NOT_YET_READ), None
+
+    def common(self) -> dict[str, Any]:
+        # By this tag an alarm finds the group's measurements.
+        own = {"Key": "metering.AutoScalingGroupName", "Value": self.child.id}
+        tags = self.props.given().get("Tags", [])
+        subnets = self.props.subnets
+        return {
+            "Tags": [*tags, own] if isinstance(tags, list) else tags,
+            "SubnetId": next(iter(subnets or ()), None) if is_known(subnets) else Unknown(),
+        }
+
+    def _read_model(self) -> None:
+        """Each is read once: the group must still scale, or roll back, when the server is gone."""
+        model, known = self.props.model, self.recall("models", {})
+        if model is not None and model not in known:
+            self.remember("models", {**known, model: read_model(self.cloud, model)})
