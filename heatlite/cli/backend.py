@@ -12,6 +12,7 @@ from heatlite.cli.simulate import open_simulator
 from heatlite.cloud.cloud import Cloud
 from heatlite.cloud.credentials import Credentials, load_credentials, simulated
 from heatlite.engine.engine import Engine
+from heatlite.plugin.registry import Registry
 from heatlite.store.store import Store
 
 if TYPE_CHECKING:
@@ -22,13 +23,14 @@ if TYPE_CHECKING:
 def open_engine(arguments: Namespace, config: Config | None = None) -> Iterator[Engine]:
     config = config or Config(arguments)
     limits, settings = config.settings("limits"), config.settings("engine")
+    registry = Registry(appliances=config.settings("appliances"))
     with contextlib.ExitStack() as opened:
         if arguments.simulate:
             cloud = _simulated_cloud(config, opened)
         else:
             cloud = Cloud(lambda: load_credentials(arguments.os_cloud), config.settings("cloud"))
         store = opened.enter_context(contextlib.closing(Store(config.state_dir())))
-        yield Engine(store, cloud, limits=limits, settings=settings)
+        yield Engine(store, cloud, registry, limits, settings)
 
 
 def _simulated_cloud(config: Config, opened: contextlib.ExitStack) -> Cloud:

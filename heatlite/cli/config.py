@@ -28,6 +28,7 @@ class Folders:
 # By name, so that a command imports only the settings that it uses.
 _GROUPS = {
     "DEFAULT": "heatlite.cli.config:Folders",
+    "appliances": "heatlite.plugin.settings:ApplianceSettings",
     "cloud": "heatlite.cloud.settings:CloudSettings",
     "engine": "heatlite.engine.settings:EngineSettings",
     "limits": "heatlite.template.limits:Limits",

@@ -11,6 +11,7 @@ from heatlite.engine.decision import Wanted
 from heatlite.errors import HeatliteError
 from heatlite.plugin.failure import ResourceFailure
 from heatlite.plugin.resource import Resource
+from heatlite.plugin.settings import ApplianceSettings
 from heatlite.plugin.stack import StackResource
 from heatlite.scheduler import green, now
 from heatlite.store.records import COMPLETE, FAILED, IN_PROGRESS, Row
@@ -146,6 +147,10 @@ class Node:
     @property
     def cloud(self) -> Cloud:
         return self.context.cloud
+
+    @property
+    def appliances(self) -> ApplianceSettings:
+        return self.context.registry.appliances
 
     @property
     def metadata(self) -> Any:

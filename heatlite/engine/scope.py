@@ -64,6 +64,8 @@ class Scope:
 
         if definition.template is None:
             template = _generated(definition, holder, locate())
+        elif definition.text is not None:
+            template = library.shipped(definition.template, definition.text)
         else:
             found = parent.environment.implementation(holder.type, name, holder.location)
             referrer = found.referrer if found.is_template else holder.location.file

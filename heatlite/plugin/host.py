@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from heatlite.cloud.cloud import Cloud
 from heatlite.plugin.failure import ResourceFailure
+from heatlite.plugin.settings import ApplianceSettings
 from heatlite.scheduler import Task
 
 if TYPE_CHECKING:
@@ -54,7 +55,8 @@ class ChildDefinition:
 
     `source` is the path, in the owner's properties, of the parameters or of the members' common
     definition; faults are reported there. `partial` says that the members are a sample, because
-    their number is not known yet. `timeout` is in seconds.
+    their number is not known yet. `timeout` is in seconds. A type that ships its own template
+    gives its `text`, and any name as `template`.
     """
 
     template: str | None = None
@@ -63,6 +65,7 @@ class ChildDefinition:
     source: tuple[str, ...] = ()
     partial: bool = False
     timeout: float | None = None
+    text: str | None = None
 
 
 class Child(Protocol):
@@ -126,6 +129,9 @@ class Host(Protocol):
 
     @property
     def cloud(self) -> Cloud: ...
+
+    @property
+    def appliances(self) -> ApplianceSettings: ...
 
     @property
     def metadata(self) -> Any: ...

@@ -9,6 +9,7 @@ from heatlite.errors import nearest
 from heatlite.plugin.constraint import Constraint
 from heatlite.plugin.failure import describe
 from heatlite.plugin.resource import Resource
+from heatlite.plugin.settings import ApplianceSettings
 from heatlite.plugin.stack import TemplateStack
 from heatlite.template.faults import InvalidValue
 
@@ -53,13 +54,15 @@ class Plugins(Generic[T]):
 
 
 class Registry:
-    """The installed types and constraints, and any that are handed in."""
+    """The installed types and constraints, and any that are handed in, and their options."""
 
     def __init__(
         self,
         types: Mapping[str, type[Resource]] | None = None,
         constraints: Mapping[str, Constraint] | None = None,
+        appliances: ApplianceSettings | None = None,
     ) -> None:
+        self.appliances = appliances or ApplianceSettings()
         self.types = Plugins("heatlite.resources", "resource type", types or {})
         self.constraints = Plugins("heatlite.constraints", "custom constraint", constraints or {})
 

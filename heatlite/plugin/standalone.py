@@ -11,6 +11,7 @@ from heatlite.cloud.cloud import Cloud
 from heatlite.cloud.credentials import load_credentials
 from heatlite.plugin.failure import ResourceFailure
 from heatlite.plugin.host import Child
+from heatlite.plugin.settings import ApplianceSettings
 
 if TYPE_CHECKING:
     from heatlite.plugin.resource import Resource
@@ -24,6 +25,7 @@ class MemoryHost:
     root_stack_name: str = "standalone"
     stack_name: str = "standalone"
     unique_id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    appliances: ApplianceSettings = field(default_factory=ApplianceSettings)
     metadata: Any = None
     update_policy: dict[str, Any] = field(default_factory=dict)
     time_left: float = math.inf

@@ -151,6 +151,9 @@ class MemoryChild:
                 for name, one in definition.members.items()
             }
             template = Template(owner.file, resources=members)
+        elif definition.text is not None:
+            library = Library(Definition(owner.file, {}), _LIMITS)
+            template = library.shipped(definition.template, definition.text)
         else:
             files = gather(names.join(owner.file, definition.template), (), {}, _LIMITS)
             library = Library(files, _LIMITS)

@@ -36,6 +36,7 @@ class Library:
         self.definition = definition
         self.limits = limits
         self._templates: dict[str, Template | tuple[Fault, ...]] = {}
+        self._shipped: dict[str, Template] = {}
         self._environment: Environment | None = None
         self._totals: dict[str, float] | None = None
 
@@ -94,6 +95,12 @@ class Library:
         if name == self.definition.template:
             raise TemplateError(*found)
         raise InvalidValue(f"the template cannot be used: {'; '.join(map(str, found))}")
+
+    def shipped(self, name: str, text: str) -> Template:
+        """A template that comes with a plugin, not from the user. Raises `TemplateError`."""
+        if text not in self._shipped:
+            self._shipped[text] = parse_template(text, name, self.limits)
+        return self._shipped[text]
 
     def _parse_template(self, name: str) -> Template | tuple[Fault, ...]:
         text = self.definition.files[name]

@@ -19,6 +19,7 @@ from heatlite.engine.settings import EngineSettings
 from heatlite.engine.views import StackView
 from heatlite.plugin import Constraint, Resource
 from heatlite.plugin.registry import Registry
+from heatlite.plugin.settings import ApplianceSettings
 from heatlite.scheduler import FakeClock, green
 from heatlite.simulator import Simulator, Timings
 from heatlite.store.records import Event, Row
@@ -57,7 +58,8 @@ class Lab:
             sleep=green.pause,
             project_id=project_id,
         )
-        self._engine_arguments = (Registry(types, constraints), limits, settings)
+        registry = Registry(types, constraints, ApplianceSettings("cirros", "m1.tiny"))
+        self._engine_arguments = (registry, limits, settings)
         self._cloud_arguments = (cloud_settings, self.simulator.invent if invent else None)
         self._fuse = Fuse()
         self._exit = contextlib.ExitStack()

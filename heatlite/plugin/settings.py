@@ -1,0 +1,16 @@
+"""What the operator chooses for the servers that types such as a load balancer are made of."""
+
+from dataclasses import dataclass
+
+from heatlite.option import option
+
+
+@dataclass(frozen=True)
+class ApplianceSettings:
+    image: str = option(
+        "heatlite-appliance",
+        "Image for AWS::ElasticLoadBalancing::LoadBalancer and AWS::RDS::DBInstance: a current "
+        "Debian or Ubuntu with cloud-init.",
+    )
+    balancer_flavor: str = option("m1.small", "Flavor of a load balancer's server.")
+    key_name: str = option("", "Key pair for servers whose template names none. May be empty.")
