@@ -12,6 +12,7 @@ from heatlite.cloud.watcher import Reading, Watcher
 from heatlite.errors import nearest
 from heatlite.scheduler import Task, TaskRunner
 from heatlite.scheduler.doorbell import doorbell
+from heatlite.scheduler.turns import Turns
 
 if TYPE_CHECKING:
     from heatlite.cloud.cloud import Cloud
@@ -31,6 +32,7 @@ class Collection(abc.ABC):
         self._reader = Reader(self._read, self._watched, self._everything, cloud.era)
         self._watcher = Watcher(self.get, self._reader.many, cloud.settings)
         self._checks: dict[tuple[Any, ...], TaskRunner] = {}
+        self._turns = Turns()
 
     @abc.abstractmethod
     def _read(self, object_id: str) -> Reading:
@@ -89,6 +91,10 @@ class Collection(abc.ABC):
 
     def _preferred(self, namesakes: list[Reading]) -> list[Reading]:
         return namesakes
+
+    def in_turn(self, object_id: str, task: Task) -> Task:
+        """A task that runs `task` once all that came earlier for that object have ended."""
+        return self._turns.take(object_id, task)
 
     def until(self, object_id: str, is_over: Callable[[Reading | None], bool]) -> Task:
         """A task that ends with the first reading that `is_over` accepts; None means gone."""

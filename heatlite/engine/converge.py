@@ -16,7 +16,6 @@ from heatlite.errors import HeatliteError
 from heatlite.plugin.resource import Impact
 from heatlite.plugin.stack import StackResource
 from heatlite.scheduler import DependencyTaskGroup, Task, green
-from heatlite.scheduler.doorbell import doorbell
 from heatlite.store.records import COMPLETE, IN_PROGRESS, Row
 from heatlite.template.faults import InvalidValue, TemplateError
 
@@ -145,17 +144,7 @@ class Converge:
 
     def _alone(self, row: Row, task: Task) -> Task:
         """Two resources may swap what they hold, and neither may release in the midst of its update."""
-        busy = self._operation.busy
-        while row in busy:
-            busy[row].add(doorbell())
-            doorbell().expect()
-            yield
-        busy[row] = set()
-        try:
-            yield from task
-        finally:
-            for bell in busy.pop(row):
-                bell.ring()
+        return self._operation.turns.take(row, task)
 
     def _build(self, node: Node, wanted: Wanted, decision: Decision, is_new: bool) -> Task:
         row, resource = node.row, node.resource

@@ -20,6 +20,7 @@ from heatlite.plugin.failure import ResourceFailure, describe
 from heatlite.plugin.registry import Registry
 from heatlite.scheduler import Cancelled, PollingTaskGroup, Task, TaskRunner, green, now
 from heatlite.scheduler.doorbell import Doorbell, doorbell
+from heatlite.scheduler.turns import Turns
 from heatlite.store.records import (
     COMPLETE,
     FAILED,
@@ -74,7 +75,7 @@ class Operation(Context):
         self.success_reason: str | None = None
         self.chosen: dict[Row, Choice] = {}
         #: The rows that are being built or are releasing something, each with who waits for it.
-        self.busy: dict[Row, set[Doorbell]] = {}
+        self.turns = Turns()
         #: The rows whose loss the user has not agreed to.
         self.protected: set[Row] = set()
         self._observer = observer

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Callable
 from typing import Any
 
+from heatlite.simulator.balancer import inventions
 from heatlite.simulator.compute.catalog import add_flavor, add_key_pair
 from heatlite.simulator.image import add_image
 from heatlite.simulator.network.collection import create
@@ -121,6 +122,7 @@ MAKERS: dict[str, tuple[str, Callable[..., Document]]] = {
     "security group": ("security_groups", _named("security_groups")),
     "router": ("routers", _named("routers")),
     "QoS policy": ("policies", _named("policies")),
+    **inventions.MAKERS,
 }
 
 

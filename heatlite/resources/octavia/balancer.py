@@ -1,0 +1,124 @@
+"""A load balancer, and its listeners."""
+
+import ipaddress
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from heatlite.plugin import CloudError, InvalidValue, field_attribute, is_known, patiently, prop
+from heatlite.resources.octavia import api
+from heatlite.resources.octavia.base import PROTOCOLS, Named, OctaviaResource, SolePart
+from heatlite.scheduler import Task
+
+
+class LoadBalancer(OctaviaResource):
+    """A load balancer, with an address of its own."""
+
+    collection = api.Balancers
+    renamed = {"vip_subnet": "vip_subnet_id", "flavor": "flavor_id", "tenant_id": "project_id"}
+    references = {"vip_subnet": "network.subnets", "flavor": api.Flavors}
+
+    class Properties(Named):
+        vip_subnet: str = prop("The subnet that its address is on.", constraint="neutron.subnet")
+        vip_address: str | None = prop("Its address.", default=None, constraint="ip_addr")
+        provider: str | None = prop("The driver that implements it.", default=None)
+        flavor: str | None = prop("An Octavia flavor.", default=None, constraint="octavia.flavor")
+        availability_zone: str | None = prop(
+            "An Octavia availability zone.", default=None, constraint="octavia.availabilityzone"
+        )
+        tenant_id: str | None = prop(
+            "The id of the project to own it.", default=None, constraint="keystone.project"
+        )
+
+    vip_address = field_attribute("vip_address", "string", "Its address.")
+    vip_port_id = field_attribute("vip_port_id", "string", "The port that holds its address.")
+    vip_subnet_id = field_attribute("vip_subnet_id", "string", "The subnet of its address.")
+    flavor_id = field_attribute("flavor_id", "string", "Its Octavia flavor.")
+    pools = field_attribute("pools", "list", "Its pools, each as a map with an id.")
+
+    def claims(self) -> Iterable[str]:
+        address = self.props.vip_address
+        return [f"address {address} on subnet {self.props.vip_subnet}"] if address else []
+
+    def change(self, call: Callable[[], Any]) -> Task:
+        if self.physical_id is None:
+            return patiently(call)
+        return self.objects.change(self.physical_id, call)
+
+    def handle_delete(self) -> Task:
+        record = self.physical_id and (yield from self.objects.until_idle(self.physical_id))
+        if record:
+            _refuse_if_used(record, {"listeners": "listener", "pools": "pool"}, "be deleted")
+            yield from super().handle_delete()
+
+
+class Listener(SolePart):
+    """A port on which a load balancer accepts traffic."""
+
+    collection = api.Listeners
+    parents = ("loadbalancer",)
+    renamed = {
+        "loadbalancer": "loadbalancer_id",
+        "default_pool": "default_pool_id",
+        "tenant_id": "project_id",
+    }
+    references = {"loadbalancer": api.Balancers, "default_pool": api.Pools}
+
+    class Properties(Named):
+        loadbalancer: str = prop("Its load balancer.", constraint="octavia.loadbalancer")
+        protocol: str = prop("What clients speak.", choices=PROTOCOLS)
+        protocol_port: int = prop("The port to listen on.", min=1, max=65535)
+        default_pool: str | None = prop(
+            "The pool for what no policy matches.",
+            default=None,
+            constraint="octavia.pool",
+            update=True,
+        )
+        connection_limit: int = prop(
+            "Connections at once, or -1 for no limit.", default=-1, min=-1, update=True
+        )
+        allowed_cidrs: list[str] | None = prop(
+            "The only networks that may connect.", default=None, update=True
+        )
+        default_tls_container_ref: str | None = prop(
+            "The URL of its certificate in the key manager.", default=None, update=True
+        )
+        sni_container_refs: list[Any] | None = prop(
+            "The URLs of further certificates, chosen by host name.", default=None, update=True
+        )
+        tenant_id: str | None = prop("The id of its balancer's project.", default=None)
+
+    loadbalancers = field_attribute("loadbalancers", "list", "Its balancer, as a map with an id.")
+    default_pool_id = field_attribute("default_pool_id", "string", "Its default pool.")
+
+    def validate(self) -> None:
+        props = self.props
+        certificates = [props.default_tls_container_ref, props.sni_container_refs]
+        terminates = is_known(props.protocol) and props.protocol == "TERMINATED_HTTPS"
+        if terminates and is_known(certificates) and not any(certificates):
+            raise InvalidValue("'default_tls_container_ref' is needed with TERMINATED_HTTPS")
+        if is_known(props.allowed_cidrs):
+            self.field_value("allowed_cidrs", props.allowed_cidrs)
+
+    def field_value(self, name: str, value: Any) -> Any:
+        if name != "allowed_cidrs" or not value:
+            return super().field_value(name, value)
+        try:
+            return list(dict.fromkeys(str(ipaddress.ip_network(one, False)) for one in value))
+        except ValueError as error:
+            raise InvalidValue(f"'allowed_cidrs': {error}") from None
+
+    def claims(self) -> Iterable[str]:
+        props = self.props
+        transport = "UDP" if props.protocol == "UDP" else "TCP"
+        return [f"{transport} port {props.protocol_port} of load balancer {props.loadbalancer}"]
+
+    def handle_release(self, contested: Iterable[str]) -> Task:
+        if record := self.physical_id and self.objects.get(self.physical_id):
+            # Octavia would delete the policies with it.
+            _refuse_if_used(record, {"l7policies": "L7 policy"}, "make way for a new listener")
+        return super().handle_release(contested)
+
+
+def _refuse_if_used(record: api.Record, nouns: dict[str, str], purpose: str) -> None:
+    if users := [f"{noun} {one['id']}" for key, noun in nouns.items() for one in record[key]]:
+        raise CloudError(f"{record['id']} cannot {purpose} while it has {', '.join(users)}")

@@ -1,0 +1,121 @@
+"""What Octavia's objects have in common. Not all have a description, so the marker is in the tags."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, ClassVar
+
+from heatlite.plugin import Impact, InvalidValue, Marker, RestResource, Schema, is_known, prop
+from heatlite.resources.octavia.api import PENDING, SERVICE, Balancers
+from heatlite.scheduler import Task
+
+PROTOCOLS = ("TCP", "HTTP", "HTTPS", "TERMINATED_HTTPS", "PROXY", "UDP")
+
+
+class Switchable(Schema):
+    admin_state_up: bool = prop("Whether it is in service.", default=True, update=True)
+
+
+class Named(Switchable):
+    name: str | None = prop("Name shown in the cloud.", default=None, update=True)
+    description: str | None = prop("Description shown in the cloud.", default="", update=True)
+
+
+def check_given(name: str, value: Any, is_needed: bool, case: str) -> None:
+    """Refuse a property that is missing in a `case` that needs it, or is given in any other."""
+    if is_known(value) and bool(value) != is_needed:
+        raise InvalidValue(f"{name!r} is {'needed' if is_needed else 'only allowed'} with {case}")
+
+
+class OctaviaResource(RestResource):
+    service = SERVICE
+    loss = Impact.INTERRUPTS
+
+    def record(self) -> dict[str, Any]:
+        record = dict(self.objects.show(self.physical_id))
+        return record | {"tags": [tag for tag in record["tags"] if not Marker.owns(tag)]}
+
+    def field_value(self, name: str, value: Any) -> Any:
+        # Templates leave a property out by way of a parameter that is empty.
+        return super().field_value(name, None if value == "" and name != "description" else value)
+
+    def handle_create(self) -> Task:
+        def create(marker: Marker) -> str:
+            fields = self.fields()
+            tags = [*fields.get("tags", ()), *marker.tags]
+            return self.objects.create(fields | {"tags": tags})["id"]
+
+        yield from self.change(lambda: self.once(create))
+        yield from self._until_active()
+
+    def handle_update(self, before: Any, changed: set[str]) -> Task:
+        fields = self.fields(changed)
+        if "tags" in fields:
+            tags = self.objects.show(self.physical_id)["tags"]
+            fields["tags"] = [*fields["tags"], *filter(Marker.owns, tags)]
+        yield from self.put(fields)
+        yield from self._until_active()
+
+    def handle_delete(self) -> Task:
+        if self.physical_id and self.objects.get(self.physical_id):
+            yield from super().handle_delete()
+            yield from self.objects.until_gone(self.physical_id, failed={"ERROR"})
+
+    def handle_retain(self) -> Task:
+        tags = self.record()["tags"]
+        if tags != self.objects.show(self.physical_id)["tags"]:
+            yield from self.put({"tags": tags})
+
+    def handle_check(self) -> None:
+        record = self.record()
+        if record["provisioning_status"] == "ERROR":
+            raise self.objects.bad_state(record)
+
+    def _until_active(self) -> Task:
+        return self.objects.until_status(self.physical_id, "ACTIVE", via=PENDING)
+
+
+class Part(OctaviaResource):
+    """An object on a balancer."""
+
+    #: The `references` that may name what it lives on. The first that is set counts.
+    parents: ClassVar[tuple[str, ...]]
+
+    @property
+    def objects(self) -> Any:
+        kind: Any = self.collection
+        return self.cloud.collection(
+            kind, *([self._place()["parent"]] if "{}" in kind.path else [])
+        )
+
+    def change(self, call: Callable[[], Any]) -> Task:
+        return self.cloud.collection(Balancers).change(self._place()["balancer"], call)
+
+    def handle_create(self) -> Task:
+        self.remember("place", self._place())
+        return super().handle_create()
+
+    def handle_adopt(self) -> None:
+        self.record()
+        self.remember("place", self._place())
+
+    def _place(self) -> dict[str, str]:
+        """It is remembered, because a name may come to mean something else."""
+        if place := self.recall("place"):
+            return dict(place)
+        name = next(name for name in self.parents if getattr(self.props, name))
+        kind: Any = self.references[name]
+        parents = self.cloud.collection(kind)
+        parent = parents.find(getattr(self.props, name))
+        return {"parent": parent["id"], "balancer": parents.balancer_of(parent)}
+
+
+class SolePart(Part):
+    """One that cannot coexist with a successor that `claims` the same, and so is deleted first."""
+
+    def handle_release(self, contested: Iterable[str]) -> Task:
+        return self.handle_delete()
+
+    def handle_reclaim(self) -> Task:
+        if self.physical_id and not (yield from self.objects.until_idle(self.physical_id)):
+            self.host.physical_id = None
+            self.forget()
+        yield from self.handle_create()

@@ -1,0 +1,157 @@
+"""A pool, its members and its health monitor."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from heatlite.plugin import Impact, InvalidValue, Marker, Schema, field_attribute, is_known, prop
+from heatlite.resources.octavia import api
+from heatlite.resources.octavia.base import (
+    PROTOCOLS,
+    Named,
+    Part,
+    SolePart,
+    Switchable,
+    check_given,
+)
+from heatlite.scheduler import Task
+
+_ALGORITHMS = ("ROUND_ROBIN", "LEAST_CONNECTIONS", "SOURCE_IP", "SOURCE_IP_PORT")
+_METHODS = ("GET", "HEAD", "POST", "PUT", "DELETE", "TRACE", "OPTIONS", "CONNECT", "PATCH")
+
+
+class _Persistence(Schema):
+    type: str = prop("How a client is known.", choices=("SOURCE_IP", "HTTP_COOKIE", "APP_COOKIE"))
+    cookie_name: str | None = prop("The application's cookie, for APP_COOKIE.", default=None)
+
+
+class Pool(Part):
+    """The members among which a load balancer shares traffic."""
+
+    collection = api.Pools
+    parents = ("loadbalancer", "listener")
+    renamed = {"loadbalancer": "loadbalancer_id", "listener": "listener_id"}
+    references = {"loadbalancer": api.Balancers, "listener": api.Listeners}
+    blanks = {"session_persistence": None}
+
+    class Properties(Named):
+        listener: str | None = prop(
+            "The listener whose default pool it is.", default=None, constraint="octavia.listener"
+        )
+        loadbalancer: str | None = prop(
+            "Its balancer, if it has no listener.", default=None, constraint="octavia.loadbalancer"
+        )
+        protocol: str = prop("What the members speak.", choices=PROTOCOLS)
+        lb_algorithm: str = prop("How a member is chosen.", choices=_ALGORITHMS, update=True)
+        session_persistence: _Persistence | None = prop(
+            "Keeps a client with one member.", default=None, update=True
+        )
+        tls_enabled: bool = prop("Whether to speak TLS to the members.", default=False, update=True)
+
+    healthmonitor_id = field_attribute("healthmonitor_id", "string", "Its health monitor.")
+    listeners = field_attribute("listeners", "list", "Its listeners, each as a map with an id.")
+    members = field_attribute("members", "list", "Its members, each as a map with an id.")
+
+    def validate(self) -> None:
+        parents, persistence = (
+            [self.props.listener, self.props.loadbalancer],
+            self.props.session_persistence,
+        )
+        if is_known(parents) and not any(parents):
+            raise InvalidValue("give 'listener' or 'loadbalancer'")
+        if isinstance(persistence, _Persistence) and is_known(persistence.type):
+            is_needed = persistence.type == "APP_COOKIE"
+            check_given("cookie_name", persistence.cookie_name, is_needed, "the type APP_COOKIE")
+
+    def field_value(self, name: str, value: Any) -> Any:
+        if name == "session_persistence" and value:
+            return {"type": value["type"], "cookie_name": value.get("cookie_name") or None}
+        return super().field_value(name, value)
+
+    def claims(self) -> Iterable[str]:
+        listener = self.props.listener
+        return [f"the default pool of listener {listener}"] if listener else []
+
+    def handle_release(self, contested: Iterable[str]) -> Task:
+        return self._change_default(self.physical_id, None)
+
+    def handle_reclaim(self) -> Task:
+        return self._change_default(None, self.physical_id)
+
+    def _change_default(self, old: str | None, new: str | None) -> Task:
+        listeners = self.cloud.collection(api.Listeners)
+        listener = listeners.get(self.field_value("listener", self.props.listener))
+        if self.physical_id and listener and listener["default_pool_id"] == old:
+            fields = {"default_pool_id": new}
+            yield from self.change(lambda: listeners.update(listener["id"], fields))
+
+
+class PoolMember(SolePart):
+    """An address and a port to which a pool sends traffic."""
+
+    collection = api.Members
+    parents = ("pool",)
+    renamed = {"pool": None, "subnet": "subnet_id"}
+    references = {"pool": api.Pools, "subnet": "network.subnets"}
+
+    class Properties(Switchable):
+        pool: str = prop("Its pool.", constraint="octavia.pool")
+        address: str = prop("The address to send traffic to.", constraint="ip_addr")
+        protocol_port: int = prop("The port to send traffic to.", min=1, max=65535)
+        subnet: str | None = prop(
+            "The subnet by which to reach it.", default=None, constraint="neutron.subnet"
+        )
+        weight: int = prop("Its share of the traffic.", default=1, min=0, max=256, update=True)
+        monitor_address: str | None = prop(
+            "Another address for health checks.", default=None, constraint="ip_addr"
+        )
+        monitor_port: int | None = prop(
+            "Another port for health checks.", default=None, min=1, max=65535
+        )
+        tags: list[Any] | None = prop("Its tags.", default=None, update=True)
+
+    def validate(self) -> None:
+        if is_known(self.props.tags) and any(Marker.owns(str(t)) for t in self.props.tags or ()):
+            raise InvalidValue("tags that begin with 'heatlite' are heatlite's own")
+
+    def field_value(self, name: str, value: Any) -> Any:
+        if name == "tags" and value:
+            return list(dict.fromkeys(map(str, value)))
+        return super().field_value(name, value)
+
+    def claims(self) -> Iterable[str]:
+        props = self.props
+        return [f"{props.address} port {props.protocol_port} in pool {props.pool}"]
+
+
+class HealthMonitor(SolePart):
+    """The check by which a pool tells which members are fit for traffic."""
+
+    collection = api.Monitors
+    parents = ("pool",)
+    renamed = {"pool": "pool_id", "tenant_id": "project_id"}
+    references = {"pool": api.Pools}
+    loss = Impact.NONE
+
+    class Properties(Switchable):
+        pool: str = prop("The pool to check.", constraint="octavia.pool")
+        type: str = prop("How to check.", choices=("PING", "TCP", "HTTP", "HTTPS", "UDP-CONNECT"))
+        delay: int = prop("Seconds between checks.", min=0, update=True)
+        timeout: int = prop("Seconds to wait for an answer.", min=0, update=True)
+        max_retries: int = prop(
+            "Checks to pass before a member gets traffic.", min=1, max=10, update=True
+        )
+        http_method: str | None = prop(
+            "The method of an HTTP check.", default=None, choices=_METHODS, update=True
+        )
+        url_path: str | None = prop("The path of an HTTP check.", default=None, update=True)
+        expected_codes: str | None = prop(
+            "The good answers to an HTTP check, as '200,202' or '200-204'.",
+            default=None,
+            update=True,
+        )
+        tenant_id: str | None = prop("The id of its balancer's project.", default=None)
+
+    pools = field_attribute("pools", "list", "Its pool, as a map with an id.")
+
+    def claims(self) -> Iterable[str]:
+        return [f"the health monitor of pool {self.props.pool}"]
