@@ -1,7 +1,7 @@
 """Neutron."""
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 
 from heatlite.cloud.rest_collection import RestCollection
 from heatlite.cloud.watcher import Reading
@@ -86,6 +86,9 @@ class Ports(NeutronCollection):
 class Routers(NeutronCollection):
     noun = key = "router"
     path = "/v2.0/routers"
+
+    def act(self, router_id: str, action: str, body: Mapping[str, Any]) -> None:
+        self.rest.request("PUT", self.path_of(router_id, action), body)
 
 
 class FloatingIps(NeutronCollection):

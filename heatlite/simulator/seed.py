@@ -120,6 +120,8 @@ MAKERS: dict[str, tuple[str, Callable[..., Document]]] = {
     "network": ("networks", _add_network),
     "subnet": ("subnets", _add_subnet),
     "security group": ("security_groups", _named("security_groups")),
+    "subnet pool": ("subnetpools", _named("subnetpools")),
+    "segment": ("segments", _named("segments")),
     "router": ("routers", _named("routers")),
     "QoS policy": ("policies", _named("policies")),
     **inventions.MAKERS,

@@ -110,6 +110,10 @@ def port_names(ports: Iterable[Mapping[str, Any]]) -> list[str]:
     ]
 
 
+def floating_ip_names(floating_ips: Iterable[Mapping[str, Any]]) -> list[str]:
+    return [f"floating IP {one['floating_ip_address']} ({one['id']})" for one in floating_ips]
+
+
 def canonical(value: Any) -> Any:
     """With each IP address and range spelt as Neutron stores it."""
     if isinstance(value, dict):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from heatlite.plugin import InvalidValue, Schema, field_attribute, prop
+from heatlite.plugin import InvalidValue, NotFound, Schema, attribute, field_attribute, prop
 from heatlite.resources.neutron.agents import agents_of, assign_agents
 from heatlite.resources.neutron.base import NeutronResource, port_names
 from heatlite.scheduler import Task
@@ -28,7 +28,15 @@ class _Network(NeutronResource):
 
     status = field_attribute("status", "string", "The network's status.")
     subnets = field_attribute("subnets", "list", "The ids of its subnets.")
-    segments = field_attribute("segments", "list", "Its segments, if it has several.")
+
+    @attribute("segments", "list", volatile=True)
+    def segments(self) -> list[dict[str, Any]]:
+        """Its segments, which only administrators see."""
+        try:
+            return self.cloud.network.segments.matching(network_id=self.physical_id)
+        except NotFound:
+            # The cloud lacks the extension.
+            return []
 
     def check_create_complete(self, _: None) -> bool:
         return self.objects.reached(self.physical_id, "ACTIVE", "DOWN", via={"BUILD"})

@@ -102,18 +102,27 @@ class Subnet(NeutronResource):
         return [f"range {cidr} of network {self.props.network}"] if cidr else []
 
     def field_value(self, name: str, value: Any) -> Any:
-        if name == "allocation_pools" and value is None and self.host.created and self.physical_id:
-            return self._whole_range()
-        return (value or None) if name == "cidr" else super().field_value(name, value)
+        if name in ("cidr", "allocation_pools"):
+            return value or None
+        return super().field_value(name, value)
 
     def fields(self, names: Iterable[str] | None = None) -> dict[str, Any]:
         fields = super().fields(names)
-        return fields | {"gateway_ip": None} if fields.get("gateway_ip") == "" else fields
+        if fields.get("gateway_ip") == "":
+            fields["gateway_ip"] = None
+        has_pools = self.props.allocation_pools or "allocation_pools" in self.value_specs
+        if (
+            names is not None
+            and not has_pools
+            and fields.keys() & {"allocation_pools", "gateway_ip"}
+        ):
+            fields["allocation_pools"] = self._whole_range(fields)
+        return fields
 
     def agrees(self, name: str, sent: Any, actual: Any) -> bool:
         if name == "dns_nameservers":
             return canonical(sent) == canonical(actual)
-        return super().agrees(name, sent, actual)
+        return (name == "allocation_pools" and not sent) or super().agrees(name, sent, actual)
 
     def blockers(self) -> list[str]:
         ports = self.cloud.network.ports.matching(fixed_ips=f"subnet_id={self.physical_id}")
@@ -137,12 +146,12 @@ class Subnet(NeutronResource):
         self.forget()
         self.physical_id = None
 
-    def _whole_range(self) -> list[dict[str, str]]:
+    def _whole_range(self, changes: dict[str, Any]) -> list[dict[str, str]]:
         """The pools that Neutron gives a subnet that names none."""
         record = self.record()
         cidr = ipaddress.ip_network(record["cidr"])
         first, last = cidr[0] + 1, cidr[-1] - (cidr.version == 4)
-        gateway = record["gateway_ip"] if self.props.gateway_ip is None else self.props.gateway_ip
+        gateway = (record | changes)["gateway_ip"]
         spans: list[tuple[Any, Any]] = [(first, last)]
         if gateway and (taken := ipaddress.ip_address(gateway)) in cidr:
             spans = [(first, taken - 1), (taken + 1, last)]

@@ -9,7 +9,8 @@ from heatlite.simulator.api import Api, Refusal, Request
 from heatlite.simulator.world import Document, OverQuota, World, public, timestamp, updated
 
 _EXTENSIONS = """allowed-address-pairs binding dns-integration external-net extra_dhcp_opt
-    filter-validation net-mtu pagination port-security project-id qos router security-group
+    extraroute extraroute-atomic filter-validation net-mtu pagination port-security project-id
+    provider qos router security-group segment subnet_allocation
     standard-attr-description standard-attr-tag standard-attr-timestamp"""
 _STANDARD = {"id", "project_id", "tenant_id", "tags", "created_at", "updated_at", "revision_number"}
 _NOT_FILTERS = {"limit", "marker", "fields", "sort_key", "sort_dir", "page_reverse"}
@@ -91,6 +92,7 @@ def create(world: World, kind: str, /, **given: Any) -> Document:
     row = _COLLECTIONS[kind]
     standard = {"project_id": world.project_id, "description": "", "tags": [], "revision_number": 1}
     fields = standard | row.fields | row.shown | given
+    fields["project_id"] = fields.pop("tenant_id", fields["project_id"])
     document = world.add(kind, fields, {row.singular: 1})
     row.settle(world, document, {})
     return document

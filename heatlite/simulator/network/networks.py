@@ -1,6 +1,7 @@
-"""Networks, subnets and QoS policies."""
+"""Networks, subnets, subnet pools, segments and QoS policies."""
 
 import ipaddress
+from typing import Any
 
 from heatlite.simulator.api import Refusal
 from heatlite.simulator.network.collection import API, Collection, bad_input, declare, delete
@@ -19,10 +20,36 @@ def _release_network(world: World, network: Document) -> None:
         delete(world, world["subnets", subnet_id])
 
 
+def _settle_network(world: World, network: Document, before: Document) -> None:
+    for key in ("mtu", "provider:segmentation_id"):
+        network[key] = network[key] and int(network[key])
+    network["dns_domain"] = network["dns_domain"].lower()
+    if network["qos_policy_id"]:
+        API.need(world, "policies", network["qos_policy_id"])
+
+
 def _settle_subnet(world: World, subnet: Document, before: Document) -> None:
-    if before:
-        return
-    network = API.need(world, "networks", subnet["network_id"])
+    if not before:
+        _place(world, subnet, API.need(world, "networks", subnet["network_id"]))
+    gateway = subnet["gateway_ip"] and ipaddress.ip_address(subnet["gateway_ip"])
+    cidr = ipaddress.ip_network(subnet["cidr"])
+    for pool in subnet["allocation_pools"]:
+        start, end = ipaddress.ip_address(pool["start"]), ipaddress.ip_address(pool["end"])
+        if start not in cidr or end not in cidr:
+            raise Refusal(400, f"The allocation pool {start}-{end} spans beyond the subnet {cidr}.")
+        if gateway and int(start) <= int(gateway) <= int(end):
+            message = f"Gateway ip {gateway} conflicts with allocation pool {start}-{end}."
+            raise Refusal(409, message, "GatewayConflictWithAllocationPools")
+
+
+def _place(world: World, subnet: Document, network: Document) -> None:
+    prefix_length = subnet.pop("prefixlen")
+    if subnet["subnetpool_id"] and not subnet["cidr"]:
+        subnet["cidr"] = _from_pool(world, subnet, prefix_length)
+    if not subnet["cidr"]:
+        raise Refusal(
+            400, "Bad subnets request: a subnetpool must be specified in the absence of a cidr."
+        )
     cidr = ipaddress.ip_network(subnet["cidr"], strict=False)
     if cidr.version != int(subnet["ip_version"]):
         raise bad_input(f"cidr '{cidr}' does not match the ip_version '{subnet['ip_version']}'")
@@ -32,12 +59,27 @@ def _settle_subnet(world: World, subnet: Document, before: Document) -> None:
             raise bad_input(f"Requested subnet with cidr: {where} overlaps with another subnet")
     subnet["cidr"] = str(cidr)
     if subnet["gateway_ip"] == "":
-        subnet["gateway_ip"] = str(cidr[1] if cidr.version == 4 else cidr[0])
+        subnet["gateway_ip"] = str(cidr[0] + (cidr.version == 4))
     if not subnet["allocation_pools"]:
-        first = cidr[2] if subnet["gateway_ip"] == str(cidr[1]) else cidr[1]
-        last = cidr[-2] if cidr.version == 4 else cidr[-1]
-        subnet["allocation_pools"] = [{"start": str(first), "end": str(last)}]
+        first, last = cidr[0] + 1, cidr[-1] - (cidr.version == 4)
+        spans: list[tuple[Any, Any]] = [(first, last)]
+        if subnet["gateway_ip"] and (taken := ipaddress.ip_address(subnet["gateway_ip"])) in cidr:
+            spans = [(first, taken - 1), (taken + 1, last)]
+        subnet["allocation_pools"] = [{"start": str(a), "end": str(b)} for a, b in spans if a <= b]
     network["subnets"].append(subnet["id"])
+
+
+def _from_pool(world: World, subnet: Document, prefix_length: int | None) -> str:
+    pool = API.need(world, "subnetpools", subnet["subnetpool_id"])
+    others = world.where("subnets", "subnetpool_id", pool["id"])
+    taken = [ipaddress.ip_network(other["cidr"]) for other in others if other["cidr"]]
+    for prefix in map(ipaddress.ip_network, pool["prefixes"]):
+        if prefix.version == int(subnet["ip_version"]):
+            usual = pool["default_prefixlen"] or (24 if prefix.version == 4 else 64)
+            for cidr in prefix.subnets(new_prefix=int(prefix_length or usual)):
+                if not any(cidr.overlaps(other) for other in taken):
+                    return str(cidr)
+    raise Refusal(409, "Failed to allocate subnet: Insufficient prefix space to allocate subnet.")
 
 
 def _release_subnet(world: World, subnet: Document) -> None:
@@ -67,8 +109,23 @@ declare(
             "qos_policy_id": None,
             "dns_domain": "",
             "availability_zone_hints": [],
+            "provider:network_type": None,
+            "provider:physical_network": None,
+            "provider:segmentation_id": None,
         },
-        shown={"status": "ACTIVE", "subnets": [], "availability_zones": [], "is_default": False},
+        shown={
+            "status": "ACTIVE",
+            "subnets": [],
+            "availability_zones": [],
+            "is_default": False,
+            "l2_adjacency": True,
+        },
+        create_only=(
+            "availability_zone_hints",
+            "provider:network_type",
+            "provider:physical_network",
+        ),
+        settle=_settle_network,
         release=_release_network,
     )
 )
@@ -86,13 +143,16 @@ declare(
             "dns_nameservers": [],
             "host_routes": [],
             "service_types": [],
+            "cidr": None,
+            "prefixlen": None,
+            "segment_id": None,
             "subnetpool_id": None,
             "ipv6_ra_mode": None,
             "ipv6_address_mode": None,
         },
         shown={},
-        required=("network_id", "cidr", "ip_version"),
-        create_only=("subnetpool_id", "ipv6_ra_mode", "ipv6_address_mode"),
+        required=("network_id", "ip_version"),
+        create_only=("cidr", "prefixlen", "subnetpool_id", "ipv6_ra_mode", "ipv6_address_mode"),
         settle=_settle_subnet,
         release=_release_subnet,
     )
@@ -105,5 +165,25 @@ declare(
         "QoS policy {} could not be found.",
         fields={"name": "", "shared": False, "is_default": False},
         shown={"rules": []},
+    )
+)
+declare(
+    Collection(
+        "subnetpools",
+        "subnetpool",
+        "/subnetpools",
+        "Subnet pool {} could not be found.",
+        fields={"name": "", "prefixes": ["100.64.0.0/10", "fd00::/40"], "default_prefixlen": None},
+        shown={},
+    )
+)
+declare(
+    Collection(
+        "segments",
+        "segment",
+        "/segments",
+        "Segment {} could not be found.",
+        fields={"name": "", "network_id": None},
+        shown={},
     )
 )

@@ -1,11 +1,21 @@
-from tests.lives.case import Life, ref, resource
+from tests.lives.case import Life, attr, ref, resource
 
 
 def changing(collection, **fields):
     return lambda lab, id: getattr(lab.cloud.network, collection).update(id, fields)
 
 
-NET = resource("OS::Neutron::Net")
+def unplug(lab, id):
+    router, subnet = id.split(":subnet_id=")
+    lab.cloud.network.routers.act(router, "remove_router_interface", {"subnet_id": subnet})
+
+
+def routes(*numbers):
+    return [{"destination": f"10.70.{n}.0/24", "nexthop": "10.71.0.9"} for n in numbers]
+
+
+NET, ROUTER = resource("OS::Neutron::Net"), resource("OS::Neutron::Router")
+SUBNET = resource("OS::Neutron::Subnet", network=ref("net"), cidr="10.71.0.0/24")
 
 LIVES = {
     "net": Life(
@@ -29,5 +39,52 @@ LIVES = {
         drift=changing("subnets", dns_nameservers=["10.71.0.2", "10.71.0.3"]),
         ground={"net": NET},
         attributes={"gateway_ip": "10.71.0.1", "ip_version": 4},
+    ),
+    "provider_net": Life(
+        "OS::Neutron::ProviderNet",
+        {"network_type": "local", "shared": False},
+        update={"admin_state_up": False},
+        replace={"network_type": "vxlan", "segmentation_id": "71071"},
+        drift=changing("networks", admin_state_up=True),
+        attributes={"status": "ACTIVE"},
+        admin=True,
+    ),
+    "router": Life(
+        "OS::Neutron::Router",
+        {"name": "life-router", "external_gateway_info": {"network": "public"}},
+        update={"external_gateway_info": None},
+        replace={"availability_zone_hints": [], "external_gateway_info": {"network": "public"}},
+        drift=changing("routers", external_gateway_info={}),
+        attributes={"name": "life-router"},
+    ),
+    "router_interface": Life(
+        "OS::Neutron::RouterInterface",
+        {"router_id": ref("router"), "subnet_id": ref("subnet")},
+        # The same gateway address, so the old interface must make way.
+        replace={"router_id": ref("other")},
+        drift=unplug,
+        ground={"net": NET, "subnet": SUBNET, "router": ROUTER, "other": ROUTER},
+    ),
+    "router_gateway": Life(
+        "OS::Neutron::RouterGateway",
+        {"router_id": ref("router"), "network_id": "public"},
+        replace={"router_id": ref("other")},
+        drift=lambda lab, id: changing("routers", external_gateway_info={})(lab, id.split(":")[0]),
+        ground={"router": ROUTER, "other": ROUTER},
+    ),
+    "extra_route_set": Life(
+        "OS::Neutron::ExtraRouteSet",
+        {"router": ref("router"), "routes": routes(1, 2)},
+        update={"routes": routes(2, 3)},
+        replace={"router": attr("router", "name")},
+        drift=lambda lab, id: changing("routers", routes=[])(lab, id.split(":")[0]),
+        ground={
+            "net": NET,
+            "subnet": SUBNET,
+            "router": ROUTER,
+            "link": resource(
+                "OS::Neutron::RouterInterface", router=ref("router"), subnet=ref("subnet")
+            ),
+        },
     ),
 }

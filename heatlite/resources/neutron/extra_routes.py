@@ -1,0 +1,115 @@
+"""`OS::Neutron::ExtraRouteSet`."""
+
+import contextlib
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+from heatlite.plugin import CloudError, InvalidValue, NotFound, Resource, Schema, patiently, prop
+from heatlite.resources.neutron.base import canonical
+from heatlite.resources.neutron.subnet import Route
+from heatlite.scheduler import Task
+
+Routes = list[dict[str, str]]
+
+
+class ExtraRouteSet(Resource):
+    """Static routes on a router, beside any that others have put there."""
+
+    class Properties(Schema):
+        router: str = prop("The router.", constraint="neutron.router")
+        routes: list[Route] = prop("The routes.", default=[], update=True)
+
+    service = "network"
+    resumable = True
+
+    def validate(self) -> None:
+        routes = self._wanted()
+        for number, route in enumerate(routes):
+            if route in routes[:number]:
+                raise InvalidValue(f"{_described(route)} is given twice", "routes", number)
+
+    def needs(self) -> Iterable[Hashable]:
+        """A next hop must be on one of the router's subnets."""
+        return ["router interfaces", ("gateway of", self.props.router)]
+
+    def claims(self) -> Iterable[str]:
+        return map(self._claim, self._wanted())
+
+    def handle_create(self) -> Task:
+        if not self.physical_id:
+            # Not the router's bare id, by which the router itself is looked up.
+            self.physical_id = f"{self.cloud.network.routers.find(self.props.router)['id']}:routes"
+        return self._own(self._wanted())
+
+    def handle_update(self, before: Any, changed: set[str]) -> Task:
+        return self.handle_create()
+
+    def handle_reclaim(self) -> Task:
+        return self._own(self._wanted())
+
+    def handle_release(self, contested: set[str]) -> Task:
+        with contextlib.suppress(NotFound):
+            yield from self._own(
+                [one for one in self._owned() if self._claim(one) not in contested]
+            )
+
+    def handle_delete(self) -> Task:
+        if self._owned():
+            yield from self._own([])
+
+    def handle_adopt(self) -> None:
+        present = self._present()
+        self.remember("routes", [route for route in self._wanted() if route in present])
+
+    def is_healthy(self) -> bool:
+        return bool(self.physical_id and self.cloud.network.routers.get(self._router))
+
+    def drift(self) -> dict[str, Any]:
+        present = self._present()
+        left = [route for route in self._wanted() if route in present]
+        return {} if left == self._wanted() else {"routes": left}
+
+    def _own(self, routes: Routes) -> Task:
+        """A route has no marker. It is noted before it is added, and only if it was not there."""
+        present, owned = self._present(), self._owned()
+        if foreign := [route for route in routes if route in present and route not in owned]:
+            raise CloudError(f"router {self._router} already has {_described(foreign[0])}")
+        if fresh := [route for route in routes if route not in owned]:
+            self.remember("routes", owned + fresh)
+        try:
+            yield from self._send("add_extraroutes", [one for one in routes if one not in present])
+        except CloudError as error:
+            if not error.transient:
+                self.remember("routes", owned)
+            raise
+        if unwanted := [route for route in owned if route not in routes]:
+            yield from self._send("remove_extraroutes", unwanted)
+            self.remember("routes", routes)
+
+    def _send(self, action: str, routes: Routes) -> Task:
+        if routes:
+            routers, body = self.cloud.network.routers, {"router": {"routes": routes}}
+            yield from patiently(lambda: routers.act(self._router, action, body))
+
+    @property
+    def _router(self) -> str:
+        return self.physical_id.partition(":")[0]
+
+    def _wanted(self) -> Routes:
+        return [
+            {"destination": canonical(route.destination), "nexthop": canonical(route.nexthop)}
+            for route in self.props.routes
+        ]
+
+    def _owned(self) -> Routes:
+        return self.recall("routes", [])
+
+    def _present(self) -> Routes:
+        return canonical(self.cloud.network.routers.show(self._router)["routes"])
+
+    def _claim(self, route: dict[str, str]) -> str:
+        return f"{_described(route)} of router {self.props.router}"
+
+
+def _described(route: dict[str, str]) -> str:
+    return f"the route to {route['destination']} via {route['nexthop']}"

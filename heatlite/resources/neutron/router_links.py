@@ -1,0 +1,237 @@
+"""`OS::Neutron::RouterInterface` and `OS::Neutron::RouterGateway`."""
+
+import abc
+import contextlib
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+from heatlite.plugin import (
+    CloudError,
+    InvalidValue,
+    Marker,
+    NotFound,
+    Resource,
+    Schema,
+    patiently,
+    prop,
+)
+from heatlite.resources.neutron.base import canonical, floating_ip_names, naming_blockers
+from heatlite.scheduler import Task
+
+
+class _Link(Resource, abc.ABC):
+    """Its id is the router's, a colon, and the far end. Neutron has nowhere to put a marker, so a
+    link counts as this resource's only if it was seen to be missing before the request."""
+
+    service = "network"
+    resumable = True
+
+    @abc.abstractmethod
+    def _wanted(self) -> tuple[str, str]:
+        """The router's id and the far end, as the properties have them."""
+
+    @abc.abstractmethod
+    def _exists(self, router: str, end: str) -> bool: ...
+
+    @abc.abstractmethod
+    def _check_free(self, router: str, end: str) -> None:
+        """Raises if the link would be someone else's."""
+
+    @abc.abstractmethod
+    def _connect(self, router: str, end: str) -> None: ...
+
+    @abc.abstractmethod
+    def _disconnect(self, router: str, end: str) -> None: ...
+
+    def handle_create(self) -> Task:
+        def connect(marker: Marker) -> str:
+            self._connect(*ends)
+            return ":".join(ends)
+
+        ends = self._wanted()
+        if not self.physical_id and self.recall("missing") != ":".join(ends):
+            self._check_free(*ends)
+            self.remember("missing", ":".join(ends))
+        yield from patiently(lambda: self.once(connect))
+
+    def find_marked(self, marker: Marker, key: str) -> str | None:
+        # A link can have no twin.
+        link = None if self.physical_id else self.recall("missing")
+        return link if link and self._exists(*link.split(":")) else None
+
+    def handle_delete(self) -> Task:
+        if self.physical_id:
+            task = patiently(lambda: self._disconnect(*self._ends()))
+            yield from naming_blockers(task, self._blockers)
+
+    def handle_release(self, contested: set[str]) -> Task:
+        with contextlib.suppress(NotFound):
+            yield from self.handle_delete()
+        self._let_go()
+
+    def handle_reclaim(self) -> Task:
+        if not self.is_healthy():
+            self._let_go()
+        yield from self.handle_create()
+
+    def is_healthy(self) -> bool:
+        return bool(self.physical_id) and self._exists(*self._ends())
+
+    def drift(self) -> dict[str, Any]:
+        if not self.is_healthy():
+            raise NotFound(f"the router's link {self.physical_id} does not exist")
+        return {}
+
+    def _ends(self) -> tuple[str, str]:
+        router, _, end = self.physical_id.partition(":")
+        return router, end
+
+    def _blockers(self) -> list[str]:
+        return floating_ip_names(self._floating_ips())
+
+    def _floating_ips(self) -> list[dict[str, Any]]:
+        return self.cloud.network.floating_ips.matching(router_id=self._ends()[0])
+
+    def _let_go(self) -> None:
+        self.host.data.pop("missing", None)
+        self.host.physical_id = None
+        self.forget()
+
+
+class RouterInterface(_Link):
+    """Connects a router to a subnet, at the subnet's gateway address or through a port."""
+
+    class Properties(Schema):
+        router: str = prop("The router.", constraint="neutron.router")
+        subnet: str | None = prop("Subnet to connect.", default=None, constraint="neutron.subnet")
+        port: str | None = prop("Port to connect.", default=None, constraint="neutron.port")
+        router_id: str | None = prop("The router.", default=None, successor="router")
+        subnet_id: str | None = prop("The subnet.", default=None, successor="subnet")
+        port_id: str | None = prop("The port.", default=None, successor="port")
+
+    def validate(self) -> None:
+        if bool(self.props.subnet) == bool(self.props.port):
+            raise InvalidValue("give exactly one of subnet and port")
+
+    def provides(self) -> Iterable[Hashable]:
+        yield "router interfaces"
+        for name, value in self.props.given().items():
+            yield f"interfaces of {name}", value
+
+    def claims(self) -> Iterable[str]:
+        """A subnet has one gateway address, and a router one subnet in each range."""
+        if self.props.port:
+            return [f"router port {self.props.port}"]
+        keys = [f"the gateway address of subnet {self.props.subnet}"]
+        subnet = self.host.find(self.props.subnet)
+        if subnet and (cidr := getattr(subnet.props, "cidr", None)):
+            keys.append(f"range {canonical(cidr)} of router {self.props.router}")
+        return keys
+
+    def handle_release(self, contested: set[str]) -> Task:
+        if self.props.port and self.is_healthy():
+            raise CloudError(
+                f"port {self.props.port} cannot move to another interface, because Neutron "
+                "would delete it with this one: give the new interface a new port"
+            )
+        yield from super().handle_release(contested)
+
+    def _wanted(self) -> tuple[str, str]:
+        neutron, props = self.cloud.network, self.props
+        router = neutron.routers.find(props.router)["id"]
+        if props.port:
+            return router, f"port_id={neutron.ports.find(props.port)['id']}"
+        return router, f"subnet_id={neutron.subnets.find(props.subnet)['id']}"
+
+    def _exists(self, router: str, end: str) -> bool:
+        key, value = _parts(end)
+        only = {"id": value} if key == "port_id" else {"fixed_ips": f"subnet_id={value}"}
+        ports = self.cloud.network.ports.matching(device_id=router, **only)
+        return any("interface" in port["device_owner"] for port in ports)
+
+    def _check_free(self, router: str, end: str) -> None:
+        if self._exists(router, end):
+            key, value = _parts(end)
+            raise CloudError(f"router {router} already has an interface on {key[:-3]} {value}")
+
+    def _connect(self, router: str, end: str) -> None:
+        self.cloud.network.routers.act(router, "add_router_interface", dict([_parts(end)]))
+
+    def _disconnect(self, router: str, end: str) -> None:
+        self.cloud.network.routers.act(router, "remove_router_interface", dict([_parts(end)]))
+
+    def _floating_ips(self) -> list[dict[str, Any]]:
+        """Of the router's, those that lead to this interface's subnets."""
+        ports, (key, value) = self.cloud.network.ports, _parts(self._ends()[1])
+
+        def subnets_of(port_id: str) -> set[str]:
+            return {ip["subnet_id"] for ip in (ports.get(port_id) or {}).get("fixed_ips", ())}
+
+        own = subnets_of(value) if key == "port_id" else {value}
+        floating = super()._floating_ips()
+        return [one for one in floating if one["port_id"] and own & subnets_of(one["port_id"])]
+
+
+def _parts(end: str) -> tuple[str, str]:
+    """Heat once wrote a subnet's id with no key."""
+    key, _, value = end.rpartition("=")
+    return key or "subnet_id", value
+
+
+class RouterGateway(_Link):
+    """Connects a router to an external network. A router's `external_gateway_info` is newer."""
+
+    class Properties(Schema):
+        router_id: str = prop("The router.", constraint="neutron.router")
+        network: str | None = prop("External network.", default=None, constraint="neutron.network")
+        network_id: str | None = prop("The network.", default=None, successor="network")
+
+    def validate(self) -> None:
+        if not self.props.network:
+            raise InvalidValue("property 'network' is required")
+
+    def needs(self) -> Iterable[Hashable]:
+        return [("subnets of", self.props.network)]
+
+    def provides(self) -> Iterable[Hashable]:
+        return [("gateway to", self.props.network), ("gateway of", self.props.router_id)]
+
+    def claims(self) -> Iterable[str]:
+        return [f"the gateway of router {self.props.router_id}"]
+
+    def handle_release(self, contested: set[str]) -> Task:
+        """Where the successor may overwrite it, the gateway keeps its address and floating IPs."""
+        if self.physical_id and self._is_in_stack(self._ends()[0]):
+            self._let_go()
+        yield from super().handle_release(contested)
+
+    def _wanted(self) -> tuple[str, str]:
+        neutron, props = self.cloud.network, self.props
+        router, network = (
+            neutron.routers.find(props.router_id),
+            neutron.networks.find(props.network),
+        )
+        return router["id"], network["id"]
+
+    def _network_of(self, router: str) -> str | None:
+        gateway = (self.cloud.network.routers.get(router) or {}).get("external_gateway_info")
+        return gateway["network_id"] if gateway else None
+
+    def _is_in_stack(self, router: str) -> bool:
+        """Made by it, unlike a router with an `external_id`."""
+        found = self.host.find(router)
+        return found is not None and bool(found.host.intents)
+
+    def _exists(self, router: str, end: str) -> bool:
+        return self._network_of(router) == end
+
+    def _check_free(self, router: str, end: str) -> None:
+        if not self._is_in_stack(router) and (network := self._network_of(router)):
+            raise CloudError(f"router {router} already has a gateway, to network {network}")
+
+    def _connect(self, router: str, end: str) -> None:
+        self.cloud.network.routers.update(router, {"external_gateway_info": {"network_id": end}})
+
+    def _disconnect(self, router: str, end: str) -> None:
+        if self._exists(router, end):
+            self.cloud.network.routers.update(router, {"external_gateway_info": {}})
