@@ -1,11 +1,12 @@
 """Glance."""
 
 import contextlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 from urllib.parse import quote
 
 from heatlite.cloud.collection import Collection
-from heatlite.cloud.errors import NotFound
+from heatlite.cloud.errors import CloudError, NotFound
 from heatlite.cloud.marker import Marker
 from heatlite.cloud.watcher import Reading
 
@@ -18,9 +19,41 @@ class Images(Collection):
         return next((one["id"] for one in found if marker.metadata.items() <= one.items()), None)
 
     def unmark(self, image: Reading) -> None:
-        if changes := [{"op": "remove", "path": f"/{key}"} for key in image if Marker.owns(key)]:
+        self.edit(image["id"], {key: None for key in image if Marker.owns(key)})
+
+    def create(self, fields: Mapping[str, Any]) -> str:
+        return str(self.cloud.rest("image").request("POST", "/v2/images", fields)["id"])
+
+    def download(self, image_id: str, url: str) -> None:
+        """Have Glance begin to fetch the data of a new image."""
+        body = {"method": {"name": "web-download", "uri": url}}
+        self.cloud.rest("image").request("POST", _path(image_id, "import"), body)
+
+    def edit(self, image_id: str, fields: Mapping[str, Any]) -> None:
+        """None removes a property."""
+        changes = []
+        for key, value in fields.items():
+            change = {"op": "remove"} if value is None else {"op": "add", "value": value}
+            changes.append({**change, "path": "/" + key.replace("~", "~0").replace("/", "~1")})
+        if changes:
             headers = {"Content-Type": "application/openstack-images-v2.1-json-patch"}
-            self.cloud.rest("image").request("PATCH", _path(image["id"]), changes, headers=headers)
+            self.cloud.rest("image").request("PATCH", _path(image_id), changes, headers=headers)
+
+    def act(self, image_id: str, action: str) -> None:
+        self.cloud.rest("image").request("POST", _path(image_id, "actions", action))
+
+    def members(self, image_id: str) -> set[str]:
+        """The projects that a shared image is shared with."""
+        listed = self.cloud.rest("image").list(_path(image_id, "members"), "members")
+        return {member["member_id"] for member in listed}
+
+    def set_members(self, image_id: str, wanted: set[str]) -> None:
+        request = self.cloud.rest("image").request
+        for member in sorted(self.members(image_id) ^ wanted):
+            if member in wanted:
+                request("POST", _path(image_id, "members"), {"member": member})
+            else:
+                request("DELETE", _path(image_id, "members", member))
 
     def delete(self, image_id: str) -> None:
         """An image that is gone counts as deleted."""
@@ -37,6 +70,13 @@ class Images(Collection):
         # Glance takes whatever precedes a colon for an operator.
         return self._list(name=f"eq:{name}" if ":" in name else name)
 
+    def _explain(self, reading: Reading) -> str | None:
+        try:
+            tasks = self.cloud.rest("image").get(_path(reading["id"], "tasks"))["tasks"]
+        except CloudError:
+            return None
+        return next((task["message"] for task in tasks if task["status"] == "failure"), None)
 
-def _path(image_id: str) -> str:
-    return f"/v2/images/{quote(image_id, safe='')}"
+
+def _path(*parts: str) -> str:
+    return "/".join(["/v2/images", *(quote(part, safe="") for part in parts)])

@@ -169,4 +169,5 @@ class VolumeTypes(_CinderCollection):
         return self._read("default")
 
     def _named(self, name: str) -> Iterable[Reading]:
-        return self.cloud.rest("block-storage").list("/types", "volume_types")
+        # Without the filter, an administrator is shown no private type.
+        return self.cloud.rest("block-storage").list("/types", "volume_types", is_public="None")

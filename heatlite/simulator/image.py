@@ -1,13 +1,15 @@
-"""Glance. Images hold no data."""
+"""Glance. Images hold no data, and an import fetches nothing."""
 
 import html
 from http import HTTPStatus
 from typing import Any
+from urllib.parse import urlsplit
 
 from heatlite.simulator.api import Api, Refusal, Request
-from heatlite.simulator.world import Document, World, public, timestamp, updated
+from heatlite.simulator.world import Document, World, public, step, timestamp, updated
 
 _NOT_FILTERS = ("limit", "marker", "sort", "sort_key", "sort_dir", "tag", "member_status")
+_IMPORT_LOCK = "os_glance_import_task"
 
 
 def _error(refusal: Refusal) -> str:
@@ -84,11 +86,10 @@ def _show(world: World, request: Request, image: Document) -> Document:
 
 @API.route("PATCH", "/images/{images}")
 def _update(world: World, request: Request, image: Document) -> Document:
-    if image["owner"] != world.project_id:
-        raise Refusal(403, "You are not authorized to complete modify_image action.")
+    _require_own(world, image, "modify_image")
     for change in request.body:
         key = change["path"].removeprefix("/").replace("~1", "/").replace("~0", "~")
-        if key in ("id", "status", "size", "owner") or key.startswith("_"):
+        if key in ("id", "status", "size") or key.startswith("_"):
             raise Refusal(403, f"Attribute '{key}' is read-only.")
         if change["op"] != "add" and key not in image:
             raise Refusal(409, f"Property {key} does not exist.")
@@ -103,9 +104,85 @@ def _update(world: World, request: Request, image: Document) -> Document:
 
 @API.route("DELETE", "/images/{images}", 204)
 def _delete(world: World, request: Request, image: Document) -> None:
-    if image["owner"] != world.project_id or image["protected"]:
-        raise Refusal(403, "You are not authorized to complete delete_image action.")
-    world.remove(image)
+    _require_own(world, image, "delete_image")
+    if image["protected"]:
+        raise Refusal(403, f"Image {image['id']} is protected and cannot be deleted.")
+    world.remove(image, remembered_as="deleted_images")
+
+
+@API.route("POST", "/images", 201)
+def _create(world: World, request: Request) -> Document:
+    given = request.body
+    for key, value in given.items():
+        if key[0] == "_" or (key not in _DEFAULTS and not isinstance(value, str)):
+            raise Refusal(400, f"Provided object does not match schema 'image': {key}")
+    if any(world.get(kind, given.get("id")) for kind in ("images", "deleted_images")):
+        raise Refusal(409, f"Image with identifier {given['id']} already exists!")
+    new = {"status": "queued", "visibility": "shared", "owner": world.project_id, "size": None}
+    return _view(add_image(world, **{"name": None, **new, **given}))
+
+
+@API.route("POST", "/images/{images}/import", 202)
+def _import(world: World, request: Request, image: Document) -> None:
+    _require_own(world, image, "modify_image")
+    if image["status"] != "queued" or _IMPORT_LOCK in image:
+        raise Refusal(409, "Image needs to be in 'queued' state to use 'web-download' method")
+    if urlsplit(uri := request.body["method"]["uri"]).scheme not in ("http", "https"):
+        raise Refusal(400, f"URI for web-download does not pass filtering: {uri}")
+    image.update({"status": "importing", _IMPORT_LOCK: image["id"]})
+    world.later(world.timings.volume, finish_import, image, fault=world.failure("images", "create"))
+
+
+@step
+def finish_import(world: World, image: Document, fault: str | None) -> None:
+    del image[_IMPORT_LOCK]
+    image.update({"status": "queued"} if fault else {"status": "active", "size": _DEFAULTS["size"]})
+    task = {"status": "failure" if fault else "success", "message": fault or ""}
+    image.setdefault("_tasks", []).append(task)
+
+
+@API.route("GET", "/images/{images}/tasks")
+def _tasks(world: World, request: Request, image: Document) -> Document:
+    return {"tasks": image.get("_tasks", [])}
+
+
+@API.route("POST", "/images/{images}/actions/(?P<action>deactivate|reactivate)", 204)
+def _act(world: World, request: Request, image: Document, action: str) -> None:
+    _require_own(world, image, action)
+    if image["status"] not in ("active", "deactivated"):
+        raise Refusal(403, f"Not allowed to {action} image in status '{image['status']}'")
+    image["status"] = "active" if action == "reactivate" else "deactivated"
+
+
+@API.route("GET", "/images/{images}/members")
+def _list_members(world: World, request: Request, image: Document) -> Document:
+    return {"members": [{"member_id": one, "status": "pending"} for one in _members(image)]}
+
+
+@API.route("POST", "/images/{images}/members")
+def _add_member(world: World, request: Request, image: Document) -> Document:
+    if (member := request.body["member"]) in _members(image):
+        raise Refusal(409, f"The target member {member} is already associated with the image.")
+    _members(image).append(member)
+    return {"member_id": member, "status": "pending"}
+
+
+@API.route("DELETE", "/images/{images}/members/{member}", 204)
+def _remove_member(world: World, request: Request, image: Document, member: str) -> None:
+    if member not in _members(image):
+        raise Refusal(404, f"{member} not found in the member list of the image {image['id']}.")
+    _members(image).remove(member)
+
+
+def _members(image: Document) -> Any:
+    if image["visibility"] != "shared":
+        raise Refusal(403, "Only shared images have members.")
+    return image.setdefault("_members", [])
+
+
+def _require_own(world: World, image: Document, action: str) -> None:
+    if image.get("_provided") and image["owner"] != world.project_id:
+        raise Refusal(403, f"You are not authorized to complete {action} action.")
 
 
 def _view(image: Document) -> Document:

@@ -8,10 +8,11 @@ from typing import Any
 
 from heatlite.simulator.balancer import inventions
 from heatlite.simulator.compute.catalog import add_flavor, add_key_pair
+from heatlite.simulator.compute.groups import add_host, add_server_group
 from heatlite.simulator.image import add_image
 from heatlite.simulator.network.collection import create
-from heatlite.simulator.volume.catalog import DEFAULT_TYPE, add_volume_type
 from heatlite.simulator.volume.copies import copy_of
+from heatlite.simulator.volume.types import DEFAULT_TYPE, add_volume_type
 from heatlite.simulator.volume.volumes import add_volume
 from heatlite.simulator.world import Document, World
 
@@ -46,6 +47,7 @@ def _seed(world: World) -> None:
     add_image(world, "cirros", owner=_OPERATOR)
     for name, (flavor_id, vcpus, ram, disk) in _FLAVORS.items():
         add_flavor(world, name, id=flavor_id, vcpus=vcpus, ram=ram, disk=disk)
+    add_host(world, "compute1")
     add_volume_type(world, DEFAULT_TYPE, description="Default Volume Type")
     create(world, "security_groups", name="default", description="Default security group")
     external = {"router:external": True, "project_id": _OPERATOR, "is_default": True}
@@ -113,6 +115,8 @@ MAKERS: dict[str, tuple[str, Callable[..., Document]]] = {
     "image": ("images", add_image),
     "flavor": ("flavors", add_flavor),
     "key pair": ("keypairs", add_key_pair),
+    "server group": ("server_groups", add_server_group),
+    "compute host": ("hosts", add_host),
     "volume type": ("volume_types", add_volume_type),
     "volume": ("volumes", _add_volume),
     "volume snapshot": ("snapshots", _add_snapshot),

@@ -20,6 +20,7 @@ _FALLIBLE = {
     "volumes": ("create", "delete", "extend", "attach", "detach", "restore"),
     "snapshots": ("create", "delete"),
     "backups": ("create", "delete"),
+    "images": ("create",),
     **dict.fromkeys(("loadbalancers", "pools", "members"), ("create", "update", "delete")),
 }
 
@@ -158,7 +159,8 @@ class Simulator:
 
         "servers" can fail to "create", "delete", "rebuild" (ERROR, with `message` as the fault) or
         "resize" (the old flavor stays). "volumes", "snapshots" and "backups" can fail to "create"
-        or "delete", and "volumes" also to "extend", "restore", "attach" or "detach".
+        or "delete", and "volumes" also to "extend", "restore", "attach" or "detach". "images"
+        can fail to "create", which is an import.
         "loadbalancers", "pools" and "members" can fail to "create", "update" or "delete".
         """
         if work not in _FALLIBLE.get(kind, ()):

@@ -20,8 +20,8 @@ _VM_STATES = {
 def _over_quota(excess: OverQuota) -> Refusal:
     if excess.quota == "port":
         return Refusal(403, "Maximum number of ports exceeded")
-    if excess.quota == "key_pairs":
-        return Refusal(403, "Quota exceeded, too many key pairs.")
+    if excess.quota in ("key_pairs", "server_groups"):
+        return Refusal(403, f"Quota exceeded, too many {excess.quota.replace('_', ' ')}.")
     return Refusal(
         403,
         f"Quota exceeded for {excess.quota}: Requested {excess.asked}, "
@@ -37,6 +37,8 @@ API = Api(
     {
         "servers": "Instance {} could not be found.",
         "attachments": "Volume attachment {} could not be found.",
+        "server_groups": "Instance group {} could not be found.",
+        "aggregates": "Aggregate {} could not be found.",
         "flavors": "Flavor {} could not be found.",
         "keypairs": "Keypair {} not found for user {world.user_id}",
     },

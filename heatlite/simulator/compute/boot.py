@@ -7,6 +7,7 @@ from typing import Any
 from heatlite.simulator.api import Refusal, Request, checked, invalid, since, text, truth
 from heatlite.simulator.compute import interfaces, volumes
 from heatlite.simulator.compute.base import API, ZONE, broken, usage
+from heatlite.simulator.compute.groups import valid_hints
 from heatlite.simulator.compute.labels import valid_metadata, valid_tags
 from heatlite.simulator.network.ports import show_on_server
 from heatlite.simulator.volume import base as cinder
@@ -128,7 +129,7 @@ def _fields(world: World, request: Request, given: Document) -> Document:
         "config_drive": "True" if truth(given.get("config_drive")) else "",
         "disk_config": given.get("OS-DCF:diskConfig", "MANUAL"),
         "availability_zone": given.get("availability_zone"),
-        "scheduler_hints": hints or {},
+        "scheduler_hints": valid_hints(world, hints or {}),
         "block_device_mapping": given.get("block_device_mapping_v2", []),
         "accessIPv4": given.get("accessIPv4", ""),
         "accessIPv6": given.get("accessIPv6", ""),

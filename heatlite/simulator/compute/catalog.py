@@ -62,11 +62,22 @@ def add_key_pair(world: World, name: str, **fields: Any) -> Document:
     blob = b"\0\0\0\x0bssh-ed25519\0\0\0\x20" + hashlib.sha256(name.encode()).digest()
     key = fields.get("public_key") or f"ssh-ed25519 {base64.b64encode(blob).decode()}"
     try:
-        digest = hashlib.md5(base64.b64decode(key.split()[1]), usedforsecurity=False).digest()
+        is_x509 = fields.get("type") == "x509"
+        blob = base64.b64decode(key.split("-----")[2] if is_x509 else key.split()[1])
+        digest = hashlib.new("sha1" if is_x509 else "md5", blob, usedforsecurity=False).digest()
     except (IndexError, ValueError):
         raise Refusal(400, "Keypair data is invalid: failed to generate fingerprint") from None
-    facts = {"id": name, "name": name, "public_key": key, "fingerprint": digest.hex(":")}
+    facts = {"name": name, "public_key": key, "fingerprint": digest.hex(":")}
+    facts["id"] = _key_id(world, name, fields.get("user_id"))
     return world.add("keypairs", {"type": "ssh", **fields, **facts}, {"key_pairs": 1})
+
+
+def _key_id(world: World, name: str, user_id: str | None) -> str:
+    return name if user_id in (None, world.user_id) else f"{user_id}/{name}"
+
+
+def _named_key(world: World, request: Request, name: str) -> Document:
+    return API.need(world, "keypairs", _key_id(world, name, request.parameter("user_id")))
 
 
 def _key_view(request: Request, key: Document) -> Document:
@@ -80,9 +91,10 @@ def _create_key(world: World, request: Request) -> Reply:
     given = checked(
         request, "keypair", required, "public_key", {"type": since(2), "user_id": since(10)}
     )
-    if world.get("keypairs", text("name", given["name"], 1)):
+    if world.get("keypairs", _key_id(world, text("name", given["name"], 1), given.get("user_id"))):
         raise Refusal(409, f"Key pair '{given['name']}' already exists.")
-    shown = _key_view(request, add_key_pair(world, **given)) | {"user_id": world.user_id}
+    shown = _key_view(request, add_key_pair(world, **given))
+    shown["user_id"] = given.get("user_id", world.user_id)
     if "public_key" not in given:
         shown["private_key"] = f"simulated private key of {given['name']}\n"
     return Reply(201 if request.minor >= 2 else 200, {"keypair": shown})
@@ -93,25 +105,29 @@ def _keys(world: World, request: Request) -> Document:
     def shown(key: Document) -> Document:
         return {"keypair": _key_view(request, key)}
 
+    def is_users(key: Document) -> bool:
+        return bool(key["id"] == _key_id(world, key["name"], request.parameter("user_id")))
+
     if request.minor < 35:
-        return {"keypairs": [shown(key) for key in world.scan("keypairs")]}
-    return API.page(world, request, "keypairs", shown)
+        return {"keypairs": [shown(key) for key in world.scan("keypairs") if is_users(key)]}
+    return API.page(world, request, "keypairs", shown, is_users)
 
 
-@API.route("GET", "/os-keypairs/{keypairs}")
-def _key(world: World, request: Request, key: Document) -> Document:
+@API.route("GET", "/os-keypairs/{name}")
+def _key(world: World, request: Request, name: str) -> Document:
+    key = _named_key(world, request, name)
     record = {
         "id": world.position(key["id"]),
-        "user_id": world.user_id,
+        "user_id": key.get("user_id", world.user_id),
         "created_at": timestamp(key["_created"], ".000000"),
         "deleted": False,
     }
     return {"keypair": _key_view(request, key) | record}
 
 
-@API.route("DELETE", "/os-keypairs/{keypairs}")
-def _delete_key(world: World, request: Request, key: Document) -> Reply:
-    world.remove(key)
+@API.route("DELETE", "/os-keypairs/{name}")
+def _delete_key(world: World, request: Request, name: str) -> Reply:
+    world.remove(_named_key(world, request, name))
     return Reply(204 if request.minor >= 2 else 202)
 
 

@@ -1,6 +1,6 @@
 """Cinder. Importing a module declares its routes."""
 
-from heatlite.simulator.volume import actions, catalog, copies, volumes
+from heatlite.simulator.volume import actions, catalog, copies, types, volumes
 from heatlite.simulator.volume.base import API
 
-__all__ = ["API", "actions", "catalog", "copies", "volumes"]
+__all__ = ["API", "actions", "catalog", "copies", "types", "volumes"]

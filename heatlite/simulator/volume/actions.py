@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from heatlite.simulator.api import Refusal, Request, truth
 from heatlite.simulator.volume.base import API, failed, unfit
-from heatlite.simulator.volume.catalog import of_type
+from heatlite.simulator.volume.types import of_type
 from heatlite.simulator.world import Document, World, change, step
 
 

@@ -54,6 +54,7 @@ API = Api(
         "snapshots": "Snapshot {} could not be found.",
         "backups": "Backup {} could not be found.",
         "volume_types": "Volume type {} could not be found.",
+        "encryptions": "Volume type encryption for type {} does not exist.",
     },
     over_quota=over_quota,
     discovery=(300, "v3.0"),

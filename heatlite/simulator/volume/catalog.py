@@ -1,12 +1,9 @@
-"""Volume types, zones, limits and user messages."""
-
-from typing import Any
+"""Zones, limits and user messages."""
 
 from heatlite.simulator.api import Refusal, Request
 from heatlite.simulator.volume.base import API, dated
-from heatlite.simulator.world import Document, World, public
+from heatlite.simulator.world import Document, World
 
-DEFAULT_TYPE = "__DEFAULT__"
 ZONE = "nova"
 _LIMITS = {
     "volumes": ("Volumes", "Volumes"),
@@ -15,41 +12,6 @@ _LIMITS = {
     "backups": ("Backups", "Backups"),
     "backup_gigabytes": ("BackupGigabytes", "BackupGigabytes"),
 }
-
-
-def add_volume_type(world: World, name: str, **fields: Any) -> Document:
-    defaults: Document = {"name": name, "description": None, "is_public": True, "extra_specs": {}}
-    return world.add(
-        "volume_types", {**defaults, "os-volume-type-access:is_public": True, **fields}
-    )
-
-
-def of_type(world: World, name_or_id: str) -> Document:
-    """The fields of a volume that follow from its type."""
-    named = world.where("volume_types", "name", name_or_id)
-    found = world.get("volume_types", name_or_id) or next(iter(named), None)
-    if found is None:
-        raise Refusal(404, f"Volume type with name {name_or_id} could not be found.")
-    return {
-        "volume_type": found["name"],
-        "volume_type_id": found["id"],
-        "multiattach": found["extra_specs"].get("multiattach") == "<is> True",
-    }
-
-
-@API.route("GET", "/types")
-def _types(world: World, request: Request) -> Document:
-    return API.page(world, request, "volume_types", public)
-
-
-@API.route("GET", "/types/default")
-def _default_type(world: World, request: Request) -> Document:
-    return {"volume_type": public(world.where("volume_types", "name", DEFAULT_TYPE)[0])}
-
-
-@API.route("GET", "/types/{volume_types}")
-def _type(world: World, request: Request, volume_type: Document) -> Document:
-    return {"volume_type": public(volume_type)}
 
 
 @API.route("GET", "/os-availability-zone")

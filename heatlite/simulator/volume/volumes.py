@@ -3,7 +3,8 @@
 from heatlite.simulator.api import Refusal, Request, checked, invalid, truth
 from heatlite.simulator.volume import base
 from heatlite.simulator.volume.base import API, unfit
-from heatlite.simulator.volume.catalog import DEFAULT_TYPE, ZONE, of_type
+from heatlite.simulator.volume.catalog import ZONE
+from heatlite.simulator.volume.types import DEFAULT_TYPE, of_type
 from heatlite.simulator.world import Document, World, change
 
 _DELETABLE = ("available", "error", "error_restoring", "error_extending", "error_managing")
@@ -43,7 +44,6 @@ def add_volume(world: World, given: Document, **chosen: object) -> Document:
         "user_id": world.user_id,
         "os-vol-tenant-attr:tenant_id": world.project_id,
         "bootable": "false",
-        "encrypted": False,
         "replication_status": None,
         "consistencygroup_id": None,
         "attachments": [],
