@@ -1,0 +1,206 @@
+"""AWS::ElasticLoadBalancing::LoadBalancer."""
+
+import base64
+import contextlib
+import dataclasses
+import re
+import textwrap
+import zlib
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote
+
+from heatlite.plugin import InvalidValue, NotFound, Schema, Unknown, attribute, is_known, prop
+from heatlite.resources.appliances.base import Appliance, firewall
+from heatlite.resources.nova.interfaces import fixed_addresses
+from heatlite.scheduler import Task
+
+_TARGET = r"(?s)(TCP|SSL|HTTPS?):([0-9]{1,5})(/.*)?"
+_NO_POLICIES = "the balancer has no policies: use OS::Octavia::Pool"
+_LAST_PORT = 65535
+_LONGEST_METADATA_VALUE = 255
+_PREAMBLE = """\
+global
+  user haproxy
+  group haproxy
+  log stdout format short daemon notice
+defaults
+  log global
+  balance roundrobin
+  option redispatch
+  timeout connect 5s
+  timeout client 60s
+  timeout server 60s
+"""
+
+
+class Listener(Schema):
+    protocol: str = prop("What clients speak.", name="Protocol", choices=("TCP", "HTTP"))
+    port: int = prop("The port to listen on.", name="LoadBalancerPort", min=1, max=_LAST_PORT)
+    member_port: int = prop("The servers' port.", name="InstancePort", min=1, max=_LAST_PORT)
+    policies: list[Any] | None = prop("Policies.", name="PolicyNames", unsupported=_NO_POLICIES)
+    certificate: str | None = prop(
+        "A certificate.", name="SSLCertificateId", unsupported="pass TLS through, as TCP"
+    )
+
+
+class HealthCheck(Schema):
+    target: str = prop(
+        "What to ask: TCP:PORT, SSL:PORT, HTTP:PORT/PATH or HTTPS:PORT/PATH.",
+        name="Target",
+        pattern=_TARGET,
+    )
+    interval: int = prop("Seconds between checks.", name="Interval", min=1, max=86400)
+    timeout: int = prop("Seconds to wait for an answer.", name="Timeout", min=1)
+    rise: int = prop("Successes in a row that put a server back.", name="HealthyThreshold", min=1)
+    fall: int = prop("Failures in a row that take it out.", name="UnhealthyThreshold", min=1)
+
+    def parts(self) -> tuple[str, int, str]:
+        match = re.fullmatch(_TARGET, self.target)
+        assert match is not None
+        return match[1], int(match[2]), match[3] or "/"
+
+
+class LoadBalancer(Appliance):
+    """A server that runs HAProxy."""
+
+    template = "balancer.yaml"
+
+    class Properties(Schema):
+        listeners: list[Listener] = prop(
+            "The ports to balance.", name="Listeners", min=1, update=True
+        )
+        instances: list[Any] | None = prop(
+            "Servers to balance over, besides a group's.",
+            name="Instances",
+            default=None,
+            update=True,
+        )
+        check: HealthCheck | None = prop(
+            "How to tell that a server works; by default it must accept a connection.",
+            name="HealthCheck",
+            default=None,
+            update=True,
+        )
+        zones: list[Any] = prop(
+            "The balancer runs in the first; in any if empty.",
+            name="AvailabilityZones",
+            update=True,
+        )
+        subnets: list[Any] | None = prop(
+            "The one subnet to put it on.", name="Subnets", default=None, max=1, update=True
+        )
+        groups: list[Any] | None = prop(
+            "Its security groups. Without any, the listeners are open to all.",
+            name="SecurityGroups",
+            default=None,
+            update=True,
+        )
+        application_cookie: str | None = prop(
+            "Sticky sessions.", name="AppCookieStickinessPolicy", unsupported=_NO_POLICIES
+        )
+        own_cookie: str | None = prop(
+            "Sticky sessions.", name="LBCookieStickinessPolicy", unsupported=_NO_POLICIES
+        )
+
+    def validate(self) -> None:
+        ports = [listener.port for listener in self.props.listeners]
+        if len(set(ports)) < len(ports):
+            raise InvalidValue("two listeners have the same LoadBalancerPort", "Listeners")
+        if check := self.props.check:
+            if check.timeout > check.interval:
+                raise InvalidValue("the Timeout is longer than the Interval", "HealthCheck")
+            if is_known(check.target) and not 1 <= check.parts()[1] <= _LAST_PORT:
+                raise InvalidValue(f"the port must be 1 to {_LAST_PORT}", "HealthCheck", "Target")
+
+    def parameters(self) -> dict[str, Any]:
+        props, given = self.props, self.props.given()
+        known = is_known([given["Listeners"], given.get("HealthCheck")])
+        ports = [listener.port for listener in props.listeners] if known else [Unknown()]
+        parameters = {
+            "flavor": self.host.appliances.balancer_flavor,
+            "zone": next(iter(props.zones), None) or "" if is_known(props.zones) else Unknown(),
+            "configuration": _packed("\n".join(self._configuration())) if known else Unknown(),
+            **firewall(props.groups, ports, ["0.0.0.0/0"]),
+        }
+        if not is_known(props.subnets):
+            parameters["networks"] = Unknown()
+        elif props.subnets:
+            parameters["networks"] = [{"subnet": props.subnets[0]}]
+        return parameters
+
+    def look_up(self) -> None:
+        super().look_up()
+        servers = [self.cloud.compute.servers.find(str(one)) for one in self.props.instances or ()]
+        self.remember("instances", {server["id"]: _address(server) for server in servers})
+        self.remember("built_with", self.child_definition().parameters)
+
+    def handle_reload(self, members: list[str]) -> Task:
+        known, found = self.recall("members", {}), {}
+        for member in members:
+            # One that was deleted behind the stack's back must not keep the others out.
+            with contextlib.suppress(NotFound):
+                found[member] = known.get(member) or _address(
+                    self.cloud.compute.servers.show(member)
+                )
+        self.remember("members", found)
+        # Nobody has agreed to what new options would do to the server.
+        definition = self.child_definition()
+        configuration = {"configuration": definition.parameters["configuration"]}
+        parameters = self.recall("built_with") | configuration
+        yield from self.child.converge(dataclasses.replace(definition, parameters=parameters))
+
+    @attribute("DNSName", "string")
+    def address(self) -> Any:
+        """The balancer's fixed address."""
+        return self.output("address")
+
+    @attribute("SourceSecurityGroup.GroupName", "string")
+    def security_group(self) -> Any:
+        """A security group that the balancer is in, for the servers' rules to admit."""
+        return self.output("security_group")
+
+    @attribute("CanonicalHostedZoneName", "string")
+    @attribute("CanonicalHostedZoneNameID", "string")
+    @attribute("SourceSecurityGroup.OwnerAlias", "string")
+    def nothing(self) -> str:
+        """Always empty."""
+        return ""
+
+    def _configuration(self) -> Iterator[str]:
+        servers = self.recall("instances", {}) | self.recall("members", {})
+        yield _PREAMBLE
+        for listener in self.props.listeners:
+            yield f"listen port-{listener.port}"
+            yield f"  bind :{listener.port}"
+            yield f"  mode {listener.protocol.lower()}"
+            if listener.protocol == "HTTP":
+                yield "  option forwardfor"
+            if self.props.check:
+                yield from _checks(self.props.check)
+            for name, address in servers.items():
+                if address:
+                    yield f"  server {name} {address}:{listener.member_port} check"
+        yield ""
+
+
+def _checks(check: HealthCheck) -> Iterator[str]:
+    protocol, port, path = check.parts()
+    tls = " check-ssl verify none" if protocol in ("SSL", "HTTPS") else ""
+    yield f"  default-server port {port} inter {check.interval}s{tls}"
+    yield f"  default-server rise {check.rise} fall {check.fall}"
+    yield f"  timeout check {check.timeout}s"
+    if protocol.startswith("HTTP"):
+        # What is left unescaped means nothing to HAProxy within single quotes.
+        yield f"  option httpchk GET '{quote(path, safe='/?&=%:@+,;$')}'"
+
+
+def _address(server: dict[str, Any]) -> str | None:
+    return min(fixed_addresses(server), key=lambda address: ":" in address, default=None)
+
+
+def _packed(configuration: str) -> dict[str, str]:
+    """As Nova's metadata, which takes only so many short values."""
+    text = base64.b64encode(zlib.compress(configuration.encode())).decode()
+    parts = textwrap.wrap(text, _LONGEST_METADATA_VALUE)
+    return {f"haproxy-{index:03}": part for index, part in enumerate(parts)}

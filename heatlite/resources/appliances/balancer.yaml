@@ -1,0 +1,95 @@
+heat_template_version: 2021-04-16
+
+description: HAProxy, which follows the configuration in its server's metadata.
+
+parameters:
+  image:
+    type: string
+  flavor:
+    type: string
+  key_name:
+    type: string
+  zone:
+    type: string
+  networks:
+    type: json
+  security_groups:
+    type: json
+  rules:
+    type: json
+  configuration:
+    type: json
+
+conditions:
+  has_rules: {not: {equals: [{get_param: rules}, []]}}
+
+resources:
+  firewall:
+    type: OS::Neutron::SecurityGroup
+    condition: has_rules
+    properties:
+      rules: {get_param: rules}
+
+  setup:
+    type: OS::Heat::CloudConfig
+    properties:
+      cloud_config:
+        packages: [haproxy]
+        write_files:
+          - path: /usr/local/sbin/follow-metadata
+            permissions: "0755"
+            content: |
+              #!/usr/bin/python3
+              """follow-metadata URL FILE COMMAND...: put a new configuration to work."""
+              import base64, json, pathlib, subprocess, sys, urllib.request, zlib
+
+              url, file, *reload = sys.argv[1:]
+              direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+              meta = json.load(direct.open(url, timeout=30))["meta"]
+              parts = [meta[key] for key in sorted(meta) if key.startswith("haproxy-")]
+              wanted = zlib.decompress(base64.b64decode("".join(parts)))
+              new, loaded = pathlib.Path(file + ".new"), pathlib.Path(file + ".loaded")
+              if not loaded.exists() or loaded.read_bytes() != wanted:
+                  new.write_bytes(wanted)
+                  subprocess.run(["haproxy", "-c", "-f", new], check=True)
+                  new.replace(file)
+                  subprocess.run(reload, check=True)
+                  loaded.write_bytes(wanted)
+          - path: /etc/systemd/system/follow-metadata.service
+            content: |
+              [Unit]
+              Description=Keep HAProxy's configuration as in the server's metadata
+
+              [Service]
+              ExecStart=/bin/sh -c 'while true; do /usr/local/sbin/follow-metadata \
+                http://169.254.169.254/openstack/latest/meta_data.json /etc/haproxy/haproxy.cfg \
+                systemctl reload-or-restart haproxy; sleep 5; done'
+
+              [Install]
+              WantedBy=multi-user.target
+        runcmd:
+          - [systemctl, enable, --now, --no-block, follow-metadata]
+
+  server:
+    type: OS::Nova::Server
+    properties:
+      image: {get_param: image}
+      flavor: {get_param: flavor}
+      key_name: {get_param: key_name}
+      availability_zone: {get_param: zone}
+      networks: {get_param: networks}
+      security_groups:
+        list_concat:
+          - {if: [has_rules, [{get_resource: firewall}], []]}
+          - {get_param: security_groups}
+      metadata: {get_param: configuration}
+      user_data: {get_resource: setup}
+      user_data_format: RAW
+      # A change of members must never cost the server, even if this file has changed since.
+      user_data_update_policy: IGNORE
+
+outputs:
+  address:
+    value: {get_attr: [server, first_address]}
+  security_group:
+    value: {if: [has_rules, {get_resource: firewall}, {get_param: [security_groups, 0]}]}

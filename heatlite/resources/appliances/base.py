@@ -1,0 +1,58 @@
+"""What the load balancer and the database share."""
+
+import importlib.resources
+from collections.abc import Iterable
+from typing import Any, ClassVar
+
+from heatlite.plugin import ChildDefinition, StackResource, Unknown, is_known
+from heatlite.scheduler import Task
+
+
+class Appliance(StackResource):
+    """A nested stack around one server, which installs its program at the first boot."""
+
+    service = "compute"
+    #: A file in this package.
+    template: ClassVar[str]
+
+    def parameters(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def child_definition(self) -> ChildDefinition:
+        options = self.host.appliances
+        common = {
+            "image": options.image,
+            "key_name": options.key_name,
+            "networks": self.recall("networks", Unknown()),
+        }
+        text = importlib.resources.files(__package__).joinpath(self.template).read_text("utf-8")
+        return ChildDefinition(self.template, common | self.parameters(), text=text)
+
+    def look_up(self) -> None:
+        """Remember what the definition needs from the cloud."""
+        if self.recall("networks") is None:
+            # Where instances go too. Nova would refuse to choose among several.
+            network = self.cloud.network.networks.default()
+            self.remember("networks", [{"network": network}] if network else [])
+
+    def handle_create(self) -> Task:
+        self.look_up()
+        yield from super().handle_create()
+
+    def handle_update(self, before: Any, changed: set[str]) -> Task:
+        self.look_up()
+        yield from super().handle_update(before, changed)
+
+
+def firewall(groups: Any, ports: Iterable[int], sources: Iterable[str]) -> dict[str, Any]:
+    """The security groups that the user names, or else the default one and rules for another."""
+    if isinstance(groups, Unknown):
+        return {"security_groups": groups, "rules": Unknown()}
+    if groups:
+        return {"security_groups": groups, "rules": []}
+    rules = [
+        {"remote_ip_prefix": source, "protocol": "tcp", "port_range_min": p, "port_range_max": p}
+        for p in ports
+        for source in sources
+    ]
+    return {"security_groups": ["default"], "rules": rules if is_known(rules) else Unknown()}

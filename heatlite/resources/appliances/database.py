@@ -1,0 +1,122 @@
+"""AWS::RDS::DBInstance."""
+
+import hashlib
+import re
+from typing import Any
+
+from heatlite.plugin import InvalidValue, Schema, Unknown, attribute, is_known, prop
+from heatlite.resources.appliances.base import Appliance, firewall
+
+_PRIVATE_NETWORKS = ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")
+#: MariaDB's names hold nothing beyond the basic plane, and cannot end in a space.
+_NAME = r"[ -\ud7ff\ue000-\uffff]*[!-\ud7ff\ue000-\uffff]"
+_LONGEST_NAME = 64
+# The procedure outlives the server, so that an account under a former name does not.
+_SQL = """\
+SET NAMES utf8mb4;
+CREATE PROCEDURE IF NOT EXISTS mysql.drop_master_user() DO 0;
+CALL mysql.drop_master_user();
+CREATE OR REPLACE PROCEDURE mysql.drop_master_user() DROP USER IF EXISTS {user}@`%`;
+CREATE OR REPLACE USER {user}@`%` IDENTIFIED BY PASSWORD '*{digest}';
+CREATE DATABASE IF NOT EXISTS {database};
+GRANT ALL PRIVILEGES ON {pattern}.* TO {user}@`%`;
+"""
+
+
+class DBInstance(Appliance):
+    """A server that runs MariaDB, with its data on a volume."""
+
+    template = "database.yaml"
+
+    class Properties(Schema):
+        engine: str = prop("The kind of database.", name="Engine", choices=["MySQL"], update=True)
+        database: str = prop("The database to make.", name="DBName", pattern=_NAME, update=True)
+        user: str = prop(
+            "The account that has all rights to it.",
+            name="MasterUsername",
+            pattern=_NAME,
+            max=80,
+            update=True,
+        )
+        password: str = prop(
+            "Its password.", name="MasterUserPassword", min=1, secret=True, update=True
+        )
+        flavor: str = prop(
+            "The server's flavor; 'db.' in front is left out.", name="DBInstanceClass", update=True
+        )
+        size: str = prop(
+            "The volume's size in GiB.",
+            name="AllocatedStorage",
+            pattern="[1-9][0-9]{0,8}",
+            update=True,
+        )
+        port: str | None = prop(
+            "The port to listen on; by default 3306.",
+            name="Port",
+            default=None,
+            pattern="[0-9]{1,5}",
+            update=True,
+        )
+        groups: list[Any] | None = prop(
+            "Its security groups. Without any, the port is open to private addresses.",
+            name="DBSecurityGroups",
+            default=None,
+            update=True,
+        )
+        key_name: str | None = prop(
+            "Key pair to install.", name="KeyName", default=None, update=True
+        )
+
+    def validate(self) -> None:
+        database = self.props.database
+        if is_known(database) and len(_as_pattern(database)) > _LONGEST_NAME:
+            cause = f"the name is over {_LONGEST_NAME} characters, with _, % and \\ counted twice"
+            raise InvalidValue(cause, "DBName")
+        if not 1024 <= self._port() <= 65535:
+            raise InvalidValue("the port must be 1024 to 65535", "Port")
+
+    def parameters(self) -> dict[str, Any]:
+        props = self.props
+        parameters = {
+            "flavor": props.flavor.removeprefix("db.") if is_known(props.flavor) else Unknown(),
+            "size": props.size,
+            "port": self._port(),
+            "sql": self._sql(),
+            **firewall(props.groups, [self._port()], _PRIVATE_NETWORKS),
+        }
+        return parameters if props.key_name is None else parameters | {"key_name": props.key_name}
+
+    @attribute("Endpoint.Address", "string")
+    def address(self) -> Any:
+        """The server's fixed address."""
+        return self.output("address")
+
+    @attribute("Endpoint.Port", "string")
+    def endpoint_port(self) -> Any:
+        """The port that it listens on."""
+        return "3306" if self.props.port is None else self.props.port
+
+    def _port(self) -> Any:
+        return int(self.endpoint_port()) if is_known(self.props.port) else Unknown()
+
+    def _sql(self) -> Any:
+        props = self.props
+        if not is_known([props.database, props.user, props.password]):
+            return Unknown()
+        # MariaDB's own hash, so that the password itself never leaves this process.
+        digest = hashlib.sha1(hashlib.sha1(props.password.encode()).digest()).hexdigest()
+        return _SQL.format(
+            user=_quoted(props.user),
+            digest=digest.upper(),
+            database=_quoted(props.database),
+            pattern=_quoted(_as_pattern(props.database)),
+        )
+
+
+def _quoted(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
+
+
+def _as_pattern(database: str) -> str:
+    """GRANT takes a database's name as a pattern."""
+    return re.sub(r"([_%\\])", r"\\\1", database)
