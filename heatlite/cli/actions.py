@@ -11,7 +11,7 @@ from heatlite.cli import report, terminal
 from heatlite.cli.backend import open_engine
 from heatlite.cli.config import Config
 from heatlite.cli.files import write_private
-from heatlite.cli.operating import operate
+from heatlite.cli.operating import User, operate
 from heatlite.engine.drift import Drift
 from heatlite.errors import Refused
 from heatlite.template.gather import read_text
@@ -59,13 +59,18 @@ def abandon(arguments: Namespace) -> int:
 
 def adopt(arguments: Namespace) -> int:
     config, file = Config(arguments), arguments.adopt_file
-    try:
-        data = json.loads(read_text(file, config.settings("limits")))
-    except json.JSONDecodeError as error:
-        raise Refused(f"{file}:{error.lineno}: not valid JSON: {error.msg}") from None
-    except RecursionError:
-        raise Refused(f"{file}: this is not the data of an abandoned stack") from None
+    data = _parsed(read_text(file, config.settings("limits")), file)
     return operate(arguments, lambda engine, user: engine.adopt(arguments.name, data, user), config)
+
+
+def signal(arguments: Namespace) -> int:
+    config, file = Config(arguments), arguments.data_file
+    text = arguments.data if file is None else read_text(file, config.settings("limits"))
+    details = None if text is None else _parsed(text, file or "--data")
+    with open_engine(arguments, config) as engine:
+        engine.signal(arguments.name, arguments.resource, details, User(arguments))
+    terminal.say(f"{arguments.resource} has handled the signal.")
+    return terminal.DONE
 
 
 def cancel(arguments: Namespace) -> int:
@@ -108,6 +113,15 @@ def drift(arguments: Namespace) -> int:
     else:
         terminal.show(f"Stack {arguments.name} has not drifted.")
     return terminal.DIFFERS if arguments.exit_code and found else terminal.DONE
+
+
+def _parsed(text: str, source: str) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise Refused(f"{source}:{error.lineno}: not valid JSON: {error.msg}") from None
+    except (RecursionError, ValueError):
+        raise Refused(f"{source}: the JSON is nested too deeply, or a number is too long") from None
 
 
 def _drift_json(found: Drift) -> dict[str, Any]:

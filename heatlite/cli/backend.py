@@ -12,6 +12,7 @@ from heatlite.cli.simulate import open_simulator
 from heatlite.cloud.cloud import Cloud
 from heatlite.cloud.credentials import Credentials, load_credentials, simulated
 from heatlite.engine.engine import Engine
+from heatlite.engine.signal_service import SimulatedSignals
 from heatlite.plugin.registry import Registry
 from heatlite.store.store import Store
 
@@ -30,7 +31,8 @@ def open_engine(arguments: Namespace, config: Config | None = None) -> Iterator[
         else:
             cloud = Cloud(lambda: load_credentials(arguments.os_cloud), config.settings("cloud"))
         store = opened.enter_context(contextlib.closing(Store(config.state_dir())))
-        yield Engine(store, cloud, registry, limits, settings)
+        signals = SimulatedSignals() if arguments.simulate else None
+        yield Engine(store, cloud, registry, limits, settings, signals)
 
 
 def _simulated_cloud(config: Config, opened: contextlib.ExitStack) -> Cloud:

@@ -78,6 +78,9 @@ def _add_actions(commands: Any) -> None:
     text = "whether to go back to the last good state (default: as the operation was started)"
     add("--rollback", action=argparse.BooleanOptionalAction, help=text)
 
+    summary = "Send a signal to a resource, such as a wait handle or a scaling policy."
+    _command(commands, "signal", "actions:signal", summary, _stack, _resource, _payload)
+
     _command(commands, "suspend", "actions:perform", "Suspend a stack's resources.", _stack)
     _command(commands, "resume", "actions:perform", "Resume a suspended stack.", _stack)
     _command(commands, "check", "actions:perform", "Check that each resource is healthy.", _stack)
@@ -150,6 +153,12 @@ def _stack(parser: argparse.ArgumentParser) -> None:
 
 def _resource(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("resource", metavar="RESOURCE", help="its path, as `resources` lists it")
+
+
+def _payload(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--data", metavar="JSON", help="what the signal says")
+    add("--data-file", metavar="FILE", help="the same, from a file")
 
 
 def _yes(parser: argparse.ArgumentParser) -> None:

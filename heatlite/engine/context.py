@@ -7,9 +7,10 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from heatlite.cloud.cloud import Cloud
+from heatlite.engine.signal_service import SignalService
 from heatlite.engine.tree import Tree
 from heatlite.errors import HeatliteError, Refused
-from heatlite.plugin.host import ChildDefinition
+from heatlite.plugin.host import ChildDefinition, Wait
 from heatlite.plugin.registry import Registry
 from heatlite.scheduler import Task
 from heatlite.store.records import Row, Stack
@@ -34,6 +35,7 @@ class Context:
         self.limits = limits
         self.secrets = tree.secrets
         self.deadline = math.inf
+        self.signal_service = SignalService()
         #: Validation has no values for parameters.
         self.values_optional = False
         #: Read volatile attributes from the cloud again.
@@ -101,6 +103,12 @@ class Context:
 
     def perform_on_child(self, node: "Node", action: str) -> Task:
         raise HeatliteError("no stack may be changed here")
+
+    def wait(self, node: "Node", wait: Wait) -> Task:
+        raise HeatliteError("only a handler may wait for signals")
+
+    def restart(self, node: "Node") -> Task:
+        raise HeatliteError("only a signal's handler may restart a resource")
 
     def outdated(self, node: "Node", definition: ChildDefinition) -> set[str]:
         raise HeatliteError("only a handler may ask which members are outdated")

@@ -77,7 +77,7 @@ class Converge:
     def _settle(self, name: str) -> Task:
         scope, rows = self._scope, self._scope.stored[name]
         if name in self._untouched and (kept := [row for row in rows if row.current]):
-            scope.nodes[name] = Node(scope, name, kept[0])
+            scope.nodes.setdefault(name, Node(scope, name, kept[0]))
             return
         hooks = scope.bound.environment.hooks(name)
         if existing := [row for row in rows if row.created and row.action != "DELETE"]:
@@ -182,7 +182,7 @@ class Converge:
             self._tree.save(self._tree.root)
         if takeover := self._tree.takeovers.get(node.path):
             row.data, row.secret_data = dict(takeover.data), dict(takeover.secret_data)
-            row.intents = dict(takeover.intents)
+            row.intents, row.signal_data = dict(takeover.intents), dict(takeover.signal_data)
 
     def _adopt(self, node: Node) -> Task:
         node.started("CREATE")

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from heatlite.cloud.cloud import Cloud
-from heatlite.engine import guards, preflight, snapshots, targets, transfer
+from heatlite.engine import guards, preflight, signalling, snapshots, targets, transfer
 from heatlite.engine.apply import ROLLBACK, Apply
 from heatlite.engine.consent import agree
 from heatlite.engine.context import Context
@@ -26,10 +26,11 @@ from heatlite.engine.request import Outcome, Request
 from heatlite.engine.restart import prepare_restart
 from heatlite.engine.scope import stored_node
 from heatlite.engine.settings import EngineSettings
+from heatlite.engine.signal_service import SignalService
 from heatlite.engine.tree import Tree
 from heatlite.engine.views import StackView, Views, find_root, load_tree
 from heatlite.engine.walk import Walk
-from heatlite.errors import Refused
+from heatlite.errors import HeatliteError, Refused
 from heatlite.plugin.registry import Registry
 from heatlite.scheduler import green
 from heatlite.store.records import COMPLETE, FAILED, Stack
@@ -49,10 +50,16 @@ class Engine:
         registry: Registry | None = None,
         limits: Limits | None = None,
         settings: EngineSettings | None = None,
+        signal_service: SignalService | None = None,
     ) -> None:
         self.views = Views(store)
         self.workshop = Workshop(
-            store, cloud, registry or Registry(), limits or Limits(), settings or EngineSettings()
+            store,
+            cloud,
+            registry or Registry(),
+            limits or Limits(),
+            settings or EngineSettings(),
+            signal_service or SignalService(),
         )
         self._store = store
 
@@ -67,7 +74,8 @@ class Engine:
         target = targets.stored_form(self._store, request.definition)
         with Ownership(self._store, name) as ownership:
             tree = agree(ownership, lambda: self._propose(name, request), target, observer)
-            return _outcome(Apply(self.workshop, tree, request, observer)())
+            walk = Apply(self.workshop, tree, request, observer)()
+            return self._conclude(walk, ownership, observer)
 
     def definition(self, name: str) -> Definition:
         """What the stack was last asked to be."""
@@ -100,7 +108,7 @@ class Engine:
 
     def perform(self, name: str, action: str, observer: Observer = _NOBODY) -> Outcome:
         """`action` is "suspend", "resume" or "check"."""
-        with self._idle(name, action.upper(), observer) as walk:
+        with self._idle(name, action.upper(), observer) as (walk, conclude):
             root = walk.tree.root
             if action == "resume" and not (root.suspended or guards.is_partly_asleep(walk.tree)):
                 raise Refused(f"stack {name!r} is not suspended")
@@ -114,15 +122,15 @@ class Engine:
                 # Even after a failure, since it may take an update to mend that.
                 if action == "resume" and not walk.interrupted:
                     root.suspended = False
-            return _outcome(walk)
+            return conclude()
 
     def snapshot(self, name: str, snapshot_name: str, observer: Observer = _NOBODY) -> Outcome:
-        with self._idle(name, "SNAPSHOT", observer) as walk:
+        with self._idle(name, "SNAPSHOT", observer) as (walk, conclude):
             guards.check_settled(walk.tree.root)
             snapshot = snapshots.begin_snapshot(walk, snapshot_name)
             with self._running(walk, observer):
                 walk.in_snapshot(snapshot, functools.partial(snapshots.take, walk, snapshot))
-            return _outcome(walk)
+            return conclude()
 
     def restore(self, name: str, snapshot_name: str, observer: Observer = _NOBODY) -> Outcome:
         tree = load_tree(self._store, name)
@@ -135,16 +143,16 @@ class Engine:
     def delete_snapshot(
         self, name: str, snapshot_name: str, observer: Observer = _NOBODY
     ) -> Outcome:
-        with self._idle(name, "SNAPSHOT", observer) as walk:
+        with self._idle(name, "SNAPSHOT", observer) as (walk, conclude):
             snapshot = snapshots.find_snapshot(walk.tree, snapshot_name)
             observer.confirm(preflight.plan_removal(walk, [snapshot]))
             with self._running(walk, observer):
                 walk.remove_snapshot(snapshot)
-            return _outcome(walk)
+            return conclude()
 
     def mark_unhealthy(self, name: str, path: str, reason: str | None) -> None:
         """Have the next update replace the resource. A `reason` of None takes the mark off."""
-        with self._idle(name, "CHECK", _NOBODY, needs_cloud=False) as walk:
+        with self._idle(name, "CHECK", _NOBODY, needs_cloud=False) as (walk, conclude):
             node = stored_node(walk, walk.tree.find(path))
             if not node.row.created or node.row.external or node.row.action == "DELETE":
                 raise Refused(f"{path} is not a resource that this stack has built")
@@ -156,8 +164,20 @@ class Engine:
                 None if reason is None else f"it is marked unhealthy: {node.row.reason}"
             )
             walk.save_now()
+            conclude()
 
     # Messages to the owner
+
+    def signal(
+        self, name: str, path: str, details: Any = None, observer: Observer = _NOBODY
+    ) -> None:
+        """Returns once the resource has handled it. Raises `Refused` if it did not count, and
+        another `HeatliteError` if what it set off has failed."""
+        tree = load_tree(self._store, name)
+        guards.check_readable(tree.root)
+        if not self._store.lock(name).is_held_elsewhere():
+            self._context(tree)
+        signalling.send(self.workshop, tree.root, path, details, observer)
 
     def cancel(self, name: str, rollback: bool | None = None) -> None:
         """Without `rollback`, the operation rolls back if it was started so."""
@@ -188,6 +208,7 @@ class Engine:
     def _context(self, tree: Tree) -> Context:
         self.workshop.cloud.forget()
         context = Context(tree, self.workshop.registry, self.workshop.limits, self.workshop.cloud)
+        context.signal_service = self.workshop.signal_service
         context.check_cloud()
         return context
 
@@ -259,12 +280,23 @@ class Engine:
                     root.deleted_at, root.last_good = green.wall_time(), None
                     root.parameters, root.outputs, root.accepted = {}, {}, []
                     targets.release_files(tree)
-            return _outcome(walk)
+            return self._conclude(walk, ownership, observer)
+
+    def _conclude(self, walk: Walk, ownership: Ownership, observer: Observer) -> Outcome:
+        """Unless it was told to stop, an owner lets go only when no signal is pending."""
+        tree = walk.tree
+        if not walk.interrupted:
+            name, news = tree.root.name, walk.mail.has_news
+            try:
+                tree = signalling.serve(self.workshop, ownership, name, observer, news) or tree
+            except HeatliteError as error:
+                observer.warn(f"not every signal was handled: {error}")
+        return Outcome(StackView(tree.root, tree.secrets), walk.retained, walk.stopped_by)
 
     @contextlib.contextmanager
     def _idle(
         self, name: str, action: str, observer: Observer, needs_cloud: bool = True
-    ) -> Iterator[Walk]:
+    ) -> Iterator[tuple[Walk, Callable[[], Outcome]]]:
         """For an action that waits its turn, where an update or a delete would supersede."""
         with Ownership(self._store, name) as ownership:
             if not ownership.try_acquire():
@@ -277,7 +309,7 @@ class Engine:
             if needs_cloud:
                 self.workshop.cloud.forget()
                 walk.check_cloud()
-            yield walk
+            yield walk, functools.partial(self._conclude, walk, ownership, observer)
 
     @contextlib.contextmanager
     def _running(self, walk: Walk, observer: Observer) -> Iterator[None]:
@@ -291,7 +323,3 @@ class Engine:
         if not self._store.lock(name).is_held_elsewhere():
             raise Refused(f"nothing is running on stack {name!r}")
         self._store.post(name, kind, **arguments)
-
-
-def _outcome(walk: Walk) -> Outcome:
-    return Outcome(StackView(walk.tree.root, walk.secrets), walk.retained, walk.stopped_by)

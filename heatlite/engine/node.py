@@ -3,6 +3,7 @@
 import functools
 import json
 from collections.abc import Mapping, Sequence
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 from heatlite.cloud.cloud import Cloud
@@ -10,10 +11,11 @@ from heatlite.engine.child import ChildStack
 from heatlite.engine.decision import Wanted
 from heatlite.errors import HeatliteError
 from heatlite.plugin.failure import ResourceFailure
+from heatlite.plugin.host import Wait
 from heatlite.plugin.resource import Resource
 from heatlite.plugin.settings import ApplianceSettings
 from heatlite.plugin.stack import StackResource
-from heatlite.scheduler import green, now
+from heatlite.scheduler import Task, green, now
 from heatlite.store.records import COMPLETE, FAILED, IN_PROGRESS, Row
 from heatlite.template.schema import Schema
 from heatlite.template.values import NotKnownYet, Unknown, is_known
@@ -24,6 +26,8 @@ if TYPE_CHECKING:
 #: Any other action is a part of one of these, and leaves the row's state alone.
 _STATEFUL = {"CREATE", "UPDATE", "DELETE", "SUSPEND", "RESUME", "CHECK"}
 LONGEST_REASON = 4000
+#: Each signal has a thread of its own, while several may share a node.
+SIGNAL_ID: ContextVar[str] = ContextVar("signal_id")
 
 
 class Node:
@@ -188,11 +192,35 @@ class Node:
     def intents(self) -> dict[str, Any]:
         return self.row.intents
 
+    @property
+    def signal_data(self) -> dict[str, Any]:
+        return self.row.signal_data
+
+    @property
+    def signal_id(self) -> str:
+        return SIGNAL_ID.get()
+
+    def signal_url(self, kind: str) -> str | None:
+        if self.context.offline:
+            raise NotKnownYet
+        url = self.context.signal_service.url(kind, self.context.tree.root, self.row)
+        self.context.secrets.add(url)
+        return url
+
+    def wait(self, wait: Wait) -> Task:
+        return self.context.wait(self, wait)
+
+    def restart(self, reference: Any) -> Task:
+        node = self.scope.find(reference)
+        if node is None:
+            raise HeatliteError(f"{reference!r} is not a resource of this stack")
+        return self.context.restart(node)
+
     def save(self) -> None:
         self.context.secrets.add(self.row.secret_data)
         self.touch()
         # A resource with no effects outside the store can simply be made again.
-        if self.resource.service is not None or not self.resource.resumable:
+        if self.resource.service is not None or not self.resource.resumable or self.row.intents:
             self.context.commit()
 
     def started(self, action: str) -> None:

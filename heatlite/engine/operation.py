@@ -10,13 +10,16 @@ from dataclasses import dataclass
 
 from heatlite.cloud.cloud import Cloud
 from heatlite.engine.context import Context
+from heatlite.engine.mailroom import Mailroom
 from heatlite.engine.node import Node, shortened
 from heatlite.engine.observer import Observer
-from heatlite.engine.ownership import CANCEL, CLEAR_HOOK, TAKE_OVER
+from heatlite.engine.ownership import CANCEL, CLEAR_HOOK, SIGNAL, TAKE_OVER
 from heatlite.engine.scope import Scope
 from heatlite.engine.settings import EngineSettings
+from heatlite.engine.signal_service import SignalService
 from heatlite.engine.tree import Tree
 from heatlite.plugin.failure import ResourceFailure, describe
+from heatlite.plugin.host import Wait
 from heatlite.plugin.registry import Registry
 from heatlite.scheduler import Cancelled, PollingTaskGroup, Task, TaskRunner, green, now
 from heatlite.scheduler.doorbell import Doorbell, doorbell
@@ -48,6 +51,7 @@ class Workshop:
     registry: Registry
     limits: Limits
     settings: EngineSettings
+    signal_service: SignalService
 
 
 @dataclass
@@ -65,6 +69,8 @@ class Operation(Context):
         super().__init__(tree, workshop.registry, workshop.limits, workshop.cloud)
         self.action = action
         self.workshop = workshop
+        self.signal_service = workshop.signal_service
+        self.mail = Mailroom(self)
         #: Why it is stopping, if it is.
         self.stop_reason: str | None = None
         #: The user or another command wants it to end here, so no rollback follows.
@@ -91,15 +97,19 @@ class Operation(Context):
         tree.root.timeout_minutes = timeout_minutes or settings.stack_timeout
         tree.root.failure, tree.root.paused = None, []
         self.deadline = now() + tree.root.timeout_minutes * 60
-        records: list[Stack | Row] = [*tree.stacks(), *tree.all_rows()]
+        self.mark_interrupted()
+        self.set_stack_state(tree.root, IN_PROGRESS)
+        self.save_now()
+
+    def mark_interrupted(self, spare: Stack | None = None) -> None:
+        """Whatever is in progress was left so by an owner that died."""
+        records: list[Stack | Row] = [*self.tree.stacks(), *self.tree.all_rows()]
         for record in records:
-            if record.status == IN_PROGRESS:
+            if record.status == IN_PROGRESS and record is not spare:
                 record.status, record.reason = FAILED, f"{record.action} was interrupted"
                 if isinstance(record, Row):
                     record.interrupted = True
-                tree.save(record)
-        self.set_stack_state(tree.root, IN_PROGRESS)
-        self.save_now()
+                self.tree.save(record)
 
     def save_now(self) -> None:
         """Commit outside the walk. Raises `StoreError`."""
@@ -141,6 +151,13 @@ class Operation(Context):
         if self.stop_reason is not None:
             raise Cancelled
 
+    def keep_waiting(self, node: Node) -> None:
+        """Called before a resource goes on waiting for a signal."""
+        self.proceed()
+
+    def wait(self, node: Node, wait: Wait) -> Task:
+        return self.mail.wait(node, wait)
+
     def drain(self, cause: BaseException | str) -> None:
         if self.stop_reason is None:
             root = self.tree.root
@@ -158,6 +175,7 @@ class Operation(Context):
             self._abort_at = min(self._abort_at, now() + grace)
             for bell in (self._bell, *self._paused.values()):
                 bell.ring()
+            self.mail.ring_all()
 
     def abort(self, reason: str) -> None:
         self.drain(reason)
@@ -254,15 +272,18 @@ class Operation(Context):
         # On a thread of its own, so that a slow call delays no commit, command or timeout.
         work = TaskRunner(PollingTaskGroup([task]))
         work.start()
-        while work:
+        self._read_commands()
+        while work or self.mail:
             self._bell.ring_at(min(now() + _TICK, self._abort_at, self.deadline))
             yield
             self._read_commands()
+            self.mail.step()
             self._flush()
-            if not work.step() and now() >= self.deadline:
+            if (not work.step() or self.mail) and now() >= self.deadline:
                 self.abort(f"Stack {self.action} timed out{self._still_running()}")
             if now() >= self._abort_at:
                 work.cancel()
+                self.mail.cancel()
 
     def _read_commands(self) -> None:
         store, done = self.workshop.store, []
@@ -278,6 +299,8 @@ class Operation(Context):
                 self.drain(f"Stack {self.action} cancelled")
                 if self.roll_back:
                     self._abort_at = now()
+            elif command.kind == SIGNAL:
+                self.mail.accept(command)
             elif command.kind == CLEAR_HOOK:
                 done.append(command)
                 if bell := self._paused.pop(
@@ -287,8 +310,9 @@ class Operation(Context):
         store.drop_commands(done)
 
     def _still_running(self) -> str:
+        awaited = {node.path: f" (for {what})" for node, what in self.mail.waiting.items()}
         busy = [
-            path
+            path + awaited.get(path, "")
             for path, row in self.tree.visible()
             if row.status == IN_PROGRESS and self.tree.child(row) is None
         ] + [f"the hook {hook} of {path}" for path, hook in self._paused]

@@ -33,5 +33,9 @@ def refresh_outputs(context: Context, definition: Definition) -> dict[str, dict[
     context.library = Library(definition, context.limits)
     scope = Survey().root(context)
     context.refresh = True
-    fresh = resolve_outputs(scope) if hasattr(scope, "bound") else {}
-    return context.tree.root.outputs | {n: one for n, one in fresh.items() if one["error"] is None}
+    return renewed_outputs(scope) if hasattr(scope, "bound") else context.tree.root.outputs
+
+
+def renewed_outputs(scope: Scope) -> dict[str, dict[str, Any]]:
+    fresh = resolve_outputs(scope)
+    return scope.record.outputs | {n: one for n, one in fresh.items() if one["error"] is None}

@@ -3,13 +3,16 @@
 from typing import TYPE_CHECKING, Self
 
 from heatlite.errors import HeatliteError
-from heatlite.scheduler import TaskRunner, sleep
+from heatlite.scheduler import TaskRunner, now, sleep, wall_time
+from heatlite.store.records import ANSWER, Command
 
 if TYPE_CHECKING:
     from heatlite.store.store import Store
 
-TAKE_OVER, CANCEL, CLEAR_HOOK = "take-over", "cancel", "clear-hook"
+TAKE_OVER, CANCEL, CLEAR_HOOK, SIGNAL = "take-over", "cancel", "clear-hook", "signal"
 _POLL = 0.05
+#: Seconds after which whoever asked for the stack, or for an answer, must have died.
+_TAKE_OVER_LIFE, _ANSWER_LIFE = 5.0, 3600.0
 
 
 class Ownership:
@@ -17,12 +20,20 @@ class Ownership:
         self._store = store
         self._name = stack_name
         self._lock = store.lock(stack_name)
+        self._deferring_since: dict[int, float] = {}
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.release()
+
+    def release(self) -> None:
         self._lock.release()
+
+    def signals(self) -> list[Command]:
+        """Those that have no answer yet."""
+        return [command for command in self._store.commands(self._name) if command.kind == SIGNAL]
 
     def try_acquire(self) -> bool:
         # A reader holds the lock for an instant, to see whether anyone else does.
@@ -30,7 +41,19 @@ class Ownership:
             TaskRunner(sleep, _POLL)()
             if not self._lock.try_acquire():
                 return False
-        self._store.drop_commands(self._store.commands(self._name))
+        self._drop_stale(self._store.commands(self._name))
+        return True
+
+    def try_acquire_for_signals(self) -> bool:
+        """A command that is taking over comes first, and will handle the signals itself."""
+        if not self._lock.try_acquire():
+            return False
+        commands = self._store.commands(self._name)
+        for ticket in (command.id for command in commands if command.kind == TAKE_OVER):
+            if now() - self._deferring_since.setdefault(ticket, now()) < _TAKE_OVER_LIFE:
+                self.release()
+                return False
+        self._drop_stale(commands)
         return True
 
     def take_over(self) -> None:
@@ -44,6 +67,17 @@ class Ownership:
                     f"a newer command on stack {self._name!r} has superseded this one"
                 )
             if acquired:
-                self._store.drop_commands(commands)
+                self._drop_stale(commands)
                 return
             TaskRunner(sleep, _POLL)()
+
+    def _drop_stale(self, commands: list[Command]) -> None:
+        """All that was meant for an earlier owner. A signal is meant for the stack."""
+
+        def is_stale(command: Command) -> bool:
+            if command.kind == ANSWER:
+                return bool(wall_time() - command.arguments.get("at", 0) > _ANSWER_LIFE)
+            # One that is empty was sealed under another key.
+            return command.kind != SIGNAL or not command.arguments
+
+        self._store.drop_commands(list(filter(is_stale, commands)))

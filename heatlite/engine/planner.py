@@ -22,6 +22,8 @@ class Planner:
         self.stakes: set[str] = set()
         #: The nodes that would be made or changed, each with the row that it would change in place.
         self.building: list[tuple[Node, Row | None]] = []
+        #: Nodes that stand for the members of a group whose size is not known yet.
+        self.samples: list[Node] = []
         self.services: set[str] = set()
         #: The rows whose data would be erased, and the nodes that would be new, by path.
         self.erased: dict[str, Row] = {}
@@ -33,6 +35,9 @@ class Planner:
     @property
     def changes(self) -> list[Change]:
         return [change for changes in self._changes.values() for change in changes]
+
+    def to_build(self) -> list[Node]:
+        return [*(node for node, _ in self.building), *self.samples]
 
     def plan(self, scope: Scope, name: str, wanted: Wanted) -> tuple[Node, Decision]:
         rows = scope.stored.get(name, [])

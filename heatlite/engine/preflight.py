@@ -17,7 +17,7 @@ from heatlite.errors import Refused
 from heatlite.scheduler import PollingTaskGroup, TaskRunner
 from heatlite.store.records import Stack
 from heatlite.template.definition import Definition, Library
-from heatlite.template.faults import Fault, TemplateError
+from heatlite.template.faults import Fault, InvalidValue, TemplateError
 from heatlite.template.schema import Check
 from heatlite.template.values import NotKnownYet
 
@@ -47,6 +47,8 @@ def plan_apply(context: Context, target: Definition) -> Plan:
         for service in sorted(planner.services)
     ]
     TaskRunner(PollingTaskGroup(tasks))()
+    for node in planner.to_build():
+        _foresee(node, survey.findings.faults)
     faults = survey.faults(context)
     _raise_errors(faults)
     plan.warnings = [f"{fault.location}: {fault.cause}" for fault in faults]
@@ -93,6 +95,19 @@ def _ask(context: Context, checks: list[Check], survey: Survey) -> None:
         if getattr(error, "transient", False):
             raise
         survey.findings.faults += [Fault(c.location, f"{c.subject}: {error}") for c in checks]
+
+
+def _foresee(node: Node, faults: list[Fault]) -> None:
+    definition = node.scope.bound.resources[node.name]
+    try:
+        with node.scope.blaming(node.name):
+            for warning in node.resource.foresee():
+                faults.append(Fault(definition.location, warning, warning=True))
+    except NotKnownYet:
+        pass
+    except InvalidValue as error:
+        at = definition.locate("properties", *error.path) if error.path else definition.location
+        faults.append(Fault(at, str(error), warning=node.name in node.scope.bound.uncertain))
 
 
 def _over_quota(context: Context, planner: Planner, service: str) -> Iterator[str]:

@@ -6,12 +6,13 @@ from heatlite.engine.tree import Tree
 from heatlite.store.records import Row
 
 
-def prepare_restart(tree: Tree, path: str) -> None:
+def prepare_restart(tree: Tree, path: str) -> str:
+    """Returns the mark that the rows to replace have as `unhealthy`."""
     mark = f"{path} is restarted"
     first = tree.find(path)
     if any(row.unhealthy == mark for row in tree.all_rows()):
         # This continues an earlier restart, whose replacements must not be replaced again.
-        return
+        return mark
     tree.root.accepted = []
     dependants: dict[str, list[Row]] = defaultdict(list)
     for row in tree.all_rows():
@@ -24,3 +25,4 @@ def prepare_restart(tree: Tree, path: str) -> None:
             row.unhealthy = mark
             tree.save(row)
             unmarked += dependants[row.id]
+    return mark

@@ -144,7 +144,12 @@ class Scope:
         return rows
 
     def find(self, reference: Any) -> Node | None:
-        """The settled node that has this name or reference."""
+        """The settled node that has this name or reference. With no template, the stored one."""
+        if not hasattr(self, "bound"):
+            rows = [row for row in self.context.tree.rows(self.record) if row.created]
+            found = [row for row in rows if reference in (row.name, row.reference)]
+            row = max(found, key=lambda row: (row.name == reference, row.current), default=None)
+            return Node(self, row.name, row) if row and reference is not None else None
         name = reference.reference_to if isinstance(reference, Unknown) else reference
         if name in self.nodes:
             return self.nodes[name]

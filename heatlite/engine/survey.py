@@ -155,6 +155,7 @@ class Survey:
                 sample._certain = self._certain
                 node.child.scope, node.child.is_partial = sample.child(node, definition), True
                 self.planner.services |= sample.planner.services
+                self.planner.samples += sample.planner.to_build()
                 raise NotKnownYet
             node.child.scope = child = self.child(node, definition)
             if any(child.stored.get(name) for name in child.bound.uncertain):

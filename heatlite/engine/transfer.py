@@ -41,7 +41,7 @@ def _stack(tree: Tree, stack: Stack) -> dict[str, Any]:
                 "type": row.type,
                 "resource_id": row.physical_id,
                 "resource_data": row.secret_data,
-                "heatlite": {"data": row.data, "intents": row.intents},
+                "heatlite": {"data": row.data, "intents": row.intents, "signals": row.signal_data},
             }
     return {"name": stack.name, "id": stack.id, "resources": resources}
 
@@ -75,6 +75,11 @@ def _takeovers(stack: dict[str, Any], prefix: str) -> Iterator[tuple[str, Takeov
             yield from _takeovers(entry, f"{prefix}{name}.")
         else:
             own = entry.get("heatlite", {})
-            memory = (own.get("data"), entry.get("resource_data"), own.get("intents"))
+            memory = (
+                own.get("data"),
+                entry.get("resource_data"),
+                own.get("intents"),
+                own.get("signals"),
+            )
             physical_id = entry["resource_id"] and str(entry["resource_id"])
             yield prefix + name, Takeover(physical_id or None, *(dict(m or {}) for m in memory))

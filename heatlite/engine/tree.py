@@ -18,6 +18,7 @@ class Takeover:
     data: dict[str, Any] = field(default_factory=dict)
     secret_data: dict[str, Any] = field(default_factory=dict)
     intents: dict[str, Any] = field(default_factory=dict)
+    signal_data: dict[str, Any] = field(default_factory=dict)
 
 
 class Tree:

@@ -8,7 +8,7 @@ from heatlite.cloud.rest_collection import RestCollection
 from heatlite.plugin.attributes import attribute
 from heatlite.plugin.constraint import Constraint
 from heatlite.plugin.failure import ResourceFailure
-from heatlite.plugin.host import Child, ChildDefinition, Host, Member, StoredMember
+from heatlite.plugin.host import Child, ChildDefinition, Host, Member, StoredMember, Wait
 from heatlite.plugin.resource import Impact, Resource
 from heatlite.plugin.rest import RestResource, field_attribute, patiently
 from heatlite.plugin.stack import StackResource
@@ -41,6 +41,7 @@ __all__ = [
     "StackResource",
     "StoredMember",
     "Unknown",
+    "Wait",
     "attribute",
     "convert_parameter",
     "field_attribute",

@@ -1,10 +1,12 @@
 """The one way from a resource to whatever runs it."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
 from heatlite.cloud.cloud import Cloud
+from heatlite.errors import HeatliteError
 from heatlite.plugin.failure import ResourceFailure
 from heatlite.plugin.settings import ApplianceSettings
 from heatlite.scheduler import Task
@@ -66,6 +68,25 @@ class ChildDefinition:
     partial: bool = False
     timeout: float | None = None
     text: str | None = None
+
+
+@dataclass(frozen=True)
+class Wait:
+    """A wait for signals, of at most `timeout` seconds.
+
+    `missing()` says what has yet to come, in words that follow "waiting for", or None once all is
+    there; it raises to fail. It is asked again after each signal to the resource, or to one that the
+    resource depends on, and with `poll` every few seconds too. `guest()` gives the signals that a
+    successful guest would send, each with its addressee: on a simulated cloud, they are sent.
+    """
+
+    missing: Callable[[], str | None]
+    timeout: float = math.inf
+    poll: bool = False
+    guest: Callable[[], Iterable[tuple["Resource", Any]]] | None = None
+
+    def expired(self, missing: str) -> HeatliteError:
+        return HeatliteError(f"timed out after {self.timeout:g} s, waiting for {missing}")
 
 
 class Child(Protocol):
@@ -161,8 +182,26 @@ class Host(Protocol):
     @property
     def intents(self) -> dict[str, Any]: ...
 
+    @property
+    def signal_data(self) -> dict[str, Any]:
+        """JSON data for what signals bring. It is encrypted, but not masked as a secret is."""
+
     def save(self) -> None:
         """Store the id, data and intents: durably, before returning, if the type has effects."""
+
+    @property
+    def signal_id(self) -> str:
+        """In `handle_signal`: the same only if a crash has made this signal come again."""
+
+    def signal_url(self, kind: str) -> str | None:
+        """Where a guest signals this resource, or None if nothing serves that. `kind` is "cfn" for
+        a signed URL, or "heat" for one that takes a token."""
+
+    def wait(self, wait: Wait) -> Task:
+        """Shows what is missing meanwhile, and ends at once if the operation fails."""
+
+    def restart(self, reference: Any) -> Task:
+        """In a `handle_signal` task: replace a sibling, and all that depends on it."""
 
     def started(self, action: str) -> None: ...
 

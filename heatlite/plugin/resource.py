@@ -131,6 +131,11 @@ class Resource:
     def validate(self) -> None:
         """Raise `InvalidValue` for properties that do not go together. Makes no cloud call."""
 
+    def foresee(self) -> Iterable[str]:
+        """Warnings for a plan that would create or change the resource. Unlike `validate` it may
+        ask the cloud and `host.signal_url`. `InvalidValue` refuses the plan before anything is built."""
+        return ()
+
     def needs(self) -> Iterable[Hashable]:
         """Keys of resources in the same stack to build first, without any `depends_on`. Here and in
         `provides`, a property that refers to a resource holds that resource's name."""
@@ -237,6 +242,16 @@ class Resource:
 
         return act(self.host, "DELETE", retain)
 
+    def signal(self, details: Any = None) -> Task:
+        """Runs `handle_signal(details)`, which raises `InvalidValue` if they do not count as one.
+
+        A plain method takes note in `host.signal_data`, and runs at once, whatever else is going on.
+        A generator task may change the stack through `host.sibling`, so it runs once no apply or
+        delete does, beside those of other signals; metadata and outputs are refreshed afterwards.
+        A crash before the handler's end makes the signal come again, with the same `host.signal_id`.
+        """
+        return act(self.host, "SIGNAL", lambda: handle(self, "signal", details))
+
     def perform(self, action: str, *arguments: Any) -> Task:
         """Any other action, if the type has a handler for it:
 
@@ -246,6 +261,7 @@ class Resource:
         - `restore(snapshot_id)`: go back to a `Snapshot`;
         - `release(contested)`: give up those of its `claims` to a successor, so thoroughly that
           deleting this resource leaves them alone; `reclaim`: take back all that `props` ask for;
+        - `metadata`: a signal has changed what `host.metadata` refers to;
         - `reload(members)`: for a load balancer, the references of its group's members.
         """
 

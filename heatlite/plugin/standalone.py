@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 from heatlite.cloud.cloud import Cloud
 from heatlite.cloud.credentials import load_credentials
+from heatlite.errors import HeatliteError
 from heatlite.plugin.failure import ResourceFailure
-from heatlite.plugin.host import Child
+from heatlite.plugin.host import Child, Wait
 from heatlite.plugin.settings import ApplianceSettings
+from heatlite.scheduler import Task, now
 
 if TYPE_CHECKING:
     from heatlite.plugin.resource import Resource
@@ -34,6 +36,7 @@ class MemoryHost:
     data: dict[str, Any] = field(default_factory=dict)
     secret_data: dict[str, Any] = field(default_factory=dict)
     intents: dict[str, Any] = field(default_factory=dict)
+    signal_data: dict[str, Any] = field(default_factory=dict)
     events: list[str] = field(default_factory=list)
     siblings: Iterable["Resource"] = ()
     #: Within a nested stack: the template that declares the resource, and how deep that is.
@@ -49,6 +52,23 @@ class MemoryHost:
 
     def save(self) -> None:
         """Memory is all the storage there is."""
+
+    @property
+    def signal_id(self) -> str:
+        return uuid.uuid4().hex
+
+    def signal_url(self, kind: str) -> str | None:
+        return None
+
+    def wait(self, wait: Wait) -> Task:
+        deadline = now() + wait.timeout
+        while (missing := wait.missing()) is not None:
+            if now() >= deadline:
+                raise wait.expired(missing)
+            yield
+
+    def restart(self, reference: Any) -> Task:
+        raise HeatliteError("only a resource in a stack can restart another")
 
     def started(self, action: str) -> None:
         self.report(f"{action}_IN_PROGRESS")

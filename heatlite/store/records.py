@@ -13,6 +13,8 @@ from heatlite.errors import HeatliteError
 
 T = TypeVar("T")
 IN_PROGRESS, COMPLETE, FAILED = "IN_PROGRESS", "COMPLETE", "FAILED"
+#: The kind of a command that has been dealt with, and holds the result for its sender.
+ANSWER = "answer"
 
 
 class StoreError(HeatliteError):
@@ -107,6 +109,7 @@ class Row(Record):
     reference: Any = _sealed(lambda: None)
     attributes: dict[str, Any] = _sealed(dict)
     secret_data: dict[str, Any] = _sealed(dict)
+    signal_data: dict[str, Any] = _sealed(dict)
 
     @property
     def started(self) -> bool:
@@ -157,6 +160,8 @@ class Changes:
     files: dict[str, str] = field(default_factory=dict)
     #: If set, the digests still in use: the tree lets go of all others.
     files_in_use: set[str] | None = None
+    #: By the id of the command that each replaces.
+    answers: dict[int, dict[str, Any]] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
-        return bool(self.saved or self.removed or self.events or self.files)
+        return bool(self.saved or self.removed or self.events or self.files or self.answers)

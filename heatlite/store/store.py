@@ -12,7 +12,7 @@ from heatlite.store import tables
 from heatlite.store.codec import Codec, storable, to_json
 from heatlite.store.database import Database, retried
 from heatlite.store.lock import StackLock
-from heatlite.store.records import Changes, Command, Event, Row, Stack, StoreError
+from heatlite.store.records import ANSWER, Changes, Command, Event, Row, Stack, StoreError
 from heatlite.store.sealing import Sealer
 
 _EVENT_FIELDS = [field.name for field in dataclasses.fields(Event)]
@@ -125,6 +125,10 @@ class Store:
                 ]
                 connection.execute(tables.events.insert(), encoded)
             self._write_files(connection, root, changes)
+            for number, answer in changes.answers.items():
+                asked = tables.commands.update().filter_by(id=number)
+                sealed = self._sealer.seal(to_json(answer))
+                connection.execute(asked.values(kind=ANSWER, sealed=sealed))
 
     def _fence(self, connection: sa.Connection, root: Stack, new_epoch: int) -> None:
         stacks = tables.stacks
@@ -157,9 +161,15 @@ class Store:
         with self._database.transaction(write=True) as connection:
             return int(connection.execute(insert).lastrowid)
 
-    @retried
     def commands(self, stack_name: str) -> list[Command]:
-        query = tables.commands.select().filter_by(stack_name=storable(stack_name)).order_by("id")
+        return self._commands(stack_name=storable(stack_name))
+
+    def command(self, number: int) -> Command | None:
+        return next(iter(self._commands(id=number)), None)
+
+    @retried
+    def _commands(self, **wanted: Any) -> list[Command]:
+        query = tables.commands.select().filter_by(**wanted).order_by("id")
         with self._database.transaction() as connection:
             return [
                 Command(

@@ -16,6 +16,7 @@ from heatlite.engine.engine import Engine, Request
 from heatlite.engine.observer import Observer
 from heatlite.engine.plan import Plan
 from heatlite.engine.settings import EngineSettings
+from heatlite.engine.signal_service import SignalService, SimulatedSignals
 from heatlite.engine.views import StackView
 from heatlite.plugin import Constraint, Resource
 from heatlite.plugin.registry import Registry
@@ -35,7 +36,9 @@ class Lab:
     """Use it in a `with` block, in which waiting takes no real time.
 
     `types` and `constraints` are added to the installed ones. With `invent`, the images, flavors
-    and networks that templates name come into being. A stack is named "test" unless told otherwise.
+    and networks that templates name come into being. Without `guests`, nobody sends the signals
+    that a template waits for; without `served`, there are no signal URLs either.
+    A stack is named "test" unless told otherwise.
     A template given as a map needs no version. Only what docs/plugins.rst lists is public.
     """
 
@@ -45,6 +48,8 @@ class Lab:
         constraints: Mapping[str, Constraint] | None = None,
         *,
         invent: bool = False,
+        guests: bool = True,
+        served: bool = True,
         project_id: str | None = None,
         timings: Timings | None = None,
         limits: Limits | None = None,
@@ -59,7 +64,8 @@ class Lab:
             project_id=project_id,
         )
         registry = Registry(types, constraints, ApplianceSettings("cirros", "m1.tiny"))
-        self._engine_arguments = (registry, limits, settings)
+        signals = SimulatedSignals(guests) if served else SignalService()
+        self._engine_arguments = (registry, limits, settings, signals)
         self._cloud_arguments = (cloud_settings, self.simulator.invent if invent else None)
         self._fuse = Fuse()
         self._exit = contextlib.ExitStack()
@@ -125,6 +131,10 @@ class Lab:
 
     def delete(self, name: str = _NAME) -> StackView:
         return self.engine.delete(name).stack
+
+    def signal(self, path: str, details: Any = None, name: str = _NAME) -> None:
+        """Raises `Refused` if it does not count. Another green thread may be in `apply`."""
+        self.engine.signal(name, path, details)
 
     def resources(self, name: str = _NAME) -> dict[str, Row]:
         """By path. Each has a `state`, a `reason` and a `physical_id`."""

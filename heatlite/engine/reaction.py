@@ -1,0 +1,141 @@
+"""The operation that handles signals while no other runs. It leaves the root's status alone."""
+
+import functools
+
+from heatlite.engine import guards, rows, standing, targets
+from heatlite.engine.converge import Converge
+from heatlite.engine.node import Node
+from heatlite.engine.observer import Observer
+from heatlite.engine.operation import Workshop
+from heatlite.engine.outputs import renewed_outputs
+from heatlite.engine.restart import prepare_restart
+from heatlite.engine.scope import Scope
+from heatlite.engine.tree import Tree
+from heatlite.engine.walk import Walk
+from heatlite.errors import Refused
+from heatlite.plugin.failure import ResourceFailure
+from heatlite.plugin.host import ChildDefinition
+from heatlite.scheduler import Cancelled, PollingTaskGroup, Task, green, now, sleep
+from heatlite.store.records import Command, Stack
+from heatlite.template.definition import Library
+from heatlite.template.values import same
+
+
+class Reaction(Walk):
+    """Handlers run side by side, and a failure stops only the member that it is in."""
+
+    def __init__(self, workshop: Workshop, tree: Tree, observer: Observer) -> None:
+        super().__init__(workshop, tree, "UPDATE", observer)
+        self.mail.react = self._react
+        self._nodes: dict[str, Node] = {}
+        self._handlers = 0
+        self._groups: set[str] = set()
+        self._failed_members: set[str] = set()
+        self._refreshing = green.semaphore()
+
+    def __call__(self) -> None:
+        """Handle what is pending, and what arrives meanwhile."""
+        minutes = self.tree.root.timeout_minutes or self.workshop.settings.stack_timeout
+        self.deadline = now() + minutes * 60
+        self.mark_interrupted(spare=self.tree.root)
+        self.save_now()
+        self.run(lambda: sleep(0))
+        if self.mail.has_news:
+            self.run(self._refresh)
+        self.save_now()
+
+    def drain(self, cause: BaseException | str) -> None:
+        if not isinstance(cause, ResourceFailure):
+            return super().drain(cause)
+        for group in self._groups:
+            if cause.path.startswith(group):
+                self._failed_members.add(group + cause.path.removeprefix(group).split(".")[0])
+        self.mail.ring_all()
+        # Siblings that are due to start get to, before their group learns of the failure.
+        green.pause()
+
+    def keep_waiting(self, node: Node) -> None:
+        self.proceed()
+        if any(node.path.startswith(f"{member}.") for member in self._failed_members):
+            raise Cancelled
+
+    def set_stack_state(self, stack: Stack, status: str, reason: str | None = None) -> None:
+        if stack is not self.tree.root:
+            super().set_stack_state(stack, status, reason)
+
+    def converge_child(self, node: Node, definition: ChildDefinition) -> Task:
+        if self._nodes.get(node.path) is node:
+            prefix = f"{node.path}."
+            self._groups.add(prefix)
+            self._failed_members = {m for m in self._failed_members if not m.startswith(prefix)}
+        return super().converge_child(node, definition)
+
+    def restart(self, node: Node) -> Task:
+        scope = node.scope
+        mark = prepare_restart(self.tree, node.path)
+        marked = {row.name for row in self.tree.rows(scope.record) if row.unhealthy == mark}
+        self._groups.add(scope.prefix)
+        yield from Converge(self, scope, untouched=scope.nodes.keys() - marked)()
+        self.commit()
+        yield from rows.clean_up(self, Scope(self, scope.record, scope.owner))
+
+    def _react(self, addressee: Node, signal: Command) -> Task:
+        guards.check_usable(self.tree.root)
+        guards.check_awake(self.tree.root)
+        guards.check_settled(self.tree.root)
+        with self._refreshing:
+            self._nodes = self._nodes or {n.path: n for n in standing.enter(self._bound_root())}
+        if addressee.path not in self._nodes:
+            raise Refused(f"{addressee.path} has not been created yet")
+        self._handlers += 1
+        try:
+            yield from self.mail.deliver(self._nodes[addressee.path], signal)
+        except ResourceFailure:
+            self.mail.has_news |= bool(self._groups)
+            yield from self._refresh_if_last()
+            raise
+        else:
+            yield from self._refresh_if_last()
+        finally:
+            self._handlers -= 1
+
+    def _refresh_if_last(self) -> Task:
+        """While another handler is at work, there is only a half-built state to show."""
+        if self._handlers == 1 and self.mail.has_news:
+            yield from self._refresh()
+
+    def _refresh(self) -> Task:
+        root = self.tree.root
+        if root.unopened or root.target is None or root.target != root.last_good:
+            return
+        with self._refreshing:
+            self._nodes, self.mail.has_news, self.refresh = {}, False, True
+            try:
+                scope, changed = self._bound_root(), []
+                for node in standing.enter(scope):
+                    standing.resolve_metadata(node)
+                    if not same(node.metadata, node.row.metadata):
+                        changed.append(node)
+                root.outputs = renewed_outputs(scope)
+            finally:
+                self.refresh = False
+        self.tree.save(root)
+        yield from PollingTaskGroup(functools.partial(self._publish, node) for node in changed)()
+
+    def _publish(self, node: Node) -> Task:
+        try:
+            if node.resource.handles("metadata") and not node.row.external:
+                yield from node.resource.perform("metadata")
+        except ResourceFailure as failure:
+            self.warn(node, f"its metadata is left for the next apply: {failure.reason}")
+        else:
+            node.row.metadata = node.metadata
+            node.touch()
+
+    def _bound_root(self) -> Scope:
+        assert self.tree.root.target is not None
+        definition = targets.load_definition(self.workshop.store, self.tree.root.target)
+        self.library = Library(definition, self.limits)
+        scope = Scope(self, self.tree.root)
+        scope.bind_root()
+        return scope
