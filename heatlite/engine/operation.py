@@ -80,7 +80,7 @@ class Operation(Context):
         self.roll_back = False
         self.success_reason: str | None = None
         self.chosen: dict[Row, Choice] = {}
-        #: The rows that are being built or are releasing something, each with who waits for it.
+        #: By row: its build and its releases, which must not overlap.
         self.turns = Turns()
         #: The rows whose loss the user has not agreed to.
         self.protected: set[Row] = set()
