@@ -1,6 +1,7 @@
 """A project in a cloud, as plugins see it. Nothing is imported or called until it is needed."""
 
 import collections
+import dataclasses
 import functools
 from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -15,6 +16,7 @@ from heatlite.cloud.objects import Containers
 from heatlite.cloud.rest import Rest
 from heatlite.cloud.settings import CloudSettings
 from heatlite.cloud.storage import BlockStorage
+from heatlite.errors import nearest
 from heatlite.scheduler import green
 
 if TYPE_CHECKING:
@@ -25,13 +27,14 @@ C = TypeVar("C", bound=Collection)
 
 
 class Cloud:
-    """`invent(noun, name)` is asked for an object that a look-up misses, and says if it made one."""
+    """`invent(noun, name)` is asked for an object that a look-up misses, and says if it made one.
+    For another region it is also given `region`."""
 
     def __init__(
         self,
         credentials: Callable[[], Credentials],
         settings: CloudSettings | None = None,
-        invent: Callable[[str, str], bool] | None = None,
+        invent: Callable[..., bool] | None = None,
     ) -> None:
         self.settings = settings or CloudSettings()
         self.invent = invent
@@ -41,6 +44,7 @@ class Cloud:
         self._answers: dict[Hashable, Any] = {}
         self._asking: dict[Hashable, Any] = collections.defaultdict(green.semaphore)
         self._operations = 0
+        self._regions: dict[str, Cloud] = {}
         self.compute = Compute(self)
         self.storage = BlockStorage(self)
         self.network = Networking(self)
@@ -69,6 +73,28 @@ class Cloud:
             "project_id": self.project_id,
             "region": self.credentials.region,
         }
+
+    def in_region(self, name: str | None) -> "Cloud":
+        """The same project in another region, with the same login. Raises `CloudError`."""
+        if name is None:
+            return self
+        if name not in self._regions:
+            if name not in self._region_names() and self.invent and self.invent("region", name):
+                self.session.invalidate()
+            if name not in (known := self._region_names()):
+                hint = nearest(name, known) or f"; it has {', '.join(sorted(known))}"
+                raise CloudError(f"the cloud has no region {name!r}{hint}")
+            # Overridden endpoints are those of the region that the settings name.
+            there = dataclasses.replace(self.credentials, region=name, endpoints={})
+            invent = self.invent and functools.partial(self.invent, region=name)
+            cloud = Cloud(lambda: there, self.settings, invent)
+            cloud.session = self.session
+            self._regions.setdefault(name, cloud)
+        return self._regions[name]
+
+    def _region_names(self) -> set[str]:
+        services = self.session.access().service_catalog.get_endpoints_data().values()
+        return {one.region_name for endpoints in services for one in endpoints if one.region_name}
 
     def rest(self, service: str) -> Rest:
         """The API of a service, by its official type, such as "network"."""
@@ -101,6 +127,8 @@ class Cloud:
         self._answers.clear()
         self._asking.clear()
         self._operations += 1
+        for cloud in self._regions.values():
+            cloud.forget()
 
     def era(self) -> Hashable:
         """Changes with each operation and each changing request, which outdate what was read."""

@@ -40,6 +40,8 @@ class Request:
     minor: int = 0
     #: For a service that `is_raw`: the body, a character for a byte.
     content: str = ""
+    #: The id of its region, if that is not the first.
+    region: str = ""
 
     def parameter(self, name: str) -> str | None:
         return self.query[name][-1] if name in self.query else None

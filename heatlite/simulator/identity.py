@@ -106,9 +106,15 @@ def _view(world: World, request: Request, token: Document) -> Document:
 def _entry(world: World, request: Request, api: Api) -> Document:
     url = api.url(request) if api.versioned_endpoint else f"{request.root}/{api.mount}"
     url += api.endpoint_suffix.format(project=world.project_id)
-    place = {"url": url, "region": REGION, "region_id": REGION}
+    urls = {REGION: url}
+    for region in world.scan("other_regions"):
+        if api.service not in region["absent"]:
+            prefix = "" if api is API else f"/regions/{region['id']}"
+            urls[region["name"]] = request.root + prefix + url.removeprefix(request.root)
     endpoints = [
-        {"id": f"{api.name}-{interface}", "interface": interface, **place}
+        {"id": f"{api.name}-{interface}-{region}", "interface": interface, "url": there}
+        | {"region": region, "region_id": region}
+        for region, there in urls.items()
         for interface in ("public", "internal")
     ]
     return {"id": api.name, "name": api.name, "type": api.service, "endpoints": endpoints}

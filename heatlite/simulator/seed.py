@@ -11,6 +11,7 @@ from heatlite.simulator.compute.catalog import add_flavor, add_key_pair
 from heatlite.simulator.compute.groups import add_host, add_server_group
 from heatlite.simulator.image import add_image
 from heatlite.simulator.network.collection import create
+from heatlite.simulator.regions import add_region
 from heatlite.simulator.volume.copies import copy_of
 from heatlite.simulator.volume.types import DEFAULT_TYPE, add_volume_type
 from heatlite.simulator.volume.volumes import add_volume
@@ -116,6 +117,7 @@ MAKERS: dict[str, tuple[str, Callable[..., Document]]] = {
     "flavor": ("flavors", add_flavor),
     "key pair": ("keypairs", add_key_pair),
     "server group": ("server_groups", add_server_group),
+    "region": ("other_regions", add_region),
     "compute host": ("hosts", add_host),
     "volume type": ("volume_types", add_volume_type),
     "volume": ("volumes", _add_volume),

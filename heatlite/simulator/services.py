@@ -14,6 +14,7 @@ from heatlite.simulator.world import Document, OverQuota, World, step
 _MODULES = (identity, image, compute, volume, network, swift, balancer)
 APIS: dict[str, Api] = {module.API.service: module.API for module in _MODULES}
 identity.CATALOG.extend(APIS.values())
+_REGION = re.compile("/regions/([0-9a-f]{32})")
 _PATHS = {
     # A project's id after the version is optional, as in Nova and Cinder.
     api.service: re.compile(
@@ -26,7 +27,9 @@ _PATHS = {
 def parse(
     root: str, method: str, path: str, query: str, headers: Mapping[str, Any], content: Any
 ) -> Request:
-    service, versioned = "", False
+    service, versioned, region = "", False, ""
+    if match := _REGION.match(path):
+        root, region, path = root + match[0], match[1], path[match.end() :]
     for candidate, pattern in _PATHS.items():
         if match := pattern.fullmatch(path):
             service, versioned, path = candidate, bool(match[1]), match[2] or ""
@@ -39,6 +42,7 @@ def parse(
     lowered = {name.lower(): _text(value) for name, value in headers.items()}
     parameters = parse_qs(query, keep_blank_values=True)
     request = Request(root, service, method, path, versioned, parameters, lowered, body)
+    request.region = region
     if service and APIS[service].is_raw:
         request.content = _text(content.encode() if isinstance(content, str) else content or b"")
     return request

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import Any
 
-from heatlite.simulator import identity, seed, services
+from heatlite.simulator import identity, regions, seed, services
 from heatlite.simulator.api import Refusal, Reply, Request
 from heatlite.simulator.faults import Fault
 from heatlite.simulator.settings import Knobs, Timings
@@ -61,6 +61,8 @@ class Simulator:
         self.calls: list[Call] = []
         self._now, self._sleep = now, sleep
         self._faults: list[Fault] = []
+        self._path = path
+        self._regions: dict[str, World] = {}
         self._world = World(path, timings or Timings(), knobs or Knobs())
         with self._world.transaction(now()):
             seed.open_project(self._world, project_id)
@@ -90,7 +92,8 @@ class Simulator:
         return Transport(self._exchange)
 
     def close(self) -> None:
-        self._world.close()
+        for world in (self._world, *self._regions.values()):
+            world.close()
 
     def cloud_config(self, url: str = URL) -> dict[str, Any]:
         """An entry for `clouds.yaml`."""
@@ -107,11 +110,11 @@ class Simulator:
             },
         }
 
-    def invent(self, noun: str, name: str) -> bool:
+    def invent(self, noun: str, name: str, region: str | None = None) -> bool:
         """See that there is an "image", "flavor", "key pair", "volume type", "volume",
         "volume snapshot", "network", "subnet", "port", "security group", "router" or "QoS policy"
         of that name. False for any other noun."""
-        with self._present() as world:
+        with self._present(self._other_regions().get(region or "")) as world:
             return seed.invent(world, noun, name)
 
     def add(self, noun: str, name: str, **fields: Any) -> Document:
@@ -123,13 +126,16 @@ class Simulator:
         """By kind and id, what users made and is still there. Every kind has an entry.
 
         A server also shows what it was given: `user_data`, `scheduler_hints`, `admin_pass`...
+        What is in another region is listed as "REGION/ID".
         """
         kinds = [kind for api in services.APIS.values() for kind in api.kinds]
         found: dict[str, dict[str, Document]] = {kind: {} for kind in kinds}
-        with self._present() as world:
-            for document in world.scan(*kinds):
-                if not document.get("_provided"):
-                    found[document["_kind"]][document["id"]] = public(document)
+        for region, region_id in (("", None), *self._other_regions().items()):
+            with self._present(region_id) as world:
+                for document in world.scan(*kinds):
+                    if not document.get("_provided"):
+                        key = f"{region}/{document['id']}" if region else document["id"]
+                        found[document["_kind"]][key] = public(document)
         return found
 
     def set(self, kind: str, object_id: str, /, **fields: Any) -> None:
@@ -199,10 +205,24 @@ class Simulator:
         self._world.failures.clear()
 
     @contextlib.contextmanager
-    def _present(self) -> Iterator[World]:
-        with self._world.transaction(self._now()):
-            self._world.catch_up()
-            yield self._world
+    def _present(self, region_id: str | None = None) -> Iterator[World]:
+        world = self._region(region_id) if region_id else self._world
+        with world.transaction(self._now()):
+            world.catch_up()
+            yield world
+
+    def _other_regions(self) -> dict[str, str]:
+        with self._present() as world:
+            return {region["name"]: region["id"] for region in world.scan("other_regions")}
+
+    def _region(self, region_id: str) -> World:
+        if region_id not in self._regions:
+            world = regions.open_region(self._world, self._path, region_id)
+            with world.transaction(self._now()):
+                seed.open_project(world, self.project_id)
+            world.user_id, self._regions[region_id] = self._world.user_id, world
+        self._regions[region_id].timings = self.timings
+        return self._regions[region_id]
 
     def _exchange(self, request: Request, patience: float | None) -> Reply | None:
         latency = self.timings.latency
@@ -223,7 +243,15 @@ class Simulator:
         return reply
 
     def _carry_out(self, request: Request, fault: Fault | None) -> Reply | None:
-        with self._present() as world:
+        token_id, token = request.headers.get("x-auth-token", ""), None
+        if request.region:
+            with self._present() as home:
+                if not home.get("other_regions", request.region):
+                    return services.refuse(request, Refusal(404, "There is no such region."))
+                token = home.get("tokens", token_id)
+        with self._present(request.region) as world:
+            if request.region:
+                regions.mirror_token(world, token_id, token)
             if fault is None:
                 return services.answer(world, request)
             if fault.lands_after is not None or fault.drop == "after":
