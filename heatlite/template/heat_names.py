@@ -3,37 +3,70 @@
 _TYPES = {
     "AWS::AutoScaling": "AutoScalingGroup LaunchConfiguration ScalingPolicy",
     "AWS::CloudFormation": "Stack WaitCondition WaitConditionHandle",
+    "AWS::CloudWatch": "Alarm",
     "AWS::EC2": """EIP EIPAssociation Instance InternetGateway NetworkInterface RouteTable
         SecurityGroup Subnet SubnetRouteTableAssociation VPC VPCGatewayAttachment Volume
         VolumeAttachment""",
     "AWS::ElasticLoadBalancing": "LoadBalancer",
     "AWS::IAM": "AccessKey User",
+    "AWS::RDS": "DBInstance",
+    "AWS::S3": "Bucket",
+    "OS::Aodh": """Alarm CompositeAlarm EventAlarm GnocchiAggregationByMetricsAlarm
+        GnocchiAggregationByResourcesAlarm GnocchiResourcesAlarm LBMemberHealthAlarm
+        PrometheusAlarm""",
+    "OS::Barbican": "CertificateContainer GenericContainer Order RSAContainer Secret",
+    "OS::Blazar": "Host Lease",
+    "OS::Ceilometer": """Alarm GnocchiAggregationByMetricsAlarm GnocchiAggregationByResourcesAlarm
+        GnocchiResourcesAlarm""",
     "OS::Cinder": """EncryptedVolumeType QoSAssociation QoSSpecs Quota Volume VolumeAttachment
         VolumeType""",
+    "OS::Designate": "RecordSet Zone",
+    "OS::Glance": "WebImage",
     "OS::Heat": """AccessPolicy AutoScalingGroup CloudConfig Delay DeployedServer HARestarter
         InstanceGroup MultipartMime None RandomString ResourceChain ResourceGroup ScalingPolicy
         SoftwareComponent SoftwareConfig SoftwareDeployment SoftwareDeploymentGroup
         SoftwareDeployments Stack StructuredConfig StructuredDeployment StructuredDeploymentGroup
         StructuredDeployments SwiftSignal SwiftSignalHandle TestResource UpdateWaitConditionHandle
         Value WaitCondition WaitConditionHandle""",
+    "OS::Ironic": "Port",
+    "OS::Keystone": """Domain Endpoint Group GroupRoleAssignment Project Region Role Service User
+        UserRoleAssignment""",
+    "OS::Magnum": "BayModel Cluster ClusterTemplate",
+    "OS::Manila": "SecurityService Share ShareNetwork ShareType",
+    "OS::Metering": "Alarm",
+    "OS::Mistral": "CronTrigger ExternalResource Workflow",
     "OS::Neutron": """AddressScope ExtraRoute ExtraRouteSet Firewall FirewallPolicy FirewallRule
-        FloatingIP FloatingIPAssociation FloatingIPPortForward FlowClassifier HealthMonitor
-        IKEPolicy IPsecPolicy IPsecSiteConnection L2Gateway L2GatewayConnection LoadBalancer
-        MeteringLabel MeteringRule Net NetworkGateway Pool PoolMember Port PortChain PortPair
-        PortPairGroup ProviderNet QoSBandwidthLimitRule QoSDscpMarkingRule QoSMinimumBandwidthRule
-        QoSMinimumPacketRateRule QoSPolicy Quota RBACPolicy Router RouterGateway RouterInterface
-        SecurityGroup SecurityGroupRule Segment Subnet SubnetPool Trunk VPNService""",
+        FloatingIP FloatingIPAssociation FloatingIPPortForward FlowClassifier IKEPolicy IPsecPolicy
+        IPsecSiteConnection L2Gateway L2GatewayConnection MeteringLabel MeteringRule Net
+        NetworkGateway Port PortChain PortPair PortPairGroup ProviderNet QoSBandwidthLimitRule
+        QoSDscpMarkingRule QoSMinimumBandwidthRule QoSMinimumPacketRateRule QoSPolicy Quota
+        RBACPolicy Router RouterGateway RouterInterface SecurityGroup SecurityGroupRule Segment
+        Subnet SubnetPool Trunk VPNService""",
+    "OS::Neutron::LBaaS": "HealthMonitor L7Policy L7Rule Listener LoadBalancer Pool PoolMember",
+    "OS::Neutron::TaaS": "TapFlow TapService",
     "OS::Nova": """Flavor FloatingIP FloatingIPAssociation HostAggregate KeyPair Quota Server
         ServerGroup""",
     "OS::Octavia": """AvailabilityZone AvailabilityZoneProfile Flavor FlavorProfile HealthMonitor
         L7Policy L7Rule Listener LoadBalancer Pool PoolMember Quota""",
     "OS::Swift": "Container",
+    "OS::Trove": "Cluster Instance",
+    "OS::Zaqar": "MistralTrigger Queue SignedQueueURL Subscription",
+    "OS::Zun": "Container",
 }
-#: Families that are known by their prefix alone.
-_FAMILIES = """AWS::CloudWatch AWS::RDS AWS::S3 OS::Aodh OS::Barbican OS::Blazar OS::Ceilometer
-    OS::Designate OS::Glance OS::Ironic OS::Keystone OS::Magnum OS::Manila OS::Metering OS::Mistral
-    OS::Monasca OS::Neutron::LBaaS OS::Neutron::TaaS OS::Sahara OS::Senlin OS::Trove OS::Vitrage
-    OS::Zaqar OS::Zun"""
+#: Heat still takes these, and builds nothing for them.
+_RETIRED = {
+    "OS::Aodh": "CombinationAlarm",
+    "OS::Ceilometer": "CombinationAlarm",
+    "OS::Designate": "Domain Record",
+    "OS::Glance": "Image",
+    "OS::Magnum": "Bay",
+    "OS::Monasca": "AlarmDefinition Notification",
+    "OS::Neutron": "HealthMonitor LoadBalancer Pool PoolMember",
+    "OS::Sahara": """Cluster ClusterTemplate DataSource ImageRegistry Job JobBinary
+        NodeGroupTemplate""",
+    "OS::Senlin": "Cluster Node Policy Profile Receiver",
+    "OS::Vitrage": "Template",
+}
 _CONSTRAINTS = """barbican.container barbican.secret blazar.reservation cinder.backup
     cinder.qos_specs cinder.snapshot cinder.volume cinder.vtype cron_expression designate.zone
     dns_domain dns_name expiration glance.image ip_addr ip_or_cidr ironic.node ironic.portgroup
@@ -50,9 +83,18 @@ _CONSTRAINTS = """barbican.container barbican.secret blazar.reservation cinder.b
     timezone trove.flavor zaqar.queue"""
 
 
+def _spelt_out(families: dict[str, str]) -> frozenset[str]:
+    return frozenset(
+        f"{family}::{one}" for family, some in families.items() for one in some.split()
+    )
+
+
+RETIRED_TYPES = _spelt_out(_RETIRED)
+HEAT_TYPES = _spelt_out(_TYPES) | RETIRED_TYPES
+
+
 def is_heat_type(name: str) -> bool:
-    family, _, member = name.rpartition("::")
-    return family in _FAMILIES.split() or member in _TYPES.get(family, "").split()
+    return name in HEAT_TYPES
 
 
 def is_heat_constraint(name: str) -> bool:
