@@ -23,6 +23,8 @@ class Networking:
         self.routers = cloud.collection(Routers)
         self.floating_ips = cloud.collection(FloatingIps)
         self.security_groups = cloud.collection(SecurityGroups)
+        self.security_group_rules = cloud.collection(SecurityGroupRules)
+        self.trunks = cloud.collection(Trunks)
         self.qos_policies = cloud.collection(QosPolicies)
 
 
@@ -109,6 +111,21 @@ class SecurityGroups(NeutronCollection):
 
     def _preferred(self, namesakes: list[Reading]) -> list[Reading]:
         return [group for group in namesakes if self._is_own(group)] or namesakes
+
+
+class SecurityGroupRules(NeutronCollection):
+    noun = "security group rule"
+    key = "security_group_rule"
+    path = "/v2.0/security-group-rules"
+
+    def create_all(self, rules: list[Reading]) -> None:
+        """In one request, which makes all of them or none."""
+        self.rest.request("POST", self.path, {"security_group_rules": rules})
+
+
+class Trunks(NeutronCollection):
+    noun = key = "trunk"
+    path = "/v2.0/trunks"
 
 
 class QosPolicies(NeutronCollection):

@@ -1,61 +1,8 @@
 """The entries of a server's `networks`."""
 
-from typing import Any
-
 from heatlite.plugin import InvalidValue, Schema, Unknown, prop
+from heatlite.resources.neutron.port_settings import PortSettings
 from heatlite.resources.nova.spec import Nic
-
-_VNIC_TYPES = (
-    "normal",
-    "direct",
-    "macvtap",
-    "direct-physical",
-    "baremetal",
-    "virtio-forwarder",
-    "smart-nic",
-)
-
-
-class AddressPair(Schema):
-    ip_address: str = prop("Address or range to allow.", constraint="ip_or_cidr")
-    mac_address: str | None = prop("MAC address to allow.", default=None, constraint="mac_addr")
-
-
-class PortExtras(Schema):
-    admin_state_up: bool = prop("Whether the port is up.", default=True, update=True)
-    allowed_address_pairs: list[AddressPair] | None = prop(
-        "Further addresses that may use the port.", default=None, update=True
-    )
-    vnic_type: str = prop(
-        "Kind of virtual interface.",
-        name="binding:vnic_type",
-        default="normal",
-        choices=_VNIC_TYPES,
-        update=True,
-    )
-    mac_address: str | None = prop("MAC address.", default=None, constraint="mac_addr")
-    no_fixed_ips: bool = prop("Give the port no address.", default=False, update=True)
-    port_security_enabled: bool | None = prop(
-        "Whether security groups and anti-spoofing apply.", default=None, update=True
-    )
-    propagate_uplink_status: bool | None = prop(
-        "Whether the port follows the state of its uplink.", default=None, update=True
-    )
-    qos_policy: str | None = prop(
-        "Name or id of a QoS policy.", default=None, constraint="neutron.qos_policy", update=True
-    )
-    value_specs: dict[str, Any] = prop("Further fields for Neutron.", default={}, update=True)
-
-    def fields(self) -> dict[str, Any]:
-        """Defaults are left out, since some fields need an extension or an administrator."""
-        defaults = PortExtras({}).as_dict()
-        fields = {k: v for k, v in self.as_dict().items() if v != defaults.get(k)}
-        if fields.pop("no_fixed_ips", False):
-            fields["fixed_ips"] = []
-        if policy := fields.pop("qos_policy", None):
-            fields["qos_policy_id"] = policy
-        value_specs = fields.pop("value_specs", {})
-        return {**fields, **value_specs}
 
 
 class Network(Schema):
@@ -71,7 +18,7 @@ class Network(Schema):
     )
     fixed_ip: str | None = prop("Address on the network.", default=None, constraint="ip_addr")
     floating_ip: str | None = prop("Id of a floating IP to associate.", default=None)
-    port_extra_properties: PortExtras | None = prop(
+    port_extra_properties: PortSettings | None = prop(
         "Settings of the port that is made. Changing them makes a new port.",
         default=None,
         update=True,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from heatlite.plugin import InvalidValue, Marker, Schema
+from heatlite.resources.neutron.port_settings import address_claim
 
 
 class Aspect(enum.Enum):
@@ -44,8 +45,8 @@ class Nic:
         place, mac = self.network or self.subnet, self.extras.get("mac_address")
         keys = {
             f"port:{self.port}": self.port,
-            f"address:{place}:{self.fixed_ip}": self.fixed_ip,
-            f"address:{place}:{mac}": mac,
+            address_claim(place, self.fixed_ip): self.fixed_ip,
+            address_claim(place, mac): mac,
         }
         return {key for key, value in keys.items() if value}
 

@@ -1,0 +1,62 @@
+"""What a port resource has in common with the ports that a server makes for itself."""
+
+from typing import Any
+
+from heatlite.plugin import Schema, prop
+
+_VNIC_TYPES = (
+    "normal",
+    "direct",
+    "macvtap",
+    "direct-physical",
+    "baremetal",
+    "virtio-forwarder",
+    "smart-nic",
+)
+
+
+class AddressPair(Schema):
+    ip_address: str = prop("Address or range to allow.", constraint="ip_or_cidr")
+    mac_address: str | None = prop("MAC address to allow.", default=None, constraint="mac_addr")
+
+
+class PortSettings(Schema):
+    admin_state_up: bool = prop("Whether the port is up.", default=True, update=True)
+    allowed_address_pairs: list[AddressPair] | None = prop(
+        "Further addresses that may use the port.", default=None, update=True
+    )
+    vnic_type: str = prop(
+        "Kind of virtual interface.",
+        name="binding:vnic_type",
+        default="normal",
+        choices=_VNIC_TYPES,
+        update=True,
+    )
+    mac_address: str | None = prop("MAC address.", default=None, constraint="mac_addr")
+    no_fixed_ips: bool = prop("Give the port no address.", default=False, update=True)
+    port_security_enabled: bool | None = prop(
+        "Whether security groups and anti-spoofing apply.", default=None, update=True
+    )
+    propagate_uplink_status: bool | None = prop(
+        "Whether the port follows the state of its uplink.", default=None, update=True
+    )
+    qos_policy: str | None = prop(
+        "Name or id of a QoS policy.", default=None, constraint="neutron.qos_policy", update=True
+    )
+    value_specs: dict[str, Any] = prop("Further fields for Neutron.", default={}, update=True)
+
+    def fields(self) -> dict[str, Any]:
+        """Defaults are left out, since some fields need an extension or an administrator."""
+        defaults = PortSettings({}).as_dict()
+        fields = {k: v for k, v in self.as_dict().items() if v != defaults.get(k)}
+        if fields.pop("no_fixed_ips", False):
+            fields["fixed_ips"] = []
+        if policy := fields.pop("qos_policy", None):
+            fields["qos_policy_id"] = policy
+        value_specs = fields.pop("value_specs", {})
+        return {**fields, **value_specs}
+
+
+def address_claim(place: str | None, address: str | None) -> str:
+    """The key by which a resource claims an address on a network or a subnet."""
+    return f"address:{place}:{address}"
