@@ -10,6 +10,7 @@ from heatlite.cloud.collection import Collection
 from heatlite.cloud.compute import Compute
 from heatlite.cloud.credentials import Credentials
 from heatlite.cloud.errors import CloudError
+from heatlite.cloud.identity import Identities
 from heatlite.cloud.image import Images
 from heatlite.cloud.network import Networking
 from heatlite.cloud.objects import Containers
@@ -48,6 +49,7 @@ class Cloud:
         self.compute = Compute(self)
         self.storage = BlockStorage(self)
         self.network = Networking(self)
+        self.identities = Identities(self)
         self.images = self.collection(Images)
         self.objects = self.collection(Containers)
 

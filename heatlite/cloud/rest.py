@@ -75,6 +75,8 @@ class Rest:
             items += page[key]
             links = page.get(f"{key}_links", ())
             link = page.get("next") or next((x["href"] for x in links if x["rel"] == "next"), None)
+            if isinstance(page.get("links"), dict):
+                link = page["links"].get("next")
             if not link or not page[key]:
                 return iter(items)
             # Behind a proxy a link may name the wrong host, so only its query is taken.

@@ -1,4 +1,4 @@
-"""Keystone: one user, one project, and tokens that expire."""
+"""Keystone's logins: one user, one project, and tokens that expire."""
 
 import secrets
 from http import HTTPStatus
@@ -68,12 +68,6 @@ def _validate(world: World, request: Request) -> Reply:
 @API.route("DELETE", "/auth/tokens", 204)
 def _revoke(world: World, request: Request) -> None:
     world.remove(_subject(world, request))
-
-
-@API.route("GET", "/projects(/[^/]+)?")
-@API.route("GET", "/users(/[^/]+)?")
-def _forbid(world: World, request: Request) -> None:
-    raise Refusal(403, "You are not authorized to perform the requested action.")
 
 
 def _names(reference: Document, name: str, object_id: str) -> bool:

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Callable
 from typing import Any
 
+from heatlite.simulator import directory
 from heatlite.simulator.balancer import inventions
 from heatlite.simulator.compute.catalog import add_flavor, add_key_pair
 from heatlite.simulator.compute.groups import add_host, add_server_group
@@ -45,6 +46,7 @@ def open_project(world: World, project_id: str | None) -> None:
 
 
 def _seed(world: World) -> None:
+    directory.seed(world)
     add_image(world, "cirros", owner=_OPERATOR)
     for name, (flavor_id, vcpus, ram, disk) in _FLAVORS.items():
         add_flavor(world, name, id=flavor_id, vcpus=vcpus, ram=ram, disk=disk)
@@ -131,6 +133,7 @@ MAKERS: dict[str, tuple[str, Callable[..., Document]]] = {
     "router": ("routers", _named("routers")),
     "QoS policy": ("policies", _named("policies")),
     **inventions.MAKERS,
+    **directory.MAKERS,
 }
 
 
