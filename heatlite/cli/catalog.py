@@ -10,6 +10,7 @@ from heatlite.cli import terminal
 from heatlite.errors import HeatliteError, Refused
 from heatlite.plugin.registry import Registry
 from heatlite.plugin.resource import Resource
+from heatlite.template.aliases import real_name
 from heatlite.template.faults import InvalidValue
 from heatlite.template.schema import Property, Schema
 
@@ -25,6 +26,7 @@ def types(arguments: Namespace) -> int:
     if name is None:
         _list(registry, arguments.format)
         return terminal.DONE
+    name = name if name in registry.types else real_name(name)
     try:
         registry.types[name]
         described = _describe(name, registry.plugin(name))

@@ -37,7 +37,7 @@ class CheckedProperties:
         for name, value in given.items():
             at = (*path, name)
             if name in declared:
-                if value is not None or declared[name].required:
+                if value is not None or declared[name].required or declared[name].keep_null:
                     values[name] = self._value(declared[name], value, at)
             elif schema.open:
                 values[name] = value

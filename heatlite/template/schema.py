@@ -47,6 +47,7 @@ class Property:
     update: bool = False
     immutable: bool = False
     secret: bool = False
+    keep_null: bool = False
     deprecated: str | None = None
     successor: str | None = None
     unsupported: str | None = None
@@ -78,6 +79,7 @@ def prop(
     update: bool = False,
     immutable: bool = False,
     secret: bool = False,
+    keep_null: bool = False,
     deprecated: str | None = None,
     successor: str | None = None,
     unsupported: str | None = None,
@@ -88,7 +90,8 @@ def prop(
     number, or the length of anything else. `constraint` names a custom constraint. A change
     replaces the resource, unless `update` lets `handle_update` make it or `immutable` forbids it.
     `deprecated` says what to use instead; `unsupported` says why any value is refused. A
-    property with a `successor` is a former name of that one, which gets its value.
+    property with a `successor` is a former name of that one, which gets its value. A null
+    counts as not given, unless `keep_null` makes it the empty value of its type.
     """
     rules: list[Rule] = []
     if min is not None or max is not None:
@@ -108,6 +111,7 @@ def prop(
         update=update,
         immutable=immutable,
         secret=secret,
+        keep_null=keep_null,
         deprecated=deprecated or (successor and f"use {successor!r}"),
         successor=successor,
         unsupported=unsupported,

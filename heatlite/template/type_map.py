@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from heatlite.errors import nearest
 from heatlite.template import names
+from heatlite.template.aliases import real_name
 from heatlite.template.document import Map, locate
 from heatlite.template.faults import Fault, InvalidValue, Location
 from heatlite.template.heat_names import is_heat_type
@@ -74,7 +75,7 @@ class TypeMap:
                 break
             if by_entries and not (is_template and len(trail.names) > 1):
                 untried.append((trail, False))
-                for key, target in reversed(self._entries(name, resource)):
+                for key, target in reversed(self._entries(name, resource, trail.file)):
                     untried.append(
                         (_Trail((*trail.names, target.name), target.location.file, key), True)
                     )
@@ -88,8 +89,9 @@ class TypeMap:
         loop = " -> ".join(trail.names[:6])
         raise InvalidValue(f"the resource_registry of {trail.file} has a loop: {loop}")
 
-    def _entries(self, name: str, resource: str) -> list[tuple[str | None, Target]]:
-        """In Heat's order: the resource's own, then by key, which puts `A::*` before `A::B`."""
+    def _entries(self, name: str, resource: str, file: str) -> list[tuple[str | None, Target]]:
+        """In Heat's order: the resource's own, then by key, which puts `A::*` before `A::B`.
+        A built-in alias comes last, and gives way to a plugin of that name."""
         found: list[tuple[str | None, Target]] = []
         own = self.resources.get(resource)
         if isinstance(own, dict) and isinstance(own.get(name), Target):
@@ -103,6 +105,8 @@ class TypeMap:
                 target = Target(target.name[:-1] + name[len(key) - 1 :], target.location)
             if target.name != name:
                 found.append((key, target))
+        if real_name(name) != name and name not in self.known:
+            found.append((None, Target(real_name(name), Location(file))))
         return found
 
     @functools.cached_property

@@ -35,7 +35,10 @@ class Subnet(NeutronResource):
         prefixlen: int | None = prop("Prefix length to ask the pool for.", default=None, min=0)
         ip_version: int = prop("IP version.", default=4, choices=[4, 6])
         gateway_ip: str | None = prop(
-            "Gateway's address: the first by default, none if empty.", default=None, update=True
+            "Gateway's address: the first by default, none if null or empty.",
+            default=None,
+            keep_null=True,
+            update=True,
         )
         allocation_pools: list[Pool] | None = prop(
             "Addresses that ports may be given.", default=None, update=True

@@ -1,13 +1,14 @@
 """`OS::Nova::Server`."""
 
 import ipaddress
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 from heatlite.plugin import CloudError, attribute, select
 from heatlite.resources.nova.base import BaseServer
 from heatlite.resources.nova.interfaces import Interfaces, fixed_addresses
 from heatlite.resources.nova.machine import Reading
+from heatlite.resources.nova.network_schema import Network
 from heatlite.resources.nova.server_schema import ServerProperties
 
 _CONSOLE_PROTOCOLS = {
@@ -28,6 +29,14 @@ class Server(BaseServer):
 
     def validate(self) -> None:
         self.props.validate()
+
+    def needs(self) -> Iterable[Hashable]:
+        """A port gets an address only from the subnets that exist, and a floating IP needs a route."""
+        networks = self.props.networks if isinstance(self.props.networks, list) else []
+        for given in (one.given() for one in networks if isinstance(one, Network)):
+            yield from (("subnets of", given[key]) for key in ("network", "uuid") if key in given)
+            if "floating_ip" in given:
+                yield "router interfaces"
 
     @attribute("name", "string")
     def server_name(self) -> str:

@@ -1,4 +1,4 @@
-from tests.lives.case import Life, attr, ref, resource
+from tests.lives.case import Life, ref, resource
 
 
 def changing(collection, **fields):
@@ -12,6 +12,16 @@ def unplug(lab, id):
 
 def routes(*numbers):
     return [{"destination": f"10.70.{n}.0/24", "nexthop": "10.71.0.9"} for n in numbers]
+
+
+def routed(n):
+    ends = {"router": ref(f"router{n}"), "subnet": ref(f"subnet{n}")}
+    return {
+        f"net{n}": NET,
+        f"subnet{n}": resource("OS::Neutron::Subnet", network=ref(f"net{n}"), cidr="10.71.0.0/24"),
+        f"router{n}": ROUTER,
+        f"link{n}": resource("OS::Neutron::RouterInterface", **ends),
+    }
 
 
 NET, ROUTER = resource("OS::Neutron::Net"), resource("OS::Neutron::Router")
@@ -76,15 +86,8 @@ LIVES = {
         "OS::Neutron::ExtraRouteSet",
         {"router": ref("router"), "routes": routes(1, 2)},
         update={"routes": routes(2, 3)},
-        replace={"router": attr("router", "name")},
+        replace={"router": ref("router2")},
         drift=lambda lab, id: changing("routers", routes=[])(lab, id.split(":")[0]),
-        ground={
-            "net": NET,
-            "subnet": SUBNET,
-            "router": ROUTER,
-            "link": resource(
-                "OS::Neutron::RouterInterface", router=ref("router"), subnet=ref("subnet")
-            ),
-        },
+        ground=routed("") | routed("2"),
     ),
 }

@@ -5,6 +5,7 @@ from importlib.metadata import distribution
 
 import testtools
 
+from heatlite.template.aliases import real_name
 from tests.shared import shared
 
 _IN_PLACE = "a group is never replaced, so that only the members that differ are touched"
@@ -64,6 +65,16 @@ def _of_property(path, ours, theirs, top=False):
 
 
 class SchemaTest(testtools.TestCase):
+    def test_heats_aliases_lead_to_the_same_types(self):
+        heat = json.loads(shared("conformance", "resource-types.json").read_text())
+        theirs = {
+            name.replace("*", "::Net"): facts["alias_of"].replace("*", "::Net")
+            for name, facts in heat.items()
+            if "alias_of" in facts
+        }
+        self.assertIn("OS::Quantum::Net", theirs)
+        self.assertEqual(theirs, {name: real_name(name) for name in theirs})
+
     def test_types_differ_from_heats_only_as_listed(self):
         heat = json.loads(shared("conformance", "resource-types.json").read_text())
         found = set()

@@ -1,0 +1,17 @@
+"""Other names of built-in types, which hold in every environment."""
+
+#: By the start of a name, what stands in its place.
+_ALIASES = {
+    "OS::Ceilometer::": "OS::Aodh::",
+    "OS::Metering::Alarm": "OS::Aodh::Alarm",
+    "OS::Neutron::LBaaS::": "OS::Octavia::",
+    "OS::Quantum::": "OS::Neutron::",
+}
+
+
+def real_name(name: str) -> str:
+    """The name itself, if it is no alias."""
+    for alias, real in _ALIASES.items():
+        if name.startswith(alias):
+            return real + name.removeprefix(alias)
+    return name
