@@ -43,10 +43,11 @@ def _simulated_cloud(config: Config, opened: contextlib.ExitStack) -> Cloud:
     def credentials() -> Credentials:
         return simulated(simulator().cloud_config(), simulator().transport())
 
-    def invent(noun: str, name: str) -> bool:
-        made = simulator().invent(noun, name)
+    def invent(noun: str, name: str, region: str | None = None) -> bool:
+        made = simulator().invent(noun, name, region)
         if made:
-            terminal.say(f"The simulator invented the {noun} {name!r}.")
+            where = f" in region {region!r}" if region else ""
+            terminal.say(f"The simulator invented the {noun} {name!r}{where}.")
         return made
 
     return Cloud(credentials, config.settings("cloud"), invent)

@@ -34,6 +34,10 @@ class ChildStack:
         return self.record.id if self._tree.holds(self.record) else Unknown()
 
     @property
+    def name(self) -> Any:
+        return self.record.name if self._tree.holds(self.record) else Unknown()
+
+    @property
     def arn(self) -> Any:
         if not self._tree.holds(self.record):
             return Unknown()

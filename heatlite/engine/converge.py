@@ -133,7 +133,7 @@ class Converge:
         row.requires = sorted({*row.requires, *requires})
         row.claims = sorted({*row.claims, *claims})
         row.type, row.deletion_policy = wanted.type, wanted.deletion_policy
-        row.external = wanted.external_id is not None
+        row.external, row.region = wanted.external_id is not None, wanted.region
         self._make_current(row, self._scope.stored[node.name])
         self._tree.save(row)
 
@@ -208,7 +208,7 @@ class Converge:
         for key in claims:
             for rival in self._tree.claimants(key):
                 choice = self._operation.chosen.get(rival)
-                if choice is None or key not in choice.claims:
+                if rival.region == node.region and (choice is None or key not in choice.claims):
                     contested.setdefault(rival, set()).add(key)
         for rival, keys in contested.items():
             yield from self._alone(rival, self._release(rival, keys))

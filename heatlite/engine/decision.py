@@ -43,6 +43,7 @@ class Wanted:
     external_id: Any = None
     restricted: frozenset[str] = frozenset()
     takeover_id: str | None = None
+    region: str | None = None
 
     @property
     def existing_id(self) -> Any:
@@ -135,6 +136,8 @@ def _option(row: Row, wanted: Wanted, verdicts: Verdicts) -> Decision:
 
     if row.plugin != wanted.plugin:
         return replacement(f"the type changes from {row.type} to {wanted.type}")
+    if row.region != wanted.region and not issubclass(wanted.kind, StackResource):
+        return replacement(f"its region changes to {wanted.region or 'that of the root stack'}")
     if row.unhealthy is not None:
         return replacement(row.unhealthy)
     if wanted.existing_id is not None and row.physical_id != wanted.existing_id:

@@ -63,6 +63,10 @@ class Node:
         return self.context.tree.child(self.row) is not None
 
     @property
+    def region(self) -> str | None:
+        return self.wanted.region if self.wanted else self.row.region
+
+    @property
     def is_spare(self) -> bool:
         owner = self.scope.owner
         return self.name in self.scope.spares or (owner is not None and owner.is_spare)
@@ -150,7 +154,7 @@ class Node:
 
     @property
     def cloud(self) -> Cloud:
-        return self.context.cloud
+        return self.context.cloud.in_region(self.region)
 
     @property
     def appliances(self) -> ApplianceSettings:
@@ -171,6 +175,10 @@ class Node:
     @property
     def created(self) -> bool:
         return self.row.created
+
+    @property
+    def is_kept(self) -> bool:
+        return self.row.kept_in_cloud
 
     @property
     def physical_id(self) -> str | None:

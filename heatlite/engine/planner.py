@@ -24,7 +24,8 @@ class Planner:
         self.building: list[tuple[Node, Row | None]] = []
         #: Nodes that stand for the members of a group whose size is not known yet.
         self.samples: list[Node] = []
-        self.services: set[str] = set()
+        #: The nodes that would be deleted or let go of.
+        self.leaving: list[Node] = []
         #: The rows whose data would be erased, and the nodes that would be new, by path.
         self.erased: dict[str, Row] = {}
         self.new: dict[str, Node] = {}
@@ -57,7 +58,6 @@ class Planner:
         node.will_change = action is not Action.KEEP or nested
         self.reached[node.path] = wanted
         if action is not Action.KEEP:
-            self._need(wanted.kind.service)
             self.building.append((node, reused))
         if old is None:
             self.new[node.path] = node
@@ -97,7 +97,8 @@ class Planner:
         kept = kept or row.kept_in_cloud
         try:
             impact = Impact.NONE if kept else decide([row], None, scope).impact
-            self._need(node.resource.service)
+            if node.resource.service is not None:
+                self.leaving.append(node)
         except InvalidValue as missing_plugin:
             impact, why = Impact.ERASES, str(missing_plugin)
         if kept and row.physical_id and not node.has_child:
@@ -122,10 +123,6 @@ class Planner:
         self._changes[change.path].append(change)
         if row is not None and change.needs_consent:
             self.stakes.add(row.id)
-
-    def _need(self, service: str | None) -> None:
-        if service is not None:
-            self.services.add(service)
 
     def _record(self, node: Node, decision: Decision) -> None:
         old, wanted, secrets = decision.row, node.wanted, node.context.secrets

@@ -17,7 +17,7 @@ from heatlite.errors import Refused
 from heatlite.scheduler import PollingTaskGroup, TaskRunner
 from heatlite.store.records import Stack
 from heatlite.template.definition import Definition, Library
-from heatlite.template.faults import Fault, InvalidValue, TemplateError
+from heatlite.template.faults import Fault, InvalidValue, Location, TemplateError
 from heatlite.template.schema import Check
 from heatlite.template.values import NotKnownYet
 
@@ -31,20 +31,27 @@ def plan_apply(context: Context, target: Definition) -> Plan:
     _raise_errors(survey.faults(context))
     check_arrivals(context.tree, planner)
     check_existing(context, planner)
-    _check_services(context, planner)
+    survey.findings.faults += _missing_services(planner)
+    _raise_errors(survey.faults(context))
+    _check_removable(planner)
     plan = Plan(context.tree.root.name, planner.changes, stakes=planner.stakes)
     plan.parameter_origins = dict(getattr(root.bound, "origins", {}))
 
     by_question = collections.defaultdict(list)
-    for check in survey.findings.checks:
-        by_question[check.constraint, repr(check.value)].append(check)
-    tasks = [functools.partial(_ask, context, checks, survey) for checks in by_question.values()]
+    for region, check in survey.findings.checks:
+        by_question[region, check.constraint, repr(check.value)].append(check)
+    tasks = [
+        functools.partial(_ask, context, region, checks, survey)
+        for (region, *_), checks in by_question.items()
+    ]
+    places = {(node.region, node.resource.service) for node, _ in planner.building}
     quota_warnings: list[str] = []
     tasks += [
         functools.partial(
-            lambda s: quota_warnings.extend(_over_quota(context, planner, s)), service
+            lambda *place: quota_warnings.extend(_over_quota(context, planner, *place)), *place
         )
-        for service in sorted(planner.services)
+        for place in sorted(places, key=str)
+        if place[1] is not None
     ]
     TaskRunner(PollingTaskGroup(tasks))()
     for node in planner.to_build():
@@ -60,7 +67,7 @@ def plan_removal(context: Context, stacks: list[Stack]) -> Plan:
     planner = Planner()
     for stack in stacks:
         planner.leftovers(Scope(context, stack))
-    _check_services(context, planner)
+    _check_removable(planner)
     return Plan(context.tree.root.name, planner.changes)
 
 
@@ -81,16 +88,37 @@ def _raise_errors(faults: list[Fault]) -> None:
         raise TemplateError(*faults)
 
 
-def _check_services(context: Context, planner: Planner) -> None:
-    for service in sorted(planner.services):
-        if not context.cloud.has(service):
-            name = SERVICE_NAMES.get(service, service)
-            raise Refused(f"the stack needs the {service} service ({name}), which this cloud lacks")
+def _lacking(node: Node) -> str | None:
+    """What the resource needs of the cloud in vain."""
+    service = node.resource.service
+    if service is None or node.cloud.has(service):
+        return None
+    where = f"region {node.region!r}" if node.region else "this cloud"
+    return f"the {service} service ({SERVICE_NAMES.get(service, service)}), which {where} lacks"
 
 
-def _ask(context: Context, checks: list[Check], survey: Survey) -> None:
+def _missing_services(planner: Planner) -> list[Fault]:
+    """One fault for a line, however many members of a group it makes."""
+    faults: dict[Location, Fault] = {}
+    for node in planner.to_build():
+        if lacking := _lacking(node):
+            bound = node.scope.bound
+            at = bound.resources[node.name].locate("type")
+            cause = f"{node.path} ({node.type_name}) needs {lacking}"
+            faults.setdefault(at, Fault(at, cause, warning=node.name in bound.uncertain))
+    return list(faults.values())
+
+
+def _check_removable(planner: Planner) -> None:
+    for node in planner.leaving:
+        if lacking := _lacking(node):
+            raise Refused(f"deleting {node.path} ({node.type_name}) needs {lacking}")
+
+
+def _ask(context: Context, region: str | None, checks: list[Check], survey: Survey) -> None:
     try:
-        context.registry.constraints[checks[0].constraint].check(checks[0].value, context.cloud)
+        cloud = context.cloud.in_region(region)
+        context.registry.constraints[checks[0].constraint].check(checks[0].value, cloud)
     except (ValueError, CloudError) as error:
         if getattr(error, "transient", False):
             raise
@@ -110,11 +138,14 @@ def _foresee(node: Node, faults: list[Fault]) -> None:
         faults.append(Fault(at, str(error), warning=node.name in node.scope.bound.uncertain))
 
 
-def _over_quota(context: Context, planner: Planner, service: str) -> Iterator[str]:
+def _over_quota(
+    context: Context, planner: Planner, region: str | None, service: str
+) -> Iterator[str]:
     """New rows count in full, since the old ones are deleted only after them."""
     needed: collections.Counter[str] = collections.Counter()
     for node, old in planner.building:
-        if node.resource.service != service or (node.row.physical_id and not node.row.created):
+        is_here = (node.region, node.resource.service) == (region, service)
+        if not is_here or (node.row.physical_id and not node.row.created):
             continue
         try:
             use = collections.Counter(node.resource.quota_use())
@@ -124,7 +155,7 @@ def _over_quota(context: Context, planner: Planner, service: str) -> Iterator[st
             continue
         needed.update({quota: amount for quota, amount in use.items() if isinstance(amount, int)})
     if +needed:
-        for quota, left in context.cloud.quota_left(service).items():
+        for quota, left in context.cloud.in_region(region).quota_left(service).items():
             if needed[quota] > max(left, 0):
                 yield (
                     f"the {SERVICE_NAMES.get(service, service)} quota for {quota} would be exceeded: "

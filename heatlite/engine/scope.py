@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from heatlite.cloud.errors import CloudError
 from heatlite.engine.context import Context
 from heatlite.engine.node import Node
 from heatlite.errors import HeatliteError
@@ -14,8 +15,9 @@ from heatlite.plugin.host import ChildDefinition
 from heatlite.plugin.resource import Resource
 from heatlite.plugin.stack import TemplateStack
 from heatlite.store.records import Row, Stack
-from heatlite.template import document
+from heatlite.template import document, names
 from heatlite.template.binding import BoundTemplate, StackFacts
+from heatlite.template.definition import Library
 from heatlite.template.environment import Environment
 from heatlite.template.faults import Fault, InvalidValue, Location, TemplateError
 from heatlite.template.functions.references import missing
@@ -36,6 +38,8 @@ class Scope:
         self.prefix: str = f"{owner.path}." if owner else ""
         self.depth: int = owner.scope.depth + 1 if owner else 0
         self.deadline: float = owner.scope.deadline if owner else context.deadline
+        #: None is the root stack's.
+        self.region: str | None = owner.region if owner else None
         self.nodes: dict[str, Node] = {}
         #: In a survey, a resource without a node is faulty; in a walk, it was not reached.
         self.surveying = False
@@ -62,7 +66,11 @@ class Scope:
         def locate(*path: str) -> Location:
             return holder.locate("properties", *definition.source, *path)
 
-        if definition.template is None:
+        if definition.region and not self.context.offline:
+            self._enter_region(definition.region, holder)
+        if definition.template is None and definition.text is not None:
+            template = _written(library, definition.text, holder)
+        elif definition.template is None:
             template = _generated(definition, holder, locate())
         elif definition.text is not None:
             template = library.shipped(definition.template, definition.text)
@@ -80,6 +88,16 @@ class Scope:
         if isinstance(given, Unknown):
             given = {parameter: Unknown() for parameter in template.parameters}
         self._bind(template, parent.environment.for_child(name, holder.type), given, locate)
+
+    def _enter_region(self, region: str, holder: ResourceDefinition) -> None:
+        cloud = self.context.cloud
+        self.region = None if region == (self.context.tree.root.cloud or {})["region"] else region
+        try:
+            cloud.in_region(self.region)
+        except CloudError as error:
+            if error.transient:
+                raise
+            raise TemplateError(Fault(holder.location, f"{holder.name}: {error}")) from None
 
     def _bind(
         self,
@@ -181,7 +199,7 @@ class Scope:
     def availability_zones(self) -> Any:
         if self.context.offline:
             return Unknown()
-        cloud = self.context.cloud
+        cloud = self.context.cloud.in_region(self.region)
         return cloud.remembered("availability zones", cloud.compute.availability_zones)
 
     def _ask(self, name: str, question: Callable[[Node], Any]) -> Any:
@@ -207,6 +225,16 @@ def stored_node(context: Context, row: Row) -> Node:
         node = Node(scope, step.name, step)
     assert node is not None
     return node
+
+
+def _written(library: Library, text: str, holder: ResourceDefinition) -> Template:
+    referrer = holder.location.file
+    fetched = [use.call.subject for use in holder.uses if use.call.name == "get_file"]
+    likely = [names.join(referrer, name) for name in fetched if isinstance(name, str)]
+    try:
+        return library.written(text, f"{referrer}[{holder.name}]", likely)
+    except InvalidValue as error:
+        raise TemplateError(Fault(holder.locate("properties", "template"), str(error))) from None
 
 
 def _generated(definition: ChildDefinition, holder: ResourceDefinition, at: Location) -> Template:

@@ -47,6 +47,7 @@ def begin_snapshot(operation: Operation, name: str) -> Stack:
                 name=path, stack_id=snapshot.id, type=row.type, plugin=row.plugin + SNAPSHOT
             )
             piece.properties, piece.created_at = {"source": row.physical_id}, green.wall_time()
+            piece.region = row.region
             tree.save(piece)
     tree.save(snapshot)
     return snapshot

@@ -133,7 +133,9 @@ class Survey:
     def _planned(self, node: Node, decision: Decision, own: Findings) -> None:
         everything = decision.action in (Action.CREATE, Action.REPLACE)
         self.findings.checks += [
-            c for c in own.checks if everything or c.subject in decision.changed
+            (region, check)
+            for region, check in own.checks
+            if everything or check.subject in decision.changed
         ]
         if decision.refusal is not None:
             self._fault(node, decision.refusal)
@@ -146,7 +148,10 @@ class Survey:
         try:
             with node.scope.blaming(node.name):
                 definition = resource.child_definition()
-            if not is_known([definition.template, [m.type for m in definition.members.values()]]):
+            # Without a cloud, the region makes no difference.
+            region = None if node.context.offline else definition.region
+            types = [member.type for member in definition.members.values()]
+            if not is_known([definition.template, definition.text, region, types]):
                 raise NotKnownYet
             if definition.partial:
                 # The sample is checked, but is not what will be built.
@@ -154,7 +159,6 @@ class Survey:
                 sample.findings, sample._entered = self.findings, self._entered
                 sample._certain = self._certain
                 node.child.scope, node.child.is_partial = sample.child(node, definition), True
-                self.planner.services |= sample.planner.services
                 self.planner.samples += sample.planner.to_build()
                 raise NotKnownYet
             node.child.scope = child = self.child(node, definition)

@@ -16,20 +16,22 @@ from heatlite.plugin.resource import Resource
 from heatlite.plugin.stack import StackResource
 from heatlite.template.evaluation import Unbuilt
 from heatlite.template.faults import Fault, InvalidValue, LimitExceeded, TemplateError
-from heatlite.template.heat_names import is_heat_constraint, is_heat_type
+from heatlite.template.heat_names import HEAT_TYPES, RETIRED_TYPES, is_heat_constraint
 from heatlite.template.model import DELETION_POLICIES
 from heatlite.template.properties import CheckedProperties
 from heatlite.template.review import as_warnings
 from heatlite.template.schema import Check
 from heatlite.template.values import NotKnownYet, Unknown
 
+_NOTHING = "OS::Heat::None"
+
 
 @dataclass
 class Findings:
-    """Faults, and the custom constraints that need a cloud."""
+    """Faults, and the custom constraints that need a cloud, each with its region."""
 
     faults: list[Fault] = field(default_factory=list)
-    checks: list[Check] = field(default_factory=list)
+    checks: list[tuple[str | None, Check]] = field(default_factory=list)
 
     def raise_errors(self) -> None:
         if errors := [fault for fault in self.faults if not fault.warning]:
@@ -58,7 +60,7 @@ class Findings:
                 if constraint.service is None:
                     constraint.check(check.value)
                 else:
-                    self.checks.append(check)
+                    self.checks.append((scope.region, check))
             except ValueError as error:
                 hidden = scope.context.secrets.within(check.value)
                 cause = f"the value does not pass {check.constraint}" if hidden else str(error)
@@ -71,9 +73,12 @@ def plugin_of(scope: Scope, name: str) -> tuple[str, str, type[Resource]]:
     found = scope.bound.environment.implementation(definition.type, name, definition.location)
     plugin = TEMPLATE if found.is_template else found.name
     if not found.is_template and plugin not in scope.context.registry.types:
-        if is_heat_type(plugin):
+        if plugin in RETIRED_TYPES:
+            return found.name, _NOTHING, scope.context.registry.plugin(_NOTHING)
+        if plugin in HEAT_TYPES:
             raise InvalidValue(f"the resource type {plugin!r} is not supported yet")
         known = {*scope.context.registry.types.names(), *scope.bound.environment.type_map.types}
+        known |= HEAT_TYPES - RETIRED_TYPES
         raise InvalidValue(
             f"unknown resource type {plugin!r}{nearest(plugin, known - {definition.type})}"
         )
@@ -93,6 +98,9 @@ def want(scope: Scope, name: str, findings: Findings) -> Wanted | None:
         )[1]
         return None
 
+    if plugin == _NOTHING != implementation:
+        cause = f"Heat has retired the type {implementation!r}, so {name!r} builds nothing"
+        findings.faults.append(Fault(definition.locate("type"), cause, warning=True))
     unread = kind.Properties.unread
 
     def resolved(expression: Any) -> Any:
@@ -133,6 +141,7 @@ def want(scope: Scope, name: str, findings: Findings) -> Wanted | None:
         external_id,
         scope.bound.environment.restricted_actions(name),
         takeover.physical_id if takeover and not issubclass(kind, StackResource) else None,
+        scope.region,
     )
 
 

@@ -58,7 +58,8 @@ class ChildDefinition:
     `source` is the path, in the owner's properties, of the parameters or of the members' common
     definition; faults are reported there. `partial` says that the members are a sample, because
     their number is not known yet. `timeout` is in seconds. A type that ships its own template
-    gives its `text`, and any name as `template`.
+    gives its `text`, and any name as `template`; a `text` with no name is the user's. `region`
+    is where its resources live, if not in its owner's region.
     """
 
     template: str | None = None
@@ -68,6 +69,7 @@ class ChildDefinition:
     partial: bool = False
     timeout: float | None = None
     text: str | None = None
+    region: Any = None
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,9 @@ class Child(Protocol):
 
     @property
     def id(self) -> Any: ...
+
+    @property
+    def name(self) -> Any: ...
 
     @property
     def arn(self) -> Any: ...
@@ -170,6 +175,10 @@ class Host(Protocol):
     @property
     def created(self) -> bool:
         """Whether its create has ever completed."""
+
+    @property
+    def is_kept(self) -> bool:
+        """Whether its object is to outlive it, as with the deletion policy Retain."""
 
     physical_id: str | None
 

@@ -35,14 +35,14 @@ class MemoryChild:
 
     def __init__(self, owner: MemoryHost) -> None:
         self.id = owner.unique_id
-        self._owner = owner
-        self._name = f"{owner.stack_name}-{owner.path.rpartition('.')[2]}"
+        self._owner, self._cloud = owner, owner.cloud
+        self.name = f"{owner.stack_name}-{owner.path.rpartition('.')[2]}"
         self._resources: dict[str, Resource] = {}
         self._graph: dict[str, list[str]] = {}
 
     @property
     def arn(self) -> str:
-        return f"arn:openstack:heat:::stacks/{self._name}/{self.id}"
+        return f"arn:openstack:heat:::stacks/{self.name}/{self.id}"
 
     def reserve(self, count: int) -> None:
         _LIMITS.enforce("max_resources", count, "the number of resources", self._location)
@@ -124,7 +124,7 @@ class MemoryChild:
         return getattr(self._owner, part, None)
 
     def availability_zones(self) -> Any:
-        return self._owner.cloud.compute.availability_zones()
+        return self._cloud.compute.availability_zones()
 
     @property
     def _location(self) -> Location:
@@ -137,7 +137,11 @@ class MemoryChild:
 
     def _bind(self, definition: ChildDefinition) -> BoundTemplate:
         owner = self._owner
-        if definition.template is None:
+        self._cloud = owner.cloud.in_region(definition.region or None)
+        if definition.template is None and definition.text is not None:
+            library = Library(Definition(owner.file, {}), _LIMITS)
+            template = library.written(definition.text, f"{owner.file}[{owner.path}]")
+        elif definition.template is None:
             library = Library(Definition(owner.file, {}), _LIMITS)
             members = {
                 name: ResourceDefinition(
@@ -163,7 +167,7 @@ class MemoryChild:
             library,
             Environment(),
             definition.parameters,
-            StackFacts(self._name, self.id, lambda: owner.cloud.project_id),
+            StackFacts(self.name, self.id, lambda: owner.cloud.project_id),
             Secrets(),
             nested=True,
             as_properties=names.is_template_name(owner.type_name),
@@ -174,8 +178,8 @@ class MemoryChild:
         host = MemoryHost(
             f"{owner.path}.{name}",
             definition.type,
-            owner.cloud,
-            stack_name=self._name,
+            self._cloud,
+            stack_name=self.name,
             metadata=bound.resolve(definition.metadata, self),
             siblings=self._resources.values(),
             file=bound.template.file,

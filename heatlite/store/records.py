@@ -82,6 +82,8 @@ class Row(Record):
     plugin: str
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
     physical_id: str | None = None
+    #: Where its object lives, if not in the root stack's region.
+    region: str | None = None
     #: The row that its name stands for. All others await clean-up.
     current: bool = False
     created: bool = False

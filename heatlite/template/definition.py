@@ -3,7 +3,7 @@
 import contextlib
 import time
 from collections import defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -37,6 +37,7 @@ class Library:
         self.limits = limits
         self._templates: dict[str, Template | tuple[Fault, ...]] = {}
         self._shipped: dict[str, Template] = {}
+        self._written: dict[tuple[str, str], Template] = {}
         self._environment: Environment | None = None
         self._totals: dict[str, float] | None = None
 
@@ -94,13 +95,29 @@ class Library:
             return found
         if name == self.definition.template:
             raise TemplateError(*found)
-        raise InvalidValue(f"the template cannot be used: {'; '.join(map(str, found))}")
+        raise _unusable(found)
 
     def shipped(self, name: str, text: str) -> Template:
         """A template that comes with a plugin, not from the user. Raises `TemplateError`."""
         if text not in self._shipped:
             self._shipped[text] = parse_template(text, name, self.limits)
         return self._shipped[text]
+
+    def written(self, text: str, name: str, likely: Iterable[str] = ()) -> Template:
+        """A template that the user gives as text. If that is the text of a file, first of those
+        `likely`, it has that file's lines and neighbours; if not, it is called `name`. Raises
+        `InvalidValue`."""
+        files = self.definition.files
+        if file := next((one for one in (*likely, *files) if files.get(one) == text), None):
+            return self.template(file)
+        if (name, text) not in self._written:
+            try:
+                self._written[name, text] = parse_template(text, name, self.limits)
+            except LimitExceeded:
+                raise
+            except TemplateError as error:
+                raise _unusable(error.faults) from None
+        return self._written[name, text]
 
     def _parse_template(self, name: str) -> Template | tuple[Fault, ...]:
         text = self.definition.files[name]
@@ -135,6 +152,10 @@ class Library:
             types = {name: parameter.type for name, parameter in parameters.items()}
             self._environment = combine(documents, types, resource_types)
         return self._environment
+
+
+def _unusable(faults: Iterable[Fault]) -> InvalidValue:
+    return InvalidValue(f"the template cannot be used: {'; '.join(map(str, faults))}")
 
 
 def _is_environment(source: document.Map) -> bool:

@@ -1,0 +1,68 @@
+"""OS::Heat::Stack."""
+
+from typing import Any
+
+from heatlite.plugin import (
+    ChildDefinition,
+    InvalidValue,
+    Schema,
+    StackResource,
+    Unknown,
+    attribute,
+    is_known,
+    prop,
+    select,
+)
+
+_OWN_LOGIN = "the stack is built with its parent's login and the cloud's own settings"
+
+
+class Context(Schema):
+    region_name: str | None = prop("The region to build in.", default=None)
+    credential_secret_id: str | None = prop(
+        "Credentials for another cloud.", unsupported=f"it needs Barbican, and {_OWN_LOGIN}"
+    )
+    ca_cert: str | None = prop("The authority of another cloud.", unsupported=_OWN_LOGIN)
+    insecure: bool = prop("Trust any certificate of another cloud. Must be false.", default=False)
+
+
+class Stack(StackResource):
+    """A stack within a stack, from a template's text, and in any region of the cloud."""
+
+    class Properties(Schema):
+        template: str = prop("The template's text, as get_file gives it.", update=True)
+        parameters: dict[str, Any] = prop("Values for its parameters.", default={}, update=True)
+        timeout: int | None = prop(
+            "Minutes that a create or an update may take.", default=None, update=True
+        )
+        context: Context | None = prop("Where to build it.", default=None, update=True)
+
+    def validate(self) -> None:
+        if isinstance(self.props.context, Context) and self.props.context.insecure is True:
+            raise InvalidValue(f"'insecure' is not supported: {_OWN_LOGIN}", "context", "insecure")
+
+    def child_definition(self) -> ChildDefinition:
+        minutes, context = self.props.timeout, self.props.context
+        return ChildDefinition(
+            parameters=self.props.parameters,
+            source=("parameters",),
+            timeout=minutes * 60 if is_known(minutes) and minutes else None,
+            text=self.props.template,
+            region=context if isinstance(context, Unknown) else context and context.region_name,
+        )
+
+    @attribute("stack_name", "string")
+    def stack_name(self) -> Any:
+        """The name of the nested stack."""
+        return self.child.name
+
+    @attribute("outputs", "map")
+    def outputs(self, *path: Any) -> Any:
+        """Its outputs, by name."""
+        names = [name for name in self.child.output_names() if not path or name == path[0]]
+        return select({name: self.child.output(name) for name in names}, path)
+
+    @attribute("show", "map", volatile=True)
+    def show(self) -> Any:
+        """The id and name of the nested stack."""
+        return {"id": self.child.id, "stack_name": self.child.name}
