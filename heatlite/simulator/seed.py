@@ -97,6 +97,14 @@ def _add_port(world: World, name: str, **fields: Any) -> Document:
     return create(world, "ports", name=name, **fields)
 
 
+def _add_floating_ip(world: World, name: str, **fields: Any) -> Document:
+    # It has no name, so whatever the template calls it must be its id.
+    network = _add_network(world, f"{name}-network", _invented=True)
+    return create(
+        world, "floatingips", **{"id": name, "floating_network_id": network["id"]} | fields
+    )
+
+
 def _add_volume(world: World, name: str, **fields: Any) -> Document:
     # Templates give a volume by its id, so whatever they call it must be that.
     ready = {"id": name, "status": "available", "bootable": "true"}
@@ -125,6 +133,7 @@ MAKERS: dict[str, tuple[str, Callable[..., Document]]] = {
     "volume": ("volumes", _add_volume),
     "volume snapshot": ("snapshots", _add_snapshot),
     "port": ("ports", _add_port),
+    "floating IP": ("floatingips", _add_floating_ip),
     "network": ("networks", _add_network),
     "subnet": ("subnets", _add_subnet),
     "security group": ("security_groups", _named("security_groups")),

@@ -5,7 +5,7 @@ import ipaddress
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from heatlite.plugin import Conflict, RestResource
+from heatlite.plugin import Conflict, Marker, RestResource
 from heatlite.scheduler import Task
 
 #: Neutron deletes these ports itself, with their subnet or network.
@@ -112,6 +112,12 @@ def port_names(ports: Iterable[Mapping[str, Any]]) -> list[str]:
 
 def floating_ip_names(floating_ips: Iterable[Mapping[str, Any]]) -> list[str]:
     return [f"floating IP {one['floating_ip_address']} ({one['id']})" for one in floating_ips]
+
+
+def unmarked(record: Mapping[str, Any]) -> dict[str, Any]:
+    """For an object that shows inside another's attribute."""
+    description = record.get("description") or ""
+    return {**record, "description": "" if Marker.owns(description) else description}
 
 
 def canonical(value: Any) -> Any:

@@ -194,7 +194,9 @@ class RouterGateway(_Link):
         return [("subnets of", self.props.network)]
 
     def provides(self) -> Iterable[Hashable]:
-        return [("gateway to", self.props.network), ("gateway of", self.props.router_id)]
+        yield "router gateways"
+        yield "gateway to", self.props.network
+        yield "gateway of", self.props.router_id
 
     def claims(self) -> Iterable[str]:
         return [f"the gateway of router {self.props.router_id}"]

@@ -11,7 +11,7 @@ from heatlite.simulator.world import Document, OverQuota, World, public, timesta
 _EXTENSIONS = """allowed-address-pairs binding dns-integration external-net extra_dhcp_opt
     extraroute extraroute-atomic filter-validation net-mtu pagination port-security project-id
     provider qos router security-group segment subnet_allocation
-    standard-attr-description standard-attr-tag standard-attr-timestamp"""
+    standard-attr-description standard-attr-tag standard-attr-timestamp trunk"""
 _STANDARD = {"id", "project_id", "tenant_id", "tags", "created_at", "updated_at", "revision_number"}
 _NOT_FILTERS = {"limit", "marker", "fields", "sort_key", "sort_dir", "page_reverse"}
 
@@ -67,7 +67,10 @@ def declare(row: Collection) -> None:
 
     @API.route("POST", row.path, 201)
     def post(world: World, request: Request) -> Document:
-        return {row.singular: view(create(world, row.kind, **_given(request, row)))}
+        if isinstance(request.body, dict) and isinstance(many := request.body.get(row.kind), list):
+            each = (_given({row.singular: one}, row, True) for one in many)
+            return {row.kind: [view(create(world, row.kind, **given)) for given in each]}
+        return {row.singular: view(create(world, row.kind, **_given(request.body, row, True)))}
 
     @API.route("GET", one)
     def show(world: World, request: Request, document: Document) -> Document:
@@ -75,7 +78,7 @@ def declare(row: Collection) -> None:
 
     @API.route("PUT", one)
     def put(world: World, request: Request, document: Document) -> Document:
-        update(world, document, **_given(request, row))
+        update(world, document, **_given(request.body, row, False))
         return {row.singular: view(document)}
 
     @API.route("DELETE", one, 204)
@@ -122,11 +125,10 @@ def bad_input(message: str) -> Refusal:
     return Refusal(400, f"Invalid input for operation: {message}.", "InvalidInput")
 
 
-def _given(request: Request, row: Collection) -> Document:
-    given = request.body.get(row.singular) if isinstance(request.body, dict) else None
+def _given(body: Any, row: Collection, is_new: bool) -> Document:
+    given = body.get(row.singular) if isinstance(body, dict) else None
     if not isinstance(given, dict):
         raise Refusal(400, f"Unable to find '{row.singular}' in request body")
-    is_new = request.method == "POST"
     if is_new and row.kind == "ports":
         # Neutron drops them without a word, where for other kinds it refuses.
         given = {key: value for key, value in given.items() if key != "tags"}

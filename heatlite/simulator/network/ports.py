@@ -56,6 +56,7 @@ def _settle(world: World, port: Document, before: Document) -> None:
     if port["qos_policy_id"]:
         API.need(world, "policies", port["qos_policy_id"])
     if not before or port["fixed_ips"] != before["fixed_ips"]:
+        _check_floating_ips(world, port)
         free_addresses(world, port)
         port["fixed_ips"] = take_addresses(world, port, network, port["fixed_ips"], before)
     for pair in port["allowed_address_pairs"]:
@@ -63,6 +64,18 @@ def _settle(world: World, port: Document, before: Document) -> None:
     port["status"] = "ACTIVE" if port["device_owner"].startswith("compute:") else "DOWN"
     for server_id in {port["device_id"], before.get("device_id", "")} - {""}:
         show_on_server(world, server_id, world.timings.address_lag)
+
+
+def _check_floating_ips(world: World, port: Document) -> None:
+    named = [one.get("ip_address") for one in port["fixed_ips"] or ()]
+    for floating in world.where("floatingips", "port_id", port["id"]):
+        if floating["fixed_ip_address"] not in named:
+            raise Refusal(
+                400,
+                f"Bad port request: Cannot update the fixed_ips of the port {port['id']}, because "
+                "its original fixed_ip has been associated to a floating ip.",
+                "BadRequest",
+            )
 
 
 def _fill_in(world: World, port: Document, network: Document) -> None:
@@ -176,6 +189,9 @@ def _release(world: World, port: Document) -> None:
     if world.get("routers", port["device_id"]):
         message = f"cannot be deleted directly via the port API: has device owner {owner}."
         raise Refusal(409, f"Port {port['id']} {message}", "ServicePortInUse")
+    if trunk_id := port.get("_trunk"):
+        role = "a subport" if port["device_id"] == trunk_id else "the parent port"
+        raise Refusal(409, f"Port {port['id']} is currently {role} for trunk {trunk_id}.", "InUse")
     for floating in world.where("floatingips", "port_id", port["id"]):
         update(world, floating, port_id=None)
     free_addresses(world, port)
@@ -204,6 +220,7 @@ declare(
             "qos_policy_id": None,
             "dns_name": "",
             "dns_domain": "",
+            "propagate_uplink_status": True,
         },
         shown={"status": "DOWN"},
         required=("network_id",),

@@ -12,6 +12,7 @@ _RULE = {
     "remote_ip_prefix": None,
     "remote_group_id": None,
 }
+_SYNONYMS = {"1": "icmp", "6": "tcp", "17": "udp", "0.0.0.0/0": None, "::/0": None}
 
 
 def _settle_group(world: World, group: Document, before: Document) -> None:
@@ -44,11 +45,24 @@ def _settle_rule(world: World, rule: Document, before: Document) -> None:
     group = API.need(world, "security_groups", rule["security_group_id"])
     if rule["remote_group_id"]:
         API.need(world, "security_groups", rule["remote_group_id"])
+        if rule["remote_ip_prefix"]:
+            message = "Only remote_ip_prefix or remote_group_id may be provided."
+            raise Refusal(400, message, "SecurityGroupMultipleRemotes")
+    ports = rule["port_range_min"], rule["port_range_max"]
+    if ports != (None, None) and not rule["protocol"]:
+        message = "Must also specify protocol if port range is given."
+        raise Refusal(400, message, "SecurityGroupProtocolRequiredWithPorts")
+    if ports == (1, 65535):
+        rule["port_range_min"] = rule["port_range_max"] = None
     for other in group["security_group_rules"]:
-        if all(other[key] == rule[key] for key in (*_RULE, "direction")):
+        if _meaning(other) == _meaning(rule):
             message = f"Security group rule already exists. Rule id is {other['id']}."
             raise Refusal(409, message, "SecurityGroupRuleExists")
     group["security_group_rules"].append(view(rule))
+
+
+def _meaning(rule: Document) -> list[object]:
+    return [_SYNONYMS.get(rule[key], rule[key]) for key in (*_RULE, "direction")]
 
 
 def _release_rule(world: World, rule: Document) -> None:

@@ -49,6 +49,7 @@ def _check_enabled(trunk: Document) -> None:
 
 
 def _release(world: World, trunk: Document) -> None:
+    _check_enabled(trunk)
     parent = world["ports", trunk["port_id"]]
     if parent["device_id"]:
         raise Refusal(409, f"Trunk {trunk['id']} is currently in use.", "TrunkInUse")

@@ -1,0 +1,174 @@
+"""Floating IPs, under Neutron's name, Nova's and EC2's."""
+
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, ClassVar
+
+from heatlite.plugin import CloudError, InvalidValue, Schema, field_attribute, prop
+from heatlite.resources.neutron.association import Associating, Target, once_routed
+from heatlite.resources.neutron.base import NeutronResource
+from heatlite.scheduler import Task
+
+
+class _BaseFloatingIP(Associating, NeutronResource):
+    """Without a target, the floating IP is left to whatever else associates it."""
+
+    collection = "network.floating_ips"
+
+    def floating_ip(self) -> str | None:
+        return self.physical_id
+
+    def fields(self, names: Iterable[str] | None = None) -> dict[str, Any]:
+        fields = self.link_fields() | super().fields(names)
+        if "floating_network_id" not in fields:
+            fields["floating_network_id"] = self._default_network()
+        return fields
+
+    def change(self, call: Callable[[], Any]) -> Task:
+        return once_routed(call)
+
+    def handle_create(self) -> Task:
+        yield from super().handle_create()
+        if port_id := self.link_fields().get("port_id"):
+            self.remember("links", [[self.physical_id, port_id]])
+
+    def handle_adopt(self) -> None:
+        self.record()
+        super().handle_adopt()
+
+    def handle_delete(self) -> Task:
+        if self.physical_id:
+            yield from super().handle_delete()
+            # Until it is really gone, it holds its router's interface and gateway.
+            yield from self.objects.until_gone(self.physical_id)
+
+    def drift(self) -> dict[str, Any]:
+        self.record()
+        return super().drift()
+
+    def _default_network(self) -> str:
+        external = self.cloud.network.networks.matching(**{"router:external": True})
+        if not external:
+            raise CloudError("the cloud has no external network to take a floating IP from")
+        return min(external, key=lambda n: (not n.get("is_default"), n.get("created_at", "")))["id"]
+
+
+class FloatingIP(_BaseFloatingIP):
+    """An address on an external network, which a router forwards to a port."""
+
+    renamed: ClassVar = {
+        "floating_network": "floating_network_id",
+        "floating_subnet": "subnet_id",
+        "port_id": None,
+        "fixed_ip_address": None,
+    }
+    references: ClassVar = {
+        "floating_network": "network.networks",
+        "floating_subnet": "network.subnets",
+    }
+
+    class Properties(Schema):
+        floating_network: str = prop(
+            "Name or id of the external network.", constraint="neutron.network"
+        )
+        floating_network_id: str | None = prop(
+            "Former name of floating_network.",
+            default=None,
+            constraint="neutron.network",
+            successor="floating_network",
+        )
+        floating_subnet: str | None = prop(
+            "Name or id of a subnet of that network.", default=None, constraint="neutron.subnet"
+        )
+        floating_ip_address: str | None = prop(
+            "The address. Usually only for administrators.", default=None, constraint="ip_addr"
+        )
+        port_id: str | None = prop(
+            "Name or id of the port.", default=None, constraint="neutron.port", update=True
+        )
+        fixed_ip_address: str | None = prop(
+            "Which of the port's addresses.", default=None, constraint="ip_addr", update=True
+        )
+        dns_name: str | None = prop("Its name in DNS.", default=None, constraint="rel_dns_name")
+        dns_domain: str | None = prop("That name's domain.", default=None, constraint="dns_domain")
+        value_specs: dict[str, Any] = prop("Further fields for Neutron.", default={})
+
+    address = field_attribute("floating_ip_address", "string", "The address.")
+    network_id = field_attribute("floating_network_id", "string", "The id of its network.")
+    port_id = field_attribute("port_id", "string", "The id of the port that it leads to.")
+    fixed_ip_address = field_attribute("fixed_ip_address", "string", "That port's address.")
+    router_id = field_attribute("router_id", "string", "The id of the router between the two.")
+    tenant_id = field_attribute("tenant_id", "string", "The id of its project.")
+
+    def validate(self) -> None:
+        if self.props.fixed_ip_address and not self.props.port_id:
+            raise InvalidValue("fixed_ip_address needs port_id", "fixed_ip_address")
+
+    def needs(self) -> Iterable[Hashable]:
+        return [*super().needs(), ("subnets of", self.props.floating_network)]
+
+    def target(self) -> Target:
+        return Target("port_id", self.props.port_id, address=self.props.fixed_ip_address)
+
+
+class NovaFloatingIP(_BaseFloatingIP):
+    """A floating IP that leads nowhere until something associates it."""
+
+    renamed: ClassVar = {"pool": "floating_network_id"}
+    references: ClassVar = {"pool": "network.networks"}
+
+    class Properties(Schema):
+        pool: str | None = prop(
+            "Name or id of the external network, if not the cloud's default one.",
+            default=None,
+            constraint="neutron.network",
+        )
+
+    address = field_attribute("ip", "string", "The address.", "floating_ip_address")
+    pool = field_attribute("pool", "string", "The id of its network.", "floating_network_id")
+
+    def target(self) -> Target:
+        return Target("")
+
+
+class EIP(_BaseFloatingIP):
+    """A floating IP on the cloud's default external network. A reference gives its address."""
+
+    renamed: ClassVar = {"Domain": None, "InstanceId": None}
+
+    class Properties(Schema):
+        server: str | None = prop(
+            "Name or id of the server that it leads to.",
+            name="InstanceId",
+            default=None,
+            constraint="nova.server",
+            update=True,
+        )
+        domain: str | None = prop(
+            "Makes no difference.",
+            name="Domain",
+            default=None,
+            choices=("vpc",),
+            deprecated="leave it out",
+        )
+
+    allocation_id = field_attribute("AllocationId", "string", "The floating IP's id.", "id")
+
+    def target(self) -> Target:
+        return Target("InstanceId", server=self.props.server)
+
+    def handle_create(self) -> Task:
+        yield from super().handle_create()
+        self.remember("address", self.record()["floating_ip_address"])
+
+    def handle_adopt(self) -> None:
+        super().handle_adopt()
+        self.remember("address", self.record()["floating_ip_address"])
+
+    def claims(self) -> Iterable[str]:
+        """An association may know it by its address."""
+        keys = list(super().claims())
+        address = self.recall("address")
+        return [*keys, f"floating_ip:{address}"] if keys and address else keys
+
+    def reference(self) -> Any:
+        return self.recall("address") or self.name

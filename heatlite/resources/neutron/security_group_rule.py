@@ -1,0 +1,80 @@
+"""OS::Neutron::SecurityGroupRule."""
+
+from collections.abc import Iterable
+from typing import ClassVar
+
+from heatlite.plugin import CloudError, InvalidValue, Marker, NotFound, prop
+from heatlite.resources.neutron.base import NeutronResource
+from heatlite.resources.neutron.rules import Rule, RuleSchema, identity, rule_claim
+from heatlite.scheduler import Task
+
+
+class SecurityGroupRule(NeutronResource):
+    """One rule of a security group that is defined elsewhere."""
+
+    collection = "network.security_group_rules"
+    renamed: ClassVar = {"security_group": "security_group_id", "remote_group": "remote_group_id"}
+    references: ClassVar = dict.fromkeys(renamed, "network.security_groups")
+
+    class Properties(RuleSchema):
+        security_group: str = prop("Name or id of the group.", constraint="neutron.security_group")
+        protocol: str | None = prop("Name or number of an IP protocol.", default="tcp")
+        remote_group: str | None = prop(
+            "Name or id of the group at the other end.",
+            default=None,
+            constraint="neutron.security_group",
+        )
+
+    def validate(self) -> None:
+        self.props.validate()
+        if self.props.remote_ip_prefix and self.props.remote_group:
+            cause = "remote_group and remote_ip_prefix cannot both be given"
+            raise InvalidValue(cause, "remote_group")
+
+    def handle_create(self) -> Task:
+        """A description cannot be changed, so the user's leaves no room for a marker. The rule is
+        then known by its fields, which is safe only if no such rule was there before."""
+        if not self.recall("was_vacant"):
+            if other := self._duplicate():
+                raise CloudError(f"the group has such a rule already: {other['id']}")
+            self.remember("was_vacant", True)
+
+        def create(marker: Marker) -> str:
+            description = self.props.description or marker.text
+            return self.objects.create({**self.fields(), "description": description})["id"]
+
+        yield from self.change(lambda: self.once(create))
+
+    def find_marked(self, marker: Marker, key: str) -> str | None:
+        if not self.props.description:
+            return super().find_marked(marker, key)
+        rule = self._duplicate(description=self.props.description)
+        return rule["id"] if rule else None
+
+    def handle_retain(self) -> None:
+        """The marker cannot be taken off."""
+
+    def claims(self) -> Iterable[str]:
+        rule = self.props.rule() | {"remote_group_id": self.props.remote_group}
+        return [rule_claim(self.props.security_group, rule)]
+
+    def handle_release(self, contested: set[str]) -> Task:
+        self.remember("was_vacant", False)
+        yield from self.handle_delete()
+
+    def handle_reclaim(self) -> Task:
+        if self.physical_id and self.objects.get(self.physical_id):
+            return
+        if self.physical_id:
+            self.host.physical_id = None
+            self.forget()
+        yield from self.handle_create()
+
+    def _duplicate(self, **filters: str) -> Rule | None:
+        try:
+            wanted = self.fields()
+        except NotFound:
+            # A rule goes with either of its groups.
+            return None
+        rules = self.objects.matching(security_group_id=wanted["security_group_id"], **filters)
+        return next((rule for rule in rules if identity(rule) == identity(wanted)), None)

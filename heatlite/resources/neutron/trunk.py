@@ -1,0 +1,97 @@
+"""OS::Neutron::Trunk."""
+
+from collections.abc import Iterable
+from typing import Any, ClassVar
+
+from heatlite.plugin import Impact, Schema, field_attribute, prop
+from heatlite.resources.neutron.base import NeutronResource
+from heatlite.scheduler import Task
+
+
+class SubPort(Schema):
+    port: str = prop("Name or id of the port.", constraint="neutron.port")
+    segmentation_type: str = prop("How its traffic is told apart.", choices=("vlan",))
+    segmentation_id: int = prop("Its VLAN id inside the server.", min=1, max=4094)
+
+
+class Trunk(NeutronResource):
+    """Carries the traffic of several ports through one interface of a server."""
+
+    collection = "network.trunks"
+    loss = Impact.INTERRUPTS
+    renamed: ClassVar = {"port": "port_id"}
+    references: ClassVar = {"port": "network.ports"}
+    blanks: ClassVar = {"admin_state_up": True}
+
+    class Properties(Schema):
+        port: str = prop(
+            "Name or id of the parent port.", constraint="neutron.port", immutable=True
+        )
+        sub_ports: list[SubPort] | None = prop("The ports it carries.", default=None, update=True)
+        name: str | None = prop("Name shown in the cloud.", default=None, update=True)
+        description: str | None = prop("What the trunk is for.", default=None, update=True)
+        admin_state_up: bool | None = prop(
+            "False locks the trunk against changes by others.", default=None, update=True
+        )
+
+    port_id = field_attribute(
+        "port_id", "string", "The parent port's id. A server that uses it waits for the trunk."
+    )
+
+    def field_value(self, name: str, value: Any) -> Any:
+        if name != "sub_ports":
+            return super().field_value(name, value)
+        return [
+            {
+                "port_id": self.field_value("port", one["port"]),
+                "segmentation_type": one["segmentation_type"],
+                "segmentation_id": one["segmentation_id"],
+            }
+            for one in value or ()
+        ]
+
+    def handle_create(self) -> Task:
+        yield from super().handle_create()
+        yield from self._settled()
+
+    def handle_update(self, before: Any, changed: set[str]) -> Task:
+        yield from super().handle_update(before, changed - {"sub_ports"})
+        if "sub_ports" in changed:
+            yield from self.handle_reclaim()
+
+    def handle_delete(self) -> Task:
+        if self.physical_id:
+            yield from self._unlock()
+            yield from super().handle_delete()
+
+    def claims(self) -> Iterable[str]:
+        return [f"sub_port:{one.port}" for one in self.props.sub_ports or ()]
+
+    def handle_release(self, contested: set[str]) -> Task:
+        if trunk := self.physical_id and self.objects.get(self.physical_id):
+            ids = {self.field_value("port", key.partition(":")[2]) for key in contested}
+            yield from self._carry([one for one in trunk["sub_ports"] if one["port_id"] not in ids])
+
+    def handle_reclaim(self) -> Task:
+        return self._carry(self.fields(["sub_ports"])["sub_ports"])
+
+    def _carry(self, wanted: list[dict[str, Any]]) -> Task:
+        present = self.record()["sub_ports"]
+        yield from self._unlock()
+        yield from self._act("remove_subports", [one for one in present if one not in wanted])
+        yield from self._act("add_subports", [one for one in wanted if one not in present])
+        if self.props.admin_state_up is False:
+            yield from self.put({"admin_state_up": False})
+        yield from self._settled()
+
+    def _act(self, action: str, sub_ports: list[dict[str, Any]]) -> Task:
+        path, body = self.objects.path_of(self.physical_id, action), {"sub_ports": sub_ports}
+        if sub_ports:
+            yield from self.change(lambda: self.objects.rest.request("PUT", path, body))
+
+    def _unlock(self) -> Task:
+        if not self.record()["admin_state_up"]:
+            yield from self.put({"admin_state_up": True})
+
+    def _settled(self) -> Task:
+        return self.objects.until_status(self.physical_id, "ACTIVE", "DOWN", via={"BUILD"})
