@@ -177,6 +177,10 @@ class Node:
         return self.row.created
 
     @property
+    def retained(self) -> bool:
+        return self.row.kept_in_cloud
+
+    @property
     def is_kept(self) -> bool:
         return self.row.kept_in_cloud
 

@@ -177,6 +177,10 @@ class Host(Protocol):
         """Whether its create has ever completed."""
 
     @property
+    def retained(self) -> bool:
+        """Whether its object must stay in the cloud when the resource goes."""
+
+    @property
     def is_kept(self) -> bool:
         """Whether its object is to outlive it, as with the deletion policy Retain."""
 

@@ -32,6 +32,7 @@ class MemoryHost:
     update_policy: dict[str, Any] = field(default_factory=dict)
     time_left: float = math.inf
     created: bool = False
+    retained: bool = False
     is_kept: bool = False
     physical_id: str | None = None
     data: dict[str, Any] = field(default_factory=dict)

@@ -41,9 +41,6 @@ class _Network(NeutronResource):
     def check_create_complete(self, _: None) -> bool:
         return self.objects.reached(self.physical_id, "ACTIVE", "DOWN", via={"BUILD"})
 
-    def agrees(self, name: str, sent: Any, actual: Any) -> bool:
-        return super().agrees(name, sent.lower() if name == "dns_domain" else sent, actual)
-
     def blockers(self) -> list[str]:
         return port_names(self.cloud.network.ports.matching(network_id=self.physical_id))
 

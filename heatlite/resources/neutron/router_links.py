@@ -15,7 +15,12 @@ from heatlite.plugin import (
     patiently,
     prop,
 )
-from heatlite.resources.neutron.base import canonical, floating_ip_names, naming_blockers
+from heatlite.resources.neutron.base import (
+    canonical,
+    check_expendable,
+    floating_ip_names,
+    naming_blockers,
+)
 from heatlite.scheduler import Task
 
 
@@ -65,6 +70,7 @@ class _Link(Resource, abc.ABC):
             yield from naming_blockers(task, self._blockers)
 
     def handle_release(self, contested: set[str]) -> Task:
+        check_expendable(self)
         with contextlib.suppress(NotFound):
             yield from self.handle_delete()
         self._let_go()

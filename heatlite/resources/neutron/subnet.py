@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable
 from typing import Any, ClassVar
 
 from heatlite.plugin import InvalidValue, Schema, field_attribute, prop
-from heatlite.resources.neutron.base import NeutronResource, canonical, port_names
+from heatlite.resources.neutron.base import NeutronResource, canonical, check_expendable, port_names
 from heatlite.scheduler import Task
 
 _IPV6_MODES = ["dhcpv6-stateful", "dhcpv6-stateless", "slaac"]
@@ -137,6 +137,7 @@ class Subnet(NeutronResource):
 
     def handle_release(self, contested: set[str]) -> Task:
         """A range is given up only with its subnet, which Neutron refuses while any port is on it."""
+        check_expendable(self)
         yield from self.handle_delete()
         self._forget_subnet()
 

@@ -23,7 +23,6 @@ def _release_network(world: World, network: Document) -> None:
 def _settle_network(world: World, network: Document, before: Document) -> None:
     for key in ("mtu", "provider:segmentation_id"):
         network[key] = network[key] and int(network[key])
-    network["dns_domain"] = network["dns_domain"].lower()
     if network["qos_policy_id"]:
         API.need(world, "policies", network["qos_policy_id"])
 
