@@ -52,9 +52,9 @@ LIVES = {
     ),
     "provider_net": Life(
         "OS::Neutron::ProviderNet",
-        {"network_type": "local", "shared": False},
+        {"network_type": "vxlan", "shared": False},
         update={"admin_state_up": False},
-        replace={"network_type": "vxlan", "segmentation_id": "71071"},
+        replace={"network_type": "vlan", "physical_network": "physnet1", "segmentation_id": "3071"},
         drift=changing("networks", admin_state_up=True),
         attributes={"status": "ACTIVE"},
         admin=True,
