@@ -10,6 +10,7 @@ from tests.shared import shared
 
 _IN_PLACE = "a group is never replaced, so that only the members that differ are touched"
 _KEEPS_SERVER = "the cloud can make the change without a new server"
+_CREATE_ONLY = "Neutron cannot change it, so an update under Heat fails"
 #: What differs from Heat on purpose, as "type: where: what", and why.
 DEPARTURES = {
     "AWS::EC2::Instance: properties.ImageId: update": _KEEPS_SERVER,
@@ -17,6 +18,8 @@ DEPARTURES = {
     "AWS::EC2::Instance: properties.SecurityGroups: update": _KEEPS_SERVER,
     "AWS::EC2::Instance: properties.Volumes: update": _KEEPS_SERVER,
     "OS::Nova::Server: properties.security_groups: update": _KEEPS_SERVER,
+    "OS::Neutron::FloatingIP: properties.dns_domain: update": _CREATE_ONLY,
+    "OS::Neutron::FloatingIP: properties.dns_name: update": _CREATE_ONLY,
     "OS::Heat::InstanceGroup: properties.AvailabilityZones: update": _IN_PLACE,
     "OS::Heat::InstanceGroup: properties.LoadBalancerNames: update": _IN_PLACE,
     "OS::Heat::InstanceGroup: properties.Tags: update": _IN_PLACE,
