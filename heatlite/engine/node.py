@@ -268,6 +268,11 @@ class Node:
         self.context.retained.append((self.path, object_id))
         self.report(f"{object_id} stays in the cloud")
 
+    @property
+    def sibling_names(self) -> list[str]:
+        scope = self.scope
+        return list(scope.bound.resources if hasattr(scope, "bound") else scope.stored)
+
     def sibling(self, reference: Any) -> Resource | None:
         node = self.scope.find(reference)
         return node.resource if node else None

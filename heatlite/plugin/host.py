@@ -226,6 +226,10 @@ class Host(Protocol):
     def leaves(self, object_id: str) -> None:
         """Tell the user of an object that stays in the cloud although the resource goes."""
 
+    @property
+    def sibling_names(self) -> list[str]:
+        """The names of all resources of the same stack, built or not, its own included."""
+
     def sibling(self, reference: Any) -> "Resource | None":
         """The resource of the same stack that has this reference or name."""
 

@@ -86,6 +86,10 @@ class MemoryHost:
     def leaves(self, object_id: str) -> None:
         self.report(f"{object_id} stays in the cloud")
 
+    @property
+    def sibling_names(self) -> list[str]:
+        return [self.path, *(one.name for one in self.siblings)]
+
     def sibling(self, reference: Any) -> "Resource | None":
         named = (one for one in self.siblings if one.name == reference)
         built = (one for one in self.siblings if one.host.created and one.reference() == reference)

@@ -1,0 +1,113 @@
+"""AWS::IAM::User, AWS::IAM::AccessKey and OS::Heat::AccessPolicy: credentials for guests.
+
+They exist only in the stack, so they need no rights in the cloud and give none.
+"""
+
+import secrets
+from typing import Any
+
+from heatlite.plugin import Impact, InvalidValue, Resource, Schema, attribute, is_known, prop
+
+_IGNORED = "it has no effect"
+
+
+class AccessPolicy(Resource):
+    """Limits what the keys of a user may read. Its reference is its name in the template."""
+
+    resumable = True
+
+    class Properties(Schema):
+        AllowedResources: list[Any] = prop("The names of resources in this stack.")
+
+    def validate(self) -> None:
+        allowed = self.props.AllowedResources
+        for index, name in enumerate(allowed if isinstance(allowed, list) else ()):
+            if is_known(name) and name not in self.host.sibling_names:
+                cause = f"there is no resource {name!r} in this stack"
+                raise InvalidValue(cause, "AllowedResources", index)
+
+
+class Login(Schema):
+    Password: str | None = prop("A password.", default=None, secret=True)
+
+
+class User(Resource):
+    """The holder of access keys. Its reference is its generated name."""
+
+    resumable = True
+
+    class Properties(Schema):
+        Policies: list[Any] | None = prop(
+            "Access policies, all of which must allow a resource.", default=None
+        )
+        Path: str | None = prop("Its place among users.", default=None, deprecated=_IGNORED)
+        Groups: list[Any] | None = prop("Its groups.", default=None, deprecated=_IGNORED)
+        LoginProfile: Login | None = prop("Its login.", default=None, deprecated=_IGNORED)
+
+    def needs(self) -> list[str]:
+        return self._policy_names
+
+    def validate(self) -> None:
+        for name in self._policy_names:
+            if not isinstance(self.host.sibling(name), AccessPolicy):
+                cause = f"{name!r} is not an OS::Heat::AccessPolicy of this stack"
+                raise InvalidValue(cause, "Policies")
+
+    def handle_create(self) -> None:
+        if len(self._policy_names) < len(self.props.Policies or ()):
+            self.host.report("a policy document has no effect: use an OS::Heat::AccessPolicy")
+        self.physical_id = self.physical_id or self.physical_name
+
+    def may_read(self, resource: str) -> bool:
+        policies = map(self.host.sibling, self._policy_names)
+        return resource in self.host.sibling_names and all(
+            isinstance(policy, AccessPolicy) and resource in policy.props.AllowedResources
+            for policy in policies
+        )
+
+    @property
+    def _policy_names(self) -> list[str]:
+        given = self.props.Policies
+        return [one for one in given if isinstance(one, str)] if isinstance(given, list) else []
+
+
+class AccessKey(Resource):
+    """A key id, which is its reference, and a secret."""
+
+    resumable = True
+    loss = Impact.INTERRUPTS
+
+    class Properties(Schema):
+        UserName: str = prop("The reference of an AWS::IAM::User of this stack.")
+        Serial: int | None = prop("Change it to get a new key.", default=None)
+        Status: str | None = prop(
+            "An inactive key may do nothing.", default=None, choices=("Active", "Inactive")
+        )
+
+    def validate(self) -> None:
+        if not isinstance(self.host.sibling(self.props.UserName), User):
+            raise InvalidValue("it must refer to an AWS::IAM::User of this stack", "UserName")
+
+    def needs(self) -> list[str]:
+        return [self.props.UserName]
+
+    def handle_create(self) -> None:
+        if self.physical_id is None:
+            self.remember("secret_key", secrets.token_hex(20), secret=True)
+            self.physical_id = secrets.token_hex(16)
+
+    def may_read(self, resource: str) -> bool:
+        """Whether the key's bearer may read the resource of that name in the key's own stack."""
+        user = self.host.sibling(self.props.UserName)
+        is_active = self.props.Status != "Inactive"
+        return is_active and isinstance(user, User) and user.may_read(resource)
+
+    @attribute("UserName", "string", predictable=True)
+    def user_name(self) -> Any:
+        """The name of its user."""
+        return self.props.UserName
+
+    @attribute("SecretAccessKey", "string", secret=True)
+    def secret_key(self) -> Any:
+        """The secret."""
+        return self.recall("secret_key")

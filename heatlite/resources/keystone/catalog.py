@@ -1,0 +1,71 @@
+"""OS::Keystone::Region, OS::Keystone::Service and OS::Keystone::Endpoint."""
+
+from typing import Any
+
+from heatlite.plugin import Schema, prop
+from heatlite.resources.keystone.base import (
+    KeystoneResource,
+    description_property,
+    enabled_property,
+    name_property,
+)
+from heatlite.scheduler import Task
+
+
+class Region(KeystoneResource):
+    """A region of the catalog. Deleting it deletes the regions under it."""
+
+    collection = "identities.regions"
+    renamed = {"parent_region": "parent_region_id"}
+    references = {"parent_region": "identities.regions"}
+
+    class Properties(Schema):
+        # It becomes a part of a URL's path, from which the region could not be deleted.
+        id: str | None = prop(
+            "Its id. Without one, Keystone chooses.", default=None, pattern=r"(?!\.\.?$)[^/]*"
+        )
+        description: str | None = description_property(None)
+        enabled: bool = enabled_property()
+        parent_region: str | None = prop(
+            "The region above it.", default=None, update=True, constraint="keystone.region"
+        )
+
+    def field_value(self, name: str, value: Any) -> Any:
+        return (value or None) if name == "id" else super().field_value(name, value)
+
+
+class Service(KeystoneResource):
+    """A service of the catalog. Deleting it deletes its endpoints."""
+
+    collection = "identities.services"
+
+    class Properties(Schema):
+        type: str = prop("The kind of API, such as compute.", update=True)
+        name: str | None = name_property()
+        description: str | None = description_property(None)
+        enabled: bool = enabled_property()
+
+
+class Endpoint(KeystoneResource):
+    """A URL of a service in the catalog."""
+
+    collection = "identities.endpoints"
+    renamed = {"service": "service_id", "region": "region_id"}
+    references = {"service": "identities.services", "region": "identities.regions"}
+
+    class Properties(Schema):
+        service: str = prop("The service.", update=True, constraint="keystone.service")
+        interface: str = prop(
+            "Whom it is for.", update=True, choices=("public", "internal", "admin")
+        )
+        url: str = prop("The URL.", update=True)
+        region: str | None = prop(
+            "The id of its region.", default=None, update=True, constraint="keystone.region"
+        )
+        name: str | None = name_property()
+        enabled: bool = enabled_property()
+
+    def handle_create(self) -> Task:
+        yield from super().handle_create()
+        # Otherwise the marker would be in the catalog of every token.
+        yield from self.handle_retain()

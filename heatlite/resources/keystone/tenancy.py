@@ -1,0 +1,66 @@
+"""OS::Keystone::Domain, OS::Keystone::Project and OS::Keystone::Role."""
+
+from heatlite.plugin import Impact, Schema, field_attribute, prop
+from heatlite.resources.keystone.base import (
+    UniquelyNamed,
+    description_property,
+    domain_property,
+    enabled_property,
+    name_property,
+)
+from heatlite.scheduler import Task
+
+
+class Domain(UniquelyNamed):
+    """A domain. Deleting it deletes every project, user and group in it."""
+
+    collection = "identities.domains"
+    loss = Impact.ERASES
+
+    class Properties(Schema):
+        name: str | None = name_property()
+        description: str | None = description_property(None)
+        enabled: bool = enabled_property()
+
+    def handle_delete(self) -> Task:
+        if self.physical_id:
+            yield from self.put({"enabled": False})
+        yield from super().handle_delete()
+
+
+class Project(UniquelyNamed):
+    """A project. What it holds in other services is not deleted with it."""
+
+    collection = "identities.projects"
+    loss = Impact.ERASES
+    renamed = {"domain": "domain_id", "parent": "parent_id"}
+    references = {"domain": "identities.domains", "parent": "identities.projects"}
+
+    class Properties(Schema):
+        name: str | None = name_property()
+        domain: str = domain_property()
+        description: str = description_property()
+        enabled: bool = enabled_property()
+        parent: str | None = prop(
+            "The project above it.", default=None, constraint="keystone.project"
+        )
+        tags: list[str] = prop("Its tags.", default=[], update=True)
+
+    name_attribute = field_attribute("name", "string", "Its name.")
+    domain_id = field_attribute("domain_id", "string", "The id of its domain.")
+    parent_id = field_attribute("parent_id", "string", "The id of the project or domain above it.")
+    enabled = field_attribute("enabled", "boolean", "Whether it can be used.")
+    is_domain = field_attribute("is_domain", "boolean", "Whether it acts as a domain.")
+
+
+class Role(UniquelyNamed):
+    """A role, for the whole cloud unless it has a domain. Its assignments are deleted with it."""
+
+    collection = "identities.roles"
+    loss = Impact.ERASES
+    renamed = {"domain": "domain_id"}
+    references = {"domain": "identities.domains"}
+
+    class Properties(Schema):
+        name: str | None = name_property()
+        domain: str | None = domain_property(None)

@@ -1,0 +1,183 @@
+"""What the two types of container share.
+
+A container's name is its id, so it is a resource's only while it carries that resource's marker. A
+successor of the same name adds its own, and whichever of the two is deleted last takes the container.
+"""
+
+import dataclasses
+import re
+from typing import Any
+from urllib.parse import urlsplit
+
+from heatlite.plugin import (
+    Conflict,
+    Impact,
+    InvalidValue,
+    Marker,
+    NotFound,
+    Resource,
+    attribute,
+    is_known,
+    patiently,
+)
+from heatlite.scheduler import Task
+
+Headers = dict[str, str]
+_ACCOUNT = "x-account-"
+
+
+def header(name: str, value: Any, *path: str | int) -> Headers:
+    """As Swift stores it. `path` leads to the property, for the error."""
+    if not is_known([name, value]):
+        return {}
+    if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII) or name.endswith("-Meta-"):
+        raise InvalidValue(f"{name!r} cannot be the name of an HTTP header", *path)
+    text = "" if value is None else str(value).strip()
+    if isinstance(value, dict | list) or re.search(r"[\x00-\x1f\x7f]", text):
+        raise InvalidValue(f"the value of {name} must be one line of text", *path)
+    return {name.lower().replace("_", "-"): text}
+
+
+class SwiftContainer(Resource):
+    service = "object-store"
+    resumable = True
+    loss = Impact.ERASES
+    #: How to get rid of one that is not empty.
+    remedy = "delete them first"
+
+    def headers(self) -> dict[str, Headers]:
+        """By the property that asks for them. An empty one must be absent."""
+        raise NotImplementedError
+
+    @property
+    def given_name(self) -> str | None:
+        return None
+
+    def handle_create(self) -> None:
+        name = self.host.data.setdefault("name", self.given_name or self.physical_name)
+
+        def create(marker: Marker) -> str:
+            earlier = self.host.find(name)
+            if isinstance(earlier, SwiftContainer) and earlier._is_handing_over():
+                self.cloud.objects.mark(name, self._own(marker))
+                return str(name)
+            return self.cloud.objects.create(name, self._own(marker))
+
+        self.once(create)
+        self.settle()
+
+    def find_marked(self, marker: Marker, key: str) -> str | None:
+        return self.cloud.objects.marked(self.recall("name"), self._own(marker))
+
+    def handle_adopt(self) -> None:
+        self.remember("markers", self.cloud.objects.show(self.physical_id)["markers"])
+
+    def handle_update(self, before: Any, changed: set[str]) -> None:
+        self._reading()
+        self.settle()
+
+    def settle(self) -> None:
+        """Set the headers, and remove those that this resource set earlier. The account's stay."""
+        wanted = {name: text for part in self.headers().values() for name, text in part.items()}
+        account = {name: wanted.pop(name) for name in list(wanted) if name.startswith(_ACCOUNT)}
+        everything = dict.fromkeys(self.recall("headers", ()), "") | wanted
+        self.remember("headers", list(everything))
+        self.cloud.objects.update(self.physical_id, everything)
+        self.cloud.objects.update(None, account)
+        self.host.data["headers"] = list(wanted)
+
+    def handle_delete(self) -> Task:
+        if not self.physical_id:
+            return
+        objects, name = self.cloud.objects, self.physical_id
+        if set(self._reading()["markers"]) - set(self._markers):
+            objects.unmark(name, *self._markers)
+            return
+        if self.recall("purge"):
+            yield from objects.purge(name)
+        elif held := objects.listing(name):
+            count = "an object" if len(held) == 1 else f"{len(held)} objects"
+            raise Conflict(f"container {name!r} still holds {count}: {self.remedy}")
+        # Swift takes a moment to see that it is empty.
+        yield from patiently(lambda: objects.delete(name))
+
+    def handle_retain(self) -> None:
+        self.cloud.objects.unmark(self.physical_id, *self._markers)
+
+    def claims(self) -> list[str]:
+        return [f"container {self.given_name!r}"] if self.given_name else []
+
+    def handle_release(self, contested: set[str]) -> None:
+        if not self.is_healthy():
+            return
+        if not self._markers:
+            # It was adopted bare. Unmarked, it would be deleted with a successor that is rolled back.
+            marker = Marker(self.host.root_stack_name, self.host.path, self.host.unique_id)
+            self.cloud.objects.mark(self.physical_id, marker)
+            self.remember("markers", [marker.attempt])
+        self.remember("released", True)
+        self.cloud.objects.update(self.physical_id, dict.fromkeys(self.recall("headers", ()), ""))
+
+    def handle_reclaim(self) -> None:
+        self.remember("released", False)
+        self.handle_update(self.props, set())
+
+    def is_healthy(self) -> bool:
+        try:
+            return bool(self.physical_id and self._reading())
+        except NotFound:
+            return False
+
+    def handle_check(self) -> None:
+        self._reading()
+
+    def drift(self) -> dict[str, Any]:
+        actual, parts, drifted = self.show(), self.headers(), {}
+        if any(name.startswith(_ACCOUNT) for part in parts.values() for name in part):
+            actual = self.cloud.objects.account() | actual
+        for source, part in parts.items():
+            found = {name: actual.get(name, "") for name in part}
+            if any(_tidied(name, part[name]) != _tidied(name, found[name]) for name in part):
+                shown = {k: "******" if v and "temp-url-key" in k else v for k, v in found.items()}
+                drifted[source] = shown.get(source.lower(), shown)
+        return drifted
+
+    @attribute("show", "map", volatile=True)
+    def show(self) -> Any:
+        """The container's headers."""
+        return self._reading()["headers"]
+
+    @attribute("DomainName", "string")
+    def domain_name(self) -> str | None:
+        """The host name of Swift."""
+        return urlsplit(self.cloud.objects.url()).hostname
+
+    @attribute("WebsiteURL", "string")
+    def website_url(self) -> str:
+        """The URL of the container."""
+        return self.cloud.objects.url(self.physical_id)
+
+    @property
+    def _markers(self) -> list[str]:
+        return list(self.recall("markers", [self.host.unique_id]))
+
+    def _own(self, marker: Marker) -> Marker:
+        """All attempts reach the same container, so one marker serves them all."""
+        return dataclasses.replace(marker, attempt=self.host.unique_id)
+
+    def _is_handing_over(self) -> bool:
+        return bool(self.recall("released")) and self.is_healthy()
+
+    def _reading(self) -> dict[str, Any]:
+        reading = self.cloud.objects.get(self.physical_id)
+        if reading is None or not set(self._markers) <= set(reading["markers"]):
+            raise NotFound(f"container {self.physical_id!r} is gone, or is another one by now")
+        return reading
+
+
+def _tidied(name: str, value: str) -> str:
+    """Swift rewrites lists of access."""
+    if name not in ("x-container-read", "x-container-write"):
+        return value
+    grants = (re.sub(r"^\.r\w* *: *(\*(?=.))?", ".r:", one.strip()) for one in value.split(","))
+    return ",".join(filter(None, grants))
