@@ -19,7 +19,7 @@ class Life:
         self.arguments = more
 
 
-def resource(type, **properties):
+def resource(type, /, **properties):
     return {"type": type, "properties": properties}
 
 
