@@ -11,8 +11,21 @@ from tests.shared import shared
 _IN_PLACE = "a group is never replaced, so that only the members that differ are touched"
 _KEEPS_SERVER = "the cloud can make the change without a new server"
 _CREATE_ONLY = "Neutron cannot change it, so an update under Heat fails"
+_KEEPS_OBJECTS = "Swift can make the change in place, and a replacement would lose the objects"
+_SAME_DOMAIN = "Keystone moves nothing to another domain"
 #: What differs from Heat on purpose, as "type: where: what", and why.
 DEPARTURES = {
+    "AWS::S3::Bucket: properties.AccessControl: update": _KEEPS_OBJECTS,
+    "AWS::S3::Bucket: properties.Tags: update": _KEEPS_OBJECTS,
+    "AWS::S3::Bucket: properties.WebsiteConfiguration: update": _KEEPS_OBJECTS,
+    "OS::Swift::Container: properties.PurgeOnDelete: update": _KEEPS_OBJECTS,
+    "OS::Swift::Container: properties.X-Account-Meta: update": _KEEPS_OBJECTS,
+    "OS::Swift::Container: properties.X-Container-Meta: update": _KEEPS_OBJECTS,
+    "OS::Swift::Container: properties.X-Container-Read: update": _KEEPS_OBJECTS,
+    "OS::Swift::Container: properties.X-Container-Write: update": _KEEPS_OBJECTS,
+    "OS::Keystone::Group: properties.domain: update": _SAME_DOMAIN,
+    "OS::Keystone::Project: properties.domain: update": _SAME_DOMAIN,
+    "OS::Keystone::User: properties.domain: update": _SAME_DOMAIN,
     "AWS::EC2::Instance: properties.ImageId: update": _KEEPS_SERVER,
     "AWS::EC2::Instance: properties.SecurityGroupIds: update": _KEEPS_SERVER,
     "AWS::EC2::Instance: properties.SecurityGroups: update": _KEEPS_SERVER,
