@@ -70,7 +70,8 @@ class Router(NeutronResource):
         return [("subnets of", network) for network in self._external_networks()]
 
     def provides(self) -> Iterable[Hashable]:
-        return [("gateway to", network) for network in self._external_networks()]
+        for network in self._external_networks():
+            yield from ("router gateways", ("gateway to", network))
 
     def claims(self) -> Iterable[str]:
         """Takes over from an `OS::Neutron::RouterGateway`, whose delete would remove the gateway."""
