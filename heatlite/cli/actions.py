@@ -23,8 +23,8 @@ def perform(arguments: Namespace) -> int:
 
 
 def restart(arguments: Namespace) -> int:
-    name, path = arguments.name, arguments.resource
-    return operate(arguments, lambda engine, user: engine.restart(name, path, user))
+    name, path, again = arguments.name, arguments.resource, arguments.wait_again
+    return operate(arguments, lambda engine, user: engine.restart(name, path, user, again))
 
 
 def snapshot(arguments: Namespace) -> int:

@@ -63,4 +63,6 @@ def _request(arguments: Namespace, config: Config, engine: Engine) -> Request:
     moves: Moves = {}
     if arguments.moves is not None:
         moves = parse_moves(read_text(arguments.moves, limits), arguments.moves)
-    return Request(definition, moves=moves, repair=arguments.repair)
+    return Request(
+        definition, moves=moves, repair=arguments.repair, wait_again=arguments.wait_again
+    )

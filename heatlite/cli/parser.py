@@ -86,7 +86,7 @@ def _add_actions(commands: Any) -> None:
     _command(commands, "check", "actions:perform", "Check that each resource is healthy.", _stack)
 
     summary = "Replace a resource and all that depends on it."
-    _command(commands, "restart", "actions:restart", summary, _stack, _resource, _yes)
+    _command(commands, "restart", "actions:restart", summary, _stack, _resource, _yes, _wait_again)
 
     summary = "Have the next apply replace a resource."
     add = _command(commands, "mark-unhealthy", "actions:mark_unhealthy", summary, _stack, _resource)
@@ -194,6 +194,12 @@ def _target(parser: argparse.ArgumentParser) -> None:
     add("--clear-parameter", metavar="KEY", action="append", default=[], help=text)
     add("--moves", metavar="FILE", help="a map from new paths to old paths or to ids")
     add("--repair", action="store_true", help="also undo what `drift` lists")
+    _wait_again(parser)
+
+
+def _wait_again(parser: argparse.ArgumentParser) -> None:
+    text = "have wait conditions wait for the servers that replace those who answered them"
+    parser.add_argument("--wait-again", action="store_true", help=text)
 
 
 def _pair(text: str) -> tuple[str, str]:

@@ -142,15 +142,22 @@ class Containers(Collection):
             self._send("DELETE", self.url(container, name))
 
     def temporary_url(
-        self, container: str, name: str, method: str, expires: int = _END_OF_TIME
+        self,
+        container: str,
+        name: str,
+        method: str,
+        expires: int = _END_OF_TIME,
+        prefix: bool = False,
     ) -> str:
-        """Lets anyone use `method` on one object, with no token, until that Unix time."""
+        """Lets anyone use `method` on one object, with no token, until that Unix time. With
+        `prefix`, the query also opens every object whose name begins with `name`."""
         url = self.url(container, name)
         # A proxy may put more in front of the version, and Swift does not sign that.
         account = unquote("".join(f"{self.url()}/".rpartition("/v1/")[1:]))
-        signed = f"{method}\n{expires}\n{account}{container}/{name}"
+        signed = f"{method}\n{expires}\n{'prefix:' if prefix else ''}{account}{container}/{name}"
         signature = hmac.new(self._key(container).encode(), signed.encode(), "sha256").hexdigest()
-        return f"{url}?temp_url_sig={signature}&temp_url_expires={expires}"
+        scope = f"&temp_url_prefix={quote(name, safe='')}" if prefix else ""
+        return f"{url}?temp_url_sig={signature}&temp_url_expires={expires}{scope}"
 
     def _key(self, container: str) -> str:
         """The container's own, which opens nothing else. A new one would void earlier URLs."""

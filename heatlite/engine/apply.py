@@ -8,6 +8,7 @@ from heatlite.engine.moves import undo_moves
 from heatlite.engine.observer import Observer
 from heatlite.engine.operation import Workshop
 from heatlite.engine.request import Request
+from heatlite.engine.restart import undo_renewal
 from heatlite.engine.tree import Tree
 from heatlite.engine.walk import Walk
 from heatlite.store.records import Stack
@@ -77,6 +78,7 @@ class Apply:
                 row.external = False
                 self._tree.save(row)
         undo_moves(self._tree)
+        undo_renewal(self._tree)
         root.accepted, root.target = [], root.last_good or root.target
         walk.begin(self._request.timeout_minutes)
         walk.success_reason = f"Rolled back after: {cause}"

@@ -107,6 +107,9 @@ class Context:
     def wait(self, node: "Node", wait: Wait) -> Task:
         raise HeatliteError("only a handler may wait for signals")
 
+    def guests(self, node: "Node") -> list[str]:
+        return []
+
     def restart(self, node: "Node") -> Task:
         raise HeatliteError("only a signal's handler may restart a resource")
 

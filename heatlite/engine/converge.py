@@ -7,6 +7,8 @@ from collections.abc import Container
 from dataclasses import replace
 
 from heatlite.engine.decision import Action, Decision, Wanted, decide
+from heatlite.engine.graph import break_cycles
+from heatlite.engine.guests import awaited_names, count_renewed
 from heatlite.engine.node import Node
 from heatlite.engine.operation import Choice, Operation
 from heatlite.engine.scope import Scope, stored_node
@@ -36,6 +38,7 @@ class Converge:
         self._graph = dependencies(scope, findings)
         findings.raise_errors()
         self._open()
+        self._wait_after_guests()
         # The operation ends the grace period, for all levels at once.
         yield from DependencyTaskGroup(self._graph, self._resource, grace_period=math.inf)()
         for name, rows in scope.stored.items():
@@ -56,6 +59,14 @@ class Converge:
                 tree.relocate(arriving, scope.record, name)
             if all(row.action == "INIT" and not row.started for row in rows):
                 self._operation.announce(scope, name, self._placeholder(name, definition.type), "")
+
+    def _wait_after_guests(self) -> None:
+        graph = self._graph
+        added = {(n, guest) for n in graph for guest in awaited_names(self._scope, n) - graph[n]}
+        for name, guest in added:
+            graph[name].add(guest)
+        if added:
+            break_cycles(graph, weak=added)
 
     def _placeholder(self, name: str, type_name: str) -> Row:
         rows = self._scope.stored[name]
@@ -198,8 +209,10 @@ class Converge:
         row.attempted = sorted(decision.changed)
         node.resource.props = wanted.kind.Properties(row.properties)
         node.forget_attributes()
+        if row.awaits:
+            yield from node.resource.perform("wait_again", count_renewed(self._tree, row))
         yield from node.resource.update(wanted.properties, retry=row.attempted)
-        row.properties, row.attempted = wanted.properties.given(), []
+        row.properties, row.attempted, row.awaits = wanted.properties.given(), [], {}
         node.forget_attributes()
 
     def _release_rivals(self, node: Node, claims: list[str]) -> Task:

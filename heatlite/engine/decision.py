@@ -169,6 +169,8 @@ def _option(row: Row, wanted: Wanted, verdicts: Verdicts) -> Decision:
         return Decision(Action.CREATE, row, why="continues an unfinished create")
     if row.status != COMPLETE:
         return Decision(Action.UPDATE, row, why=f"its {row.action.lower()} did not complete")
+    if row.awaits:
+        return Decision(Action.UPDATE, row, why="waits again, for new servers")
     if not same(row.metadata, wanted.metadata):
         return Decision(Action.UPDATE, row, why="its metadata changes")
     if row.released:

@@ -23,7 +23,7 @@ from heatlite.engine.outputs import refresh_outputs
 from heatlite.engine.ownership import CANCEL, CLEAR_HOOK, Ownership
 from heatlite.engine.plan import Plan
 from heatlite.engine.request import Outcome, Request
-from heatlite.engine.restart import prepare_restart
+from heatlite.engine.restart import prepare_renewal, prepare_restart
 from heatlite.engine.scope import stored_node
 from heatlite.engine.settings import EngineSettings
 from heatlite.engine.signal_service import SignalService
@@ -84,8 +84,11 @@ class Engine:
         assert root.target is not None
         return targets.load_definition(self._store, root.target)
 
-    def restart(self, name: str, path: str, observer: Observer = _NOBODY) -> Outcome:
-        return self.apply(name, Request(self.definition(name), restart=[path]), observer)
+    def restart(
+        self, name: str, path: str, observer: Observer = _NOBODY, wait_again: bool = False
+    ) -> Outcome:
+        request = Request(self.definition(name), restart=[path], wait_again=wait_again)
+        return self.apply(name, request, observer)
 
     def adopt(self, name: str, data: Any, observer: Observer = _NOBODY) -> Outcome:
         """Build a stack around the objects that `abandon`, or Heat's, has described in `data`."""
@@ -222,9 +225,11 @@ class Engine:
             prepare_repair(context)
         for path in request.restart:
             prepare_restart(tree, path)
+        if tree.root.target != targets.stored_form(self._store, request.definition):
+            prepare_renewal(tree, self.workshop.registry)
         prepare_moves(tree, request.moves)
         tree.going_back = request.snapshot is not None
-        plan = preflight.plan_apply(context, request.definition)
+        plan = preflight.plan_apply(context, request.definition, request.wait_again)
         if request.snapshot is not None:
             snapshots.plan_restore(tree, snapshots.find_snapshot(tree, request.snapshot), plan)
         if request.rollback and tree.root.target != tree.root.last_good:

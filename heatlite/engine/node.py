@@ -161,6 +161,10 @@ class Node:
         return self.context.registry.appliances
 
     @property
+    def has_cloud(self) -> bool:
+        return not self.context.offline and self.context.project_id() != ""
+
+    @property
     def metadata(self) -> Any:
         return self.wanted.metadata if self.wanted else self.row.metadata
 
@@ -221,6 +225,9 @@ class Node:
 
     def wait(self, wait: Wait) -> Task:
         return self.context.wait(self, wait)
+
+    def guests(self) -> list[str]:
+        return self.context.guests(self)
 
     def restart(self, reference: Any) -> Task:
         node = self.scope.find(reference)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from heatlite.cloud.cloud import Cloud
 from heatlite.engine.context import Context
+from heatlite.engine.guests import guests_of
 from heatlite.engine.mailroom import Mailroom
 from heatlite.engine.node import Node, shortened
 from heatlite.engine.observer import Observer
@@ -157,6 +158,9 @@ class Operation(Context):
 
     def wait(self, node: Node, wait: Wait) -> Task:
         return self.mail.wait(node, wait)
+
+    def guests(self, node: Node) -> list[str]:
+        return guests_of(node) if hasattr(node.scope, "bound") else []
 
     def drain(self, cause: BaseException | str) -> None:
         if self.stop_reason is None:

@@ -24,6 +24,8 @@ class Planner:
         self.building: list[tuple[Node, Row | None]] = []
         #: Nodes that stand for the members of a group whose size is not known yet.
         self.samples: list[Node] = []
+        #: The wait conditions that have completed, and stay.
+        self.waiters: list[Node] = []
         #: The nodes that would be deleted or let go of.
         self.leaving: list[Node] = []
         #: The rows whose data would be erased, and the nodes that would be new, by path.
@@ -59,6 +61,8 @@ class Planner:
         self.reached[node.path] = wanted
         if action is not Action.KEEP:
             self.building.append((node, reused))
+        if row.created and wanted.kind.handles("wait_again"):
+            self.waiters.append(node)
         if old is None:
             self.new[node.path] = node
         self._record(node, decision)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from heatlite.cloud.credentials import SERVICE_NAMES
 from heatlite.cloud.errors import CloudError
 from heatlite.engine.context import Context
+from heatlite.engine.guests import prepare_waiting_again, unawaited
 from heatlite.engine.moves import check_arrivals, check_existing, suggest_moves, undo_moves
 from heatlite.engine.node import Node
 from heatlite.engine.plan import Plan
@@ -22,13 +23,15 @@ from heatlite.template.schema import Check
 from heatlite.template.values import NotKnownYet
 
 
-def plan_apply(context: Context, target: Definition) -> Plan:
+def plan_apply(context: Context, target: Definition, wait_again: bool = False) -> Plan:
     """Raises `TemplateError` with every fault."""
     context.library = Library(target, context.limits)
     survey = Survey()
     root = survey.root(context)
     planner = survey.planner
     _raise_errors(survey.faults(context))
+    if wait_again and prepare_waiting_again(planner):
+        return plan_apply(context, target)
     check_arrivals(context.tree, planner)
     check_existing(context, planner)
     survey.findings.faults += _missing_services(planner)
@@ -60,6 +63,7 @@ def plan_apply(context: Context, target: Definition) -> Plan:
     _raise_errors(faults)
     plan.warnings = [f"{fault.location}: {fault.cause}" for fault in faults]
     plan.warnings += [*context.secrets.mask(sorted(quota_warnings)), *suggest_moves(planner)]
+    plan.warnings += unawaited(planner)
     return plan
 
 

@@ -20,6 +20,8 @@ class Request:
     repair: bool = False
     restart: Sequence[str] = ()
     snapshot: str | None = None
+    #: Whether wait conditions wait for the servers that replace those who answered them.
+    wait_again: bool = False
 
 
 @dataclass(frozen=True)

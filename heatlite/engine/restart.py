@@ -1,13 +1,18 @@
-"""Restarting: replacing a resource together with all in its stack that depends on it."""
+"""Replacing resources whose properties have not changed."""
 
+import contextlib
 from collections import defaultdict
 
 from heatlite.engine.tree import Tree
+from heatlite.plugin.registry import Registry
 from heatlite.store.records import Row
+from heatlite.template.faults import InvalidValue
+
+_RENEWED = "every change of the stack replaces it"
 
 
 def prepare_restart(tree: Tree, path: str) -> str:
-    """Returns the mark that the rows to replace have as `unhealthy`."""
+    """Mark a resource, and all in its stack that depends on it. Returns the mark."""
     mark = f"{path} is restarted"
     first = tree.find(path)
     if any(row.unhealthy == mark for row in tree.all_rows()):
@@ -26,3 +31,20 @@ def prepare_restart(tree: Tree, path: str) -> str:
             tree.save(row)
             unmarked += dependants[row.id]
     return mark
+
+
+def prepare_renewal(tree: Tree, registry: Registry) -> None:
+    """For a new target: mark the resources whose types ask for that."""
+    for row in tree.all_rows():
+        # A plugin that is no longer installed is the plan's to report.
+        with contextlib.suppress(InvalidValue):
+            if row.created and not row.external and registry.plugin(row.plugin).renewed:
+                row.unhealthy = row.unhealthy or _RENEWED
+                tree.save(row)
+
+
+def undo_renewal(tree: Tree) -> None:
+    for row in tree.all_rows():
+        if row.unhealthy == _RENEWED:
+            row.unhealthy = None
+            tree.save(row)

@@ -161,6 +161,16 @@ class Scope:
                     rows[name].append(arriving)
         return rows
 
+    @functools.cached_property
+    def referrers(self) -> dict[str, list[str]]:
+        """For each name, the resources that refer to it or to an attribute of it."""
+        found = defaultdict(list)
+        for name in self.bound.resources:
+            for use in self.bound.template.references[name]:
+                if isinstance(other := self.bound.before_building(use.call.subject), str):
+                    found[other].append(name)
+        return found
+
     def find(self, reference: Any) -> Node | None:
         """The settled node that has this name or reference. With no template, the stored one."""
         if not hasattr(self, "bound"):

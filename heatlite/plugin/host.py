@@ -160,6 +160,10 @@ class Host(Protocol):
     def appliances(self) -> ApplianceSettings: ...
 
     @property
+    def has_cloud(self) -> bool:
+        """False if no cloud was named, so that `cloud` would raise."""
+
+    @property
     def metadata(self) -> Any: ...
 
     @property
@@ -212,6 +216,9 @@ class Host(Protocol):
 
     def wait(self, wait: Wait) -> Task:
         """Shows what is missing meanwhile, and ends at once if the operation fails."""
+
+    def guests(self) -> list[str]:
+        """The names of the servers and nested stacks that are given what this resource `needs`."""
 
     def restart(self, reference: Any) -> Task:
         """In a `handle_signal` task: replace a sibling, and all that depends on it."""

@@ -45,6 +45,8 @@ class Resource:
     resumable: ClassVar[bool] = False
     #: What deleting or replacing it costs.
     loss: ClassVar[Impact] = Impact.NONE
+    #: Every change of the stack's template or parameters replaces it.
+    renewed: ClassVar[bool] = False
     #: The type of its snapshots: a resource with the one property `source`, this one's id.
     Snapshot: ClassVar["type[Resource] | None"] = None
 
@@ -262,6 +264,8 @@ class Resource:
         - `release(contested)`: give up those of its `claims` to a successor, so thoroughly that
           deleting this resource leaves them alone; `reclaim`: take back all that `props` ask for;
         - `metadata`: a signal has changed what `host.metadata` refers to;
+        - `wait_again(count)`: for a wait condition, None before its guests are replaced, and then
+          the number that were, whose signals its next update waits for;
         - `reload(members)`: for a load balancer, the references of its group's members.
         """
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from heatlite.cloud.cloud import Cloud
 from heatlite.cloud.credentials import load_credentials
-from heatlite.errors import HeatliteError
+from heatlite.errors import HeatliteError, Refused
 from heatlite.plugin.failure import ResourceFailure
 from heatlite.plugin.host import Child, Wait
 from heatlite.plugin.settings import ApplianceSettings
@@ -56,6 +56,13 @@ class MemoryHost:
         """Memory is all the storage there is."""
 
     @property
+    def has_cloud(self) -> bool:
+        try:
+            return self.cloud.credentials is not None
+        except Refused:
+            return False
+
+    @property
     def signal_id(self) -> str:
         return uuid.uuid4().hex
 
@@ -68,6 +75,9 @@ class MemoryHost:
             if now() >= deadline:
                 raise wait.expired(missing)
             yield
+
+    def guests(self) -> list[str]:
+        return []
 
     def restart(self, reference: Any) -> Task:
         raise HeatliteError("only a resource in a stack can restart another")

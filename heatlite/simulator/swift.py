@@ -41,7 +41,11 @@ def _is_open(world: World, request: Request) -> bool:
     headers = _account(world)["headers"] | container["headers"]
     keys = [key for name, key in headers.items() if re.search("-meta-temp-url-key(-2)?$", name)]
     methods = ("HEAD", "GET", "POST", "PUT") if request.method == "HEAD" else (request.method,)
-    texts = [f"{method}\n{expires}\n/v1{request.path}".encode() for method in methods]
+    prefix = request.parameter("temp_url_prefix")
+    if not object_name.startswith(prefix or ""):
+        return False
+    path = f"/v1{request.path}" if prefix is None else f"prefix:/v1/{account}/{name}/{prefix}"
+    texts = [f"{method}\n{expires}\n{path}".encode() for method in methods]
     return any(
         hmac.new(key.encode("latin-1"), text, digest).hexdigest() == signature
         for key in keys

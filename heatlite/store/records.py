@@ -104,6 +104,8 @@ class Row(Record):
     released: bool = False
     #: Properties whose state in the cloud is uncertain: they count as changed.
     attempted: list[str] = field(default_factory=list)
+    #: The servers whose successors it waits for, by row id; for a rebuild, when that was asked.
+    awaits: dict[str, float | None] = field(default_factory=dict)
     intents: dict[str, Any] = field(default_factory=dict)
     data: dict[str, Any] = field(default_factory=dict)
     properties: dict[str, Any] = _sealed(dict)

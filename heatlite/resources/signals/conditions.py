@@ -1,0 +1,155 @@
+"""The resources that wait until a handle has had enough signals."""
+
+import json
+from collections.abc import Hashable, Iterable, Iterator
+from typing import Any, ClassVar
+
+from heatlite.plugin import InvalidValue, Resource, Schema, Wait, attribute, prop
+from heatlite.resources.signals.handle import SWIFT, Handle
+from heatlite.resources.signals.handles import AwsWaitConditionHandle, SwiftSignalHandle
+from heatlite.scheduler import Task
+
+_LONGEST_WAIT = 12 * 3600
+_NAMES_SHOWN = 5
+_HANDLE = "The handle, in the same stack, that receives the signals."
+_TIMEOUT = "Seconds to wait."
+_COUNT = "How many signals of success to wait for. A repeated id counts once."
+
+
+class Condition(Resource):
+    resumable = True
+    handle_kind: ClassVar[type[Handle]] = Handle
+    handle_noun: ClassVar[str] = "a wait handle"
+    handle_property: ClassVar[str] = "handle"
+
+    def needs(self) -> Iterable[Hashable]:
+        return [self.props.handle]
+
+    def validate(self) -> None:
+        self._handle()
+
+    def foresee(self) -> Iterator[str]:
+        handle = self._handle()
+        handle.check_reachable()
+        shares_url = isinstance(handle, AwsWaitConditionHandle) and handle.route == SWIFT
+        if shares_url and self.props.count > 1:
+            yield (
+                f"guests signal {handle.name!r} through one URL in Swift, which may keep only one "
+                "of two signals that arrive at the same instant"
+            )
+
+    def handle_create(self) -> Task:
+        handle = self._handle()
+        handle.check_reachable()
+        poll = handle.mailbox.is_open
+        yield from self.host.wait(Wait(self._missing, self.props.timeout, poll, self._successes))
+        self.handle_wait_again(0)
+
+    def handle_update(self, before: Any, changed: set[str]) -> Task:
+        return self.handle_create()
+
+    def handle_signal(self, details: Any) -> None:
+        """It is meant for the handle."""
+        handle = self._handle()
+        handle.handle_signal(details)
+        handle.host.save()
+
+    def handle_wait_again(self, count: int | None) -> None:
+        handle = self._handle()
+        if count is None:
+            handle.collect()
+        handle.tally.expect_again(count)
+        handle.host.save()
+
+    def signalled_data(self) -> str:
+        handle = self._handle()
+        handle.collect()
+        return json.dumps(handle.tally.data())
+
+    def _handle(self) -> Handle:
+        found = self.host.sibling(self.props.handle)
+        if not isinstance(found, self.handle_kind):
+            what = repr(found.name) if found else "it"
+            cause = f"{what} is not {self.handle_noun} in this stack"
+            raise InvalidValue(cause, self.handle_property)
+        return found
+
+    def _missing(self) -> str | None:
+        handle = self._handle()
+        handle.collect()
+        tally = handle.tally
+        if failures := tally.take_failures(self.host.unique_id):
+            handle.host.save()
+            reasons = (f"{one['id']}: {one['reason'] or 'no reason given'}" for one in failures)
+            raise InvalidValue(f"a signal reported failure ({'; '.join(reasons)})")
+        if not (lacking := tally.lacking(self.props.count)):
+            return None
+        answered = tally.answered()
+        text = f"{lacking} of {self.props.count} signals" if self.props.count > 1 else "a signal"
+        text += f" to {handle.host.path}"
+        if guests := [guest for guest in self.host.guests() if guest not in answered]:
+            text += f" from {_listed(guests)}"
+        if answered:
+            text += f"; answered: {_listed(answered)}"
+        if rejected := list(tally.rejected.values()):
+            text += f"; {len(rejected)} did not count: {rejected[-1]}"
+        return text
+
+    def _successes(self) -> Iterator[tuple[Resource, Any]]:
+        handle = self._handle()
+        for _ in range(handle.tally.lacking(self.props.count)):
+            yield handle, handle.success()
+
+
+class WaitCondition(Condition):
+    """Completes once its handle has had enough signals of success."""
+
+    class Properties(Schema):
+        handle: str = prop(_HANDLE)
+        timeout: float = prop(_TIMEOUT, min=1, max=_LONGEST_WAIT)
+        count: int = prop(_COUNT, default=1, min=1, update=True)
+
+    @attribute("data", "string", volatile=True)
+    def data(self) -> str:
+        """JSON that maps the id of each signal to its data."""
+        return self.signalled_data()
+
+
+class AwsWaitCondition(Condition):
+    """Completes once its handle has had enough signals of success."""
+
+    handle_kind = AwsWaitConditionHandle
+    handle_noun = "an AWS::CloudFormation::WaitConditionHandle"
+    handle_property = "Handle"
+
+    class Properties(Schema):
+        handle: str = prop(_HANDLE, name="Handle")
+        timeout: int = prop(_TIMEOUT, name="Timeout", min=1, max=_LONGEST_WAIT)
+        count: int = prop(_COUNT, name="Count", default=1, min=1, update=True)
+
+    @attribute("Data", "string", volatile=True)
+    def data(self) -> str:
+        """JSON that maps the id of each signal to its data."""
+        return self.signalled_data()
+
+
+class SwiftSignal(Condition):
+    """Completes once its handle in Swift has had enough signals of success."""
+
+    handle_kind = SwiftSignalHandle
+    handle_noun = "an OS::Heat::SwiftSignalHandle"
+
+    class Properties(Schema):
+        handle: str = prop(_HANDLE)
+        timeout: float = prop(_TIMEOUT, min=1, max=_LONGEST_WAIT)
+        count: int = prop(_COUNT, default=1, min=1, max=1000)
+
+    @attribute("data", "string", volatile=True)
+    def data(self) -> str:
+        """JSON that maps the id of each signal to its data."""
+        return self.signalled_data()
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(name[:40] for name in names[:_NAMES_SHOWN]) + more

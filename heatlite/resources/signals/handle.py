@@ -1,0 +1,123 @@
+"""What all wait handles share: the way by which signals arrive, and how they are read."""
+
+import functools
+import json
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from heatlite.plugin import InvalidValue, Marker, Resource
+from heatlite.resources.signals.mailbox import Mailbox
+from heatlite.resources.signals.tally import FAILURE, SUCCESS, Tally
+from heatlite.scheduler import Task
+
+SWIFT, BY_HAND = "swift", "none"
+#: How the native types and the AWS types spell each field of a signal.
+NATIVE = {"status": "status", "reason": "reason", "data": "data", "id": "id"}
+AWS = {"Status": "status", "Reason": "reason", "Data": "data", "UniqueId": "id"}
+
+
+class Handle(Resource):
+    """A route is `SWIFT`, `BY_HAND`, or a kind of `host.signal_url`. It is fixed on creation."""
+
+    resumable = True
+    spellings: ClassVar[Mapping[str, str]] = NATIVE
+
+    def wanted_route(self) -> str:
+        raise NotImplementedError
+
+    def may_use_swift(self) -> bool:
+        """Whether Swift may stand in for a URL that nothing serves."""
+        return False
+
+    def success(self) -> Any:
+        """What one more successful guest would send."""
+        return None
+
+    @functools.cached_property
+    def mailbox(self) -> Mailbox:
+        return Mailbox(self)
+
+    @property
+    def route(self) -> str:
+        if route := self.recall("route"):
+            return str(route)
+        route = self.wanted_route()
+        unserved = route not in (SWIFT, BY_HAND) and self.host.signal_url(route) is None
+        return SWIFT if unserved and self.may_use_swift() and self.mailbox.is_available else route
+
+    def url(self) -> str | None:
+        if self.route == SWIFT:
+            return self.mailbox.url() if self.mailbox.is_open else None
+        return None if self.route == BY_HAND else self.host.signal_url(self.route)
+
+    def check_reachable(self) -> None:
+        """Raises `InvalidValue` if no guest could ever answer."""
+        if self.route == SWIFT and not self.mailbox.is_available:
+            problem = "through Swift, which this cloud does not offer"
+        elif self.route not in (SWIFT, BY_HAND) and self.url() is None:
+            swift = ", and there is no Swift to stand in" if self.may_use_swift() else ""
+            problem = f"at a URL that nothing serves{swift}"
+        else:
+            return
+        raise InvalidValue(
+            f"this would wait for signals to {self.name!r} {problem}. Use an "
+            "OS::Heat::WaitConditionHandle with the signal_transport TEMP_URL_SIGNAL (Swift) or "
+            "NO_SIGNAL (`heatlite signal`), or try the template with --simulate"
+        )
+
+    def handle_create(self) -> None:
+        self.remember("route", self.route)
+        self.physical_id = self.physical_name
+        if self.route == SWIFT:
+            self.mailbox.open()
+            self.mailbox.url()
+
+    def handle_delete(self) -> Task:
+        yield from self.mailbox.close()
+
+    def handle_retain(self) -> None:
+        self.mailbox.retain()
+
+    def find_marked(self, marker: Marker, key: str) -> str | None:
+        return self.mailbox.find(marker)
+
+    def drift(self) -> dict[str, Any]:
+        self.mailbox.check()
+        return {}
+
+    def handle_signal(self, details: Any) -> None:
+        self._add(self.host.signal_id, details)
+
+    @property
+    def tally(self) -> Tally:
+        return Tally(self.host.signal_data)
+
+    def collect(self) -> None:
+        """Add what has arrived through Swift."""
+        messages, tally = self.mailbox.messages() if self.mailbox.is_open else {}, self.tally
+        unread = {key: content for key, content in messages.items() if key not in tally}
+        for key, content in unread.items():
+            try:
+                self._add(key, json.loads(content) if content.strip() else None)
+            except (ValueError, RecursionError) as error:
+                cause = str(error) if isinstance(error, InvalidValue) else "it is not valid JSON"
+                tally.rejected[key] = cause
+                self.host.report(f"a signal did not count: {cause}")
+        if unread:
+            self.host.save()
+
+    def fields(self, details: Mapping[str, Any]) -> dict[str, Any]:
+        if unknown := sorted(map(str, details.keys() - self.spellings.keys())):
+            raise InvalidValue(
+                f"a signal has no field {unknown[0][:40]!r}, only {', '.join(self.spellings)}"
+            )
+        return {self.spellings[name]: value for name, value in details.items()}
+
+    def _add(self, key: str, details: Any) -> None:
+        if not isinstance(details, dict | None):
+            raise InvalidValue('a signal is a JSON object, such as {"status": "SUCCESS"}')
+        fields = self.fields(details or {})
+        if fields.get("status", SUCCESS) not in (SUCCESS, FAILURE):
+            raise InvalidValue(f"a signal's status is {SUCCESS} or {FAILURE}")
+        # Events are stored in clear, and any other field may hold a secret.
+        self.host.report(f"received a signal of {self.tally.add(key, fields)['status']}")

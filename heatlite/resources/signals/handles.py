@@ -1,0 +1,162 @@
+"""The types of wait handle."""
+
+import json
+import secrets
+import shlex
+from collections.abc import Mapping
+from typing import Any
+
+from heatlite.plugin import InvalidValue, NotKnownYet, Schema, attribute, prop
+from heatlite.resources.signals.handle import AWS, BY_HAND, NATIVE, SWIFT, Handle
+from heatlite.resources.signals.tally import SUCCESS
+
+_TOKEN, _ZAQAR = "TOKEN_SIGNAL", "ZAQAR_SIGNAL"
+_ROUTES = {
+    "CFN_SIGNAL": "cfn",
+    "TEMP_URL_SIGNAL": SWIFT,
+    "HEAT_SIGNAL": "heat",
+    "NO_SIGNAL": BY_HAND,
+    _ZAQAR: BY_HAND,
+    _TOKEN: "heat",
+}
+
+
+class WaitConditionHandle(Handle):
+    """Receives the signals that a wait condition waits for."""
+
+    spellings = NATIVE | AWS
+
+    class Properties(Schema):
+        signal_transport: str = prop(
+            "How guests send signals. If unset and no service runs, through Swift.",
+            default=_TOKEN,
+            choices=tuple(_ROUTES),
+        )
+
+    def validate(self) -> None:
+        if self.props.signal_transport == _ZAQAR:
+            cause = f"{_ZAQAR} is not supported: use TEMP_URL_SIGNAL"
+            raise InvalidValue(cause, "signal_transport")
+
+    def wanted_route(self) -> str:
+        return _ROUTES[self.props.signal_transport]
+
+    def may_use_swift(self) -> bool:
+        return "signal_transport" not in self.props.given()
+
+    def handle_create(self) -> None:
+        super().handle_create()
+        if self._has_token() and self.url() is not None and self.recall("token") is None:
+            self.remember("token", secrets.token_urlsafe(32), secret=True)
+
+    @attribute("curl_cli", "string")
+    def curl_cli(self) -> str | None:
+        """A shell command that signals success. Add --data-binary with JSON to say more."""
+        if self.route == SWIFT:
+            return self.mailbox.command()
+        if (token := self.recall("token")) is None or (url := self.url()) is None:
+            return None
+        headers = (f"X-Auth-Token: {token}", "Content-Type: application/json")
+        options = [word for header in headers for word in ("-H", header)]
+        return shlex.join(["curl", "-i", "-X", "POST", *options, url])
+
+    @attribute("endpoint", "string", predictable=True)
+    def endpoint(self) -> str | None:
+        """The URL that curl_cli calls."""
+        self._check_posting("endpoint")
+        return self.url() if self._has_token() or self.route == SWIFT else None
+
+    @attribute("token", "string", predictable=True)
+    def token(self) -> Any:
+        """The token that the endpoint takes."""
+        self._check_posting("token")
+        return self.recall("token")
+
+    @attribute("signal", "string")
+    def signal_details(self) -> str:
+        """JSON that says where to signal, with any transport but TOKEN_SIGNAL."""
+        url = self.url()
+        return json.dumps(None if self._is_token() else {"alarm_url": url} if url else {})
+
+    def attribute_names(self) -> list[str]:
+        missing = ("endpoint", "token") if self._is_stood_in_for() else ()
+        return [name for name in super().attribute_names() if name not in missing]
+
+    def _is_token(self) -> bool:
+        return bool(self.props.signal_transport == _TOKEN)
+
+    def _has_token(self) -> bool:
+        return self._is_token() and self.route != SWIFT
+
+    def _is_stood_in_for(self) -> bool:
+        return self._is_token() and self.route == SWIFT
+
+    def _check_posting(self, name: str) -> None:
+        """These two count as predictable so that a plan, not a guest, finds this out."""
+        if self._is_stood_in_for():
+            raise InvalidValue(
+                f"nothing serves the {name} of {self.name!r}: use its curl_cli, which signals "
+                "through Swift, or try the template with --simulate"
+            )
+        if not self.host.created:
+            raise NotKnownYet
+
+
+class AwsWaitConditionHandle(Handle):
+    """A URL that receives the signals that a wait condition waits for."""
+
+    spellings = AWS
+
+    def wanted_route(self) -> str:
+        return "cfn"
+
+    def may_use_swift(self) -> bool:
+        return True
+
+    def reference(self) -> Any:
+        return self.url() or super().reference()
+
+    def success(self) -> Any:
+        return {"Status": SUCCESS, "Reason": "", "Data": "", "UniqueId": self.tally.free_id()}
+
+    def fields(self, details: Mapping[str, Any]) -> dict[str, Any]:
+        fields = super().fields(details)
+        if missing := [name for name in AWS if name not in details]:
+            raise InvalidValue(f"a signal to this type needs {', '.join(missing)} too")
+        return fields
+
+
+class UpdateWaitConditionHandle(AwsWaitConditionHandle):
+    """A wait handle that each change of the stack replaces, so that guests must signal again."""
+
+    renewed = True
+
+
+class SwiftSignalHandle(Handle):
+    """A temporary URL in Swift that receives the signals that a SwiftSignal waits for."""
+
+    service = "object-store"
+
+    def wanted_route(self) -> str:
+        return SWIFT
+
+    def reference(self) -> Any:
+        return self.url() or super().reference()
+
+    def fields(self, details: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in details.items() if name in NATIVE}
+
+    @attribute("curl_cli", "string")
+    def curl_cli(self) -> str:
+        """A shell command that signals success. Add --data-binary with JSON to say more."""
+        return self.mailbox.command()
+
+    @attribute("endpoint", "string")
+    def endpoint(self) -> str | None:
+        """The URL to which a guest PUTs its signal."""
+        return self.url()
+
+    @attribute("token", "string")
+    def token(self) -> str:
+        """Empty, since the endpoint needs none."""
+        return ""

@@ -1,0 +1,120 @@
+"""Signals through Swift: a container of a resource's own, to which guests write with no token."""
+
+import contextlib
+import datetime
+import re
+import shlex
+from typing import Any
+
+from heatlite.plugin import CloudError, Marker, NotFound, Resource, patiently
+from heatlite.scheduler import Task
+
+_OBJECT = "signal"
+_ARCHIVED = re.compile(r"[0-9a-f]{3}(?P<name>signal.*)/(?P<stamp>\d+\.\d+)", re.DOTALL)
+_LARGEST = 1024 * 1024
+
+
+class Mailbox:
+    """The owner's `find_marked` must answer for `KEY` with `find`."""
+
+    KEY = "mailbox"
+
+    def __init__(self, owner: Resource) -> None:
+        self._owner = owner
+        self._contents: dict[str, bytes] = {}
+
+    @property
+    def is_available(self) -> bool:
+        """Whether there is a cloud, with a Swift that this user may use."""
+        return self._owner.host.has_cloud and self._owner.cloud.remembered(self.KEY, self._probe)
+
+    @property
+    def is_open(self) -> bool:
+        return self.KEY in self._owner.made()
+
+    def open(self) -> None:
+        name = self._owner.physical_name
+        self._owner.once(lambda marker: self._objects.create(name, marker), self.KEY)
+        self._objects.keep_versions(self._container)
+
+    def find(self, marker: Marker) -> str | None:
+        found: str | None = self._objects.marked(self._owner.physical_name, marker)
+        return found
+
+    def url(self) -> str:
+        """For PUT. Of two that arrive at the same instant, Swift may keep only one."""
+        return self._signed("mailbox_query", prefix=False)
+
+    def command(self) -> str:
+        """Each shell that runs it writes an object of its own, so that no signal is lost."""
+        path, _, query = self._signed("mailbox_prefix_query", prefix=True).partition("?")
+        return f"curl -i -X PUT {shlex.quote(path)}.$(hostname).$${shlex.quote(f'?{query}')}"
+
+    def messages(self) -> dict[str, bytes]:
+        """All that was written, oldest first, by a key that never changes."""
+        entries = {_identity(entry): entry for entry in self._objects.listing(self._container)}
+        found = {}
+        for (stamp, name), entry in sorted(entries.items()):
+            if entry["bytes"] <= _LARGEST and (content := self._content(entry)) is not None:
+                found[f"{name}@{stamp:.5f}"] = content
+        return found
+
+    def check(self) -> None:
+        """Raises `NotFound` if the container has been deleted."""
+        if self.is_open and self._objects.get(self._container) is None:
+            raise NotFound(f"there is no container {self._container!r}", 404)
+
+    def close(self) -> Task:
+        if self.is_open:
+            with contextlib.suppress(NotFound):
+                yield from self._objects.purge(self._container)
+                yield from patiently(lambda: self._objects.delete(self._container))
+
+    def retain(self) -> None:
+        if self.is_open and (reading := self._objects.get(self._container)):
+            self._objects.unmark(self._container, *reading["markers"])
+
+    @property
+    def _objects(self) -> Any:
+        return self._owner.cloud.objects
+
+    @property
+    def _container(self) -> str:
+        return self._owner.made()[self.KEY]
+
+    def _probe(self) -> bool:
+        if not self._owner.cloud.has("object-store"):
+            return False
+        try:
+            self._objects.account()
+        except CloudError as error:
+            if error.transient:
+                raise
+            # An account may come into being with its first container.
+            return isinstance(error, NotFound)
+        return True
+
+    def _signed(self, key: str, prefix: bool) -> str:
+        if self._owner.recall(key) is None:
+            url = self._objects.temporary_url(self._container, _OBJECT, "PUT", prefix=prefix)
+            # Apart, so that the signature stays masked in a command that splits the URL.
+            path, _, query = url.partition("?")
+            self._owner.host.data["mailbox_path"] = path
+            self._owner.remember(key, query, secret=True)
+        return f"{self._owner.recall('mailbox_path')}?{self._owner.recall(key)}"
+
+    def _content(self, entry: dict[str, Any]) -> bytes | None:
+        """None if the object has moved on since it was listed: the next listing has it."""
+        if entry["hash"] not in self._contents:
+            with contextlib.suppress(NotFound):
+                content, headers = self._objects.read(self._container, entry["name"])
+                self._contents[headers["etag"].strip('"')] = content
+        return self._contents.get(entry["hash"])
+
+
+def _identity(entry: dict[str, Any]) -> tuple[float, str]:
+    """When it was written and under which name: the same once a later write has archived it."""
+    if archived := _ARCHIVED.fullmatch(entry["name"]):
+        return round(float(archived["stamp"]), 5), archived["name"]
+    written = datetime.datetime.fromisoformat(entry["last_modified"]).replace(tzinfo=datetime.UTC)
+    return round(written.timestamp(), 5), entry["name"]
