@@ -76,7 +76,7 @@ class Node:
         if nested and not self.child.is_bound:
             return Unknown() if self.will_change else self.row.reference
         if self.will_be_new and not nested:
-            return Unknown(reference_to=self.name)
+            return _Planned(self)
         return self.resource.reference()
 
     def attribute(self, path: Sequence[Any]) -> Any:
@@ -143,6 +143,10 @@ class Node:
     @property
     def stack_name(self) -> str:
         return self.scope.record.name
+
+    @property
+    def stack_id(self) -> str:
+        return self.scope.record.id
 
     @property
     def unique_id(self) -> str:
@@ -284,13 +288,23 @@ class Node:
         node = self.scope.find(reference)
         return node.resource if node else None
 
-    def find(self, physical_id: str) -> Resource | None:
+    def find(self, physical_id: Any) -> Resource | None:
+        if isinstance(physical_id, _Planned):
+            return physical_id.node.resource
         row = self.context.tree.with_physical_id(physical_id)
         return self.scope.anywhere(row) if row else None
 
     def conceal(self, text: str, source: Any) -> None:
         if self.context.secrets.within(source):
             self.context.secrets.add(text)
+
+
+class _Planned(Unknown):
+    """The id that a node will have. It stays tied to the node in other stacks too."""
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(reference_to=node.name)
+        self.node = node
 
 
 class _Unreadable(Schema):

@@ -142,6 +142,9 @@ class Host(Protocol):
     def stack_name(self) -> str: ...
 
     @property
+    def stack_id(self) -> str: ...
+
+    @property
     def path(self) -> str:
         """The names from the root stack down to the resource, joined by dots."""
 
@@ -240,8 +243,9 @@ class Host(Protocol):
     def sibling(self, reference: Any) -> "Resource | None":
         """The resource of the same stack that has this reference or name."""
 
-    def find(self, physical_id: str) -> "Resource | None":
-        """The resource that has this id, anywhere under the root stack, as it was built."""
+    def find(self, physical_id: Any) -> "Resource | None":
+        """The resource that has this id, anywhere under the root stack, as it was built. In a plan,
+        the reference to one that is yet to be built finds it too."""
 
     def conceal(self, text: str, source: Any) -> None:
         """Treat `text` as a secret if there is one in the `source` that it was encoded from."""

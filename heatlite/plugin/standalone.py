@@ -38,6 +38,7 @@ class MemoryHost:
     data: dict[str, Any] = field(default_factory=dict)
     secret_data: dict[str, Any] = field(default_factory=dict)
     intents: dict[str, Any] = field(default_factory=dict)
+    stack_id: str = field(default_factory=lambda: str(uuid.uuid4()))
     signal_data: dict[str, Any] = field(default_factory=dict)
     events: list[str] = field(default_factory=list)
     siblings: Iterable["Resource"] = ()
