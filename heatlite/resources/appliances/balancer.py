@@ -133,7 +133,8 @@ class LoadBalancer(Appliance):
         super().look_up()
         servers = [self.cloud.compute.servers.find(str(one)) for one in self.props.instances or ()]
         self.remember("instances", {server["id"]: _address(server) for server in servers})
-        self.remember("built_with", self.child_definition().parameters)
+        parameters = self.child_definition().parameters
+        self.remember("options", {key: parameters[key] for key in ("image", "flavor", "key_name")})
 
     def handle_reload(self, members: list[str]) -> Task:
         known, found = self.recall("members", {}), {}
@@ -146,8 +147,7 @@ class LoadBalancer(Appliance):
         self.remember("members", found)
         # Nobody has agreed to what new options would do to the server.
         definition = self.child_definition()
-        configuration = {"configuration": definition.parameters["configuration"]}
-        parameters = self.recall("built_with") | configuration
+        parameters = definition.parameters | self.recall("options")
         yield from self.child.converge(dataclasses.replace(definition, parameters=parameters))
 
     @attribute("DNSName", "string")

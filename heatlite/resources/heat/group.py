@@ -61,6 +61,12 @@ class Group(StackResource):
         stored = self.child.stored_members()
         return {name: stored[name].reference for name in in_order(stored) if stored[name].sound}
 
+    def built_names(self) -> list[str]:
+        """The members, less any that scaling failed to build. A plan counts on their successors."""
+        built = {name for name, member in self.child.stored_members().items() if member.created}
+        names = self.child.resource_names()
+        return [name for name in names if name in built or self.child.reference(name) is not None]
+
     def _converge(self, definition: ChildDefinition) -> Task:
         yield from self.child.converge(definition)
         yield from self.members_changed()

@@ -126,8 +126,7 @@ class Instances(Group):
     @attribute("InstanceList", "string")
     def instance_list(self) -> str | None:
         """The servers' addresses, joined by commas."""
-        names = self.child.resource_names()
-        addresses = [self.child.attribute(name, ["PublicIp"]) for name in names]
+        addresses = [self.child.attribute(name, ["PublicIp"]) for name in self.built_names()]
         if not is_known(addresses):
             raise NotKnownYet
         return ",".join(address or "0.0.0.0" for address in addresses) or None

@@ -1,6 +1,9 @@
 """OS::Heat::AutoScalingGroup and AWS::AutoScaling::AutoScalingGroup."""
 
+import dataclasses
 import itertools
+import math
+from collections.abc import Callable
 from typing import Any
 
 from heatlite.plugin import (
@@ -8,25 +11,31 @@ from heatlite.plugin import (
     InvalidValue,
     Member,
     NotKnownYet,
+    ResourceFailure,
     Schema,
     Unknown,
+    attribute,
     is_known,
     prop,
 )
 from heatlite.resources.heat import instance_group, resource_group
 from heatlite.resources.heat.group import Batches, Group, in_order
 from heatlite.resources.nova.launch_configuration import NOT_YET_READ, read_model
-from heatlite.scheduler import Task
+from heatlite.scheduler import Task, wall_time
 
 _MIN, _MAX = "The fewest members.", "The most members."
 _DESIRED = "How many members to have now; by default the fewest. Signals then change the size."
-_COOLDOWN = "Seconds after scaling in which further signals are dropped."
+_COOLDOWN = "Seconds after its creation, and after scaling, in which signals are dropped."
 _NO_HEALTH = "nothing watches the members' health: use an alarm"
+_SIGNALS_KEPT = 10
 
 
 class ScalingGroup(Group):
     """The group remembers its members, and so its size, from one operation to the next. Numbers
     go on counting up, so that their order is that of the members' ages."""
+
+    #: Not stored, so that no crash can leave it set.
+    _is_scaling = False
 
     def validate(self) -> None:
         props = self.props
@@ -50,11 +59,63 @@ class ScalingGroup(Group):
 
     def handle_create(self) -> Task:
         yield from super().handle_create()
+        self._cool_down(None)
         self._keep(self.child.resource_names())
 
     def handle_update(self, before: Any, changed: set[str]) -> Task:
         yield from super().handle_update(before, changed)
         self._keep(self.child.resource_names())
+
+    def scale(self, new_size: Callable[[int], int], cooldown: float | None) -> Task:
+        """A policy's answer to a signal. Raises `InvalidValue` if the signal is dropped."""
+        signal, accepted = self.host.signal_id, self.recall("signals", [])
+        if signal in accepted[:-1]:
+            return
+        if self._is_scaling:
+            raise InvalidValue(f"the group {self.name!r} is being resized")
+        # One that a crash has made come again only finishes its work.
+        if signal not in accepted:
+            if (left := self.recall("cool_at", 0) - wall_time()) > 0:
+                raise InvalidValue(
+                    f"the group {self.name!r} is cooling down for another {math.ceil(left)} s"
+                )
+            before = self.member_names()
+            names = self._choose(new_size(len(before)))
+            if len(names) == len(before) and names == list(self.in_service()):
+                self.host.report(f"the size stays at {len(names)}")
+                return
+            self.host.report(f"scaling from {len(before)} to {len(names)}")
+        self._is_scaling = True
+        try:
+            if signal not in accepted:
+                # In one commit with the members.
+                self.host.data["signals"] = [*accepted, signal][-_SIGNALS_KEPT:]
+                self._keep(names)
+            yield from self._resize()
+            self._cool_down(cooldown)
+        finally:
+            self._is_scaling = False
+
+    def _resize(self) -> Task:
+        """Members that work are left alone. Failed ones are replaced, unless the group shrinks."""
+        definition, stored = self.child_definition(), self.child.stored_members()
+        members, failure = dict(definition.members), None
+        shrinks = len(stored) > len(members)
+        for name in members.keys() & stored.keys():
+            if stored[name].sound or (shrinks and stored[name].failed):
+                members[name] = Member(stored[name].type, untouched=True)
+        try:
+            yield from self.child.converge(dataclasses.replace(definition, members=members))
+        except ResourceFailure as error:
+            failure = error
+        yield from self.members_changed()
+        yield from self.child.clean_up()
+        if failure is not None:
+            raise failure
+
+    def _cool_down(self, seconds: float | None) -> None:
+        seconds = self.props.cooldown if seconds is None else seconds
+        self.remember("cool_at", wall_time() + (seconds or 0))
 
     def _keep(self, names: list[str]) -> None:
         self.remember("kept", {"names": names, "desired": self.props.desired})
@@ -113,30 +174,17 @@ class AutoScalingGroup(ScalingGroup):
         policy = self.props.rolling_updates
         return Batches(policy.max_batch_size, policy.pause_time, policy.min_in_service)
 
-    def attribute(self, name: str, *path: Any) -> Any:
-        if not name.startswith("resource."):
-            return super().attribute(name, *path)
-        self.member_names()  # raises if their number is not known
-        _, index, *rest = name.split(".", 2)
-        members = {str(at): member for at, member in enumerate(self.child.resource_names())}
-        if index not in members:
-            raise InvalidValue(f"the group {self.name!r} has no member {index!r}")
-        return self.inner(".".join(["resource", members[index], *rest]), *path)
-
-    def attribute_names(self) -> list[str]:
-        return ["current_size", "refs", "refs_map"]
-
     @attribute("current_size", "integer")
     def current_size(self) -> int:
         """How many members there are."""
-        return len(self.child.resource_names())
+        return len(self.built_names())
 
     @attribute("outputs", "map")
     def outputs(self, *path: Any) -> dict[str, Any]:
         """The attribute that is named next, for each member by its name."""
         if not path:
             raise InvalidValue("the name of a member's attribute must follow")
-        return {name: self.child.attribute(name, path) for name in self.child.resource_names()}
+        return {name: self.child.attribute(name, path) for name in self.built_names()}
 
     @attribute("outputs_list", "list")
     def outputs_list(self, *path: Any) -> list[Any]:
@@ -153,7 +201,20 @@ class AutoScalingGroup(ScalingGroup):
     @attribute("refs_map", "map")
     def refs_map(self, *ignored: Any) -> dict[str, Any]:
         """The members' references, by their names."""
-        return {name: self.child.reference(name) for name in self.child.resource_names()}
+        return {name: self.child.reference(name) for name in self.built_names()}
+
+    def attribute(self, name: str, *path: Any) -> Any:
+        if not name.startswith("resource."):
+            return super().attribute(name, *path)
+        self.member_names()  # raises if their number is not known
+        _, index, *rest = name.split(".", 2)
+        members = {str(at): member for at, member in enumerate(self.built_names())}
+        if index not in members:
+            raise InvalidValue(f"the group {self.name!r} has no member {index!r}")
+        return self.inner(".".join(["resource", members[index], *rest]), *path)
+
+    def attribute_names(self) -> list[str]:
+        return ["current_size", "refs", "refs_map"]
 
 
 class AwsAutoScalingGroup(ScalingGroup, instance_group.Instances):

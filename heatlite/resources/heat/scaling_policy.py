@@ -1,0 +1,134 @@
+"""What alarms trigger: the scaling policies of both dialects, and OS::Heat::HARestarter."""
+
+import math
+from collections.abc import Hashable, Iterable
+from fractions import Fraction
+from typing import Any
+
+from heatlite.plugin import InvalidValue, Resource, Schema, attribute, is_known, prop
+from heatlite.resources.heat.scaling_group import ScalingGroup
+from heatlite.scheduler import Task
+
+_GROUP = "An auto scaling group in the same stack."
+_KIND = "Whether the adjustment is a number of members, the new size, or a percentage."
+_AMOUNT = "The adjustment. A negative one shrinks the group."
+_STEP = "The fewest members that a percentage adds or removes."
+_COOLDOWN = "Seconds after this policy has scaled in which the group drops signals."
+
+
+class Trigger(Resource):
+    """Acts on the sibling that its property `target` names, when it is signalled."""
+
+    resumable = True
+
+    def act(self) -> Task:
+        raise NotImplementedError
+
+    def needs(self) -> Iterable[Hashable]:
+        return [self.props.target] if isinstance(self.props.target, str) else []
+
+    def foresee(self) -> Iterable[str]:
+        if self.host.signal_url("cfn") is None:
+            yield (
+                f"nothing serves the URL of {self.name!r}, so it is null and no alarm can call it: "
+                "use `heatlite signal`"
+            )
+
+    def handle_signal(self, details: Any) -> Task:
+        # An alarm also tells when it is over, or lacks data.
+        if isinstance(details, dict):
+            state = details.get("current", details.get("state", "alarm"))
+            if str(state).lower() != "alarm":
+                raise InvalidValue("the alarm's state is not 'alarm'")
+        yield from self.act()
+
+
+class AwsTrigger(Trigger):
+    def reference(self) -> Any:
+        """Alarms list it among their actions."""
+        return self.url() or self.name
+
+    @attribute("AlarmUrl", "string", predictable=True)
+    def url(self) -> str | None:
+        """A signed URL that triggers it; null if nothing serves that."""
+        return self.host.signal_url("cfn")
+
+
+class Policy(Trigger):
+    def validate(self) -> None:
+        props = self.props
+        if props.step is not None and is_known(props.step) and not self._is("percent"):
+            raise InvalidValue("a minimum step goes only with an adjustment in percent")
+
+    def act(self) -> Task:
+        group = self.host.sibling(self.props.target)
+        if not isinstance(group, ScalingGroup):
+            raise InvalidValue(f"{self.props.target!r} is not an auto scaling group in this stack")
+        yield from group.scale(self._new_size, self.props.cooldown)
+
+    def _new_size(self, size: int) -> int:
+        amount = Fraction(str(self.props.amount))
+        if self._is("exact"):
+            return math.trunc(amount)
+        if self._is("change") or not amount:
+            return size + math.trunc(amount)
+        step: int = max(math.floor(size * abs(amount) / 100), self.props.step or 0, 1)
+        return size + step if amount > 0 else size - step
+
+    def _is(self, kind: str) -> bool:
+        return bool(self.props.kind.lower().startswith(kind))
+
+
+class ScalingPolicy(Policy):
+    """Changes the size of an auto scaling group when it is signalled."""
+
+    class Properties(Schema):
+        target: str = prop(_GROUP, name="auto_scaling_group_id")
+        kind: str = prop(
+            _KIND,
+            name="adjustment_type",
+            choices=["change_in_capacity", "exact_capacity", "percent_change_in_capacity"],
+            update=True,
+        )
+        amount: float = prop(_AMOUNT, name="scaling_adjustment", update=True)
+        step: int | None = prop(_STEP, name="min_adjustment_step", default=None, min=0, update=True)
+        cooldown: float | None = prop(_COOLDOWN, default=None, update=True)
+
+    def handle_create(self) -> None:
+        self.physical_id = self.host.unique_id
+
+    @attribute("alarm_url", "string", predictable=True)
+    def alarm_url(self) -> str | None:
+        """A signed URL that triggers it; null if nothing serves that."""
+        return self.host.signal_url("cfn")
+
+    @attribute("signal_url", "string", predictable=True)
+    def signal_url(self) -> str | None:
+        """A URL that triggers it, given a token; null if nothing serves that."""
+        return self.host.signal_url("heat")
+
+
+class AwsScalingPolicy(Policy, AwsTrigger):
+    """Changes the size of an auto scaling group when it is signalled."""
+
+    class Properties(Schema):
+        target: str = prop(_GROUP, name="AutoScalingGroupName")
+        kind: str = prop(
+            _KIND,
+            name="AdjustmentType",
+            choices=["ChangeInCapacity", "ExactCapacity", "PercentChangeInCapacity"],
+            update=True,
+        )
+        amount: int = prop(_AMOUNT, name="ScalingAdjustment", update=True)
+        step: int | None = prop(_STEP, name="MinAdjustmentStep", default=None, min=0, update=True)
+        cooldown: int | None = prop(_COOLDOWN, name="Cooldown", default=None, update=True)
+
+
+class Restarter(AwsTrigger):
+    """When it is signalled, replaces a resource and all that depends on it."""
+
+    class Properties(Schema):
+        target: str = prop("A resource in the same stack.", name="InstanceId")
+
+    def act(self) -> Task:
+        return self.host.restart(self.props.target)
