@@ -31,7 +31,7 @@ def open_engine(arguments: Namespace, config: Config | None = None) -> Iterator[
         else:
             cloud = Cloud(lambda: load_credentials(arguments.os_cloud), config.settings("cloud"))
         store = opened.enter_context(contextlib.closing(Store(config.state_dir())))
-        signals = SimulatedSignals() if arguments.simulate else None
+        signals = SimulatedSignals(plays_guests=True) if arguments.simulate else None
         yield Engine(store, cloud, registry, limits, settings, signals)
 
 

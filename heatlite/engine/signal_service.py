@@ -6,8 +6,9 @@ from heatlite.store.records import Row, Stack
 class SignalService:
     """This one serves no URL, as is the case on the command line."""
 
-    #: Whether the engine itself sends what a successful guest would.
-    plays_guests = False
+    def __init__(self, plays_guests: bool = False) -> None:
+        #: Whether the engine itself sends what a successful guest would.
+        self.plays_guests = plays_guests
 
     def url(self, kind: str, root: Stack, row: Row) -> str | None:
         return None
@@ -15,9 +16,6 @@ class SignalService:
 
 class SimulatedSignals(SignalService):
     """Every kind counts as served, at an address that can never resolve."""
-
-    def __init__(self, plays_guests: bool = True) -> None:
-        self.plays_guests = plays_guests
 
     def url(self, kind: str, root: Stack, row: Row) -> str:
         return f"http://heatlite.invalid/{kind}/{root.name}/{row.id}"

@@ -37,7 +37,7 @@ class Lab:
 
     `types` and `constraints` are added to the installed ones. With `invent`, the images, flavors
     and networks that templates name come into being. Without `guests`, nobody sends the signals
-    that a template waits for; without `served`, there are no signal URLs either.
+    that a template waits for; without `served`, there are no signal URLs, nor by default guests.
     A stack is named "test" unless told otherwise.
     A template given as a map needs no version. Only what docs/plugins.rst lists is public.
     """
@@ -48,7 +48,7 @@ class Lab:
         constraints: Mapping[str, Constraint] | None = None,
         *,
         invent: bool = False,
-        guests: bool = True,
+        guests: bool | None = None,
         served: bool = True,
         project_id: str | None = None,
         timings: Timings | None = None,
@@ -64,7 +64,9 @@ class Lab:
             project_id=project_id,
         )
         registry = Registry(types, constraints, ApplianceSettings("cirros", "m1.tiny"))
-        signals = SimulatedSignals(guests) if served else SignalService()
+        signals = (SimulatedSignals if served else SignalService)(
+            served if guests is None else guests
+        )
         self._engine_arguments = (registry, limits, settings, signals)
         self._cloud_arguments = (cloud_settings, self.simulator.invent if invent else None)
         self._fuse = Fuse()

@@ -66,6 +66,11 @@ class ObjectsTest(ContractTest):
         statuses = [requests.request(*one, timeout=30).status_code for one in tries]
         self.assertEqual([201, 401, 401, 401, 401, 200], statuses)
 
+    def test_a_temporary_url_for_a_prefix_opens_only_names_that_begin_so(self):
+        url = self.swift.temporary_url(self.name, "in", "PUT", prefix=True)
+        urls = [url, url.replace("/in?", "/in.2?"), url.replace("/in?", "/out?")]
+        self.assertEqual([201, 201, 401], [requests.put(u, timeout=30).status_code for u in urls])
+
     def test_a_key_that_is_there_is_used_and_kept(self):
         self.swift.update(self.name, {"X-Container-Meta-Temp-URL-Key-2": "theirs"})
         url = self.swift.temporary_url(self.name, "x", "PUT")

@@ -41,7 +41,7 @@ _login = functools.cache(load_credentials)
 class RealLab(Lab):
     def __init__(self, cloud_name, **arguments):
         # The kit crashes between calls, so no request is ever still on its way.
-        arguments = {**arguments, "served": False}
+        arguments = {**arguments, "served": False, "guests": True}
         super().__init__(cloud_settings=CloudSettings(marker_patience=0), **arguments)
         self.clock, self.simulator = contextlib.nullcontext(), None
         self._fuse.joins_polls = True
