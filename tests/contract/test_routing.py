@@ -28,13 +28,17 @@ class RoutingTest(ContractTest):
         routes = {"routes": [{"destination": "10.75.0.0/24", "nexthop": "10.76.0.9"}]}
         self.refused(400, "not connected", self.act, router, "add_extraroutes", router=routes)
         self.act(router, add, subnet_id=subnet.id)
+        self.addCleanup(
+            neutron.put, f"/routers/{router.id}/{remove}", json={"subnet_id": subnet.id}
+        )
+        self.addCleanup(neutron.update_router, router.id, routes=[])
         (port,) = neutron.ports(device_id=router.id, fixed_ips=f"subnet_id={subnet.id}")
         self.assertEqual("10.76.0.1", port.fixed_ips[0]["ip_address"])
         self.assertIn("interface", port.device_owner)
         self.refused(400, "already has a port", self.act, router, add, subnet_id=subnet.id)
         self.refused(400, "overlaps", self.act, router, add, subnet_id=twin.id)
         self.refused(409, "already allocated", self.act, other, add, subnet_id=subnet.id)
-        self.refused(409, "still has ports", neutron.delete_router, router.id)
+        self.refused(409, port.id, neutron.delete_router, router.id)
         for _ in range(2):
             self.act(router, "add_extraroutes", router=routes)
         self.assertEqual(routes["routes"], neutron.get_router(router.id).routes)

@@ -5,7 +5,7 @@ from pathlib import Path
 import testtools
 
 from heatlite.plugin import Impact
-from heatlite.testing import Lab
+from heatlite.testing import Lab, check_lifecycle
 
 PROJECT = Path(__file__).parents[2]
 EXAMPLES = PROJECT / "examples"
@@ -79,7 +79,9 @@ class PluginGuideTest(testtools.TestCase):
             )
 
     def test_the_assertions_in_its_other_examples_hold(self):
-        with_rest, with_a_lab, with_tasks = self.blocks[2:]
+        with_rest, with_a_schema, with_a_lab, with_tasks = self.blocks[2:]
+        exec(with_a_schema, defined := {})
+        self.assertEqual({"rules": []}, check_lifecycle(defined["Policy"], {}, crashes=False))
         exec(with_a_lab, {})
         with Lab() as lab:
             exec(with_rest, defined := {})

@@ -30,7 +30,7 @@ class ExtraRouteSet(Resource):
 
     def needs(self) -> Iterable[Hashable]:
         """A next hop must be on one of the router's subnets."""
-        return ["router interfaces", ("gateway of", self.props.router)]
+        return ["router interfaces", "router gateways"]
 
     def claims(self) -> Iterable[str]:
         return map(self._claim, self._wanted())

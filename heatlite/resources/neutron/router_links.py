@@ -120,9 +120,7 @@ class RouterInterface(_Link):
             raise InvalidValue("give exactly one of subnet and port")
 
     def provides(self) -> Iterable[Hashable]:
-        yield "router interfaces"
-        for name, value in self.props.given().items():
-            yield f"interfaces of {name}", value
+        return ["router interfaces"]
 
     def claims(self) -> Iterable[str]:
         """A subnet has one gateway address, and a router one subnet in each range."""
@@ -200,9 +198,7 @@ class RouterGateway(_Link):
         return [("subnets of", self.props.network)]
 
     def provides(self) -> Iterable[Hashable]:
-        yield "router gateways"
-        yield "gateway to", self.props.network
-        yield "gateway of", self.props.router_id
+        return ["router gateways", ("gateway to", self.props.network)]
 
     def claims(self) -> Iterable[str]:
         return [f"the gateway of router {self.props.router_id}"]

@@ -68,8 +68,10 @@ def _set_gateway(world: World, router: Document, old: Document) -> None:
 
 
 def _release(world: World, router: Document) -> None:
-    if world.where("ports", "device_id", router["id"]):
-        raise Refusal(409, f"Router {router['id']} still has ports", "RouterInUse")
+    if ports := ", ".join(port["id"] for port in world.where("ports", "device_id", router["id"])):
+        raise Refusal(
+            409, f"Router {router['id']} has ports still attached: {ports}", "RouterInUse"
+        )
     free_addresses(world, router)
 
 
