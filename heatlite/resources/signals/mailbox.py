@@ -65,10 +65,14 @@ class Mailbox:
             raise NotFound(f"there is no container {self._container!r}", 404)
 
     def close(self) -> Task:
+        """Opened again, it is empty, and the earlier URLs are void."""
         if self.is_open:
             with contextlib.suppress(NotFound):
                 yield from self._objects.purge(self._container)
                 yield from patiently(lambda: self._objects.delete(self._container))
+            for key in ("mailbox_query", "mailbox_prefix_query"):
+                self._owner.host.secret_data.pop(key, None)
+            self._owner.forget(self.KEY)
 
     def retain(self) -> None:
         if self.is_open and (reading := self._objects.get(self._container)):
