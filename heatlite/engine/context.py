@@ -110,7 +110,7 @@ class Context:
     def guests(self, node: "Node") -> list[str]:
         return []
 
-    def restart(self, node: "Node") -> Task:
+    def restart(self, scope: "Scope", name: str) -> Task:
         raise HeatliteError("only a signal's handler may restart a resource")
 
     def outdated(self, node: "Node", definition: ChildDefinition) -> set[str]:

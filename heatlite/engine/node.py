@@ -234,10 +234,11 @@ class Node:
         return self.context.guests(self)
 
     def restart(self, reference: Any) -> Task:
-        node = self.scope.find(reference)
-        if node is None:
-            raise HeatliteError(f"{reference!r} is not a resource of this stack")
-        return self.context.restart(node)
+        # After a restart that did not end, the reference is that of a row which is leaving.
+        for row in self.context.tree.rows(self.scope.record):
+            if reference in (row.name, row.reference):
+                return self.context.restart(self.scope, row.name)
+        raise HeatliteError(f"{reference!r} is not a resource of this stack")
 
     def save(self) -> None:
         self.context.secrets.add(self.row.secret_data)

@@ -4,7 +4,7 @@ import functools
 
 from heatlite.engine import guards, rows, standing, targets
 from heatlite.engine.converge import Converge
-from heatlite.engine.node import Node
+from heatlite.engine.node import SIGNAL_ID, Node
 from heatlite.engine.observer import Observer
 from heatlite.engine.operation import Workshop
 from heatlite.engine.outputs import renewed_outputs
@@ -20,6 +20,8 @@ from heatlite.store.records import Command, Stack
 from heatlite.template.definition import Library
 from heatlite.template.values import same
 
+_RESTARTED_BY = "heatlite:restarted_by"
+
 
 class Reaction(Walk):
     """Handlers run side by side, and a failure stops only the member that it is in."""
@@ -31,6 +33,7 @@ class Reaction(Walk):
         self._handlers = 0
         self._groups: set[str] = set()
         self._failed_members: set[str] = set()
+        self._restarts: dict[str, Scope] = {}
         self._refreshing = green.semaphore()
 
     def __call__(self) -> None:
@@ -70,13 +73,30 @@ class Reaction(Walk):
             self._failed_members = {m for m in self._failed_members if not m.startswith(prefix)}
         return super().converge_child(node, definition)
 
-    def restart(self, node: Node) -> Task:
-        scope = node.scope
-        mark = prepare_restart(self.tree, node.path)
-        marked = {row.name for row in self.tree.rows(scope.record) if row.unhealthy == mark}
-        self._groups.add(scope.prefix)
-        yield from Converge(self, scope, untouched=scope.nodes.keys() - marked)()
-        self.commit()
+    def restart(self, scope: Scope, name: str) -> Task:
+        """One at a time in a stack, since two may share dependants."""
+        path = scope.prefix + name
+        if path in self._restarts:
+            raise Refused(f"{path} is being restarted")
+        self._restarts[path] = scope
+        try:
+            while next(p for p, other in self._restarts.items() if other is scope) != path:
+                yield
+            yield from self._restart(scope, path)
+        finally:
+            del self._restarts[path]
+            vars(scope).pop("stored", None)
+
+    def _restart(self, scope: Scope, path: str) -> Task:
+        # The new row bears the signal's id, so that a crash before the answer restarts nothing.
+        if self.tree.find(path).data.get(_RESTARTED_BY) != SIGNAL_ID.get():
+            mark = prepare_restart(self.tree, path)
+            marked = {row.name for row in self.tree.rows(scope.record) if row.unhealthy == mark}
+            self._groups.add(scope.prefix)
+            yield from Converge(self, scope, untouched=scope.nodes.keys() - marked)()
+            (row := self.tree.find(path)).data[_RESTARTED_BY] = SIGNAL_ID.get()
+            self.tree.save(row)
+            self.commit()
         yield from rows.clean_up(self, Scope(self, scope.record, scope.owner))
 
     def _react(self, addressee: Node, signal: Command) -> Task:
