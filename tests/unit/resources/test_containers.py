@@ -1,0 +1,167 @@
+from unittest import mock
+
+from heatlite.plugin import Marker
+from heatlite.scheduler import TaskRunner, sleep
+from tests.unit.resources.heat_base import HeatTypeTest, attr, resource, template
+
+BROKEN = resource("Test::Thing", fail=True)
+
+
+def box(**properties):
+    return resource("OS::Swift::Container", **{"name": "box", **properties})
+
+
+def meta(**items):
+    return {"X-Container-Meta": items}
+
+
+class ContainerTest(HeatTypeTest):
+    def setUp(self):
+        super().setUp()
+        self.swift = self.lab.cloud.objects
+
+    def headers(self, name="box"):
+        return self.lab.simulator.inventory()["containers"][name]["headers"]
+
+    def make_theirs(self):
+        self.lab.cloud.rest("object-store").request(
+            "PUT", "/box", headers={"X-Container-Meta-Owner": "them"}
+        )
+
+    def assert_theirs_is_untouched(self):
+        self.assertFalse(self.lab.delete().failed)
+        self.assertEqual({"x-container-meta-owner": "them"}, self.headers())
+
+    def test_a_name_that_is_taken_is_refused(self):
+        self.make_theirs()
+        reason = self.failure(template({"c": box(PurgeOnDelete=True, **meta(a=1))}))
+        self.assertIn("there is already a container named 'box'", reason)
+        self.assert_theirs_is_untouched()
+
+    def test_a_name_that_is_taken_after_the_look_is_refused(self):
+        self.make_theirs()
+        self.lab.simulator.inject("object-store", "HEAD", status=404, count=1)
+        self.assertIn("already a container", self.failure(template({"c": box(**meta(a=1))})))
+        self.assert_theirs_is_untouched()
+
+    def test_another_container_that_took_the_name_since_is_left_alone(self):
+        self.apply(template({"c": box(PurgeOnDelete=True)}))
+        self.swift.delete("box")
+        self.make_theirs()
+        self.assertTrue(self.lab.engine.drift("test")[0].deleted)
+        self.assertIn("another one", self.failure(template({"c": box(**meta(a=1))})))
+        self.assert_theirs_is_untouched()
+
+    def test_two_resources_cannot_share_a_name(self):
+        document = template({"c": box(), "d": {**box(), "depends_on": "c"}})
+        self.assertIn("already a container", self.failure(document))
+
+    def test_a_lost_reply_does_not_make_it_look_like_anothers(self):
+        self.lab.simulator.inject("object-store", "PUT", drop="after", count=1)
+        self.apply(template({"c": box()}))
+        self.lab.delete()
+        self.assertEqual({}, self.lab.leaks())
+
+    def test_a_request_that_lands_late_is_no_twin_to_delete(self):
+        self.lab.simulator.inject("object-store", "PUT", lands_after=600, count=1)
+        self.apply(template({"c": box()}))
+        TaskRunner(sleep, 700)()
+        self.apply(template({"c": box(**meta(a=1))}))
+        self.assertEqual("1", self.headers()["x-container-meta-a"])
+
+    def test_a_successor_of_the_same_name_gets_the_objects_and_not_the_headers(self):
+        self.apply(template({"old": box(PurgeOnDelete=True, **meta(a=1))}))
+        self.swift.write("box", "x", b"data")
+        self.apply(template({"new": box(PurgeOnDelete=True, **meta(b=2))}))
+        self.assertEqual(b"data", self.swift.read("box", "x")[0])
+        self.assertEqual(["x-container-meta-b"], [h for h in self.headers() if "heatlite" not in h])
+        self.lab.delete()
+        self.assertEqual({}, self.lab.leaks())
+
+    def test_a_rollback_takes_it_back_from_a_successor_even_if_it_was_adopted(self):
+        self.apply(template({"old": box(**meta(a=1))}))
+        saved = {}
+        self.lab.engine.abandon("test", saved.update)
+        self.lab.engine.adopt("test", saved)
+        self.swift.write("box", "x", b"data")
+        new = {"new": box(PurgeOnDelete=True, **meta(b=2)), "z": {**BROKEN, "depends_on": "new"}}
+        stack = self.lab.apply(template(new), rollback=True)
+        self.assertEqual("ROLLBACK_COMPLETE", stack.record.state)
+        self.assertEqual(b"data", self.swift.read("box", "x")[0])
+        self.assertEqual(["x-container-meta-a"], [h for h in self.headers() if "heatlite" not in h])
+
+    def test_objects_stop_a_delete_and_are_counted(self):
+        self.apply(template({"c": box()}))
+        for name in "xy":
+            self.swift.write("box", name, b"")
+        self.assertIn("container 'box' still holds 2 objects", self.lab.delete().record.reason)
+        self.assertEqual(2, len(self.swift.listing("box")))
+        TaskRunner(self.swift.purge, "box")()
+        self.assertFalse(self.lab.delete().failed)
+        self.assertEqual({}, self.lab.leaks())
+
+    def test_a_purge_covers_every_page_and_version_and_no_other_container(self):
+        self.apply(template({"c": box()}))
+        self.apply(template({"c": box(PurgeOnDelete=True)}))
+        self.swift.create("other", Marker.new("other", "c"))
+        self.swift.write("other", "x", b"")
+        self.swift.keep_versions("box")
+        for name in ("a", "a", "a", "b/c", "../other/x"):
+            self.swift.write("box", name, b"")
+        self.lab.simulator.knobs.page_size = 2
+        self.lab.delete()
+        self.assertEqual({"containers": ["other"], "objects": ["other/x"]}, self.lab.leaks())
+
+    def test_an_update_removes_only_its_own_headers_and_none_of_the_account(self):
+        self.apply(template({"c": box(**meta(a=1), **{"X-Account-Meta": {"k": True}})}))
+        self.swift.update("box", {"X-Container-Meta-Theirs": "x"})
+        shown = self.outputs({"c": box()}, head=attr("c", "HeadContainer"))["head"]
+        self.assertEqual(["x-container-meta-theirs"], [name for name in shown if "-meta-" in name])
+        self.assertEqual("True", self.swift.account()["x-account-meta-k"])
+
+    def test_a_retained_container_loses_its_marker(self):
+        self.apply(template({"c": {**box(), "deletion_policy": "Retain"}}))
+        self.lab.delete()
+        self.assertEqual({}, self.headers())
+
+    def test_drift_does_not_show_a_key(self):
+        self.apply(template({"c": box(**meta(Temp_URL_Key="first"))}))
+        self.swift.update("box", {"X-Container-Meta-Temp-URL-Key": "second"})
+        (drift,) = self.lab.engine.drift("test")
+        self.assertNotIn("second", str(drift))
+
+    def test_what_would_not_stay_text_is_refused_with_its_line(self):
+        for properties, cause in (
+            ({"name": "a/b"}, "cannot be the name of a container"),
+            ({"name": ".."}, "cannot be the name of a container"),
+            (meta(a="1\r\nX-Container-Read: .r:*"), "one line of text"),
+            (meta(a=[1]), "one line of text"),
+            (meta(**{"a b": 1}), "name of an HTTP header"),
+            ({"X-Container-Read": "a\nb"}, "one line of text"),
+        ):
+            refusal = self.refusal(template({"c": box(**properties)}))
+            self.assertRegex(refusal, rf"template.yaml:\d+.*{cause}")
+        self.assertEqual([], self.changing_calls())
+
+    def test_its_urls_lead_to_it(self):
+        names = ("RootURL", "WebsiteURL", "DomainName")
+        found = self.outputs({"c": box(name="a b")}, **{name: attr("c", name) for name in names})
+        root = f"http://simulator.invalid/swift/v1/AUTH_{self.lab.simulator.project_id}"
+        self.assertEqual([root, f"{root}/a%20b", "simulator.invalid"], [found[n] for n in names])
+
+    def test_a_buckets_properties_become_headers(self):
+        bucket = resource(
+            "AWS::S3::Bucket",
+            AccessControl="AuthenticatedRead",
+            Tags=[{"Key": "k", "Value": "v"}],
+            WebsiteConfiguration={"IndexDocument": "i", "ErrorDocument": "e"},
+        )
+        self.apply(template({"b": bucket}))
+        expected = {
+            "x-container-read": f"{self.lab.simulator.project_id}:*",
+            "x-container-meta-s3-tag-k": "v",
+            "x-container-meta-web-index": "i",
+            "x-container-meta-web-error": "e",
+            f"x-container-meta-heatlite-{self.lab.resources()['b'].id}": mock.ANY,
+        }
+        self.assertEqual(expected, self.headers(self.ids()["b"]))

@@ -1,0 +1,138 @@
+from tests.unit.resources.heat_base import HeatTypeTest, resource, template
+
+BROKEN = resource("Test::Thing", fail=True)
+READER, MEMBER = ({"role": role, "project": "demo"} for role in ("reader", "member"))
+
+
+def keystone(kind, **properties):
+    return resource(f"OS::Keystone::{kind}", **properties)
+
+
+def assignment(*roles, user="demo"):
+    return keystone("UserRoleAssignment", user=user, roles=list(roles))
+
+
+class KeystoneTest(HeatTypeTest):
+    def setUp(self):
+        super().setUp()
+        self.sim, self.identities = self.lab.simulator, self.lab.cloud.identities
+
+    def held(self, kind):
+        return self.sim.inventory()[kind]
+
+    def names(self, kind):
+        return {one["name"]: one["id"] for one in self.held(kind).values()}
+
+    def roles(self):
+        ids = [path.rpartition("/")[2] for path in self.held("grants")]
+        return sorted(self.identities.roles.show(one)["name"] for one in ids)
+
+    def test_a_name_that_is_taken_fails_at_once_and_its_owner_stays(self):
+        theirs = self.identities.projects.create({"name": "x"})
+        self.assertIn("Duplicate", self.failure(template({"p": keystone("Project", name="x")})))
+        self.assertLess(self.now, 1)
+        self.lab.delete()
+        self.assertEqual({"x": theirs["id"]}, self.names("projects"))
+
+    def test_a_replacement_keeps_the_name_and_a_rollback_gives_it_back(self):
+        self.apply(template({"p": keystone("Project", name="x")}))
+        original = self.names("projects")
+        moved = {"p": keystone("Project", name="x", parent="demo")}
+        self.lab.apply(template({**moved, "z": {**BROKEN, "depends_on": "p"}}), rollback=True)
+        self.assertEqual(original, self.names("projects"))
+        self.apply(template(moved))
+        self.assertEqual({"x": self.ids()["p"]}, self.names("projects"))
+        self.assertNotEqual(original, self.names("projects"))
+
+    def test_a_retained_object_is_not_renamed_for_a_successor(self):
+        self.apply(template({"a": {**keystone("User", name="x"), "deletion_policy": "Retain"}}))
+        self.assertIn("is retained", self.failure(template({"b": keystone("User", name="x")})))
+        self.assertEqual(["x"], list(self.names("users")))
+
+    def test_two_may_swap_names(self):
+        self.apply(template({"a": keystone("Role", name="x"), "b": keystone("Role", name="y")}))
+        ids = self.ids()
+        self.apply(template({"a": keystone("Role", name="y"), "b": keystone("Role", name="x")}))
+        self.assertEqual({"y": ids["a"], "x": ids["b"]}, self.names("roles"))
+
+    def test_a_role_that_was_assigned_before_stays(self):
+        self.apply(template({"a": assignment(READER)}), name="earlier")
+        self.apply(template({"a": assignment(READER, MEMBER)}))
+        self.assertEqual(["member", "reader"], self.roles())
+        self.lab.delete()
+        self.assertEqual(["reader"], self.roles())
+
+    def test_a_refused_grant_is_not_revoked_once_another_has_made_it(self):
+        self.sim.inject("identity", "PUT", status=403, count=1)
+        self.failure(template({"a": assignment(READER)}))
+        self.apply(template({"a": assignment(READER)}), name="other")
+        self.lab.delete()
+        self.assertEqual(["reader"], self.roles())
+
+    def test_an_update_touches_only_the_roles_that_differ(self):
+        self.apply(template({"a": assignment(READER, MEMBER)}))
+        self.sim.calls.clear()
+        self.apply(template({"a": assignment({**READER, "project": self.sim.project_id})}))
+        self.assertEqual(
+            ["DELETE"], [c.method for c in self.changing_calls() if c.method != "HEAD"]
+        )
+        self.assertEqual(["reader"], self.roles())
+
+    def test_a_role_survives_a_move_between_resources(self):
+        user, own = keystone("User"), {"get_resource": "u"}
+        for resources in (
+            {"u": user, "a": assignment(READER, user=own)},
+            {"u": user, "b": assignment(READER, user=own)},
+            {"u": keystone("User", roles=[READER])},
+            {"u": user, "a": assignment(READER, user=own)},
+        ):
+            self.apply(template(resources))
+            self.assertEqual(["reader"], self.roles())
+        self.apply(template({"u": user}))
+        self.assertEqual([], self.roles())
+
+    def test_an_adopted_assignment_still_knows_what_it_granted(self):
+        self.apply(template({"a": assignment(READER)}))
+        saved = {}
+        self.lab.engine.abandon("test", saved.update)
+        self.assertEqual(["reader"], self.roles())
+        self.lab.engine.adopt("test", saved)
+        self.lab.delete()
+        self.assertEqual([], self.roles())
+
+    def test_a_lost_membership_is_drift_and_is_repaired(self):
+        self.sim.invent("group", "staff")
+        document = template({"u": keystone("User", groups=["staff"])})
+        self.apply(document)
+        (path,) = self.held("grants")
+        self.sim.remove("grants", path)
+        self.assertEqual(["groups"], list(self.lab.engine.drift("test")[0].properties))
+        self.apply(document, repair=True)
+        self.assertEqual([path], list(self.held("grants")))
+
+    def test_a_password_is_sent_and_never_shown(self):
+        self.apply(template({"u": keystone("User", password="first-secret")}))
+        document = template({"u": keystone("User", password="second-secret")})
+        plan = self.lab.plan(document)
+        self.apply(document)
+        self.assertEqual("second-secret", self.held("users")[self.ids()["u"]]["password"])
+        stored = [path.read_bytes() for path in self.lab.folder.glob("heatlite.db*")]
+        self.assertNotIn("-secret", repr([plan, self.lab.events()]))
+        self.assertNotIn(b"-secret", b"".join(stored))
+
+    def test_a_name_in_several_domains_needs_its_domain_on_any_page(self):
+        self.sim.add("domain", "other")
+        other = self.sim.add("user", "demo{other}")
+        self.sim.knobs.page_size = 1
+        self.assertIn("several users", self.refusal(template({"a": assignment(READER)})))
+        self.apply(template({"a": assignment(READER, user="demo{other}")}))
+        self.assertIn(other["id"], *self.held("grants"))
+
+    def test_faulty_roles_are_refused_before_anything_is_made(self):
+        for role, cause in (
+            ({"role": "reader"}, "either a project or a domain"),
+            ({**READER, "domain": "default"}, "either a project or a domain"),
+            ({**READER, "role": "../none"}, "there is no role '../none'"),
+        ):
+            self.assertIn(cause, self.refusal(template({"g": keystone("Group", roles=[role])})))
+        self.assertEqual([], self.changing_calls())
