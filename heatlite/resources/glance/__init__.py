@@ -1,0 +1,1 @@
+"""Types that live in Glance."""
