@@ -20,6 +20,13 @@ def served(application):
             server.kill()
 
 
+def small_file(environ, start_response):
+    """An application that gives the same bytes at every path but /missing."""
+    status = "404 Not Found" if environ["PATH_INFO"] == "/missing" else "200 OK"
+    start_response(status, [("Content-Length", "4096")])
+    return [bytes(4096)]
+
+
 class _Silence:
     def write(self, text):
         pass

@@ -10,6 +10,7 @@ import testtools
 from heatlite.testing import check_lifecycle
 from tests.lives import rows
 from tests.lives.real_lab import RealLab
+from tests.loopback import served, small_file
 
 LIVES = {
     f"{module.name}_{name}": life
@@ -20,14 +21,16 @@ LIVES = {
 
 class LifeTest(testtools.TestCase):
     def live(self, life):
-        arguments = dict(life.arguments)
+        arguments, properties = dict(life.arguments), dict(life.properties)
         if cloud := os.environ.get("HEATLITE_TEST_CLOUD"):
             if life.simulator_only:
                 self.skipTest(life.simulator_only)
             if life.admin and not (cloud := os.environ.get("HEATLITE_TEST_ADMIN_CLOUD")):
                 self.skipTest("it needs HEATLITE_TEST_ADMIN_CLOUD")
             arguments["lab"] = functools.partial(RealLab, cloud)
-        found = check_lifecycle(life.type, life.properties, **arguments)
+            if life.served:
+                properties[life.served] = self.enterContext(served(small_file))
+        found = check_lifecycle(life.type, properties, **arguments)
         self.assertEqual(life.attributes, {name: found[name] for name in life.attributes})
 
 
