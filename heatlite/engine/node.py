@@ -189,10 +189,6 @@ class Node:
         return self.row.kept_in_cloud
 
     @property
-    def is_kept(self) -> bool:
-        return self.row.kept_in_cloud
-
-    @property
     def physical_id(self) -> str | None:
         return self.row.physical_id
 

@@ -44,7 +44,9 @@ def prepare_renewal(tree: Tree, registry: Registry) -> None:
 
 
 def undo_renewal(tree: Tree) -> None:
+    """For a rollback: the mark passes from the originals to their successors."""
+    marked = {(row.stack_id, row.name) for row in tree.all_rows() if row.unhealthy == _RENEWED}
     for row in tree.all_rows():
-        if row.unhealthy == _RENEWED:
-            row.unhealthy = None
+        if (row.stack_id, row.name) in marked:
+            row.unhealthy = None if row.unhealthy == _RENEWED else _RENEWED
             tree.save(row)

@@ -183,7 +183,12 @@ class Scope:
             return self.nodes[name]
         if isinstance(reference, Unknown):
             raise NotKnownYet
-        return next((n for n in self.nodes.values() if n.row.reference == reference), None)
+        for node in self.nodes.values():
+            # A plan stores no reference for an object that it would take over.
+            is_taken = node.row.physical_id is not None and not node.row.created
+            if reference == (node.reference() if is_taken else node.row.reference):
+                return node
+        return None
 
     def as_built(self, row: Row) -> Resource:
         return Node(self, row.name, row).resource

@@ -187,10 +187,6 @@ class Host(Protocol):
     def retained(self) -> bool:
         """Whether its object must stay in the cloud when the resource goes."""
 
-    @property
-    def is_kept(self) -> bool:
-        """Whether its object is to outlive it, as with the deletion policy Retain."""
-
     physical_id: str | None
 
     @property

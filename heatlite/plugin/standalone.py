@@ -33,7 +33,6 @@ class MemoryHost:
     time_left: float = math.inf
     created: bool = False
     retained: bool = False
-    is_kept: bool = False
     physical_id: str | None = None
     data: dict[str, Any] = field(default_factory=dict)
     secret_data: dict[str, Any] = field(default_factory=dict)

@@ -59,7 +59,7 @@ class UniquelyNamed(KeystoneResource):
         if not (self.physical_id and self.objects.get(self.physical_id)):
             return
         if any(key.startswith(f"{self.objects.noun} ") for key in contested):
-            if self.host.is_kept:
+            if self.host.retained:
                 what = f"{self.objects.noun} {self.props.name!r}"
                 raise CloudError(f"the {what} is retained: give its successor another name")
             yield from self.put({"name": self.physical_name})

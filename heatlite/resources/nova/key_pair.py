@@ -67,7 +67,7 @@ class KeyPair(Resource):
         return [f"key pair {self.props.name!r} of {self.props.user or 'this user'}"]
 
     def handle_release(self, contested: set[str]) -> None:
-        if self.physical_id and self.host.is_kept and self._is_own(self.physical_id):
+        if self.physical_id and self.host.retained and self._is_own(self.physical_id):
             raise Conflict(
                 f"the key pair {self.physical_id!r} is retained: give its successor another name"
             )

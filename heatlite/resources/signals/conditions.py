@@ -4,7 +4,7 @@ import json
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, ClassVar
 
-from heatlite.plugin import InvalidValue, Resource, Schema, Wait, attribute, prop
+from heatlite.plugin import CloudError, InvalidValue, Resource, Schema, Wait, attribute, prop
 from heatlite.resources.signals.handle import SWIFT, Handle
 from heatlite.resources.signals.handles import AwsWaitConditionHandle, SwiftSignalHandle
 from heatlite.scheduler import Task
@@ -48,6 +48,10 @@ class Condition(Resource):
     def handle_update(self, before: Any, changed: set[str]) -> Task:
         return self.handle_create()
 
+    def is_healthy(self) -> bool:
+        """After a failed update it can simply wait once more."""
+        return self.host.created
+
     def handle_signal(self, details: Any) -> None:
         """It is meant for the handle."""
         handle = self._handle()
@@ -76,10 +80,17 @@ class Condition(Resource):
 
     def _missing(self) -> str | None:
         handle = self._handle()
-        handle.collect()
+        try:
+            handle.collect()
+        except CloudError as error:
+            # An outage of Swift must not end a wait that has hours left.
+            if not error.transient:
+                raise
         tally = handle.tally
-        if failures := tally.take_failures(self.host.unique_id):
+        attempt = self.recall("attempt", 0)
+        if failures := tally.take_failures(f"{self.host.unique_id}.{attempt}"):
             handle.host.save()
+            self.remember("attempt", attempt + 1)
             reasons = (f"{one['id']}: {one['reason'] or 'no reason given'}" for one in failures)
             raise InvalidValue(f"a signal reported failure ({'; '.join(reasons)})")
         if not (lacking := tally.lacking(self.props.count)):

@@ -31,7 +31,7 @@ class Listener(Resource):
         def missing():
             return "a word" if len(self.heard()) < self.props.count else None
 
-        yield from self.host.wait(Wait(missing, 600, guest=lambda: [(self, "simulated")]))
+        yield from self.host.wait(Wait(missing, 90, guest=lambda: [(self, "simulated")]))
 
     def handle_signal(self, details):
         if not isinstance(details, str):
@@ -125,11 +125,11 @@ class WaitingTest(SignalCase):
     def test_the_owner_reads_a_signal_and_wakes_who_waits(self):
         began = now()
         with meanwhile(lambda: self.lab.apply(WAITING)) as applied:
-            green.pause(101)
+            green.pause(21)
             self.assertEqual("waiting for a word", self.lab.resources()["ear"].reason)
             self.lab.signal("ear", "hello")
         self.assertEqual({"heard": ["hello"]}, applied[0].outputs)
-        self.assertLess(now() - began, 102)
+        self.assertLess(now() - began, 22)
         self.assertEqual([], self.pending())
 
     def test_the_sender_learns_what_did_not_count(self):
@@ -147,7 +147,7 @@ class WaitingTest(SignalCase):
         reason = self.lab.apply(WAITING, timeout_minutes=1).record.reason
         self.assertIn("waiting for ear (for a word)", reason)
         reason = self.lab.apply(WAITING).record.reason
-        self.assertIn("timed out after 600 s, waiting for a word", reason)
+        self.assertIn("timed out after 90 s, waiting for a word", reason)
 
     def test_a_signal_to_an_interrupted_stack_is_there_when_it_continues(self):
         self.assertTrue(self.lab.crash(3, lambda: self.lab.apply(WAITING)))
@@ -190,7 +190,7 @@ class ReactingTest(SignalCase):
 
     def test_a_failed_member_stops_no_sibling(self):
         self.lab.apply(GROWING)
-        members = [["Slow", {"fail": True, "seconds": 0}], ["Slow", {"seconds": 400}]]
+        members = [["Slow", {"fail": True, "seconds": 0}], ["Slow", {"seconds": 300}]]
         error = self.assertRaises(HeatliteError, self.lab.signal, "grow", members)
         self.assertNotIsInstance(error, Refused | ResourceFailure)
         self.assertIn("broken", str(error))
