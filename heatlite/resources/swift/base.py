@@ -42,8 +42,6 @@ class SwiftContainer(Resource):
     service = "object-store"
     resumable = True
     loss = Impact.ERASES
-    #: How to get rid of one that is not empty.
-    remedy = "delete them first"
 
     def headers(self) -> dict[str, Headers]:
         """By the property that asks for them. An empty one must be absent."""
@@ -97,7 +95,7 @@ class SwiftContainer(Resource):
             yield from objects.purge(name)
         elif held := objects.listing(name):
             count = "an object" if len(held) == 1 else f"{len(held)} objects"
-            raise Conflict(f"container {name!r} still holds {count}: {self.remedy}")
+            raise Conflict(f"container {name!r} still holds {count}: empty it, and try again")
         # Swift takes a moment to see that it is empty.
         yield from patiently(lambda: objects.delete(name))
 

@@ -9,8 +9,6 @@ from heatlite.resources.swift.base import Headers, SwiftContainer, header
 class Container(SwiftContainer):
     """A container of objects. Its reference is its name."""
 
-    remedy = "delete them first, or apply the template with PurgeOnDelete"
-
     class Properties(Schema):
         name: str | None = prop("Its name. Without one, a name is generated.", default=None)
         read: str | None = prop(
