@@ -111,9 +111,8 @@ class Simulator:
         }
 
     def invent(self, noun: str, name: str, region: str | None = None) -> bool:
-        """See that there is an "image", "flavor", "key pair", "volume type", "volume",
-        "volume snapshot", "network", "subnet", "port", "security group", "router" or "QoS policy"
-        of that name. False for any other noun."""
+        """See that there is an "image", "key pair", "network", "project" or the like of that name.
+        False for a noun that `seed.MAKERS` lacks."""
         with self._present(self._other_regions().get(region or "")) as world:
             return seed.invent(world, noun, name)
 
