@@ -88,6 +88,8 @@ class Api:
     #: The status of the list of versions, and the version's id in that list.
     discovery: tuple[int, str] = (200, "")
     lowest_microversion: str = ""
+    #: Its type in the catalog, where clouds give an alias of the official one.
+    catalogued_as: str = ""
     #: What follows the version in the catalog, with `{project}` for the project's id.
     endpoint_suffix: str = ""
     #: Whether bodies are any bytes, and a path's last slash counts.

@@ -111,4 +111,5 @@ def _entry(world: World, request: Request, api: Api) -> Document:
         for region, there in urls.items()
         for interface in ("public", "internal")
     ]
-    return {"id": api.name, "name": api.name, "type": api.service, "endpoints": endpoints}
+    service = api.catalogued_as or api.service
+    return {"id": api.name, "name": api.name, "type": service, "endpoints": endpoints}

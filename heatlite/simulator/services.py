@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import parse_qs
 
-from heatlite.simulator import balancer, compute, identity, image, network, swift, volume
+from heatlite.simulator import alarm, balancer, compute, identity, image, network, swift, volume
 from heatlite.simulator.api import Api, Refusal, Reply, Request
 from heatlite.simulator.world import Document, OverQuota, World, step
 
-_MODULES = (identity, image, compute, volume, network, swift, balancer)
+_MODULES = (identity, image, compute, volume, network, swift, balancer, alarm)
 APIS: dict[str, Api] = {module.API.service: module.API for module in _MODULES}
 identity.CATALOG.extend(APIS.values())
 _REGION = re.compile("/regions/([0-9a-f]{32})")

@@ -15,6 +15,7 @@ _KEEPS_OBJECTS = "Swift can make the change in place, and a replacement would lo
 _SAME_DOMAIN = "Keystone moves nothing to another domain"
 #: What differs from Heat on purpose, as "type: where: what", and why.
 DEPARTURES = {
+    "OS::Octavia::Pool: attributes.listeners: type": "it is a list, under Heat too",
     "AWS::S3::Bucket: properties.AccessControl: update": _KEEPS_OBJECTS,
     "AWS::S3::Bucket: properties.Tags: update": _KEEPS_OBJECTS,
     "AWS::S3::Bucket: properties.WebsiteConfiguration: update": _KEEPS_OBJECTS,
@@ -65,7 +66,7 @@ def _of_property(path, ours, theirs, top=False):
     pairs = {
         "type": (ours.kind, theirs["type"]),
         "required": (ours.required, theirs["required"]),
-        "default": (ours.default, theirs.get("default")),
+        "default": (ours.default, _default(theirs)),
     }
     if top:
         pairs["update"] = (ours.update, theirs["update_allowed"])
@@ -78,6 +79,13 @@ def _of_property(path, ours, theirs, top=False):
         yield f"{path}.*: missing"
     else:
         yield from _of_property(f"{path}.*", ours.items, inner["*"])
+
+
+def _default(theirs):
+    """Heat spells some booleans as text."""
+    default = theirs.get("default")
+    is_text = theirs["type"] == "boolean" and isinstance(default, str)
+    return json.loads(default.lower()) if is_text else default
 
 
 class SchemaTest(testtools.TestCase):

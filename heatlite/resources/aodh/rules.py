@@ -1,0 +1,154 @@
+"""Alarms on Gnocchi's metrics, on Prometheus, on events and on a pool's members."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from heatlite.plugin import InvalidValue, Schema, prop
+from heatlite.resources.aodh.base import BaseAlarm, Common
+from heatlite.resources.octavia.api import Pools
+
+_OPERATORS = ("le", "ge", "eq", "lt", "gt", "ne")
+
+
+class Filter(Schema):
+    field: str | None = prop("What to test.", default=None)
+    op: str | None = prop("How to compare.", default=None, choices=_OPERATORS)
+    value: str | None = prop("What to compare with.", default=None)
+    type: str = prop(
+        "The type of the value.",
+        default="string",
+        choices=("integer", "float", "string", "boolean", "datetime"),
+    )
+
+
+class _Compared(Common):
+    threshold: float = prop("The number to compare with.", update=True)
+    comparison_operator: str | None = prop(
+        "How to compare.", default=None, choices=_OPERATORS, update=True
+    )
+
+
+class Repeated(_Compared):
+    evaluation_periods: int | None = prop("Periods that must all agree.", default=None, update=True)
+
+
+class _Aggregated(Repeated):
+    aggregation_method: str | None = prop(
+        "What to compute, such as mean or rate:mean.", default=None, update=True
+    )
+    granularity: int | None = prop("Seconds in each period.", default=None, update=True)
+
+
+class _OfResources(_Aggregated):
+    metric: str = prop("The name of the metric.", update=True)
+    resource_type: str = prop("Gnocchi's type of resource, such as instance.", update=True)
+
+
+class _GnocchiAlarm(BaseAlarm):
+    def foresee(self) -> Iterator[str]:
+        if self.props.aggregation_method is None:
+            raise InvalidValue("Aodh needs an 'aggregation_method', such as mean")
+        return super().foresee()
+
+
+class GnocchiResourcesAlarm(_GnocchiAlarm):
+    """An alarm on a metric of one resource."""
+
+    kind = "gnocchi_resources_threshold"
+
+    class Properties(_OfResources):
+        resource_id: str = prop("The id of the resource.", update=True)
+
+
+class GnocchiAggregationByMetricsAlarm(_GnocchiAlarm):
+    """An alarm on several metrics together."""
+
+    kind = "gnocchi_aggregation_by_metrics_threshold"
+
+    class Properties(_Aggregated):
+        metrics: list[Any] = prop("The ids of the metrics.", update=True)
+
+
+class GnocchiAggregationByResourcesAlarm(_GnocchiAlarm):
+    """An alarm on a metric of all the resources that match a query."""
+
+    kind = "gnocchi_aggregation_by_resources_threshold"
+
+    class Properties(_OfResources):
+        query: str = prop("Gnocchi's search for the resources, in JSON.", update=True)
+
+    def foresee(self) -> Iterator[str]:
+        yield from super().foresee()
+        try:
+            if isinstance(self.props.query, str):
+                json.loads(self.props.query)
+        except ValueError as error:
+            raise InvalidValue(f"'query' is not JSON: {error}") from None
+
+    def agrees(self, name: str, sent: Any, actual: Any) -> bool:
+        if name != "query":
+            return super().agrees(name, sent, actual)
+        # Aodh confines the query to the project, and again when a client sends it back.
+        wanted, found = json.loads(sent), json.loads(actual)
+        while found != wanted:
+            terms = found.get("and") if isinstance(found, dict) else None
+            if not terms or len(terms) != 2 or "created_by_project_id" not in str(terms[0]):
+                return False
+            found = terms[1]
+        return True
+
+
+class PrometheusAlarm(BaseAlarm):
+    """An alarm on the result of a Prometheus query."""
+
+    kind = "prometheus"
+
+    class Properties(_Compared):
+        query: str = prop("The query, in PromQL.", update=True)
+
+
+class EventAlarm(BaseAlarm):
+    """An alarm on the cloud's notifications."""
+
+    kind = "event"
+
+    class Properties(Common):
+        event_type: str = prop(
+            "The events to watch, with * for any text.", default="*", update=True
+        )
+        query: list[Filter] | None = prop("Which of them count.", default=None, update=True)
+
+
+class _Combination(Schema):
+    operator: str = prop("How to combine the rules.", choices=("or", "and"), update=True)
+    rules: list[Any] = prop(
+        "Rules in Aodh's form, or maps of 'and' or 'or' to further rules.", min=2, update=True
+    )
+
+
+class CompositeAlarm(BaseAlarm):
+    """An alarm on several rules together."""
+
+    kind = "composite"
+
+    class Properties(Common):
+        composite_rule: _Combination = prop("The rules.", update=True)
+
+    def field_value(self, name: str, value: Any) -> Any:
+        if name == "composite_rule":
+            return {value["operator"]: value["rules"]}
+        return super().field_value(name, value)
+
+
+class LBMemberHealthAlarm(BaseAlarm):
+    """An alarm on the members of a pool that fail their health checks."""
+
+    kind = "loadbalancer_member_health"
+    renamed = {**BaseAlarm.renamed, "pool": "pool_id", "stack": "stack_id"}
+    references = {"pool": Pools}
+
+    class Properties(Common):
+        pool: str = prop("The Octavia pool.", update=True)
+        stack: str = prop("The id of the root stack that has the members.")
+        autoscaling_group_id: str = prop("The id of their scaling group.", update=True)

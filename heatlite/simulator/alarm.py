@@ -1,0 +1,154 @@
+"""Aodh: alarms are checked and kept, and never evaluated."""
+
+import json
+from typing import Any
+from urllib.parse import urlsplit
+
+from heatlite.simulator.api import Api, Refusal, Request
+from heatlite.simulator.world import Document, OverQuota, World, public, timestamp
+
+_ACTIONS = ("alarm_actions", "ok_actions", "insufficient_data_actions")
+_SCHEMES = "http https zaqar log test trust+http trust+https trust+zaqar trust+heat"
+_DEFAULTS: Document = {
+    "description": "",
+    "enabled": True,
+    "repeat_actions": False,
+    "severity": "low",
+    "state": "insufficient data",
+    "time_constraints": [],
+    **{key: [] for key in _ACTIONS},
+}
+_IGNORED = "alarm_id project_id user_id timestamp state_timestamp state_reason"
+_COMPARED = {"comparison_operator": "eq"}
+_GNOCCHI = _COMPARED | {"evaluation_periods": 1, "granularity": 60}
+_SAMPLES = {"evaluation_periods": 1, "period": 60, "statistic": "avg", "exclude_outliers": False}
+_BY_RESOURCES = "gnocchi_aggregation_by_resources_threshold"
+#: By type, the fields that its rule needs, and the defaults of the others.
+_RULES: dict[str, tuple[str, Document]] = {
+    "threshold": ("meter_name threshold", _COMPARED | _SAMPLES | {"query": []}),
+    "gnocchi_resources_threshold": (
+        "threshold aggregation_method metric resource_id resource_type",
+        _GNOCCHI,
+    ),
+    "gnocchi_aggregation_by_metrics_threshold": ("threshold aggregation_method metrics", _GNOCCHI),
+    _BY_RESOURCES: ("threshold aggregation_method metric query resource_type", _GNOCCHI),
+    "prometheus": ("threshold query", _COMPARED),
+    "event": ("", {"event_type": "*", "query": []}),
+    "loadbalancer_member_health": ("pool_id stack_id autoscaling_group_id", {}),
+}
+
+
+def _error(refusal: Refusal) -> Document:
+    fault = {"faultcode": "Client", "faultstring": refusal.message, "debuginfo": None}
+    return {"error_message": fault}
+
+
+def _over_quota(excess: OverQuota) -> Refusal:
+    return Refusal(403, "Alarm quota exceeded for the project")
+
+
+API = Api(
+    "alarm",
+    "aodh",
+    "alarm",
+    "v2",
+    {"alarms": "Alarm {} not found"},
+    _error,
+    _over_quota,
+    versioned_endpoint=False,
+    catalogued_as="alarming",
+)
+
+
+@API.route("GET", "/alarms")
+def _list(world: World, request: Request) -> list[Document]:
+    return [_view(alarm) for alarm in world.scan("alarms")]
+
+
+@API.route("POST", "/alarms", 201)
+def _create(world: World, request: Request) -> Document:
+    return _view(world.add("alarms", _checked(world, request.body), {"alarms": 1}))
+
+
+@API.route("GET", "/alarms/{alarms}")
+def _show(world: World, request: Request, alarm: Document) -> Document:
+    return _view(alarm)
+
+
+@API.route("PUT", "/alarms/{alarms}")
+def _replace(world: World, request: Request, alarm: Document) -> Document:
+    del alarm[f"{alarm['type']}_rule"]
+    alarm.update(_checked(world, request.body))
+    return _view(alarm)
+
+
+@API.route("DELETE", "/alarms/{alarms}", 204)
+def _delete(world: World, request: Request, alarm: Document) -> None:
+    world.remove(alarm)
+
+
+def _view(alarm: Document) -> Document:
+    view = public(alarm)
+    view["alarm_id"] = view.pop("id")
+    return view
+
+
+def _checked(world: World, body: Document) -> Document:
+    key = f"{body.get('type')}_rule"
+    given = {name: value for name, value in body.items() if name not in _IGNORED.split()}
+    alarm = _filled(given, f"name type {key}", _DEFAULTS)
+    alarm[key] = _rule(alarm["type"], alarm[key])
+    alarm["description"] = alarm["description"] or f"{alarm['type']} alarm rule"
+    for field in _ACTIONS:
+        alarm[field] = list(dict.fromkeys(map(_action, alarm[field] or ())))
+    _confine(alarm["type"], alarm[key], world.project_id)
+    owner = {"project_id": world.project_id, "user_id": world.user_id}
+    return alarm | owner | {"timestamp": timestamp(world.now, "")}
+
+
+def _filled(given: Document, required: str, defaults: Document) -> Document:
+    for name in required.split():
+        if given.get(name) is None:
+            raise Refusal(
+                400, f"Invalid input for field/attribute {name}. Mandatory field missing."
+            )
+    if unknown := sorted(given.keys() - {*required.split(), *defaults}):
+        raise Refusal(400, f"Unknown attribute for argument data: {', '.join(unknown)}")
+    return defaults | given
+
+
+def _rule(kind: str, given: Document) -> Document:
+    if kind == "composite":
+        return _combination(given)
+    rule = _filled(given, *_RULES[kind])
+    if "threshold" in rule:
+        rule["threshold"] = float(rule["threshold"])
+    if isinstance(rule.get("query"), list):
+        rule["query"] = [_filled(q, "field value", {"op": "eq", "type": ""}) for q in rule["query"]]
+    return rule
+
+
+def _combination(rule: Document) -> Document:
+    if rule.keys() in ({"and"}, {"or"}):
+        return {operator: list(map(_combination, rules)) for operator, rules in rule.items()}
+    kind = str(rule.get("type"))
+    if not kind.startswith("gnocchi") and kind != "threshold":
+        raise Refusal(400, f"Unsupported sub-rule type :{kind} in composite rule")
+    return _rule(kind, {key: value for key, value in rule.items() if key != "type"}) | {
+        "type": kind
+    }
+
+
+def _action(url: Any) -> str:
+    """Aodh takes a URL apart and puts it together again, which drops an empty "//"."""
+    if not isinstance(url, str) or urlsplit(url).scheme not in _SCHEMES.split():
+        raise Refusal(400, f"Unsupported action {url}")
+    return urlsplit(url).geturl()
+
+
+def _confine(kind: str, rule: Document, project_id: str) -> None:
+    if kind == _BY_RESOURCES:
+        own = {"=": {"created_by_project_id": project_id}}
+        rule["query"] = json.dumps({"and": [own, json.loads(rule["query"])]})
+    elif kind == "threshold" and all(one["field"] != "project_id" for one in rule["query"]):
+        rule["query"].append({"field": "project_id", "op": "eq", "value": project_id})
