@@ -4,8 +4,10 @@ A container's id is its name, and an object's is "container/name". Text of heade
 kept as it travels, a character for a byte.
 """
 
+import email.utils
 import hashlib
 import hmac
+import math
 import re
 from urllib.parse import unquote
 
@@ -142,6 +144,7 @@ def _put_object(world: World, request: Request, container: Document, name: str) 
 def _get_object(world: World, request: Request, container: Document, name: str) -> Reply:
     one = API.need(world, "objects", f"{container['id']}/{name}")
     headers = {"etag": _etag(one), "x-timestamp": one["stamp"], **one["headers"]}
+    headers["last-modified"] = email.utils.formatdate(math.ceil(float(one["stamp"])), usegmt=True)
     return Reply(200, one["content"].encode("latin-1"), headers)
 
 

@@ -1,3 +1,5 @@
+import email.utils
+import math
 import time
 
 import requests
@@ -38,6 +40,12 @@ class ObjectsTest(ContractTest):
         meta = {name: value for name, value in headers.items() if "-meta-" in name}
         self.assertEqual({"x-container-meta-a-b": "né ☃"}, meta)
         self.assertRaises(CloudError, self.swift.update, self.name, {"X-Container-Write": ".r:*"})
+
+    def test_the_time_of_an_objects_last_change_is_in_whole_seconds(self):
+        self.swift.write(self.name, "a", b"")
+        headers = self.swift.read(self.name, "a")[1]
+        modified = email.utils.parsedate_to_datetime(headers["last-modified"]).timestamp()
+        self.assertEqual(math.ceil(float(headers["x-timestamp"])), modified)
 
     def test_objects_keep_any_name_and_content_and_hold_their_container(self):
         names = sorted(["..", "a/../b", "b", "dir/", "q?x#y%41 é"])
