@@ -50,14 +50,18 @@ class Config(Resource):
         """The configuration with its id, group, options, inputs and outputs."""
         if self.physical_id is None:
             raise NotKnownYet
+        return {"id": self.physical_id, **self.record(), "config": self.content()}
+
+    def record(self) -> dict[str, Any]:
+        """All but its content, as an agent gets it."""
         given = self.props.as_dict()
-        defaults = {"group": "Heat::Ungrouped", "options": {}, "inputs": [], "outputs": []}
-        record = {key: given.get(key, default) for key, default in defaults.items()}
         return {
-            "id": self.physical_id,
-            "name": self.physical_name,
-            "config": self.content(),
-            **record,
+            # Agents sort by it, so it is never shortened.
+            "name": f"{self.host.stack_name}-{self.name}-{self.host.unique_id[:12]}",
+            "group": given.get("group", "Heat::Ungrouped"),
+            "options": given.get("options", {}),
+            "inputs": [_input_record(one) for one in given.get("inputs", ())],
+            "outputs": [{"description": "", **one} for one in given.get("outputs", ())],
         }
 
 
@@ -88,42 +92,60 @@ class Output(Schema):
     error_output: bool = prop("A value means that the deployment failed.", default=False)
 
 
-def _check_default(type_name: str, value: Any) -> None:
+def blank_value(type_name: str) -> Any:
+    return {"Number": 0, "CommaDelimitedList": [], "Json": {}, "Boolean": False}.get(type_name, "")
+
+
+def _input_record(given: dict[str, Any]) -> dict[str, Any]:
+    record = {"description": "", **given, "default": _typed(given["type"], given.get("default"))}
+    if not record["replace_on_change"]:
+        del record["replace_on_change"]
+    return record
+
+
+def _typed(type_name: str, value: Any) -> Any:
     """Heat takes anything as `Json`, and less than a parameter does as `String` or `Boolean`."""
+    if not is_known([type_name, value]) or value == "":
+        return value
+    if value is None:
+        return blank_value(type_name)
     if type_name == "String" and not isinstance(value, str | int):
         raise ValueError("must be a string")
     if type_name == "Boolean" and str(value).lower() not in ("true", "false"):
         raise ValueError("must be true or false")
-    if type_name != "Json":
-        convert_parameter(_TYPES[type_name], value)
+    return value if type_name == "Json" else convert_parameter(_TYPES[type_name], value)
 
 
-class _ToolProperties(Schema):
-    group: str = prop("The tool on the server that applies it.", default="Heat::Ungrouped")
-    options: dict[str, Any] | None = prop("Options for that tool.", default=None)
+class Interface(Schema):
+    options: dict[str, Any] | None = prop("Options for the tool that applies it.", default=None)
     inputs: list[Input] | None = prop("What a deployment passes in.", default=None)
     outputs: list[Output] | None = prop("What a deployment reports.", default=None)
 
 
-class _ToolConfig(Config):
+class _ToolProperties(Interface):
+    group: str = prop("The tool on the server that applies it.", default="Heat::Ungrouped")
+
+
+class ToolConfig(Config):
+    """One with inputs and outputs."""
+
     def validate(self) -> None:
         for index, each in enumerate(self.props.inputs or ()):
-            if is_known([each.type, each.default]) and each.default not in (None, ""):
-                try:
-                    _check_default(each.type, each.default)
-                except ValueError as error:
-                    cause = f"the default of the input {each.name!r}: {error}"
-                    raise InvalidValue(cause, "inputs", index, "default") from None
+            try:
+                _typed(each.type, each.default)
+            except ValueError as error:
+                cause = f"the default of the input {each.name!r}: {error}"
+                raise InvalidValue(cause, "inputs", index, "default") from None
 
 
-class SoftwareConfig(_ToolConfig):
+class SoftwareConfig(ToolConfig):
     """A script, or other text for a server."""
 
     class Properties(_ToolProperties):
         config: str | None = prop("The text.", default=None)
 
 
-class StructuredConfig(_ToolConfig):
+class StructuredConfig(ToolConfig):
     """A configuration that is a map."""
 
     class Properties(_ToolProperties):

@@ -57,7 +57,7 @@ def _arguments(server: Resource) -> dict[str, Any]:
         "security_groups": interfaces.group_ids(),
         "nics": interfaces.for_boot(),
         "block_device_mapping_v2": devices,
-        "userdata": user_data(spec, server.host),
+        "userdata": user_data(server),
         "files": {path: str(text) for path, text in (spec.personality or {}).items()},
         "key_name": spec.key_name,
         "admin_pass": spec.admin_pass or None,

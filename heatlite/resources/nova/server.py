@@ -4,12 +4,14 @@ import ipaddress
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
-from heatlite.plugin import CloudError, attribute, select
+from heatlite.plugin import CloudError, Marker, attribute, select
 from heatlite.resources.nova.base import BaseServer
 from heatlite.resources.nova.interfaces import Interfaces, fixed_addresses
 from heatlite.resources.nova.machine import Reading
 from heatlite.resources.nova.network_schema import Network
 from heatlite.resources.nova.server_schema import ServerProperties
+from heatlite.resources.software.feed import Feed
+from heatlite.scheduler import Task
 
 _CONSOLE_PROTOCOLS = {
     "novnc": "vnc",
@@ -37,6 +39,54 @@ class Server(BaseServer):
             yield from (("subnets of", given[key]) for key in ("network", "uuid") if key in given)
             if "floating_ip" in given:
                 yield "router interfaces"
+
+    # The feed of its software deployments
+
+    def foresee(self) -> Iterable[str]:
+        Feed(self).check()
+        return ()
+
+    def needs_replacement(self, after: Any, changed: set[str]) -> bool:
+        if "software_config_transport" in changed and Feed(self).cannot_move_to(after):
+            return True
+        return super().needs_replacement(after, changed)
+
+    def handle_create(self) -> Task:
+        yield from Feed(self).open()
+        yield from super().handle_create()
+
+    def handle_update(self, before: Any, changed: set[str]) -> Task:
+        yield from Feed(self).open()
+        yield from super().handle_update(before, changed)
+
+    def handle_metadata(self) -> Task:
+        return Feed(self).open()
+
+    def handle_delete(self) -> Task:
+        yield from super().handle_delete()
+        yield from Feed(self).close()
+
+    def handle_retain(self) -> None:
+        Feed(self).retain()
+        super().handle_retain()
+
+    def find_marked(self, marker: Marker, key: str) -> str | None:
+        if key.startswith(Feed.KEY):
+            return Feed(self).find(marker, key)
+        return super().find_marked(marker, key)
+
+    def claims(self) -> set[str]:
+        return super().claims() | Feed(self).claims()
+
+    def handle_release(self, contested: set[str]) -> Task:
+        yield from super().handle_release({key for key in contested if not Feed.is_claim(key)})
+        Feed(self).release(contested)
+
+    def handle_reclaim(self) -> Task:
+        yield from super().handle_reclaim()
+        yield from Feed(self).open()
+
+    # Attributes
 
     @attribute("name", "string")
     def server_name(self) -> str:
@@ -109,8 +159,8 @@ class Server(BaseServer):
 
     @attribute("os_collect_config", "map")
     def os_collect_config(self) -> Reading:
-        """The settings of the guest's deployment agent. Empty without software deployments."""
-        return {}
+        """The settings of the guest's deployment agent. Empty unless the format is SOFTWARE_CONFIG."""
+        return Feed(self).agent_settings()
 
     def _by_network(self, value: Callable[[Reading, Reading], Any]) -> dict[str, list[Any]]:
         """Read from Neutron, because Nova's list lags and has no ids."""

@@ -8,13 +8,12 @@ from heatlite.resources.nova.block_devices import BlockDevice, BlockDeviceV2, De
 from heatlite.resources.nova.network_schema import Network
 from heatlite.resources.nova.spec import Aspect, Nic, ServerSpec
 
-_NO_DEPLOYMENTS = "it serves software deployments, which heatlite does not have"
 #: Nova takes 50, and the marker is four.
 _MOST_TAGS = 46
 
 
 class SwiftData(Schema):
-    container: str | None = prop("Name of the container.", default=None, min=1)
+    container: str | None = prop("Name of the container.", default=None, min=1, pattern="[^/]+")
     object: str | None = prop("Name of the object.", default=None, min=1)
 
 
@@ -91,7 +90,8 @@ class ServerProperties(ServerSpec):
     )
     user_data: str = prop("What cloud-init gets at the first boot.", default="", update=True)
     user_data_format: str = prop(
-        "RAW passes user_data as it is. HEAT_CFNTOOLS wraps it, to be run as a script.",
+        "RAW passes user_data as it is. HEAT_CFNTOOLS wraps it, to be run as a script. "
+        "SOFTWARE_CONFIG adds what the agent of software deployments needs.",
         default="HEAT_CFNTOOLS",
         choices=("HEAT_CFNTOOLS", "RAW", "SOFTWARE_CONFIG"),
     )
@@ -105,17 +105,13 @@ class ServerProperties(ServerSpec):
         "Id of the boot request.", unsupported="Nova chooses that id itself"
     )
     software_config_transport: str = prop(
-        "How the guest fetches its software deployments.",
+        "How the guest fetches its deployments, with the format SOFTWARE_CONFIG.",
         default="POLL_SERVER_CFN",
         choices=("POLL_SERVER_CFN", "POLL_SERVER_HEAT", "POLL_TEMP_URL", "ZAQAR_MESSAGE"),
         update=True,
-        unsupported=_NO_DEPLOYMENTS,
     )
     deployment_swift_data: SwiftData = prop(
-        "Where in Swift the guest finds its software deployments.",
-        default={},
-        update=True,
-        unsupported=_NO_DEPLOYMENTS,
+        "Where in Swift the guest finds them, with POLL_TEMP_URL.", default={}, update=True
     )
 
     def server_metadata(self) -> dict[str, str]:
@@ -141,9 +137,9 @@ class ServerProperties(ServerSpec):
         return devices("block_device_mapping_v2", self.block_device_mapping_v2, bool(self.image))
 
     def validate(self) -> None:
-        if self.user_data_format == "SOFTWARE_CONFIG":
-            cause = f"user_data_format SOFTWARE_CONFIG is not supported: {_NO_DEPLOYMENTS}"
-            raise InvalidValue(cause, "user_data_format")
+        if self.software_config_transport == "ZAQAR_MESSAGE":
+            cause = "ZAQAR_MESSAGE is not supported, since Zaqar is not: use POLL_TEMP_URL"
+            raise InvalidValue(cause, "software_config_transport")
         for check in (self._validate_networks, self._validate_disks, self._validate_tags):
             try:
                 check()

@@ -113,7 +113,7 @@ class Update:
         if self._changes_user_data():
             require(server.cloud, (2, 57), "a rebuild with new user_data")
             stamps[_USER_DATA_STAMP] = self._user_data_stamp()
-            options["userdata"] = user_data(after, server.host)
+            options["userdata"] = user_data(server)
         yield from self._machine.rebuild(image["id"] if image else current, stamps, **options)
         if image:
             self._image.set(image)

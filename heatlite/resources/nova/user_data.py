@@ -1,17 +1,21 @@
 """What cloud-init is given.
 
-In the format HEAT_CFNTOOLS the user's text and the resource's metadata become files where
-heat-cfntools looks for them, and the text is then run if it is a script.
+Apart from RAW, that is a MIME message which puts the server's metadata where heat-cfntools and
+os-collect-config look for it. With HEAT_CFNTOOLS the user's text becomes a file beside it, and is
+run if it is a script. With SOFTWARE_CONFIG it goes to cloud-init itself.
 """
 
+import email
 import json
+from email.message import Message
 from email.mime.multipart import MIMEMultipart
 from email.mime.text import MIMEText
 from typing import Any
 
-from heatlite.plugin import Host
+from heatlite.plugin import Resource
 from heatlite.resources.heat.software_config import config_text
 from heatlite.resources.nova.spec import ServerSpec
+from heatlite.resources.software.feed import Feed
 
 _FILE_WRITER = """\
 #part-handler
@@ -34,14 +38,19 @@ def handle_part(data, content_type, filename, payload):
             file.write(content)
 """
 
+_BOOT_HOOK = """\
+#!/bin/sh
+# Templates written for CloudFormation call the tools under /opt/aws/bin.
+if command -v cfn-create-aws-symlinks >/dev/null; then
+    cfn-create-aws-symlinks || true
+fi
+"""
+
 _RUNNER = """\
 #!/bin/sh
 folder=/var/lib/heat-cfntools
 log=/var/log/heat-provision.log
 touch $log && chmod 600 $log
-if command -v cfn-create-aws-symlinks >/dev/null; then
-    cfn-create-aws-symlinks >>$log 2>&1
-fi
 if [ "$(head -c 2 $folder/cfn-userdata)" = '#!' ]; then
     chmod 700 $folder/cfn-userdata
     $folder/cfn-userdata >>$log 2>&1 || exit
@@ -50,25 +59,42 @@ date >$folder/provision-finished
 """
 
 
-def user_data(spec: ServerSpec, host: Host) -> str | None:
+def user_data(server: Resource) -> str | None:
+    spec: ServerSpec = server.props
+    host, metadata, text = server.host, server.host.metadata, spec.user_data or ""
     if spec.user_data_format == "RAW":
-        return config_text(host, spec.user_data or "") or None
+        return config_text(host, text) or None
     settings: dict[str, Any] = {"output": {"all": "| tee -a /var/log/cloud-init-output.log"}}
     if spec.admin_user:
         settings["user"] = spec.admin_user
     parts = [
-        _part("cloud-config", "cloud-config", json.dumps(settings)),
-        _part("part-handler", "part-handler.py", _FILE_WRITER),
-        _part("x-cfninitdata", "cfn-userdata", spec.user_data or ""),
-        _part("x-shellscript", "run-userdata.sh", _RUNNER),
+        _part("cloud-config", json.dumps(settings), "cloud-config"),
+        _part("cloud-boothook", _BOOT_HOOK, "boothook.sh"),
+        _part("part-handler", _FILE_WRITER, "part-handler.py"),
     ]
-    if host.metadata:
-        parts.append(_part("x-cfninitdata", "cfn-init-data", json.dumps(host.metadata)))
+    if spec.user_data_format == "SOFTWARE_CONFIG":
+        parts += _users_parts(config_text(host, text))
+        # User data is small and never changes, so deployments come only by polling.
+        metadata = {**Feed(server).document(), "deployments": []}
+    else:
+        parts.append(_part("x-cfninitdata", text, "cfn-userdata"))
+        parts.append(_part("x-shellscript", _RUNNER, "run-userdata.sh"))
+    if metadata:
+        parts.append(_part("x-cfninitdata", json.dumps(metadata), "cfn-init-data"))
     return MIMEMultipart(_subparts=parts).as_string()
 
 
-def _part(subtype: str, filename: str, text: str) -> MIMEText:
+def _users_parts(text: str) -> list[Message]:
+    message = email.message_from_string(text)
+    if "content-type" in message:
+        return [part for part in message.walk() if part.get_content_maintype() != "multipart"]
+    # cloud-init tells what plain text is from its first line.
+    return [_part("plain", text)] if text else []
+
+
+def _part(subtype: str, text: str, filename: str | None = None) -> Message:
     # UTF-8 travels as base64, which is larger, but keeps every line ending.
     part = MIMEText(text, subtype, "us-ascii" if text.isascii() and "\r" not in text else "utf-8")
-    part.add_header("Content-Disposition", "attachment", filename=filename)
+    if filename:
+        part.add_header("Content-Disposition", "attachment", filename=filename)
     return part

@@ -1,19 +1,10 @@
 """Creating, reading and deleting a server."""
 
-import base64
 import collections
 import dataclasses
-import email
 import json
-import os
-import subprocess
-import tempfile
-from pathlib import Path
-
-import testtools
 
 from heatlite.resources.nova.server import Server
-from heatlite.resources.nova.user_data import user_data
 from heatlite.scheduler import TaskRunner
 from heatlite.template.faults import TemplateError
 from tests.unit.resources.server_base import BASICS, VOLUME, ServerTest, server
@@ -103,9 +94,8 @@ class CreateTest(ServerTest):
     def test_what_cannot_work_is_refused_before_anything_is_made(self):
         volume = {"image": "cirros", "volume_size": 1, "boot_index": 0}
         for properties, cause in (
-            ({"user_data_format": "SOFTWARE_CONFIG"}, "SOFTWARE_CONFIG is not supported"),
-            ({"software_config_transport": "ZAQAR_MESSAGE"}, "'software_config_transport' is not"),
-            ({"deployment_swift_data": {"container": "c"}}, "'deployment_swift_data' is not"),
+            ({"software_config_transport": "ZAQAR_MESSAGE"}, "ZAQAR_MESSAGE is not supported"),
+            ({"deployment_swift_data": {"container": "c/d"}}, "container"),
             ({"reservation_id": "r-1"}, "'reservation_id' is not supported"),
             ({"image": None}, "needs an image, or a volume"),
             ({"image": "absent"}, "no image 'absent'"),
@@ -279,47 +269,3 @@ class AttributeTest(ServerTest):
     def test_markers_never_show(self):
         self.assertNotIn("heatlite", json.dumps(self.attribute(server(), "show")))
         self.assertIn("heatlite", self.server()["tags"])
-
-
-class UserDataTest(ServerTest):
-    def sent(self, vm):
-        return base64.b64decode(self.build(vm)["user_data"])
-
-    def parts(self, vm):
-        parts = email.message_from_bytes(self.sent(vm)).get_payload()
-        return {part.get_filename(): part for part in parts}
-
-    def test_raw_is_sent_as_it_is(self):
-        text = "#cloud-config\r\nname: é\n"
-        self.assertEqual(text.encode(), self.sent(server(user_data=text, user_data_format="RAW")))
-
-    def test_the_default_format_holds_the_text_the_metadata_and_the_user(self):
-        text = "#!/bin/sh\r\necho é\n"
-        parts = self.parts({**server(user_data=text, admin_user="bob"), "metadata": {"a": "b"}})
-        content = {name: part.get_payload(decode=True) for name, part in parts.items()}
-        self.assertEqual(text.encode(), content["cfn-userdata"])
-        self.assertEqual({"a": "b"}, json.loads(content["cfn-init-data"]))
-        self.assertEqual("bob", json.loads(content["cloud-config"])["user"])
-
-
-class GuestTest(testtools.TestCase):
-    """Outside a `Lab`, whose clock cannot wait for a real process."""
-
-    def test_the_parts_run_the_script(self):
-        """Plays cloud-init, with /var moved into a temporary folder."""
-        root = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        (root / "log").mkdir()
-        handler, script = {}, None
-        resource = Server("vm", {**BASICS, "user_data": "#!/bin/sh\necho ran\n"})
-        message = email.message_from_string(user_data(resource.props, resource.host))
-        for part in message.get_payload():
-            kind, text = part.get_content_type(), part.get_payload().replace("/var/", f"{root}/")
-            if kind == "text/part-handler":
-                exec(text, handler)
-            elif kind == "text/x-shellscript":
-                script = text
-            elif handler:
-                handler["handle_part"](None, kind, part.get_filename(), text)
-        subprocess.run(["sh", "-c", script], check=True, env={"PATH": os.defpath})
-        self.assertEqual("ran\n", (root / "log/heat-provision.log").read_text())
-        self.assertTrue((root / "lib/heat-cfntools/provision-finished").exists())

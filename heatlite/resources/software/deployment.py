@@ -1,0 +1,354 @@
+"""`OS::Heat::SoftwareDeployment` and `OS::Heat::StructuredDeployment`.
+
+Each action that the deployment acts on is a *run*: it posts a derived configuration with a new id
+to the server's feed, and waits for the agent's answer. An agent applies each id once, so a run
+keeps its id through a crash.
+"""
+
+import contextlib
+import json
+import time
+import uuid
+from collections.abc import Iterable
+from typing import Any
+
+from heatlite.plugin import (
+    CloudError,
+    InvalidValue,
+    Marker,
+    NotKnownYet,
+    Resource,
+    Wait,
+    attribute,
+    is_known,
+    select,
+)
+from heatlite.resources.heat.software_config import Config, SoftwareConfig, blank_value
+from heatlite.resources.nova.server import Server
+from heatlite.resources.signals.mailbox import Mailbox
+from heatlite.resources.software import derived
+from heatlite.resources.software.feed import Feed
+from heatlite.resources.software.schema import DeploymentProperties, StructuredProperties
+from heatlite.scheduler import Task, wall_time
+
+_SWIFT, _SILENT = "TEMP_URL_SIGNAL", "NO_SIGNAL"
+_URL_KINDS = {"CFN_SIGNAL": "cfn", "HEAT_SIGNAL": "heat"}
+_STANDARD_OUTPUTS = ("deploy_stdout", "deploy_stderr", "deploy_status_code")
+_LINES_SHOWN = 5
+
+
+class SoftwareDeployment(Resource):
+    """Has a server's agent apply a configuration. Its outputs become attributes."""
+
+    service = "compute"
+    resumable = True
+    Properties = DeploymentProperties
+    props: DeploymentProperties
+
+    def validate(self) -> None:
+        self.props.validate()
+        server = self._server()
+        if server and is_known(server.props.user_data_format) and not Feed(server).is_wanted:
+            cause = f"the server {server.host.path} needs user_data_format: SOFTWARE_CONFIG"
+            raise InvalidValue(cause, "server")
+
+    def foresee(self) -> Iterable[str]:
+        self._check_transports()
+        self._config()
+        if is_known(self.props.server) and self._server() is None:
+            return [f"no guest will get this deployment: {self._stranger()}"]
+        return []
+
+    def needs_replacement(self, after: Any, changed: set[str]) -> bool:
+        if not self.host.created or not changed & {"config", "input_values"}:
+            return False
+        declared = self._config(after).record()["inputs"]
+        if not (watched := [one for one in declared if one.get("replace_on_change")]):
+            return False
+        before = derived.values_of(self._inputs({}))
+        now = derived.values_of(derived.inputs(watched, after.input_values or {}, {}))
+        names = [one["name"] for one in watched]
+        if not is_known([now[name] for name in names]):
+            raise NotKnownYet
+        return any(now[name] != before.get(name) for name in names)
+
+    def is_healthy(self) -> bool:
+        """A failed run is run again. A replacement would end with the old one's DELETE, which
+        could undo what the new one had just set up."""
+        return True
+
+    # Actions
+
+    def handle_create(self) -> Task:
+        self.remember("server", self.props.server)
+        self.physical_id = str(uuid.UUID(self.host.unique_id))
+        yield from self._deploy("CREATE")
+
+    def handle_update(self, before: Any, changed: set[str]) -> Task:
+        if changed and self.host.created:
+            yield from self._deploy("UPDATE")
+
+    def handle_suspend(self) -> Task:
+        return self._deploy("SUSPEND")
+
+    def handle_resume(self) -> Task:
+        return self._deploy("RESUME")
+
+    def handle_adopt(self) -> None:
+        if self.props.given():
+            self.remember("server", self.props.server)
+            self._run.setdefault("basis", None)
+
+    def handle_delete(self) -> Task:
+        # With no run on record, it never began or the store's key is lost.
+        if self._run and self._can_run_at_the_end():
+            yield from self._deploy("DELETE")
+        yield from Mailbox(self).close()
+        server = self.host.find(self.recall("server", ""))
+        if isinstance(server, Server):
+            yield from Feed(server).withdraw(self.host.unique_id)
+
+    def handle_retain(self) -> Task:
+        return Mailbox(self).close()
+
+    def handle_signal(self, details: Any) -> None:
+        if not self._run.get("is_open"):
+            raise InvalidValue("the deployment is not waiting for an answer")
+        self._take(details)
+
+    def find_marked(self, marker: Marker, key: str) -> str | None:
+        return Mailbox(self).find(marker)
+
+    # Attributes
+
+    @attribute("deploy_stdout", "string")
+    def stdout(self) -> Any:
+        """What the last run wrote to its standard output."""
+        return self._answer.get("deploy_stdout")
+
+    @attribute("deploy_stderr", "string")
+    def stderr(self) -> Any:
+        """What the last run wrote to its standard error."""
+        return self._answer.get("deploy_stderr")
+
+    @attribute("deploy_status_code", "string")
+    def status_code(self) -> Any:
+        """The exit status of the last run."""
+        return self._answer.get("deploy_status_code")
+
+    @attribute("show", "map")
+    def show(self) -> dict[str, Any]:
+        """The last run: its action, the id of its derived configuration, and its outputs."""
+        return {
+            "id": self.physical_id,
+            "server_id": self.props.server,
+            "config_id": self._run.get("id"),
+            "action": self._run.get("action"),
+            "input_values": self.props.input_values or {},
+            "output_values": self._answer,
+        }
+
+    def attribute(self, name: str, *path: Any) -> Any:
+        if name not in self.attributes() and name in self.attribute_names():
+            return select(self._answer.get(name), path)
+        return super().attribute(name, *path)
+
+    def attribute_names(self) -> list[str]:
+        return [*_STANDARD_OUTPUTS, *(one["name"] for one in self._outputs)]
+
+    # A run
+
+    def applied(self, content: Any, values: dict[str, Any]) -> Any:
+        """The configuration's content as the agent gets it."""
+        return content or ""
+
+    @property
+    def _run(self) -> dict[str, Any]:
+        return self.host.signal_data
+
+    @property
+    def _answer(self) -> dict[str, Any]:
+        return self._run.get("answer") or {}
+
+    def _deploy(self, action: str) -> Task:
+        run, mailbox = self._run, Mailbox(self)
+        basis = json.dumps([action, self.props.as_dict()])
+        if run.get("basis") != basis:
+            # Each run has a mailbox of its own, so that a late answer counts for no later one.
+            run.update(basis=None, is_open=False)
+            self.host.save()
+            yield from mailbox.close()
+            if action not in self._actions():
+                return
+            self._check_transports()
+            run.update(basis=basis, action=action, id=str(uuid.uuid4()), at=wall_time())
+            run.update(answer=None, is_open=self.props.signal_transport != _SILENT)
+            self.host.save()
+        if run["answer"] is None:
+            yield from self._post(self._derived())
+        if run["is_open"]:
+            is_polled = self.props.signal_transport == _SWIFT
+            yield from self.host.wait(Wait(self._missing, poll=is_polled, guest=self._success))
+        yield from mailbox.close()
+        if complaints := self._complaints():
+            run["basis"] = None
+            raise CloudError(f"it failed on server {self.props.server}: {'; '.join(complaints)}")
+
+    def _actions(self) -> Iterable[str]:
+        config = self._config()
+        if config.record()["group"] == "component" and isinstance(parts := config.content(), dict):
+            return [action for one in parts.get("configs", ()) for action in one.get("actions", ())]
+        return self.props.actions
+
+    def _post(self, document: dict[str, Any]) -> Task:
+        if server := self._server():
+            if not Feed(server).is_open:
+                raise CloudError(f"server {self.props.server} does not poll heatlite's deployments")
+            yield from Feed(server).post(self.host.unique_id, document)
+
+    def _inputs(self, built_in: dict[str, str]) -> list[dict[str, Any]]:
+        declared = self._config().record()["inputs"]
+        return derived.inputs(declared, self.props.input_values or {}, built_in)
+
+    def _derived(self) -> dict[str, Any]:
+        run, config, transport = self._run, self._config(), self.props.signal_transport
+        built_in = {
+            "deploy_server_id": self.props.server,
+            "deploy_action": run["action"],
+            "deploy_stack_id": f"{self.host.stack_name}/{self.host.stack_id}",
+            "deploy_resource_name": self.name,
+            "deploy_signal_transport": transport,
+        }
+        if transport == _SWIFT:
+            (mailbox := Mailbox(self)).open()
+            built_in.update(deploy_signal_id=mailbox.url(), deploy_signal_verb="PUT")
+        elif transport == "CFN_SIGNAL":
+            url = str(self.host.signal_url("cfn"))
+            built_in.update(deploy_signal_id=url, deploy_signal_verb="POST")
+        inputs, record = self._inputs(built_in), config.record()
+        return {
+            **record,
+            "id": run["id"],
+            "name": self.props.name or record["name"],
+            "creation_time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(run["at"])),
+            "config": self.applied(config.content(), derived.values_of(inputs)),
+            "inputs": inputs,
+        }
+
+    def _missing(self) -> str | None:
+        if self._run["is_open"] and self.props.signal_transport == _SWIFT:
+            self._read_swift()
+        if not self._run["is_open"]:
+            return None
+        server = self._server()
+        return f"the agent on server {server.host.path if server else self.props.server}"
+
+    def _read_swift(self) -> None:
+        try:
+            messages = Mailbox(self).messages()
+        except CloudError as error:
+            if error.transient:
+                return
+            raise
+        if content := next(filter(None, messages.values()), None):
+            try:
+                self._take(json.loads(content))
+            except (ValueError, RecursionError):
+                self._run.update(basis=None, is_open=False)
+                raise CloudError("the agent's answer in Swift is not a JSON object") from None
+
+    def _take(self, details: Any) -> None:
+        if not isinstance(details, dict | None):
+            raise InvalidValue("a deployment's answer is a JSON object of its outputs")
+        self._run.update(answer=details or {}, is_open=False)
+        self.host.save()
+
+    def _success(self) -> list[tuple[Resource, Any]]:
+        """What a simulated guest answers."""
+        outputs = {
+            one["name"]: "simulated" if one["type"] == "String" else blank_value(one["type"])
+            for one in self._outputs
+            if not one["error_output"]
+        }
+        return [
+            (self, {**outputs, "deploy_stdout": "", "deploy_stderr": "", "deploy_status_code": 0})
+        ]
+
+    def _complaints(self) -> list[str]:
+        answer = self._answer
+        errors = [one["name"] for one in self._outputs if one["error_output"]]
+        found = [f"{name}: {answer[name]}" for name in errors if answer.get(name)]
+        if (code := answer.get("deploy_status_code")) and code != "0":
+            found.append(f"exit status {code}")
+        if found and (stderr := str(answer.get("deploy_stderr") or "").strip()):
+            ending = " / ".join(stderr.splitlines()[-_LINES_SHOWN:])
+            self.host.conceal(ending, stderr)
+            found.append(f"its standard error ends with: {ending}")
+        return found
+
+    # What it refers to
+
+    def _config(self, props: Any = None) -> Config:
+        reference = (props or self.props).config
+        found = self.host.find(reference)
+        if isinstance(found, Config):
+            return found
+        if reference:
+            raise InvalidValue(f"there is no configuration {reference!r} in this stack", "config")
+        return SoftwareConfig(self.name, host=self.host)
+
+    @property
+    def _outputs(self) -> list[dict[str, Any]]:
+        return self._config().record()["outputs"]
+
+    def _server(self) -> Server | None:
+        found = self.host.find(self.props.server)
+        return found if isinstance(found, Server) else None
+
+    def _stranger(self) -> str:
+        return f"{self.props.server!r} is not an OS::Nova::Server of this stack or a nested one"
+
+    def _check_transports(self) -> None:
+        transport, server = self.props.signal_transport, self._server()
+        if transport == _SWIFT and not Mailbox(self).is_available:
+            cause = f"{_SWIFT} needs the object-store service (Swift), which this cloud lacks"
+            raise InvalidValue(cause, "signal_transport")
+        if server is None and is_known(self.props.server) and not self.host.signal_url("cfn"):
+            raise InvalidValue(self._stranger(), "server")
+        unserved, remedies = [], []
+        if transport in _URL_KINDS and not self.host.signal_url(_URL_KINDS[transport]):
+            unserved.append(transport)
+            remedies.append(f"signal_transport: {_SWIFT}")
+        if server and not Feed(server).is_served:
+            unserved.append(server.props.software_config_transport)
+            remedies.append(f"software_config_transport: POLL_TEMP_URL on server {server.name!r}")
+        if unserved:
+            raise InvalidValue(
+                f"nothing serves the URL of {' or '.join(unserved)}: "
+                f"to go through Swift, set {' and '.join(remedies)}"
+            )
+
+    def _can_run_at_the_end(self) -> bool:
+        """What is gone already must not hold up the delete."""
+        with contextlib.suppress(InvalidValue):
+            server = self._server()
+            if server and "DELETE" in self._actions():
+                return Feed(server).is_open and server.is_healthy()
+        return False
+
+
+class StructuredDeployment(SoftwareDeployment):
+    """A deployment that puts the values of inputs into a configuration that is a map."""
+
+    Properties = StructuredProperties
+    props: StructuredProperties
+
+    def validate(self) -> None:
+        super().validate()
+        if not isinstance(self.host.find(self.props.config), Config):
+            return
+        self.applied(self._config().content(), derived.values_of(self._inputs(derived.BUILT_IN)))
+
+    def applied(self, content: Any, values: dict[str, Any]) -> Any:
+        strict = self.props.input_values_validate == "STRICT"
+        return derived.substituted(content or {}, self.props.input_key, values, strict)

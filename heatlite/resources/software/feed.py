@@ -1,0 +1,234 @@
+"""The document that os-collect-config polls on a server: its metadata and its deployments."""
+
+import contextlib
+import hashlib
+import json
+from typing import Any
+
+from heatlite.plugin import (
+    CloudError,
+    Conflict,
+    InvalidValue,
+    Marker,
+    NotFound,
+    NotKnownYet,
+    Resource,
+    is_known,
+    patiently,
+)
+from heatlite.scheduler import Task, sleep, wall_time
+
+SWIFT = "POLL_TEMP_URL"
+_COLLECTORS = {"POLL_SERVER_CFN": "cfn", "POLL_SERVER_HEAT": "heat"}
+#: On a container that was made for feeds. The last server to leave it deletes it.
+_FOR_FEEDS = "x-container-meta-heatlite-feeds"
+#: The agent skips a document whose Last-Modified, in whole seconds, it has seen already.
+_BETWEEN_WRITES = 1.0
+
+
+class Feed:
+    """The server's row holds the deployments, so that those of all nested stacks meet in one place.
+
+    In Swift the document is written to each place that the server has ever been told to poll,
+    since only the old place can tell its agent of a new one.
+    """
+
+    #: Begins the key, for `once`, of each container that it makes.
+    KEY = "container:"
+
+    def __init__(self, server: Resource) -> None:
+        self._server = server
+        self._host = server.host
+
+    @property
+    def is_wanted(self) -> bool:
+        return bool(self._server.props.user_data_format == "SOFTWARE_CONFIG")
+
+    @property
+    def is_in_swift(self) -> bool:
+        return self.is_wanted and self._transport == SWIFT
+
+    @property
+    def is_served(self) -> bool:
+        collector = _COLLECTORS.get(self._transport)
+        return collector is None or self._host.signal_url(collector) is not None
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the guest would see a deployment that is posted now."""
+        return bool(self._places) if self.is_in_swift else self.is_wanted and self.is_served
+
+    @property
+    def deployments(self) -> dict[str, Any]:
+        """The derived configurations, by their deployments' ids."""
+        return self._host.signal_data.get("deployments", {})
+
+    def agent_settings(self) -> dict[str, Any]:
+        if not self.is_wanted:
+            return {}
+        source: dict[str, Any] = {}
+        if self.is_in_swift:
+            source["request"] = {"metadata_url": self._server.recall("feed_url")}
+        elif url := self._host.signal_url(collector := _COLLECTORS[self._transport]):
+            stack, name = self._host.stack_name, self._server.name
+            source[collector] = (
+                {"metadata_url": url, "stack_name": stack, "path": f"{name}.Metadata"}
+                if collector == "cfn"
+                else {"stack_id": f"{stack}/{self._host.stack_id}", "resource_name": name}
+            )
+        own = (self._host.metadata or {}).get("os-collect-config")
+        collectors = ["ec2", *source, "local"]
+        return {**(own if isinstance(own, dict) else {}), "collectors": collectors, **source}
+
+    def document(self) -> dict[str, Any]:
+        return {
+            **(self._host.metadata or {}),
+            "deployments": sorted(self.deployments.values(), key=lambda one: one["name"]),
+            "os-collect-config": self.agent_settings(),
+        }
+
+    def check(self) -> None:
+        if self.is_in_swift and not self._server.cloud.has("object-store"):
+            cause = f"{SWIFT} needs the object-store service (Swift), which this cloud lacks"
+        elif self.deployments and not self.is_served:
+            cause = f"the server has deployments, and nothing serves {self._transport}: use {SWIFT}"
+        else:
+            return
+        raise InvalidValue(cause, "software_config_transport")
+
+    def cannot_move_to(self, after: Any) -> bool:
+        """An agent learns of a new transport only through the old one."""
+        if not self.is_wanted or self.is_served:
+            return False
+        if not is_known(after.software_config_transport):
+            raise NotKnownYet
+        return bool(after.software_config_transport == SWIFT)
+
+    @staticmethod
+    def is_claim(key: str) -> bool:
+        return key.startswith("object:")
+
+    def claims(self) -> set[str]:
+        """Two servers cannot poll one object, unless its name is left to each."""
+        named = self._server.props.deployment_swift_data
+        is_named = self.is_in_swift and named.container and named.object
+        return {_claim(named.container, named.object)} if is_named else set()
+
+    def open(self) -> Task:
+        """Bring the feed in line with the server's properties and metadata."""
+        if self.is_in_swift:
+            named, own = self._server.props.deployment_swift_data, self._server.physical_name
+            container, name = named.container or own, named.object or own
+            objects = self._server.cloud.objects
+            yield from objects.in_turn(container, self._enter(container, name))
+        yield from self._publish()
+
+    def post(self, deployment_id: str, derived: dict[str, Any]) -> Task:
+        self._host.signal_data["deployments"] = {**self.deployments, deployment_id: derived}
+        self._host.save()
+        yield from self._publish()
+
+    def withdraw(self, deployment_id: str) -> Task:
+        self.deployments.pop(deployment_id, None)
+        self._host.save()
+        # Without the store's key there is nothing to publish from, and the URL is lost too.
+        if self._server.recall("feed_url"):
+            with contextlib.suppress(NotFound):
+                yield from self._publish()
+
+    def close(self) -> Task:
+        for container in {*self._made, *(container for container, _ in self._places)}:
+            yield from self._server.cloud.objects.in_turn(container, self._leave(container))
+
+    def release(self, contested: set[str]) -> None:
+        """The container stays: its key signs the URL that a rollback returns to."""
+        for container, name in self._places:
+            if _claim(container, name) in contested:
+                self._server.cloud.objects.remove(container, name)
+                self._host.data.pop("feed_digest", None)
+                kept = [place for place in self._places if place != [container, name]]
+                self._server.remember("feed_places", kept)
+
+    def retain(self) -> None:
+        objects = self._server.cloud.objects
+        for container in self._made:
+            if found := objects.get(container):
+                objects.unmark(container, *found["markers"])
+                self._host.leaves(container)
+
+    def find(self, marker: Marker, key: str) -> str | None:
+        return self._server.cloud.objects.marked(key.removeprefix(self.KEY), marker)
+
+    @property
+    def _made(self) -> list[str]:
+        return [name for key, name in self._server.made().items() if key.startswith(self.KEY)]
+
+    @property
+    def _transport(self) -> str:
+        if not is_known(transport := self._server.props.software_config_transport):
+            raise NotKnownYet
+        return str(transport)
+
+    @property
+    def _places(self) -> list[list[str]]:
+        return list(self._server.recall("feed_places", []))
+
+    def _enter(self, container: str, name: str) -> Task:
+        server, objects = self._server, self._server.cloud.objects
+        if [container, name] not in self._places:
+            if (key := self.KEY + container) in self._host.intents or not objects.get(container):
+                server.once(lambda marker: objects.create(container, marker), key)
+                objects.update(container, {_FOR_FEEDS: "true"})
+            elif any(one["name"] == name for one in objects.listing(container, name)):
+                raise CloudError(f"there is already an object {name!r} in container {container!r}")
+            server.remember("feed_places", [*self._places, [container, name]])
+        server.remember("feed_url", objects.temporary_url(container, name, "GET"), secret=True)
+        # So that no other server leaves the container empty, and deletes it, in between.
+        yield from self._publish()
+
+    def _leave(self, container: str) -> Task:
+        objects = self._server.cloud.objects
+        names = {name for where, name in self._places if where == container}
+        for name in names:
+            objects.remove(container, name)
+        with contextlib.suppress(NotFound, Conflict):
+            is_ours = container in self._made or _FOR_FEEDS in objects.show(container)["headers"]
+            # A listing may still show what has just been removed.
+            if is_ours and all(one["name"] in names for one in objects.listing(container)):
+                yield from patiently(lambda: objects.delete(container))
+        self._host.data.pop("feed_digest", None)
+        self._host.data["feed_places"] = [one for one in self._places if one[0] != container]
+        self._server.forget(self.KEY + container)
+
+    def _publish(self) -> Task:
+        """Whoever has the turn writes for all who wait."""
+        if self._places:
+            yield from self._server.cloud.objects.in_turn(self._host.unique_id, self._write())
+
+    def _write(self) -> Task:
+        server = self._server
+        if _digest(self._content()) == server.recall("feed_digest"):
+            return
+        # None says that a write was cut short, at a time that nobody noted.
+        written = server.recall("feed_written", 0)
+        age = 0 if written is None else max(wall_time() - written, 0)
+        yield from sleep(_BETWEEN_WRITES - age)
+        self._host.data.update(feed_digest=None, feed_written=None)
+        self._host.save()
+        content = self._content()
+        for container, name in self._places:
+            headers = {"Content-Type": "application/json"}
+            server.cloud.objects.write(container, name, content, headers)
+        self._host.data.update(feed_digest=_digest(content), feed_written=wall_time())
+        self._host.save()
+
+    def _content(self) -> bytes:
+        return json.dumps(self.document()).encode()
+
+
+def _claim(container: str, name: str) -> str:
+    return f"object:{container}/{name}"
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -1,0 +1,58 @@
+"""The properties of deployments and of their groups."""
+
+from typing import Any
+
+from heatlite.plugin import InvalidValue, Schema, prop
+
+
+class _Shared(Schema):
+    config: str | None = prop("The configuration to apply.", default=None, update=True)
+    input_values: dict[str, Any] | None = prop(
+        "Values for the configuration's inputs.", default=None, update=True
+    )
+    actions: list[Any] = prop(
+        "When to apply it. A component has its own actions instead.",
+        default=["CREATE", "UPDATE"],
+        choices=("CREATE", "UPDATE", "DELETE", "SUSPEND", "RESUME"),
+        update=True,
+    )
+    name: str | None = prop(
+        "Its name on the server, whose agent goes through deployments in the order of their names.",
+        default=None,
+        update=True,
+    )
+    signal_transport: str = prop(
+        "How the agent answers. With NO_SIGNAL, nothing waits for it.",
+        default="CFN_SIGNAL",
+        choices=("CFN_SIGNAL", "TEMP_URL_SIGNAL", "HEAT_SIGNAL", "NO_SIGNAL", "ZAQAR_SIGNAL"),
+    )
+
+    def validate(self) -> None:
+        if self.signal_transport == "ZAQAR_SIGNAL":
+            cause = "ZAQAR_SIGNAL is not supported, since Zaqar is not: use TEMP_URL_SIGNAL"
+            raise InvalidValue(cause, "signal_transport")
+
+
+class _Structured(Schema):
+    input_key: str = prop("The key that stands for an input's value.", default="get_input")
+    input_values_validate: str = prop(
+        "STRICT refuses an input that is neither declared nor given. LAX makes it null.",
+        default="LAX",
+        choices=("LAX", "STRICT"),
+    )
+
+
+class DeploymentProperties(_Shared):
+    server: str = prop("The server, whose user_data_format is SOFTWARE_CONFIG.")
+
+
+class StructuredProperties(DeploymentProperties, _Structured):
+    pass
+
+
+class GroupProperties(_Shared):
+    servers: dict[str, Any] = prop("The servers, each under a name for its member.", update=True)
+
+
+class StructuredGroupProperties(GroupProperties, _Structured):
+    pass
