@@ -81,7 +81,8 @@ class Cloud:
         if name is None:
             return self
         if name not in self._regions:
-            if name not in self._region_names() and self.invent and self.invent("region", name):
+            is_listed = name in self._region_names()
+            if not is_listed and self.invent and self.invent("cloud region", name):
                 self.session.invalidate()
             if name not in (known := self._region_names()):
                 hint = nearest(name, known) or f"; it has {', '.join(sorted(known))}"

@@ -127,7 +127,7 @@ MAKERS: dict[str, tuple[str, Callable[..., Document]]] = {
     "flavor": ("flavors", add_flavor),
     "key pair": ("keypairs", add_key_pair),
     "server group": ("server_groups", add_server_group),
-    "region": ("other_regions", add_region),
+    "cloud region": ("other_regions", add_region),
     "compute host": ("hosts", add_host),
     "volume type": ("volume_types", add_volume_type),
     "volume": ("volumes", _add_volume),

@@ -13,7 +13,7 @@ from heatlite.plugin import (
     is_known,
     prop,
 )
-from heatlite.scheduler import Task, now
+from heatlite.scheduler import Task, now, sleep
 
 _UUID = r"^([0-9a-fA-F]){8}-([0-9a-fA-F]){4}-([0-9a-fA-F]){4}-([0-9a-fA-F]){4}-([0-9a-fA-F]){12}$"
 _AMAZON = ("ami", "ari", "aki")
@@ -146,10 +146,13 @@ class WebImage(Resource):
             if image is None:
                 raise NotFound(f"image {self.physical_id} has disappeared")
             if image["status"] == "queued":
-                return _IMPORT_LOCK not in image and now() > begun
+                return _IMPORT_LOCK not in image
             return image["status"] not in ("importing", "uploading", "saving")
 
         image = yield from images.until(self.physical_id, is_over)
+        if image["status"] == "queued":
+            yield from sleep(begun - now())
+            image = yield from images.until(self.physical_id, is_over)
         if image["status"] not in ("active", "deactivated"):
             raise images.explained(image, "could not be imported")
         return image

@@ -5,12 +5,15 @@ from typing import Any
 from heatlite.plugin import (
     Cloud,
     Constraint,
+    Impact,
+    InvalidValue,
     Marker,
     NotFound,
     Resource,
     RestCollection,
     Schema,
     attribute,
+    is_known,
     prop,
 )
 
@@ -43,6 +46,10 @@ def _check_hosts(names: str | list[str], cloud: Cloud) -> None:
 HOST = Constraint(_check_hosts, "compute")
 
 
+def _zone(props: Any) -> Any:
+    return props.availability_zone or props.metadata.get(_ZONE) or None
+
+
 class HostAggregate(Resource):
     """A set of compute hosts with metadata for the scheduler. It takes an administrator."""
 
@@ -60,6 +67,11 @@ class HostAggregate(Resource):
     @property
     def _aggregates(self) -> Aggregates:
         return self.cloud.collection(Aggregates)
+
+    def update_impact(self, after: Any, changed: set[str]) -> Impact:
+        if _zone(self.props) and is_known(after.metadata) and not _zone(after):
+            raise InvalidValue("Nova can change an aggregate's zone, but not take it away", _ZONE)
+        return Impact.NONE
 
     def handle_create(self) -> None:
         self.once(lambda marker: str(self._aggregates.create({"name": marker.tags[-1]})["id"]))
@@ -96,10 +108,10 @@ class HostAggregate(Resource):
 
     def _wanted(self) -> dict[str, Any]:
         metadata = {key: str(value) for key, value in self.props.metadata.items()}
-        zone = metadata.pop(_ZONE, None)
+        metadata.pop(_ZONE, None)
         return {
             "name": self.props.name,
-            _ZONE: self.props.availability_zone or zone,
+            _ZONE: _zone(self.props),
             "hosts": sorted(set(self.props.hosts or ())),
             "metadata": metadata,
         }
@@ -120,7 +132,7 @@ class HostAggregate(Resource):
         metadata = {}
         if "metadata" in changed and actual["metadata"] != wanted["metadata"]:
             metadata = dict.fromkeys(actual["metadata"]) | wanted["metadata"]
-        if changed & {_ZONE, "metadata"} and actual[_ZONE] != wanted[_ZONE]:
+        if changed & {_ZONE, "metadata"} and wanted[_ZONE] not in (None, actual[_ZONE]):
             metadata[_ZONE] = wanted[_ZONE]
         if metadata:
             self._aggregates.act(own_id, "set_metadata", metadata=metadata)

@@ -115,6 +115,8 @@ def _act(world: World, request: Request, aggregate: Document) -> Document:
     ((action, given),) = request.body.items()
     host, hosts = given.get("host"), aggregate["hosts"]
     if action == "set_metadata":
+        if not given["metadata"].get(_ZONE, True):
+            raise Refusal(400, "Aggregate does not support empty named availability zone.")
         merged = aggregate["metadata"] | given["metadata"]
         aggregate["metadata"] = {k: text(k, v) for k, v in merged.items() if v is not None}
     elif not world.where("hosts", "name", host) or (action == "remove_host" and host not in hosts):

@@ -26,7 +26,11 @@ LIVES = {
     "host_aggregate": Life(
         "OS::Nova::HostAggregate",
         {"name": "heatlite-life", "availability_zone": "heatlite-life", "metadata": {"a": 1}},
-        update={"name": "heatlite-life-2", "availability_zone": None, "metadata": {"b": "2"}},
+        update={
+            "name": "heatlite-life-2",
+            "availability_zone": "heatlite-z",
+            "metadata": {"b": "2"},
+        },
         drift=_calling(
             "POST", "/os-aggregates/{}/action", {"set_metadata": {"metadata": {"c": "3"}}}
         ),
