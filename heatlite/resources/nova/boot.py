@@ -7,6 +7,7 @@ from heatlite.resources.nova.block_devices import existing_volumes, with_ids
 from heatlite.resources.nova.interfaces import Interfaces
 from heatlite.resources.nova.machine import require
 from heatlite.resources.nova.pins import Pin
+from heatlite.resources.nova.server_group import with_group_id
 from heatlite.resources.nova.spec import ServerSpec
 from heatlite.resources.nova.user_data import user_data
 
@@ -62,7 +63,7 @@ def _arguments(server: Resource) -> dict[str, Any]:
         "key_name": spec.key_name,
         "admin_pass": spec.admin_pass or None,
         "availability_zone": spec.availability_zone,
-        "scheduler_hints": spec.hints(),
+        "scheduler_hints": with_group_id(server.cloud, spec.hints()),
         "config_drive": spec.config_drive,
         "disk_config": spec.disk_config,
     }
