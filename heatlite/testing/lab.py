@@ -9,6 +9,9 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
+# Its first import runs a program, which a fake clock would never wait for.
+import croniter  # noqa: F401
+
 from heatlite.cloud.cloud import Cloud
 from heatlite.cloud.credentials import Credentials, simulated
 from heatlite.cloud.settings import CloudSettings
