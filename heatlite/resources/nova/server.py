@@ -38,7 +38,7 @@ class Server(BaseServer):
         for given in (one.given() for one in networks if isinstance(one, Network)):
             yield from (("subnets of", given[key]) for key in ("network", "uuid") if key in given)
             if "floating_ip" in given:
-                yield "router interfaces"
+                yield from ("router interfaces", "router gateways")
 
     # The feed of its software deployments
 
