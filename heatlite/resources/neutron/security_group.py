@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, ClassVar
 
-from heatlite.plugin import Conflict, InvalidValue, OutcomeUnknown, Schema, is_known, prop
+from heatlite.plugin import Conflict, InvalidValue, NotFound, OutcomeUnknown, Schema, is_known, prop
 from heatlite.resources.neutron.base import NeutronResource, port_names, unmarked
 from heatlite.resources.neutron.rules import Rule, RuleSchema, identity, rule_claim
 from heatlite.scheduler import Task
@@ -28,10 +28,6 @@ class _BaseGroup(NeutronResource):
 
     def handle_create(self) -> Task:
         yield from super().handle_create()
-        if self.recall("defaults") is None:
-            given = (rule for rule in self._present().values() if rule["direction"] == "egress")
-            keys = (*RuleSchema.declared(), "remote_group_id")
-            self.remember("defaults", [{k: rule[k] for k in keys if rule[k]} for rule in given])
         yield from self.change(self._set_rules)
 
     def handle_update(self, before: Any, changed: set[str]) -> Task:
@@ -49,8 +45,11 @@ class _BaseGroup(NeutronResource):
 
     def drift(self) -> dict[str, Any]:
         actual, present = super().drift(), self._present()
-        wanted = self._wanted() if self.host.created else {}
-        missing = {rule["direction"] for key, rule in wanted.items() if key not in present}
+        try:
+            missing = {r["direction"] for key, r in self._wanted().items() if key not in present}
+        except NotFound:
+            # A remote group is gone, and has taken its rules with it.
+            missing = {rule["direction"] for rule in self.listed() if "remote_group_id" in rule}
         for name, direction in self.rule_lists.items():
             if missing and direction in (None, *missing):
                 actual[name] = sorted(key for key in present if key.startswith(direction or ""))
@@ -74,13 +73,18 @@ class _BaseGroup(NeutronResource):
     def _set_rules(self) -> None:
         """New rules come before old ones go, so that what both allow is never cut off."""
         rules = self.cloud.network.security_group_rules
-        wanted, present = self._wanted(), self._present()
+        present = self._present()
+        if self.recall("managed") is None:
+            given = (rule for rule in present.values() if rule["direction"] == "egress")
+            keys = (*RuleSchema.declared(), "remote_group_id")
+            self.remember("defaults", [{k: r[k] for k in keys if r[k] is not None} for r in given])
+        wanted = self._wanted()
         defaults = map(identity, self.recall("defaults", _ALLOW_ALL))
         managed = {*self.recall("managed", defaults), *wanted}
         self._note_managed(managed)
         for key in wanted.keys() & present.keys():
             # A description cannot be changed.
-            if wanted[key].get("description", "") != present[key]["description"]:
+            if (wanted[key].get("description") or "") != present[key]["description"]:
                 rules.delete(present.pop(key)["id"])
         own = {"security_group_id": self.physical_id}
         if missing := [rule | own for key, rule in wanted.items() if key not in present]:
