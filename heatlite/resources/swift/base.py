@@ -85,8 +85,11 @@ class SwiftContainer(Resource):
         self.host.data["headers"] = list(wanted)
 
     def handle_delete(self) -> Task:
-        if not self.physical_id:
-            return
+        if self.physical_id:
+            # Two holders that looked at once would each leave the container to the other.
+            yield from self.cloud.objects.in_turn(self.physical_id, self._delete())
+
+    def _delete(self) -> Task:
         objects, name = self.cloud.objects, self.physical_id
         if set(self._reading()["markers"]) - set(self._markers):
             objects.unmark(name, *self._markers)

@@ -1,3 +1,5 @@
+import functools
+import itertools
 from unittest import mock
 
 from heatlite.plugin import Marker
@@ -89,6 +91,25 @@ class ContainerTest(HeatTypeTest):
         self.assertEqual("ROLLBACK_COMPLETE", stack.record.state)
         self.assertEqual(b"data", self.swift.read("box", "x")[0])
         self.assertEqual(["x-container-meta-a"], [h for h in self.headers() if "heatlite" not in h])
+
+    def test_two_that_hold_it_and_are_deleted_together_do_not_leave_it_to_each_other(self):
+        self.apply(template({"old": box()}))
+        self.failure(template({"new": box(), "z": {**BROKEN, "depends_on": "new"}}))
+        self.lab.simulator.inject("object-store", latency=1)
+        self.lab.delete()
+        self.assertEqual({}, self.lab.leaks())
+
+    def test_a_handover_survives_a_crash_at_any_step(self):
+        self.apply(template({"c0": box(PurgeOnDelete=True)}))
+        self.swift.write("box", "x", b"")
+        for step in itertools.count(1):
+            document = template({f"c{step}": box(PurgeOnDelete=True)})
+            crashed = self.lab.crash(step, functools.partial(self.lab.apply, document))
+            self.apply(document)
+            self.assertEqual({"containers": ["box"], "objects": ["box/x"]}, self.lab.leaks())
+            self.assertEqual(1, len(self.headers()))
+            if not crashed:
+                break
 
     def test_objects_stop_a_delete_and_are_counted(self):
         self.apply(template({"c": box()}))
