@@ -16,9 +16,10 @@ APIS: dict[str, Api] = {module.API.service: module.API for module in _MODULES}
 identity.CATALOG.extend(APIS.values())
 _REGION = re.compile("/regions/([0-9a-f]{32})")
 _PATHS = {
-    # A project's id after the version is optional, as in Nova and Cinder.
+    # A project's id after the version is optional, as in Nova and Cinder. Octavia's "v2" is
+    # also "v2.0".
     api.service: re.compile(
-        rf"/{api.mount}(/{re.escape(api.version)}(?:/[0-9a-f]{{32}})?)?(/(?s:.*))?"
+        rf"/{api.mount}(/{re.escape(api.version)}(?:\.0)?(?:/[0-9a-f]{{32}})?)?(/(?s:.*))?"
     )
     for api in APIS.values()
 }
