@@ -12,6 +12,7 @@ from heatlite.plugin.registry import Registry
 from heatlite.plugin.resource import Resource
 from heatlite.template.aliases import real_name
 from heatlite.template.faults import InvalidValue
+from heatlite.template.heat_names import HEAT_TYPES, RETIRED_TYPES
 from heatlite.template.schema import Property, Schema
 
 _ON_CHANGE = {
@@ -27,6 +28,9 @@ def types(arguments: Namespace) -> int:
         _list(registry, arguments.format)
         return terminal.DONE
     name = name if name in registry.types else real_name(name)
+    if name not in registry.types and name in HEAT_TYPES:
+        fate = "is retired, and builds nothing" if name in RETIRED_TYPES else "is not supported yet"
+        raise Refused(f"the resource type {name!r} {fate}")
     try:
         registry.types[name]
         described = _describe(name, registry.plugin(name))
