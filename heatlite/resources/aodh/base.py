@@ -63,7 +63,7 @@ class BaseAlarm(RestResource):
         yield from self._lost_actions()
         for name, _, url in self._actions():
             if is_known(url) and not self._is_lost(url) and "://" not in str(url):
-                raise InvalidValue(f"{name!r} must hold URLs")
+                raise InvalidValue(f"{name!r} must hold URLs", name)
 
     def handle_create(self) -> Task:
         self._report_lost_actions()
@@ -106,11 +106,13 @@ class BaseAlarm(RestResource):
         return record | record.get(self._rule_key, {})
 
     def agrees(self, name: str, sent: Any, actual: Any) -> bool:
-        if self.renamed.get(name, name) in _ACTIONS:
+        field = self.renamed.get(name, name)
+        if field in _ACTIONS:
             return set(map(_without_trust, sent)) == set(map(_without_trust, actual or ()))
-        if name == "enabled" and self.recall("suspended"):
+        if field == "enabled" and self.recall("suspended"):
             return not actual
-        return (name == "description" and not sent) or super().agrees(name, sent, actual)
+        # Aodh makes up a description where there is none.
+        return (field == "description" and not sent) or super().agrees(name, sent, actual)
 
     def drift(self) -> Record:
         drift = {}

@@ -84,7 +84,7 @@ class GnocchiAggregationByResourcesAlarm(_GnocchiAlarm):
             if isinstance(self.props.query, str):
                 json.loads(self.props.query)
         except ValueError as error:
-            raise InvalidValue(f"'query' is not JSON: {error}") from None
+            raise InvalidValue(f"'query' is not JSON: {error}", "query") from None
 
     def agrees(self, name: str, sent: Any, actual: Any) -> bool:
         if name != "query":

@@ -1,7 +1,7 @@
 """Alarms on Ceilometer's samples, in both dialects."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from heatlite.plugin import InvalidValue, Schema, is_known, prop
@@ -153,7 +153,7 @@ class CloudWatchAlarm(_SampleAlarm):
         for name in sorted({"Namespace", "Units"} & self.props.given().keys()):
             yield f"{name!r} has no effect, since Aodh knows a meter by its name alone"
 
-    def fields(self, names: Any = None) -> dict[str, Any]:
+    def fields(self, names: Iterable[str] | None = None) -> dict[str, Any]:
         return super().fields(names) | {"repeat_actions": True}
 
     def field_value(self, name: str, value: Any) -> Any:
@@ -162,7 +162,7 @@ class CloudWatchAlarm(_SampleAlarm):
                 return _NUMBERS[name](value)
             except ValueError:
                 sort = "number" if name == "Threshold" else "whole number"
-                raise InvalidValue(f"{name!r} must be a {sort}, not {value!r}") from None
+                raise InvalidValue(f"{name!r} must be a {sort}, not {value!r}", name) from None
         if name == "Dimensions":
             return _matching(self.props.meter, {one["Name"]: one["Value"] for one in value or ()})
         if name in ("Statistic", "ComparisonOperator"):

@@ -108,6 +108,10 @@ class Monitors(OctaviaCollection):
     key = "healthmonitor"
     path = "/v2/lbaas/healthmonitors"
 
+    def balancer_of(self, record: Record) -> str:
+        pools = self.cloud.collection(Pools)
+        return pools.balancer_of(pools.find(record["pools"][0]["id"]))
+
 
 class Policies(OctaviaCollection):
     noun = "L7 policy"

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from heatlite.plugin import CloudError, InvalidValue, field_attribute, is_known, patiently, prop
+from heatlite.resources.neutron.port_settings import address_claim
 from heatlite.resources.octavia import api
-from heatlite.resources.octavia.base import PROTOCOLS, Named, OctaviaResource, SolePart
+from heatlite.resources.octavia.base import PROTOCOLS, Named, OctaviaResource, Part
 from heatlite.scheduler import Task
 
 
@@ -15,7 +16,11 @@ class LoadBalancer(OctaviaResource):
 
     collection = api.Balancers
     renamed = {"vip_subnet": "vip_subnet_id", "flavor": "flavor_id", "tenant_id": "project_id"}
-    references = {"vip_subnet": "network.subnets", "flavor": api.Flavors}
+    references = {
+        "vip_subnet": "network.subnets",
+        "flavor": api.Flavors,
+        "tenant_id": "identities.projects",
+    }
 
     class Properties(Named):
         vip_subnet: str = prop("The subnet that its address is on.", constraint="neutron.subnet")
@@ -26,7 +31,7 @@ class LoadBalancer(OctaviaResource):
             "An Octavia availability zone.", default=None, constraint="octavia.availabilityzone"
         )
         tenant_id: str | None = prop(
-            "The id of the project to own it.", default=None, constraint="keystone.project"
+            "Project that owns it; for administrators.", default=None, constraint="keystone.project"
         )
 
     vip_address = field_attribute("vip_address", "string", "Its address.")
@@ -37,7 +42,7 @@ class LoadBalancer(OctaviaResource):
 
     def claims(self) -> Iterable[str]:
         address = self.props.vip_address
-        return [f"address {address} on subnet {self.props.vip_subnet}"] if address else []
+        return [address_claim(self.props.vip_subnet, address)] if address else []
 
     def change(self, call: Callable[[], Any]) -> Task:
         if self.physical_id is None:
@@ -51,7 +56,7 @@ class LoadBalancer(OctaviaResource):
             yield from super().handle_delete()
 
 
-class Listener(SolePart):
+class Listener(Part):
     """A port on which a load balancer accepts traffic."""
 
     collection = api.Listeners
@@ -105,14 +110,14 @@ class Listener(SolePart):
         try:
             return list(dict.fromkeys(str(ipaddress.ip_network(one, False)) for one in value))
         except ValueError as error:
-            raise InvalidValue(f"'allowed_cidrs': {error}") from None
+            raise InvalidValue(f"'allowed_cidrs': {error}", name) from None
 
     def claims(self) -> Iterable[str]:
         props = self.props
         transport = "UDP" if props.protocol == "UDP" else "TCP"
         return [f"{transport} port {props.protocol_port} of load balancer {props.loadbalancer}"]
 
-    def handle_release(self, contested: Iterable[str]) -> Task:
+    def handle_release(self, contested: set[str]) -> Task:
         if record := self.physical_id and self.objects.get(self.physical_id):
             # Octavia would delete the policies with it.
             _refuse_if_used(record, {"l7policies": "L7 policy"}, "make way for a new listener")

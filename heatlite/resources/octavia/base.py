@@ -1,10 +1,20 @@
 """What Octavia's objects have in common. Not all have a description, so the marker is in the tags."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, ClassVar
 
-from heatlite.plugin import Impact, InvalidValue, Marker, RestResource, Schema, is_known, prop
-from heatlite.resources.octavia.api import PENDING, SERVICE, Balancers
+from heatlite.plugin import (
+    Impact,
+    InvalidValue,
+    Marker,
+    NotFound,
+    RestResource,
+    Schema,
+    is_known,
+    prop,
+)
+from heatlite.resources.neutron.base import check_expendable
+from heatlite.resources.octavia.api import PENDING, SERVICE, Balancers, OctaviaCollection, Record
 from heatlite.scheduler import Task
 
 PROTOCOLS = ("TCP", "HTTP", "HTTPS", "TERMINATED_HTTPS", "PROXY", "UDP")
@@ -19,10 +29,12 @@ class Named(Switchable):
     description: str | None = prop("Description shown in the cloud.", default="", update=True)
 
 
-def check_given(name: str, value: Any, is_needed: bool, case: str) -> None:
+def check_given(value: Any, is_needed: bool, case: str, *path: str) -> None:
     """Refuse a property that is missing in a `case` that needs it, or is given in any other."""
     if is_known(value) and bool(value) != is_needed:
-        raise InvalidValue(f"{name!r} is {'needed' if is_needed else 'only allowed'} with {case}")
+        raise InvalidValue(
+            f"{path[-1]!r} is {'needed' if is_needed else 'only allowed'} with {case}", *path
+        )
 
 
 class OctaviaResource(RestResource):
@@ -47,6 +59,9 @@ class OctaviaResource(RestResource):
         yield from self._until_active()
 
     def handle_update(self, before: Any, changed: set[str]) -> Task:
+        if self.recall("released") and not (yield from self.objects.until_idle(self.physical_id)):
+            # A reclaim follows, and makes it anew.
+            return
         fields = self.fields(changed)
         if "tags" in fields:
             tags = self.objects.show(self.physical_id)["tags"]
@@ -64,6 +79,19 @@ class OctaviaResource(RestResource):
         if tags != self.objects.show(self.physical_id)["tags"]:
             yield from self.put({"tags": tags})
 
+    def handle_release(self, contested: set[str]) -> Task:
+        """What an object `claims` is given up only with the object."""
+        check_expendable(self)
+        self.remember("released", True)
+        return self.handle_delete()
+
+    def handle_reclaim(self) -> Task:
+        if self.physical_id and not (yield from self.objects.until_idle(self.physical_id)):
+            self.host.physical_id = None
+            self.forget()
+        yield from self.handle_create()
+        self.remember("released", False)
+
     def handle_check(self) -> None:
         record = self.record()
         if record["provisioning_status"] == "ERROR":
@@ -78,13 +106,13 @@ class Part(OctaviaResource):
 
     #: The `references` that may name what it lives on. The first that is set counts.
     parents: ClassVar[tuple[str, ...]]
+    #: If its path leads through its parent: the parent's field that lists it.
+    listed_in: ClassVar[str | None] = None
 
     @property
     def objects(self) -> Any:
         kind: Any = self.collection
-        return self.cloud.collection(
-            kind, *([self._place()["parent"]] if "{}" in kind.path else [])
-        )
+        return self.cloud.collection(kind, *([self._place()["parent"]] if self.listed_in else []))
 
     def change(self, call: Callable[[], Any]) -> Task:
         return self.cloud.collection(Balancers).change(self._place()["balancer"], call)
@@ -94,28 +122,23 @@ class Part(OctaviaResource):
         return super().handle_create()
 
     def handle_adopt(self) -> None:
-        self.record()
-        self.remember("place", self._place())
+        """An external resource has no properties to say where it is."""
+        if not self.listed_in:
+            return self.remember("place", {"balancer": self.objects.balancer_of(self.record())})
+        parents = self._collection(self.references[self.parents[0]])
+        for parent in parents.matching():
+            if any(one["id"] == self.physical_id for one in parent[self.listed_in]):
+                return self.remember("place", _place_on(parents, parent))
+        raise NotFound(f"no {parents.noun} has {self.physical_id} among its {self.listed_in}")
 
     def _place(self) -> dict[str, str]:
         """It is remembered, because a name may come to mean something else."""
         if place := self.recall("place"):
             return dict(place)
-        name = next(name for name in self.parents if getattr(self.props, name))
-        kind: Any = self.references[name]
-        parents = self.cloud.collection(kind)
-        parent = parents.find(getattr(self.props, name))
-        return {"parent": parent["id"], "balancer": parents.balancer_of(parent)}
+        name = next((name for name in self.parents if getattr(self.props, name)), self.parents[0])
+        parents = self._collection(self.references[name])
+        return _place_on(parents, parents.find(getattr(self.props, name)))
 
 
-class SolePart(Part):
-    """One that cannot coexist with a successor that `claims` the same, and so is deleted first."""
-
-    def handle_release(self, contested: Iterable[str]) -> Task:
-        return self.handle_delete()
-
-    def handle_reclaim(self) -> Task:
-        if self.physical_id and not (yield from self.objects.until_idle(self.physical_id)):
-            self.host.physical_id = None
-            self.forget()
-        yield from self.handle_create()
+def _place_on(parents: OctaviaCollection, parent: Record) -> dict[str, str]:
+    return {"parent": parent["id"], "balancer": parents.balancer_of(parent)}

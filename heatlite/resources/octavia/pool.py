@@ -9,7 +9,6 @@ from heatlite.resources.octavia.base import (
     PROTOCOLS,
     Named,
     Part,
-    SolePart,
     Switchable,
     check_given,
 )
@@ -60,7 +59,8 @@ class Pool(Part):
             raise InvalidValue("give 'listener' or 'loadbalancer'")
         if isinstance(persistence, _Persistence) and is_known(persistence.type):
             is_needed = persistence.type == "APP_COOKIE"
-            check_given("cookie_name", persistence.cookie_name, is_needed, "the type APP_COOKIE")
+            path = ("session_persistence", "cookie_name")
+            check_given(persistence.cookie_name, is_needed, "the type APP_COOKIE", *path)
 
     def field_value(self, name: str, value: Any) -> Any:
         if name == "session_persistence" and value:
@@ -71,7 +71,7 @@ class Pool(Part):
         listener = self.props.listener
         return [f"the default pool of listener {listener}"] if listener else []
 
-    def handle_release(self, contested: Iterable[str]) -> Task:
+    def handle_release(self, contested: set[str]) -> Task:
         return self._change_default(self.physical_id, None)
 
     def handle_reclaim(self) -> Task:
@@ -85,11 +85,12 @@ class Pool(Part):
             yield from self.change(lambda: listeners.update(listener["id"], fields))
 
 
-class PoolMember(SolePart):
+class PoolMember(Part):
     """An address and a port to which a pool sends traffic."""
 
     collection = api.Members
     parents = ("pool",)
+    listed_in = "members"
     renamed = {"pool": None, "subnet": "subnet_id"}
     references = {"pool": api.Pools, "subnet": "network.subnets"}
 
@@ -111,7 +112,7 @@ class PoolMember(SolePart):
 
     def validate(self) -> None:
         if is_known(self.props.tags) and any(Marker.owns(str(t)) for t in self.props.tags or ()):
-            raise InvalidValue("tags that begin with 'heatlite' are heatlite's own")
+            raise InvalidValue("tags that begin with 'heatlite' are heatlite's own", "tags")
 
     def field_value(self, name: str, value: Any) -> Any:
         if name == "tags" and value:
@@ -123,7 +124,7 @@ class PoolMember(SolePart):
         return [f"{props.address} port {props.protocol_port} in pool {props.pool}"]
 
 
-class HealthMonitor(SolePart):
+class HealthMonitor(Part):
     """The check by which a pool tells which members are fit for traffic."""
 
     collection = api.Monitors

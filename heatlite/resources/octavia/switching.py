@@ -38,7 +38,7 @@ class L7Policy(Part):
     def validate(self) -> None:
         for action, name in _TARGETS.items() if is_known(self.props.action) else ():
             is_needed = self.props.action == action
-            check_given(name, getattr(self.props, name), is_needed, f"the action {action}")
+            check_given(getattr(self.props, name), is_needed, f"the action {action}", name)
 
     def provides(self) -> Iterable[Hashable]:
         return self._positions()[-1:]
@@ -74,6 +74,7 @@ class L7Rule(Part):
 
     collection = api.Rules
     parents = ("l7policy",)
+    listed_in = "rules"
     renamed = {"l7policy": None}
     references = {"l7policy": api.Policies}
 
@@ -87,4 +88,4 @@ class L7Rule(Part):
 
     def validate(self) -> None:
         if is_known(self.props.type) and self.props.type in ("HEADER", "COOKIE"):
-            check_given("key", self.props.key, True, f"the type {self.props.type}")
+            check_given(self.props.key, True, f"the type {self.props.type}", "key")
