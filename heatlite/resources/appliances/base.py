@@ -4,7 +4,14 @@ import importlib.resources
 from collections.abc import Iterable
 from typing import Any, ClassVar
 
-from heatlite.plugin import ChildDefinition, StackResource, Unknown, is_known
+from heatlite.plugin import (
+    ChildDefinition,
+    InvalidValue,
+    NotFound,
+    StackResource,
+    Unknown,
+    is_known,
+)
 from heatlite.scheduler import Task
 
 
@@ -26,7 +33,16 @@ class Appliance(StackResource):
             "networks": self.recall("networks", Unknown()),
         }
         text = importlib.resources.files(__package__).joinpath(self.template).read_text("utf-8")
-        return ChildDefinition(self.template, common | self.parameters(), text=text)
+        return ChildDefinition(f"heatlite:{self.template}", common | self.parameters(), text=text)
+
+    def foresee(self) -> Iterable[str]:
+        try:
+            if not self.host.created:
+                self.cloud.images.find(self.host.appliances.image)
+        except NotFound as error:
+            remedy = "name a current Debian or Ubuntu image in the option [appliances] image"
+            raise InvalidValue(f"{error}: {remedy}") from None
+        return ()
 
     def look_up(self) -> None:
         """Remember what the definition needs from the cloud."""
