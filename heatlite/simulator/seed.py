@@ -30,22 +30,22 @@ _OPERATOR = "0" * 31 + "1"
 _FIRST_INVENTED_RANGE = ipaddress.ip_address("10.128.0.0")
 
 
-def open_project(world: World, project_id: str | None) -> None:
-    """Seed a new file, or find the project of an old one."""
+def open_project(world: World, project_id: str | None, region: int = 0) -> None:
+    """Seed a new file, or find the project of an old one. Regions differ in their addresses."""
     project = world.get("settings", "project")
     is_new = project is None
     if project is None:
         ids = {"project_id": project_id or uuid.uuid4().hex, "user_id": uuid.uuid4().hex}
-        project = world.add("settings", {"id": "project", "ranges": 0, **ids})
+        project = world.add("settings", {"id": "project", "ranges": 128 * region, **ids})
     if project_id not in (None, project["project_id"]):
         raise ValueError(f"this simulator's file belongs to project {project['project_id']}")
     world.project_id, world.user_id = project["project_id"], project["user_id"]
     if is_new:
         with world.providing():
-            _seed(world)
+            _seed(world, region)
 
 
-def _seed(world: World) -> None:
+def _seed(world: World, region: int) -> None:
     directory.seed(world)
     add_image(world, "cirros", owner=_OPERATOR)
     for name, (flavor_id, vcpus, ram, disk) in _FLAVORS.items():
@@ -54,7 +54,7 @@ def _seed(world: World) -> None:
     add_volume_type(world, DEFAULT_TYPE, description="Default Volume Type")
     create(world, "security_groups", name="default", description="Default security group")
     external = {"router:external": True, "project_id": _OPERATOR, "is_default": True}
-    public = _add_network(world, "public", "172.24.0.0/20", **external)
+    public = _add_network(world, "public", f"172.{24 + region}.0.0/20", **external)
     private = _add_network(world, "private", "10.0.0.0/20", _automatic=True)
     gateway = {"network_id": public["id"], "enable_snat": True}
     router = create(world, "routers", name="router1", external_gateway_info=gateway)

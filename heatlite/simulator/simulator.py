@@ -216,9 +216,10 @@ class Simulator:
 
     def _region(self, region_id: str) -> World:
         if region_id not in self._regions:
+            number = [*self._other_regions().values()].index(region_id) + 1
             world = regions.open_region(self._world, self._path, region_id)
             with world.transaction(self._now()):
-                seed.open_project(world, self.project_id)
+                seed.open_project(world, self.project_id, number)
             world.user_id, self._regions[region_id] = self._world.user_id, world
         self._regions[region_id].timings = self.timings
         return self._regions[region_id]

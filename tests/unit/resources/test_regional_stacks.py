@@ -141,6 +141,13 @@ class RegionTest(HeatTypeTest):
         )
         self.assertEqual([], self.changing_calls())
 
+    def test_simulated_regions_give_out_different_public_addresses(self):
+        address = resource("OS::Neutron::FloatingIP", floating_network="public")
+        files = {"child.yaml": template({"a": address}, ip=attr("a", "floating_ip_address"))}
+        stacks = {region: nested(region) for region in ("RegionOne", "East", "West")}
+        found = self.outputs(stacks, files, **{r: attr(r, "outputs", "ip") for r in stacks})
+        self.assertEqual(3, len(set(found.values())))
+
     def test_a_simulation_invents_the_region_and_what_is_named_in_it(self):
         self.lab = self.new_lab(invent=True)
         self.apply(stack(s=nested("Moon")), files={"child.yaml": stack(a=server(image="dust"))})
