@@ -11,8 +11,7 @@ LIVES = {
     "handle": Life(
         "OS::Heat::WaitConditionHandle",
         {},
-        replace={"signal_transport": "TEMP_URL_SIGNAL"},
-        drift=delete_container,
+        replace={"signal_transport": "NO_SIGNAL"},
     ),
     "condition": Life(
         "OS::Heat::WaitCondition",
@@ -40,6 +39,8 @@ LIVES = {
         {"handle": ref("handle"), "timeout": 60},
         replace={"count": 2},
         resources={"handle": resource("OS::Heat::SwiftSignalHandle")},
+        # It makes nothing itself, and the rows of its handle and of "condition" have the crashes.
+        crashes=False,
         attributes={"data": '{"1": null}'},
     ),
 }
