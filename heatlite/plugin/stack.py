@@ -61,6 +61,15 @@ class StackResource(Resource):
             )
         return self.child.output(name)
 
+    def output_or_null(self, name: str) -> Any:
+        """Null for an output that cannot be resolved."""
+        try:
+            return self.child.output(name)
+        except LimitExceeded:
+            raise
+        except TemplateError:
+            return None
+
     def inner(self, name: str, *path: Any) -> Any:
         """The attribute `resource.NAME` or `resource.NAME.ATTRIBUTE`."""
         resource, *attribute = name.split(".", 2)[1:]

@@ -81,7 +81,7 @@ class EncryptedVolumeType(Resource):
 
     def _current_id(self) -> str | None:
         try:
-            return self._request("GET").get("encryption_id")  # type: ignore[no-any-return]
+            return self._request("GET").get("encryption_id")
         except NotFound:
             return None
 

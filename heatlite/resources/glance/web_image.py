@@ -109,12 +109,12 @@ class WebImage(Resource):
         return self.cloud.images.marked(marker)
 
     def is_healthy(self) -> bool:
-        image = self.physical_id and self.cloud.images.get(self.physical_id)
-        return bool(image) and image["status"] in ("active", "deactivated")
+        image = self.cloud.images.get(self.physical_id) if self.physical_id else None
+        return image is not None and image["status"] in ("active", "deactivated")
 
     def drift(self) -> dict[str, Any]:
         image, props = self.show(), self.props
-        actual = {}
+        actual: dict[str, Any] = {}
         for field, value in self._fields().items():
             if _comparable(image.get(field)) == _comparable(value):
                 continue
@@ -167,7 +167,7 @@ class WebImage(Resource):
     def _bring_about(self, before: Any, changed: set[str]) -> None:
         images, image, props = self.cloud.images, self.show(), self.props
         is_owned = "owner" in changed and before.owner
-        wanted = {"owner": self.cloud.project_id} if is_owned else {}
+        wanted: dict[str, Any] = {"owner": self.cloud.project_id} if is_owned else {}
         wanted |= dict.fromkeys(_properties(before)) | self._fields()
         if "tags" not in changed:
             del wanted["tags"]

@@ -59,8 +59,10 @@ class Stack(StackResource):
     @attribute("outputs", "map")
     def outputs(self, *path: Any) -> Any:
         """Its outputs, by name."""
-        names = [name for name in self.child.output_names() if not path or name == path[0]]
-        return select({name: self.child.output(name) for name in names}, path)
+        names = self.child.output_names()
+        if not path:
+            return {name: self.output_or_null(name) for name in names}
+        return select(self.child.output(path[0]), path[1:]) if path[0] in names else None
 
     @attribute("show", "map", volatile=True)
     def show(self) -> Any:

@@ -114,7 +114,8 @@ class KeyPair(Resource):
             raise Conflict(f"there is a key pair {props.name!r} already")
         public, private = props.public_key, None
         if not public and props.type == "x509":
-            public, private = x509_key(self.recall("user_id") or self.cloud.session.get_user_id())
+            owner = self.recall("user_id") or self.cloud.session.get_user_id()
+            public, private = x509_key(str(owner))
         elif not public:
             public, private = ssh_key()
         if private and props.save_private_key:

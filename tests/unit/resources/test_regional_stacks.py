@@ -33,6 +33,11 @@ class StackTest(HeatTypeTest):
         )
         self.assertRegex(found["all"]["stack_name"], "^test-s-")
 
+    def test_a_bad_output_spoils_no_other(self):
+        child = template({}, good=1, bad={"str_split": [",", "a", 5]})
+        found = self.outputs({"s": nested(template=text(child))}, all=attr("s", "outputs"))
+        self.assertEqual({"good": 1, "bad": None}, found["all"])
+
     def test_a_file_has_its_own_neighbours_and_the_parents_environment(self):
         child = template(
             {"a": resource("member.yaml"), "b": resource("My::Value", value={"get_file": "note"})},
