@@ -291,9 +291,9 @@ class Engine:
         """Unless it was told to stop, an owner lets go only when no signal is pending."""
         tree = walk.tree
         if not walk.interrupted:
-            name, news = tree.root.name, walk.mail.has_news
+            name = tree.root.name
             try:
-                tree = signalling.serve(self.workshop, ownership, name, observer, news) or tree
+                tree = signalling.serve(self.workshop, ownership, name, observer, walk) or tree
             except HeatliteError as error:
                 observer.warn(f"not every signal was handled: {error}")
         return Outcome(StackView(tree.root, tree.secrets), walk.retained, walk.stopped_by)

@@ -85,6 +85,7 @@ class Operation(Context):
         self.turns = Turns()
         #: The rows whose loss the user has not agreed to.
         self.protected: set[Row] = set()
+        self.events_kept = workshop.settings.events_kept
         self._observer = observer
         self._abort_at = math.inf
         self._has_taken = False
@@ -115,7 +116,7 @@ class Operation(Context):
     def save_now(self) -> None:
         """Commit outside the walk. Raises `StoreError`."""
         if not self._has_taken:
-            self.workshop.store.take(self.tree.root, self.workshop.settings.events_kept)
+            self.workshop.store.take(self.tree.root, self.events_kept)
             self._has_taken = True
         self._flush()
 

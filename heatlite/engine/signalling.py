@@ -1,10 +1,11 @@
 """Sending a signal, and seeing to it that somebody handles those that are pending."""
 
 import contextlib
+import sys
 from typing import Any
 
 from heatlite.engine.observer import Observer
-from heatlite.engine.operation import Workshop
+from heatlite.engine.operation import Operation, Workshop
 from heatlite.engine.ownership import SIGNAL, Ownership
 from heatlite.engine.reaction import Reaction
 from heatlite.engine.tree import Tree
@@ -42,11 +43,16 @@ def send(workshop: Workshop, root: Stack, path: str, details: Any, observer: Obs
 
 
 def serve(
-    workshop: Workshop, ownership: Ownership, name: str, observer: Observer, has_news: bool = False
+    workshop: Workshop,
+    ownership: Ownership,
+    name: str,
+    observer: Observer,
+    after: Operation | None = None,
 ) -> Tree | None:
-    """As the owner, handle signals until none is pending, and let go. With `has_news`, an earlier
-    operation has handled some. Returns the tree, if there was anything to do."""
+    """As the owner, handle signals until none is pending, and let go. `after` is the operation
+    that this owner has just ended. Returns the tree, if there was anything to do."""
     store, tree = workshop.store, None
+    has_news = after is not None and after.mail.has_news
     while ownership.try_acquire_for_signals():
         pending = ownership.signals()
         if not store.roots(name):
@@ -56,6 +62,9 @@ def serve(
             workshop.cloud.forget()
             reaction.check_cloud()
             reaction.mail.has_news, has_news = has_news, False
+            if after is not None:
+                # Its events are still the latest operation's.
+                reaction.events_kept = sys.maxsize
             with observer.running(reaction.interrupt) if pending else contextlib.nullcontext():
                 reaction()
             if reaction.stop_reason is not None and reaction.stopped_by is None:

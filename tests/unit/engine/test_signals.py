@@ -2,6 +2,7 @@
 
 import testtools
 
+from heatlite.engine.settings import EngineSettings
 from heatlite.errors import HeatliteError, Refused
 from heatlite.plugin import (
     ChildDefinition,
@@ -131,6 +132,13 @@ class WaitingTest(SignalCase):
         self.assertEqual({"heard": ["hello"]}, applied[0].outputs)
         self.assertLess(now() - began, 22)
         self.assertEqual([], self.pending())
+
+    def test_the_refresh_after_an_apply_keeps_its_events(self):
+        with Lab(TYPES, guests=False, settings=EngineSettings(events_kept=0)) as lab:
+            with meanwhile(lambda: lab.apply(WAITING)):
+                green.pause(1)
+                lab.signal("ear", "hello")
+            self.assertEqual("Stack CREATE started", lab.events()[0].reason)
 
     def test_the_sender_learns_what_did_not_count(self):
         self.lab.apply({"resources": {"ear": {"type": "Listener"}, "deaf": {"type": "Slow"}}})
