@@ -47,7 +47,7 @@ class PortTest(ContractTest):
         carried = [{"port_id": child.id, "segmentation_type": "vlan", "segmentation_id": 5}]
         trunk = self.neutron("trunk", port_id=parent.id, sub_ports=carried, description=self.name)
         self.assertEqual([trunk.id], [one.id for one in neutron.trunks(description=self.name)])
-        self.refused(409, "the parent port", neutron.delete_port, parent.id)
+        self.refused(409, "a parent port", neutron.delete_port, parent.id)
         self.refused(409, "a subport", neutron.delete_port, child.id)
         neutron.update_trunk(trunk.id, admin_state_up=False)
         self.addCleanup(neutron.update_trunk, trunk.id, admin_state_up=True)

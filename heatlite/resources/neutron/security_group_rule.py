@@ -51,8 +51,9 @@ class SecurityGroupRule(NeutronResource):
         rule = self._duplicate(description=self.props.description)
         return rule["id"] if rule else None
 
-    def handle_retain(self) -> None:
+    def handle_retain(self) -> Task:
         """The marker cannot be taken off."""
+        yield from ()
 
     def claims(self) -> Iterable[str]:
         rule = self.props.rule() | {"remote_group_id": self.props.remote_group}

@@ -190,7 +190,7 @@ def _release(world: World, port: Document) -> None:
         message = f"cannot be deleted directly via the port API: has device owner {owner}."
         raise Refusal(409, f"Port {port['id']} {message}", "ServicePortInUse")
     if trunk_id := port.get("_trunk"):
-        role = "a subport" if port["device_id"] == trunk_id else "the parent port"
+        role = "a subport" if port["device_id"] == trunk_id else "a parent port"
         raise Refusal(409, f"Port {port['id']} is currently {role} for trunk {trunk_id}.", "InUse")
     for floating in world.where("floatingips", "port_id", port["id"]):
         update(world, floating, port_id=None)
