@@ -79,7 +79,14 @@ class PluginGuideTest(testtools.TestCase):
             )
 
     def test_the_assertions_in_its_other_examples_hold(self):
-        with_rest, with_a_schema, with_a_lab, with_tasks = self.blocks[2:]
+        with_signals, with_rest, with_a_schema, with_a_lab, with_tasks = self.blocks[2:]
+        exec(with_signals, defined := {})
+        template = {"resources": {"gate": {"type": "Approval"}}}
+        with Lab({"Approval": defined["Approval"]}) as lab:
+            reason = lab.apply(template, timeout_minutes=0.1).record.reason
+            self.assertIn("for an approval", reason)
+            lab.signal("gate")
+            self.assertFalse(lab.apply(template).failed)
         exec(with_a_schema, defined := {})
         self.assertEqual({"rules": []}, check_lifecycle(defined["Policy"], {}, crashes=False))
         exec(with_a_lab, {})
