@@ -7,54 +7,71 @@ _SERVER = {
     "user_data_format": "SOFTWARE_CONFIG",
     "software_config_transport": "POLL_TEMP_URL",
 }
-# Nobody answers on a real cloud.
-_SILENT = {"config": ref("config"), "signal_transport": "NO_SIGNAL"}
-_AROUND = {
-    "vm": resource("OS::Nova::Server", **_SERVER),
-    "config": resource(
-        "OS::Heat::StructuredConfig",
-        config={"a": {"get_input": "a"}},
-        inputs=[{"name": "a"}, {"name": "r", "replace_on_change": True}],
-    ),
-}
+_CONFIG = resource(
+    "OS::Heat::StructuredConfig",
+    config={"a": {"get_input": "a"}},
+    inputs=[{"name": "a"}, {"name": "r", "replace_on_change": True}],
+)
+_PARTS = [{"tool": "script", "config": "true", "actions": ["CREATE"]}]
+_TYPES = {"deployment": "SoftwareDeployment", "structured": "StructuredDeployment"}
+
+
+def _on_a_server(type, target, **more):
+    """Without crashes, for each of which the server would be built again. Nobody answers."""
+    properties = {"config": ref("config"), "signal_transport": "NO_SIGNAL", **target}
+    around = {"vm": resource("OS::Nova::Server", **_SERVER), "config": _CONFIG}
+    return Life(f"OS::Heat::{type}", properties, resources=around, crashes=False, **more)
+
+
+def _crashing(type, properties, **more):
+    why = "only a simulated guest answers for a server that is in no stack"
+    return Life(f"OS::Heat::{type}", properties, simulator_only=why, **more)
+
 
 LIVES = {
-    "deployment": Life(
-        "OS::Heat::SoftwareDeployment",
-        {**_SILENT, "server": ref("vm"), "actions": ["CREATE", "UPDATE", "DELETE"]},
-        update={"input_values": {"a": 1}},
-        replace={"input_values": {"r": 1}},
-        resources=_AROUND,
-        attributes={"deploy_status_code": None},
-    ),
-    "structured_deployment": Life(
-        "OS::Heat::StructuredDeployment",
-        {"config": ref("config"), "server": ref("vm"), "signal_transport": "TEMP_URL_SIGNAL"},
-        update={"input_values": {"a": 1}},
-        replace={"input_key": "other"},
-        resources=_AROUND,
-        attributes={"deploy_status_code": 0},
-        simulator_only="it needs a guest that answers",
-    ),
-    **{
-        name: Life(
-            f"OS::Heat::{type}",
-            {**_SILENT, "servers": {"one": ref("vm")}},
-            update={"servers": {"two": ref("vm")}},
-            resources=_AROUND,
-            attributes={"deploy_stdouts": {"one": None}},
-        )
-        for name, type in (
-            ("group", "SoftwareDeploymentGroup"),
-            ("structured_group", "StructuredDeploymentGroup"),
-        )
-    },
+    "polling_server": Life("OS::Nova::Server", _SERVER),
     "component": Life(
         "OS::Heat::SoftwareComponent",
-        {"configs": [{"tool": "script", "config": "true", "actions": ["CREATE"]}]},
+        {"configs": _PARTS},
         replace={"options": {"a": 1}},
-        attributes={
-            "config": {"configs": [{"tool": "script", "config": "true", "actions": ["CREATE"]}]}
-        },
+        attributes={"config": {"configs": _PARTS}},
     ),
+    **{
+        name: _on_a_server(
+            type,
+            {"server": ref("vm"), "actions": ["CREATE", "UPDATE", "DELETE"]},
+            update={"input_values": {"a": 1}},
+            replace={"input_values": {"r": 1}},
+            attributes={"deploy_status_code": None},
+        )
+        for name, type in _TYPES.items()
+    },
+    **{
+        f"{name}_group": _on_a_server(
+            f"{type}Group",
+            {"servers": {"one": ref("vm")}},
+            update={"servers": {"two": ref("vm")}},
+            attributes={"deploy_stdouts": {"one": None}},
+        )
+        for name, type in _TYPES.items()
+    },
+    "deployment_crashing": _crashing(
+        "SoftwareDeployment",
+        {"server": "any", "signal_transport": "TEMP_URL_SIGNAL"},
+        attributes={"deploy_status_code": 0},
+    ),
+    "structured_crashing": _crashing(
+        "StructuredDeployment",
+        {"server": "any"},
+        update={"input_values": {"a": 1}},
+        replace={"input_key": "other"},
+    ),
+    **{
+        f"{name}_group_crashing": _crashing(
+            f"{type}Group",
+            {"servers": {"one": "any"}},
+            attributes={"deploy_status_codes": {"one": 0}},
+        )
+        for name, type in _TYPES.items()
+    },
 }

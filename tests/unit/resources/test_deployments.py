@@ -1,6 +1,7 @@
 """Software deployments, with the test as the guest."""
 
 import base64
+import contextlib
 import email
 import functools
 import itertools
@@ -242,7 +243,7 @@ class AnswerTest(DeploymentTest):
         unsent = {"deploy_stderr": None, "trouble": None, "deploy_status_code": 0}
         self.assertEqual({"all": {**sent, **unsent}, "part": 1}, stack.outputs)
         misspelt = template({"a": attr("d", "resul")}, d=deployment())
-        self.assertRaisesRegex(TemplateError, "did you mean 'result'", self.lab.apply, misspelt)
+        self.assertIn("did you mean 'result'", self.lab.apply(misspelt).output_errors["a"])
         self.assert_deletes_cleanly()
 
     def test_heatlite_signal_answers_too_even_with_950_kb(self):
@@ -283,29 +284,25 @@ class AnswerTest(DeploymentTest):
         self.assertEqual({"r": "late"}, applied[0].outputs)
 
     def test_a_crash_never_makes_the_agent_run_it_twice(self):
-        agent = self.booted()
-        wanted = template({"r": attr("d", "result")}, d=deployment())
+        agent, is_over = self.booted(), []
 
-        def work(is_over):
+        def work():
             while not is_over:
                 for one in agent.poll():
-                    agent.answer(one, result="done")
-                green.pause(0.5)
+                    agent.answer(one, result=inputs(one)["a"])
+                green.pause(1)
 
-        for step in itertools.count():
-            is_over = []
-            with meanwhile(functools.partial(work, is_over)):
-                try:
-                    crashed = self.lab.crash(
-                        step, lambda: self.lab.apply(wanted, timeout_minutes=1)
-                    )
-                    self.assertEqual({"r": "done"}, self.apply(wanted, timeout_minutes=1).outputs)
-                    self.apply(template())
-                finally:
-                    is_over.append(True)
-            self.assertEqual(step + 1, len(agent.applied))
-            if not crashed:
-                break
+        with meanwhile(work), contextlib.ExitStack() as at_the_end:
+            at_the_end.callback(is_over.append, True)
+            for step in itertools.count():
+                wanted = template(
+                    {"r": attr("d", "result")}, d=deployment(input_values={"a": step})
+                )
+                apply = functools.partial(self.apply, wanted, timeout_minutes=1)
+                if not self.lab.crash(step, apply):
+                    break
+                self.assertEqual({"r": step}, apply().outputs)
+        self.assertEqual(list(range(step + 1)), [inputs(one)["a"] for one in agent.applied])
         self.assert_deletes_cleanly()
 
     def test_secrets_reach_the_guest_but_no_event_and_no_file(self):
