@@ -105,7 +105,7 @@ class MemoryHost:
         built = (one for one in self.siblings if one.host.created and one.reference() == reference)
         return next(named, None) or next(built, None)
 
-    def find(self, physical_id: str) -> "Resource | None":
+    def find(self, physical_id: Any) -> "Resource | None":
         return None
 
     def conceal(self, text: str, source: Any) -> None:
