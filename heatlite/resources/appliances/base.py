@@ -60,7 +60,7 @@ class Appliance(StackResource):
         yield from super().handle_update(before, changed)
 
 
-def firewall(groups: Any, ports: Iterable[int], sources: Iterable[str]) -> dict[str, Any]:
+def firewall(groups: Any, ports: Iterable[Any], sources: Iterable[str]) -> dict[str, Any]:
     """The security groups that the user names, or else the default one and rules for another."""
     if isinstance(groups, Unknown):
         return {"security_groups": groups, "rules": Unknown()}

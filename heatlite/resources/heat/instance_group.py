@@ -63,6 +63,13 @@ class InstancesProperties(Schema):
 class Instances(Group):
     """Servers that are made from a launch configuration, and the balancers in front of them."""
 
+    class UpdatePolicy(Schema):
+        rolling: RollingUpdate | None = prop(
+            "Bring existing servers to a new launch configuration, in batches.",
+            name="RollingUpdate",
+            default=None,
+        )
+
     def member_names(self) -> list[str]:
         """Raises `NotKnownYet` if their number is not known."""
         raise NotImplementedError
@@ -166,13 +173,6 @@ class InstanceGroup(Instances):
         size: int = prop("How many servers.", name="Size", min=0, update=True)
         configuration: str = prop(
             "A launch configuration in the same stack.", name="LaunchConfigurationName", update=True
-        )
-
-    class UpdatePolicy(Schema):
-        rolling: RollingUpdate | None = prop(
-            "Bring existing servers to a new launch configuration, in batches.",
-            name="RollingUpdate",
-            default=None,
         )
 
     def member_names(self) -> list[str]:

@@ -250,7 +250,7 @@ class AwsAutoScalingGroup(ScalingGroup, instance_group.Instances):
         )
         check: str | None = prop("Who checks.", name="HealthCheckType", unsupported=_NO_HEALTH)
 
-    class UpdatePolicy(Schema):
+    class UpdatePolicy(instance_group.Instances.UpdatePolicy):
         rolling: instance_group.RollingUpdate | None = prop(
             "Bring existing servers to a new launch configuration, in batches.",
             name="AutoScalingRollingUpdate",

@@ -13,6 +13,9 @@ _KEEPS_SERVER = "the cloud can make the change without a new server"
 _CREATE_ONLY = "Neutron cannot change it, so an update under Heat fails"
 _KEEPS_OBJECTS = "Swift can make the change in place, and a replacement would lose the objects"
 _SAME_DOMAIN = "Keystone moves nothing to another domain"
+_NESTED = "its nested stack changes only what differs"
+_MEMBER = "a misspelt key is refused, not ignored"
+_RETIRED = "Heat has retired the type, which now does nothing there"
 #: What differs from Heat on purpose, as "type: where: what", and why.
 DEPARTURES = {
     "OS::Octavia::Pool: attributes.listeners: type": "it is a list, under Heat too",
@@ -34,6 +37,20 @@ DEPARTURES = {
     "OS::Nova::Server: properties.security_groups: update": _KEEPS_SERVER,
     "OS::Neutron::FloatingIP: properties.dns_domain: update": _CREATE_ONLY,
     "OS::Neutron::FloatingIP: properties.dns_name: update": _CREATE_ONLY,
+    "AWS::AutoScaling::AutoScalingGroup: properties.AvailabilityZones: update": _IN_PLACE,
+    "AWS::AutoScaling::AutoScalingGroup: properties.InstanceId: update": _IN_PLACE,
+    "AWS::AutoScaling::AutoScalingGroup: properties.LoadBalancerNames: update": _IN_PLACE,
+    "AWS::AutoScaling::AutoScalingGroup: properties.Tags: update": _IN_PLACE,
+    "AWS::AutoScaling::AutoScalingGroup: properties.VPCZoneIdentifier: update": _IN_PLACE,
+    "AWS::ElasticLoadBalancing::LoadBalancer: properties.AvailabilityZones: update": _NESTED,
+    "AWS::ElasticLoadBalancing::LoadBalancer: properties.HealthCheck: update": _NESTED,
+    "AWS::ElasticLoadBalancing::LoadBalancer: properties.Listeners: update": _NESTED,
+    "AWS::ElasticLoadBalancing::LoadBalancer: properties.Subnets: update": _NESTED,
+    "OS::Heat::AutoScalingGroup: properties.resource.metadata: extra": _MEMBER,
+    "OS::Heat::AutoScalingGroup: properties.resource.properties: extra": _MEMBER,
+    "OS::Heat::AutoScalingGroup: properties.resource.type: extra": _MEMBER,
+    "OS::Heat::HARestarter: attributes.AlarmUrl: extra": _RETIRED,
+    "OS::Heat::HARestarter: properties.InstanceId: extra": _RETIRED,
     "OS::Heat::InstanceGroup: properties.AvailabilityZones: update": _IN_PLACE,
     "OS::Heat::InstanceGroup: properties.LoadBalancerNames: update": _IN_PLACE,
     "OS::Heat::InstanceGroup: properties.Tags: update": _IN_PLACE,
