@@ -36,6 +36,8 @@ class Context:
         self.secrets = tree.secrets
         self.deadline = math.inf
         self.signal_service = SignalService()
+        #: In a plan: the nodes that would use an existing object, by its id.
+        self.taking_over: dict[str, Node] = {}
         #: Validation has no values for parameters.
         self.values_optional = False
         #: Read volatile attributes from the cloud again.

@@ -288,8 +288,10 @@ class Node:
     def find(self, physical_id: Any) -> Resource | None:
         if isinstance(physical_id, _Planned):
             return physical_id.node.resource
-        row = self.context.tree.with_physical_id(physical_id)
-        return self.scope.anywhere(row) if row else None
+        if physical_id is not None and (row := self.context.tree.with_physical_id(physical_id)):
+            return self.scope.anywhere(row)
+        node = self.context.taking_over.get(physical_id)
+        return node.resource if node else None
 
     def conceal(self, text: str, source: Any) -> None:
         if self.context.secrets.within(source):

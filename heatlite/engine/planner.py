@@ -56,6 +56,7 @@ class Planner:
         node = Node(scope, name, row, wanted)
         if reused is None and isinstance(wanted.existing_id, str):
             row.physical_id = wanted.existing_id
+            scope.context.taking_over[wanted.existing_id] = node
         node.will_be_new = not row.created and not isinstance(wanted.existing_id, str)
         node.will_change = action is not Action.KEEP or nested
         self.reached[node.path] = wanted

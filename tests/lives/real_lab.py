@@ -61,7 +61,11 @@ class RealLab(Lab):
         found = {}
         for url, kind in list(self._witness.made.items()):
             reply = self.cloud.session.get(url, raise_exc=False)
-            if reply.status_code == 404:
+            # For a moment Nova may still show a server that it has deleted.
+            is_deleted = (
+                kind == "servers" and reply.ok and reply.json()["server"]["status"] == "DELETED"
+            )
+            if reply.status_code == 404 or is_deleted:
                 del self._witness.made[url]
             else:
                 found.setdefault(kind, []).append(url)
