@@ -56,11 +56,12 @@ class Server(BaseServer):
         yield from super().handle_create()
 
     def handle_update(self, before: Any, changed: set[str]) -> Task:
-        yield from Feed(self).open()
+        feed = Feed(self)
+        yield from feed.open() if "software_config_transport" in changed else feed.renew()
         yield from super().handle_update(before, changed)
 
     def handle_metadata(self) -> Task:
-        return Feed(self).open()
+        return Feed(self).renew()
 
     def handle_delete(self) -> Task:
         yield from super().handle_delete()
@@ -84,7 +85,7 @@ class Server(BaseServer):
 
     def handle_reclaim(self) -> Task:
         yield from super().handle_reclaim()
-        yield from Feed(self).open()
+        yield from Feed(self).renew()
 
     # Attributes
 

@@ -123,6 +123,11 @@ class Feed:
             yield from objects.in_turn(container, self._enter(container, name))
         yield from self._publish()
 
+    def renew(self) -> Task:
+        """As `open`, except for a server that was taken over: its agent polls somewhere else."""
+        if self._server.recall("feed_url"):
+            yield from self.open()
+
     def post(self, deployment_id: str, derived: dict[str, Any]) -> Task:
         self._host.signal_data["deployments"] = {**self.deployments, deployment_id: derived}
         self._host.save()

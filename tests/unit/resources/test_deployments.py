@@ -385,6 +385,36 @@ class ActionTest(DeploymentTest):
         self.assertEqual(["echo", "bad", "echo"], [one["config"] for one in agent.applied])
 
 
+class HandOverTest(DeploymentTest):
+    def abandoned(self, wanted):
+        self.apply(wanted)
+        self.guest, saved = self.agent(), []
+        self.lab.engine.abandon("test", saved.append)
+        return json.loads(json.dumps(saved[0]))
+
+    def test_an_adopted_stack_goes_on_with_the_same_agent(self):
+        self.lab.engine.adopt("test", self.abandoned(template(d=deployment(**SILENT))))
+        self.assertEqual(["CREATE"], self.actions(self.guest))
+        self.apply(template(d=deployment(name="new", **SILENT)))
+        self.assertEqual(["UPDATE"], self.actions(self.guest))
+        self.assertEqual(1, len(self.guest.document["deployments"]))
+        self.assert_deletes_cleanly()
+
+    def test_a_server_that_polls_elsewhere_fails_its_deployment_at_once(self):
+        data = self.abandoned(template())
+        data["resources"]["vm"].update(heatlite={}, resource_data={})
+        self.lab.engine.adopt("test", data)
+        stack = self.lab.apply(template(vm=server(**SWIFT, name="new"), d=deployment()))
+        self.assertIn("does not poll heatlite's deployments", stack.record.reason)
+
+    def test_a_stack_is_deleted_although_the_stores_key_is_lost(self):
+        self.apply(template(d=deployment(actions=["CREATE", "DELETE"], **SILENT)))
+        (key,) = self.lab.folder.glob("*key*")
+        key.unlink()
+        self.lab.restart()
+        self.assert_deletes_cleanly()
+
+
 class RefusalTest(DeploymentTest):
     def test_what_cannot_work_is_refused_before_anything_is_made(self):
         unserved = server(user_data_format="SOFTWARE_CONFIG")
