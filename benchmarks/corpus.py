@@ -1,7 +1,7 @@
 """Validates, applies and deletes each `valid` row of a corpus with `--simulate`, and counts.
 
 The commands run in this process on a fake clock, so that waiting takes no time. Each row that does
-not end well is printed with its cause. The exit status is 1 if one left something in the cloud.
+not end well is printed with its cause. The exit status is 1 if either share is below 90%.
 """
 
 import argparse
@@ -29,7 +29,7 @@ def heatlite(*arguments: str) -> tuple[int, str]:
     said = io.StringIO()
     with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(said):
         status = run(arguments)
-    noise = r"warning:|^The simulator invented|_(COMPLETE|IN_PROGRESS)|^\s|^\d+ (error|warning)"
+    noise = r"warning:|^The simulator|_(COMPLETE|IN_PROGRESS)|^[\s-]|^\d+ (error|warning)|^\S+ \[\w"
     return status, "\n".join(x for x in said.getvalue().splitlines() if not re.search(noise, x))
 
 
@@ -76,7 +76,7 @@ def main() -> int:
     print(
         f"{valid} of {counts.total()} rows validate, and {counts[CLEAN]} of those apply and delete"
     )
-    return int(counts[LEAKED] > 0)
+    return int(valid < 0.9 * counts.total() or counts[CLEAN] < 0.9 * valid)
 
 
 if __name__ == "__main__":

@@ -195,7 +195,9 @@ class Resource:
         declared = self.attributes().get(name)
         if declared is None:
             known = nearest(name, self.attribute_names())
-            raise NoSuchAttribute(f"resource {self.name!r} has no attribute {name!r}{known}")
+            # Heat's validation, too, checks only the names of types that declare them all.
+            error = NoSuchAttribute if type(self).attribute is Resource.attribute else InvalidValue
+            raise error(f"resource {self.name!r} has no attribute {name!r}{known}")
         method = getattr(self, declared.method)
         return method(*path) if declared.takes_path else select(method(), path)
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from heatlite.simulator import directory
 from heatlite.simulator.balancer import inventions
+from heatlite.simulator.compute.boot import add_server
 from heatlite.simulator.compute.catalog import add_flavor, add_key_pair
 from heatlite.simulator.compute.groups import add_host, add_server_group
 from heatlite.simulator.image import add_image
@@ -126,6 +127,7 @@ MAKERS: dict[str, tuple[str, Callable[..., Document]]] = {
     "image": ("images", add_image),
     "flavor": ("flavors", add_flavor),
     "key pair": ("keypairs", add_key_pair),
+    "server": ("servers", add_server),
     "server group": ("server_groups", add_server_group),
     "cloud region": ("other_regions", add_region),
     "compute host": ("hosts", add_host),

@@ -126,7 +126,9 @@ class CinderVolumeAttachment(_BaseAttachment):
     """Attaches a volume to a server. Its reference is the volume's id."""
 
     class Properties(Schema):
-        server: str = prop("Id of the server.", name="instance_uuid", update=True)
+        server: str = prop(
+            "Id of the server.", name="instance_uuid", constraint="nova.server", update=True
+        )
         volume: str = prop(
             "Id of the volume.", name="volume_id", constraint="cinder.volume", update=True
         )

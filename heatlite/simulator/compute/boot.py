@@ -74,7 +74,8 @@ def _create(world: World, request: Request) -> Document:
     if not given.get("imageRef") and not is_volume_backed:
         raise Refusal(400, "Missing imageRef attribute")
     flavor = public(API.need(world, "flavors", str(given["flavorRef"]), 400))
-    fields = _fields(world, request, given) | {
+    hints = request.body.get("os:scheduler_hints") or request.body.get("OS-SCH-HNT:scheduler_hints")
+    fields = _fields(world, given, hints or {}) | {
         "flavor": flavor,
         "image": "" if is_volume_backed else bootable_image(world, given["imageRef"], flavor),
     }
@@ -110,10 +111,18 @@ def finish_booting(world: World, server: Document, failure: str | None) -> None:
         volumes.finish_attaching(world, attachment)
 
 
-def _fields(world: World, request: Request, given: Document) -> Document:
+def add_server(world: World, name: str, **fields: Any) -> Document:
+    """One that is running already. Templates give a server by its id, so its name is that too."""
+    flavor, image = next(iter(world.scan("flavors"))), next(iter(world.scan("images")))
+    made_of = {"id": name, "flavor": public(flavor), "image": {"id": image["id"]}}
+    server = world.add("servers", _fields(world, {"name": name}, {}) | made_of | fields)
+    finish_booting(world, server, None)
+    return server
+
+
+def _fields(world: World, given: Document, hints: Document) -> Document:
     if given.get("availability_zone", ZONE) != ZONE:
         raise Refusal(400, "The requested availability zone is not available")
-    hints = request.body.get("os:scheduler_hints") or request.body.get("OS-SCH-HNT:scheduler_hints")
     return {
         "name": text("name", given["name"], 1),
         "description": given.get("description"),
@@ -129,7 +138,7 @@ def _fields(world: World, request: Request, given: Document) -> Document:
         "config_drive": "True" if truth(given.get("config_drive")) else "",
         "disk_config": given.get("OS-DCF:diskConfig", "MANUAL"),
         "availability_zone": given.get("availability_zone"),
-        "scheduler_hints": valid_hints(world, hints or {}),
+        "scheduler_hints": valid_hints(world, hints),
         "block_device_mapping": given.get("block_device_mapping_v2", []),
         "accessIPv4": given.get("accessIPv4", ""),
         "accessIPv6": given.get("accessIPv6", ""),

@@ -155,6 +155,9 @@ def _subnet_for(world: World, wish: Document, network: Document, own: list[Docum
     for subnet in candidates:
         if not address or ipaddress.ip_address(address) in ipaddress.ip_network(subnet["cidr"]):
             return subnet
+    # The range of an invented subnet is only a guess, which the template now corrects.
+    if guessed := [subnet for subnet in candidates if subnet.get("_invented")]:
+        return guessed[0]
     sort, where = (
         ("Subnet", "the specified subnet")
         if wish.get("subnet_id")

@@ -102,6 +102,8 @@ def _check_new_range(world: World, router: Document, subnet: Document) -> None:
     for other in (world["subnets", ip["subnet_id"]] for ip in _addresses(world, router)):
         if other["id"] == subnet["id"]:
             raise _bad_request(f"Router already has a port on subnet {subnet['id']}")
+        if subnet.get("_invented") or other.get("_invented"):
+            continue
         if ipaddress.ip_network(subnet["cidr"]).overlaps(ipaddress.ip_network(other["cidr"])):
             one, two = (f"{each['cidr']} of subnet {each['id']}" for each in (subnet, other))
             raise _bad_request(f"Cidr {one} overlaps with cidr {two}")

@@ -30,3 +30,25 @@ class InventingTest(testtools.TestCase):
             self.assertEqual("DELETE_COMPLETE", lab.delete().record.state)
             self.assertEqual({}, lab.leaks())
             self.assertEqual("available", lab.cloud.storage.volumes.get(UUID)["status"])
+
+    def test_a_template_may_name_a_server_and_choose_addresses_on_a_subnet(self):
+        def resource(type, **properties):
+            return {"type": f"OS::{type}", "properties": properties}
+
+        router, own = {"get_resource": "router"}, {"get_resource": "own"}
+        address = {"subnet": "theirs", "ip_address": "192.168.7.7"}
+        resources = {
+            "link": resource("Cinder::VolumeAttachment", instance_uuid="old", volume_id="data"),
+            "port": resource("Neutron::Port", network="backend", fixed_ips=[address]),
+            "net": resource("Neutron::Net"),
+            "own": resource("Neutron::Subnet", network={"get_resource": "net"}, cidr="10.0.0.0/8"),
+            "router": resource("Neutron::Router"),
+            "to_own": resource("Neutron::RouterInterface", router=router, subnet=own),
+            "to_theirs": resource("Neutron::RouterInterface", router=router, subnet="theirs"),
+        }
+        with Lab(invent=True) as lab:
+            stack = lab.apply({"resources": resources})
+            self.assertEqual("CREATE_COMPLETE", stack.record.state, stack.record.reason)
+            port = lab.cloud.network.ports.get(lab.resources()["port"].physical_id)
+            self.assertEqual(["192.168.7.7"], [one["ip_address"] for one in port["fixed_ips"]])
+            self.assertEqual((False, {}), (lab.delete().failed, lab.leaks()))
