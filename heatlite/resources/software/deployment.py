@@ -106,7 +106,7 @@ class SoftwareDeployment(Resource):
         yield from Mailbox(self).close()
         server = self.host.find(self.recall("server", ""))
         if isinstance(server, Server):
-            yield from Feed(server).withdraw(self.host.unique_id)
+            yield from Feed(server).withdraw(self.physical_id)
 
     def handle_retain(self) -> Task:
         return Mailbox(self).close()
@@ -204,7 +204,7 @@ class SoftwareDeployment(Resource):
         if server := self._server():
             if not Feed(server).is_open:
                 raise CloudError(f"server {self.props.server} does not poll heatlite's deployments")
-            yield from Feed(server).post(self.host.unique_id, document)
+            yield from Feed(server).post(self.physical_id, document)
 
     def _inputs(self, built_in: dict[str, str]) -> list[dict[str, Any]]:
         declared = self._config().record()["inputs"]

@@ -117,7 +117,9 @@ class Feed:
     def open(self) -> Task:
         """Bring the feed in line with the server's properties and metadata."""
         if self.is_in_swift:
-            named, own = self._server.props.deployment_swift_data, self._server.physical_name
+            named = self._server.props.deployment_swift_data
+            # An adoption changes the physical name.
+            own = self._host.data.setdefault("feed_name", self._server.physical_name)
             container, name = named.container or own, named.object or own
             objects = self._server.cloud.objects
             yield from objects.in_turn(container, self._enter(container, name))

@@ -395,7 +395,8 @@ class HandOverTest(DeploymentTest):
     def test_an_adopted_stack_goes_on_with_the_same_agent(self):
         self.lab.engine.adopt("test", self.abandoned(template(d=deployment(**SILENT))))
         self.assertEqual(["CREATE"], self.actions(self.guest))
-        self.apply(template(d=deployment(name="new", **SILENT)))
+        self.apply(template(vm=server(**SWIFT, name="new"), d=deployment(name="new", **SILENT)))
+        self.assertEqual(1, len(self.lab.leaks()["containers"]))
         self.assertEqual(["UPDATE"], self.actions(self.guest))
         self.assertEqual(1, len(self.guest.document["deployments"]))
         self.assert_deletes_cleanly()
