@@ -154,8 +154,8 @@ class BaseAlarm(RestResource):
     def _lost_actions(self) -> Iterator[str]:
         for name in sorted({name for name, _, url in self._actions() if self._is_lost(url)}):
             yield (
-                f"an action in {name!r} has no URL, so the alarm will not trigger it: scaling "
-                "policies get their URLs from `heatlite serve`; without it, use `heatlite signal`"
+                f"an action in {name!r} has no URL, so the alarm will not trigger it: a "
+                "scaling policy whose URL nothing serves is triggered with `heatlite signal`"
             )
 
     def _report_lost_actions(self) -> None:
