@@ -95,7 +95,7 @@ class ErrorsTest(testtools.TestCase):
         self.assertEqual(
             [
                 "t.yaml:6: parameter 'n' must be a number, not 'many'",
-                "t.yaml:7: child.yaml has no parameter 'nn'",
+                "t.yaml:7: child.yaml has no parameter 'nn'; did you mean 'n'?",
                 "t.yaml:8: parameter 'n' of child.yaml needs a value",
             ],
             faults(parent, {"child.yaml": child}),
@@ -123,7 +123,7 @@ class WarningsTest(testtools.TestCase):
         self.assertEqual(
             [
                 "t.yaml:3: warning: there is no condition 'ghost'",
-                "t.yaml:7: warning: get_attr: there is no resource 'bax'",
+                "t.yaml:7: warning: get_attr: there is no resource 'bax'; did you mean 'box'?",
                 "t.yaml:8: warning: unknown property 'txt'; did you mean 'text'?",
                 "t.yaml:10: warning: get_param: there is no parameter 'ghost'",
                 "t.yaml:11: warning: get_attr: resource 'box' has no attribute 'colour'",
