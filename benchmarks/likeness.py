@@ -19,7 +19,10 @@ _OCTAVIA = "loadbalancers listeners pools healthmonitors l7policies"
 _CHANCE = re.compile(
     r"id|.*_at|created|updated|links|revision_number|standard_attr_id|hostId|addresses|attachment_id"
     r"|provider:segmentation_id|OS-EXT-SRV-ATTR:(instance_name|reservation_id|hostname)"
-    r"|x-(timestamp|trans-id|openstack-request-id)|date|last-modified"
+    r"|dns_assignment|x-(timestamp|trans-id|openstack-request-id)|date|last-modified"
+)
+_WRAPPING = re.compile(
+    r"cloud-config|boothook.sh|part-handler.py|loguserdata.py|cfn-(?!userdata).*"
 )
 _ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _ADDRESS = re.compile(r"fa:16:3e(:\w\w){3}|(\d+\.){3}\d+")
@@ -58,13 +61,13 @@ def inventory(cloud: Cloud, admin: Cloud) -> Objects:
 
 
 def _unwrapped(encoded: str | None) -> list[Any]:
-    """The template's own text: each engine adds parts of its own around `cfn-userdata`."""
+    """The template's own text, without the parts that each engine adds."""
     message = email.message_from_bytes(base64.b64decode(encoded or ""))
     if not message.is_multipart():
         texts = [base64.b64decode(encoded or "").decode()]
     else:
         parts = [part for part in message.walk() if not part.is_multipart()]
-        own = [part for part in parts if part.get_filename() == "cfn-userdata"] or parts
+        own = [part for part in parts if not _WRAPPING.fullmatch(part.get_filename(""))]
         texts = [part.get_payload(decode=True).decode() for part in own]
     for place, text in enumerate(texts):
         if text.startswith("#cloud-config"):
