@@ -22,7 +22,7 @@ _CHANCE = re.compile(
     r"|dns_assignment|x-(timestamp|trans-id|openstack-request-id)|date|last-modified"
 )
 _WRAPPING = re.compile(
-    r"cloud-config|boothook.sh|part-handler.py|loguserdata.py|cfn-(?!userdata).*"
+    r"cloud-config|boothook.sh|part-handler.py|(log|run-)userdata.*|cfn-(?!userdata).*"
 )
 _ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _ADDRESS = re.compile(r"fa:16:3e(:\w\w){3}|(\d+\.){3}\d+")

@@ -37,11 +37,11 @@ def retried(transaction: Callable[P, T]) -> Callable[P, T]:
 
 
 @functools.lru_cache(maxsize=4)
-def _engine(path: Path) -> sa.Engine:
+def _engine(path: Path, timeout: float) -> sa.Engine:
     """It holds no connection, only the compiled statements, which a reopened store can use again."""
     return sa.create_engine(
         sa.URL.create("sqlite", database=str(path)),
-        connect_args={"timeout": _BUSY_SECONDS, "isolation_level": None},
+        connect_args={"timeout": timeout, "isolation_level": None},
         poolclass=sa.NullPool,
     )
 
@@ -55,7 +55,7 @@ class Database:
             # Never open an existing file: closing it would drop all SQLite's locks in this process.
             with contextlib.suppress(FileExistsError):
                 os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
-            self._connection = _engine(path.absolute()).connect()
+            self._connection = _engine(path.absolute(), _BUSY_SECONDS).connect()
             try:
                 self._prepare()
             except BaseException:
