@@ -16,7 +16,6 @@ parameters:
 templates:
   BBVA-heat-templates/hadoop/slave.yaml: {}
   NeCTAR-RC-heat-templates/server_with_new_network.yaml: {}
-  NeCTAR-RC-heat-templates/s3.yaml: {}
   miguelgrinberg-heat-tutorial/heat_2c.yaml:
     random: '\b[0-9A-Za-z]{32}\b'
   onap-demo/heat/vFW/base_vfw.yaml:

@@ -36,6 +36,7 @@ def check_lifecycle(
     ground: Mapping[str, Any] | None = None,
     files: Mapping[str, Any] | None = None,
     crashes: bool = True,
+    keeps_resources: bool = False,
     lab: Callable[..., Lab] = brisk_lab,
 ) -> dict[str, Any]:
     """Create, update, replace, repair and delete a resource; raise `AssertionError` on any failure,
@@ -45,7 +46,8 @@ def check_lifecycle(
     second not. `drift(lab, physical_id)` changes the object behind the engine's back. `resources`
     are other resources of the template, for the properties to refer to; so are those of `ground`,
     but they are built once, in a stack of their own. With `crashes`, it all runs again for each
-    commit and cloud call, with the engine killed just there. `lab` makes the `Lab`.
+    commit and cloud call, with the engine killed just there; with `keeps_resources`, the resource then
+    comes and goes by updates, while the others stay. `lab` makes the `Lab`.
     """
     is_class = not isinstance(resource_type, str)
     type_name = _TYPE_UNDER_TEST if is_class else resource_type
@@ -70,9 +72,8 @@ def check_lifecycle(
             stage.template = grounded
         life = _Life(made, stages, files)
         attributes = life.undisturbed(drift)
-        for step in itertools.count() if crashes else ():
-            if not life.crashing(step):
-                break
+        if crashes:
+            life.sweep({"resources": resources} if keeps_resources else None)
         if ground:
             _succeeded(made.delete(GROUND), "the delete of the ground")
         _expect(not made.leaks(), f"the ground leaked {made.leaks()}")
@@ -95,6 +96,7 @@ class _Life:
         self._files = files
         self._ground = _census(lab)
         self._past_create = False
+        self._remove: Callable[[], StackView] = lab.delete
 
     def undisturbed(self, drift: Callable[[Lab, str], object] | None) -> dict[str, Any]:
         lab = self._lab
@@ -132,7 +134,19 @@ class _Life:
             self._check_settled(lab, stage, f"the {stage.name}")
             yield stack
 
-    def crashing(self, step: int) -> bool:
+    def sweep(self, without_subject: dict[str, Any] | None) -> None:
+        lab, before = self._lab, (self._remove, self._ground)
+        if without_subject is not None:
+            self._remove = functools.partial(lab.apply, without_subject, files=self._files)
+            _succeeded(self._remove(), "the create of the other resources")
+            self._ground = _census(lab)
+        for step in itertools.count():
+            if not self._crashing(step):
+                break
+        self._remove, self._ground = before
+        self._delete("the last delete")
+
+    def _crashing(self, step: int) -> bool:
         """Crash at that step of every operation. False if none is so long."""
         lab, after = self._lab, f"after a crash at step {step},"
         lab.restart()
@@ -150,14 +164,14 @@ class _Life:
             _succeeded(apply(), f"{after} the {stage.name}")
             self._check_settled(lab, stage, f"{after} the {stage.name}")
         lab.restart()
-        crashed |= lab.crash(step, lab.delete)
+        crashed |= lab.crash(step, self._remove)
         self._delete(f"{after} the delete")
         return crashed
 
     def _delete(self, what: str) -> None:
         lab = self._lab
         if lab.engine.workshop.store.roots("test"):
-            _succeeded(lab.delete(), what)
+            _succeeded(self._remove(), what)
         _expect(_census(lab) == self._ground, f"{what} leaked {lab.leaks()}")
 
     def _check_settled(self, lab: Lab, stage: _Stage, what: str) -> None:

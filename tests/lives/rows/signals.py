@@ -39,8 +39,7 @@ LIVES = {
         {"handle": ref("handle"), "timeout": 60},
         replace={"count": 2},
         resources={"handle": resource("OS::Heat::SwiftSignalHandle")},
-        # It makes nothing itself, and the rows of its handle and of "condition" have the crashes.
-        crashes=False,
+        keeps_resources=True,
         attributes={"data": '{"1": null}'},
     ),
 }

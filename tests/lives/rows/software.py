@@ -17,15 +17,10 @@ _TYPES = {"deployment": "SoftwareDeployment", "structured": "StructuredDeploymen
 
 
 def _on_a_server(type, target, **more):
-    """Without crashes, for each of which the server would be built again. Nobody answers."""
+    """Nobody answers."""
     properties = {"config": ref("config"), "signal_transport": "NO_SIGNAL", **target}
     around = {"vm": resource("OS::Nova::Server", **_SERVER), "config": _CONFIG}
-    return Life(f"OS::Heat::{type}", properties, resources=around, crashes=False, **more)
-
-
-def _crashing(type, properties, **more):
-    why = "only a simulated guest answers for a server that is in no stack"
-    return Life(f"OS::Heat::{type}", properties, simulator_only=why, **more)
+    return Life(f"OS::Heat::{type}", properties, resources=around, keeps_resources=True, **more)
 
 
 LIVES = {
@@ -55,23 +50,10 @@ LIVES = {
         )
         for name, type in _TYPES.items()
     },
-    "deployment_crashing": _crashing(
-        "SoftwareDeployment",
+    "answered_deployment": Life(
+        "OS::Heat::SoftwareDeployment",
         {"server": "any", "signal_transport": "TEMP_URL_SIGNAL"},
         attributes={"deploy_status_code": 0},
+        simulator_only="only a simulated guest answers for a server that is in no stack",
     ),
-    "structured_crashing": _crashing(
-        "StructuredDeployment",
-        {"server": "any"},
-        update={"input_values": {"a": 1}},
-        replace={"input_key": "other"},
-    ),
-    **{
-        f"{name}_group_crashing": _crashing(
-            f"{type}Group",
-            {"servers": {"one": "any"}},
-            attributes={"deploy_status_codes": {"one": 0}},
-        )
-        for name, type in _TYPES.items()
-    },
 }
