@@ -51,12 +51,14 @@ def prepared(cloud: Cloud) -> Iterator[None]:
 def inputs_of(template: str, environments: list[str]) -> tuple[list[str], str]:
     """The flags that both commands take, and all the text that goes in."""
     definition = gather(template, environments, {}, Limits())
-    values = made_up_values(template, environments)
-    for name in Library(definition, Limits()).template(definition.template).parameters:
+    library = Library(definition, Limits())
+    # Under Heat an environment file would beat the values that are given here.
+    values = library.environment().parameters | made_up_values(template, environments)
+    for name in library.template(definition.template).parameters:
         for pattern, value in CASES["parameters"].items():
             if re.search(pattern, name):
                 values[name] = str(value).format(public_key=PUBLIC_KEY)
-    flags = ["-t", template, *(part for one in environments for part in ("-e", one))]
+    flags = ["-t", template]
     flags += [part for item in values.items() for part in ("--parameter", "{}={}".format(*item))]
     return flags, " ".join([*definition.files.values(), *flags])
 
