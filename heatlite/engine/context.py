@@ -4,6 +4,7 @@ This base only looks, as validation and plans do. `Operation` adds what changes 
 """
 
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from heatlite.cloud.cloud import Cloud
@@ -111,6 +112,9 @@ class Context:
 
     def guests(self, node: "Node") -> list[str]:
         return []
+
+    def balance(self, balancer: "Node", group: str, members: Sequence[Any]) -> Task:
+        raise HeatliteError("no stack may be changed here")
 
     def restart(self, scope: "Scope", name: str) -> Task:
         raise HeatliteError("only a signal's handler may restart a resource")

@@ -6,6 +6,7 @@ import math
 from collections.abc import Container
 from dataclasses import replace
 
+from heatlite.engine import balancing
 from heatlite.engine.decision import Action, Decision, Wanted, decide
 from heatlite.engine.graph import break_cycles
 from heatlite.engine.guests import awaited_names, count_renewed
@@ -41,6 +42,9 @@ class Converge:
         self._wait_after_guests()
         # The operation ends the grace period, for all levels at once.
         yield from DependencyTaskGroup(self._graph, self._resource, grace_period=math.inf)()
+        for balancer in filter(balancing.has_groups, scope.nodes.values()):
+            drop = functools.partial(balancing.drop_former_groups, balancer)
+            yield from guarded(self._operation, balancer, "UPDATE", drop)
         for name, rows in scope.stored.items():
             if name not in self._graph:
                 self._make_current(None, rows)

@@ -4,7 +4,6 @@ A type that handles `wait_again` waits for the handle that it `needs`. Its guest
 nested stacks to which that handle is passed, directly or through other resources.
 """
 
-import contextlib
 from collections.abc import Iterator
 
 from heatlite.engine.decision import Action
@@ -17,14 +16,12 @@ from heatlite.plugin.resource import Impact, Resource
 from heatlite.plugin.stack import StackResource
 from heatlite.scheduler import TaskRunner
 from heatlite.store.records import Row
-from heatlite.template.faults import InvalidValue
-from heatlite.template.values import NotKnownYet
 
 
 def guests_of(waiter: Node) -> list[str]:
     """Their names in the waiter's stack."""
     scope, found = waiter.scope, []
-    queue = [handle.name for handle in _handles(waiter)]
+    queue = [handle.name for handle in waiter.needed()]
     for passed_on in queue:
         for name in scope.referrers.get(passed_on, ()):
             kind = plugin_of(scope, name)[2]
@@ -80,12 +77,6 @@ def _runs_scripts(kind: type[Resource]) -> bool:
     return kind.service == "compute" and (kind.loss is Impact.ERASES or kind.handles("signal"))
 
 
-def _handles(waiter: Node) -> list[Node]:
-    with contextlib.suppress(NotKnownYet, InvalidValue):
-        return [node for node in map(waiter.scope.find, waiter.resource.needs()) if node]
-    return []
-
-
 def _outlived(planner: Planner) -> Iterator[tuple[Node, dict[Row, bool]]]:
     """Each waiter that stays, with its guests' rows that may not, and whether they are rebuilt."""
     if not planner.waiters:
@@ -104,7 +95,7 @@ def _outlived(planner: Planner) -> Iterator[tuple[Node, dict[Row, bool]]]:
         )
     }
     for waiter in planner.waiters if renewed else ():
-        if not any(handle.will_be_new for handle in _handles(waiter)):
+        if not any(handle.will_be_new for handle in waiter.needed()):
             guests = tuple(f"{waiter.scope.prefix}{name}." for name in guests_of(waiter))
             servers = {
                 rows[path]: in_place

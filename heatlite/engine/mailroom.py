@@ -71,7 +71,6 @@ class Mailroom:
         self._running.clear()
 
     def deliver(self, node: Node, signal: Command) -> Task:
-        SIGNAL_ID.set(f"signal-{signal.id}")
         yield from node.resource.signal(signal.arguments["details"])
         self.has_news = True
         node.forget_attributes()
@@ -128,6 +127,7 @@ class Mailroom:
 
     def _handle(self, handle: Callable[[Node, Command], Task], node: Node, signal: Command) -> Task:
         operation = self._operation
+        SIGNAL_ID.set(f"signal-{signal.id}")
         try:
             yield from handle(node, signal)
         except GeneratorExit as stop:

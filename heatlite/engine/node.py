@@ -1,5 +1,6 @@
 """A row together with its plugin: the engine's implementation of `Host`."""
 
+import contextlib
 import functools
 import json
 from collections.abc import Mapping, Sequence
@@ -17,6 +18,7 @@ from heatlite.plugin.settings import ApplianceSettings
 from heatlite.plugin.stack import StackResource
 from heatlite.scheduler import Task, green, now
 from heatlite.store.records import COMPLETE, FAILED, IN_PROGRESS, Row
+from heatlite.template.faults import InvalidValue
 from heatlite.template.schema import Schema
 from heatlite.template.values import NotKnownYet, Unknown, is_known
 
@@ -92,6 +94,12 @@ class Node:
             return self._fetched[key]
         except NotKnownYet:
             return Unknown()
+
+    def needed(self) -> list["Node"]:
+        """The siblings that its resource `needs`."""
+        with contextlib.suppress(NotKnownYet, InvalidValue):
+            return [node for node in map(self.scope.find, self.resource.needs()) if node]
+        return []
 
     def forget_attributes(self) -> None:
         self._fetched.clear()
@@ -228,6 +236,13 @@ class Node:
 
     def guests(self) -> list[str]:
         return self.context.guests(self)
+
+    def balance(self, balancer: Resource, members: Sequence[Any]) -> Task:
+        return self.context.balance(self.scope.nodes[balancer.name], self.name, members)
+
+    @property
+    def going_back(self) -> bool:
+        return self.context.tree.going_back
 
     def restart(self, reference: Any) -> Task:
         # After a restart that did not end, the reference is that of a row which is leaving.

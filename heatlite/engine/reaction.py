@@ -1,6 +1,7 @@
 """The operation that handles signals while no other runs. It leaves the root's status alone."""
 
 import functools
+from typing import NamedTuple
 
 from heatlite.engine import guards, rows, standing, targets
 from heatlite.engine.converge import Converge
@@ -23,17 +24,24 @@ from heatlite.template.values import same
 _RESTARTED_BY = "heatlite:restarted_by"
 
 
+class _Handler(NamedTuple):
+    path: str
+    #: The prefixes of the stacks that it changes.
+    changing: set[str]
+
+
 class Reaction(Walk):
-    """Handlers run side by side, and a failure stops only the member that it is in."""
+    """Handlers run side by side, except that none runs within a stack which another changes.
+    A failure stops only the member that it is in."""
 
     def __init__(self, workshop: Workshop, tree: Tree, observer: Observer) -> None:
         super().__init__(workshop, tree, "UPDATE", observer)
         self.mail.react = self._react
         self._nodes: dict[str, Node] = {}
-        self._handlers = 0
+        self._handlers: dict[str, _Handler] = {}
         self._groups: set[str] = set()
         self._failed_members: set[str] = set()
-        self._restarts: dict[str, Scope] = {}
+        self._restarts: set[str] = set()
         self._refreshing = green.semaphore()
 
     def __call__(self) -> None:
@@ -68,31 +76,57 @@ class Reaction(Walk):
 
     def converge_child(self, node: Node, definition: ChildDefinition) -> Task:
         if self._nodes.get(node.path) is node:
-            prefix = f"{node.path}."
-            self._groups.add(prefix)
-            self._failed_members = {m for m in self._failed_members if not m.startswith(prefix)}
-        return super().converge_child(node, definition)
+            yield from self._take_stack(f"{node.path}.")
+        yield from super().converge_child(node, definition)
 
     def restart(self, scope: Scope, name: str) -> Task:
-        """One at a time in a stack, since two may share dependants."""
         path = scope.prefix + name
         if path in self._restarts:
             raise Refused(f"{path} is being restarted")
-        self._restarts[path] = scope
+        self._restarts.add(path)
         try:
-            while next(p for p, other in self._restarts.items() if other is scope) != path:
-                yield
-            yield from self._restart(scope, path)
+            yield from self._take_stack(scope.prefix)
+            if not self.tree.holds(scope.record):
+                raise Refused(f"{path} has been deleted")
+            yield from self.turns.take(scope.record, self._restart(scope, path))
         finally:
-            del self._restarts[path]
+            self._restarts.remove(path)
             vars(scope).pop("stored", None)
+        self._nodes |= {node.path: node for node in standing.enter(scope)}
+
+    def _take_stack(self, prefix: str) -> Task:
+        """Wait for the handlers within it to end. Later ones wait for this one."""
+        if handler := self._handlers.get(SIGNAL_ID.get("")):
+            handler.changing.add(prefix)
+            while any(
+                other.path.startswith(prefix) and prefix not in other.changing
+                for other in self._handlers.values()
+            ):
+                yield
+        self._groups.add(prefix)
+        self._failed_members = {m for m in self._failed_members if not m.startswith(prefix)}
+
+    def _standing(self, path: str) -> Task:
+        """The node that handlers share, once no handler of another resource changes its stack."""
+        while True:
+            self.proceed()
+            with self._refreshing:
+                others = [other for other in self._handlers.values() if other.path != path]
+                if not any(path.startswith(tuple(other.changing)) for other in others):
+                    if not self._nodes:
+                        self._nodes = {n.path: n for n in standing.enter(self._bound_root())}
+                    break
+            yield
+        node = self._nodes.get(path)
+        if node is None or not (node.row.current and self.tree.holds(node.row)):
+            raise Refused(f"{path} has not been created yet, or has been deleted")
+        return node
 
     def _restart(self, scope: Scope, path: str) -> Task:
         # The new row bears the signal's id, so that a crash before the answer restarts nothing.
         if self.tree.find(path).data.get(_RESTARTED_BY) != SIGNAL_ID.get():
             mark = prepare_restart(self.tree, path)
             marked = {row.name for row in self.tree.rows(scope.record) if row.unhealthy == mark}
-            self._groups.add(scope.prefix)
             yield from Converge(self, scope, untouched=scope.nodes.keys() - marked)()
             (row := self.tree.find(path)).data[_RESTARTED_BY] = SIGNAL_ID.get()
             self.tree.save(row)
@@ -103,13 +137,10 @@ class Reaction(Walk):
         guards.check_usable(self.tree.root)
         guards.check_awake(self.tree.root)
         guards.check_settled(self.tree.root)
-        with self._refreshing:
-            self._nodes = self._nodes or {n.path: n for n in standing.enter(self._bound_root())}
-        if addressee.path not in self._nodes:
-            raise Refused(f"{addressee.path} has not been created yet")
-        self._handlers += 1
+        node = yield from self._standing(addressee.path)
+        self._handlers[SIGNAL_ID.get()] = _Handler(node.path, set())
         try:
-            yield from self.mail.deliver(self._nodes[addressee.path], signal)
+            yield from self.mail.deliver(node, signal)
         except ResourceFailure:
             self.mail.has_news |= bool(self._groups)
             yield from self._refresh_if_last()
@@ -117,11 +148,11 @@ class Reaction(Walk):
         else:
             yield from self._refresh_if_last()
         finally:
-            self._handlers -= 1
+            del self._handlers[SIGNAL_ID.get()]
 
     def _refresh_if_last(self) -> Task:
         """While another handler is at work, there is only a half-built state to show."""
-        if self._handlers == 1 and self.mail.has_news:
+        if len(self._handlers) == 1 and self.mail.has_news:
             yield from self._refresh()
 
     def _refresh(self) -> Task:

@@ -1,9 +1,10 @@
 """The one walk. Every operation moves a stack to a target: it converges the whole tree, and then
 cleans up. A nested stack is a task within its parent's."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
-from heatlite.engine import rows
+from heatlite.engine import balancing, rows
 from heatlite.engine.converge import Converge
 from heatlite.engine.node import Node
 from heatlite.engine.operation import Operation
@@ -103,6 +104,9 @@ class Walk(Operation):
 
         if node.has_child:
             yield from self._within(node.child.record, perform)
+
+    def balance(self, balancer: Node, group: str, members: Sequence[Any]) -> Task:
+        return self.turns.take(balancer.row, balancing.set_members(balancer, group, members))
 
     def outdated(self, node: Node, definition: ChildDefinition) -> set[str]:
         if not node.child.stored_members():

@@ -177,6 +177,10 @@ class Host(Protocol):
         """Seconds until the operation times out."""
 
     @property
+    def going_back(self) -> bool:
+        """Whether this is a rollback, or the restore of a snapshot."""
+
+    @property
     def child(self) -> Child: ...
 
     @property
@@ -218,6 +222,10 @@ class Host(Protocol):
 
     def guests(self) -> list[str]:
         """The names of the servers and nested stacks that are given what this resource `needs`."""
+
+    def balance(self, balancer: "Resource", members: Sequence[Any]) -> Task:
+        """Put these references behind a sibling that the resource `needs` and that handles
+        `reload`. They stay beside those of other groups, for as long as the resource needs it."""
 
     def restart(self, reference: Any) -> Task:
         """In a `handle_signal` task: replace a sibling, and all that depends on it."""

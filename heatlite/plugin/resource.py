@@ -268,7 +268,7 @@ class Resource:
         - `metadata`: a signal has changed what `host.metadata` refers to;
         - `wait_again(count)`: for a wait condition, None before its guests are replaced, and then
           the number that were, whose signals its next update waits for;
-        - `reload(members)`: for a load balancer, the references of its group's members.
+        - `reload(members)`: for a load balancer, the references of all its groups' members.
         """
 
         def perform() -> Task:

@@ -3,7 +3,7 @@
 import functools
 import math
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +31,7 @@ class MemoryHost:
     metadata: Any = None
     update_policy: dict[str, Any] = field(default_factory=dict)
     time_left: float = math.inf
+    going_back: bool = False
     created: bool = False
     retained: bool = False
     physical_id: str | None = None
@@ -78,6 +79,9 @@ class MemoryHost:
 
     def guests(self) -> list[str]:
         return []
+
+    def balance(self, balancer: "Resource", members: Sequence[Any]) -> Task:
+        return balancer.perform("reload", list(members))
 
     def restart(self, reference: Any) -> Task:
         raise HeatliteError("only a resource in a stack can restart another")

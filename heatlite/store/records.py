@@ -25,7 +25,7 @@ def _sealed(factory: Callable[[], T]) -> T:
     return field(default_factory=factory, metadata={"sealed": True})
 
 
-@dataclass(eq=False, kw_only=True, slots=True)
+@dataclass(eq=False, kw_only=True, slots=True, repr=False)
 class Record:
     name: str
     action: str = "INIT"
@@ -41,7 +41,7 @@ class Record:
         return f"{self.action}_{self.status}"
 
 
-@dataclass(eq=False, kw_only=True, slots=True)
+@dataclass(eq=False, kw_only=True, slots=True, repr=False)
 class Stack(Record):
     """A root stack, the child of the row `owner_id`, or a snapshot of a root."""
 
@@ -73,7 +73,7 @@ class Stack(Record):
     secrets: list[str] = _sealed(list)
 
 
-@dataclass(eq=False, kw_only=True, slots=True)
+@dataclass(eq=False, kw_only=True, slots=True, repr=False)
 class Row(Record):
     """One incarnation of a resource. A name has several during a replacement."""
 

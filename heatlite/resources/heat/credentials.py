@@ -4,6 +4,7 @@ They exist only in the stack, so they need no rights in the cloud and give none.
 """
 
 import secrets
+from collections.abc import Iterator
 from typing import Any
 
 from heatlite.plugin import Impact, InvalidValue, Resource, Schema, attribute, is_known, prop
@@ -53,9 +54,12 @@ class User(Resource):
                 cause = f"{name!r} is not an OS::Heat::AccessPolicy of this stack"
                 raise InvalidValue(cause, "Policies")
 
+    def foresee(self) -> Iterator[str]:
+        given = self.props.Policies
+        if isinstance(given, list) and any(isinstance(one, dict) for one in given):
+            yield "a policy document has no effect: use an OS::Heat::AccessPolicy"
+
     def handle_create(self) -> None:
-        if len(self._policy_names) < len(self.props.Policies or ()):
-            self.host.report("a policy document has no effect: use an OS::Heat::AccessPolicy")
         self.physical_id = self.physical_id or self.physical_name
 
     def may_read(self, resource: str) -> bool:

@@ -119,16 +119,8 @@ class Instances(Group):
         return Batches(policy.batch_size, _seconds(policy.pause), policy.min_in_service)
 
     def members_changed(self) -> Task:
-        references = list(self.in_service().values())
-        balancers = {balancer.host.unique_id: balancer for balancer in self._balancers()}
-        told = {key: known for key, known in self.recall("told", {}).items() if key in balancers}
-        for key, balancer in balancers.items():
-            if told.get(key) != references:
-                # What a balancer holds is uncertain until its reload has ended.
-                self.remember("told", told := {**told, key: None})
-                yield from balancer.perform("reload", list(references))
-                told = {**told, key: references}
-        self.remember("told", told)
+        for balancer in self._balancers():
+            yield from self.host.balance(balancer, list(self.in_service().values()))
 
     @attribute("InstanceList", "string")
     def instance_list(self) -> str | None:

@@ -50,12 +50,12 @@ class ScalingGroup(Group):
 
     def member_names(self) -> list[str]:
         """Raises `NotKnownYet` if their number is not known."""
-        props, kept = self.props, self.recall("kept")
-        if not is_known([props.min_size, props.max_size, props.desired]):
+        if not is_known(self._sizes()):
             raise NotKnownYet
-        if kept is not None and props.desired in (None, kept["desired"]):
+        desired, kept = self.props.desired, self._kept()
+        if kept and desired in (None, kept["desired"]):
             return self._choose(len(kept["names"]))
-        return self._choose(props.desired or 0)
+        return self._choose(desired or 0)
 
     def handle_create(self) -> Task:
         yield from super().handle_create()
@@ -118,13 +118,28 @@ class ScalingGroup(Group):
         self.remember("cool_at", wall_time() + (seconds or 0))
 
     def _keep(self, names: list[str]) -> None:
-        self.remember("kept", {"names": names, "desired": self.props.desired})
+        if not self._is_current(kept := self.recall("kept", {})):
+            self.host.data["former"] = kept
+        self.remember("kept", {"names": names, **self._sizes()})
+
+    def _kept(self) -> dict[str, Any]:
+        """A rollback returns to the members that signals had given the group."""
+        former = self.recall("former", {})
+        returns = self.host.going_back and self._is_current(former)
+        return dict(former if returns else self.recall("kept", {}))
+
+    def _is_current(self, kept: dict[str, Any]) -> bool:
+        return self._sizes().items() <= kept.items()
+
+    def _sizes(self) -> dict[str, Any]:
+        props = self.props
+        return {"min": props.min_size, "max": props.max_size, "desired": props.desired}
 
     def _choose(self, size: int) -> list[str]:
         """That many names, within the bounds. Failed members are left out first, then the oldest."""
         size = min(max(size, self.props.min_size), self.props.max_size)
         self.child.reserve(size)
-        stored, kept = self.child.stored_members(), self.recall("kept", {}).get("names", [])
+        stored, kept = self.child.stored_members(), self._kept().get("names", [])
         oldest_first = sorted(
             (name for name in kept if name in stored), key=lambda name: stored[name].created_at
         )

@@ -1,11 +1,12 @@
 """What alarms trigger: the scaling policies of both dialects, and OS::Heat::HARestarter."""
 
+import contextlib
 import math
 from collections.abc import Hashable, Iterable
 from fractions import Fraction
-from typing import Any
+from typing import Any, ClassVar
 
-from heatlite.plugin import InvalidValue, Resource, Schema, attribute, is_known, prop
+from heatlite.plugin import InvalidValue, NotKnownYet, Resource, Schema, attribute, is_known, prop
 from heatlite.resources.heat.scaling_group import ScalingGroup
 from heatlite.scheduler import Task
 
@@ -20,6 +21,8 @@ class Trigger(Resource):
     """Acts on the sibling that its property `target` names, when it is signalled."""
 
     resumable = True
+    target_kind: ClassVar[type[Resource]] = Resource
+    target_noun: ClassVar[str] = "a resource"
 
     def act(self) -> Task:
         raise NotImplementedError
@@ -27,7 +30,19 @@ class Trigger(Resource):
     def needs(self) -> Iterable[Hashable]:
         return [self.props.target] if isinstance(self.props.target, str) else []
 
+    def target(self) -> Any:
+        found = self.host.sibling(self.props.target)
+        if not isinstance(found, self.target_kind):
+            name = found.name if found else self.props.target
+            raise InvalidValue(f"{name!r} is not {self.target_noun} in the same stack")
+        return found
+
     def foresee(self) -> Iterable[str]:
+        try:
+            with contextlib.suppress(NotKnownYet):
+                self.target()
+        except InvalidValue as error:
+            yield f"no signal to {self.name!r} will count: {error}"
         if self.host.signal_url("cfn") is None:
             yield (
                 f"nothing serves the URL of {self.name!r}, so it is null and no alarm can call it: "
@@ -55,16 +70,16 @@ class AwsTrigger(Trigger):
 
 
 class Policy(Trigger):
+    target_kind = ScalingGroup
+    target_noun = "an auto scaling group"
+
     def validate(self) -> None:
         props = self.props
         if props.step is not None and is_known(props.step) and not self._is("percent"):
             raise InvalidValue("a minimum step goes only with an adjustment in percent")
 
     def act(self) -> Task:
-        group = self.host.sibling(self.props.target)
-        if not isinstance(group, ScalingGroup):
-            raise InvalidValue(f"{self.props.target!r} is not an auto scaling group in this stack")
-        yield from group.scale(self._new_size, self.props.cooldown)
+        yield from self.target().scale(self._new_size, self.props.cooldown)
 
     def _new_size(self, size: int) -> int:
         amount = Fraction(str(self.props.amount))

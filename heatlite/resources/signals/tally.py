@@ -36,19 +36,17 @@ class Tally:
         """How many more ids must succeed."""
         lacking = count - len(self.data())
         if again := self._stored.get("again"):
-            fresh = _data(list(self._signals.values())[again["after"] :])
-            lacking = max(lacking, min(again["count"], count) - len(fresh))
+            lacking = max(lacking, min(again["count"], count) - len(self.answered()))
         return max(lacking, 0)
 
     def answered(self) -> list[str]:
-        after = self._stored.get("again", {}).get("after", 0)
-        return list(_data(list(self._signals.values())[after:]))
+        return list(_data(self._recent()))
 
     def take_failures(self, waiter: str) -> list[dict[str, Any]]:
         """A failure ends one wait. The next, after the cause is mended, is not held to it."""
         return [
             signal
-            for signal in self._signals.values()
+            for signal in self._recent()
             if signal["status"] == FAILURE and signal.setdefault("taken_by", waiter) == waiter
         ]
 
@@ -59,6 +57,9 @@ class Tally:
             del self._stored["again"]
         elif count is not None:
             again["count"] = count
+
+    def _recent(self) -> list[dict[str, Any]]:
+        return list(self._signals.values())[self._stored.get("again", {}).get("after", 0) :]
 
 
 def _data(signals: list[dict[str, Any]]) -> dict[str, Any]:

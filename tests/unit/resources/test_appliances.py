@@ -21,10 +21,10 @@ from tests.unit.resources.appliance_base import (
 from tests.unit.resources.heat_base import HeatTypeTest, attr, resource, template
 
 
-def policy(amount):
+def policy(amount, group="g"):
     return resource(
         "AWS::AutoScaling::ScalingPolicy",
-        AutoScalingGroupName=ref("g"),
+        AutoScalingGroupName=ref(group),
         AdjustmentType="ChangeInCapacity",
         ScalingAdjustment=amount,
     )
@@ -133,6 +133,36 @@ class BalancedGroupTest(ApplianceCase):
         self.apply(fleet({"MinInstancesInService": 1}, "second"))
         steps = ["POST", "reload", "POST", "reload", "DELETE", "reload", "DELETE"]
         self.assertEqual(steps, self.changes())
+        self.check_balanced(1)
+
+    def test_groups_share_a_balancer_until_they_leave_it(self):
+        both = fleet()
+        resources = both["resources"]
+        resources["h"] = resources["g"]
+        resources["h_up"] = policy(1, "h")
+        self.apply(both)
+        self.meanwhile(lambda: self.lab.signal("up"), (0, lambda: self.lab.signal("h_up")))
+        g, h = (set(self.members(name).values()) for name in "gh")
+        self.assertEqual([5, g | h], [len(g | h), set(self.balanced())])
+
+        unlisted = fleet(LoadBalancerNames=[])
+        unlisted["resources"]["h"] = resources["h"]
+        self.apply(unlisted)
+        self.assertEqual(h, set(self.balanced()))
+        self.assertEqual({}, summary(self.lab.plan(unlisted)))
+
+        self.changes()
+        self.apply(fleet())
+        self.assertEqual(["reload", "reload", "DELETE", "DELETE"], self.changes())
+        self.check_balanced(3)
+
+    def test_a_restarted_group_takes_the_place_of_the_old_one(self):
+        document = fleet()
+        document["resources"]["restarter"] = resource("HARestarter", InstanceId=ref("config"))
+        self.apply(document)
+        self.changes()
+        self.lab.signal("restarter")
+        self.assertEqual(["POST", "reload", "DELETE"], self.changes())
         self.check_balanced(1)
 
     def test_a_group_can_copy_a_server_and_choose_a_subnet(self):

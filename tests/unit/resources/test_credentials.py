@@ -62,9 +62,14 @@ class CredentialsTest(HeatTypeTest):
         self.apply(template({"p": policy("s"), "user": user("p"), "key": KEY, "s": server}))
         self.assertEqual([self.ids()["user"]], list(self.things.values()))
 
-    def test_a_policy_document_is_said_to_have_no_effect(self):
-        self.apply(template({"user": user({"PolicyName": "x"})}))
-        self.assertIn("has no effect", " ".join(event.reason for event in self.lab.events()))
+    def test_what_has_no_effect_builds_with_a_warning_that_names_it(self):
+        idle = {"Path": "/", "Groups": ["staff"], "LoginProfile": {"Password": "open-sesame"}}
+        document = template({"user": resource("AWS::IAM::User", Policies=[{"a": 1}], **idle)})
+        warnings = "\n".join(self.lab.plan(document).warnings)
+        for name in (*idle, "policy document"):
+            self.assertRegex(warnings, f"{name}.*has no effect")
+        self.assertNotIn("open-sesame", warnings)
+        self.apply(document)
 
     def test_references_to_the_wrong_thing_are_refused(self):
         for resources, cause in (

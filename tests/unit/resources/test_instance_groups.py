@@ -102,6 +102,12 @@ class InstanceGroupTest(HeatTypeTest):
             1, len(self.change(group(1, balancer=resource("Test::Balancer", model=2))))
         )
 
+    def test_a_balancer_loses_a_deleted_group_before_its_members_go(self):
+        self.change(group(2))
+        members, document = set(self.references()), group(2)
+        del document["resources"]["g"], document["outputs"]
+        self.assertEqual([([], members)], self.change(document))
+
     def test_without_a_policy_only_new_members_get_a_new_configuration(self):
         self.change(group(1))
         document = group(2, config={"InstanceType": "m1.small"})

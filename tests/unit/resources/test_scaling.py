@@ -62,6 +62,15 @@ class GroupTest(ScalingCase):
         found = self.outputs({"g": g}, {"m.yaml": MEMBER}, **asked)
         self.assertEqual({repr(path): value for path, value in expected.items()}, found)
 
+    def test_an_output_with_an_attribute_that_it_lacks_is_only_a_warning(self):
+        document = scaling()
+        document["outputs"]["bad"] = {"value": attr("g", "first_address")}
+        (warning,) = self.lab.plan(document).warnings
+        self.assertIn("no attribute 'first_address'", warning)
+        stack = self.apply(document)
+        self.assertEqual([1, ["bad"]], [stack.outputs["size"], list(stack.output_errors)])
+        self.assertEqual(2, self.signal("up"))
+
     def test_members_are_counted_by_position_once_the_oldest_has_gone(self):
         document = scaling(desired_capacity=2)
         document["outputs"]["first"] = {"value": attr("g", "resource.0")}
@@ -91,12 +100,15 @@ class GroupTest(ScalingCase):
             self.assertEqual(size, self.apply(scaling(**changes)).outputs["size"], changes)
             self.assertEqual(size, len(self.things))
 
-    def test_a_rollback_takes_back_the_member_that_was_leaving(self):
-        self.apply(scaling(desired_capacity=3))
+    def test_a_rollback_returns_to_the_members_that_signals_gave(self):
+        self.apply(scaling(desired_capacity=2))
+        self.signal("up", "up")
         before = self.members()
-        doomed = scaling({"late": thing(["g"], fail=True)}, desired_capacity=2)
-        self.assertEqual("ROLLBACK_COMPLETE", self.lab.apply(doomed, rollback=True).record.state)
-        self.assertEqual(before, self.members())
+        for desired, most in ((1, 5), (5, 5), (2, 2), (2, 5)):
+            late = {"late": thing(["g"], fail=True)}
+            doomed = scaling(late, desired_capacity=desired, max_size=most)
+            stack = self.lab.apply(doomed, rollback=True)
+            self.assertEqual(["ROLLBACK_COMPLETE", before], [stack.record.state, self.members()])
 
     def test_a_new_definition_rolls_in_batches(self):
         rolling = {"max_batch_size": 2, "pause_time": 30}
@@ -214,7 +226,9 @@ class SignalTest(ScalingCase):
         self.assertEqual(2, self.signal("up"))
 
     def test_a_policy_without_a_group_says_so(self):
-        self.apply(scaling({"g": resource("None")}))
+        document = scaling({"g": resource("None")})
+        self.assertIn("'g' is not an auto scaling group", self.lab.plan(document).warnings[0])
+        self.apply(document)
         self.assertIn("not an auto scaling group", self.dropped("up"))
 
 
@@ -247,6 +261,27 @@ class RestarterTest(ScalingCase):
         self.assertIn("is being restarted", str(results.pop(1)))
         self.assertEqual([None, None], results)
         self.assertEqual(["delete server", "create other", "delete other"], self.did()[3:])
+
+    def test_a_policy_that_is_being_restarted_scales_the_new_group(self):
+        restarter = resource("HARestarter", InstanceId=ref("db"))
+        slow = {"db": thing(seconds=10), "restarter": restarter}
+        self.apply(scaling(slow, {"seconds": 10, "label": ref("db")}))
+        first, up = (functools.partial(self.lab.signal, name) for name in ("restarter", "up"))
+        for delay in (1, 25):
+            self.assertEqual([None, None], self.meanwhile(first, (delay, up)))
+            self.assertEqual([2, 3], [self.signal(), len(self.things)])
+
+    def test_a_member_is_not_removed_in_the_midst_of_its_restart(self):
+        restarter = resource("HARestarter", InstanceId=ref("server"))
+        files = {"m.yaml": template({"server": thing(seconds=10), "restarter": restarter})}
+        self.apply(scaling(desired_capacity=3, resource={"type": "m.yaml"}), files=files)
+        down, first, second = (
+            functools.partial(self.lab.signal, name)
+            for name in ("down", "g.0.restarter", "g.1.restarter")
+        )
+        self.assertEqual([None, None], self.meanwhile(first, (1, down)))
+        self.assertIsInstance(self.meanwhile(down, (1, second))[1], Refused)
+        self.assertEqual([1, 1], [self.signal(), len(self.things)])
 
     def test_a_restart_that_failed_is_continued_by_the_next_signal(self):
         self.apply(self.document)

@@ -177,6 +177,12 @@ class NewServerTest(WaitCase):
         self.assertEqual(db, self.lab.resources()["db"].physical_id)
         self.assertEqual([], self.lab.plan(self.template(2)).changes)
 
+    def test_the_old_servers_failure_is_not_held_against_it(self):
+        self.lab.signal("handle", {"id": "web", "status": "FAILURE"})
+        with self.applying(self.template(2), wait_again=True):
+            self.lab.signal("handle", {"id": "web", "data": "new"})
+        self.assertEqual({"db": "old", "web": "new"}, self.data())
+
     def test_a_rollback_to_the_old_server_waits_for_nobody(self):
         with self.applying(self.template(2), wait_again=True, rollback=True):
             self.lab.signal("handle", {"status": "FAILURE"})
