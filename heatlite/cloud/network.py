@@ -31,6 +31,9 @@ class Networking:
 class NeutronCollection(RestCollection):
     service = "network"
 
+    def act(self, object_id: str, action: str, body: Mapping[str, Any]) -> None:
+        self.rest.request("PUT", self.path_of(object_id, action), body)
+
     def _watched(self, ids: set[str]) -> Iterable[Reading]:
         ordered = sorted(ids)
         for start in range(0, len(ordered), _IDS_PER_LIST):
@@ -88,9 +91,6 @@ class Ports(NeutronCollection):
 class Routers(NeutronCollection):
     noun = key = "router"
     path = "/v2.0/routers"
-
-    def act(self, router_id: str, action: str, body: Mapping[str, Any]) -> None:
-        self.rest.request("PUT", self.path_of(router_id, action), body)
 
 
 class FloatingIps(NeutronCollection):

@@ -90,12 +90,20 @@ class Planner:
     def leftovers(
         self, scope: Scope, wanted_names: frozenset[str] = frozenset(), kept: bool = False
     ) -> None:
-        for name, rows in scope.stored.items():
-            if name not in wanted_names:
-                for row in rows:
-                    self.remove(scope, name, row, kept=kept)
+        left = [
+            (n, row) for n, rows in scope.stored.items() if n not in wanted_names for row in rows
+        ]
+        going = {row.id: name for name, row in left if not (kept or row.kept_in_cloud)}
+        for name, row in left:
+            # The cloud may delete a retained object with its parent, as a subnet with its network.
+            grounds = sorted({going[one] for one in row.requires if one in going})
+            is_at_risk = grounds and row.deletion_policy == "Retain"
+            but = f", but what it depends on does not: {', '.join(grounds)}" if is_at_risk else ""
+            self.remove(scope, name, row, kept=kept, but=but)
 
-    def remove(self, scope: Scope, name: str, row: Row, why: str = "", kept: bool = False) -> None:
+    def remove(
+        self, scope: Scope, name: str, row: Row, why: str = "", kept: bool = False, but: str = ""
+    ) -> None:
         if not row.started and not row.physical_id:
             return
         node = Node(scope, name, row)
@@ -107,7 +115,7 @@ class Planner:
         except InvalidValue as missing_plugin:
             impact, why = Impact.ERASES, str(missing_plugin)
         if kept and row.physical_id and not node.has_child:
-            why = f"{row.physical_id} stays in the cloud"
+            why = f"{row.physical_id} stays in the cloud{but}"
         elif row.deletion_policy == "Snapshot":
             why = "after a backup, which stays in the cloud"
         if scope.record.is_snapshot:

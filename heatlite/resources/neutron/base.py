@@ -5,7 +5,7 @@ import ipaddress
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from heatlite.plugin import CloudError, Conflict, Marker, Resource, RestResource
+from heatlite.plugin import Conflict, Marker, RestResource
 from heatlite.scheduler import Task
 
 #: Neutron deletes these ports itself, with their subnet or network.
@@ -79,15 +79,8 @@ class NeutronResource(RestResource):
         return dropped | {k: v for k, v in specs.items() if k in strayed or before.get(k) != v}
 
     def _tag(self) -> Task:
-        path = self.objects.path_of(self.physical_id, "tags")
         body = {"tags": self.field_value("tags", self.props.tags)}
-        return self.change(lambda: self.objects.rest.request("PUT", path, body))
-
-
-def check_expendable(resource: Resource) -> None:
-    """For a type that makes way for a successor by deleting its object."""
-    if resource.physical_id and resource.host.retained:
-        raise CloudError(f"{resource.physical_id} is to be retained, so it cannot make way")
+        return self.change(lambda: self.objects.act(self.physical_id, "tags", body))
 
 
 def naming_blockers(task: Task, blockers: Callable[[], list[str]]) -> Task:

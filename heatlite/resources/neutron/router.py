@@ -5,7 +5,12 @@ from typing import Any, ClassVar
 
 from heatlite.plugin import InvalidValue, Schema, field_attribute, prop
 from heatlite.resources.neutron.agents import agents_of, assign_agents
-from heatlite.resources.neutron.base import NeutronResource, floating_ip_names, port_names
+from heatlite.resources.neutron.base import (
+    NeutronResource,
+    floating_ip_names,
+    naming_blockers,
+    port_names,
+)
 from heatlite.scheduler import Task
 
 
@@ -67,11 +72,11 @@ class Router(NeutronResource):
             raise InvalidValue("only a router with ha can have several agents", "l3_agent_ids")
 
     def needs(self) -> Iterable[Hashable]:
-        return [("subnets of", network) for network in self._external_networks()]
+        gateway = self.props.external_gateway_info
+        return [("subnets of", gateway.network)] if isinstance(gateway, Gateway) else []
 
     def provides(self) -> Iterable[Hashable]:
-        for network in self._external_networks():
-            yield from ("router gateways", ("gateway to", network))
+        return ["router gateways"] if self.props.external_gateway_info else []
 
     def claims(self) -> Iterable[str]:
         """Takes over from an `OS::Neutron::RouterGateway`, whose delete would remove the gateway."""
@@ -105,7 +110,7 @@ class Router(NeutronResource):
         return self.objects.reached(self.physical_id, "ACTIVE", "DOWN", via={"ALLOCATING", "BUILD"})
 
     def handle_update(self, before: Any, changed: set[str]) -> Task:
-        yield from super().handle_update(before, changed)
+        yield from naming_blockers(super().handle_update(before, changed), self._floating_ips)
         if changed & {"l3_agent_ids", "l3_agent_id"}:
             yield from self._assign_agents()
 
@@ -116,15 +121,13 @@ class Router(NeutronResource):
         return actual
 
     def blockers(self) -> list[str]:
-        neutron = self.cloud.network
-        ports = neutron.ports.matching(device_id=self.physical_id)
+        ports = self.cloud.network.ports.matching(device_id=self.physical_id)
         interfaces = [port for port in ports if "interface" in port["device_owner"]]
-        floating = neutron.floating_ips.matching(router_id=self.physical_id)
-        return port_names(interfaces) + floating_ip_names(floating)
+        return port_names(interfaces) + self._floating_ips()
 
-    def _external_networks(self) -> list[str]:
-        gateway = self.props.external_gateway_info
-        return [gateway.network] if isinstance(gateway, Gateway) else []
+    def _floating_ips(self) -> list[str]:
+        floating = self.cloud.network.floating_ips.matching(router_id=self.physical_id)
+        return floating_ip_names(floating)
 
     def _agents(self) -> list[str]:
         return [self.props.l3_agent_id] if self.props.l3_agent_id else self.props.l3_agent_ids or []

@@ -1,30 +1,16 @@
 """`OS::Neutron::RouterInterface` and `OS::Neutron::RouterGateway`."""
 
 import abc
-import contextlib
 from collections.abc import Hashable, Iterable
 from typing import Any
 
-from heatlite.plugin import (
-    CloudError,
-    InvalidValue,
-    Marker,
-    NotFound,
-    Resource,
-    Schema,
-    patiently,
-    prop,
-)
-from heatlite.resources.neutron.base import (
-    canonical,
-    check_expendable,
-    floating_ip_names,
-    naming_blockers,
-)
+from heatlite.plugin import CloudError, InvalidValue, Marker, NotFound, Schema, patiently, prop
+from heatlite.resources.neutron.base import canonical, floating_ip_names, naming_blockers
+from heatlite.resources.neutron.making_way import MakesWay
 from heatlite.scheduler import Task
 
 
-class _Link(Resource, abc.ABC):
+class _Link(MakesWay):
     """Its id is the router's, a colon, and the far end. Neutron has nowhere to put a marker, so a
     link counts as this resource's only if it was seen to be missing before the request."""
 
@@ -36,7 +22,7 @@ class _Link(Resource, abc.ABC):
         """The router's id and the far end, as the properties have them."""
 
     @abc.abstractmethod
-    def _exists(self, router: str, end: str) -> bool: ...
+    def _joins(self, router: str, end: str) -> bool: ...
 
     @abc.abstractmethod
     def _check_free(self, router: str, end: str) -> None:
@@ -54,34 +40,26 @@ class _Link(Resource, abc.ABC):
             return ":".join(ends)
 
         ends = self._wanted()
-        if not self.physical_id and self.recall("missing") != ":".join(ends):
+        if not self.physical_id and self.recall("vacant") != ":".join(ends):
             self._check_free(*ends)
-            self.remember("missing", ":".join(ends))
+            self.remember("vacant", ":".join(ends))
         yield from patiently(lambda: self.once(connect))
 
     def find_marked(self, marker: Marker, key: str) -> str | None:
         # A link can have no twin.
-        link = None if self.physical_id else self.recall("missing")
-        return link if link and self._exists(*link.split(":")) else None
+        link = None if self.physical_id else self.recall("vacant")
+        return link if link and self._joins(*link.split(":")) else None
 
     def handle_delete(self) -> Task:
         if self.physical_id:
             task = patiently(lambda: self._disconnect(*self._ends()))
             yield from naming_blockers(task, self._blockers)
 
-    def handle_release(self, contested: set[str]) -> Task:
-        check_expendable(self)
-        with contextlib.suppress(NotFound):
-            yield from self.handle_delete()
-        self._let_go()
-
-    def handle_reclaim(self) -> Task:
-        if not self.is_healthy():
-            self._let_go()
-        yield from self.handle_create()
+    def exists(self) -> bool:
+        return self._joins(*self._ends())
 
     def is_healthy(self) -> bool:
-        return bool(self.physical_id) and self._exists(*self._ends())
+        return bool(self.physical_id) and self.exists()
 
     def drift(self) -> dict[str, Any]:
         if not self.is_healthy():
@@ -97,11 +75,6 @@ class _Link(Resource, abc.ABC):
 
     def _floating_ips(self) -> list[dict[str, Any]]:
         return self.cloud.network.floating_ips.matching(router_id=self._ends()[0])
-
-    def _let_go(self) -> None:
-        self.host.data.pop("missing", None)
-        self.host.physical_id = None
-        self.forget()
 
 
 class RouterInterface(_Link):
@@ -147,14 +120,14 @@ class RouterInterface(_Link):
             return router, f"port_id={neutron.ports.find(props.port)['id']}"
         return router, f"subnet_id={neutron.subnets.find(props.subnet)['id']}"
 
-    def _exists(self, router: str, end: str) -> bool:
+    def _joins(self, router: str, end: str) -> bool:
         key, value = _parts(end)
         only = {"id": value} if key == "port_id" else {"fixed_ips": f"subnet_id={value}"}
         ports = self.cloud.network.ports.matching(device_id=router, **only)
         return any("interface" in port["device_owner"] for port in ports)
 
     def _check_free(self, router: str, end: str) -> None:
-        if self._exists(router, end):
+        if self._joins(router, end):
             key, value = _parts(end)
             raise CloudError(f"router {router} already has an interface on {key[:-3]} {value}")
 
@@ -198,7 +171,7 @@ class RouterGateway(_Link):
         return [("subnets of", self.props.network)]
 
     def provides(self) -> Iterable[Hashable]:
-        return ["router gateways", ("gateway to", self.props.network)]
+        return ["router gateways"]
 
     def claims(self) -> Iterable[str]:
         return [f"the gateway of router {self.props.router_id}"]
@@ -206,7 +179,7 @@ class RouterGateway(_Link):
     def handle_release(self, contested: set[str]) -> Task:
         """Where the successor may overwrite it, the gateway keeps its address and floating IPs."""
         if self.physical_id and self._is_in_stack(self._ends()[0]):
-            self._let_go()
+            self.let_go()
         yield from super().handle_release(contested)
 
     def _wanted(self) -> tuple[str, str]:
@@ -226,7 +199,7 @@ class RouterGateway(_Link):
         found = self.host.find(router)
         return found is not None and bool(found.host.intents)
 
-    def _exists(self, router: str, end: str) -> bool:
+    def _joins(self, router: str, end: str) -> bool:
         return self._network_of(router) == end
 
     def _check_free(self, router: str, end: str) -> None:
@@ -237,5 +210,5 @@ class RouterGateway(_Link):
         self.cloud.network.routers.update(router, {"external_gateway_info": {"network_id": end}})
 
     def _disconnect(self, router: str, end: str) -> None:
-        if self._exists(router, end):
+        if self._joins(router, end):
             self.cloud.network.routers.update(router, {"external_gateway_info": {}})

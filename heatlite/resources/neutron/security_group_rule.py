@@ -5,11 +5,12 @@ from typing import ClassVar
 
 from heatlite.plugin import CloudError, InvalidValue, Marker, NotFound, prop
 from heatlite.resources.neutron.base import NeutronResource
+from heatlite.resources.neutron.making_way import MakesWay
 from heatlite.resources.neutron.rules import Rule, RuleSchema, identity, rule_claim
 from heatlite.scheduler import Task
 
 
-class SecurityGroupRule(NeutronResource):
+class SecurityGroupRule(NeutronResource, MakesWay):
     """One rule of a security group that is defined elsewhere."""
 
     collection = "network.security_group_rules"
@@ -34,10 +35,10 @@ class SecurityGroupRule(NeutronResource):
     def handle_create(self) -> Task:
         """A description cannot be changed, so the user's leaves no room for a marker. The rule is
         then known by its fields, which is safe only if no such rule was there before."""
-        if not self.recall("was_vacant"):
+        if not self.recall("vacant"):
             if other := self._duplicate():
                 raise CloudError(f"the group has such a rule already: {other['id']}")
-            self.remember("was_vacant", True)
+            self.remember("vacant", True)
 
         def create(marker: Marker) -> str:
             description = self.props.description or marker.text
@@ -59,17 +60,8 @@ class SecurityGroupRule(NeutronResource):
         rule = self.props.rule() | {"remote_group_id": self.props.remote_group}
         return [rule_claim(self.props.security_group, rule)]
 
-    def handle_release(self, contested: set[str]) -> Task:
-        self.remember("was_vacant", False)
-        yield from self.handle_delete()
-
-    def handle_reclaim(self) -> Task:
-        if self.physical_id and self.objects.get(self.physical_id):
-            return
-        if self.physical_id:
-            self.host.physical_id = None
-            self.forget()
-        yield from self.handle_create()
+    def exists(self) -> bool:
+        return bool(self.objects.get(self.physical_id))
 
     def _duplicate(self, **filters: str) -> Rule | None:
         try:

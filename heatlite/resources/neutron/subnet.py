@@ -5,7 +5,8 @@ from collections.abc import Hashable, Iterable
 from typing import Any, ClassVar
 
 from heatlite.plugin import InvalidValue, Schema, field_attribute, prop
-from heatlite.resources.neutron.base import NeutronResource, canonical, check_expendable, port_names
+from heatlite.resources.neutron.base import NeutronResource, canonical, port_names
+from heatlite.resources.neutron.making_way import MakesWay
 from heatlite.scheduler import Task
 
 _IPV6_MODES = ["dhcpv6-stateful", "dhcpv6-stateless", "slaac"]
@@ -21,7 +22,7 @@ class Route(Schema):
     nexthop: str = prop("Address to send its traffic to.", constraint="ip_addr")
 
 
-class Subnet(NeutronResource):
+class Subnet(NeutronResource, MakesWay):
     """A range of addresses on a network."""
 
     class Properties(Schema):
@@ -131,24 +132,12 @@ class Subnet(NeutronResource):
         ports = self.cloud.network.ports.matching(fixed_ips=f"subnet_id={self.physical_id}")
         return port_names(ports)
 
+    def exists(self) -> bool:
+        return bool(self.objects.get(self.physical_id))
+
     def handle_update(self, before: Any, changed: set[str]) -> Task:
-        if self.physical_id:
-            yield from super().handle_update(before, changed)
-
-    def handle_release(self, contested: set[str]) -> Task:
-        """A range is given up only with its subnet, which Neutron refuses while any port is on it."""
-        check_expendable(self)
-        yield from self.handle_delete()
-        self._forget_subnet()
-
-    def handle_reclaim(self) -> Task:
-        if self.physical_id and not self.objects.get(self.physical_id):
-            self._forget_subnet()
-        yield from self.handle_create()
-
-    def _forget_subnet(self) -> None:
-        self.forget()
-        self.physical_id = None
+        yield from self.come_back()
+        yield from super().handle_update(before, changed)
 
     def _whole_range(self, changes: dict[str, Any]) -> list[dict[str, str]]:
         """The pools that Neutron gives a subnet that names none."""

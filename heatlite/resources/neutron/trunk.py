@@ -85,9 +85,9 @@ class Trunk(NeutronResource):
         yield from self._settled()
 
     def _act(self, action: str, sub_ports: list[dict[str, Any]]) -> Task:
-        path, body = self.objects.path_of(self.physical_id, action), {"sub_ports": sub_ports}
+        body = {"sub_ports": sub_ports}
         if sub_ports:
-            yield from self.change(lambda: self.objects.rest.request("PUT", path, body))
+            yield from self.change(lambda: self.objects.act(self.physical_id, action, body))
 
     def _unlock(self) -> Task:
         if not self.record()["admin_state_up"]:

@@ -7,7 +7,13 @@ from typing import Any
 from heatlite.plugin import CloudError, InvalidValue, field_attribute, is_known, patiently, prop
 from heatlite.resources.neutron.port_settings import address_claim
 from heatlite.resources.octavia import api
-from heatlite.resources.octavia.base import PROTOCOLS, Named, OctaviaResource, Part
+from heatlite.resources.octavia.base import (
+    PROTOCOLS,
+    Named,
+    OctaviaResource,
+    Part,
+    default_pool_claim,
+)
 from heatlite.scheduler import Task
 
 
@@ -113,15 +119,25 @@ class Listener(Part):
             raise InvalidValue(f"'allowed_cidrs': {error}", name) from None
 
     def claims(self) -> Iterable[str]:
-        props = self.props
-        transport = "UDP" if props.protocol == "UDP" else "TCP"
-        return [f"{transport} port {props.protocol_port} of load balancer {props.loadbalancer}"]
+        """Its `default_pool` takes over from a pool that names it, which a rollback puts back."""
+        has_default = self.physical_id and self.props.default_pool
+        return [
+            self._port_claim(),
+            *([default_pool_claim(self.physical_id)] if has_default else []),
+        ]
 
     def handle_release(self, contested: set[str]) -> Task:
+        if self._port_claim() not in contested:
+            return
         if record := self.physical_id and self.objects.get(self.physical_id):
             # Octavia would delete the policies with it.
             _refuse_if_used(record, {"l7policies": "L7 policy"}, "make way for a new listener")
-        return super().handle_release(contested)
+        yield from super().handle_release(contested)
+
+    def _port_claim(self) -> str:
+        props = self.props
+        transport = "UDP" if props.protocol == "UDP" else "TCP"
+        return f"{transport} port {props.protocol_port} of load balancer {props.loadbalancer}"
 
 
 def _refuse_if_used(record: api.Record, nouns: dict[str, str], purpose: str) -> None:

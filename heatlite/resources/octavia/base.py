@@ -13,7 +13,7 @@ from heatlite.plugin import (
     is_known,
     prop,
 )
-from heatlite.resources.neutron.base import check_expendable
+from heatlite.resources.neutron.making_way import MakesWay
 from heatlite.resources.octavia.api import PENDING, SERVICE, Balancers, OctaviaCollection, Record
 from heatlite.scheduler import Task
 
@@ -37,7 +37,11 @@ def check_given(value: Any, is_needed: bool, case: str, *path: str) -> None:
         )
 
 
-class OctaviaResource(RestResource):
+def default_pool_claim(listener: str) -> str:
+    return f"the default pool of listener {listener}"
+
+
+class OctaviaResource(RestResource, MakesWay):
     service = SERVICE
     loss = Impact.INTERRUPTS
 
@@ -59,9 +63,7 @@ class OctaviaResource(RestResource):
         yield from self._until_active()
 
     def handle_update(self, before: Any, changed: set[str]) -> Task:
-        if self.recall("released") and not (yield from self.objects.until_idle(self.physical_id)):
-            # A reclaim follows, and makes it anew.
-            return
+        yield from self.come_back()
         fields = self.fields(changed)
         if "tags" in fields:
             tags = self.objects.show(self.physical_id)["tags"]
@@ -70,7 +72,7 @@ class OctaviaResource(RestResource):
         yield from self._until_active()
 
     def handle_delete(self) -> Task:
-        if self.physical_id and self.objects.get(self.physical_id):
+        if self.physical_id and self.exists():
             yield from super().handle_delete()
             yield from self.objects.until_gone(self.physical_id, failed={"ERROR"})
 
@@ -79,18 +81,14 @@ class OctaviaResource(RestResource):
         if tags != self.objects.show(self.physical_id)["tags"]:
             yield from self.put({"tags": tags})
 
-    def handle_release(self, contested: set[str]) -> Task:
-        """What an object `claims` is given up only with the object."""
-        check_expendable(self)
-        self.remember("released", True)
-        return self.handle_delete()
+    def exists(self) -> bool:
+        return bool(self.objects.get(self.physical_id))
 
     def handle_reclaim(self) -> Task:
-        if self.physical_id and not (yield from self.objects.until_idle(self.physical_id)):
-            self.host.physical_id = None
-            self.forget()
-        yield from self.handle_create()
-        self.remember("released", False)
+        if self.physical_id:
+            # Its delete may still be under way.
+            yield from self.objects.until_idle(self.physical_id)
+        yield from super().handle_reclaim()
 
     def handle_check(self) -> None:
         record = self.record()

@@ -11,6 +11,7 @@ from heatlite.resources.octavia.base import (
     Part,
     Switchable,
     check_given,
+    default_pool_claim,
 )
 from heatlite.scheduler import Task
 
@@ -67,9 +68,15 @@ class Pool(Part):
             return {"type": value["type"], "cookie_name": value.get("cookie_name") or None}
         return super().field_value(name, value)
 
+    def drift(self) -> dict[str, Any]:
+        """A pool that its listener no longer leads to gets no traffic."""
+        actual = super().drift()
+        if self.props.listener and not self.record()["listeners"]:
+            actual["listener"] = None
+        return actual
+
     def claims(self) -> Iterable[str]:
-        listener = self.props.listener
-        return [f"the default pool of listener {listener}"] if listener else []
+        return [default_pool_claim(self.props.listener)] if self.props.listener else []
 
     def handle_release(self, contested: set[str]) -> Task:
         return self._change_default(self.physical_id, None)

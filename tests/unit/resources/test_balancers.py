@@ -2,6 +2,7 @@
 
 import testtools
 
+from heatlite.scheduler import green
 from heatlite.simulator import Timings
 from heatlite.template.faults import TemplateError
 from heatlite.testing import Lab
@@ -17,10 +18,9 @@ def member(address, **more):
     )
 
 
-def listener(protocol="HTTP"):
-    return resource(
-        "OS::Octavia::Listener", loadbalancer=ref("lb"), protocol=protocol, protocol_port=80
-    )
+def listener(protocol="HTTP", **more):
+    more = {"loadbalancer": ref("lb"), "protocol_port": 80, **more}
+    return resource("OS::Octavia::Listener", protocol=protocol, **more)
 
 
 def pool(protocol="HTTP", **more):
@@ -236,14 +236,28 @@ class ReplacementTest(BalancerTest):
             {"pool": pool("PROXY")},
             {"m": member("10.0.1.1", monitor_port=81)},
             {"listener": listener("TCP")},
+            {
+                "listener": listener(default_pool=ref("pool")),
+                "pool": pool(listener=None, loadbalancer=ref("lb")),
+            },
         ):
-            template = balanced(
-                **{"m": member("10.0.1.1"), **changes}, bad=_FAILING | {"depends_on": "m"}
-            )
+            bad = _FAILING | {"depends_on": ["m", "listener"]}
+            template = balanced(**{"m": member("10.0.1.1"), **changes}, bad=bad)
             stack = self.lab.apply(template, rollback=True)
             self.assertEqual("ROLLBACK_COMPLETE", stack.record.state, stack.record.reason)
             self.assertEqual(("HTTP", "HTTP", ["10.0.1.1"]), self.serving())
             self.assertFalse(self.lab.engine.drift("test"))
+        self.delete()
+
+    def test_a_pool_that_its_listener_has_lost_is_drift_and_is_repaired(self):
+        template = balanced(m=member("10.0.1.1"))
+        self.apply(template)
+        path = f"/v2/lbaas/listeners/{self.id_of('listener')}"
+        self.rest.request("PUT", path, {"listener": {"default_pool_id": None}})
+        green.pause(60)
+        self.assertEqual(["pool"], [one.path for one in self.lab.engine.drift("test")])
+        self.apply(template, repair=True)
+        self.assertEqual(("HTTP", "HTTP", ["10.0.1.1"]), self.serving())
         self.delete()
 
     def test_a_balancer_that_is_made_again_shows_its_new_port(self):

@@ -64,6 +64,11 @@ class FloatingIpsTest(PortTest):
         last = [(call.method, call.status) for call in self.sim.calls if call.path.endswith(ip)]
         self.assertEqual([("DELETE", 204), ("GET", 404)], last[-2:])
 
+    def test_a_floating_ip_that_lingers_is_waited_for(self):
+        self.build(ip=floating_ip())
+        self.sim.inject("network", "DELETE", "/floatingips/", status=202, lands_after=30)
+        self.assert_deletes_cleanly()
+
     def test_members_of_a_group_wait_for_a_route_that_their_parent_makes(self):
         member = {
             "heat_template_version": "wallaby",

@@ -148,6 +148,25 @@ class SubnetTest(NetworkTest):
         self.build(net=NET, subnet=subnet(cidr=None, subnetpool="pool", prefixlen=26))
         self.assertEqual("10.8.0.0/26", self.record("subnets", "subnet")["cidr"])
 
+    def test_a_segment_is_found_by_name_at_a_create_or_later(self):
+        self.sim.add("segment", "rack")
+        tied = subnet(cidr="10.2.0.0/24", segment="rack")
+        self.build(net=NET, subnet=SUBNET, tied=tied)
+        before = self.id_of("subnet")
+        self.build(net=NET, subnet=subnet(segment="rack"), tied=tied)
+        segments = {self.record("subnets", name)["segment_id"] for name in ("subnet", "tied")}
+        self.assertEqual({self.neutron.segments.find("rack")["id"]}, segments)
+        self.assertEqual((before, set()), (self.id_of("subnet"), self.drift()))
+
+    def test_a_subnet_that_made_way_comes_back_for_a_later_change(self):
+        self.build(net=NET, subnet=SUBNET)
+        self.failure(net=NET, subnet=subnet(subnetpool=""), then=failing_after("subnet"))
+        self.build(net=NET, subnet=subnet(name="later"))
+        self.assertEqual(
+            ["later"], [one["name"] for one in self.sim.inventory()["subnets"].values()]
+        )
+        self.assert_deletes_cleanly()
+
     def test_a_rollback_brings_back_a_subnet_that_made_way(self):
         self.build(net=NET, subnet=subnet(name="old"))
         new = subnet(name="new", subnetpool="")
@@ -162,7 +181,8 @@ class SubnetTest(NetworkTest):
         self.build(subnet=SUBNET, **rest)
         before = self.sim.inventory()
         (port_id,) = before["ports"]
-        self.assertIn(port_id, self.failure(subnet=subnet(subnetpool=""), **rest))
+        reason = self.failure(subnet=subnet(subnetpool=""), **rest)
+        self.assertIn(f"cannot make way for its successor: in use by port {port_id}", reason)
         self.build(subnet=SUBNET, **rest)
         self.assertEqual(before, self.sim.inventory())
 
@@ -172,6 +192,19 @@ class SubnetTest(NetworkTest):
         first = self.id_of("subnet")
         self.assertIn("retained", self.failure(net=NET, subnet=subnet(subnetpool="") | retained))
         self.assertEqual([first], list(self.sim.inventory()["subnets"]))
+
+    def test_a_plan_says_that_a_retained_subnet_loses_its_network(self):
+        self.build(net=NET, subnet=SUBNET | {"deletion_policy": "Retain"})
+        for left, ending in (({}, "does not: net"), ({"net": NET}, "stays in the cloud")):
+            reasons = {c.path: c.reasons for c in self.lab.plan({"resources": left}).changes}
+            self.assertTrue(reasons["subnet"][0].endswith(ending), reasons)
+
+    def test_a_retained_subnet_that_is_gone_can_be_repaired(self):
+        resources = {"net": NET, "subnet": SUBNET | {"deletion_policy": "Retain"}}
+        self.build(**resources)
+        self.neutron.subnets.delete(self.id_of("subnet"))
+        self.build(repair=True, **resources)
+        self.assertEqual([self.id_of("subnet")], list(self.sim.inventory()["subnets"]))
 
 
 class OrderTest(NetworkTest):

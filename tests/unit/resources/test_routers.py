@@ -78,6 +78,12 @@ class InterfaceTest(NetworkTest):
 
 
 class GatewayTest(NetworkTest):
+    def test_a_gateway_that_cannot_go_names_the_floating_ip_that_needs_it(self):
+        rest = ROUTED | {"port": neutron("Port", network=ref("net"))}
+        ip = neutron("FloatingIP", floating_network="public", port_id=ref("port"))
+        self.build(**rest | {"router": WITH_GATEWAY, "ip": ip})
+        self.assertIn(self.id_of("ip"), self.failure(**rest))
+
     def gateway(self):
         return self.record("routers", "router")["external_gateway_info"]
 

@@ -85,6 +85,12 @@ class SecurityGroupsTest(PortTest):
             self.build(**resources)
             self.assert_rules(WEB_IN, *ALLOW_ALL)
 
+    def test_a_retained_rule_does_not_make_way(self):
+        self.build(group=group(), web=rule(**WEB) | {"deletion_policy": "Retain"})
+        first = self.id_of("web")
+        self.assertIn("retained", self.failure(group=group(), renamed=rule(**WEB)))
+        self.assertEqual(first, self.rules()[WEB_IN]["id"])
+
     def test_a_rule_never_takes_over_its_like(self):
         reason = self.failure(group=group(WEB), web=rule(**WEB, description="mine"))
         self.assertIn(f"such a rule already: {self.rules()[WEB_IN]['id']}", reason)

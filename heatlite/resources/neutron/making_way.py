@@ -1,0 +1,54 @@
+"""For objects that give up what they claim only by being deleted, as a subnet does its range."""
+
+import abc
+import contextlib
+
+from heatlite.plugin import CloudError, Conflict, NotFound, Resource
+from heatlite.scheduler import Task
+
+
+class MakesWay(Resource, abc.ABC):
+    """It is deleted before its successor is made, and a rollback makes it anew."""
+
+    @abc.abstractmethod
+    def exists(self) -> bool:
+        """Whether the object that has `physical_id` is still in the cloud."""
+
+    @abc.abstractmethod
+    def handle_create(self) -> Task: ...
+
+    @abc.abstractmethod
+    def handle_delete(self) -> Task: ...
+
+    def handle_release(self, contested: set[str]) -> Task:
+        if self.physical_id and self.exists():
+            if self.host.retained:
+                raise CloudError(
+                    f"{self.physical_id} is to be retained, so it cannot make way for a successor"
+                )
+            self.remember("released", True)
+            try:
+                with contextlib.suppress(NotFound):
+                    yield from self.handle_delete()
+            except Conflict as conflict:
+                message = f"cannot make way for its successor: {conflict}"
+                raise Conflict(message, conflict.status, conflict.request_id) from conflict
+        self.let_go()
+
+    def handle_reclaim(self) -> Task:
+        if self.physical_id and not self.exists():
+            self.let_go()
+        yield from self.handle_create()
+        self.remember("released", False)
+
+    def come_back(self) -> Task:
+        """For the start of an update, which the engine runs before a reclaim."""
+        if self.recall("released"):
+            yield from self.handle_reclaim()
+
+    def let_go(self) -> None:
+        """Subclasses with no room for a marker note in "vacant" that nothing was in their place."""
+        self.host.data.pop("vacant", None)
+        self.host.data["released"] = True
+        self.host.physical_id = None
+        self.forget()
