@@ -10,6 +10,7 @@ parameters:
   '^(fixed_network|public_net_id|onap_private_net_id)$': private
   '^(fixed_subnet|onap_private_subnet_id)$': private-subnet
   '^sec_group$': default
+  '^app_port$': 8080
   '^number_upstreams$': 2
   '^volume_size': 1
   '^ip_fwd$': 10.0.0.1
