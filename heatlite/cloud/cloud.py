@@ -81,10 +81,10 @@ class Cloud:
         if name is None:
             return self
         if name not in self._regions:
-            is_listed = name in self._region_names()
+            is_listed = name in self.region_names()
             if not is_listed and self.invent and self.invent("cloud region", name):
                 self.session.invalidate()
-            if name not in (known := self._region_names()):
+            if name not in (known := self.region_names()):
                 hint = nearest(name, known) or f"; it has {', '.join(sorted(known))}"
                 raise CloudError(f"the cloud has no region {name!r}{hint}")
             # Overridden endpoints are those of the region that the settings name.
@@ -95,7 +95,7 @@ class Cloud:
             self._regions.setdefault(name, cloud)
         return self._regions[name]
 
-    def _region_names(self) -> set[str]:
+    def region_names(self) -> set[str]:
         services = self.session.access().service_catalog.get_endpoints_data().values()
         return {one.region_name for endpoints in services for one in endpoints if one.region_name}
 

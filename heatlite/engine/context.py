@@ -66,7 +66,7 @@ class Context:
             if root.cloud is None:
                 root.cloud = here
                 self.tree.save(root)
-            elif _differ(root.cloud, here):
+            elif _differ(root.cloud, here, self._cloud):
                 raise Refused(
                     f"stack {root.name!r} lives in {_described(root.cloud)}, not in {_described(here)}"
                 )
@@ -123,8 +123,11 @@ class Context:
         raise HeatliteError("only a handler may ask which members are outdated")
 
 
-def _differ(stored: dict[str, Any], here: dict[str, Any]) -> bool:
-    regions = {stored["region"], here["region"]} - {None}
+def _differ(stored: dict[str, Any], here: dict[str, Any], cloud: Cloud) -> bool:
+    regions = {stored["region"], here["region"]}
+    if len(regions) > 1 and None in regions:
+        # With no region named, any of the catalog's may answer.
+        regions = (regions - {None}) | cloud.region_names()
     return stored["project_id"] != here["project_id"] or len(regions) > 1
 
 

@@ -303,13 +303,15 @@ class Node:
     def find(self, physical_id: Any) -> Resource | None:
         if isinstance(physical_id, _Planned):
             return physical_id.node.resource
-        if physical_id is not None and (row := self.context.tree.with_physical_id(physical_id)):
-            return self.scope.anywhere(row)
+        if rows := self.context.tree.with_physical_id(physical_id):
+            # An id that is a name is unique only within its type and region.
+            alike = (r for r in rows if (r.plugin, r.region) == (self.row.plugin, self.region))
+            return self.scope.anywhere(next(alike, rows[0]))
         node = self.context.taking_over.get(physical_id)
         return node.resource if node else None
 
-    def conceal(self, text: str, source: Any) -> None:
-        if self.context.secrets.within(source):
+    def conceal(self, text: str, *sources: Any) -> None:
+        if not sources or self.context.secrets.within(sources):
             self.context.secrets.add(text)
 
 

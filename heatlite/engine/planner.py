@@ -66,7 +66,8 @@ class Planner:
             self.waiters.append(node)
         if old is None:
             self.new[node.path] = node
-        self._record(node, decision)
+        if change := _described(node, decision):
+            self._add(change, old)
         for other in rows:
             if other is not old:
                 self.remove(scope, name, other, "a copy that is no longer wanted")
@@ -74,6 +75,12 @@ class Planner:
             kept = old.kept_in_cloud or wanted.deletion_policy == "Retain"
             self._remove_child(Node(scope, name, old), kept)
         return node, decision
+
+    def mask_again(self, node: Node, decision: Decision) -> None:
+        """Some secrets come to light only after `plan`, such as a child's hidden parameters."""
+        changes = self._changes.get(node.path)
+        if decision.causes and changes and changes[0].action is decision.action:
+            changes[0] = _described(node, decision) or changes[0]
 
     def uncertain(self, node: Node) -> None:
         """A nested stack whose definition is not known yet: anything in it may go."""
@@ -137,31 +144,32 @@ class Planner:
         if row is not None and change.needs_consent:
             self.stakes.add(row.id)
 
-    def _record(self, node: Node, decision: Decision) -> None:
-        old, wanted, secrets = decision.row, node.wanted, node.context.secrets
-        assert wanted is not None
-        reasons = [secrets.mask(decision.why)] if decision.why else []
-        if old is not None and decision.causes:
-            before, after = node.scope.as_built(old).props.as_dict(), wanted.properties.as_dict()
-            reasons += [
-                f"{name}: put back to {shown(after.get(name), secrets)}"
-                if same(before.get(name), after.get(name))
-                else difference(name, before.get(name), after.get(name), secrets)
-                for name in sorted(decision.causes)
-            ]
-        if old is not None and old.created and node.row is old:
-            if old.deletion_policy != wanted.deletion_policy:
-                policies = old.deletion_policy, wanted.deletion_policy
-                reasons.append(difference("deletion_policy", *policies, secrets))
-            if wanted.external_id is not None and not old.external:
-                reasons.append("becomes external, and is no longer changed or deleted")
-        if old is not None and old.created and node.context.tree.arrivals.get(node.path) is old:
-            reasons.insert(0, f"moved from {node.context.tree.path(old)}")
-        elif old is not None and not old.current and old.status == COMPLETE and node.row is old:
-            reasons.insert(0, "goes back to the original")
-        if decision.action is Action.KEEP:
-            if not reasons:
-                return
-            decision = replace(decision, action=Action.UPDATE)
-        facts = decision.action, decision.impact, tuple(reasons), decision.needs_consent
-        self._add(Change(node.path, wanted.type, *facts), old)
+
+def _described(node: Node, decision: Decision) -> Change | None:
+    old, wanted, secrets = decision.row, node.wanted, node.context.secrets
+    assert wanted is not None
+    reasons = [secrets.mask(decision.why)] if decision.why else []
+    if old is not None and decision.causes:
+        before, after = node.scope.as_built(old).props.as_dict(), wanted.properties.as_dict()
+        reasons += [
+            f"{name}: put back to {shown(after.get(name), secrets)}"
+            if same(before.get(name), after.get(name))
+            else difference(name, before.get(name), after.get(name), secrets)
+            for name in sorted(decision.causes)
+        ]
+    if old is not None and old.created and node.row is old:
+        if old.deletion_policy != wanted.deletion_policy:
+            policies = old.deletion_policy, wanted.deletion_policy
+            reasons.append(difference("deletion_policy", *policies, secrets))
+        if wanted.external_id is not None and not old.external:
+            reasons.append("becomes external, and is no longer changed or deleted")
+    if old is not None and old.created and node.context.tree.arrivals.get(node.path) is old:
+        reasons.insert(0, f"moved from {node.context.tree.path(old)}")
+    elif old is not None and not old.current and old.status == COMPLETE and node.row is old:
+        reasons.insert(0, "goes back to the original")
+    if decision.action is Action.KEEP:
+        if not reasons:
+            return None
+        decision = replace(decision, action=Action.UPDATE)
+    facts = decision.action, decision.impact, tuple(reasons), decision.needs_consent
+    return Change(node.path, wanted.type, *facts)

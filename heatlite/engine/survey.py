@@ -127,8 +127,11 @@ class Survey:
             with scope.blaming(name):
                 node, decision = self.planner.plan(scope, name, wanted)
                 resource = node.resource
+            known = len(scope.context.secrets.all)
             validate(scope, resource, wanted, own)
             self._planned(node, decision, own)
+            if len(scope.context.secrets.all) > known:
+                self.planner.mask_again(node, decision)
 
     def _planned(self, node: Node, decision: Decision, own: Findings) -> None:
         everything = decision.action in (Action.CREATE, Action.REPLACE)

@@ -39,7 +39,7 @@ class Tree:
         self._claimants: dict[str, dict[Row, None]] = defaultdict(dict)
         self._stacks = {root.id: root}
         self._rows_by_id: dict[str, Row] = {}
-        self._rows_by_physical_id: dict[str | None, Row] = {}
+        self._rows_by_physical_id: dict[str, list[Row]] = {}
         records: list[Stack | Row] = [*stacks, *rows]
         for record in records:
             self._index(record)
@@ -71,9 +71,10 @@ class Tree:
     def path(self, row: Row) -> str:
         return ".".join(step.name for step in self.lineage(row))
 
-    def with_physical_id(self, physical_id: str) -> Row | None:
-        row = self._rows_by_physical_id.get(physical_id)
-        return row if row and row.physical_id == physical_id and self.holds(row) else None
+    def with_physical_id(self, physical_id: str) -> list[Row]:
+        """The last to be saved comes first."""
+        rows = self._rows_by_physical_id.get(physical_id, ())
+        return [row for row in rows if row.physical_id == physical_id and self.holds(row)]
 
     def claimants(self, key: str) -> list[Row]:
         return [
@@ -126,7 +127,10 @@ class Tree:
     def _index(self, record: Stack | Row) -> None:
         if isinstance(record, Row):
             self._rows[record.stack_id][record] = None
-            self._rows_by_id[record.id] = self._rows_by_physical_id[record.physical_id] = record
+            self._rows_by_id[record.id] = record
+            if (known_as := record.physical_id) is not None:
+                others = (row for row in self.with_physical_id(known_as) if row is not record)
+                self._rows_by_physical_id[known_as] = [record, *others]
             for key in record.claims:
                 self._claimants[key][record] = None
         elif record.id not in self._stacks:

@@ -141,7 +141,8 @@ def want(scope: Scope, name: str, findings: Findings) -> Wanted | None:
         external_id,
         scope.bound.environment.restricted_actions(name),
         takeover.physical_id if takeover and not issubclass(kind, StackResource) else None,
-        scope.region,
+        # All regions share one Keystone.
+        None if kind.service == "identity" else scope.region,
     )
 
 

@@ -1,4 +1,4 @@
-"""The one way from a resource to whatever runs it."""
+"""The one way from a resource to whatever runs it. Only what docs/plugins.rst lists is public."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -251,5 +251,6 @@ class Host(Protocol):
         """The resource that has this id, anywhere under the root stack, as it was built. In a plan,
         the reference to one that is yet to be built finds it too."""
 
-    def conceal(self, text: str, source: Any) -> None:
-        """Treat `text` as a secret if there is one in the `source` that it was encoded from."""
+    def conceal(self, text: str, *sources: Any) -> None:
+        """Treat `text` as a secret. Given the `sources` that it was encoded from, only if there is
+        one in them."""

@@ -112,5 +112,5 @@ class MemoryHost:
     def find(self, physical_id: Any) -> "Resource | None":
         return None
 
-    def conceal(self, text: str, source: Any) -> None:
+    def conceal(self, text: str, *sources: Any) -> None:
         """Nothing is shown to anyone."""

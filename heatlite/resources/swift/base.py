@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from heatlite.plugin import (
+    Cloud,
     Conflict,
     Impact,
     InvalidValue,
@@ -24,6 +25,7 @@ from heatlite.scheduler import Task
 
 Headers = dict[str, str]
 _ACCOUNT = "x-account-"
+_KEY = "-meta-temp-url-key"
 
 
 def header(name: str, value: Any, *path: str | int) -> Headers:
@@ -51,12 +53,17 @@ class SwiftContainer(Resource):
     def given_name(self) -> str | None:
         return None
 
+    def conceal_keys(self, headers: Headers) -> None:
+        for name, text in headers.items():
+            if _KEY in name:
+                self.host.conceal(text)
+
     def handle_create(self) -> None:
         name = self.host.data.setdefault("name", self.given_name or self.physical_name)
 
         def create(marker: Marker) -> str:
             earlier = self.host.find(name)
-            if isinstance(earlier, SwiftContainer) and earlier._is_handing_over():
+            if isinstance(earlier, SwiftContainer) and earlier._is_handing_over(self.cloud):
                 self.cloud.objects.mark(name, self._own(marker))
                 return str(name)
             return self.cloud.objects.create(name, self._own(marker))
@@ -111,6 +118,11 @@ class SwiftContainer(Resource):
     def handle_release(self, contested: set[str]) -> None:
         if not self.is_healthy():
             return
+        if self.host.retained and set(self._reading()["markers"]) <= set(self._markers):
+            raise Conflict(
+                f"the container {self.physical_id!r} is retained: "
+                "give a move, or give its successor another name"
+            )
         if not self._markers:
             # It was adopted bare. Unmarked, it would be deleted with a successor that is rolled back.
             marker = Marker(self.host.root_stack_name, self.host.path, self.host.unique_id)
@@ -133,20 +145,20 @@ class SwiftContainer(Resource):
         self._reading()
 
     def drift(self) -> dict[str, Any]:
-        actual, parts, drifted = self.show(), self.headers(), {}
+        actual, parts, drifted = self._reading()["headers"], self.headers(), {}
         if any(name.startswith(_ACCOUNT) for part in parts.values() for name in part):
             actual = self.cloud.objects.account() | actual
         for source, part in parts.items():
             found = {name: actual.get(name, "") for name in part}
             if any(_tidied(name, part[name]) != _tidied(name, found[name]) for name in part):
-                shown = {k: "******" if v and "temp-url-key" in k else v for k, v in found.items()}
+                shown = _masked(found)
                 drifted[source] = shown.get(source.lower(), shown)
         return drifted
 
     @attribute("show", "map", volatile=True)
     def show(self) -> Any:
         """The container's headers."""
-        return self._reading()["headers"]
+        return _masked(self._reading()["headers"])
 
     @attribute("DomainName", "string")
     def domain_name(self) -> str | None:
@@ -166,14 +178,19 @@ class SwiftContainer(Resource):
         """All attempts reach the same container, so one marker serves them all."""
         return dataclasses.replace(marker, attempt=self.host.unique_id)
 
-    def _is_handing_over(self) -> bool:
-        return bool(self.recall("released")) and self.is_healthy()
+    def _is_handing_over(self, cloud: Cloud) -> bool:
+        return self.cloud is cloud and bool(self.recall("released")) and self.is_healthy()
 
     def _reading(self) -> dict[str, Any]:
         reading = self.cloud.objects.get(self.physical_id)
         if reading is None or not set(self._markers) <= set(reading["markers"]):
             raise NotFound(f"container {self.physical_id!r} is gone, or is another one by now")
         return reading
+
+
+def _masked(headers: Headers) -> Headers:
+    """Whoever has a key for temporary URLs can read and write every object."""
+    return {name: "******" if text and _KEY in name else text for name, text in headers.items()}
 
 
 def _tidied(name: str, value: str) -> str:

@@ -38,7 +38,8 @@ class Container(SwiftContainer):
         name = self.props.name
         if name and is_known(name) and ("/" in name or name in (".", "..")):
             raise InvalidValue(f"{name!r} cannot be the name of a container", "name")
-        self.headers()
+        for part in self.headers().values():
+            self.conceal_keys(part)
 
     def headers(self) -> dict[str, Headers]:
         given = self.props.given()

@@ -145,11 +145,31 @@ class ContainerTest(HeatTypeTest):
         self.lab.delete()
         self.assertEqual({}, self.headers())
 
-    def test_drift_does_not_show_a_key(self):
-        self.apply(template({"c": box(**meta(Temp_URL_Key="first"))}))
+    def test_a_retained_container_is_not_handed_to_a_successor(self):
+        self.apply(template({"old": {**box(**meta(a=1)), "deletion_policy": "Retain"}}))
+        self.swift.write("box", "x", b"data")
+        self.assertIn("is retained", self.failure(template({"new": box(PurgeOnDelete=True)})))
+        self.assertFalse(self.lab.delete().failed)
+        self.assertEqual({"x-container-meta-a": "1"}, self.headers())
+        self.assertEqual(b"data", self.swift.read("box", "x")[0])
+
+    def test_a_rollback_takes_it_back_from_a_retained_successor(self):
+        self.apply(template({"old": box()}))
+        new = {"new": {**box(), "deletion_policy": "Retain"}, "z": {**BROKEN, "depends_on": "new"}}
+        stack = self.lab.apply(template(new), rollback=True)
+        self.assertEqual("ROLLBACK_COMPLETE", stack.record.state)
+
+    def test_no_drift_plan_or_attribute_shows_a_key(self):
+        def keyed(key):
+            return template({"c": box(**meta(Temp_URL_Key=key))}, head=attr("c", "HeadContainer"))
+
+        outputs = self.apply(keyed("first")).outputs
         self.swift.update("box", {"X-Container-Meta-Temp-URL-Key": "second"})
         (drift,) = self.lab.engine.drift("test")
-        self.assertNotIn("second", str(drift))
+        (change,) = self.lab.plan(keyed("third")).changes
+        for shown in map(str, (outputs, drift, change.reasons)):
+            self.assertIn("******", shown)
+            self.assertNotRegex(shown, "first|second|third")
 
     def test_what_would_not_stay_text_is_refused_with_its_line(self):
         for properties, cause in (

@@ -1,6 +1,8 @@
 """OS::Heat::Stack."""
 
+import dataclasses
 import json
+from unittest import mock
 
 from tests.unit.engine.base import ref, server, stack, thing, volume
 from tests.unit.resources.heat_base import MEMBER, HeatTypeTest, attr, resource, template
@@ -76,6 +78,22 @@ class StackTest(HeatTypeTest):
         endless = stack(s=nested())
         self.assertIn("limit", self.refusal(endless, files={"child.yaml": endless}))
 
+    def test_a_plan_masks_the_new_value_of_a_parameter_that_only_the_child_hides(self):
+        files = {"child.yaml": {"parameters": {"word": {"type": "string", "hidden": True}}}}
+
+        def given(one, other):
+            return stack(a=nested(parameters={"word": one}), b=resource("child.yaml", word=other))
+
+        self.apply(given("first", "second"), files=files)
+        changes = self.lab.plan(given("third", "fourth"), files=files).changes
+        self.assertEqual(
+            [
+                ('parameters: {"word": "******"} -> {"word": "******"}',),
+                ('word: "******" -> "******"',),
+            ],
+            [change.reasons for change in changes],
+        )
+
     def test_its_timeout_is_in_minutes(self):
         slow = nested(template=text(stack(t=thing(seconds=90))), timeout=1)
         self.assertIn("timed out after 1 min", self.failure(stack(s=slow)))
@@ -121,6 +139,31 @@ class RegionTest(HeatTypeTest):
         self.assertEqual(("s.v", "replace", "ERASES", ("its region changes to East",)), facts)
         self.apply(stack(s=nested("East")), files=files)
         self.assertEqual(["East"], self.regions("volumes"))
+
+    def test_keystones_objects_stay_when_the_region_changes(self):
+        roles = [{"role": "reader", "project": "demo"}]
+        grant = resource("OS::Keystone::UserRoleAssignment", user="demo", roles=roles)
+        files = {"child.yaml": stack(a=grant, u=resource("OS::Keystone::User", name="u"))}
+        self.apply(stack(s=nested()), files=files)
+        before = self.lab.leaks()
+        self.apply(stack(s=nested("East")), files=files)
+        self.assertEqual(before, self.lab.leaks())
+        self.assertEqual({"grants", "users"}, set(before))
+
+    def test_namesakes_in_other_regions_or_of_other_types_do_not_spoil_a_handover(self):
+        box = resource("OS::Swift::Container", name="same")
+        document = stack(home=nested(), east=nested("East"))
+        self.apply(document, files={"child.yaml": stack(old=box, k=key(name="same"))})
+        self.lab.simulator.inject("object-store", latency=1)
+        self.apply(document, files={"child.yaml": stack(new=box, j=key(name="same"))})
+        self.assertEqual(["", "East"], self.regions("containers"))
+
+    def test_a_login_that_names_no_region_may_lead_to_another(self):
+        self.apply(stack(k=key()))
+        anywhere = dataclasses.replace(self.lab.cloud.credentials, region=None)
+        with mock.patch.object(self.lab, "_credentials", return_value=anywhere):
+            self.lab.restart()
+        self.assertIn("region RegionOne), not in", self.refusal(stack(k=key())))
 
     def test_a_snapshot_is_kept_in_its_resources_region(self):
         self.apply(stack(s=nested("East")), files={"child.yaml": stack(v=volume())})
