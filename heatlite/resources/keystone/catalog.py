@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from heatlite.plugin import Schema, prop
+from heatlite.plugin import Impact, Schema, prop
 from heatlite.resources.keystone.base import (
     KeystoneResource,
     description_property,
@@ -16,6 +16,7 @@ class Region(KeystoneResource):
     """A region of the catalog. Deleting it deletes the regions under it."""
 
     collection = "identities.regions"
+    loss = Impact.ERASES
     renamed = {"parent_region": "parent_region_id"}
     references = {"parent_region": "identities.regions"}
 
@@ -38,6 +39,7 @@ class Service(KeystoneResource):
     """A service of the catalog. Deleting it deletes its endpoints."""
 
     collection = "identities.services"
+    loss = Impact.ERASES
 
     class Properties(Schema):
         type: str = prop("The kind of API, such as compute.", update=True)

@@ -66,8 +66,12 @@ class Granting(Resource):
         self._revoke(self._granted.keys() - wanted.keys())
 
     def release_grants(self, claims: set[str] | None = None) -> None:
-        """By default all of them."""
-        self._revoke([p for p, claim in self._granted.items() if claims is None or claim in claims])
+        """By default all of them. Those of a retained resource stay, and become nobody's."""
+        paths = {p for p, claim in self._granted.items() if claims is None or claim in claims}
+        if self.host.retained:
+            self.remember("granted", {k: v for k, v in self._granted.items() if k not in paths})
+        else:
+            self._revoke(paths)
 
     def drifted_grants(self) -> dict[str, Any]:
         """For each property that lacks a grant, the items that remain."""

@@ -12,10 +12,13 @@ from email.mime.multipart import MIMEMultipart
 from email.mime.text import MIMEText
 from typing import Any
 
-from heatlite.plugin import Resource
+from heatlite.plugin import InvalidValue, Resource
 from heatlite.resources.heat.software_config import config_text
 from heatlite.resources.nova.spec import ServerSpec
 from heatlite.resources.software.feed import Feed
+
+#: Nova takes 65,535 characters of base64.
+_MOST_BYTES = 65535 // 4 * 3
 
 _FILE_WRITER = """\
 #part-handler
@@ -60,10 +63,18 @@ date >$folder/provision-finished
 
 
 def user_data(server: Resource) -> str | None:
+    text = _packed(server)
+    # Nova's own refusal quotes the data in base64, where no secret would be masked.
+    if (size := len(text.encode())) > _MOST_BYTES:
+        raise InvalidValue(f"the user data comes to {size} bytes, and Nova takes {_MOST_BYTES}")
+    return text or None
+
+
+def _packed(server: Resource) -> str:
     spec: ServerSpec = server.props
     host, metadata, text = server.host, server.host.metadata, spec.user_data or ""
     if spec.user_data_format == "RAW":
-        return config_text(host, text) or None
+        return config_text(host, text)
     settings: dict[str, Any] = {"output": {"all": "| tee -a /var/log/cloud-init-output.log"}}
     if spec.admin_user:
         settings["user"] = spec.admin_user

@@ -91,6 +91,12 @@ class KeystoneTest(HeatTypeTest):
         self.apply(template({"u": user}))
         self.assertEqual([], self.roles())
 
+    def test_a_retained_role_does_not_go_with_a_successor(self):
+        self.apply(template({"a": {**assignment(READER), "deletion_policy": "Retain"}}))
+        self.apply(template({"b": assignment(READER, MEMBER)}))
+        self.lab.delete()
+        self.assertEqual(["reader"], self.roles())
+
     def test_an_adopted_assignment_still_knows_what_it_granted(self):
         self.apply(template({"a": assignment(READER)}))
         saved = {}

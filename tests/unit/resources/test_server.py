@@ -11,6 +11,16 @@ from tests.unit.resources.server_base import BASICS, VOLUME, ServerTest, server
 
 
 class CreateTest(ServerTest):
+    def test_too_much_user_data_is_refused_without_being_quoted(self):
+        def apply(size):
+            vm = server(user_data_format="RAW", user_data="x" * size)
+            return self.lab.apply({"resources": {"vm": vm}})
+
+        reason = apply(49150).record.reason
+        self.assertIn("the user data comes to 49150 bytes", reason)
+        self.assertNotIn("eHh4", reason)
+        self.assertFalse(apply(49149).failed)
+
     def test_properties_reach_the_cloud(self):
         self.sim.add("key pair", "mine")
         found = self.build(
