@@ -165,6 +165,8 @@ class Converge:
         row, resource = node.row, node.resource
         nested = isinstance(resource, StackResource)
         choice = self._operation.chosen[row]
+        if decision.row is not None and decision.row.awaits and resource.handles("wait_again"):
+            yield from resource.perform("wait_again", count_renewed(self._tree, decision.row))
         if (row.external or row.borrowed) and not row.created:
             yield from self._adopt(node)
         elif not is_new and (decision.action is Action.UPDATE or (nested and row.created)):
@@ -213,8 +215,6 @@ class Converge:
         row.attempted = sorted(decision.changed)
         node.resource.props = wanted.kind.Properties(row.properties)
         node.forget_attributes()
-        if row.awaits:
-            yield from node.resource.perform("wait_again", count_renewed(self._tree, row))
         yield from node.resource.update(wanted.properties, retry=row.attempted)
         row.properties, row.attempted, row.awaits = wanted.properties.given(), [], {}
         node.forget_attributes()

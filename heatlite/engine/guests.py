@@ -78,7 +78,7 @@ def _runs_scripts(kind: type[Resource]) -> bool:
 
 
 def _outlived(planner: Planner) -> Iterator[tuple[Node, dict[Row, bool]]]:
-    """Each waiter that stays, with its guests' rows that may not, and whether they are rebuilt."""
+    """Each waiter whose handle stays, with its guests that may not, and whether in place."""
     if not planner.waiters:
         return
     tree = planner.waiters[0].context.tree

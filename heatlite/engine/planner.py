@@ -24,7 +24,7 @@ class Planner:
         self.building: list[tuple[Node, Row | None]] = []
         #: Nodes that stand for the members of a group whose size is not known yet.
         self.samples: list[Node] = []
-        #: The wait conditions that have completed, and stay.
+        #: The wait conditions that have completed and are still wanted, each with that row.
         self.waiters: list[Node] = []
         #: The nodes that would be deleted or let go of.
         self.leaving: list[Node] = []
@@ -62,8 +62,8 @@ class Planner:
         self.reached[node.path] = wanted
         if action is not Action.KEEP:
             self.building.append((node, reused))
-        if row.created and wanted.kind.handles("wait_again"):
-            self.waiters.append(node)
+        if old is not None and old.created and wanted.kind.handles("wait_again"):
+            self.waiters.append(Node(scope, name, old, wanted))
         if old is None:
             self.new[node.path] = node
         if change := _described(node, decision):

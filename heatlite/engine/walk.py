@@ -1,6 +1,7 @@
 """The one walk. Every operation moves a stack to a target: it converges the whole tree, and then
 cleans up. A nested stack is a task within its parent's."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -113,7 +114,11 @@ class Walk(Operation):
             return set()
         survey = Survey()
         scope = survey.child(node, definition)
-        changed = {c.path.removeprefix(scope.prefix).split(".")[0] for c in survey.planner.changes}
+        paths = (change.path.removeprefix(scope.prefix) for change in survey.planner.changes)
+        # A member's own name may hold dots, as a host's does.
+        changed = {
+            name for path in paths for name in itertools.accumulate(path.split("."), "{}.{}".format)
+        }
         return changed & node.child.stored_members().keys() & definition.members.keys()
 
     def _within(self, record: Stack, work: Callable[[], Task]) -> Task:

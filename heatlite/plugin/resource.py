@@ -267,7 +267,7 @@ class Resource:
           deleting this resource leaves them alone; `reclaim`: take back all that `props` ask for;
         - `metadata`: a signal has changed what `host.metadata` refers to;
         - `wait_again(count)`: for a wait condition, None before its guests are replaced, and then
-          the number that were, whose signals its next update waits for;
+          the number that were, whose signals its next update, or its successor, waits for;
         - `reload(members)`: for a load balancer, the references of all its groups' members.
         """
 

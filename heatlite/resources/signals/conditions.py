@@ -144,21 +144,14 @@ class AwsWaitCondition(Condition):
         return self.signalled_data()
 
 
-class SwiftSignal(Condition):
+class SwiftSignal(WaitCondition):
     """Completes once its handle in Swift has had enough signals of success."""
 
     handle_kind = SwiftSignalHandle
     handle_noun = "an OS::Heat::SwiftSignalHandle"
 
-    class Properties(Schema):
-        handle: str = prop(_HANDLE)
-        timeout: float = prop(_TIMEOUT, min=1, max=_LONGEST_WAIT)
+    class Properties(WaitCondition.Properties):
         count: int = prop(_COUNT, default=1, min=1, max=1000)
-
-    @attribute("data", "string", volatile=True)
-    def data(self) -> str:
-        """JSON that maps the id of each signal to its data."""
-        return self.signalled_data()
 
 
 def _listed(names: list[str]) -> str:

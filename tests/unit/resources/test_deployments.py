@@ -518,6 +518,16 @@ class SimulatedTest(DeploymentTest):
 
 
 class GroupTest(DeploymentTest):
+    def test_members_that_are_named_after_hosts_roll_too(self):
+        servers = {"a.example.org": ref("vm"), "b.example.org": ref("vm")}
+        for value in range(2):
+            group = deployment("SoftwareDeployments", servers=servers, name=str(value), **SILENT)
+            began = self.lab.clock.elapsed
+            self.apply(
+                template(g=group | {"update_policy": {"rolling_update": {"pause_time": 90}}})
+            )
+        self.assertGreater(self.lab.clock.elapsed - began, 90)
+
     def test_it_rolls_through_its_servers_and_maps_their_outputs(self):
         fleet = resource("OS::Heat::ResourceGroup", count=2, resource_def=server(**SWIFT))
         self.apply(template(fleet=fleet))

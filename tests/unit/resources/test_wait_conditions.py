@@ -177,6 +177,19 @@ class NewServerTest(WaitCase):
         self.assertEqual(db, self.lab.resources()["db"].physical_id)
         self.assertEqual([], self.lab.plan(self.template(2)).changes)
 
+    def test_a_wait_that_is_restarted_with_the_server_waits_again_too(self):
+        document = self.template(1)
+        document["resources"]["wait"]["depends_on"] = "web"
+        self.lab.apply(document)
+        (warning,) = self.lab.plan(document, restart=["web"]).warnings
+        self.assertIn("nothing will wait for the new web", warning)
+        with self.applying(document, restart=["web"], wait_again=True):
+            self.lab.engine.cancel("test")
+        with self.applying(document):
+            self.lab.signal("handle", {"id": "web", "data": "new"})
+        self.assertEqual({"db": "old", "web": "new"}, self.data())
+        self.assertEqual([], self.lab.plan(document).changes)
+
     def test_the_old_servers_failure_is_not_held_against_it(self):
         self.lab.signal("handle", {"id": "web", "status": "FAILURE"})
         with self.applying(self.template(2), wait_again=True):
