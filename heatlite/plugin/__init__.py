@@ -1,4 +1,7 @@
-"""All that a resource plugin needs. Importing it loads neither eventlet nor a cloud client."""
+"""All that a resource plugin needs. Importing it loads neither eventlet nor a cloud client.
+
+Only what docs/plugins.rst lists is public. The rest serves the built-in types, and may change.
+"""
 
 from heatlite.cloud.cloud import Cloud
 from heatlite.cloud.collection import Collection

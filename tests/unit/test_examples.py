@@ -1,9 +1,11 @@
+import operator
 import re
 import textwrap
 from pathlib import Path
 
 import testtools
 
+from heatlite import plugin
 from heatlite.plugin import Impact
 from heatlite.testing import Lab, check_lifecycle
 
@@ -53,13 +55,39 @@ class ExampleStackTest(testtools.TestCase):
 class PluginGuideTest(testtools.TestCase):
     def setUp(self):
         super().setUp()
-        page = (PROJECT / "docs" / "plugins.rst").read_text()
+        self.page = page = (PROJECT / "docs" / "plugins.rst").read_text()
         blocks = re.findall(r"code-block:: python\n\n((?:    .*\n|\n)+)", page)
         self.blocks = [textwrap.dedent(block).strip() for block in blocks]
 
     def test_it_shows_the_example_plugin_as_it_is(self):
         files = ("plugin/heatlite_snapshot.py", "plugin/tests/test_snapshot.py")
         self.assertEqual([text(name).strip() for name in files], self.blocks[:2])
+
+    def test_the_names_that_it_calls_public_are_there(self):
+        section = self.page.partition("\nWhat is public\n")[2]
+        entries = dict(re.findall(r"^``(\S+)``\n((?:    .*\n|\n)+)", section, re.MULTILINE))
+        self.assertLessEqual({"heatlite.plugin", "Resource", "Host", "Cloud"}, set(entries))
+
+        class Ports(plugin.RestCollection):
+            service, path, key, noun = "network", "/v2.0/ports", "port", "port"
+
+        class Port(plugin.RestResource):
+            collection = Ports
+
+        with Lab() as lab:
+            examples = {
+                "heatlite.plugin": plugin,
+                "Resource": plugin.Resource("r", cloud=lab.cloud),
+                "RestResource": Port,
+                "ChildDefinition": plugin.ChildDefinition(),
+                "RestCollection": Ports,
+                "Cloud": lab.cloud,
+                "Cloud.rest(service)": lab.cloud.rest("network"),
+            }
+            for owner, listed in entries.items():
+                example = examples.get(owner) or getattr(plugin, owner)
+                for name in re.findall(r"``(\S+?)``", listed):
+                    operator.attrgetter(name)(example)
 
     def test_the_fields_that_it_calls_public_are_there(self):
         template = {"resources": {"r": {"type": "OS::Heat::RandomString"}}}
