@@ -127,7 +127,8 @@ class Mailroom:
 
     def _handle(self, handle: Callable[[Node, Command], Task], node: Node, signal: Command) -> Task:
         operation = self._operation
-        SIGNAL_ID.set(f"signal-{signal.id}")
+        # After an adoption, a resource may remember the numbers of another store.
+        SIGNAL_ID.set(f"{operation.tree.root.id}-{signal.id}")
         try:
             yield from handle(node, signal)
         except GeneratorExit as stop:

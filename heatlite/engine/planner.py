@@ -54,6 +54,9 @@ class Planner:
             name=name, stack_id=scope.record.id, type=wanted.type, plugin=wanted.plugin
         )
         node = Node(scope, name, row, wanted)
+        if nested and reused is None and (takeover := scope.context.tree.takeovers.get(node.path)):
+            # Which members a group has may follow from what it remembers.
+            row.data = dict(takeover.data)
         if reused is None and isinstance(wanted.existing_id, str):
             row.physical_id = wanted.existing_id
             scope.context.taking_over[wanted.existing_id] = node

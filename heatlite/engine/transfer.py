@@ -33,16 +33,13 @@ def _stack(tree: Tree, stack: Stack) -> dict[str, Any]:
     for row in tree.rows(stack):
         if not (row.current and row.created):
             continue
-        if child := tree.child(row):
-            resources[row.name] = _stack(tree, child)
-        else:
-            resources[row.name] = {
-                "name": row.name,
-                "type": row.type,
-                "resource_id": row.physical_id,
-                "resource_data": row.secret_data,
-                "heatlite": {"data": row.data, "intents": row.intents, "signals": row.signal_data},
-            }
+        child = tree.child(row)
+        plain = {"name": row.name, "type": row.type, "resource_id": row.physical_id}
+        resources[row.name] = {
+            **(_stack(tree, child) if child else plain),
+            "resource_data": row.secret_data,
+            "heatlite": {"data": row.data, "intents": row.intents, "signals": row.signal_data},
+        }
     return {"name": stack.name, "id": stack.id, "resources": resources}
 
 
@@ -71,15 +68,9 @@ def _definition(data: dict[str, Any]) -> Definition:
 
 def _takeovers(stack: dict[str, Any], prefix: str) -> Iterator[tuple[str, Takeover]]:
     for name, entry in stack["resources"].items():
-        if "resources" in entry:
+        own, is_nested = entry.get("heatlite", {}), "resources" in entry
+        memory = own.get("data"), entry.get("resource_data"), own.get("intents"), own.get("signals")
+        physical_id = None if is_nested or not entry["resource_id"] else str(entry["resource_id"])
+        yield prefix + name, Takeover(physical_id, *(dict(m or {}) for m in memory))
+        if is_nested:
             yield from _takeovers(entry, f"{prefix}{name}.")
-        else:
-            own = entry.get("heatlite", {})
-            memory = (
-                own.get("data"),
-                entry.get("resource_data"),
-                own.get("intents"),
-                own.get("signals"),
-            )
-            physical_id = entry["resource_id"] and str(entry["resource_id"])
-            yield prefix + name, Takeover(physical_id or None, *(dict(m or {}) for m in memory))

@@ -179,8 +179,14 @@ class InstanceGroup(Instances):
                 stored[name].leaving or not stored[name].created,
             ),
         )
-        names = itertools.chain(best_first, free_names(stored))
+        known = dict.fromkeys([*best_first, *self.recall("names", [])])
+        names = itertools.chain(known, free_names(known))
         return in_order(itertools.islice(names, self.props.size))
+
+    def members_changed(self) -> Task:
+        # For an adoption, which begins with no stored members.
+        self.remember("names", list(self.in_service()))
+        return super().members_changed()
 
 
 def _set(properties: dict[str, Any]) -> dict[str, Any]:

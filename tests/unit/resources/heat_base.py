@@ -42,6 +42,12 @@ class HeatTypeTest(EngineTest):
         self.assertTrue(stack.failed)
         return stack.record.reason
 
+    def abandon_and_adopt(self):
+        saved = []
+        self.lab.engine.abandon("test", saved.append)
+        stack = self.lab.engine.adopt("test", saved[0]).stack
+        self.assertFalse(stack.failed, stack.record.reason)
+
     def members(self, group="g"):
         """The physical ids of a group's members, by name."""
         return {p.split(".")[1]: i for p, i in self.ids().items() if p.split(".")[:-1] == [group]}

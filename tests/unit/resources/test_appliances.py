@@ -156,6 +156,17 @@ class BalancedGroupTest(ApplianceCase):
         self.assertEqual(["reload", "reload", "DELETE", "DELETE"], self.changes())
         self.check_balanced(3)
 
+    def test_a_group_that_has_scaled_is_adopted_with_its_members(self):
+        self.apply(fleet())
+        self.lab.signal("up")
+        before = self.members()
+        self.changes()
+        self.abandon_and_adopt()
+        self.assertEqual(before, self.members())
+        self.check_balanced(3)
+        self.lab.signal("down")
+        self.check_balanced(1)
+
     def test_a_restarted_group_takes_the_place_of_the_old_one(self):
         document = fleet()
         document["resources"]["restarter"] = resource("HARestarter", InstanceId=ref("config"))

@@ -89,6 +89,14 @@ class InstanceGroupTest(HeatTypeTest):
         self.assertEqual([([], {before[0], *before[2:4]})], self.change(group(0)))
         self.assertIsNone(self.apply(group(0)).outputs["addresses"])
 
+    def test_it_is_adopted_with_a_gap_among_its_members(self):
+        self.change(group(2))
+        self.lab.engine.mark_unhealthy("test", "g.0", "it is broken")
+        self.change(group(1))
+        kept = self.members()["1"]
+        self.abandon_and_adopt()
+        self.assertEqual({"1": kept}, self.members())
+
     def test_an_unhealthy_member_is_replaced_alone(self):
         self.change(group(3))
         before = self.members()

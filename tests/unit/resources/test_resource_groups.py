@@ -112,6 +112,12 @@ class RemovalTest(HeatTypeTest):
         super().setUp()
         self.apply(self.document(3))
 
+    def test_removed_members_stay_removed_through_an_adoption(self):
+        self.resize(2, [0])
+        before = self.members()
+        self.abandon_and_adopt()
+        self.assertEqual(before, self.members())
+
     def test_shrinking_takes_the_highest_numbered(self):
         self.assertEqual(("0", []), self.resize(1))
 

@@ -124,8 +124,11 @@ class CountingTest(WaitCase):
             self.lab.signal("handle", {"data": "kept"})
         saved = []
         self.lab.engine.abandon("test", saved.append)
-        self.stack = self.lab.engine.adopt("test", saved[0]).stack
-        self.assertEqual({"1": "kept"}, self.data())
+        elsewhere = self.enterContext(Lab(guests=False))
+        elsewhere.engine.adopt("test", saved[0])
+        elsewhere.signal("handle", {"data": "new"})
+        self.stack = elsewhere.engine.views.stack("test")
+        self.assertEqual({"1": "kept", "2": "new"}, self.data())
 
     def test_what_is_no_handle_and_zaqar_are_refused(self):
         self.assertIn("not a wait handle", self.refusal(waiting(1, resource("OS::Heat::None"))))
