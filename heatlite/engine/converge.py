@@ -228,12 +228,14 @@ class Converge:
                 if rival.region == node.region and (choice is None or key not in choice.claims):
                     contested.setdefault(rival, set()).add(key)
         for rival, keys in contested.items():
-            yield from self._alone(rival, self._release(rival, keys))
+            yield from self._alone(rival, self._release(rival, keys, node.row))
 
-    def _release(self, rival: Row, keys: set[str]) -> Task:
+    def _release(self, rival: Row, keys: set[str], successor: Row) -> Task:
         if rival.external or keys.isdisjoint(rival.claims):
             return
         holder = stored_node(self._operation, rival)
+        apart = set(self._tree.lineage(rival)) - set(self._tree.lineage(successor))
+        holder.is_within_retained = any(row.kept_in_cloud for row in apart)
         if holder.resource.handles("release"):
             rival.released = True
             yield from holder.resource.perform("release", keys)

@@ -44,6 +44,8 @@ class Node:
         self.path = scope.prefix + name
         #: In a plan: the object is yet to be made, or its attributes are yet to change.
         self.will_be_new = self.will_change = False
+        #: In a release: a retained stack holds it, but not its successor.
+        self.is_within_retained = False
         self._fetched: dict[str, Any] = {}
         self._fetching: Any = None
 
@@ -194,7 +196,7 @@ class Node:
 
     @property
     def retained(self) -> bool:
-        return self.row.kept_in_cloud
+        return self.row.kept_in_cloud or self.is_within_retained
 
     @property
     def physical_id(self) -> str | None:

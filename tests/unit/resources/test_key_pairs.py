@@ -102,6 +102,14 @@ class KeyPairTest(HeatTypeTest):
         self.assertFalse(self.lab.delete().failed)
         self.assertEqual({"mine": ONE}, self.keys())
 
+    def test_a_key_in_a_retained_stack_gives_way_only_to_a_successor_in_that_stack(self):
+        kept = {"type": "child.yaml", "deletion_policy": "Retain"}
+        self.apply(stack(old=kept), files={"child.yaml": stack(k=key(public_key=TWO))})
+        self.apply(stack(old=kept), files={"child.yaml": stack(k=key())})
+        self.assertIn("'mine' is retained", self.failure(stack(k=key(public_key=TWO))))
+        self.assertFalse(self.lab.delete().failed)
+        self.assertEqual({"mine": ONE}, self.keys())
+
     def test_an_external_key_is_read_and_left_alone(self):
         self.upload(TWO)
         external = {"type": "OS::Nova::KeyPair", "external_id": "mine"}
