@@ -69,6 +69,8 @@ def _unwrapped(encoded: str | None) -> list[Any]:
         parts = [part for part in message.walk() if not part.is_multipart()]
         own = [part for part in parts if not _WRAPPING.fullmatch(part.get_filename(""))]
         texts = [part.get_payload(decode=True).decode() for part in own]
+    # Heat's client trims a template, so a script that ends the file loses its last newline.
+    texts = [text.removesuffix("\n") for text in texts]
     for place, text in enumerate(texts):
         if text.startswith("#cloud-config"):
             with contextlib.suppress(yaml.YAMLError):

@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import re
 
 import mock
 import testtools
@@ -13,13 +14,20 @@ from heatlite.template.limits import Limits
 from tests.shared import shared
 
 #: Heat's validation does not look at these values, and its create refuses them.
+#: By a pattern for the location, a pattern for the cause.
 REAL_FAULTS = {
-    "SUSE-caasp-openstack-heat-templates/caasp-stack.yaml:430": "'runcmd' can be a list only",
-    "openstack-heat-templates/hot/software-config/example-templates/"
-    "example-chef-template.yaml:36": "'config' must be a map",
-    "syseleven-heat-examples/single-server-with-existing-floating-ip/"
-    "example-env.yaml:3": "'floating_ip' must match",
+    r"SUSE-.*/caasp-stack.yaml:430": "'runcmd' can be a list only",
+    r".*/example-chef-template.yaml:36": "'config' must be a map",
+    r"syseleven-.*-existing-floating-ip/example-env.yaml:3": "'floating_ip' must match",
+    # These rows lack the environment that maps the type of a group's members.
+    r"BBVA-.*/scale_down_up_vm_cpu.yml:97": "unknown resource type 'OOScaling::MyServer'",
+    r"ktenzer-.*/autoscale.yaml:12": "unknown resource type 'OS::Nova::Server::Cirros'",
+    # Their environments hold instructions where the values belong.
+    r"onap-demo/heat/(vFW_HPA|vLB\w*)/.*": "not 'normal or direct'"
+    "|'(ASSIGN A|PUT THE) PRIVATE ADDRESS .*' is not an IP address",
 }
+#: Heat refuses a get_attr whose path holds a parameter with no value, and accepts it with one.
+VALID_WITH_VALUES = ["opentelekomcloud-infra-heat-templates/common/server.yaml"]
 
 
 class CorpusTest(testtools.TestCase):
@@ -52,10 +60,14 @@ class CorpusTest(testtools.TestCase):
             for fault in self.errors(row)
             if self.has_all_types(row) or "is not supported" not in fault.cause
         }
-        self.assertEqual(set(REAL_FAULTS), set(found), found)
-        for location, words in REAL_FAULTS.items():
-            self.assertIn(words, found[location])
+        for place, cause in REAL_FAULTS.items():
+            locations = [location for location in found if re.fullmatch(place, location)]
+            self.assertNotEqual([], locations, place)
+            for location in locations:
+                self.assertRegex(found.pop(location), cause)
+        self.assertEqual({}, found)
 
     def test_invalid_templates_are_refused(self):
         rows = filter(self.has_all_types, self.rows("invalid"))
-        self.assertEqual([], [row for row in rows if not self.errors(row)])
+        accepted = [row["template"] for row in rows if not self.errors(row)]
+        self.assertEqual(VALID_WITH_VALUES, accepted)

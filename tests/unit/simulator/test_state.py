@@ -78,7 +78,7 @@ class OwnerTest(SimulatorTest):
             "volume type",
         )
         self.assertTrue(all(self.simulator.invent(noun, "x") for noun in nouns * 2))
-        self.assertFalse(self.simulator.invent("server", "x"))
+        self.assertFalse(self.simulator.invent("teapot", "x"))
         [image], [network], [subnet] = (
             self.user.get(service, f"/{kind}?name=x")
             for service, kind in (
