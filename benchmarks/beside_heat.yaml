@@ -29,4 +29,3 @@ templates:
   openstack-heat-templates/hot/swift.yaml: {}
   syseleven-heat-examples/lbaas-octavia-http/lbstack.yaml: {}
   syseleven-heat-examples/single-server-with-multiple-volumes/example.yaml: {}
-  syseleven-heat-examples/subnet-connect/subnetConnect.yaml: {}
