@@ -14,6 +14,8 @@ from pathlib import Path
 
 #: On the main thread's processor clock; None while nothing is guarded.
 _deadline: float | None = None
+#: Python drops an exception that lands in a finalizer or a collector's callback, so the timer repeats.
+_AGAIN_SECONDS = 0.05
 
 
 class OutOfTime(BaseException):
@@ -26,7 +28,7 @@ def _check_time(*frame: object) -> None:
         if left <= 0:
             raise OutOfTime
         # The timer also counts what other threads spend.
-        signal.setitimer(signal.ITIMER_VIRTUAL, left)
+        signal.setitimer(signal.ITIMER_VIRTUAL, left, _AGAIN_SECONDS)
 
 
 @contextlib.contextmanager
@@ -46,7 +48,7 @@ def within(seconds: float, memory: int | None = None) -> Iterator[None]:
     with _more_memory(memory) if memory else contextlib.nullcontext():
         try:
             _deadline = time.thread_time() + seconds
-            signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
+            signal.setitimer(signal.ITIMER_VIRTUAL, seconds, _AGAIN_SECONDS)
             yield
         finally:
             _deadline = None

@@ -7,10 +7,12 @@ import signal
 import subprocess
 import sys
 import textwrap
+import weakref
 
 import mock
 import testtools
 
+from heatlite.template import bounds
 from heatlite.template.limits import Limits
 from tests.unit.template.checking import faults, value
 
@@ -111,6 +113,18 @@ class FunctionLimitsTest(testtools.TestCase):
         """
         said = subprocess.check_output([sys.executable, "-c", textwrap.dedent(script)], text=True)
         self.assertEqual("3\n", said)
+
+    def test_time_runs_out_even_if_it_first_does_so_in_a_finalizer(self):
+        def spin():
+            for _ in range(10**8):
+                pass
+
+        def guarded():
+            with bounds.within(0.01), mock.patch("sys.unraisablehook"):
+                weakref.finalize(set(), spin)
+                spin()
+
+        self.assertRaises(bounds.OutOfTime, guarded)
 
     def test_a_limit_of_yaql_can_be_raised(self):
         text = template({"yaql": {"expression": "range(300).sum()"}})
