@@ -231,7 +231,7 @@ class Converge:
             yield from self._alone(rival, self._release(rival, keys, node.row))
 
     def _release(self, rival: Row, keys: set[str], successor: Row) -> Task:
-        if rival.external or keys.isdisjoint(rival.claims):
+        if rival.external or keys.isdisjoint(rival.claims) or self._operation.leaves_alone(rival):
             return
         holder = stored_node(self._operation, rival)
         apart = set(self._tree.lineage(rival)) - set(self._tree.lineage(successor))

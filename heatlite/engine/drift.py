@@ -32,6 +32,9 @@ class Drift:
 
 def drift_of(node: Node) -> Drift | None:
     row, resource, secrets = node.row, node.resource, node.context.secrets
+    if row.released:
+        # It made way for a successor, and the next apply deletes it or has it reclaim.
+        return None
     try:
         actual = {} if row.external else resource.drift()
     except NotFound:

@@ -157,6 +157,10 @@ class Operation(Context):
         """Called before a resource goes on waiting for a signal."""
         self.proceed()
 
+    def leaves_alone(self, row: Row) -> bool:
+        """Whether the row stays as it is, and so must not make way for another."""
+        return False
+
     def wait(self, node: Node, wait: Wait) -> Task:
         return self.mail.wait(node, wait)
 

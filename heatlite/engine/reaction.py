@@ -17,7 +17,7 @@ from heatlite.errors import Refused
 from heatlite.plugin.failure import ResourceFailure
 from heatlite.plugin.host import ChildDefinition
 from heatlite.scheduler import Cancelled, PollingTaskGroup, Task, green, now, sleep
-from heatlite.store.records import Command, Stack
+from heatlite.store.records import Command, Row, Stack
 from heatlite.template.definition import Library
 from heatlite.template.values import same
 
@@ -40,6 +40,8 @@ class Reaction(Walk):
         self._nodes: dict[str, Node] = {}
         self._handlers: dict[str, _Handler] = {}
         self._groups: set[str] = set()
+        #: By prefix, the stacks that are being walked, each with the names that stay as they are.
+        self._walking: dict[str, set[str]] = {}
         self._failed_members: set[str] = set()
         self._restarts: set[str] = set()
         self._refreshing = green.semaphore()
@@ -77,7 +79,27 @@ class Reaction(Walk):
     def converge_child(self, node: Node, definition: ChildDefinition) -> Task:
         if self._nodes.get(node.path) is node:
             yield from self._take_stack(f"{node.path}.")
-        yield from super().converge_child(node, definition)
+        untouched = {name for name, member in definition.members.items() if member.untouched}
+        yield from self._walk(f"{node.path}.", untouched, super().converge_child(node, definition))
+
+    def leaves_alone(self, row: Row) -> bool:
+        lineage = self.tree.lineage(row)
+        prefix, is_walked = "", False
+        if not all(step.current for step in lineage):
+            return False
+        for step in lineage:
+            if step.name in self._walking.get(prefix, ()):
+                return True
+            is_walked |= prefix in self._walking
+            prefix += f"{step.name}."
+        return not is_walked
+
+    def _walk(self, prefix: str, untouched: set[str], task: Task) -> Task:
+        self._walking[prefix] = untouched
+        try:
+            yield from task
+        finally:
+            self._walking.pop(prefix, None)
 
     def restart(self, scope: Scope, name: str) -> Task:
         path = scope.prefix + name
@@ -127,7 +149,8 @@ class Reaction(Walk):
         if self.tree.find(path).data.get(_RESTARTED_BY) != SIGNAL_ID.get():
             mark = prepare_restart(self.tree, path)
             marked = {row.name for row in self.tree.rows(scope.record) if row.unhealthy == mark}
-            yield from Converge(self, scope, untouched=scope.nodes.keys() - marked)()
+            untouched = scope.nodes.keys() - marked
+            yield from self._walk(scope.prefix, untouched, Converge(self, scope, untouched)())
             (row := self.tree.find(path)).data[_RESTARTED_BY] = SIGNAL_ID.get()
             self.tree.save(row)
             self.commit()

@@ -76,6 +76,13 @@ class ContinuingTest(EngineTest):
         self.apply(template, moves=moves, observer=Asker(agree=False))
         self.assertEqual(("a-1", 2), (self.ids()["b"], len(self.things)))
 
+    def test_what_made_way_in_an_update_that_failed_is_not_drift(self):
+        properties = {"network": "private", "fixed_ips": [{"ip_address": "10.0.0.99"}]}
+        port = {"type": "OS::Neutron::Port", "properties": properties}
+        self.apply(stack(old=port))
+        self.assertTrue(self.lab.apply(stack(new=port, a=thing(["new"], fail=True))).failed)
+        self.assertEqual([], self.lab.engine.drift("test"))
+
     def test_a_repair_continues_with_the_users_of_what_was_deleted(self):
         template = stack(s=server(), v=volume(), link=attachment("s", "v"), a=thing(model=ref("s")))
         self.apply(template)

@@ -212,6 +212,17 @@ class SignalTest(ScalingCase):
         self.assertEqual(4, self.signal("up"))
         self.assertEqual(["create g.2", "delete g.2"], self.did())
 
+    def test_a_new_member_takes_nothing_from_a_member_or_a_resource_that_stays(self):
+        port = resource(
+            "OS::Neutron::Port", network="private", fixed_ips=[{"ip_address": "10.0.0.99"}]
+        )
+        for others, size in (({}, 1), ({"outsider": port}, 0)):
+            self.apply(scaling(others, resource=port, min_size=size))
+            before = self.lab.simulator.inventory()["ports"]
+            self.assertIn("10.0.0.99", str(self.assertRaises(HeatliteError, self.signal, "up")))
+            self.assertEqual(before, self.lab.simulator.inventory()["ports"])
+            self.lab.delete()
+
     def test_a_group_in_a_nested_stack_refreshes_the_roots_outputs(self):
         document = template({"tier": {"type": "tier.yaml"}}, size=attr("tier", "size"))
         self.apply(document, files={"tier.yaml": scaling()})
@@ -251,6 +262,17 @@ class RestarterTest(ScalingCase):
         self.assertEqual(steps, self.did())
         self.assertEqual(self.ids()["server"], self.stack().outputs["server"])
         self.assertEqual({}, summary(self.lab.plan(self.document)))
+
+    def test_a_restarted_resource_takes_over_what_it_held(self):
+        addresses = [{"ip_address": "10.0.0.99"}]
+        port = resource("OS::Neutron::Port", network="private", fixed_ips=addresses)
+        restarter = resource("HARestarter", InstanceId=ref("port"))
+        self.apply(template({"port": port, "restarter": restarter}))
+        old = self.ids()["port"]
+        self.lab.signal("restarter")
+        [new] = self.lab.simulator.inventory()["ports"].values()
+        self.assertNotEqual(old, new["id"])
+        self.assertEqual("10.0.0.99", new["fixed_ips"][0]["ip_address"])
 
     def test_a_signal_during_the_restart_is_dropped_and_another_resources_waits(self):
         others = {"other": thing(), "second": resource("HARestarter", InstanceId=ref("other"))}
