@@ -12,7 +12,7 @@ from heatlite.engine.outputs import renewed_outputs
 from heatlite.engine.restart import prepare_restart
 from heatlite.engine.scope import Scope
 from heatlite.engine.tree import Tree
-from heatlite.engine.walk import Walk
+from heatlite.engine.walk import Walk, untouched_members
 from heatlite.errors import Refused
 from heatlite.plugin.failure import ResourceFailure
 from heatlite.plugin.host import ChildDefinition
@@ -79,14 +79,14 @@ class Reaction(Walk):
     def converge_child(self, node: Node, definition: ChildDefinition) -> Task:
         if self._nodes.get(node.path) is node:
             yield from self._take_stack(f"{node.path}.")
-        untouched = {name for name, member in definition.members.items() if member.untouched}
+        untouched = untouched_members(definition)
         yield from self._walk(f"{node.path}.", untouched, super().converge_child(node, definition))
 
     def leaves_alone(self, row: Row) -> bool:
         lineage = self.tree.lineage(row)
-        prefix, is_walked = "", False
         if not all(step.current for step in lineage):
             return False
+        prefix, is_walked = "", False
         for step in lineage:
             if step.name in self._walking.get(prefix, ()):
                 return True

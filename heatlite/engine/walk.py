@@ -21,6 +21,10 @@ from heatlite.store.records import COMPLETE, FAILED, IN_PROGRESS, Stack
 from heatlite.template.definition import Definition, Library
 
 
+def untouched_members(definition: ChildDefinition) -> set[str]:
+    return {name for name, member in definition.members.items() if member.untouched}
+
+
 class Walk(Operation):
     _root: Scope | None = None
 
@@ -82,7 +86,7 @@ class Walk(Operation):
             scope.bind_child(definition)
             node.child.scope = scope
             node.forget_attributes()
-            untouched = {name for name, member in definition.members.items() if member.untouched}
+            untouched = untouched_members(definition)
             try:
                 yield from TaskRunner(Converge(self, scope, untouched)).as_task(definition.timeout)
             except Timeout:
