@@ -1,0 +1,64 @@
+"""How a command is declared, and the flags that several share."""
+
+import argparse
+from collections.abc import Callable
+from typing import Any
+
+Flags = Callable[[argparse.ArgumentParser], object]
+
+
+def family(commands: Any, name: str, summary: str) -> Any:
+    parser = commands.add_parser(name, help=summary, description=summary)
+    return parser.add_subparsers(metavar="COMMAND", required=True)
+
+
+def command(
+    commands: Any, name: str, handler: str, summary: str, *flags: Flags, patch: bool = True
+) -> Callable[..., object]:
+    """Returns what adds its own arguments. With `patch` it runs on green threads."""
+    parser = commands.add_parser(name, help=summary, description=summary)
+    parser.set_defaults(command=name, handler=handler, patch=patch, yes=False)
+    for add_flags in (*flags, _common):
+        add_flags(parser)
+    return parser.add_argument
+
+
+def _common(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("options of every command")
+    cloud, add = group.add_mutually_exclusive_group(), group.add_argument
+    cloud.add_argument("--os-cloud", metavar="NAME", help="from clouds.yaml (default: OS_*)")
+    cloud.add_argument("--simulate", action="store_true", help="use a simulated cloud")
+    add("--state-dir", metavar="DIR", help="where stacks are stored")
+    add("--config-file", metavar="FILE", action="append", default=[], help="a file of options")
+    add("-f", "--format", choices=("table", "json"), default="table", help="of standard output")
+    add("--debug", action="store_true", help="show heatlite's log, and tracebacks")
+
+
+def stack_name(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", metavar="NAME", help="the stack's name")
+
+
+def resource_path(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("resource", metavar="RESOURCE", help="its path, as `resources` lists it")
+
+
+def yes(parser: argparse.ArgumentParser) -> None:
+    text = "agree to whatever is replaced, deleted or erased"
+    parser.add_argument("-y", "--yes", action="store_true", help=text)
+
+
+def inputs(parser: argparse.ArgumentParser) -> None:
+    def repeatable(*names: str, **options: Any) -> None:
+        parser.add_argument(*names, action="append", default=[], **options)
+
+    repeatable("-e", "--environment", metavar="FILE", help="an environment; later ones win")
+    repeatable("-P", "--parameter", metavar="KEY=VALUE", type=_pair, help="a parameter's value")
+    repeatable("--parameter-file", metavar="KEY=FILE", type=_pair, help="a value, from a file")
+
+
+def _pair(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not (key and equals):
+        # The text is not quoted, since it may be a secret.
+        raise argparse.ArgumentTypeError("expected a parameter's name, '=', and its value")
+    return key, value
