@@ -22,6 +22,7 @@ def agree(
 
     def ask() -> Tree:
         tree, plan = propose()
+        observer.admit(tree.root)
         for warning in plan.warnings:
             if warning not in warned:
                 observer.warn(warning)

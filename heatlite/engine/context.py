@@ -43,6 +43,8 @@ class Context:
         self.values_optional = False
         #: Read volatile attributes from the cloud again.
         self.refresh = False
+        #: Whether any such attribute has been used.
+        self.saw_volatile = False
         #: Check the names of attributes, and leave their values in the cloud unknown.
         self.names_only = False
         #: The path and id of each object that was left in the cloud.

@@ -120,7 +120,9 @@ class Node:
                 resource.attribute(name)  # raises, with the nearest name
             return Unknown()
         else:
-            stale = self.context.refresh and declared is not None and declared.volatile
+            is_volatile = declared is not None and declared.volatile
+            self.context.saw_volatile |= is_volatile
+            stale = self.context.refresh and is_volatile
             self._fetching = self._fetching or green.semaphore()
             with self._fetching:
                 if stale or key not in self.row.attributes:

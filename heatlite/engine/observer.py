@@ -3,13 +3,25 @@
 import contextlib
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from typing import Any
 
 from heatlite.engine.plan import Plan
-from heatlite.store.records import Event
+from heatlite.store.records import Event, Stack
 
 
 class Observer:
     """This one agrees to everything and shows nothing."""
+
+    #: A service's record of the request, from which `orders.resume` finishes it after a crash.
+    #: With one, nobody is there to ask, so nothing waits for consent.
+    order: dict[str, Any] | None = None
+
+    def admit(self, root: Stack) -> None:
+        """Called before any running work is stopped, and again before the operation begins.
+        It may raise, and may amend the record."""
+
+    def accepted(self, root: Stack) -> None:
+        """It is committed that the operation is in progress."""
 
     def warn(self, message: str) -> None:
         """Something that the user should know, and that stops nothing."""

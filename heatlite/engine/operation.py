@@ -87,6 +87,7 @@ class Operation(Context):
         self.protected: set[Row] = set()
         self.events_kept = workshop.settings.events_kept
         self._observer = observer
+        self._is_leaving = False
         self._abort_at = math.inf
         self._has_taken = False
         self._bell = doorbell()
@@ -99,9 +100,12 @@ class Operation(Context):
         tree.root.timeout_minutes = timeout_minutes or settings.stack_timeout
         tree.root.failure, tree.root.paused = None, []
         self.deadline = now() + tree.root.timeout_minutes * 60
+        order = self._observer.order
+        tree.root.order = order and {**order, "action": self.action}
         self.mark_interrupted()
         self.set_stack_state(tree.root, IN_PROGRESS)
         self.save_now()
+        self._observer.accepted(tree.root)
 
     def mark_interrupted(self, spare: Stack | None = None) -> None:
         """Whatever is in progress was left so by an owner that died."""
@@ -137,10 +141,15 @@ class Operation(Context):
         """Raises `StoreError` if the result cannot be stored."""
         if self.stop_reason is None:
             self.set_stack_state(self.tree.root, COMPLETE, self.success_reason)
+        if not (self._is_leaving or self._rolls_back_next()):
+            self.tree.root.order = None
         if self.tree.root.deleted_at is not None:
             self.tree.root.secrets = []
         self.tree.save(self.tree.root)
         self._flush()
+
+    def _rolls_back_next(self) -> bool:
+        return self.stop_reason is not None and self.roll_back and not self.interrupted
 
     def forget_old_secrets(self) -> None:
         """Once the target is reached and cleaned up, nothing holds the secrets of earlier ones."""
@@ -179,12 +188,16 @@ class Operation(Context):
                 }
                 cause = f"Resource {cause.action} failed: {cause}"
             self.stop_reason = cause if isinstance(cause, str) else describe(cause)
-            self.set_stack_state(root, FAILED, self.stop_reason)
+            if not self._is_leaving:
+                self.set_stack_state(root, FAILED, self.stop_reason)
             grace = 0 if self.roll_back else self.workshop.settings.grace_period
             self._abort_at = min(self._abort_at, now() + grace)
             for bell in (self._bell, *self._paused.values()):
                 bell.ring()
             self.mail.ring_all()
+        if self.tree.root.order and self._rolls_back_next():
+            self.tree.root.order["action"] = "ROLLBACK"
+            self.tree.save(self.tree.root)
 
     def abort(self, reason: str) -> None:
         self.drain(reason)
@@ -194,7 +207,8 @@ class Operation(Context):
     def interrupt(
         self, reason: str = "was interrupted; run the same command again to continue"
     ) -> None:
-        self.interrupted = True
+        """A stack that has an order stays in progress, since a successor will come."""
+        self.interrupted, self._is_leaving = True, self.tree.root.order is not None
         self.abort(f"Stack {self.action} {reason}")
 
     def pause_at_hook(self, node: Node, hook: str) -> Task:
@@ -222,29 +236,27 @@ class Operation(Context):
             self.abort(str(error))
             raise Cancelled from None
 
-    def set_stack_state(self, stack: Stack, status: str, reason: str | None = None) -> None:
+    def set_stack_state(
+        self, stack: Stack, status: str, reason: str | None = None, action: str | None = None
+    ) -> None:
         outcome = "started" if status == IN_PROGRESS else "completed successfully"
-        stack.action, stack.status = self.action, status
+        is_new = not stack.created_at
+        stack.action, stack.status = action or self.action, status
         stack.reason = (
-            shortened(self.secrets.mask(reason)) if reason else f"Stack {self.action} {outcome}"
+            shortened(self.secrets.mask(reason)) if reason else f"Stack {stack.action} {outcome}"
         )
         stack.updated_at = green.wall_time()
         stack.created_at = stack.created_at or stack.updated_at
+        if status == IN_PROGRESS and stack.action not in ("CREATE", "ADOPT") and not is_new:
+            stack.changed_at = stack.updated_at
         self.tree.save(stack)
+        where = (stack.id, "", stack.name, STACK_TYPE, stack.id)
+        event = Event(stack.updated_at, *where, stack.action, status, stack.reason)
         if stack is self.tree.root:
-            self._add(
-                Event(
-                    stack.updated_at,
-                    stack.id,
-                    "",
-                    stack.name,
-                    STACK_TYPE,
-                    stack.id,
-                    self.action,
-                    status,
-                    stack.reason,
-                )
-            )
+            self._add(event)
+        elif self.tree.root.project and not stack.is_snapshot:
+            # Only the API shows a nested stack as a stack.
+            self.tree.changes.events.append(event)
 
     def announce(self, scope: Scope, name: str, row: Row, reason: str) -> None:
         where = (scope.record.id, scope.prefix + name, name, row.type, row.physical_id)

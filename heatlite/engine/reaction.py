@@ -72,9 +72,11 @@ class Reaction(Walk):
         if any(node.path.startswith(f"{member}.") for member in self._failed_members):
             raise Cancelled
 
-    def set_stack_state(self, stack: Stack, status: str, reason: str | None = None) -> None:
+    def set_stack_state(
+        self, stack: Stack, status: str, reason: str | None = None, action: str | None = None
+    ) -> None:
         if stack is not self.tree.root:
-            super().set_stack_state(stack, status, reason)
+            super().set_stack_state(stack, status, reason, action)
 
     def converge_child(self, node: Node, definition: ChildDefinition) -> Task:
         if self._nodes.get(node.path) is node:

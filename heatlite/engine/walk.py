@@ -20,6 +20,9 @@ from heatlite.scheduler import Task, TaskRunner, Timeout, now
 from heatlite.store.records import COMPLETE, FAILED, IN_PROGRESS, Stack
 from heatlite.template.definition import Definition, Library
 
+#: Any other is named for the operation.
+_CHILD_ACTIONS = {"delete": "DELETE", "retain": "DELETE"}
+
 
 def untouched_members(definition: ChildDefinition) -> set[str]:
     return {name for name, member in definition.members.items() if member.untouched}
@@ -76,6 +79,7 @@ class Walk(Operation):
         """Also after a failure, as far as they resolve. An interruption leaves no time to ask."""
         if self._root is not None:
             self.tree.root.outputs = resolve_outputs(self._root, skip=self.interrupted)
+            self.tree.root.volatile = self.saw_volatile
             self.tree.save(self.tree.root)
 
     def converge_child(self, node: Node, definition: ChildDefinition) -> Task:
@@ -95,7 +99,7 @@ class Walk(Operation):
 
         node.row.physical_id = node.child.record.id
         node.touch()
-        return self._within(node.child.record, converge)
+        return self._within(node.child.record, converge, "UPDATE" if node.row.created else "CREATE")
 
     def perform_on_child(self, node: Node, action: str) -> Task:
         def perform() -> Task:
@@ -108,7 +112,7 @@ class Walk(Operation):
             return rows.perform(self, scope, action)
 
         if node.has_child:
-            yield from self._within(node.child.record, perform)
+            yield from self._within(node.child.record, perform, _CHILD_ACTIONS.get(action))
 
     def balance(self, balancer: Node, group: str, members: Sequence[Any]) -> Task:
         return self.turns.take(balancer.row, balancing.set_members(balancer, group, members))
@@ -125,14 +129,14 @@ class Walk(Operation):
         }
         return changed & node.child.stored_members().keys() & definition.members.keys()
 
-    def _within(self, record: Stack, work: Callable[[], Task]) -> Task:
-        self.set_stack_state(record, IN_PROGRESS)
+    def _within(self, record: Stack, work: Callable[[], Task], action: str | None = None) -> Task:
+        self.set_stack_state(record, IN_PROGRESS, action=action)
         try:
             yield from work()
         except BaseException as error:
             aborted = isinstance(error, GeneratorExit)
             self.set_stack_state(
-                record, FAILED, f"{self.action} aborted" if aborted else describe(error)
+                record, FAILED, f"{self.action} aborted" if aborted else describe(error), action
             )
             raise
-        self.set_stack_state(record, COMPLETE)
+        self.set_stack_state(record, COMPLETE, action=action)

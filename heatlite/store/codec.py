@@ -24,6 +24,11 @@ def storable(value: Any) -> Any:
     return value
 
 
+def full_name(project: str, name: str) -> str:
+    """Unique among the live roots of all projects."""
+    return str(storable(f"{project}/{name}" if project else name))
+
+
 class Codec(Generic[R]):
     def __init__(self, kind: type[R], table: sa.Table, sealer: Sealer) -> None:
         self.table = table
@@ -44,7 +49,8 @@ class Codec(Generic[R]):
         )
         if isinstance(record, Stack):
             is_live_root = record.id == root_id and record.deleted_at is None
-            values["live_name"] = record.name if is_live_root else None
+            values["live_name"] = full_name(record.project, record.name) if is_live_root else None
+            values["unfinished"] = True if record.order else None
         return values
 
     def decode(self, stored: Mapping[Any, Any]) -> R:

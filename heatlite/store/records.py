@@ -48,6 +48,18 @@ class Stack(Record):
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
     owner_id: str | None = None
     is_snapshot: bool = False
+    #: The project within which a service keeps this root. The command line's own have none.
+    project: str = ""
+    tags: list[str] = field(default_factory=list)
+    #: Who created it through a service, and whether they asked for rollbacks.
+    creator: str | None = None
+    rolls_back: bool = False
+    #: When the last action other than its creation began.
+    changed_at: float | None = None
+    #: Whether its outputs may depend on what the cloud can change by itself.
+    volatile: bool = False
+    #: The trust with which a service acts on it.
+    trust_id: str | None = None
     deleted_at: float | None = None
     #: Raised by each new owner. Writes under an older one are refused.
     epoch: int = 0
@@ -71,6 +83,10 @@ class Stack(Record):
     #: `value`, `description` and `error`, by name.
     outputs: dict[str, dict[str, Any]] = _sealed(dict)
     secrets: list[str] = _sealed(list)
+    #: What a service has accepted and must finish, even after a crash.
+    order: dict[str, Any] | None = _sealed(lambda: None)
+    #: Stands in for a trust, until it expires, if the user could not grant one.
+    token: str | None = _sealed(lambda: None)
 
 
 @dataclass(eq=False, kw_only=True, slots=True, repr=False)
@@ -127,7 +143,7 @@ class Row(Record):
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    """A change of state. The root stack's own events have an empty `path`."""
+    """A change of state. A stack's own events have an empty `path`."""
 
     time: float
     stack_id: str
@@ -138,6 +154,8 @@ class Event:
     action: str
     status: str
     reason: str
+    #: Rises with each event that is stored.
+    id: int | None = field(default=None, compare=False)
 
     @property
     def state(self) -> str:

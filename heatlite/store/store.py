@@ -1,21 +1,24 @@
 """The state folder: `heatlite.db`, `key` and `locks/`. No method lets another green thread run."""
 
+import copy
 import dataclasses
 import json
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import sqlalchemy as sa
 
 from heatlite.store import tables
-from heatlite.store.codec import Codec, storable, to_json
+from heatlite.store.codec import Codec, full_name, storable, to_json
 from heatlite.store.database import Database, retried
+from heatlite.store.documents import Documents
 from heatlite.store.lock import StackLock
 from heatlite.store.records import ANSWER, Changes, Command, Event, Row, Stack, StoreError
 from heatlite.store.sealing import Sealer
+from heatlite.store.search import Search
 
-_EVENT_FIELDS = [field.name for field in dataclasses.fields(Event)]
+_EVENT_FIELDS = [field.name for field in dataclasses.fields(Event) if field.name != "id"]
 _IDS_AT_ONCE = 500
 
 
@@ -35,18 +38,30 @@ class Store:
             raise
         self._stacks = Codec(Stack, tables.stacks, self._sealer)
         self._rows = Codec(Row, tables.resources, self._sealer)
+        self.project = ""
+        self.search = Search(self._database, self._stacks, self._rows)
+        self.documents = Documents(self._database, self._sealer)
+
+    def within(self, project: str) -> Self:
+        """The same store, in which names are those of that project's stacks."""
+        view = copy.copy(self)
+        view.project = project
+        return view
 
     def close(self) -> None:
         self._database.close()
 
     def lock(self, stack_name: str) -> StackLock:
-        return StackLock(self.folder / "locks", stack_name)
+        return StackLock(self.folder / "locks", full_name(self.project, stack_name))
 
     @retried
     def roots(self, name: str | None = None) -> list[Stack]:
         """The root stacks that have not been deleted: all, or the one of that name."""
         live_name = tables.stacks.c.live_name
-        wanted = live_name.is_not(None) if name is None else live_name == storable(name)
+        named = (
+            live_name.is_not(None) if name is None else live_name == full_name(self.project, name)
+        )
+        wanted = named & (tables.stacks.c.project == self.project)
         with self._database.transaction() as connection:
             found = connection.execute(tables.stacks.select().where(wanted).order_by(live_name))
             return [self._stacks.decode(stored) for stored in found.mappings()]
@@ -63,13 +78,9 @@ class Store:
 
             return read(self._stacks), read(self._rows)
 
-    @retried
     def events(self, root_id: str) -> list[Event]:
-        columns = tables.events.c
-        query = sa.select(*(columns[name] for name in _EVENT_FIELDS))
-        with self._database.transaction() as connection:
-            found = connection.execute(query.where(columns.root_id == root_id).order_by(columns.id))
-            return [Event(*stored) for stored in found]
+        """Without nested stacks' own, which repeat those of the resources that hold them."""
+        return [one for one in self.search.events(root_id) if one.path or one.stack_id == root_id]
 
     def digest(self, text: str) -> str:
         return self._sealer.digest(to_json(text))
@@ -94,6 +105,7 @@ class Store:
             if root.epoch:
                 self._fence(connection, root, root.epoch + 1)
             else:
+                root.project = self.project
                 connection.execute(
                     stacks.insert(), self._stacks.encode(root, root.id) | {"epoch": 1}
                 )
@@ -156,13 +168,13 @@ class Store:
     def post(self, stack_name: str, kind: str, **arguments: Any) -> int:
         sealed = self._sealer.seal(to_json(arguments))
         insert = tables.commands.insert().values(
-            stack_name=storable(stack_name), kind=kind, sealed=sealed
+            stack_name=full_name(self.project, stack_name), kind=kind, sealed=sealed
         )
         with self._database.transaction(write=True) as connection:
             return int(connection.execute(insert).lastrowid)
 
     def commands(self, stack_name: str) -> list[Command]:
-        return self._commands(stack_name=storable(stack_name))
+        return self._commands(stack_name=full_name(self.project, stack_name))
 
     def command(self, number: int) -> Command | None:
         return next(iter(self._commands(id=number)), None)

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-REVISION = "0001"
+REVISION = "0002"
 metadata = sa.MetaData()
 _BLOB = sa.LargeBinary(2**32 - 1)
 _SERIAL = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
@@ -28,10 +28,14 @@ stacks = sa.Table(
     metadata,
     *_record_columns(),
     # Set only for a root that has not been deleted, so that its name is taken once.
-    sa.Column("live_name", sa.String(255), unique=True),
+    sa.Column("live_name", sa.String(320), unique=True),
     sa.Column("owner_id", sa.String(36)),
     sa.Column("epoch", sa.Integer, nullable=False),
     sa.Column("deleted_at", sa.Double),
+    sa.Column("project", sa.String(64), nullable=False, server_default="", index=True),
+    # True for a root that has an order, and otherwise null.
+    sa.Column("unfinished", sa.Boolean, index=True),
+    sa.Index("ix_stacks_name", "name", mysql_length=255),
 )
 
 resources = sa.Table(
@@ -42,6 +46,7 @@ resources = sa.Table(
     sa.Column("type", sa.Text, nullable=False),
     sa.Column("plugin", sa.String(255), nullable=False),
     sa.Column("physical_id", sa.Text),
+    sa.Index("ix_resources_physical_id", "physical_id", mysql_length=64),
 )
 
 events = sa.Table(
@@ -80,8 +85,19 @@ commands = sa.Table(
     "commands",
     metadata,
     sa.Column("id", _SERIAL, primary_key=True),
-    sa.Column("stack_name", sa.String(255), nullable=False, index=True),
+    sa.Column("stack_name", sa.String(320), nullable=False, index=True),
     sa.Column("kind", sa.String(32), nullable=False),
     sa.Column("sealed", _BLOB, nullable=False),
     sqlite_autoincrement=True,
+)
+
+documents = sa.Table(
+    "documents",
+    metadata,
+    sa.Column("kind", sa.String(32), primary_key=True),
+    sa.Column("id", sa.String(64), primary_key=True),
+    sa.Column("project", sa.String(64), nullable=False, index=True),
+    sa.Column("lookup", sa.String(255), nullable=False, index=True),
+    sa.Column("created_at", sa.Double, nullable=False),
+    sa.Column("sealed", _BLOB, nullable=False),
 )

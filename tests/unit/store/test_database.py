@@ -17,7 +17,11 @@ from tests.unit.store.base import StoreTest, event_of, row_of, saving
 def schema(connection):
     """Each table and index, with the lines of its definition in any order."""
     found = connection.exec_driver_sql("SELECT name, sql FROM sqlite_master WHERE sql NOT NULL")
-    lines = {name: sorted(line.strip(", \t") for line in sql.splitlines()) for name, sql in found}
+    # SQLite quotes the name of a table that has been rebuilt.
+    lines = {
+        name: sorted(line.strip(", \t") for line in sql.replace('"', "").splitlines())
+        for name, sql in found
+    }
     del lines["alembic_version"]
     return lines
 

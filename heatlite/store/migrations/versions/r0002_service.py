@@ -1,0 +1,31 @@
+"""Projects, unfinished orders and documents, for the service."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+
+def upgrade() -> None:
+    with op.batch_alter_table("stacks") as stacks:
+        stacks.alter_column("live_name", type_=sa.String(320), existing_type=sa.String(255))
+        stacks.add_column(sa.Column("project", sa.String(64), nullable=False, server_default=""))
+        stacks.add_column(sa.Column("unfinished", sa.Boolean))
+    op.create_index("ix_stacks_project", "stacks", ["project"])
+    op.create_index("ix_stacks_unfinished", "stacks", ["unfinished"])
+    op.create_index("ix_stacks_name", "stacks", ["name"], mysql_length=255)
+    op.create_index("ix_resources_physical_id", "resources", ["physical_id"], mysql_length=64)
+    with op.batch_alter_table("commands", table_kwargs={"sqlite_autoincrement": True}) as commands:
+        commands.alter_column(
+            "stack_name", type_=sa.String(320), existing_type=sa.String(255), nullable=False
+        )
+    op.create_table(
+        "documents",
+        sa.Column("kind", sa.String(32), primary_key=True),
+        sa.Column("id", sa.String(64), primary_key=True),
+        sa.Column("project", sa.String(64), nullable=False, index=True),
+        sa.Column("lookup", sa.String(255), nullable=False, index=True),
+        sa.Column("created_at", sa.Double, nullable=False),
+        sa.Column("sealed", sa.LargeBinary(2**32 - 1), nullable=False),
+    )
