@@ -110,7 +110,7 @@ class Api:
         ]
 
     def need(self, world: World, kind: str, object_id: str, status: int = 404) -> Document:
-        if (document := world.get(kind, object_id)) is None:
+        if (document := world.get(kind, object_id)) is None or not world.shows(document):
             message = self.kinds[kind].format(object_id, world=world)
             words = self.kinds[kind].partition("{}")[0].split()
             noun = "".join(word if word.isupper() else word.title() for word in words)
@@ -200,7 +200,7 @@ class Api:
             status = 400 if self.service in ("compute", "image") else 404
             raise Refusal(status, f"marker [{marker}] not found")
         found = world.scan(*(kinds or [key]), after=after, **scan)
-        shown = list(itertools.islice(filter(wanted, found), size))
+        shown = list(itertools.islice(filter(wanted, filter(world.shows, found)), size))
         page: Document = {key: [view(document) for document in shown]}
         if len(shown) == size:
             query = urlencode({**request.query, "marker": shown[-1]["id"]}, doseq=True)

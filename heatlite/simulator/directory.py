@@ -1,7 +1,4 @@
-"""Keystone's collections, and the grants among them: roles, and membership of groups.
-
-They are only records: nobody else can log in, and the catalog does not follow them.
-"""
+"""Keystone's collections, and the grants among them: roles, and membership of groups."""
 
 import functools
 import re
@@ -10,8 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from heatlite.simulator.accounts import ACCOUNTS, DOMAIN, PROJECT, USER
 from heatlite.simulator.api import Refusal, Request, checked, text
-from heatlite.simulator.identity import API, DOMAIN, PROJECT, REGION, USER
+from heatlite.simulator.identity import API, REGION
 from heatlite.simulator.world import Document, World, public
 
 
@@ -75,8 +73,36 @@ def seed(world: World) -> None:
     add("projects", world, PROJECT, id=world.project_id)
     add("users", world, USER, id=world.user_id)
     add("regions", world, REGION)
-    for role in ("admin", "member", "reader"):
-        add("roles", world, role)
+
+
+def open_accounts(world: World) -> None:
+    """Adds only what is missing, so it also serves a file from before there were accounts."""
+
+    def have(kind: str, name: str, **fields: Any) -> Document:
+        named = world.where(kind, "name", name)
+        found = [one for one in named if fields.items() <= one.items()]
+        return found[0] if found else add(kind, world, name, **fields)
+
+    for role in ("reader", "heat_stack_user"):
+        have("roles", role)
+    for name, (domain_name, project, roles) in ACCOUNTS.items():
+        domain = have("domains", domain_name)
+        user = have("users", name, domain_id=domain["id"])
+        target = have("projects", project, domain_id=domain["id"]) if project else domain
+        for role in roles:
+            _grant(world, None, target, user, have("roles", role))
+    world["users", world.user_id]["default_project_id"] = world.project_id
+    for token in world.scan("tokens"):
+        world.remove(token)
+
+
+def publish(world: World, service_type: str, url: str) -> None:
+    for service in world.where("services", "type", service_type):
+        remove(world, service)
+    service = add("services", world, service_type, type=service_type)
+    for interface in ("public", "internal"):
+        place = {"service_id": service["id"], "region_id": REGION, "interface": interface}
+        _add("endpoints", world, {**place, "url": url})
 
 
 def _add(kind: str, world: World, given: Document) -> Document:
@@ -139,6 +165,9 @@ def _update(world: World, request: Request, document: Document) -> Document:
             raise Refusal(status, f"Update of `{field}` is not allowed.")
     _check(kind, world, document | changes, document["id"])
     document.update(changes)
+    if "password" in changes or changes.get("enabled") is False:
+        for token in world.scan("tokens", holding=document["id"]):
+            world.remove(token)
     return _show(world, request, document)
 
 
@@ -150,22 +179,24 @@ def _delete(world: World, request: Request, document: Document) -> None:
         raise Refusal(403, f"Cannot delete the project {own_id} since it is not a leaf.")
     if kind == "regions" and world.where("endpoints", "region_id", own_id):
         raise Refusal(403, f"Unable to delete region {own_id}: it has associated endpoints.")
-    _remove(world, document)
+    remove(world, document)
 
 
-def _remove(world: World, document: Document) -> None:
+def remove(world: World, document: Document) -> None:
     """With all that belongs to it."""
     fields = [field for field, owner in _OWNERS.items() if owner == document["_kind"]]
     world.remove(document)
-    for other in world.scan(*API.kinds, holding=document["id"]):
-        owners = other["_parties"] if other["_kind"] == "grants" else map(other.get, fields)
+    for other in world.scan("tokens", *API.kinds, holding=document["id"]):
+        references = other if other["_kind"] in ("tokens", "trusts") else fields
+        owners = other["_parties"] if other["_kind"] == "grants" else map(other.get, references)
         if document["id"] in owners and world.get(other["_kind"], other["id"]):
-            _remove(world, other)
+            remove(world, other)
 
 
-def _grant(world: World, request: Request, *parties: Document) -> None:
-    if not world.get("grants", request.path):
-        world.add("grants", {"id": request.path, "_parties": [one["id"] for one in parties]})
+def _grant(world: World, request: Request | None, *parties: Document) -> None:
+    path = "".join(f"/{one['_kind']}/{one['id']}" for one in parties)
+    if not world.get("grants", path):
+        world.add("grants", {"id": path, "_parties": [one["id"] for one in parties]})
 
 
 def _check_grant(world: World, request: Request, *parties: Document) -> None:

@@ -1,15 +1,16 @@
-"""Keystone's logins: one user, one project, and tokens that expire."""
+"""Keystone's logins: tokens that expire, their scope, and the catalog."""
 
+import re
 import secrets
 from http import HTTPStatus
 
+from heatlite.simulator.accounts import roles_of, with_implied
 from heatlite.simulator.api import Api, Refusal, Reply, Request
 from heatlite.simulator.world import Document, World, timestamp, vanish
 
-USER = PROJECT = "demo"
 REGION = "RegionOne"
-DOMAIN = {"id": "default", "name": "Default"}
 CATALOG: list[Api] = []
+_PROJECT_IN_URL = re.compile(r"[%$]\((?:project|tenant)_id\)s")
 
 
 def _error(refusal: Refusal) -> Document:
@@ -37,26 +38,73 @@ def unauthorized() -> Refusal:
     return Refusal(401, "The request you have made requires authentication.")
 
 
-def admits(world: World, request: Request) -> bool:
-    return world.get("tokens", request.headers.get("x-auth-token", "")) is not None
+def token_of(world: World, request: Request) -> Document | None:
+    return world.get("tokens", request.headers.get("x-auth-token", ""))
 
 
 @API.route("POST", "/auth/tokens")
 def _issue(world: World, request: Request) -> Reply:
     identity = request.body["auth"]["identity"]
+    expires = world.now + world.knobs.token_lifetime
     if "token" in identity["methods"]:
-        is_known = world.get("tokens", identity["token"]["id"]) is not None
+        earlier = _valid(world, identity["token"]["id"])
+        if earlier.get("trust_id"):
+            raise Refusal(403, "Using trust-scoped token to create another token.")
+        user, expires = world["users", earlier["user_id"]], earlier["expires"]
     else:
-        user = identity["password"]["user"]
-        is_known = _names(user, USER, world.user_id) and user["password"] == world.knobs.password
-    scope = request.body["auth"].get("scope") or {"project": {"name": PROJECT}}
-    if not is_known or not _names(scope.get("project", {}), PROJECT, world.project_id):
-        raise unauthorized()
-    lifetime = world.knobs.token_lifetime
-    fields = {"methods": identity["methods"], "expires": world.now + lifetime}
+        given = identity["password"]["user"]
+        user = _find(world, "users", given)
+        usual = world.knobs.password if user.get("_provided") else None
+        if not given["password"] or given["password"] != user.get("password", usual):
+            raise unauthorized()
+    fields = {"methods": identity["methods"], "expires": expires, "user_id": user["id"]}
+    fields |= _scope(world, user, request.body["auth"].get("scope"))
     token = world.add("tokens", {"id": secrets.token_hex(24), **fields})
-    world.later(lifetime, vanish, token)
+    world.later(expires - world.now, vanish, token)
     return Reply(201, _view(world, request, token), {"X-Subject-Token": token["id"]})
+
+
+def _scope(world: World, user: Document, scope: Document | str | None) -> Document:
+    if not scope and user.get("default_project_id"):
+        scope = {"project": {"id": user["default_project_id"]}}
+    if not isinstance(scope, dict):
+        return {}
+    if "OS-TRUST:trust" in scope:
+        if (trust := world.get("trusts", scope["OS-TRUST:trust"]["id"])) is None:
+            raise unauthorized()
+        return _trusted(world, user, trust)
+    noun = "project" if "project" in scope else "domain"
+    target = _find(world, f"{noun}s", scope[noun])
+    if not (roles := roles_of(world, user["id"], target["id"])):
+        raise unauthorized()
+    return {f"{noun}_id": target["id"], "roles": roles}
+
+
+def _trusted(world: World, user: Document, trust: Document) -> Document:
+    trustor = world["users", trust["trustor_user_id"]]
+    held = roles_of(world, trustor["id"], trust["project_id"])
+    is_sound = trustor["enabled"] and all(role in held for role in trust["roles"])
+    if user["id"] != trust["trustee_user_id"] or not is_sound:
+        raise Refusal(403, "You are not authorized to perform the requested action.")
+    return {
+        "user_id": (trustor if trust["impersonation"] else user)["id"],
+        "project_id": trust["project_id"],
+        "trust_id": trust["id"],
+        "roles": with_implied(world, trust["roles"]),
+    }
+
+
+def _find(world: World, kind: str, reference: Document) -> Document:
+    """An enabled user, project or domain, by its id or by its name within a domain."""
+    if "id" in reference:
+        found = [world.get(kind, reference["id"])]
+    else:
+        domain = None if kind == "domains" else _find(world, "domains", reference["domain"])["id"]
+        named = world.where(kind, "name", reference["name"])
+        found = [one for one in named if one.get("domain_id") == domain]
+    if found and found[0] and found[0]["enabled"]:
+        return found[0]
+    raise unauthorized()
 
 
 @API.route("GET", "/auth/tokens")
@@ -70,36 +118,67 @@ def _revoke(world: World, request: Request) -> None:
     world.remove(_subject(world, request))
 
 
-def _names(reference: Document, name: str, object_id: str) -> bool:
-    return reference.get("id") == object_id or reference.get("name") == name
-
-
 def _subject(world: World, request: Request) -> Document:
-    if token := world.get("tokens", request.headers.get("x-subject-token", "")):
+    return _valid(world, request.headers.get("x-subject-token", ""))
+
+
+def _valid(world: World, token_id: str) -> Document:
+    if token := world.get("tokens", token_id):
         return token
     raise Refusal(404, "Failed to validate token")
 
 
 def _view(world: World, request: Request, token: Document) -> Document:
-    served = [api for api in CATALOG if api.service not in world.knobs.absent]
-    return {
-        "token": {
-            "methods": token["methods"],
-            "user": {"id": world.user_id, "name": USER, "domain": DOMAIN},
-            "project": {"id": world.project_id, "name": PROJECT, "domain": DOMAIN},
-            "is_domain": False,
-            "roles": [{"id": role, "name": role} for role in ("reader", "member")],
-            "audit_ids": [token["id"][:8]],
-            "issued_at": timestamp(token["_created"], ".000000Z"),
-            "expires_at": timestamp(token["expires"], ".000000Z"),
-            "catalog": [_entry(world, request, api) for api in served],
-        }
+    view = {
+        "methods": token["methods"],
+        "audit_ids": [token["id"][:8]],
+        "issued_at": timestamp(token["_created"], ".000000Z"),
+        "expires_at": timestamp(token["expires"], ".000000Z"),
     }
+    for noun in ("user", "project", "domain"):
+        if f"{noun}_id" in token:
+            view[noun] = _named(world, f"{noun}s", token[f"{noun}_id"])
+    if "roles" in token:
+        view |= {"roles": token["roles"], "is_domain": False}
+        if "nocatalog" not in request.query:
+            view["catalog"] = _catalog(world, request, token.get("project_id"))
+    if "trust_id" in token:
+        trust = world["trusts", token["trust_id"]]
+        users = {key: {"id": trust[f"{key}_id"]} for key in ("trustor_user", "trustee_user")}
+        view["OS-TRUST:trust"] = {key: trust[key] for key in ("id", "impersonation")} | users
+    return {"token": view}
 
 
-def _entry(world: World, request: Request, api: Api) -> Document:
+def _named(world: World, kind: str, object_id: str) -> Document:
+    one = world[kind, object_id]
+    domain = {"domain": _named(world, "domains", one["domain_id"])} if kind != "domains" else {}
+    return {"id": object_id, "name": one["name"], **domain}
+
+
+def _catalog(world: World, request: Request, project_id: str | None) -> list[Document]:
+    served = [
+        _entry(world, request, api, project_id)
+        for api in CATALOG
+        if api.service not in world.knobs.absent and (project_id or not api.endpoint_suffix)
+    ]
+    recorded = [_recorded(world, one, project_id) for one in world.scan("services")]
+    return served + [entry for entry in recorded if entry["endpoints"]]
+
+
+def _recorded(world: World, service: Document, project_id: str | None) -> Document:
+    endpoints = [
+        {key: one[key] for key in ("id", "interface", "region_id")}
+        | {"region": one["region_id"], "url": _PROJECT_IN_URL.sub(project_id or "", one["url"])}
+        for one in world.where("endpoints", "service_id", service["id"])
+        if service["enabled"] and one["enabled"]
+        if project_id or not _PROJECT_IN_URL.search(one["url"])
+    ]
+    return {key: service.get(key, "") for key in ("id", "name", "type")} | {"endpoints": endpoints}
+
+
+def _entry(world: World, request: Request, api: Api, project_id: str | None) -> Document:
     url = api.url(request) if api.versioned_endpoint else f"{request.root}/{api.mount}"
-    url += api.endpoint_suffix.format(project=world.project_id)
+    url += api.endpoint_suffix.format(project=project_id)
     urls = {REGION: url}
     for region in world.scan("other_regions"):
         if api.service not in region["absent"]:

@@ -44,6 +44,10 @@ def open_project(world: World, project_id: str | None, region: int = 0) -> None:
     if is_new:
         with world.providing():
             _seed(world, region)
+    if not region and not project.get("has_accounts"):
+        project["has_accounts"] = True
+        with world.providing():
+            directory.open_accounts(world)
 
 
 def _seed(world: World, region: int) -> None:

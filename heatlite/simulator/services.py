@@ -7,7 +7,17 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import parse_qs
 
-from heatlite.simulator import alarm, balancer, compute, identity, image, network, swift, volume
+from heatlite.simulator import (
+    alarm,
+    balancer,
+    compute,
+    identity,
+    image,
+    network,
+    swift,
+    trusts,  # noqa: F401 (it adds routes to Keystone)
+    volume,
+)
 from heatlite.simulator.api import Api, Refusal, Reply, Request
 from heatlite.simulator.world import Document, OverQuota, World, step
 
@@ -60,10 +70,11 @@ def answer(world: World, request: Request) -> Reply:
         return refuse(request, Refusal(404, "The resource could not be found."))
     if not request.path:
         return api.versions(world, request)
-    if not (identity.admits(world, request) or api.is_open(world, request)):
+    token = identity.token_of(world, request)
+    if not (token or api.is_open(world, request)):
         return Reply(401, identity.API.error(identity.unauthorized()))
     try:
-        with world.attempt():
+        with world.acting(token), world.attempt():
             return api.serve(world, request)
     except Refusal as refusal:
         return refuse(request, refusal)

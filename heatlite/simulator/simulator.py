@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import Any
 
-from heatlite.simulator import identity, regions, seed, services
+from heatlite.simulator import accounts, directory, identity, regions, seed, services
 from heatlite.simulator.api import Refusal, Reply, Request
 from heatlite.simulator.faults import Fault
 from heatlite.simulator.settings import Knobs, Timings
@@ -95,20 +95,20 @@ class Simulator:
         for world in (self._world, *self._regions.values()):
             world.close()
 
-    def cloud_config(self, url: str = URL) -> dict[str, Any]:
-        """An entry for `clouds.yaml`."""
+    def cloud_config(self, url: str = URL, user: str = accounts.USER) -> dict[str, Any]:
+        """An entry for `clouds.yaml`. The other users are `alt_demo`, who has a project of its
+        own, `admin`, the service user `heatlite`, and `heat_domain_admin` of the domain `heat`."""
+        auth_url = f"{url.rstrip('/')}/identity/v3"
         return {
             "region_name": identity.REGION,
             "identity_api_version": "3",
-            "auth": {
-                "auth_url": f"{url.rstrip('/')}/identity/v3",
-                "username": identity.USER,
-                "password": self.knobs.password,
-                "project_name": identity.PROJECT,
-                "user_domain_name": identity.DOMAIN["name"],
-                "project_domain_name": identity.DOMAIN["name"],
-            },
+            "auth": {"auth_url": auth_url, **accounts.login(user, self.knobs.password)},
         }
+
+    def publish(self, service_type: str, url: str) -> None:
+        """Put another service into the catalog. `%(project_id)s` in its URL is filled in."""
+        with self._present() as world, world.providing():
+            directory.publish(world, service_type, url)
 
     def invent(self, noun: str, name: str, region: str | None = None) -> bool:
         """See that there is an "image", "key pair", "network", "project" or the like of that name.

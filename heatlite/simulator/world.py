@@ -27,6 +27,12 @@ _TABLES = (
     "usage (quota PRIMARY KEY, used)",
 )
 _INDEXES = {"kinds": "objects (kind)", "due": "steps (due)", "subjects": "steps (id)"}
+#: The kinds that only their own project sees.
+_PRIVATE = {
+    *("servers", "server_groups", "volumes", "snapshots", "backups", "alarms"),
+    *("networks", "ports", "trunks", "routers", "floatingips", "security_groups"),
+    *("loadbalancers", "listeners", "pools", "healthmonitors", "l7policies"),
+}
 _STEPS: dict[str, Step] = {}
 
 
@@ -67,6 +73,7 @@ class World:
         self.knobs = knobs
         self.now = 0.0
         self.project_id = self.user_id = ""
+        self.is_admin = False
         #: By kind and work, the messages with which the next pieces of work fail.
         self.failures: dict[tuple[str, str], list[str]] = {}
         self._held: dict[tuple[str, str], tuple[Document, str]] = {}
@@ -129,12 +136,31 @@ class World:
         finally:
             self._is_providing = False
 
+    @contextlib.contextmanager
+    def acting(self, token: Document | None) -> Iterator[None]:
+        """Meanwhile the project and the user are the token's."""
+        usual = self.project_id, self.user_id
+        if token:
+            self.project_id, self.user_id = token.get("project_id", ""), token["user_id"]
+            self.is_admin = any(role["name"] == "admin" for role in token.get("roles", ()))
+        try:
+            yield
+        finally:
+            (self.project_id, self.user_id), self.is_admin = usual, False
+
+    def shows(self, document: Document) -> bool:
+        """Whether the project that is acting may see it."""
+        is_own = document.get("_project", self.project_id) == self.project_id
+        return is_own or self.is_admin or any(map(document.get, ("shared", "router:external")))
+
     def add(self, kind: str, fields: Document, usage: dict[str, int] | None = None) -> Document:
         document = {"id": str(uuid.uuid4()), **fields, "_kind": kind, "_created": self.now}
         if self._is_providing:
             document["_provided"] = True
         elif usage:
             self.charge(document, usage)
+        if kind in _PRIVATE and not self._is_providing:
+            document["_project"] = self.project_id
         text = json.dumps(document)
         row = (kind, document["id"], text)
         self._run("INSERT INTO objects (kind, id, document) VALUES (?, ?, ?)", row)

@@ -94,7 +94,10 @@ class ContractTest(testtools.TestCase):
             self.region = OpenStackConfig().get_one(REAL_CLOUD)
         else:
             simulator = self.enterContext(contextlib.closing(Simulator(now=_CLOCK.time)))
-            config = simulator.cloud_config(self.enterContext(served(simulator)))
+            self.config_of = functools.partial(
+                simulator.cloud_config, self.enterContext(served(simulator))
+            )
+            config = self.config_of()
             self.region = OpenStackConfig(load_yaml_config=False, load_envvars=False).get_one(
                 **config
             )

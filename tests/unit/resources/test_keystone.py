@@ -8,7 +8,7 @@ def keystone(kind, **properties):
     return resource(f"OS::Keystone::{kind}", **properties)
 
 
-def assignment(*roles, user="demo"):
+def assignment(*roles, user="alt_demo"):
     return keystone("UserRoleAssignment", user=user, roles=list(roles))
 
 
@@ -128,10 +128,10 @@ class KeystoneTest(HeatTypeTest):
 
     def test_a_name_in_several_domains_needs_its_domain_on_any_page(self):
         self.sim.add("domain", "other")
-        other = self.sim.add("user", "demo{other}")
+        other = self.sim.add("user", "alt_demo{other}")
         self.sim.knobs.page_size = 1
         self.assertIn("several users", self.refusal(template({"a": assignment(READER)})))
-        self.apply(template({"a": assignment(READER, user="demo{other}")}))
+        self.apply(template({"a": assignment(READER, user="alt_demo{other}")}))
         self.assertIn(other["id"], *self.held("grants"))
 
     def test_faulty_roles_are_refused_before_anything_is_made(self):

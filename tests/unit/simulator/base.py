@@ -21,7 +21,7 @@ class User:
         if url is None:
             self.http.mount("http://", simulator.transport())
         self.http.headers["OpenStack-API-Version"] = "compute 2.96, volume 3.70"
-        user = {"name": "demo", "password": simulator.knobs.password}
+        user = {"name": "demo", "domain": {"id": "default"}, "password": simulator.knobs.password}
         body = {"auth": {"identity": {"methods": ["password"], "password": {"user": user}}}}
         self.login = self.http.post(f"{self.url}/identity/v3/auth/tokens", json=body)
         self.http.headers["X-Auth-Token"] = self.login.headers["X-Subject-Token"]

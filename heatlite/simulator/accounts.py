@@ -1,0 +1,46 @@
+"""Who may log in to a new cloud, and the roles that a user holds."""
+
+from heatlite.simulator.world import Document, World
+
+USER = PROJECT = "demo"
+DOMAIN = {"id": "default", "name": "Default"}
+#: By user: its domain, the project (or None for that domain) where it has roles, and those.
+ACCOUNTS = {
+    USER: ("Default", PROJECT, ("member",)),
+    "alt_demo": ("Default", "alt_demo", ("member",)),
+    "admin": ("Default", "admin", ("admin",)),
+    "heatlite": ("Default", "service", ("admin", "service")),
+    "heat_domain_admin": ("heat", None, ("admin",)),
+}
+_IMPLIED = {"admin": ("member", "reader"), "member": ("reader",)}
+
+
+def login(user: str, password: str) -> Document:
+    """The options of keystoneauth's password plugin."""
+    domain, project, _ = ACCOUNTS[user]
+    scope = {"project_name": project, "project_domain_name": domain}
+    who = {"username": user, "password": password, "user_domain_name": domain}
+    return who | (scope if project else {"domain_name": domain})
+
+
+def roles_of(world: World, user_id: str, target_id: str) -> list[Document]:
+    """In a project or a domain, also through groups."""
+    groups = [
+        grant["_parties"][0]
+        for grant in world.scan("grants", holding=f"/users/{user_id}")
+        if len(grant["_parties"]) == 2
+    ]
+    granted = [
+        world["roles", grant["_parties"][2]]
+        for holder in (user_id, *groups)
+        for grant in world.scan("grants", holding=f"/{holder}/roles/")
+        if grant["_parties"][0] == target_id
+    ]
+    return with_implied(world, granted)
+
+
+def with_implied(world: World, roles: list[Document]) -> list[Document]:
+    names = [name for role in roles for name in _IMPLIED.get(role["name"], ())]
+    implied = [role for name in names for role in world.where("roles", "name", name)]
+    by_id = {role["id"]: role["name"] for role in (*roles, *implied)}
+    return [{"id": role_id, "name": name} for role_id, name in by_id.items()]

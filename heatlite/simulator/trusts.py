@@ -1,0 +1,76 @@
+"""Keystone's trusts: a user lends roles in one project to another user."""
+
+import uuid
+
+from heatlite.simulator import accounts
+from heatlite.simulator.api import Refusal, Request, checked
+from heatlite.simulator.directory import remove
+from heatlite.simulator.identity import API
+from heatlite.simulator.world import Document, World, public
+
+_PATH = "/OS-TRUST/trusts"
+_MOST_REDELEGATIONS = 3
+API.kinds["trusts"] = "Could not find trust: {}."
+
+
+@API.route("POST", _PATH, 201)
+def _create(world: World, request: Request) -> Document:
+    given = checked(request, "trust", "trustor_user_id trustee_user_id impersonation", None)
+    token = world["tokens", request.headers["x-auth-token"]]
+    if given["trustor_user_id"] != token["user_id"]:
+        raise Refusal(403, "You are not authorized to perform the requested action.")
+    left = _MOST_REDELEGATIONS
+    if token.get("trust_id"):
+        left = world["trusts", token["trust_id"]]["redelegation_count"] - 1
+        if left < 0:
+            raise Refusal(403, "Remaining redelegation depth of 0 out of allowed range.")
+    API.need(world, "users", given["trustee_user_id"])
+    held = accounts.roles_of(world, token["user_id"], given["project_id"])
+    if not given.get("roles"):
+        raise Refusal(403, "At least one role should be specified")
+    fields = {
+        "id": uuid.uuid4().hex,
+        "expires_at": None,
+        "remaining_uses": None,
+        "redelegation_count": left if given.get("allow_redelegation") else 0,
+        "redelegated_trust_id": token.get("trust_id"),
+        "roles": [_held(held, role) for role in given["roles"]],
+    }
+    kept = ("trustor_user_id", "trustee_user_id", "impersonation", "project_id")
+    return _show(world, request, world.add("trusts", fields | {key: given[key] for key in kept}))
+
+
+def _held(held: list[Document], wanted: Document) -> Document:
+    for role in held:
+        if wanted.get("id") == role["id"] or wanted.get("name") == role["name"]:
+            return role
+    raise Refusal(404, f"Could not find role: {wanted.get('id') or wanted.get('name')}.")
+
+
+@API.route("GET", _PATH)
+def _list(world: World, request: Request) -> Document:
+    keys = [key for key in ("trustor_user_id", "trustee_user_id") if key in request.query]
+    return API.page(
+        world,
+        request,
+        "trusts",
+        public,
+        lambda trust: all(trust[key] == request.parameter(key) for key in keys),
+    )
+
+
+@API.route("GET", _PATH + "/{trusts}")
+def _show(world: World, request: Request, trust: Document) -> Document:
+    _admit(world, trust["trustor_user_id"], trust["trustee_user_id"])
+    return {"trust": public(trust)}
+
+
+@API.route("DELETE", _PATH + "/{trusts}", 204)
+def _delete(world: World, request: Request, trust: Document) -> None:
+    _admit(world, trust["trustor_user_id"])
+    remove(world, trust)
+
+
+def _admit(world: World, *users: str) -> None:
+    if world.user_id not in users and not world.is_admin:
+        raise Refusal(403, "You are not authorized to perform the requested action.")
