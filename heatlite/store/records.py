@@ -154,6 +154,10 @@ class Event:
     action: str
     status: str
     reason: str
+    #: The path of the resource whose end let this one go on.
+    waited_for: str | None = None
+    #: That of the owner who stored it.
+    epoch: int = field(default=0, compare=False)
     #: Rises with each event that is stored.
     id: int | None = field(default=None, compare=False)
 

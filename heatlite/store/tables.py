@@ -64,6 +64,7 @@ events = sa.Table(
     sa.Column("action", sa.String(16), nullable=False),
     sa.Column("status", sa.String(16), nullable=False),
     sa.Column("reason", sa.Text, nullable=False),
+    sa.Column("waited_for", sa.Text),
     sqlite_autoincrement=True,
 )
 

@@ -20,6 +20,10 @@ def upgrade() -> None:
         commands.alter_column(
             "stack_name", type_=sa.String(320), existing_type=sa.String(255), nullable=False
         )
+    with op.batch_alter_table(
+        "events", recreate="always", table_kwargs={"sqlite_autoincrement": True}
+    ) as events:
+        events.add_column(sa.Column("waited_for", sa.Text))
     op.create_table(
         "documents",
         sa.Column("kind", sa.String(32), primary_key=True),
