@@ -136,6 +136,13 @@ class Containers(Collection):
         reply = self._send("GET", self.url(container, name), _NEWEST)
         return reply.content, _decoded(reply.headers)
 
+    def size(self, container: str, name: str) -> int:
+        """The bytes that `read` would give. Raises `NotFound`."""
+        reply = self._send("HEAD", self.url(container, name), _NEWEST)
+        if "Content-Length" not in reply.headers:
+            raise CloudError(f"the size of {name!r} is not known")
+        return int(reply.headers["Content-Length"])
+
     def remove(self, container: str, name: str) -> None:
         """One that is gone counts as removed. Where versions are kept, the last one comes back."""
         with contextlib.suppress(NotFound):

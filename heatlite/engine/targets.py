@@ -13,6 +13,7 @@ def stored_form(store: Store, definition: Definition) -> dict[str, Any]:
         "files": {name: store.digest(text) for name, text in definition.files.items()},
         "environments": list(definition.environments),
         "parameters": dict(definition.parameters),
+        **({"fetched": list(definition.fetched)} if definition.fetched else {}),
     }
 
 
@@ -32,4 +33,5 @@ def release_files(tree: Tree) -> None:
 
 def load_definition(store: Store, form: dict[str, Any]) -> Definition:
     files = {name: store.file(digest) for name, digest in form["files"].items()}
-    return Definition(form["template"], files, tuple(form["environments"]), form["parameters"])
+    layers, fetched = tuple(form["environments"]), tuple(form.get("fetched", ()))
+    return Definition(form["template"], files, layers, form["parameters"], fetched=fetched)

@@ -66,6 +66,22 @@ def pause(seconds: float = 0) -> None:
     _eventlet().sleep(seconds)
 
 
+@contextlib.contextmanager
+def time_limit(seconds: float) -> Iterator[None]:
+    """Raises `TimeoutError`. It interrupts any wait, so it is only for work that changes nothing."""
+    if seconds <= 0:
+        raise TimeoutError("no time is left")
+    timer = _eventlet().Timeout(seconds)
+    try:
+        yield
+    except _eventlet().Timeout as expired:
+        if expired is not timer:
+            raise
+        raise TimeoutError("the time ran out") from None
+    finally:
+        timer.cancel()
+
+
 def event() -> Any:
     """A one-shot event with `send()`, `ready()` and `wait(timeout)`."""
     return _eventlet().event.Event()

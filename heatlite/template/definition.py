@@ -19,7 +19,8 @@ class Definition:
     """Self-contained and plain data, so that it can be stored and built again.
 
     `template` and `environments` are names in `files`. `unreadable` tells why a file that is
-    mentioned is not among them; it only serves messages, and need not be stored.
+    mentioned is not among them; it only serves messages, and need not be stored. `fetched`
+    names the files that a service got by URL, which its client never sent.
     """
 
     template: str
@@ -27,6 +28,7 @@ class Definition:
     environments: tuple[str, ...] = ()
     parameters: dict[str, Any] = field(default_factory=dict)
     unreadable: dict[str, str] = field(default_factory=dict, compare=False)
+    fetched: tuple[str, ...] = ()
 
 
 class Library:
@@ -71,15 +73,12 @@ class Library:
             self.limits.enforce(limit, self._totals[limit], what, at)
 
     def find(self, reference: str, referrer: str) -> str:
-        """The name in `files` of what the file `referrer` calls `reference`.
-
-        A name may also have been handed down from the root template, or be a key of `files` as
-        it stands, which is how the API gives them. Raises `InvalidValue`.
-        """
+        """The name in `files` of what the file `referrer` calls `reference`. Raises
+        `InvalidValue`."""
         definition, relative = self.definition, names.join(referrer, reference)
         cause = definition.unreadable.get(relative)
         if cause is None:
-            for name in (relative, names.join(definition.template, reference), reference):
+            for name in names.meanings(reference, referrer, definition.template):
                 if name in definition.files:
                     return name
         looked = "" if relative == reference else f" ({relative})"

@@ -5,9 +5,10 @@ definition, and becomes a fault at the line that needs it.
 """
 
 import base64
+import dataclasses
 import posixpath
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -55,6 +56,29 @@ def gather(
         gatherer.scan_environment(name)
     gatherer.follow_references()
     return Definition(root, gatherer.files, tuple(layers), dict(parameters), gatherer.unreadable)
+
+
+def with_remote_templates(
+    definition: Definition, fetch: Callable[[str], str], limits: Limits
+) -> Definition:
+    """Add the templates that it names by http or https URLs and lacks. No disk is read.
+
+    `fetch` raises `InvalidValue`, with a phrase that follows the URL.
+    """
+    if not any("http" in text.lower() for pair in definition.files.items() for text in pair):
+        return definition
+    completer = _Completer(definition, fetch, limits)
+    completer.scan_template(definition.template)
+    for name in definition.environments:
+        completer.scan_environment(name)
+    completer.follow_references()
+    added = [name for name in completer.files if name not in definition.files]
+    return dataclasses.replace(
+        definition,
+        files=completer.files,
+        unreadable=completer.unreadable,
+        fetched=(*definition.fetched, *added),
+    )
 
 
 def read_text(path: str, limits: Limits) -> str:
@@ -143,6 +167,35 @@ class _Gatherer:
             source = self._parse(name)
             if any(key in source for key in VERSION_KEYS):
                 self._waiting += _references(source, name)
+
+
+class _Completer(_Gatherer):
+    def __init__(self, definition: Definition, fetch: Callable[[str], str], limits: Limits) -> None:
+        super().__init__(limits)
+        self._root, self._fetch = definition.template, fetch
+        for name, text in definition.files.items():
+            self.keep(name, text, Location(name))
+
+    def follow_references(self) -> None:
+        seen = {self._root}
+        while self._waiting:
+            reference, at, is_template = self._waiting.popleft()
+            meant = names.meanings(reference, at.file, self._root)
+            name = next((one for one in meant if one in self.files), names.join(at.file, reference))
+            if name in seen:
+                continue
+            if name not in self.files and is_template and names.is_remote(name):
+                count = len(self.files) + len(self.unreadable) + 1
+                self._limits.enforce("max_files", count, "the number of files", at)
+                try:
+                    self.keep(name, self._fetch(name), at)
+                except InvalidValue as error:
+                    self.unreadable[name] = str(error)
+                    seen.add(name)
+            if name in self.files:
+                seen.add(name)
+                if any(key in self.files[name] for key in VERSION_KEYS):
+                    self.scan_template(name)
 
 
 def _references(source: Any, file: str) -> Iterator[_Reference]:

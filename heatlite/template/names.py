@@ -3,6 +3,9 @@
 import posixpath
 from urllib.parse import urljoin
 
+#: Starts the names of the files that a service's operator adds. Only they can refer to each other.
+OPERATOR = "<operator>"
+
 
 def is_remote(name: str) -> bool:
     return name.lower().startswith(("http://", "https://"))
@@ -26,3 +29,13 @@ def join(referrer: str, reference: str) -> str:
         return urljoin(referrer, reference)
     except ValueError:
         return reference
+
+
+def meanings(reference: str, referrer: str, root: str) -> list[str]:
+    """The names that `reference` may stand for, the likeliest first. It may also have been handed
+    down from the `root` template, or be a name as it stands, which is how the API gives them."""
+    found = [join(referrer, reference), join(root, reference), reference]
+    found = [name for name in found if not name.startswith(OPERATOR)]
+    if referrer.startswith(OPERATOR):
+        found.insert(0, OPERATOR + join(referrer.removeprefix(OPERATOR), reference))
+    return found

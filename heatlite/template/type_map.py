@@ -56,7 +56,7 @@ class TypeMap:
 
     def overlaid(self, later: "TypeMap") -> "TypeMap":
         return TypeMap(
-            self.known, self.types | later.types, _overlay(self.resources, later.resources)
+            self.known, self.types | later.types, overlay(self.resources, later.resources)
         )
 
     def follow(self, type_name: str, resource: str, file: str) -> tuple[Implementation, str | None]:
@@ -127,7 +127,7 @@ class TypeMap:
     def below(self, resource: str, without: str | None) -> "TypeMap":
         resources: Rules = {}
         for rules in self._rules_of(resource):
-            resources = _overlay(resources, rules)
+            resources = overlay(resources, rules)
         types = {k: v for k, v in self.types.items() if k != without} if without else self.types
         return TypeMap(self.known, types, resources)
 
@@ -149,11 +149,11 @@ def _unknown(trail: _Trail) -> Implementation:
     return Implementation(name, False, trail.file)
 
 
-def _overlay(earlier: Rules, later: Rules) -> Rules:
+def overlay(earlier: Rules, later: Rules) -> Rules:
     result = dict(earlier)
     for key, rule in later.items():
         both = isinstance(result.get(key), dict) and isinstance(rule, dict)
-        result[key] = _overlay(result[key], rule) if both else rule
+        result[key] = overlay(result[key], rule) if both else rule
     return result
 
 

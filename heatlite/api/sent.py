@@ -1,0 +1,51 @@
+"""A stack's template and environment, as the API gives them back."""
+
+import contextlib
+from typing import Any
+
+from heatlite.api.inputs import without_operators
+from heatlite.template import document
+from heatlite.template.definition import Definition, Library
+from heatlite.template.faults import InvalidValue, TemplateError
+from heatlite.template.limits import Limits
+from heatlite.template.secrets import MASK
+from heatlite.template.type_map import overlay
+from heatlite.template.versions import VERSION_KEYS
+
+
+def template_of(definition: Definition, limits: Limits) -> dict[str, Any]:
+    return document.parse(definition.files[definition.template], definition.template, limits)
+
+
+def environment_of(definition: Definition, limits: Limits) -> dict[str, Any]:
+    """The user's environments and parameters as one, with hidden values masked."""
+    own = without_operators(definition)
+    merged = Library(own, limits).environment()
+    registry: dict[str, Any] = {"resources": {}}
+    for name in own.environments:
+        section = document.parse(own.files[name], name, limits).get("resource_registry")
+        if isinstance(section, dict):
+            registry = overlay(registry, section)
+    hidden = _hidden_names(Library(definition, limits))
+
+    def masked(values: dict[str, Any]) -> dict[str, Any]:
+        return {name: MASK if name in hidden else value for name, value in values.items()}
+
+    return {
+        "parameters": masked(merged.parameters | own.parameters),
+        "parameter_defaults": masked(merged.parameter_defaults),
+        "resource_registry": registry,
+        "event_sinks": [],
+        "encrypted_param_names": [],
+    }
+
+
+def _hidden_names(library: Library) -> set[str]:
+    """In any template, since `parameter_defaults` reach them all."""
+    hidden: set[str] = set()
+    for name, text in library.definition.files.items():
+        if ("hidden" in text or "NoEcho" in text) and any(key in text for key in VERSION_KEYS):
+            with contextlib.suppress(InvalidValue, TemplateError):
+                declared = library.template(name).parameters.values()
+                hidden.update(parameter.name for parameter in declared if parameter.hidden)
+    return hidden

@@ -1,0 +1,57 @@
+"""A stack's stored inputs, amended by new ones: `--existing` and the API's PATCH."""
+
+import dataclasses
+import json
+from collections.abc import Container, Iterable
+from typing import Any
+
+from heatlite.template import document
+from heatlite.template.definition import Definition, Library
+from heatlite.template.limits import Limits
+
+
+def amend(
+    stored: Definition, given: Definition, cleared: Iterable[str], limits: Limits
+) -> Definition:
+    """`given` may have no template. The stored values of the `cleared` parameters are forgotten.
+
+    Amending twice gives the same definition, so the same request continues the same change.
+    """
+    kept_layers = tuple(name for name in stored.environments if name not in given.environments)
+    merged = Definition(
+        given.template or stored.template,
+        stored.files | given.files,
+        kept_layers + given.environments,
+        unreadable=given.unreadable,
+        fetched=(*(name for name in stored.fetched if name not in given.files), *given.fetched),
+    )
+    dropped = set(cleared)
+    if merged.files[merged.template] != stored.files[stored.template]:
+        dropped |= declared(stored, limits) - declared(merged, limits)
+    files = merged.files | {
+        name: _without(dropped, merged.files[name], name, limits) for name in kept_layers
+    }
+    # A stored value would beat any environment, but one that is given now is the user's later word.
+    for name in given.environments:
+        dropped |= _values(document.parse(files[name], name, limits)).keys()
+    kept = {name: value for name, value in stored.parameters.items() if name not in dropped}
+    return dataclasses.replace(merged, files=files, parameters=kept | given.parameters)
+
+
+def declared(definition: Definition, limits: Limits) -> set[str]:
+    """The names of the root template's parameters."""
+    return set(Library(definition, limits).template(definition.template).parameters)
+
+
+def _values(environment: dict[str, Any]) -> dict[str, Any]:
+    section = environment.get("parameters")
+    return section if isinstance(section, dict) else {}
+
+
+def _without(names: Container[str], text: str, file: str, limits: Limits) -> str:
+    environment = document.parse(text, file, limits)
+    values = _values(environment)
+    left = {name: value for name, value in values.items() if name not in names}
+    if len(left) == len(values):
+        return text
+    return json.dumps({**environment, "parameters": left}, indent=1) + "\n"
