@@ -20,6 +20,7 @@ _ON_CHANGE = {
     "replace": "a change replaces the resource",
     "refuse": "cannot be changed",
 }
+DEPENDS_ON_VALUES = "Some values turn an update in place into a replacement, which a plan shows."
 
 
 def types(arguments: Namespace) -> int:
@@ -33,39 +34,42 @@ def types(arguments: Namespace) -> int:
         raise Refused(f"the resource type {name!r} {fate}")
     try:
         registry.types[name]
-        described = _describe(name, registry.plugin(name))
+        described = describe(name, registry.plugin(name))
     except InvalidValue as error:
         raise (HeatliteError if name in registry.types else Refused)(str(error)) from None
     if arguments.format == "json":
         terminal.show_json(described)
     else:
-        terminal.show(*_type_lines(described))
+        terminal.show(*terminal.wrapped(_type_lines(described)))
     return terminal.DONE
 
 
 def _list(registry: Registry, output_format: str) -> None:
-    summaries = {}
+    kinds = working_types(registry)
+    if output_format == "json":
+        terminal.show_json(list(kinds))
+    else:
+        rows = ((name, description(kind).partition("\n")[0]) for name, kind in kinds.items())
+        terminal.show(*terminal.cropped(terminal.columns(rows)))
+
+
+def working_types(registry: Registry) -> dict[str, type[Resource]]:
+    """Warns of each type whose plugin fails to load."""
+    kinds = {}
     for name in registry.types.names():
         try:
-            summaries[name] = _description(registry.plugin(name)).partition("\n")[0]
+            kinds[name] = registry.plugin(name)
         except InvalidValue as error:
             terminal.say(f"warning: {error}")
-    if output_format == "json":
-        terminal.show_json(list(summaries))
-    else:
-        terminal.show(*terminal.columns(summaries.items()))
+    return kinds
 
 
-def _description(kind: type[Resource]) -> str:
+def description(kind: type[Resource]) -> str:
     paragraphs = inspect.cleandoc(kind.__doc__ or "").split("\n\n")
     return "\n".join(" ".join(paragraph.split()) for paragraph in paragraphs)
 
 
-def _describe(name: str, kind: type[Resource]) -> dict[str, Any]:
-    properties = _schema(kind.Properties)
-    for key, declared in kind.Properties.declared().items():
-        changes = "update" if declared.update else "replace"
-        properties[key]["on_change"] = "refuse" if declared.immutable else changes
+def describe(name: str, kind: type[Resource]) -> dict[str, Any]:
     attributes = {
         key: {
             "type": declared.kind or "any",
@@ -76,21 +80,23 @@ def _describe(name: str, kind: type[Resource]) -> dict[str, Any]:
     }
     return {
         "resource_type": name,
-        "description": _description(kind),
-        "properties": properties,
+        "description": description(kind),
+        "replacement_depends_on_values": kind.needs_replacement is not Resource.needs_replacement,
+        "properties": _schema(kind.Properties, outermost=True),
         "update_policy": _schema(kind.UpdatePolicy),
         "attributes": attributes,
     }
 
 
-def _schema(schema: type[Schema] | None) -> dict[str, dict[str, Any]]:
+def _schema(schema: type[Schema] | None, outermost: bool = False) -> dict[str, dict[str, Any]]:
     declared = schema.declared() if schema else {}
-    return {name: _property(one) for name, one in sorted(declared.items())}
+    return {name: describe_property(one, outermost) for name, one in sorted(declared.items())}
 
 
-def _property(declared: Property) -> dict[str, Any]:
+def describe_property(declared: Property, outermost: bool) -> dict[str, Any]:
     inner = declared.items or declared
     constraints = [_rule(rule) for rule in declared.rules]
+    on_change = "refuse" if declared.immutable else "update" if declared.update else "replace"
     return {
         "type": declared.kind,
         "description": declared.description,
@@ -100,7 +106,23 @@ def _property(declared: Property) -> dict[str, Any]:
         "deprecated": declared.deprecated,
         "unsupported": declared.unsupported,
         "keys": _schema(inner.schema),
+        **({"on_change": on_change} if outermost else {}),
     }
+
+
+def facts(entry: dict[str, Any]) -> str:
+    """Of a described property or attribute, in one line."""
+    if entry.get("unsupported"):
+        return f"not supported: {entry['unsupported']}"
+    known = [
+        entry["type"],
+        entry.get("required") and "required",
+        entry.get("default") is not None and f"default {terminal.as_text(entry['default'])}",
+        *entry.get("constraints", ()),
+        _ON_CHANGE.get(entry.get("on_change", "")),
+        entry["deprecated"] and f"deprecated: {entry['deprecated']}",
+    ]
+    return "; ".join(str(fact) for fact in known if fact)
 
 
 def _rule(rule: Any) -> str:
@@ -112,6 +134,8 @@ def _rule(rule: Any) -> str:
 def _type_lines(described: dict[str, Any]) -> Iterator[str]:
     yield described["resource_type"]
     yield from (f"  {line}" for line in described["description"].splitlines())
+    if described["replacement_depends_on_values"]:
+        yield f"  {DEPENDS_ON_VALUES}"
     for section in ("properties", "update_policy", "attributes"):
         if described[section]:
             yield from ("", section.replace("_", " ").capitalize() + ":")
@@ -120,17 +144,7 @@ def _type_lines(described: dict[str, Any]) -> Iterator[str]:
 
 def _entry_lines(entries: dict[str, dict[str, Any]], indent: str) -> Iterator[str]:
     for name, entry in entries.items():
-        if entry.get("unsupported"):
-            yield f"{indent}{name} (not supported: {entry['unsupported']})"
-            continue
-        facts = [
-            entry["type"],
-            entry.get("required") and "required",
-            entry.get("default") is not None and f"default {terminal.as_text(entry['default'])}",
-            *entry.get("constraints", ()),
-            _ON_CHANGE.get(entry.get("on_change", "")),
-            entry["deprecated"] and f"deprecated: {entry['deprecated']}",
-        ]
-        yield f"{indent}{name} ({'; '.join(str(fact) for fact in facts if fact)})"
-        yield f"{indent}    {entry['description']}"
-        yield from _entry_lines(entry.get("keys", {}), indent + "    ")
+        yield f"{indent}{name} ({facts(entry)})"
+        if not entry.get("unsupported"):
+            yield f"{indent}    {entry['description']}"
+            yield from _entry_lines(entry.get("keys", {}), indent + "    ")

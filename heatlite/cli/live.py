@@ -8,7 +8,7 @@ from rich.live import Live
 from rich.text import Text
 
 from heatlite.cli.progress import WAITING, Item, Line, Progress
-from heatlite.cli.terminal import clean
+from heatlite.cli.terminal import clean, duration
 from heatlite.scheduler import green, now
 from heatlite.store.records import COMPLETE, FAILED, IN_PROGRESS
 
@@ -92,8 +92,7 @@ def _elapsed(item: Item) -> str:
         return ""
     # A stack has failed from its first failure, but its work goes on for a while.
     ended = item.ended if item.parent else None
-    seconds = max((ended or green.wall_time()) - item.began, 0)
-    return f"{seconds:.1f}s" if seconds < 60 else f"{seconds // 60:.0f}m{int(seconds % 60):02}s"
+    return duration(max((ended or green.wall_time()) - item.began, 0))
 
 
 def _detail(line: Line, plain: bool) -> Text:

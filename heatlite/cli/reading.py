@@ -16,7 +16,7 @@ from heatlite.store.store import Store
 
 
 def stacks(arguments: Namespace) -> int:
-    with _views(arguments) as views:
+    with open_views(arguments) as views:
         found = [report.stack_summary(view) for view in views.stacks()]
     headings = {"stack_name": "NAME", "stack_status": "STATUS", "cloud": "CLOUD"}
     return _list(arguments, found, headings | {"updated_time": "UPDATED"})
@@ -45,7 +45,7 @@ def output(arguments: Namespace) -> int:
 
 
 def resources(arguments: Namespace) -> int:
-    with _views(arguments) as views:
+    with open_views(arguments) as views:
         rows = views.resources(arguments.name)
     found = [
         {
@@ -64,7 +64,7 @@ def resources(arguments: Namespace) -> int:
 
 
 def events(arguments: Namespace) -> int:
-    with _views(arguments) as views:
+    with open_views(arguments) as views:
         stored = views.events(arguments.name)
     if arguments.format != "json":
         terminal.show(*map(report.event_line, stored))
@@ -86,7 +86,7 @@ def events(arguments: Namespace) -> int:
 
 
 def snapshots(arguments: Namespace) -> int:
-    with _views(arguments) as views:
+    with open_views(arguments) as views:
         stored = views.snapshots(arguments.name)
     found = [
         {
@@ -103,14 +103,14 @@ def snapshots(arguments: Namespace) -> int:
 
 
 @contextlib.contextmanager
-def _views(arguments: Namespace) -> Iterator[Views]:
+def open_views(arguments: Namespace) -> Iterator[Views]:
     with contextlib.closing(Store(Config(arguments).state_dir())) as store:
         yield Views(store)
 
 
 def _stack(arguments: Namespace) -> StackView:
     if not _names_cloud(arguments):
-        with _views(arguments) as views:
+        with open_views(arguments) as views:
             return views.stack(arguments.name)
     patch()
     from heatlite.cli.backend import open_engine

@@ -4,9 +4,11 @@ import contextlib
 import json
 import os
 import re
+import shutil
 import sys
+import textwrap
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from heatlite.errors import HeatliteError
@@ -67,12 +69,35 @@ def columns(rows: Iterable[Sequence[object]], indent: str = "") -> list[str]:
     return [(indent + "  ".join(map(str.ljust, row, widths))).rstrip() for row in cells]
 
 
+def cropped(lines: Iterable[str]) -> Iterator[str]:
+    """Cut to the terminal's width. A pipe gets them whole."""
+    width = _width()
+    return (line if len(line) <= width else f"{line[: max(width - 3, 0)]}..." for line in lines)
+
+
+def wrapped(lines: Iterable[str]) -> Iterator[str]:
+    """Broken at the terminal's width, each under its own indent. A pipe gets them whole."""
+    width = _width()
+    for line in lines:
+        indent = " " * min(len(line) - len(line.lstrip()), width // 2)
+        fits = len(line) <= width
+        yield from [line] if fits else textwrap.wrap(line, width, subsequent_indent=indent)
+
+
+def _width() -> int:
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+
+
 def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
 def timestamp(seconds: float) -> str | None:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds)) if seconds else None
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.1f}s" if seconds < 60 else f"{seconds // 60:.0f}m{int(seconds % 60):02}s"
 
 
 def counted(number: int, noun: str) -> str:

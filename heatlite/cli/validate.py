@@ -1,5 +1,6 @@
 """`heatlite validate`. It imports no cloud client, database or eventlet, so it starts quickly."""
 
+import re
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
@@ -10,33 +11,62 @@ from heatlite.cli.config import Config
 from heatlite.cli.inputs import read_definition
 from heatlite.engine.survey import find_faults
 from heatlite.plugin.registry import Registry
+from heatlite.template.definition import Definition
 from heatlite.template.faults import Fault, TemplateError
+from heatlite.template.versions import VERSION_KEYS
+
+_KEYS = "|".join(VERSION_KEYS)
+# A search of the text, so that a template with a fault in its syntax is not passed over.
+_VERSION = re.compile(rf"""(?:^(?:\xef\xbb\xbf)?|["'{{])(?:{_KEYS})["']?\s*:""".encode(), re.M)
 
 
 def validate(arguments: Namespace) -> int:
-    config = Config(arguments)
-    limits, definition = config.settings("limits"), None
+    config, registry = Config(arguments), Registry()
+    found: list[Fault] = []
+    for file in arguments.files or [arguments.template]:
+        if arguments.skip_other_files and _is_no_template(file, config):
+            continue
+        one, definition = Namespace(**vars(arguments) | {"template": file}), None
+        try:
+            definition = read_definition(one, config)
+            faults: Sequence[Fault] = find_faults(definition, registry, config.settings("limits"))
+        except TemplateError as error:
+            faults = error.faults
+        if arguments.format != "json":
+            _report(one, config, definition, faults)
+        found += faults
+    valid = _is_valid(found, arguments)
+    if arguments.format == "json":
+        terminal.show_json({"valid": valid, "faults": list(map(_as_json, dict.fromkeys(found)))})
+    return terminal.DONE if valid else terminal.REFUSED
+
+
+def _is_no_template(file: str, config: Config) -> bool:
     try:
-        definition = read_definition(arguments, config)
-        faults: Sequence[Fault] = find_faults(definition, Registry(), limits)
-    except TemplateError as error:
-        faults = error.faults
+        with open(file, "rb") as opened:
+            return not _VERSION.search(opened.read(config.settings("limits").max_template_size))
+    except OSError:
+        return False
+
+
+def _is_valid(faults: Sequence[Fault], arguments: Namespace) -> bool:
+    return all(fault.warning and not arguments.strict for fault in faults)
+
+
+def _report(
+    arguments: Namespace, config: Config, definition: Definition | None, faults: Sequence[Fault]
+) -> None:
+    if faults and definition is not None and sys.stderr.isatty():
+        from heatlite.cli.excerpts import Excerpts
+
+        terminal.say(*Excerpts(definition, config.settings("limits")).annotated(faults))
+    else:
+        terminal.say(*map(str, faults))
     warnings = sum(fault.warning for fault in faults)
     errors = len(faults) - warnings
-    valid = not (faults if arguments.strict else errors)
-    if arguments.format == "json":
-        terminal.show_json({"valid": valid, "faults": [_as_json(fault) for fault in faults]})
-    else:
-        if faults and definition is not None and sys.stderr.isatty():
-            from heatlite.cli.excerpts import Excerpts
-
-            terminal.say(*Excerpts(definition, limits).annotated(faults))
-        else:
-            terminal.say(*map(str, faults))
-        counts = f": {terminal.counted(errors, 'error')}, {terminal.counted(warnings, 'warning')}"
-        verdict = "is valid" if valid else "is not valid"
-        terminal.show(f"{arguments.template} {verdict}{counts if faults else ''}")
-    return terminal.DONE if valid else terminal.REFUSED
+    counts = f": {terminal.counted(errors, 'error')}, {terminal.counted(warnings, 'warning')}"
+    verdict = "is valid" if _is_valid(faults, arguments) else "is not valid"
+    terminal.show(f"{arguments.template} {verdict}{counts if faults else ''}")
 
 
 def _as_json(fault: Fault) -> dict[str, Any]:

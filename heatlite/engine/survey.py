@@ -26,12 +26,16 @@ from heatlite.template.values import NotKnownYet, is_known, same
 
 def find_faults(definition: Definition, registry: Registry, limits: Limits) -> list[Fault]:
     """All that is wrong with a definition, as far as that shows without a cloud or values."""
+    context, survey = offline_context(definition, registry, limits), Survey()
+    survey.root(context)
+    return survey.faults(context)
+
+
+def offline_context(definition: Definition, registry: Registry, limits: Limits) -> Context:
     context = Context(Tree(Stack(name="stack")), registry, limits, None)
     context.library = Library(definition, limits)
     context.values_optional = True
-    survey = Survey()
-    survey.root(context)
-    return survey.faults(context)
+    return context
 
 
 class Survey:

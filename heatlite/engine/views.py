@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
+from heatlite.engine.timeline import Timeline, timelines
 from heatlite.engine.tree import Tree
 from heatlite.errors import Refused, nearest
+from heatlite.scheduler import wall_time
 from heatlite.store.records import FAILED, IN_PROGRESS, Event, Row, Stack
 from heatlite.store.store import Store
 from heatlite.template.secrets import MASK, Secrets
@@ -63,6 +65,15 @@ class Views:
 
     def events(self, name: str) -> list[Event]:
         return self._store.events(self._root(name).id)
+
+    def timelines(self, name: str) -> list[Timeline]:
+        """If no stack has the name now, those of the last one that had it."""
+        store = self._store
+        everything = () if store.roots(name) else store.search.stacks(store.project, deleted=True)
+        deleted = [root for root, _ in everything if root.name == name]
+        root = max(deleted, key=lambda one: one.created_at) if deleted else self._root(name)
+        is_owned = store.lock(name).is_held_elsewhere()
+        return timelines(store.events(root.id), wall_time() if is_owned else None)
 
     def snapshots(self, name: str) -> list[Stack]:
         return load_tree(self._store, name).snapshots

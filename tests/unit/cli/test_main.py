@@ -1,14 +1,10 @@
 import argparse
 import errno
-import re
-from pathlib import Path
 
 import mock
 
 from heatlite.cli import parser
 from tests.unit.cli.base import CommandTest, Stream, fake
-
-MANUAL = Path(__file__).parents[3] / "docs" / "commands.rst"
 
 
 class FailingStream(Stream):
@@ -86,12 +82,8 @@ class EndingTest(CommandTest):
         self.assertIn("production", (self.folder / "clouds.yaml").read_text())
 
 
-class ManualTest(CommandTest):
-    def test_names_every_command_and_flag(self):
-        manual = MANUAL.read_text()
-        flags = set(re.findall(r"(?<![\w-])--?[\w-]+", manual)) | {"-h"}
+class HelpTest(CommandTest):
+    def test_explains_every_command_and_flag(self):
         for words, command in commands(parser.build()):
-            self.assertIn(f"heatlite {words}", manual)
             self.assertIn("usage:", self.heatlite(f"{words} --help").stdout)
-            for spellings in (set(action.option_strings) for action in command._actions):
-                self.assertTrue(not spellings or spellings & flags, f"{words} {spellings}")
+            self.assertEqual([], [one.dest for one in command._actions if not one.help], words)

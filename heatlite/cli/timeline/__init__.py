@@ -1,0 +1,1 @@
+"""`heatlite timeline`: where an operation's time went."""

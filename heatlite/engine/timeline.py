@@ -1,0 +1,138 @@
+"""Turns a stack's events into one timeline for each operation, with its critical path."""
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from heatlite.store.records import COMPLETE, FAILED, IN_PROGRESS, Event
+
+HOOK = "HOOK"
+_INTERRUPTED = "It was interrupted, at some time after its last event."
+_PAUSED = re.compile(r"[A-Z]+ paused until Hook \S+ is cleared")
+_CLEARED = re.compile(r"Hook \S+ is cleared")
+
+
+@dataclass(eq=False, slots=True)
+class Span:
+    """One action on a resource, or its pause at a hook. Times count from the operation's start."""
+
+    path: str
+    action: str
+    start: float
+    end: float
+    status: str = IN_PROGRESS
+    reason: str = ""
+    #: For a nested stack, the last of its resources to end.
+    waited_for: "Span | None" = field(default=None, repr=False)
+    critical: bool = False
+
+    @property
+    def seconds(self) -> float:
+        return self.end - self.start
+
+
+@dataclass(eq=False, slots=True)
+class Lane:
+    """A resource. One that only holds others, as a group does in a clean-up, has no spans."""
+
+    path: str
+    name: str
+    type: str = ""
+    spans: list[Span] = field(default_factory=list)
+    children: list["Lane"] = field(default_factory=list)
+
+    def descendants(self, depth: int = 0) -> Iterator[tuple[int, "Lane"]]:
+        for child in self.children:
+            yield depth, child
+            yield from child.descendants(depth + 1)
+
+
+class Timeline:
+    """One operation. `now` is the time, if the operation may still be running."""
+
+    def __init__(self, events: list[Event], now: float | None) -> None:
+        self.number = events[0].epoch
+        self.began = events[0].time
+        self.seconds = max(event.time for event in events) - self.began
+        own = [event for event in events if not event.path]
+        # An operation that handles signals leaves the stack's own state alone.
+        self.action = own[-1].action if own else "SIGNAL"
+        self.status = own[-1].status if own else COMPLETE
+        self.reason = own[-1].reason if own else ""
+        #: Its first events have been pruned.
+        self.partial = bool(own) and not (own[0] is events[0] and own[0].status == IN_PROGRESS)
+        self.root = Lane("", "")
+        self._lanes = {"": self.root}
+        self._open: dict[tuple[str, str], Span] = {}
+        self._reached: dict[str | None, Span | None] = {}
+        self._ended: list[Span] = []
+        for event in events:
+            if event.path:
+                self._record(event)
+        if self._open or self.status == IN_PROGRESS:
+            self._close(now)
+        #: In the order in which its steps ended.
+        self.critical_path = self._trace() if any(e.waited_for is not None for e in events) else []
+
+    @property
+    def state(self) -> str:
+        return f"{self.action}_{self.status}"
+
+    def _record(self, event: Event) -> None:
+        action, status = event.action, event.status
+        if _PAUSED.fullmatch(event.reason):
+            action, status = HOOK, IN_PROGRESS
+        elif _CLEARED.fullmatch(event.reason):
+            action, status = HOOK, COMPLETE
+        key, time = (event.path, action), max(event.time - self.began, 0)
+        awaited = self._reached.get(event.waited_for)
+        if key not in self._open:
+            if status == COMPLETE and event.reason != "state changed":
+                # A mere remark, so whoever waited for this resource waited for what it did.
+                self._reached.setdefault(event.path, awaited)
+                return
+            self._open[key] = Span(event.path, action, time, time, waited_for=awaited)
+            lane = self._lane(event.path, event.name)
+            lane.type = event.type
+            lane.spans.append(self._open[key])
+        span = self._open[key]
+        if event.reason != "state changed" and (status == FAILED or not span.reason):
+            span.reason = event.reason
+        if status != IN_PROGRESS:
+            span.end, span.status = max(time, span.start), status
+            if event.waited_for != event.path:
+                span.waited_for = awaited
+            self._reached[event.path] = span
+            self._ended.append(self._open.pop(key))
+
+    def _close(self, now: float | None) -> None:
+        if now is not None:
+            self.seconds = max(self.seconds, now - self.began)
+        if self.status != FAILED:
+            self.status, self.reason = (FAILED, _INTERRUPTED) if now is None else (IN_PROGRESS, "")
+        for span in self._open.values():
+            span.end = self.seconds
+
+    def _lane(self, path: str, name: str) -> Lane:
+        if path not in self._lanes:
+            above = path.removesuffix(name).removesuffix(".")
+            self._lanes[path] = Lane(path, name)
+            self._lane(above, above.rpartition(".")[2]).children.append(self._lanes[path])
+        return self._lanes[path]
+
+    def _trace(self) -> list[Span]:
+        # Of the work that never ended, the last to begin is the innermost.
+        span = next(itertools.chain(reversed(self._open.values()), reversed(self._ended)), None)
+        steps = []
+        while span is not None:
+            span.critical = True
+            steps.append(span)
+            span = span.waited_for
+        return steps[::-1]
+
+
+def timelines(events: Iterable[Event], now: float | None) -> list[Timeline]:
+    """Oldest first. Each operation owns the stack under an epoch of its own."""
+    groups = [list(own) for _, own in itertools.groupby(events, lambda event: event.epoch)]
+    return [Timeline(own, now if own is groups[-1] else None) for own in groups]
