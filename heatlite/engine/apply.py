@@ -27,6 +27,7 @@ class Apply:
         self._request = request
         self._observer = observer
         action = "RESTORE" if request.snapshot else "UPDATE" if tree.root.last_good else "CREATE"
+        action = (observer.order or {}).get("action", action)
         self._walk = Walk(workshop, tree, action, observer)
         self._owned = [row for row in tree.all_rows() if not row.external]
         self._was_settled = tree.root.target == tree.root.last_good
@@ -38,7 +39,10 @@ class Apply:
         targets.set_target(self._workshop.store, tree, request.definition)
         forward.roll_back = request.rollback
         accepted = set(tree.root.accepted)
-        forward.protected = {r for r in tree.all_rows() if is_valuable(r) and r.id not in accepted}
+        if self._observer.order is None:
+            forward.protected = {
+                row for row in tree.all_rows() if is_valuable(row) and row.id not in accepted
+            }
         if request.rollback:
             tree.root.accepted = sorted({*accepted, ROLLBACK})
         with self._observer.running(lambda: self._walk.interrupt()):
@@ -47,6 +51,12 @@ class Apply:
             if not reached and forward.roll_back and not forward.interrupted:
                 self._roll_back()
         return self._walk
+
+    def go_back(self) -> None:
+        """Only the rollback, for an owner that takes one over."""
+        self._walk.stop_reason = self._tree.root.order and self._tree.root.order.get("cause")
+        with self._observer.running(lambda: self._walk.interrupt()):
+            self._roll_back()
 
     def _move(self, definition: Definition, snapshot: Stack | None = None) -> bool:
         """False if the target was not reached. A failed clean-up does not count."""

@@ -8,6 +8,7 @@ from heatlite.errors import HeatliteError
 from heatlite.plugin.host import ChildDefinition, StoredMember
 from heatlite.scheduler import Task
 from heatlite.store.records import FAILED, IN_PROGRESS, Stack
+from heatlite.template.faults import TemplateError
 from heatlite.template.values import NotKnownYet, Unknown, measure
 
 if TYPE_CHECKING:
@@ -95,7 +96,11 @@ class ChildStack:
 
     def output(self, name: str) -> Any:
         scope = self._entered()
-        return scope.bound.output(name, scope)
+        try:
+            return scope.bound.output(name, scope)
+        except TemplateError as error:
+            where = {"owner": self._owner.name, "output": name}
+            raise type(error)(*(fault.knowing(**where) for fault in error.faults)) from None
 
     def reference(self, resource: str) -> Any:
         return self._entered().reference(resource)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from heatlite.engine.guards import Busy
 from heatlite.engine.observer import Observer
 from heatlite.engine.ownership import Ownership
 from heatlite.engine.plan import Plan
@@ -36,6 +37,8 @@ def agree(
         return tree
 
     if not ownership.try_acquire():
+        if not observer.supersedes:
+            raise Busy(ownership.name)
         ask()
         observer.warn("another command is working on this stack: stopping it first")
         ownership.take_over()

@@ -39,6 +39,9 @@ class Converge:
         self._graph = dependencies(scope, findings)
         findings.raise_errors()
         self._open()
+        if scope.owner is None and self._tree.root.order:
+            # A client that has its answer may list the resources at once.
+            self._operation.commit()
         self._wait_after_guests()
         # The operation ends the grace period, for all levels at once.
         yield from DependencyTaskGroup(self._graph, self._resource, grace_period=math.inf)()
@@ -102,7 +105,7 @@ class Converge:
         findings.raise_errors()
         assert wanted is not None
         decision = decide(rows, wanted, scope)
-        if refusal := decision.refusal or self._without_consent(decision):
+        if refusal := decision.refusal or self._without_consent(decision, wanted):
             if not self._tree.going_back or decision.row is None:
                 raise refusal
             # One change that cannot be undone must not keep all the others from it.
@@ -126,8 +129,11 @@ class Converge:
         scope.nodes[name] = node
         yield from hook(self._operation, node, "post-create" if creating else "post-update", hooks)
 
-    def _without_consent(self, decision: Decision) -> InvalidValue | None:
+    def _without_consent(self, decision: Decision, wanted: Wanted) -> InvalidValue | None:
         """The cloud or a late value may call for more than the plan could foresee."""
+        if self._tree.root.order and decision.needs_consent and wanted.external_id is not None:
+            # As in Heat. Nobody can be asked, and a mistaken id would cost the object.
+            return InvalidValue("a resource that has been built cannot get another external_id")
         if not decision.needs_consent or decision.row not in self._operation.protected:
             return None
         if self._operation.action == "ROLLBACK" and decision.impact is not Impact.ERASES:

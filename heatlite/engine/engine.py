@@ -100,6 +100,23 @@ class Engine:
     def delete(self, name: str, observer: Observer = _NOBODY) -> Outcome:
         return self._remove(name, observer, None)
 
+    def delete_child(self, name: str, child_id: str, observer: Observer = _NOBODY) -> None:
+        """Delete a nested stack, which the next update builds again. The root keeps its status."""
+        with self._idle(name, "DELETE", observer) as (walk, conclude):
+            child = next((one for one in walk.tree.stacks() if one.id == child_id), None)
+            if child is None or child.owner_id is None:
+                raise Refused(f"stack {name!r} has no nested stack {child_id}")
+            observer.confirm(preflight.plan_removal(walk, [child]))
+            walk.subject = child
+            with observer.running(walk.interrupt):
+                walk.begin(walk.tree.root.timeout_minutes)
+                is_empty = walk.remove_all(child)
+                walk.finish()
+            if is_empty:
+                walk.tree.remove(child)
+                walk.save_now()
+            conclude()
+
     def abandon(
         self, name: str, save: Callable[[dict[str, Any]], None], observer: Observer = _NOBODY
     ) -> Outcome:
@@ -267,7 +284,7 @@ class Engine:
             return tree, plan
 
         if save is not None and self._store.lock(name).is_held_elsewhere():
-            raise guards.busy(name)
+            raise guards.Busy(name)
         with Ownership(self._store, name) as ownership:
             tree = agree(ownership, propose, None, observer)
             root = tree.root
@@ -299,14 +316,25 @@ class Engine:
         return Outcome(StackView(tree.root, tree.secrets), walk.retained, walk.stopped_by)
 
     @contextlib.contextmanager
+    def owning(self, name: str, observer: Observer) -> Iterator[Tree]:
+        """Raises `Busy` if the stack has an owner."""
+        with Ownership(self._store, name) as ownership:
+            yield self._own(ownership, observer)
+
+    def _own(self, ownership: Ownership, observer: Observer) -> Tree:
+        if not ownership.try_acquire():
+            raise guards.Busy(ownership.name)
+        tree = load_tree(self._store, ownership.name)
+        observer.admit(tree.root)
+        return tree
+
+    @contextlib.contextmanager
     def _idle(
         self, name: str, action: str, observer: Observer, needs_cloud: bool = True
     ) -> Iterator[tuple[Walk, Callable[[], Outcome]]]:
         """For an action that waits its turn, where an update or a delete would supersede."""
         with Ownership(self._store, name) as ownership:
-            if not ownership.try_acquire():
-                raise guards.busy(name)
-            walk = Walk(self.workshop, load_tree(self._store, name), action, observer)
+            walk = Walk(self.workshop, self._own(ownership, observer), action, observer)
             guards.check_usable(walk.tree.root)
             # What this action finds or does is a new cause of loss, and needs a new consent.
             walk.tree.root.accepted = []

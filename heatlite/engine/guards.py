@@ -9,8 +9,9 @@ from heatlite.store.records import Stack
 _STACK_NAME = re.compile(r"[a-zA-Z][a-zA-Z0-9_.-]{0,254}")
 
 
-def busy(name: str) -> HeatliteError:
-    return HeatliteError(f"another command is working on stack {name!r}: wait, or cancel it")
+class Busy(HeatliteError):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"another command is working on stack {name!r}: wait, or cancel it")
 
 
 def is_partly_asleep(tree: Tree) -> bool:

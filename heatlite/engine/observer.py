@@ -16,6 +16,9 @@ class Observer:
     #: With one, nobody is there to ask, so nothing waits for consent.
     order: dict[str, Any] | None = None
 
+    #: Whether an apply or a delete stops the work that is running, rather than give way to it.
+    supersedes = True
+
     def admit(self, root: Stack) -> None:
         """Called before any running work is stopped, and again before the operation begins.
         It may raise, and may amend the record."""

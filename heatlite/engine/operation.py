@@ -69,6 +69,8 @@ class Operation(Context):
     def __init__(self, workshop: Workshop, tree: Tree, action: str, observer: Observer) -> None:
         super().__init__(tree, workshop.registry, workshop.limits, workshop.cloud)
         self.action = action
+        #: The stack whose status tells how the operation goes.
+        self.subject = tree.root
         self.workshop = workshop
         self.signal_service = workshop.signal_service
         self.mail = Mailroom(self)
@@ -101,9 +103,11 @@ class Operation(Context):
         tree.root.failure, tree.root.paused = None, []
         self.deadline = now() + tree.root.timeout_minutes * 60
         order = self._observer.order
-        tree.root.order = order and {**order, "action": self.action}
+        cause = (tree.root.order or {}).get("cause")
+        tree.root.order = order and {**order, "action": self.action, "cause": cause}
         self.mark_interrupted()
-        self.set_stack_state(tree.root, IN_PROGRESS)
+        self.set_stack_state(self.subject, IN_PROGRESS)
+        tree.save(tree.root)
         self.save_now()
         self._observer.accepted(tree.root)
 
@@ -140,7 +144,7 @@ class Operation(Context):
     def finish(self) -> None:
         """Raises `StoreError` if the result cannot be stored."""
         if self.stop_reason is None:
-            self.set_stack_state(self.tree.root, COMPLETE, self.success_reason)
+            self.set_stack_state(self.subject, COMPLETE, self.success_reason)
         if not (self._is_leaving or self._rolls_back_next()):
             self.tree.root.order = None
         if self.tree.root.deleted_at is not None:
@@ -189,14 +193,14 @@ class Operation(Context):
                 cause = f"Resource {cause.action} failed: {cause}"
             self.stop_reason = cause if isinstance(cause, str) else describe(cause)
             if not self._is_leaving:
-                self.set_stack_state(root, FAILED, self.stop_reason)
+                self.set_stack_state(self.subject, FAILED, self.stop_reason)
             grace = 0 if self.roll_back else self.workshop.settings.grace_period
             self._abort_at = min(self._abort_at, now() + grace)
             for bell in (self._bell, *self._paused.values()):
                 bell.ring()
             self.mail.ring_all()
         if self.tree.root.order and self._rolls_back_next():
-            self.tree.root.order["action"] = "ROLLBACK"
+            self.tree.root.order |= {"action": "ROLLBACK", "cause": self.subject.reason}
             self.tree.save(self.tree.root)
 
     def abort(self, reason: str) -> None:

@@ -8,13 +8,14 @@ from heatlite.engine.survey import Survey
 from heatlite.errors import HeatliteError
 from heatlite.plugin.failure import describe
 from heatlite.template.definition import Definition, Library
+from heatlite.template.faults import TemplateError
 from heatlite.template.values import is_known
 
 
 def resolve_outputs(scope: Scope, *, skip: bool = False) -> dict[str, dict[str, Any]]:
     outputs = {}
     for name, output in scope.bound.outputs.items():
-        entry = {"value": None, "description": output.description, "error": None}
+        entry: dict[str, Any] = {"value": None, "description": output.description, "error": None}
         try:
             if skip:
                 raise HeatliteError("the operation was interrupted")
@@ -24,6 +25,8 @@ def resolve_outputs(scope: Scope, *, skip: bool = False) -> dict[str, dict[str, 
             entry["value"] = value
         except Exception as error:
             entry["error"] = scope.context.secrets.mask(describe(error))
+            if isinstance(error, TemplateError):
+                entry["facts"] = error.faults[0].facts
         outputs[name] = entry
     return outputs
 

@@ -18,7 +18,7 @@ _TAKE_OVER_LIFE, _ANSWER_LIFE = 5.0, 3600.0
 class Ownership:
     def __init__(self, store: "Store", stack_name: str) -> None:
         self._store = store
-        self._name = stack_name
+        self.name = stack_name
         self._lock = store.lock(stack_name)
         self._deferring_since: dict[int, float] = {}
 
@@ -33,7 +33,7 @@ class Ownership:
 
     def signals(self) -> list[Command]:
         """Those that have no answer yet."""
-        return [command for command in self._store.commands(self._name) if command.kind == SIGNAL]
+        return [command for command in self._store.commands(self.name) if command.kind == SIGNAL]
 
     def try_acquire(self) -> bool:
         # A reader holds the lock for an instant, to see whether anyone else does.
@@ -41,14 +41,14 @@ class Ownership:
             TaskRunner(sleep, _POLL)()
             if not self._lock.try_acquire():
                 return False
-        self._drop_stale(self._store.commands(self._name))
+        self._drop_stale(self._store.commands(self.name))
         return True
 
     def try_acquire_for_signals(self) -> bool:
         """A command that is taking over comes first, and will handle the signals itself."""
         if not self._lock.try_acquire():
             return False
-        commands = self._store.commands(self._name)
+        commands = self._store.commands(self.name)
         for ticket in (command.id for command in commands if command.kind == TAKE_OVER):
             if now() - self._deferring_since.setdefault(ticket, now()) < _TAKE_OVER_LIFE:
                 self.release()
@@ -58,13 +58,13 @@ class Ownership:
 
     def take_over(self) -> None:
         """Make the owner stop, and wait until it has. Of several who ask, the last one wins."""
-        ticket = self._store.post(self._name, TAKE_OVER)
+        ticket = self._store.post(self.name, TAKE_OVER)
         while True:
             acquired = self._lock.try_acquire()
-            commands = self._store.commands(self._name)
+            commands = self._store.commands(self.name)
             if max((c.id for c in commands if c.kind == TAKE_OVER), default=None) != ticket:
                 raise HeatliteError(
-                    f"a newer command on stack {self._name!r} has superseded this one"
+                    f"a newer command on stack {self.name!r} has superseded this one"
                 )
             if acquired:
                 self._drop_stale(commands)

@@ -16,12 +16,14 @@ from heatlite.template.properties import CheckedProperties
 from heatlite.template.values import is_known
 
 
-def enter(scope: Scope) -> Iterator[Node]:
+def enter(scope: Scope, unfinished: bool = False) -> Iterator[Node]:
     """Give a bound scope, and all below it, the nodes of what is built. Each is yielded after
-    those that it refers to, and before its child is entered."""
+    those that it refers to, and before its child is entered. With `unfinished`, a nested stack
+    counts even while it is being created."""
     for name in graphlib.TopologicalSorter(dependencies(scope, Findings())).static_order():
         for row in scope.stored.get(name, ()):
-            if not (row.current and row.created):
+            is_begun = unfinished and scope.context.tree.child(row) is not None
+            if not (row.current and (row.created or is_begun)):
                 continue
             definition = scope.bound.resources[name]
             implementation, plugin, kind = plugin_of(scope, name)
@@ -37,7 +39,7 @@ def enter(scope: Scope) -> Iterator[Node]:
                     child = Scope(scope.context, node.child.record, node)
                     child.bind_child(node.resource.child_definition())
                     node.child.scope = child
-                    yield from enter(child)
+                    yield from enter(child, unfinished)
 
 
 def resolve_metadata(node: Node) -> None:

@@ -4,6 +4,7 @@ It collects every fault, the changes, and the checks that need a cloud.
 """
 
 import graphlib
+from dataclasses import replace
 
 from heatlite.engine.census import refuse_excess
 from heatlite.engine.context import Context
@@ -50,7 +51,7 @@ class Survey:
         """Each fault once, however many members share it, in the order of files and lines."""
         errors = {(f.location, f.cause) for f in self.findings.faults if not f.warning}
         masked = (
-            Fault(fault.location, context.secrets.mask(fault.cause), fault.warning)
+            replace(fault, cause=context.secrets.mask(fault.cause))
             for fault in dict.fromkeys(self.findings.faults)
             if not (fault.warning and (fault.location, fault.cause) in errors)
         )
@@ -168,7 +169,13 @@ class Survey:
                 node.child.scope, node.child.is_partial = sample.child(node, definition), True
                 self.planner.samples += sample.planner.to_build()
                 raise NotKnownYet
+            known = len(self.findings.faults)
             node.child.scope = child = self.child(node, definition)
+            if definition.template is None and definition.text is not None:
+                found = self.findings.faults
+                found[known:] = [
+                    one.knowing(region=definition.region or "") for one in found[known:]
+                ]
             if any(child.stored.get(name) for name in child.bound.uncertain):
                 raise NotKnownYet
         except NotKnownYet:

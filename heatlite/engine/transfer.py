@@ -3,6 +3,7 @@
 It has the shape of Heat's, and Heat's is read too. The key `heatlite` adds what that lacks.
 """
 
+import contextlib
 import json
 from collections.abc import Iterator
 from typing import Any
@@ -44,8 +45,19 @@ def _stack(tree: Tree, stack: Stack) -> dict[str, Any]:
 
 
 def read_export(data: Any) -> tuple[Definition, dict[str, Takeover]]:
+    with _reading():
+        return _definition(data), read_takeovers(data)
+
+
+def read_takeovers(data: Any) -> dict[str, Takeover]:
+    with _reading():
+        return dict(_takeovers(data, ""))
+
+
+@contextlib.contextmanager
+def _reading() -> Iterator[None]:
     try:
-        return _definition(data), dict(_takeovers(data, ""))
+        yield
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else "it has another shape"
         raise Refused(f"this is not the data of an abandoned stack: {cause}") from None

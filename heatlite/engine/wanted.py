@@ -109,11 +109,17 @@ def want(scope: Scope, name: str, findings: Findings) -> Wanted | None:
         return None if unread and faults else value
 
     def checked(section: str, schema: Any) -> CheckedProperties:
+        known, written = len(findings.faults), getattr(definition, section)
         result = CheckedProperties(
-            schema,
-            resolved(getattr(definition, section)),
-            lambda *path: definition.locate(section, *path),
+            schema, resolved(written), lambda *path: definition.locate(section, *path)
         )
+        for index, fault in enumerate(findings.faults[known:], known):
+            # The last property to begin before the fault holds it.
+            keys = written if isinstance(written, dict) else ()
+            if begun := [key for key in keys if definition.locate(section, key) <= fault.location]:
+                findings.faults[index] = fault.knowing(
+                    path=f"resources.{name}.{section}.{begun[-1]}"
+                )
         scope.context.secrets.add(result.secrets)
         return result
 

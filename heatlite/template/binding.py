@@ -87,7 +87,8 @@ class BoundTemplate:
         if name in self.parameters:
             return self.parameters[name]
         if name not in self.template.parameter_names:
-            raise InvalidValue(missing("parameter", name, self.template.parameter_names))
+            cause = missing("parameter", name, self.template.parameter_names)
+            raise InvalidValue(cause, kind="missing parameter", name=self.secrets.mask(name))
         facts = self._facts
         if name == "OS::project_id":
             return facts.project_id()
@@ -159,7 +160,8 @@ class BoundTemplate:
                 owner = self.template.file if self._nested else "the template"
                 cause = f"{owner} has no parameter {name!r}{nearest(name, declared)}"
                 origin = "given" if name in self._given else "parameters"
-                self.faults.append(Fault(self._where(name, origin), cause))
+                fault = Fault(self._where(name, origin), cause)
+                self.faults.append(fault.knowing(kind="undeclared parameter", name=name))
 
     def _settle(self, parameter: Parameter) -> Any:
         name, environment = parameter.name, self.environment
@@ -177,7 +179,8 @@ class BoundTemplate:
             if not self._values_optional and parameter.type:
                 owner = f" of {self.template.file}" if self._nested else ""
                 at = self._locate_given() if self._locate_given else parameter.location
-                self.faults.append(Fault(at, f"parameter {name!r}{owner} needs a value"))
+                fault = Fault(at, f"parameter {name!r}{owner} needs a value")
+                self.faults.append(fault.knowing(kind="missing parameter", name=name))
             return Unknown()
         if parameter.hidden:
             self.secrets.add(value)

@@ -153,8 +153,9 @@ class Library:
         return self._environment
 
 
-def _unusable(faults: Iterable[Fault]) -> InvalidValue:
-    return InvalidValue(f"the template cannot be used: {'; '.join(map(str, faults))}")
+def _unusable(faults: tuple[Fault, ...]) -> InvalidValue:
+    cause = f"the template cannot be used: {'; '.join(map(str, faults))}"
+    return InvalidValue(cause, **faults[0].facts)
 
 
 def _is_environment(source: document.Map) -> bool:

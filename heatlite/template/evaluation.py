@@ -115,7 +115,8 @@ class Evaluation:
         except NotKnownYet:
             pass
         except InvalidValue as error:
-            self.faults.append(call.fault(self.bound.secrets.mask(str(error))))
+            fault = call.fault(self.bound.secrets.mask(str(error)))
+            self.faults.append(fault.knowing(**error.facts))
         except UnicodeError:
             self.faults.append(call.fault("the text is not valid Unicode"))
         except RecursionError:

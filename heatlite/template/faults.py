@@ -1,6 +1,6 @@
 """What is wrong with a template, and where."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from heatlite.errors import Refused
@@ -16,9 +16,16 @@ class Location(NamedTuple):
 
 @dataclass(frozen=True)
 class Fault:
+    """`facts` serve whoever words it anew: its `kind`, and the names that it is about."""
+
     location: Location
     cause: str
     warning: bool = False
+    facts: dict[str, str] = field(default_factory=dict, compare=False)
+
+    def knowing(self, **facts: str) -> "Fault":
+        """What it knows already stays, being nearer to the cause."""
+        return replace(self, facts=facts | self.facts)
 
     def __str__(self) -> str:
         return f"{self.location}: {'warning: ' if self.warning else ''}{self.cause}"
@@ -42,9 +49,10 @@ class InvalidValue(ValueError):
     `path` leads from the resource's properties to the value.
     """
 
-    def __init__(self, cause: str, *path: str | int) -> None:
+    def __init__(self, cause: str, *path: str | int, **facts: str) -> None:
         super().__init__(cause)
         self.path = path
+        self.facts = facts
 
 
 class NoSuchAttribute(InvalidValue):

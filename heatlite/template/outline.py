@@ -61,7 +61,8 @@ class Part:
                 cause = f"unknown {noun} {key!r} in {self.title}{nearest(key, allowed)}"
                 if key in later and self.version.is_hot:
                     cause = f"the {noun} {key!r} in {self.title} needs HOT version {later[key]}"
-                self.faults.append(Fault(locate(self.source, self.location, key), cause, warning))
+                fault = Fault(locate(self.source, self.location, key), cause, warning)
+                self.faults.append(fault.knowing(kind=f"unknown {noun}", name=key))
 
     def inner(self, source: Any, title: str, at: Location) -> "Part":
         """If `source` is no map, that is its one fault."""
