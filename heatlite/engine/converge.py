@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import math
 from collections.abc import Container
 from dataclasses import replace
 
@@ -18,7 +17,7 @@ from heatlite.engine.wanted import Findings, dependencies, validate, want
 from heatlite.errors import HeatliteError
 from heatlite.plugin.resource import Impact
 from heatlite.plugin.stack import StackResource
-from heatlite.scheduler import DependencyTaskGroup, Task, green
+from heatlite.scheduler import Task, green
 from heatlite.store.records import COMPLETE, IN_PROGRESS, Row
 from heatlite.template.faults import InvalidValue, TemplateError
 
@@ -43,8 +42,7 @@ class Converge:
             # A client that has its answer may list the resources at once.
             self._operation.commit()
         self._wait_after_guests()
-        # The operation ends the grace period, for all levels at once.
-        yield from DependencyTaskGroup(self._graph, self._resource, grace_period=math.inf)()
+        yield from self._operation.precedence.in_order(self._graph, self._resource)
         for balancer in filter(balancing.has_groups, scope.nodes.values()):
             drop = functools.partial(balancing.drop_former_groups, balancer)
             yield from guarded(self._operation, balancer, "UPDATE", drop)

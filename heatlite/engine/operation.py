@@ -15,6 +15,7 @@ from heatlite.engine.mailroom import Mailroom
 from heatlite.engine.node import Node, shortened
 from heatlite.engine.observer import Observer
 from heatlite.engine.ownership import CANCEL, CLEAR_HOOK, SIGNAL, TAKE_OVER
+from heatlite.engine.precedence import Precedence
 from heatlite.engine.scope import Scope
 from heatlite.engine.settings import EngineSettings
 from heatlite.engine.signal_service import SignalService
@@ -85,6 +86,7 @@ class Operation(Context):
         self.chosen: dict[Row, Choice] = {}
         #: By row: its build and its releases, which must not overlap.
         self.turns = Turns()
+        self.precedence = Precedence()
         #: The rows whose loss the user has not agreed to.
         self.protected: set[Row] = set()
         self.events_kept = workshop.settings.events_kept
@@ -264,11 +266,11 @@ class Operation(Context):
 
     def announce(self, scope: Scope, name: str, row: Row, reason: str) -> None:
         where = (scope.record.id, scope.prefix + name, name, row.type, row.physical_id)
-        event = Event(green.wall_time(), *where, row.action, row.status, reason)
+        facts = (green.wall_time(), *where, row.action, row.status, reason)
         if row.action == "INIT" and not reason:
-            self._observer.event(event)
+            self._observer.event(Event(*facts))
         else:
-            self._add(event)
+            self._add(Event(*facts, self.precedence.waited_for(scope.prefix + name, row.status)))
 
     def warn(self, node: Node, message: str) -> None:
         node.report(message)

@@ -2,7 +2,6 @@
 actions that need no template."""
 
 import functools
-import math
 from collections.abc import Callable
 
 from heatlite.engine.drift import drift_of
@@ -13,7 +12,7 @@ from heatlite.engine.scope import Scope
 from heatlite.engine.steps import guarded, hook, unplanned
 from heatlite.errors import HeatliteError
 from heatlite.plugin.failure import ResourceFailure
-from heatlite.scheduler import DependencyTaskGroup, Task
+from heatlite.scheduler import Task
 from heatlite.store.records import COMPLETE, IN_PROGRESS, Row, Stack
 
 _REPEATABLE = ("SUSPEND", "RESUME", "CHECK")
@@ -113,7 +112,7 @@ def _over_rows(
             return visit(node)
         return guarded(operation, node, action, lambda: visit(node))
 
-    return DependencyTaskGroup(graph, step, reverse=reverse, grace_period=math.inf)()
+    return operation.precedence.in_order(graph, step, reverse)
 
 
 def _remove(operation: Operation, node: Node, *, retain: bool) -> Task:
