@@ -103,6 +103,10 @@ class Context:
     def announce(self, scope: "Scope", name: str, row: Row, reason: str) -> None:
         """Add an event with the row's state."""
 
+    def begun(self, node: "Node") -> Task:
+        """Runs for each new row, before its object is made or taken over."""
+        yield from ()
+
     def converge_child(self, node: "Node", definition: ChildDefinition) -> Task:
         raise HeatliteError("no stack may be changed here")
 
