@@ -29,6 +29,8 @@ def plan(arguments: Namespace) -> int:
             terminal.show("Parameters come from:", *terminal.columns(origins.items(), "  "))
         terminal.show(*report.plan_lines(proposed))
         terminal.say(*(f"warning: {warning}" for warning in proposed.warnings))
+    if proposed.refusal is not None:
+        raise proposed.refusal
     return terminal.DIFFERS if arguments.exit_code and proposed.changes else terminal.DONE
 
 

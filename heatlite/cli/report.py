@@ -53,6 +53,7 @@ def show_stack(view: StackView, arguments: Namespace) -> None:
         "outputs": view.outputs,
         "output_errors": view.output_errors,
         "failure": view.record.failure,
+        "protection": view.record.protection,
         "paused": [{"path": path, "hook": hook} for path, hook in view.record.paused],
     }
     terminal.show_json(stack_summary(view) | details)
@@ -66,6 +67,10 @@ def _stack_lines(view: StackView) -> list[str]:
         ("Reason:", record.reason),
         *failure_facts(view),
         *(("Paused:", f"{path} at {hook}") for path, hook in record.paused),
+        *(
+            ("Protected:" if is_on else "Except:", path or "the whole stack")
+            for path, is_on in sorted(record.protection.items())
+        ),
         ("Description:", " ".join(str(record.description or "").split())),
         ("Cloud:", record.cloud and record.cloud["name"]),
         ("Updated:", timestamp(record.updated_at)),

@@ -2,14 +2,17 @@
 
 import functools
 
-from heatlite.engine import snapshots, targets
+from heatlite.engine import preflight, snapshots, targets
+from heatlite.engine.context import Context
 from heatlite.engine.decision import is_valuable
 from heatlite.engine.moves import undo_moves
 from heatlite.engine.observer import Observer
 from heatlite.engine.operation import Workshop
+from heatlite.engine.protection import is_protected
 from heatlite.engine.request import Request
 from heatlite.engine.restart import undo_renewal
 from heatlite.engine.tree import Tree
+from heatlite.engine.views import load_tree
 from heatlite.engine.walk import Walk
 from heatlite.store.records import Stack
 from heatlite.template.definition import Definition
@@ -30,6 +33,7 @@ class Apply:
         action = (observer.order or {}).get("action", action)
         self._walk = Walk(workshop, tree, action, observer)
         self._owned = [row for row in tree.all_rows() if not row.external]
+        self._stood = {row.id for row in tree.all_rows() if row.created}
         self._was_settled = tree.root.target == tree.root.last_good
 
     def __call__(self) -> Walk:
@@ -43,12 +47,19 @@ class Apply:
             forward.protected = {
                 row for row in tree.all_rows() if is_valuable(row) and row.id not in accepted
             }
+        else:
+            forward.protected = {row for row in tree.all_rows() if is_protected(tree, row)}
         if request.rollback:
             tree.root.accepted = sorted({*accepted, ROLLBACK})
         with self._observer.running(lambda: self._walk.interrupt()):
             forward.begin(request.timeout_minutes)
             reached = self._move(request.definition, snapshot)
-            if not reached and forward.roll_back and not forward.interrupted:
+            if (
+                not reached
+                and forward.roll_back
+                and not forward.interrupted
+                and self._may_go_back()
+            ):
                 self._roll_back()
         return self._walk
 
@@ -76,6 +87,27 @@ class Apply:
         walk.finish()
         return reached
 
+    def _may_go_back(self) -> bool:
+        """Unless that would take what is protected. What this change has made is not, yet."""
+        if not self._tree.root.protection:
+            return True
+        workshop, root = self._workshop, self._tree.root
+        copy = load_tree(workshop.store, root.name)
+        copy.root.accepted = self._made()
+        context = Context(copy, workshop.registry, workshop.limits, workshop.cloud)
+        context.signal_service = workshop.signal_service
+        form = root.last_good
+        last_good = targets.load_definition(workshop.store, form) if form else None
+        if refusal := preflight.plan_rollback(context, last_good).refusal:
+            self._observer.warn(f"not rolled back: {refusal}")
+            root.reason, root.order = f"{root.reason} (not rolled back: {refusal})", None
+            self._tree.save(root)
+            self._walk.save_now()
+        return refusal is None
+
+    def _made(self) -> list[str]:
+        return sorted(row.id for row in self._tree.all_rows() if row.id not in self._stood)
+
     def _roll_back(self) -> None:
         root, forward = self._tree.root, self._walk
         cause, failure = forward.stop_reason, root.failure
@@ -89,7 +121,8 @@ class Apply:
                 self._tree.save(row)
         undo_moves(self._tree)
         undo_renewal(self._tree)
-        root.accepted, root.target = [], root.last_good or root.target
+        root.accepted = self._made() if root.protection else []
+        root.target = root.last_good or root.target
         walk.begin(self._request.timeout_minutes)
         walk.success_reason = f"Rolled back after: {cause}"
         if root.last_good is None:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from heatlite.engine.protection import protected_within
 from heatlite.errors import HeatliteError
 from heatlite.plugin.host import ChildDefinition, StoredMember
 from heatlite.scheduler import Task
@@ -83,6 +84,7 @@ class ChildStack:
                 leaving=not row.current,
                 # After a crash, a plan sees the first and the walk the second.
                 interrupted=row.status == IN_PROGRESS or (row.status == FAILED and row.interrupted),
+                protected=bool(protected_within(self._tree, row)),
             )
             for row in rows
             if row.current or row.action != "DELETE"

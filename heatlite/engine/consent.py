@@ -24,6 +24,8 @@ def agree(
     def ask() -> Tree:
         tree, plan = propose()
         observer.admit(tree.root)
+        if plan.refusal is not None:
+            raise plan.refusal
         for warning in plan.warnings:
             if warning not in warned:
                 observer.warn(warning)

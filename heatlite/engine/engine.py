@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from heatlite.cloud.cloud import Cloud
-from heatlite.engine import guards, preflight, signalling, snapshots, targets, transfer
+from heatlite.engine import guards, preflight, protection, signalling, snapshots, targets, transfer
 from heatlite.engine.apply import ROLLBACK, Apply
 from heatlite.engine.consent import agree
 from heatlite.engine.context import Context
@@ -62,6 +62,12 @@ class Engine:
             signal_service or SignalService(),
         )
         self._store = store
+
+    def within(self, project: str) -> "Engine":
+        """The same engine, for the stacks that a service keeps for that project."""
+        shop = self.workshop
+        rest = (shop.registry, shop.limits, shop.settings, shop.signal_service)
+        return Engine(shop.store.within(project), shop.cloud, *rest)
 
     # Moving to a target
 
@@ -186,6 +192,15 @@ class Engine:
             walk.save_now()
             conclude()
 
+    def protect(self, name: str, path: str = "", is_on: bool = True) -> None:
+        """Have the stack, or what is at `path` in it, refuse all that would erase it."""
+        with self.owning(name, _NOBODY) as tree:
+            # Lifting it needs no key, or a stack whose key is lost could never be deleted.
+            if is_on:
+                guards.check_usable(tree.root)
+            protection.set_protection(tree, path, is_on)
+            Walk(self.workshop, tree, tree.root.action, _NOBODY).save_now()
+
     # Messages to the owner
 
     def signal(
@@ -245,6 +260,7 @@ class Engine:
         if tree.root.target != targets.stored_form(self._store, request.definition):
             prepare_renewal(tree, self.workshop.registry)
         prepare_moves(tree, request.moves)
+        protection.follow_moves(tree)
         tree.going_back = request.snapshot is not None
         plan = preflight.plan_apply(context, request.definition, request.wait_again)
         if request.snapshot is not None:
@@ -258,7 +274,9 @@ class Engine:
         context = self._context(load_tree(self._store, name))
         form = context.tree.root.last_good
         last_good = targets.load_definition(self._store, form) if form else None
-        if paths := preflight.lost_by_rollback(context, last_good):
+        back = preflight.plan_rollback(context, last_good)
+        plan.refusal = plan.refusal or back.refusal
+        if paths := sorted({change.path for change in back.changes if change.needs_consent}):
             plan.stakes.add(ROLLBACK)
             plan.warnings.append(
                 "a rollback would also undo the unfinished change before this one, and replace or "
@@ -270,6 +288,8 @@ class Engine:
     ) -> Outcome:
         def propose() -> tuple[Tree, Plan]:
             tree = load_tree(self._store, name)
+            if protection.covers(tree.root, ""):
+                raise protection.refusal(tree.root, [f"the stack {name}"])
             if save is not None:
                 guards.check_readable(tree.root)
                 if "abandon" in tree.root.accepted:

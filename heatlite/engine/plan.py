@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from heatlite.engine.decision import Action
+from heatlite.errors import Refused
 from heatlite.plugin.resource import Impact
 from heatlite.template.secrets import Secrets
 from heatlite.template.values import Unknown
@@ -33,6 +34,8 @@ class Plan:
     parameter_origins: dict[str, str] = field(default_factory=dict)
     #: What the user must agree to: the id of each row that may be lost, or a word for a whole act.
     stakes: set[str] = field(default_factory=set)
+    #: Why it must not be carried out, whoever agrees.
+    refusal: Refused | None = None
 
 
 def difference(name: str, old: Any, new: Any, secrets: Secrets) -> str:

@@ -1,20 +1,22 @@
 """Plans a change, and runs the checks that need the cloud, before anything is created."""
 
 import collections
+import contextlib
 import functools
 from collections.abc import Iterator
 
 from heatlite.cloud.credentials import SERVICE_NAMES
 from heatlite.cloud.errors import CloudError
+from heatlite.engine import protection
 from heatlite.engine.context import Context
 from heatlite.engine.guests import prepare_waiting_again, unawaited
 from heatlite.engine.moves import check_arrivals, check_existing, suggest_moves, undo_moves
 from heatlite.engine.node import Node
 from heatlite.engine.plan import Plan
 from heatlite.engine.planner import Planner
-from heatlite.engine.scope import Scope
+from heatlite.engine.scope import Scope, stored_node
 from heatlite.engine.survey import Survey
-from heatlite.errors import Refused
+from heatlite.errors import HeatliteError, Refused
 from heatlite.scheduler import PollingTaskGroup, TaskRunner
 from heatlite.store.records import Stack
 from heatlite.template.definition import Definition, Library
@@ -38,6 +40,7 @@ def plan_apply(context: Context, target: Definition, wait_again: bool = False) -
     _raise_errors(survey.faults(context))
     _check_removable(planner)
     plan = Plan(context.tree.root.name, planner.changes, stakes=planner.stakes)
+    plan.refusal = _protected_losses(context, planner)
     plan.parameter_origins = dict(getattr(root.bound, "origins", {}))
 
     by_question = collections.defaultdict(list)
@@ -72,11 +75,13 @@ def plan_removal(context: Context, stacks: list[Stack]) -> Plan:
     for stack in stacks:
         planner.leftovers(Scope(context, stack))
     _check_removable(planner)
+    if refusal := _protected_losses(context, planner):
+        raise refusal
     return Plan(context.tree.root.name, planner.changes)
 
 
-def lost_by_rollback(context: Context, last_good: Definition | None) -> list[str]:
-    """The paths of what a rollback would destroy even now. It spoils the tree for other uses."""
+def plan_rollback(context: Context, last_good: Definition | None) -> Plan:
+    """What a rollback would do even now. It spoils the tree for other uses."""
     survey = Survey()
     if last_good is None:
         survey.planner.leftovers(Scope(context, context.tree.root))
@@ -84,7 +89,22 @@ def lost_by_rollback(context: Context, last_good: Definition | None) -> list[str
         undo_moves(context.tree)
         context.library = Library(last_good, context.limits)
         survey.root(context)
-    return sorted({change.path for change in survey.planner.changes if change.needs_consent})
+    plan = Plan(context.tree.root.name, survey.planner.changes)
+    plan.refusal = _protected_losses(context, survey.planner, "a rollback")
+    return plan
+
+
+def _protected_losses(context: Context, planner: Planner, act: str = "this") -> Refused | None:
+    tree, paths = context.tree, []
+    for row in tree.all_rows() if tree.root.protection else ():
+        if row.id in planner.stakes:
+            lost = [row]
+            # Its plugin may be gone, or its properties sealed under a lost key.
+            with contextlib.suppress(InvalidValue, HeatliteError):
+                ids = () if row.kept_in_cloud else stored_node(context, row).resource.takes_along()
+                lost += [other for one in ids for other in tree.with_physical_id(one)]
+            paths += [tree.path(one) for one in lost if protection.is_protected(tree, one)]
+    return protection.refusal(tree.root, paths, act) if paths else None
 
 
 def _raise_errors(faults: list[Fault]) -> None:

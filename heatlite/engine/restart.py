@@ -3,6 +3,7 @@
 import contextlib
 from collections import defaultdict
 
+from heatlite.engine import protection
 from heatlite.engine.tree import Tree
 from heatlite.plugin.registry import Registry
 from heatlite.store.records import Row
@@ -18,18 +19,22 @@ def prepare_restart(tree: Tree, path: str) -> str:
     if any(row.unhealthy == mark for row in tree.all_rows()):
         # This continues an earlier restart, whose replacements must not be replaced again.
         return mark
-    tree.root.accepted = []
     dependants: dict[str, list[Row]] = defaultdict(list)
     for row in tree.all_rows():
         for required in row.requires:
             dependants[required].append(row)
-    unmarked = [first]
-    while unmarked:
-        row = unmarked.pop()
-        if row.unhealthy != mark and not row.external:
-            row.unhealthy = mark
-            tree.save(row)
-            unmarked += dependants[row.id]
+    unseen, doomed = [first], set[Row]()
+    while unseen:
+        row = unseen.pop()
+        if row not in doomed and not row.external:
+            doomed.add(row)
+            unseen += dependants[row.id]
+    if paths := [one for row in doomed for one in protection.protected_within(tree, row)]:
+        raise protection.refusal(tree.root, paths, f"restarting {path}")
+    tree.root.accepted = []
+    for row in doomed:
+        row.unhealthy = mark
+        tree.save(row)
     return mark
 
 

@@ -7,6 +7,7 @@ import dataclasses
 import functools
 import math
 
+from heatlite.engine import protection
 from heatlite.engine.decision import Action
 from heatlite.engine.node import Node
 from heatlite.engine.operation import Operation
@@ -75,6 +76,8 @@ def plan_restore(tree: Tree, snapshot: Stack, plan: Plan) -> None:
     if snapshot.state != "SNAPSHOT_COMPLETE":
         raise Refused(f"snapshot {snapshot.name!r} is {snapshot.state}, and cannot be restored")
     why = f"goes back to its data in snapshot {snapshot.name}"
+    if paths := [one.name for one in tree.rows(snapshot) if protection.covers(tree.root, one.name)]:
+        plan.refusal = protection.refusal(tree.root, paths, "restoring")
     planned = {change.path: index for index, change in enumerate(plan.changes)}
     for piece in tree.rows(snapshot):
         plan.stakes.add(f"restore {snapshot.id}")

@@ -45,6 +45,8 @@ class StoredMember:
     created_at: float
     leaving: bool
     interrupted: bool = False
+    #: It, or something in it, must not be deleted or replaced.
+    protected: bool = False
 
     @property
     def sound(self) -> bool:

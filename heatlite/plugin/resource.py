@@ -152,6 +152,10 @@ class Resource:
         is built, earlier holders are asked to release what it claims. Makes no cloud call."""
         return ()
 
+    def takes_along(self) -> Iterable[str]:
+        """The ids of other objects that the cloud deletes with this one."""
+        return ()
+
     def needs_replacement(self, after: Any, changed: set[str]) -> bool:
         """Whether going from `props` to `after` takes a new resource, although every one of the
         `changed` properties is updatable. Makes no cloud call."""

@@ -73,6 +73,8 @@ class Stack(Record):
     timeout_minutes: float | None = None
     #: What the user has agreed to on the way to `target`: the ids of rows, and names of acts.
     accepted: list[str] = field(default_factory=list)
+    #: Whether what lies at and below a path is protected. The stack's own path is empty.
+    protection: dict[str, bool] = field(default_factory=dict)
     #: The path that each moved row had under `last_good`, by its id.
     moved_from: dict[str, str] = field(default_factory=dict)
     hidden_parameters: list[str] = field(default_factory=list)

@@ -81,6 +81,13 @@ def _add_actions(commands: Any) -> None:
     add("reason", metavar="REASON", nargs="?", default="marked by the user", help="why")
     add("--reset", action="store_true", help="take the mark off")
 
+    for name, summary in (
+        ("protect", "Have a stack or a resource refuse all that would erase it."),
+        ("unprotect", "Lift that protection, or make an exception within it."),
+    ):
+        add = command(commands, name, "protecting:protect", summary, stack_name, _project)
+        add("resource", metavar="RESOURCE", nargs="?", default="", help="its path (default: all)")
+
     hook = family(commands, "hook", "Work with the hooks at which an operation pauses.")
     add = command(hook, "clear", "actions:clear_hooks", "Let paused resources go on.", stack_name)
     add("resources", metavar="RESOURCE", nargs="+", help="a path, as `resources` lists it")
@@ -106,6 +113,11 @@ def _add_snapshots(commands: Any) -> None:
     ):
         add = command(commands, name, handler, summary, stack_name, yes)
         add("snapshot", metavar="SNAPSHOT", help="its name or id")
+
+
+def _project(parser: argparse.ArgumentParser) -> None:
+    text = "in a service's store, among the stacks of the project with this id"
+    parser.add_argument("--project", metavar="ID", default="", help=text)
 
 
 def _payload(parser: argparse.ArgumentParser) -> None:

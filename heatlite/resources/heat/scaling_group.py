@@ -81,6 +81,13 @@ class ScalingGroup(Group):
                 )
             before = self.member_names()
             names = self._choose(new_size(len(before)))
+            stored = self.child.stored_members()
+            if held := [
+                n for n in before if n not in names and n in stored and stored[n].protected
+            ]:
+                raise InvalidValue(
+                    f"it would delete the protected member {held[0]} of {self.name!r}"
+                )
             if len(names) == len(before) and names == list(self.in_service()):
                 self.host.report(f"the size stays at {len(names)}")
                 return
@@ -102,7 +109,7 @@ class ScalingGroup(Group):
         members, failure = dict(definition.members), None
         shrinks = len(stored) > len(members)
         for name in members.keys() & stored.keys():
-            if stored[name].sound or (shrinks and stored[name].failed):
+            if stored[name].sound or stored[name].protected or (shrinks and stored[name].failed):
                 members[name] = Member(stored[name].type, untouched=True)
         try:
             yield from self.child.converge(dataclasses.replace(definition, members=members))
@@ -136,7 +143,8 @@ class ScalingGroup(Group):
         return {"min": props.min_size, "max": props.max_size, "desired": props.desired}
 
     def _choose(self, size: int) -> list[str]:
-        """That many names, within the bounds. Failed members are left out first, then the oldest."""
+        """That many names, within the bounds. Failed members are left out first, then the oldest,
+        and protected ones last."""
         size = min(max(size, self.props.min_size), self.props.max_size)
         self.child.reserve(size)
         stored, kept = self.child.stored_members(), self._kept().get("names", [])
@@ -145,7 +153,9 @@ class ScalingGroup(Group):
         )
         # The others are leaving, or were begun by an update that did not end: its spares come last.
         present = [*reversed(oldest_first), *in_order(stored.keys() - kept)]
-        present.sort(key=lambda name: (stored[name].failed, not stored[name].created))
+        present.sort(
+            key=lambda n: (not stored[n].protected, stored[n].failed, not stored[n].created)
+        )
         first = max((int(name) + 1 for name in kept if name.isdecimal()), default=0)
         unbuilt = itertools.chain(kept, map(str, itertools.count(first)))
         names = itertools.chain(present, (name for name in unbuilt if name not in stored))

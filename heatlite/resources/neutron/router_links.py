@@ -95,6 +95,9 @@ class RouterInterface(_Link):
     def provides(self) -> Iterable[Hashable]:
         return ["router interfaces"]
 
+    def takes_along(self) -> list[str]:
+        return [self.props.port] if self.props.port else []
+
     def claims(self) -> Iterable[str]:
         """A subnet has one gateway address, and a router one subnet in each range."""
         if self.props.port:

@@ -70,6 +70,10 @@ class BaseServer(Resource):
         Interfaces(self).clean_up()
         yield from Volumes(self).after_delete()
 
+    def takes_along(self) -> list[str]:
+        volumes = existing_volumes(self.props.block_devices())
+        return [name for name, device in volumes.items() if device["delete_on_termination"]]
+
     def handle_backup(self) -> Task:
         with contextlib.suppress(NotFound):
             self.cloud.images.unmark((yield from save_image(self, self.physical_id, BACKUP)))
