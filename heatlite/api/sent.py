@@ -18,7 +18,16 @@ def template_of(definition: Definition, limits: Limits) -> dict[str, Any]:
 
 
 def environment_of(definition: Definition, limits: Limits) -> dict[str, Any]:
-    """The user's environments and parameters as one, with hidden values masked."""
+    """With hidden values masked."""
+    shown = merged_environment(definition, limits)
+    hidden = _hidden_names(Library(definition, limits))
+    for section in ("parameters", "parameter_defaults"):
+        shown[section] |= dict.fromkeys(shown[section].keys() & hidden, MASK)
+    return shown | {"encrypted_param_names": []}
+
+
+def merged_environment(definition: Definition, limits: Limits) -> dict[str, Any]:
+    """The user's environments and parameters as one, in clear."""
     own = without_operators(definition)
     merged = Library(own, limits).environment()
     registry: dict[str, Any] = {"resources": {}}
@@ -26,17 +35,11 @@ def environment_of(definition: Definition, limits: Limits) -> dict[str, Any]:
         section = document.parse(own.files[name], name, limits).get("resource_registry")
         if isinstance(section, dict):
             registry = overlay(registry, section)
-    hidden = _hidden_names(Library(definition, limits))
-
-    def masked(values: dict[str, Any]) -> dict[str, Any]:
-        return {name: MASK if name in hidden else value for name, value in values.items()}
-
     return {
-        "parameters": masked(merged.parameters | own.parameters),
-        "parameter_defaults": masked(merged.parameter_defaults),
+        "parameters": merged.parameters | own.parameters,
+        "parameter_defaults": merged.parameter_defaults,
         "resource_registry": registry,
         "event_sinks": [],
-        "encrypted_param_names": [],
     }
 
 
