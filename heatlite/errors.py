@@ -1,6 +1,7 @@
 """The errors that reach users as a message, never as a traceback."""
 
 import difflib
+import re
 from collections.abc import Iterable
 
 
@@ -10,6 +11,11 @@ class HeatliteError(Exception):
 
 class Refused(HeatliteError):
     """The request itself is at fault, and nothing was changed."""
+
+
+def without_passwords(text: str) -> str:
+    """For a message that quotes what the user wrote, which may be a database's URL."""
+    return re.sub(r"://.*@", "://***@", text, flags=re.DOTALL)
 
 
 def nearest(name: object, known: Iterable[str]) -> str:

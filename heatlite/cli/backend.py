@@ -4,6 +4,7 @@ import contextlib
 import functools
 from argparse import Namespace
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
 from heatlite.cli import terminal
@@ -30,9 +31,13 @@ def open_engine(arguments: Namespace, config: Config | None = None) -> Iterator[
             cloud = _simulated_cloud(config, opened)
         else:
             cloud = Cloud(lambda: load_credentials(arguments.os_cloud), config.settings("cloud"))
-        store = opened.enter_context(contextlib.closing(Store(config.state_dir())))
+        store = opened.enter_context(open_store(config))
         signals = SimulatedSignals(plays_guests=True) if arguments.simulate else None
         yield Engine(store, cloud, registry, limits, settings, signals)
+
+
+def open_store(config: Config, **leniency: bool) -> AbstractContextManager[Store]:
+    return contextlib.closing(Store(config.state_dir(), config.store(), **leniency))
 
 
 def _simulated_cloud(config: Config, opened: contextlib.ExitStack) -> Cloud:

@@ -7,12 +7,15 @@ import pkgutil
 from argparse import Namespace
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from oslo_config import cfg
 
-from heatlite.errors import Refused
+from heatlite.errors import Refused, without_passwords
 from heatlite.option import option
+
+if TYPE_CHECKING:
+    from heatlite.store.settings import StoreSettings
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ _GROUPS = {
     "engine": "heatlite.engine.settings:EngineSettings",
     "limits": "heatlite.template.limits:Limits",
     "simulator": "heatlite.simulator:Timings",
+    "store": "heatlite.store.settings:StoreSettings",
 }
 _KINDS = {bool: cfg.BoolOpt, int: cfg.IntOpt, float: cfg.FloatOpt, str: cfg.StrOpt}
 
@@ -48,7 +52,13 @@ def _options(settings: Any) -> list[cfg.Opt]:
         bounds = {} if field.metadata.get("min") is None else {"min": field.metadata["min"]}
         kind = _KINDS[field.type if field.type in _KINDS else type(field.default)]
         options.append(
-            kind(field.name, default=field.default, help=field.metadata["help"], **bounds)
+            kind(
+                field.name,
+                default=field.default,
+                help=field.metadata["help"],
+                secret=field.metadata.get("secret", False),
+                **bounds,
+            )
         )
     return options
 
@@ -57,13 +67,13 @@ class Config:
     """From `--config-file` or oslo.config's usual places, and from `OS_GROUP__OPTION` variables."""
 
     def __init__(self, arguments: Namespace) -> None:
-        self._state_dir: str | None = arguments.state_dir
+        self._arguments = arguments
         self._values = cfg.ConfigOpts()
         files = [f"--config-file={file}" for file in arguments.config_file]
         try:
             self._values(files, project="heatlite", prog="heatlite")
         except cfg.ConfigFileParseError as error:
-            raise Refused(" ".join(str(error).split())) from None
+            raise Refused(without_passwords(" ".join(str(error).split()))) from None
         except (cfg.Error, OSError, ValueError) as error:
             raise Refused(f"cannot read the configuration: {error}") from None
 
@@ -72,19 +82,27 @@ class Config:
         kind = pkgutil.resolve_name(_GROUPS[group])
         options = _options(kind)
         self._values.register_opts(options, None if group == "DEFAULT" else group)
-        return kind(**{one.dest: self._value(group, one.dest) for one in options})
+        return kind(**{one.dest: self._value(group, one) for one in options})
 
     def state_dir(self) -> Path:
-        if chosen := self._state_dir or self.settings("DEFAULT").state_dir:
+        if chosen := self._arguments.state_dir or self.settings("DEFAULT").state_dir:
             return Path(os.path.expanduser(chosen))
         base = os.environ.get("XDG_STATE_HOME", "")
         return Path(base if os.path.isabs(base) else Path.home() / ".local/state", "heatlite")
 
-    def _value(self, group: str, name: str) -> Any:
+    def store(self) -> "StoreSettings":
+        flags = {name: getattr(self._arguments, name) for name in ("database_url", "key_file")}
+        settings: StoreSettings = self.settings("store")
+        return dataclasses.replace(settings, **{k: v for k, v in flags.items() if v is not None})
+
+    def _value(self, group: str, wanted: cfg.Opt) -> Any:
+        name = wanted.dest
         try:
             value = (self._values if group == "DEFAULT" else self._values[group])[name]
         except (cfg.Error, ValueError, RecursionError) as error:
-            raise Refused(f"bad value for the option [{group}] {name}: {error}") from None
+            # The error would quote what follows the '$'.
+            cause = "write each '$' as '$$'" if wanted.secret else error
+            raise Refused(f"bad value for the option [{group}] {name}: {cause}") from None
         if value is None or (isinstance(value, float) and not math.isfinite(value)):
             raise Refused(f"bad value for the option [{group}] {name}: it is empty or not finite")
         return value

@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 
 from heatlite.cli.commands import authors, operators, stacks
 from heatlite.cli.terminal import clean
+from heatlite.errors import without_passwords
 
 
 class _Parser(argparse.ArgumentParser):
@@ -14,7 +15,8 @@ class _Parser(argparse.ArgumentParser):
         super().__init__(allow_abbrev=False, **options)
 
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"{self.prog}: {clean(message)} (see `{self.prog} --help`)\n")
+        message = clean(without_passwords(message))
+        self.exit(2, f"{self.prog}: {message} (see `{self.prog} --help`)\n")
 
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:

@@ -6,7 +6,7 @@ says so with `expect()`; any other step is polled.
 
 import contextlib
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any
 
@@ -22,6 +22,8 @@ class Doorbell:
 
     def __init__(self, parent: "Doorbell | None" = None) -> None:
         self.cancelled = False
+        #: Called before this thread changes the outside world, and raises if it no longer may.
+        self.guard: Callable[[], None] | None = parent.guard if parent else None
         self._parent = parent
         self._wait_time: float | None = None
         self._rings = self._answered = 0

@@ -1,11 +1,10 @@
-"""Opens the SQLite file and brings it to the current format."""
+"""What SQLite and MariaDB have in common: transactions that are tried again, and the format."""
 
+import abc
 import contextlib
 import functools
-import os
-import time
 from collections.abc import Callable, Iterator
-from pathlib import Path
+from contextlib import AbstractContextManager
 from typing import ParamSpec, TypeVar
 
 import sqlalchemy as sa
@@ -15,16 +14,18 @@ from heatlite.store.records import StoreError
 
 P = ParamSpec("P")
 T = TypeVar("T")
-_BUSY_SECONDS = 10
 _BUSY_TRIES = 6
+_version = sa.Table(
+    "alembic_version", sa.MetaData(), sa.Column("version_num", sa.String(32), primary_key=True)
+)
 
 
 class Busy(StoreError):
-    """Another process held the database for too long. The same transaction may be tried again."""
+    """The transaction was undone through no fault of its own, and may be tried again."""
 
 
 def retried(transaction: Callable[P, T]) -> Callable[P, T]:
-    """Run a transaction again while it is `Busy`. SQLite has done the waiting by then."""
+    """Run a transaction again while it is `Busy`. The database has done the waiting by then."""
 
     @functools.wraps(transaction)
     def retrying(*args: P.args, **kwargs: P.kwargs) -> T:
@@ -36,97 +37,56 @@ def retried(transaction: Callable[P, T]) -> Callable[P, T]:
     return retrying
 
 
-@functools.lru_cache(maxsize=4)
-def _engine(path: Path, timeout: float) -> sa.Engine:
-    """It holds no connection, only the compiled statements, which a reopened store can use again."""
-    return sa.create_engine(
-        sa.URL.create("sqlite", database=str(path)),
-        connect_args={"timeout": timeout, "isolation_level": None},
-        poolclass=sa.NullPool,
-    )
+class Database(abc.ABC):
+    """No method lets another green thread run, and nor may the body of a transaction."""
 
+    #: Whether it is reached from several state folders.
+    is_shared = False
 
-class Database:
-    """One connection. A transaction must never let another green thread run."""
+    def __init__(self, name: str) -> None:
+        #: For messages, so it holds no password.
+        self.name = name
+        #: Run at the start of each writing transaction, which they may refuse.
+        self.write_checks: list[Callable[[sa.Connection], object]] = []
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        with self._translating():
-            # Never open an existing file: closing it would drop all SQLite's locks in this process.
-            with contextlib.suppress(FileExistsError):
-                os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
-            self._connection = _engine(path.absolute(), _BUSY_SECONDS).connect()
-            try:
-                self._prepare()
-            except BaseException:
-                self.close()
-                raise
+    @abc.abstractmethod
+    def close(self) -> None: ...
 
-    def close(self) -> None:
-        self._connection.close()
+    @abc.abstractmethod
+    def _begin(self, write: bool) -> AbstractContextManager[sa.Connection]: ...
 
     @contextlib.contextmanager
     def transaction(self, *, write: bool = False) -> Iterator[sa.Connection]:
-        with self._translating(), self._connection.begin():
-            # Taking the write lock first makes SQLite wait for it, where upgrading would fail.
-            self._connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
-            yield self._connection
+        """A reader sees one moment. Writers may overlap, so they lock the rows they rely on."""
+        with self._begin(write) as connection:
+            for check in self.write_checks if write else ():
+                check(connection)
+            yield connection
 
-    @contextlib.contextmanager
-    def _translating(self) -> Iterator[None]:
-        try:
-            yield
-        except sa.exc.DBAPIError as error:
-            kind = Busy if "locked" in str(error.orig) else StoreError
-            raise kind(f"cannot use the store {self._path}: {error.orig}") from None
-        except OSError as error:
-            raise StoreError(f"cannot use the store {self._path}: {error.strerror}") from None
+    def revision(self, connection: sa.Connection) -> str | None:
+        """None for an empty database. One of a newer release is refused."""
+        exists = sa.inspect(connection).has_table(_version.name)
+        return self._known_revision(connection) if exists else None
 
-    @retried
-    def _prepare(self) -> None:
-        with self.transaction() as connection:
-            revision = self._revision(connection)
-        self._switch_to_wal()
-        self._connection.exec_driver_sql("PRAGMA synchronous = FULL")
-        self._connection.commit()
-        if revision != tables.REVISION:
-            with self.transaction(write=True) as connection:
-                self._upgrade(connection)
-
-    def _switch_to_wal(self) -> None:
-        # This one statement does not wait for a process that is creating the store as well.
-        for tries_left in reversed(range(100)):
-            try:
-                with self._translating(), self._connection.begin():
-                    self._connection.exec_driver_sql("PRAGMA journal_mode = WAL")
-                return
-            except Busy:
-                if not tries_left:
-                    raise
-                time.sleep(0.05)
+    def _known_revision(self, connection: sa.Connection) -> str | None:
+        revision: str | None = connection.scalar(sa.select(_version.c.version_num))
+        if revision is not None and revision > tables.REVISION:
+            raise StoreError(f"the store {self.name} was written by a newer heatlite: upgrade")
+        return revision
 
     def _upgrade(self, connection: sa.Connection) -> None:
-        revision = self._revision(connection)
+        revision = self.revision(connection)
         if revision is None:
             # The same result as the migrations, without half a second of importing alembic.
             tables.metadata.create_all(connection)
-            _version.create(connection)
+            # MariaDB commits each statement, so an earlier attempt may have ended anywhere.
+            for table in tables.metadata.tables.values() if self.is_shared else ():
+                for index in table.indexes:
+                    index.create(connection, checkfirst=True)
+            _version.create(connection, checkfirst=True)
             connection.execute(_version.insert().values(version_num=tables.REVISION))
         elif revision < tables.REVISION:
             migrate(connection)
-
-    def _revision(self, connection: sa.Connection) -> str | None:
-        if not sa.inspect(connection).has_table(_version.name):
-            return None
-        revision: str | None = connection.scalar(sa.select(_version.c.version_num))
-        if revision is not None and revision > tables.REVISION:
-            raise StoreError(f"the store {self._path} was written by a newer heatlite: upgrade")
-        return revision
-
-
-_version = sa.Table(
-    "alembic_version", sa.MetaData(), sa.Column("version_num", sa.String(32), primary_key=True)
-)
 
 
 def migrate(connection: sa.Connection) -> None:

@@ -32,9 +32,9 @@ class Documents:
     @retried
     def put(self, document: Document) -> None:
         values = {name: storable(value) for name, value in vars(document).items()}
-        values["sealed"] = self._sealer.seal(to_json(values.pop("body")))
         table = tables.documents
         with self._database.transaction(write=True) as connection:
+            values["sealed"] = self._sealer.seal(to_json(values.pop("body")))
             connection.execute(table.delete().filter_by(kind=document.kind, id=document.id))
             connection.execute(table.insert(), values)
 

@@ -1,14 +1,25 @@
-"""Who owns a root stack. The kernel frees the lock the instant that its holder dies."""
+"""Who owns a root stack. The kernel frees a file's lock the instant that its holder dies."""
 
 import fcntl
 import hashlib
 import os
 from pathlib import Path
+from typing import Protocol
 
 from heatlite.store.records import StoreError
 
 
-class StackLock:
+class StackLock(Protocol):
+    """Any of these may let other green threads run."""
+
+    def try_acquire(self) -> bool: ...
+
+    def release(self) -> None: ...
+
+    def is_held_elsewhere(self) -> bool: ...
+
+
+class FileLock:
     def __init__(self, folder: Path, stack_name: str) -> None:
         self._path = folder / hashlib.sha256(stack_name.encode(errors="replace")).hexdigest()[:32]
         self._descriptor: int | None = None

@@ -1,10 +1,11 @@
-"""Encryption at rest: AES-256-GCM, under a key file that is made on first use."""
+"""Encryption at rest: AES-256-GCM, under a file of keys, one to a line and the newest last."""
 
 import contextlib
 import hashlib
 import hmac
 import os
 import tempfile
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from cryptography.exceptions import InvalidTag
@@ -16,50 +17,103 @@ _FORMAT = b"\x01"
 _NONCE_END = 13
 
 
-class Sealer:
-    """A sealed value is one format byte, a 12-byte nonce, and the ciphertext."""
+def new_key() -> bytes:
+    return os.urandom(32).hex().encode()
 
-    def __init__(self, key_file: Path) -> None:
+
+class KeyFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def exists(self) -> bool:
+        return os.path.lexists(self.path)
+
+    def read(self) -> list[bytes]:
+        with self._translating():
+            keys = self.path.read_bytes().split()
+        if min(map(len, keys), default=0) < 32:
+            raise StoreError(f"the key file {self.path} is damaged: restore it from a backup")
+        return keys
+
+    def write(self, keys: Sequence[bytes], *, like: "KeyFile | None" = None) -> None:
+        """Atomically. Without `like`, whose owner and mode it gets, an existing file is kept."""
+        path = Path(os.path.realpath(self.path))
+        with self._translating():
+            descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}-")
+            try:
+                with open(descriptor, "wb") as file:
+                    file.writelines(key + b"\n" for key in keys)
+                    file.flush()
+                    os.fsync(descriptor)
+                if like is None:
+                    # Linking loses to a process that was faster.
+                    with contextlib.suppress(FileExistsError):
+                        os.link(draft, path)
+                else:
+                    model = like.path.stat()
+                    os.chown(draft, model.st_uid, model.st_gid)
+                    os.chmod(draft, model.st_mode)
+                    os.replace(draft, path)
+            finally:
+                Path(draft).unlink(missing_ok=True)
+            # Nothing may be committed under a key that a power cut could still take away.
+            folder = os.open(path.parent, os.O_RDONLY)
+            try:
+                os.fsync(folder)
+            finally:
+                os.close(folder)
+
+    @contextlib.contextmanager
+    def _translating(self) -> Iterator[None]:
         try:
-            if not key_file.exists():
-                _create(key_file)
-            secret = key_file.read_bytes().strip()
+            yield
         except OSError as error:
-            raise StoreError(f"cannot use the key file {key_file}: {error.strerror}") from None
-        if len(secret) < 32:
-            raise StoreError(f"the key file {key_file} is damaged: restore it from a backup")
-        self._cipher = AESGCM(hmac.digest(secret, b"seal", hashlib.sha256))
-        self._digest_key = hmac.digest(secret, b"digest", hashlib.sha256)
+            raise StoreError(f"cannot use the key file {self.path}: {error.strerror}") from None
 
-    def seal(self, plain: bytes) -> bytes:
+
+class Sealer:
+    """A sealed value is one format byte, a 12-byte nonce, and the ciphertext. It opens under any
+    key that the file has held since the process began."""
+
+    def __init__(self, key_file: KeyFile) -> None:
+        self._key_file = key_file
+        self._ciphers: dict[bytes, AESGCM] = {}
+        #: The one that seals.
+        self.key = self.reload()[-1]
+        self.digest_key = hmac.digest(self.key, b"digest", hashlib.sha256)
+
+    def reload(self) -> list[bytes]:
+        keys = self._key_file.read()
+        for key in keys:
+            self._ciphers[key] = AESGCM(hmac.digest(key, b"seal", hashlib.sha256))
+        return keys
+
+    def seal(self, plain: bytes, key: bytes | None = None) -> bytes:
         nonce = os.urandom(_NONCE_END - 1)
-        return _FORMAT + nonce + self._cipher.encrypt(nonce, plain, None)
+        return _FORMAT + nonce + self._ciphers[key or self.key].encrypt(nonce, plain, None)
 
     def open(self, sealed: bytes) -> bytes | None:
         """None if it was sealed under another key."""
+        found = self.identify(sealed)
+        return None if found is None else found[1]
+
+    def identify(self, sealed: bytes) -> tuple[bytes, bytes] | None:
+        """The key that opens it, and what it holds."""
         if not sealed.startswith(_FORMAT) or len(sealed) < _NONCE_END:
             raise StoreError("a stored value is damaged, or was written by a newer heatlite")
-        try:
-            return self._cipher.decrypt(sealed[1:_NONCE_END], sealed[_NONCE_END:], None)
-        except InvalidTag:
-            return None
+        for key in self._candidates():
+            with contextlib.suppress(InvalidTag):
+                nonce, text = sealed[1:_NONCE_END], sealed[_NONCE_END:]
+                return key, self._ciphers[key].decrypt(nonce, text, None)
+        return None
+
+    def _candidates(self) -> Iterator[bytes]:
+        yield self.key
+        # A rotation may have added one.
+        with contextlib.suppress(StoreError):
+            self.reload()
+        yield from self._ciphers.keys() - {self.key}
 
     def digest(self, plain: bytes) -> str:
         """Keyed, so that it does not help in guessing a password in a known file."""
-        return hmac.digest(self._digest_key, plain, hashlib.sha256).hex()
-
-
-def _create(key_file: Path) -> None:
-    with tempfile.NamedTemporaryFile(dir=key_file.parent) as draft:
-        draft.write(os.urandom(32).hex().encode() + b"\n")
-        draft.flush()
-        os.fsync(draft.fileno())
-        # Linking is atomic, and loses to a process that was faster.
-        with contextlib.suppress(FileExistsError):
-            os.link(draft.name, key_file)
-    # Nothing may be committed under a key that a power cut could still take away.
-    folder = os.open(key_file.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+        return hmac.digest(self.digest_key, plain, hashlib.sha256).hex()

@@ -1,41 +1,70 @@
-"""The state folder: `heatlite.db`, `key` and `locks/`. No method lets another green thread run."""
+"""The stacks in a state folder (`heatlite.db`, `key` and `locks/`) or in a shared database.
 
+No method lets another green thread run, except `confirm`, `check` and those of a lock.
+"""
+
+import contextlib
 import copy
 import dataclasses
 import json
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import sqlalchemy as sa
 
+from heatlite.errors import Refused
 from heatlite.store import tables
 from heatlite.store.codec import Codec, full_name, storable, to_json
 from heatlite.store.database import Database, retried
 from heatlite.store.documents import Documents
-from heatlite.store.lock import StackLock
+from heatlite.store.keyring import Keyring
+from heatlite.store.lock import FileLock, StackLock
 from heatlite.store.records import ANSWER, Changes, Command, Event, Row, Stack, StoreError
-from heatlite.store.sealing import Sealer
 from heatlite.store.search import Search
+from heatlite.store.settings import StoreSettings
+from heatlite.store.sqlite import SQLite
+from heatlite.store.upkeep import Upkeep
+
+if TYPE_CHECKING:
+    from heatlite.store.owners import Owners
 
 _EVENT_FIELDS = [field.name for field in dataclasses.fields(Event) if field.name != "id"]
 _IDS_AT_ONCE = 500
 
 
 class Store:
-    def __init__(self, folder: Path) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        settings: StoreSettings | None = None,
+        *,
+        upgrade: bool = False,
+        any_key: bool = False,
+    ) -> None:
+        """A shared database is refused if it is older, or if the key is not its own, unless
+        `upgrade` or `any_key` allows that."""
+        settings = settings or StoreSettings()
         self.folder = folder
-        try:
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        except OSError as error:
-            raise StoreError(f"cannot use the state folder {folder}: {error.strerror}") from None
+        self._owners: Owners | None = None
+        if settings.etcd_url and not settings.database_url:
+            raise Refused("the option [store] etcd_url needs a database URL as well")
+        if not (settings.database_url and settings.key_file):
+            _make(folder)
         # The database comes first, so that a folder which it refuses is given no key.
-        self._database = Database(folder / "heatlite.db")
+        if settings.database_url:
+            self._database, self._owners = _open_shared(settings, upgrade)
+        else:
+            self._database = SQLite(folder / "heatlite.db")
         try:
-            self._sealer = Sealer(folder / "key")
-        except StoreError:
+            self.keyring = Keyring(self._database, settings.key_path(folder), any_key)
+        except BaseException:
             self.close()
             raise
+        #: Where it is, for messages.
+        self.place = self._database.name if self._owners else str(folder)
+        self.upkeep = Upkeep(self._database, self.keyring)
+        self._sealer = self.keyring.sealer
         self._stacks = Codec(Stack, tables.stacks, self._sealer)
         self._rows = Codec(Row, tables.resources, self._sealer)
         self.project = ""
@@ -49,10 +78,25 @@ class Store:
         return view
 
     def close(self) -> None:
+        if self._owners:
+            self._owners.close()
         self._database.close()
 
+    def check(self) -> None:
+        """Raises `StoreError` unless a stack could be changed now."""
+        self.keyring.check_writable()
+        if self._owners:
+            self._owners.check()
+
     def lock(self, stack_name: str) -> StackLock:
-        return StackLock(self.folder / "locks", full_name(self.project, stack_name))
+        name = full_name(self.project, stack_name)
+        return self._owners.lock(name) if self._owners else FileLock(self.folder / "locks", name)
+
+    def confirm(self, root: Stack) -> None:
+        """Raises `StoreError` if this process has lost the lock that it holds on the root.
+        Otherwise it will keep it for some seconds yet. It mostly needs to ask nobody."""
+        if self._owners:
+            self._owners.confirm(full_name(self.project, root.name))
 
     @retried
     def roots(self, name: str | None = None) -> list[Stack]:
@@ -85,13 +129,24 @@ class Store:
     def digest(self, text: str) -> str:
         return self._sealer.digest(to_json(text))
 
+    def seal(self, value: Any) -> bytes:
+        """For keeping outside the store, until the key is rotated."""
+        return self._sealer.seal(to_json(value))
+
+    def unseal(self, sealed: bytes) -> Any:
+        """None if it is damaged, or under another key."""
+        try:
+            return json.loads(self._sealer.open(sealed) or "null")
+        except StoreError:
+            return None
+
     @retried
     def file(self, digest: str) -> str:
         query = sa.select(tables.files.c.sealed).where(tables.files.c.digest == digest)
         with self._database.transaction() as connection:
             sealed = connection.scalar(query)
         if sealed is None:
-            raise StoreError(f"a template is missing from the store in {self.folder}")
+            raise StoreError(f"a template is missing from the store in {self.place}")
         opened = self._sealer.open(sealed)
         if opened is None:
             raise StoreError("a stored template cannot be read with this key file")
@@ -102,6 +157,7 @@ class Store:
         """Raise the root's epoch, which shuts out any former owner, and prune its old events."""
         stacks, events = tables.stacks, tables.events
         with self._database.transaction(write=True) as connection:
+            self._fence_lock(connection, root)
             if root.epoch:
                 self._fence(connection, root, root.epoch + 1)
             else:
@@ -120,6 +176,7 @@ class Store:
     def write(self, root: Stack, changes: Changes) -> None:
         """Commit durably, all or nothing, if the root's epoch is still the stored one."""
         with self._database.transaction(write=True) as connection:
+            self._fence_lock(connection, root)
             self._fence(connection, root, root.epoch)
             codecs: list[tuple[type, Codec[Any]]] = [(Stack, self._stacks), (Row, self._rows)]
             for kind, codec in codecs:
@@ -142,6 +199,11 @@ class Store:
                 sealed = self._sealer.seal(to_json(answer))
                 connection.execute(asked.values(kind=ANSWER, sealed=sealed))
 
+    def _fence_lock(self, connection: sa.Connection, root: Stack) -> None:
+        """The epoch alone would let a former owner write while the next is still planning."""
+        if self._owners:
+            self._owners.fence(connection, full_name(self.project, root.name))
+
     def _fence(self, connection: sa.Connection, root: Stack, new_epoch: int) -> None:
         stacks = tables.stacks
         still_ours = stacks.update().where(stacks.c.id == root.id, stacks.c.epoch == root.epoch)
@@ -153,25 +215,30 @@ class Store:
             return
         files, uses = tables.files, tables.file_uses
         used = set(connection.scalars(sa.select(uses.c.digest).where(uses.c.root_id == root.id)))
-        for digest in changes.files.keys() - used:
-            connection.execute(uses.insert().values(root_id=root.id, digest=digest))
-            if not connection.scalar(sa.select(files.c.digest).where(files.c.digest == digest)):
+
+        def is_stored(digest: str) -> bool:
+            # The lock keeps one stack from removing a file that another is beginning to use.
+            query = sa.select(files.c.digest).filter_by(digest=digest).with_for_update()
+            return connection.scalar(query) is not None
+
+        for digest in sorted(changes.files.keys() - used):
+            if not is_stored(digest):
                 sealed = self._sealer.seal(to_json(changes.files[digest]))
                 connection.execute(files.insert().values(digest=digest, sealed=sealed))
+            connection.execute(uses.insert().values(root_id=root.id, digest=digest))
         if changes.files_in_use is not None:
-            for digest in (used | changes.files.keys()) - changes.files_in_use:
+            for digest in sorted((used | changes.files.keys()) - changes.files_in_use):
                 connection.execute(uses.delete().filter_by(root_id=root.id, digest=digest))
-                unused = ~sa.exists().where(uses.c.digest == digest)
-                connection.execute(files.delete().where(files.c.digest == digest, unused))
+                user = sa.select(uses.c.root_id).filter_by(digest=digest).limit(1)
+                if is_stored(digest) and connection.scalar(user) is None:
+                    connection.execute(files.delete().filter_by(digest=digest))
 
     @retried
     def post(self, stack_name: str, kind: str, **arguments: Any) -> int:
-        sealed = self._sealer.seal(to_json(arguments))
-        insert = tables.commands.insert().values(
-            stack_name=full_name(self.project, stack_name), kind=kind, sealed=sealed
-        )
+        values: dict[str, Any] = {"stack_name": full_name(self.project, stack_name), "kind": kind}
         with self._database.transaction(write=True) as connection:
-            return int(connection.execute(insert).lastrowid)
+            values["sealed"] = self._sealer.seal(to_json(arguments))
+            return int(connection.execute(tables.commands.insert(), values).lastrowid)
 
     def commands(self, stack_name: str) -> list[Command]:
         return self._commands(stack_name=full_name(self.project, stack_name))
@@ -200,3 +267,27 @@ class Store:
 def _delete(connection: sa.Connection, table: sa.Table, ids: list[Any]) -> None:
     for start in range(0, len(ids), _IDS_AT_ONCE):
         connection.execute(table.delete().where(table.c.id.in_(ids[start : start + _IDS_AT_ONCE])))
+
+
+def _make(folder: Path) -> None:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise StoreError(f"cannot use the state folder {folder}: {error.strerror}") from None
+
+
+def _open_shared(settings: StoreSettings, upgrade: bool) -> tuple[Database, "Owners"]:
+    with contextlib.ExitStack() as opened:
+        try:
+            from heatlite.store.connector import Connector
+            from heatlite.store.mariadb import MariaDB
+            from heatlite.store.owners import Owners
+
+            database = MariaDB(Connector(settings.database_url), settings.patience, upgrade)
+            opened.callback(database.close)
+            owners = Owners(database, settings)
+        except ModuleNotFoundError as error:
+            extras = "mariadb,etcd" if settings.etcd_url else "mariadb"
+            raise Refused(f"{error.name} is missing: install heatlite[{extras}]") from None
+        opened.pop_all()
+    return database, owners

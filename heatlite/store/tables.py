@@ -1,21 +1,32 @@
 """The tables as the newest migration leaves them."""
 
+from typing import Any
+
 import sqlalchemy as sa
 
 REVISION = "0002"
 metadata = sa.MetaData()
 _BLOB = sa.LargeBinary(2**32 - 1)
+# MariaDB's plain TEXT ends at 64 KiB.
+_TEXT = sa.Text().with_variant(sa.Text(2**24), "mysql")
 _SERIAL = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
+
+def _table(name: str, *parts: Any, **options: Any) -> sa.Table:
+    # Whatever the database's defaults, text compares byte for byte, as it does in SQLite.
+    on_mariadb = {"engine": "InnoDB", "charset": "utf8mb4", "collate": "utf8mb4_nopad_bin"}
+    options |= {f"mysql_{key}": value for key, value in on_mariadb.items()}
+    return sa.Table(name, metadata, *parts, **options)
 
 
 def _record_columns() -> list[sa.Column]:  # type: ignore[type-arg]
     return [
         sa.Column("id", sa.String(36), primary_key=True),
         sa.Column("root_id", sa.String(36), nullable=False, index=True),
-        sa.Column("name", sa.Text, nullable=False),
+        sa.Column("name", _TEXT, nullable=False),
         sa.Column("action", sa.String(16), nullable=False),
         sa.Column("status", sa.String(16), nullable=False),
-        sa.Column("reason", sa.Text, nullable=False),
+        sa.Column("reason", _TEXT, nullable=False),
         sa.Column("created_at", sa.Double, nullable=False),
         sa.Column("updated_at", sa.Double, nullable=False),
         sa.Column("details", _BLOB, nullable=False),
@@ -23,9 +34,8 @@ def _record_columns() -> list[sa.Column]:  # type: ignore[type-arg]
     ]
 
 
-stacks = sa.Table(
+stacks = _table(
     "stacks",
-    metadata,
     *_record_columns(),
     # Set only for a root that has not been deleted, so that its name is taken once.
     sa.Column("live_name", sa.String(320), unique=True),
@@ -38,53 +48,48 @@ stacks = sa.Table(
     sa.Index("ix_stacks_name", "name", mysql_length=255),
 )
 
-resources = sa.Table(
+resources = _table(
     "resources",
-    metadata,
     *_record_columns(),
     sa.Column("stack_id", sa.String(36), nullable=False),
-    sa.Column("type", sa.Text, nullable=False),
+    sa.Column("type", _TEXT, nullable=False),
     sa.Column("plugin", sa.String(255), nullable=False),
-    sa.Column("physical_id", sa.Text),
+    sa.Column("physical_id", _TEXT),
     sa.Index("ix_resources_physical_id", "physical_id", mysql_length=64),
 )
 
-events = sa.Table(
+events = _table(
     "events",
-    metadata,
     sa.Column("id", _SERIAL, primary_key=True),
     sa.Column("root_id", sa.String(36), nullable=False, index=True),
     sa.Column("epoch", sa.Integer, nullable=False),
     sa.Column("time", sa.Double, nullable=False),
     sa.Column("stack_id", sa.String(36), nullable=False),
-    sa.Column("path", sa.Text, nullable=False),
-    sa.Column("name", sa.Text, nullable=False),
-    sa.Column("type", sa.Text, nullable=False),
-    sa.Column("physical_id", sa.Text),
+    sa.Column("path", _TEXT, nullable=False),
+    sa.Column("name", _TEXT, nullable=False),
+    sa.Column("type", _TEXT, nullable=False),
+    sa.Column("physical_id", _TEXT),
     sa.Column("action", sa.String(16), nullable=False),
     sa.Column("status", sa.String(16), nullable=False),
-    sa.Column("reason", sa.Text, nullable=False),
-    sa.Column("waited_for", sa.Text),
+    sa.Column("reason", _TEXT, nullable=False),
+    sa.Column("waited_for", _TEXT),
     sqlite_autoincrement=True,
 )
 
-files = sa.Table(
+files = _table(
     "files",
-    metadata,
     sa.Column("digest", sa.String(64), primary_key=True),
     sa.Column("sealed", _BLOB, nullable=False),
 )
 
-file_uses = sa.Table(
+file_uses = _table(
     "file_uses",
-    metadata,
     sa.Column("root_id", sa.String(36), primary_key=True),
     sa.Column("digest", sa.String(64), primary_key=True, index=True),
 )
 
-commands = sa.Table(
+commands = _table(
     "commands",
-    metadata,
     sa.Column("id", _SERIAL, primary_key=True),
     sa.Column("stack_name", sa.String(320), nullable=False, index=True),
     sa.Column("kind", sa.String(32), nullable=False),
@@ -92,13 +97,33 @@ commands = sa.Table(
     sqlite_autoincrement=True,
 )
 
-documents = sa.Table(
+documents = _table(
     "documents",
-    metadata,
     sa.Column("kind", sa.String(32), primary_key=True),
     sa.Column("id", sa.String(64), primary_key=True),
     sa.Column("project", sa.String(64), nullable=False, index=True),
     sa.Column("lookup", sa.String(255), nullable=False, index=True),
     sa.Column("created_at", sa.Double, nullable=False),
     sa.Column("sealed", _BLOB, nullable=False),
+)
+
+keyring = _table(
+    "keyring",
+    sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("sealed", _BLOB, nullable=False),
+    sa.Column("resealing", sa.Boolean, nullable=False),
+)
+
+# These two stay empty in SQLite.
+owners = _table(
+    "owners",
+    sa.Column("name", sa.String(320), primary_key=True),
+    sa.Column("engine", sa.String(64), nullable=False, index=True),
+)
+
+receipts = _table(
+    "receipts",
+    sa.Column("id", sa.String(32), primary_key=True),
+    sa.Column("serial", sa.BigInteger, nullable=False),
+    sa.Column("time", sa.Double, nullable=False),
 )

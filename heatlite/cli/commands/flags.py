@@ -29,6 +29,8 @@ def _common(parser: argparse.ArgumentParser) -> None:
     cloud.add_argument("--os-cloud", metavar="NAME", help="from clouds.yaml (default: OS_*)")
     cloud.add_argument("--simulate", action="store_true", help="use a simulated cloud")
     add("--state-dir", metavar="DIR", help="where stacks are stored")
+    add("--database-url", metavar="URL", help="a shared MariaDB to store them in instead")
+    add("--key-file", metavar="FILE", help="encrypts them (default: key in the state folder)")
     add("--config-file", metavar="FILE", action="append", default=[], help="a file of options")
     add("-f", "--format", choices=("table", "json"), default="table", help="of standard output")
     add("--debug", action="store_true", help="show heatlite's log, and tracebacks")

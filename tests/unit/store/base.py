@@ -1,4 +1,5 @@
 import contextlib
+import dataclasses
 import sqlite3
 import tempfile
 from pathlib import Path
@@ -6,7 +7,9 @@ from pathlib import Path
 import testtools
 
 from heatlite.store.records import Changes, Event, Row, Stack
+from heatlite.store.settings import StoreSettings
 from heatlite.store.store import Store
+from tests import servers
 
 
 def saving(*records, **more):
@@ -22,12 +25,18 @@ def event_of(stack, reason):
 
 
 class StoreTest(testtools.TestCase):
+    settings = StoreSettings()
+
     def setUp(self):
         super().setUp()
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory())) / "state"
 
-    def open(self):
-        return self.enterContext(contextlib.closing(Store(self.folder)))
+    def open(self, **changed):
+        store = Store(self.folder, dataclasses.replace(self.settings, **changed))
+        return self.enterContext(contextlib.closing(store))
+
+    def sql(self, statement):
+        return self.connect().execute(statement).fetchall()
 
     def new_root(self, store, name="web", **fields):
         root = Stack(name=name, **fields)
@@ -42,3 +51,26 @@ class StoreTest(testtools.TestCase):
 
     def contents(self):
         return {path.name: path.read_bytes() for path in self.folder.rglob("*") if path.is_file()}
+
+
+class OnMariaDB(StoreTest):
+    """Put before a test case among the bases, it runs that on a database of its own."""
+
+    def setUp(self):
+        self.server = servers.shared(self, servers.MariaDB)
+        self.database, url = self.server.new_database()
+        self.settings = StoreSettings(database_url=url)
+        super().setUp()
+
+    def sql(self, statement):
+        return self.server.sql(statement, self.database)
+
+    def connect(self):
+        return self.enterContext(self.server.connect(self.database))
+
+
+class OnEtcd(OnMariaDB):
+    def setUp(self):
+        self.etcd = servers.shared(self, servers.Etcd)
+        super().setUp()
+        self.settings = dataclasses.replace(self.settings, etcd_url=self.etcd.url)

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from heatlite.store import database, tables
+from heatlite.store import database, sqlite, tables
 from heatlite.store.records import Changes, StoreError
 from heatlite.store.store import Store
 from tests.unit.store.base import StoreTest, event_of, row_of, saving
@@ -80,7 +80,7 @@ class FormatTest(StoreTest):
 class TroubleTest(StoreTest):
     def setUp(self):
         super().setUp()
-        self.enterContext(mock.patch.object(database, "_BUSY_SECONDS", 0))
+        self.enterContext(mock.patch.object(sqlite, "_BUSY_SECONDS", 0))
         self.store = self.open()
         self.root = self.new_root(self.store)
         self.changes = saving(row_of(self.root), events=[event_of(self.root, "x" * 200_000)])

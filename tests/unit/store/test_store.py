@@ -1,7 +1,8 @@
 import dataclasses
 
+from heatlite.scheduler import green
 from heatlite.store.records import Changes, Stack, StoreError
-from tests.unit.store.base import StoreTest, event_of, row_of, saving
+from tests.unit.store.base import OnEtcd, OnMariaDB, StoreTest, event_of, row_of, saving
 
 
 class RecordTest(StoreTest):
@@ -52,6 +53,32 @@ class RecordTest(StoreTest):
         for name in ("child", "WEB", "w%", "' OR ''='"):
             self.assertEqual([], self.store.roots(name))
 
+    def test_names_differ_by_case_accents_and_trailing_spaces(self):
+        names = ["WEB", "wéb", "web ", "web\U0001f600", "web\U0001f601"]
+        for name in names:
+            self.new_root(self.store, name)
+            self.store.post(name, "cancel")
+        for name in names:
+            self.assertEqual([name], [root.name for root in self.store.roots(name)])
+            self.assertEqual(1, len(self.store.commands(name)))
+
+    def test_long_text_and_the_largest_template_come_back_whole(self):
+        text, long = "x" * 4 * 2**20, "é" * 100_000
+        row = row_of(self.root, long, reason=long, physical_id=long)
+        files, events = {self.store.digest(text): text}, [event_of(self.root, long)]
+        self.store.write(self.root, saving(row, files=files, events=events))
+        _, [stored] = self.store.tree(self.root.id)
+        self.assertEqual([long] * 3, [stored.name, stored.reason, stored.physical_id])
+        self.assertEqual(events, self.store.events(self.root.id))
+        self.assertEqual(text, self.store.file(*files))
+
+    def test_no_other_green_thread_runs_meanwhile(self):
+        ran = []
+        green.spawn(ran.append, True)
+        self.store.write(self.root, saving(self.root))
+        self.open().roots()
+        self.assertEqual([], ran)
+
     def test_a_name_is_taken_until_its_stack_is_deleted(self):
         self.assertRaises(StoreError, self.new_root, self.store)
         self.root.deleted_at = 5.0
@@ -98,7 +125,7 @@ class RecordTest(StoreTest):
         roots = [self.root, self.new_root(self.store, "db")]
         for root in roots * 2:
             self.store.write(root, Changes(files={digest: "text"}, files_in_use={digest}))
-        self.assertEqual([(digest,)], self.connect().execute("SELECT digest FROM files").fetchall())
+        self.assertEqual([(digest,)], self.sql("SELECT digest FROM files"))
         for root in roots:
             self.assertEqual("text", self.store.file(digest))
             self.store.write(root, Changes(files_in_use=set()))
@@ -116,3 +143,15 @@ class LockTest(StoreTest):
         self.assertEqual((False, True), (first.is_held_elsewhere(), second.is_held_elsewhere()))
         first.release()
         self.assertTrue(second.try_acquire())
+
+
+class MariaDBRecordTest(OnMariaDB, RecordTest):
+    pass
+
+
+class MariaDBLockTest(OnMariaDB, LockTest):
+    pass
+
+
+class EtcdLockTest(OnEtcd, LockTest):
+    pass

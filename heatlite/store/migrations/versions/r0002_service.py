@@ -1,4 +1,4 @@
-"""Projects, unfinished orders and documents, for the service."""
+"""For the service and for shared stores. The first revision that a MariaDB can hold."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -32,4 +32,21 @@ def upgrade() -> None:
         sa.Column("lookup", sa.String(255), nullable=False, index=True),
         sa.Column("created_at", sa.Double, nullable=False),
         sa.Column("sealed", sa.LargeBinary(2**32 - 1), nullable=False),
+    )
+    op.create_table(
+        "keyring",
+        sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
+        sa.Column("sealed", sa.LargeBinary(2**32 - 1), nullable=False),
+        sa.Column("resealing", sa.Boolean, nullable=False),
+    )
+    op.create_table(
+        "owners",
+        sa.Column("name", sa.String(320), primary_key=True),
+        sa.Column("engine", sa.String(64), nullable=False, index=True),
+    )
+    op.create_table(
+        "receipts",
+        sa.Column("id", sa.String(32), primary_key=True),
+        sa.Column("serial", sa.BigInteger, nullable=False),
+        sa.Column("time", sa.Double, nullable=False),
     )

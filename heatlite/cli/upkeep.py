@@ -1,0 +1,94 @@
+"""`heatlite db ...`: looking after the store."""
+
+import contextlib
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from heatlite.cli import terminal
+from heatlite.cli.backend import open_store
+from heatlite.cli.config import Config
+from heatlite.cli.terminal import counted
+from heatlite.errors import HeatliteError, Refused
+from heatlite.scheduler import wall_time
+
+_DAY = 24 * 3600
+#: No stack can have this name.
+_ROTATION_LOCK = " rotation"
+
+
+def upgrade(arguments: Namespace) -> int:
+    with open_store(Config(arguments), upgrade=True) as store:
+        return _done(arguments, f"The store {store.place} is up to date.", store=store.place)
+
+
+def purge(arguments: Namespace) -> int:
+    with open_store(Config(arguments)) as store:
+        purged = store.upkeep.purge(wall_time() - arguments.older_than * _DAY)
+    return _done(arguments, f"Purged {counted(purged, 'deleted stack')}.", purged=purged)
+
+
+def backup(arguments: Namespace) -> int:
+    config = Config(arguments)
+    key_file = _existing_key_file(config)
+    with open_store(config) as store:
+        stacks = store.upkeep.back_up(Path(arguments.file))
+    text = f"Saved {counted(stacks, 'stack')} in {arguments.file}. Restoring needs {key_file} too."
+    return _done(arguments, text, stacks=stacks)
+
+
+def restore(arguments: Namespace) -> int:
+    config = Config(arguments)
+    _existing_key_file(config)
+    # An empty store takes the backup's key, whatever key it has been opened with before.
+    with open_store(config, any_key=True) as store:
+        stacks = store.upkeep.restore(Path(arguments.file))
+    return _done(arguments, f"Restored {counted(stacks, 'stack')}.", stacks=stacks)
+
+
+def rotate_key(arguments: Namespace) -> int:
+    config = Config(arguments)
+    key_file = _existing_key_file(config)
+    with open_store(config) as store, contextlib.ExitStack() as held:
+        lock = store.lock(_ROTATION_LOCK)
+        if not lock.try_acquire():
+            raise HeatliteError("another rotation is running")
+        held.callback(lock.release)
+        if arguments.prepare:
+            store.keyring.prepare()
+            text = f"{key_file} holds the next key: copy it to every machine, and then rotate."
+            return _done(arguments, text, key_file=key_file)
+        rotation = store.keyring.rotate()
+    text = (
+        f"Encrypted {counted(rotation.resealed, 'record')} under the new key in {key_file}. "
+        f"Earlier backups need {rotation.retired}."
+    )
+    if rotation.unreadable:
+        text += f" Left {counted(rotation.unreadable, 'record')} that no key here opens."
+    return _done(arguments, text, **vars(rotation))
+
+
+def accept_key(arguments: Namespace) -> int:
+    question = "What the lost key has encrypted stays unreadable, and its holders are shut out."
+    if not (arguments.yes or (terminal.can_ask() and terminal.agrees(f"{question} Go on?"))):
+        raise Refused(f"nothing was changed. {question} Give --yes to agree")
+    with open_store(Config(arguments), any_key=True) as store:
+        changed = store.keyring.accept()
+    text = "The store now takes this key." if changed else "This is the store's key already."
+    return _done(arguments, text, changed=changed)
+
+
+def _existing_key_file(config: Config) -> Path:
+    """Opening the store would make one, which would open nothing."""
+    key_file = config.store().key_path(config.state_dir())
+    if not key_file.exists():
+        raise Refused(f"there is no key file {key_file}")
+    return key_file
+
+
+def _done(arguments: Namespace, text: str, **facts: Any) -> int:
+    if arguments.format == "json":
+        terminal.show_json(facts)
+    else:
+        terminal.show(text)
+    return terminal.DONE

@@ -1,0 +1,48 @@
+"""Lets a check refuse a request at the last instant, once its connection is open.
+
+A process that is frozen while it connects would otherwise send the request when it wakes.
+"""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from typing import Any
+
+from keystoneauth1.session import TCPKeepAliveAdapter
+from urllib3 import HTTPConnectionPool, HTTPSConnectionPool
+
+_check: ContextVar[Callable[[], None] | None] = ContextVar("check", default=None)
+
+
+@contextlib.contextmanager
+def guarded(check: Callable[[], None] | None) -> Iterator[None]:
+    """`check` runs now, and again before each piece that this thread sends."""
+    if check is not None:
+        check()
+    token = _check.set(check)
+    try:
+        yield
+    finally:
+        _check.reset(token)
+
+
+def _guarding(pool: Any) -> Any:
+    def send(connection: Any, data: Any) -> None:
+        if (check := _check.get()) is not None:
+            if connection.sock is None:
+                connection.connect()
+            check()
+        pool.ConnectionCls.send(connection, data)
+
+    # The names stay, since urllib3 puts them in its messages.
+    connection = type(pool.ConnectionCls.__name__, (pool.ConnectionCls,), {"send": send})
+    return type(pool.__name__, (pool,), {"ConnectionCls": connection})
+
+
+_POOLS = {"http": _guarding(HTTPConnectionPool), "https": _guarding(HTTPSConnectionPool)}
+
+
+class GuardedAdapter(TCPKeepAliveAdapter):
+    def init_poolmanager(self, *args: Any, **kwargs: Any) -> None:
+        super().init_poolmanager(*args, **kwargs)
+        self.poolmanager.pool_classes_by_scheme = _POOLS

@@ -1,0 +1,60 @@
+"""Connections to the MariaDB that a URL names. No message holds the URL's password."""
+
+from typing import Any
+from urllib.parse import parse_qsl, unquote, unquote_to_bytes, urlsplit
+
+from pymysql.constants import CLIENT
+
+from heatlite.errors import Refused
+from heatlite.scheduler import blocking
+
+# The second is how OpenStack's services name theirs.
+_SCHEMES = ("mysql", "mysql+pymysql", "mariadb")
+_OPTIONS = ("unix_socket", "ssl_ca", "ssl_cert", "ssl_key", "charset")
+_CONNECT_SECONDS, _REPLY_SECONDS = 5, 60
+
+
+class Connector:
+    def __init__(self, url: str) -> None:
+        try:
+            parts = urlsplit(url)
+            port, database = parts.port or 3306, unquote(parts.path[1:])
+            # An '@' out of place means that what was taken for the host is part of a password.
+            is_sound = "@" not in parts.path + parts.query and not parts.fragment
+            if not (parts.scheme in _SCHEMES and parts.hostname and database and is_sound):
+                raise ValueError
+            parts.hostname.encode("idna")
+        except ValueError:
+            raise Refused(
+                "the database URL must read mysql://USER:PASSWORD@HOST[:PORT]/DATABASE, "
+                "with any special character of the password percent-encoded"
+            ) from None
+        options: dict[str, Any] = dict(parse_qsl(parts.query))
+        if options.keys() - _OPTIONS or options.get("charset", "utf8mb4") != "utf8mb4":
+            raise Refused(
+                f"the database URL takes only the options {', '.join(_OPTIONS)} (utf8mb4)"
+            )
+        if options.keys() & {"ssl_cert", "ssl_key"} and "ssl_ca" not in options:
+            raise Refused("the database URL needs ssl_ca beside ssl_cert and ssl_key")
+        if "ssl_ca" in options:
+            options |= {"ssl_verify_cert": True, "ssl_verify_identity": True}
+        self.name = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}/{database}"
+        self._arguments = options | {
+            "host": parts.hostname,
+            "port": port,
+            "user": unquote(parts.username or "") or None,
+            "password": unquote_to_bytes(parts.password or ""),
+            "database": database,
+            "charset": "utf8mb4",
+            "client_flag": CLIENT.FOUND_ROWS,
+            "connect_timeout": _CONNECT_SECONDS,
+            "read_timeout": _REPLY_SECONDS,
+            "write_timeout": _REPLY_SECONDS,
+        }
+
+    def connection(self, variables: dict[str, int | str], **options: Any) -> Any:
+        """With those session variables. While it waits, so does the whole process."""
+        settings = ", ".join(f"{name} = {value!r}" for name, value in variables.items())
+        return blocking.module("pymysql.connections").Connection(
+            **self._arguments | options, init_command=f"SET SESSION {settings}"
+        )

@@ -1,0 +1,197 @@
+"""A database that several machines share.
+
+A transaction ends in one of three ways: committed, undone, or with the whole database given up
+for lost. When the reply to a commit goes missing, the receipt that it wrote tells which.
+"""
+
+import contextlib
+import functools
+import random
+import time
+import uuid
+from collections.abc import Iterator
+from typing import Any
+
+import pymysql
+import sqlalchemy as sa
+from sqlalchemy.dialects import mysql
+
+from heatlite.scheduler import blocking, wall_time
+from heatlite.store import tables
+from heatlite.store.connector import Connector
+from heatlite.store.database import Busy, Database, retried
+from heatlite.store.records import StoreError
+
+#: How long the server lets an engine that has frozen in mid-transaction keep its row locks.
+_FROZEN_SECONDS = 4
+_LOCK_WAIT_SECONDS = 10
+_UPGRADE_WAIT_SECONDS = 30
+_RECONNECT_PAUSE = 0.2
+#: Too many connections, shutting down, killed, unreachable, gone away, lost, out of step.
+_LOST = {0, 1040, 1053, 1158, 1159, 1160, 1161, 1927, 2002, 2003, 2006, 2013, 2014}
+#: A key that another writer inserted first, a lock wait timeout, a deadlock, an interruption.
+_UNDONE = {1062, 1205, 1213, 1317}
+_RECEIPTS = tables.receipts
+_RECEIPT = mysql.insert(_RECEIPTS)
+_RECEIPT = _RECEIPT.on_duplicate_key_update(
+    serial=_RECEIPT.inserted.serial, time=_RECEIPT.inserted.time
+)
+
+
+class MariaDB(Database):
+    is_shared = True
+
+    def __init__(self, connector: Connector, patience: float, upgrade: bool = False) -> None:
+        super().__init__(connector.name)
+        self.connector = connector
+        #: Rises whenever it is given up for lost, after which no earlier work may be continued.
+        self.outages = 0
+        self._id, self._serial = uuid.uuid4().hex, 0
+        # One that has never answered is more likely misspelt than restarting.
+        self._patience = 0.0
+        self._lost_since: float | None = None
+        # Writers take no gap locks, which would make those of unrelated stacks deadlock.
+        self._engines = {
+            write: sa.create_engine(
+                "mysql+pymysql://",
+                creator=functools.partial(self._connect, isolation),
+                poolclass=sa.NullPool,
+            )
+            for write, isolation in ((False, "REPEATABLE READ"), (True, "READ COMMITTED"))
+        }
+        self._connections: dict[bool, sa.Connection] = {}
+        try:
+            self._prepare(upgrade)
+        except BaseException:
+            self.close()
+            raise
+        self._patience = patience
+        # Another machine may upgrade it at any time.
+        self.write_checks.append(self._known_revision)
+
+    def close(self) -> None:
+        for write in list(self._connections):
+            self._drop(write)
+
+    @retried
+    def _prepare(self, upgrade: bool) -> None:
+        with self.transaction() as connection:
+            revision = self.revision(connection)
+        if revision == tables.REVISION:
+            return
+        if revision is not None and not upgrade:
+            raise StoreError(
+                f"the store {self.name} is of an older release: stop its engines, "
+                "and run `heatlite db upgrade`"
+            )
+        with self._attempt(write=True) as connection:
+            name = sa.func.concat("heatlite-", sa.func.md5(sa.func.database()))
+            if not connection.scalar(sa.select(sa.func.get_lock(name, _UPGRADE_WAIT_SECONDS))):
+                raise Busy(f"another process is upgrading the store {self.name}")
+            self._upgrade(connection)
+            connection.commit()
+        # That frees the lock.
+        self._drop(write=True)
+
+    @contextlib.contextmanager
+    def _begin(self, write: bool) -> Iterator[sa.Connection]:
+        committing = False
+        try:
+            with self._attempt(write) as connection:
+                if write:
+                    self._serial += 1
+                    receipt = {"id": self._id, "serial": self._serial, "time": wall_time()}
+                    connection.execute(_RECEIPT, receipt)
+                yield connection
+                committing = write
+        except Busy:
+            if not (committing and self._was_committed()):
+                raise
+
+    def _was_committed(self) -> bool:
+        # The lock waits for the transaction in doubt to end, one way or the other.
+        query = sa.select(_RECEIPTS.c.serial).filter_by(id=self._id).with_for_update()
+
+        @retried
+        def read() -> bool:
+            with self._attempt(write=True) as connection:
+                return bool(connection.scalar(query) == self._serial)
+
+        try:
+            return read()
+        except StoreError as error:
+            self.outages += 1
+            raise StoreError(str(error)) from None
+
+    @contextlib.contextmanager
+    def _attempt(self, write: bool) -> Iterator[sa.Connection]:
+        connection = self._connection(write)
+        try:
+            with connection.begin():
+                yield connection
+        except sa.exc.DBAPIError as error:
+            code, text = _explain(error.orig)
+            if code not in _UNDONE:
+                self._drop(write)
+            message = f"cannot use the store {self.name}: {text}"
+            if code not in _LOST | _UNDONE:
+                raise StoreError(message) from None
+            blocking.sleep(random.uniform(0, 0.05))
+            raise Busy(message) from None
+
+    def _connection(self, write: bool) -> sa.Connection:
+        while write not in self._connections:
+            try:
+                self._connections[write] = self._engines[write].connect()
+                self._lost_since = None
+            except (sa.exc.DBAPIError, OSError) as error:
+                code, text = _explain(getattr(error, "orig", error))
+                # Once its patience is spent, it tries only once each time, until it succeeds.
+                self._lost_since = self._lost_since or time.monotonic()
+                if code not in _LOST or time.monotonic() >= self._lost_since + self._patience:
+                    self.outages += 1
+                    raise StoreError(f"cannot use the store {self.name}: {text}") from None
+                blocking.sleep(_RECONNECT_PAUSE)
+        return self._connections[write]
+
+    def _drop(self, write: bool) -> None:
+        connection = self._connections.pop(write)
+        connection.invalidate()
+        connection.close()
+
+    def _connect(self, isolation: str) -> Any:
+        connection = self.connector.connection(
+            {
+                "sql_mode": "STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION",
+                "innodb_lock_wait_timeout": _LOCK_WAIT_SECONDS,
+                "idle_write_transaction_timeout": _FROZEN_SECONDS,
+                "net_read_timeout": _FROZEN_SECONDS,
+            }
+        )
+        with connection.cursor() as cursor:
+            cursor.execute(f"SET SESSION TRANSACTION ISOLATION LEVEL {isolation}")
+            cursor.execute("SELECT @@max_allowed_packet")
+            [largest] = cursor.fetchone()
+        send = connection.query
+
+        # The server would only hang up, which looks like a reason to try again.
+        def query(sql: str | bytes, unbuffered: bool = False) -> Any:
+            size = len(sql.encode(errors="replace") if isinstance(sql, str) else sql)
+            if size + 1 >= largest:
+                raise StoreError(
+                    f"a record of {size} bytes is too large for the store {self.name}: "
+                    f"raise the server's max_allowed_packet, which is {largest}"
+                )
+            return send(sql, unbuffered)
+
+        connection.query = query
+        return connection
+
+
+def _explain(error: BaseException | None) -> tuple[int | None, str]:
+    if not isinstance(error, pymysql.MySQLError):
+        return None, str(error)
+    if error.args and isinstance(error.args[0], int):
+        return error.args[0], str(error.args[-1]) or "the connection was lost"
+    # PyMySQL's own errors have no number, and all mean that the connection is of no more use.
+    return 0, str(error)

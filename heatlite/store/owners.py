@@ -1,0 +1,242 @@
+"""Who owns a root stack in a shared database: the engine that `owners` names, while it is alive.
+
+An engine's rows are removed only by itself, or by one that holds its lock meanwhile. So until its
+lease ends it need ask nobody, and once it has its lock again, the table says what it has kept.
+"""
+
+import contextlib
+import logging
+import time
+import uuid
+from typing import Any
+
+import sqlalchemy as sa
+
+from heatlite.scheduler import green
+from heatlite.store import tables
+from heatlite.store.database import retried
+from heatlite.store.mariadb import MariaDB
+from heatlite.store.presence import InEtcd, InMariaDB, Presence
+from heatlite.store.records import StoreError
+from heatlite.store.settings import StoreSettings
+
+LOG = logging.getLogger(__name__)
+_TABLE = tables.owners
+#: Parts of a lease: after one it is renewed, and after the other no longer relied on.
+_RENEWED_AFTER, _TRUSTED_FOR = 0.2, 0.6
+#: Seconds for which an answer about another engine is used again, such as for a long list.
+_NEWS_LIFE = 0.25
+_RETRY_PAUSE = 0.2
+
+
+def _clock() -> float:
+    """Unlike the monotonic clock of Linux, it runs on while a laptop sleeps."""
+    return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
+
+
+class Owners:
+    def __init__(self, database: MariaDB, settings: StoreSettings) -> None:
+        self._database, self._settings = database, settings
+        self._presences: list[Presence] = [InMariaDB(database, settings.lease)]
+        if settings.etcd_url:
+            self._presences.append(InEtcd(settings.etcd_url, settings.lease))
+        self._presence = self._presences[-1]
+        self._engine = self._presence.prefix + uuid.uuid4().hex
+        self._lock: Any = None
+        self._renewing = green.semaphore()
+        self._renewed_at = -float("inf")
+        self._is_beating = False
+        #: By each name that is held here: the database's `outages` then, or None once it is lost.
+        self._held: dict[str, int | None] = {}
+        #: Whether the table may give this engine names that it has let go of.
+        self._is_untidy = False
+        self._news: dict[str, tuple[float, bool]] = {}
+
+    def close(self) -> None:
+        self._is_beating = False
+        lock, self._lock = self._lock, None
+        if lock is not None:
+            self._presence.give_up(lock)
+
+    def check(self) -> None:
+        """That the locks can be reached."""
+        self._presence.is_alive(self._engine)
+
+    def lock(self, name: str) -> "SharedLock":
+        return SharedLock(self, name)
+
+    def try_acquire(self, name: str) -> bool:
+        self._stay_present()
+        owner = self._owner(name)
+        if owner not in (None, self._engine) and not self._evict(owner, name):
+            return False
+        if name in self._held:
+            return False
+        try:
+            is_ours = self._claim(name)
+        except StoreError:
+            self._is_untidy = True
+            raise
+        if is_ours:
+            self._held[name] = self._database.outages
+        return is_ours
+
+    def release(self, name: str) -> None:
+        del self._held[name]
+        try:
+            self._remove(self._engine, name)
+        except StoreError:
+            self._is_untidy = True
+
+    def is_held(self, name: str) -> bool:
+        owner = self._owner(name)
+        if owner in (None, self._engine):
+            return owner is not None and name in self._held
+        return self._is_alive(owner)
+
+    def confirm(self, name: str) -> None:
+        """That no other engine has the name, or can get it in the next moments, if it is held."""
+        if name in self._held:
+            try:
+                if self._is_kept(name):
+                    self._stay_present()
+            except StoreError:
+                self._held[name] = None
+                raise
+            self._insist(name)
+
+    def fence(self, connection: sa.Connection, name: str) -> None:
+        """That a name which is held stays this engine's until the transaction ends."""
+        if name in self._held:
+            query = sa.select(_TABLE.c.engine).filter_by(name=name).with_for_update()
+            if connection.scalar(query) != self._engine:
+                self._held[name] = None
+            self._insist(name)
+
+    def _is_kept(self, name: str) -> bool:
+        return self._held.get(name) == self._database.outages
+
+    def _insist(self, name: str) -> None:
+        if not self._is_kept(name):
+            raise StoreError(
+                f"this process was out of touch for too long, and has lost the stack {name!r}"
+            )
+
+    def _stay_present(self) -> None:
+        """Waits for locks that have gone away, but not for those that have never answered."""
+        give_up_at = _clock() + (self._settings.patience if self._is_beating else 0)
+        while _clock() >= self._renewed_at + self._settings.lease * _TRUSTED_FOR:
+            try:
+                self._renew()
+            except StoreError:
+                if _clock() >= give_up_at:
+                    raise
+                green.pause(_RETRY_PAUSE)
+        if not self._is_beating:
+            self._is_beating = True
+            green.spawn(self._beat)
+
+    def _beat(self) -> None:
+        while self._is_beating:
+            try:
+                self._renew()
+                if self._is_untidy:
+                    self._tidy()
+            except StoreError as error:
+                LOG.warning("%s", error)
+            green.pause(self._settings.lease * _RENEWED_AFTER / 2)
+
+    def _renew(self) -> None:
+        with self._renewing:
+            began = _clock()
+            if began < self._renewed_at + self._settings.lease * _RENEWED_AFTER:
+                return
+            if self._lock is not None and not self._presence.renew(self._lock):
+                self._lock, self._is_untidy = None, True
+            if self._lock is None:
+                self._lock = self._presence.take(self._engine)
+                if self._lock is None:
+                    raise StoreError("another engine is taking over the stacks of this one")
+            if self._is_untidy:
+                self._tidy()
+            self._renewed_at = began
+
+    def _tidy(self) -> None:
+        """Make the table and `_held` agree."""
+        stored = self._names()
+        for name in self._held.keys() - stored:
+            self._held[name] = None
+        for name in stored - self._held.keys():
+            self._remove(self._engine, name)
+        self._is_untidy = False
+
+    def _presence_of(self, engine: str) -> Presence | None:
+        return next((one for one in self._presences if engine.startswith(one.prefix)), None)
+
+    def _is_alive(self, engine: str) -> bool:
+        self._news = {one: news for one, news in self._news.items() if news[0] > _clock()}
+        if (news := self._news.get(engine)) is None:
+            presence, is_alive = self._presence_of(engine), True
+            # In doubt it is: nobody could take over from it anyway.
+            with contextlib.suppress(StoreError):
+                is_alive = presence is None or presence.is_alive(engine)
+            news = self._news[engine] = (_clock() + _NEWS_LIFE, is_alive)
+        return news[1]
+
+    def _evict(self, engine: str, name: str) -> bool:
+        """Free all that a dead engine holds."""
+        presence = self._presence_of(engine)
+        if presence is None:
+            raise StoreError(
+                f"the stack {name!r} is held through etcd: set the option [store] etcd_url here too"
+            )
+        lock = None if self._is_alive(engine) else presence.take(engine)
+        if lock is None:
+            return False
+        try:
+            self._remove(engine)
+        finally:
+            presence.give_up(lock)
+        return True
+
+    @retried
+    def _owner(self, name: str) -> Any:
+        with self._database.transaction() as connection:
+            return connection.scalar(sa.select(_TABLE.c.engine).filter_by(name=name))
+
+    @retried
+    def _names(self) -> set[str]:
+        with self._database.transaction() as connection:
+            return set(connection.scalars(sa.select(_TABLE.c.name).filter_by(engine=self._engine)))
+
+    @retried
+    def _claim(self, name: str) -> bool:
+        with self._database.transaction(write=True) as connection:
+            owner = connection.scalar(sa.select(_TABLE.c.engine).filter_by(name=name))
+            if owner is None:
+                connection.execute(_TABLE.insert().values(name=name, engine=self._engine))
+            return owner in (None, self._engine)
+
+    @retried
+    def _remove(self, engine: str, name: str | None = None) -> None:
+        wanted = {"engine": engine} if name is None else {"engine": engine, "name": name}
+        with self._database.transaction(write=True) as connection:
+            connection.execute(_TABLE.delete().filter_by(**wanted))
+
+
+class SharedLock:
+    def __init__(self, owners: Owners, name: str) -> None:
+        self._owners, self._name = owners, name
+        self._is_held = False
+
+    def try_acquire(self) -> bool:
+        self._is_held = self._is_held or self._owners.try_acquire(self._name)
+        return self._is_held
+
+    def release(self) -> None:
+        if self._is_held:
+            self._is_held = False
+            self._owners.release(self._name)
+
+    def is_held_elsewhere(self) -> bool:
+        return not self._is_held and self._owners.is_held(self._name)

@@ -1,0 +1,37 @@
+"""Where stacks are stored, if not in the state folder, and how they are shared."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from heatlite.option import option
+
+
+@dataclass(frozen=True)
+class StoreSettings:
+    database_url: str = field(
+        default="",
+        repr=False,
+        metadata={
+            "help": "A MariaDB to share, as mysql://USER:PASSWORD@HOST[:PORT]/DATABASE. "
+            "If empty, stacks are kept in the state folder.",
+            "secret": True,
+        },
+    )
+    key_file: str = option(
+        "", "Encrypts what is stored. If empty, the file `key` in the state folder."
+    )
+    etcd_url: str = option(
+        "",
+        "An etcd, as http://HOST:PORT or https://HOST:PORT, through which the engines on a "
+        "MariaDB know that each other is alive. If empty, they use MariaDB's own locks.",
+    )
+    lease: int = option(
+        10, "Seconds of silence after which an engine's stacks may be taken over.", minimum=2
+    )
+    patience: float = option(
+        60.0, "Seconds for which work waits when MariaDB or etcd has gone away.", minimum=0
+    )
+
+    def key_path(self, state_folder: Path) -> Path:
+        return Path(os.path.expanduser(self.key_file)) if self.key_file else state_folder / "key"
