@@ -3,8 +3,9 @@
 import hashlib
 import re
 import uuid
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 #: On every marked object, so that one filtered list serves all waiters.
 LABEL = "heatlite"
@@ -30,6 +31,11 @@ class Marker:
         return {LABEL: "1", **{f"{LABEL}:{k}": _fitted(v, 255) for k, v in parts.items()}}
 
     @property
+    def stack_metadata(self) -> dict[str, str]:
+        """The part of it that all objects of the stack share. Of the tags, that is the second."""
+        return {f"{LABEL}:stack": _fitted(self.stack, 255)}
+
+    @property
     def tags(self) -> list[str]:
         """For an object with tags. The last is the unique one."""
         parts = {"stack": self.stack, "path": self.path, "attempt": self.attempt}
@@ -40,6 +46,23 @@ class Marker:
     def text(self) -> str:
         """For an object with a description."""
         return " ".join(self.tags)
+
+    @staticmethod
+    def forms(part: str) -> set[str]:
+        """The ways in which a marker may spell a path."""
+        return {_fitted(part, 255), _fitted(part, _MAX_TAG - len(f"{LABEL}:path="))}
+
+    @classmethod
+    def path_on(cls, reading: Mapping[str, Any], stack: str) -> str | None:
+        """The path in the marker of that root stack, wherever an object carries one."""
+        wanted = cls(stack, "", "")
+        labels = [*(reading.get("tags") or ()), *(reading.get("description") or "").split()]
+        if wanted.tags[1] in labels:
+            prefix = f"{LABEL}:path="
+            return next((x.removeprefix(prefix) for x in labels if x.startswith(prefix)), None)
+        metadata = reading.get("metadata") or reading
+        is_marked = wanted.stack_metadata.items() <= metadata.items()
+        return metadata.get(f"{LABEL}:path") if is_marked else None
 
     @staticmethod
     def owns(label: str) -> bool:
