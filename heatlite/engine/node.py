@@ -12,6 +12,7 @@ from heatlite.engine.child import ChildStack
 from heatlite.engine.decision import Wanted
 from heatlite.errors import HeatliteError
 from heatlite.plugin.failure import ResourceFailure
+from heatlite.plugin.front import Front
 from heatlite.plugin.host import Wait
 from heatlite.plugin.resource import Resource
 from heatlite.plugin.settings import ApplianceSettings
@@ -231,9 +232,13 @@ class Node:
     def signal_url(self, kind: str) -> str | None:
         if self.context.offline:
             raise NotKnownYet
-        url = self.context.signal_service.url(kind, self.context.tree.root, self.row)
+        url = self.context.signal_service.url(kind, self)
         self.context.secrets.add(url)
         return url
+
+    @property
+    def front(self) -> Front:
+        return self.context.signal_service.front(self)
 
     def wait(self, wait: Wait) -> Task:
         return self.context.wait(self, wait)

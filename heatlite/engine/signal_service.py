@@ -1,6 +1,11 @@
 """What carries guests' signals to the engine."""
 
-from heatlite.store.records import Row, Stack
+from typing import TYPE_CHECKING
+
+from heatlite.plugin.front import Front
+
+if TYPE_CHECKING:
+    from heatlite.engine.node import Node
 
 
 class SignalService:
@@ -10,12 +15,19 @@ class SignalService:
         #: Whether the engine itself sends what a successful guest would.
         self.plays_guests = plays_guests
 
-    def url(self, kind: str, root: Stack, row: Row) -> str | None:
+    def url(self, kind: str, node: "Node") -> str | None:
         return None
+
+    def front(self, node: "Node") -> Front:
+        return Front()
+
+    def dismiss(self, node: "Node") -> None:
+        """Delete what was issued to the guest of a resource that is leaving its stack."""
 
 
 class SimulatedSignals(SignalService):
     """Every kind counts as served, at an address that can never resolve."""
 
-    def url(self, kind: str, root: Stack, row: Row) -> str:
-        return f"http://heatlite.invalid/{kind}/{root.name}/{row.id}"
+    def url(self, kind: str, node: "Node") -> str:
+        kind = "cfn" if kind == "waitcondition" else kind
+        return f"http://heatlite.invalid/{kind}/{node.root_stack_name}/{node.row.id}"

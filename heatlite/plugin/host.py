@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from heatlite.cloud.cloud import Cloud
 from heatlite.errors import HeatliteError
 from heatlite.plugin.failure import ResourceFailure
+from heatlite.plugin.front import Front
 from heatlite.plugin.settings import ApplianceSettings
 from heatlite.scheduler import Task
 
@@ -217,7 +218,11 @@ class Host(Protocol):
 
     def signal_url(self, kind: str) -> str | None:
         """Where a guest signals this resource, or None if nothing serves that. `kind` is "cfn" for
-        a signed URL, or "heat" for one that takes a token."""
+        a signed URL to POST to, "waitcondition" for one to PUT to, or "heat" for one that takes a
+        token."""
+
+    @property
+    def front(self) -> Front: ...
 
     def wait(self, wait: Wait) -> Task:
         """Shows what is missing meanwhile, and ends at once if the operation fails."""

@@ -11,6 +11,7 @@ from heatlite.cloud.cloud import Cloud
 from heatlite.cloud.credentials import load_credentials
 from heatlite.errors import HeatliteError, Refused
 from heatlite.plugin.failure import ResourceFailure
+from heatlite.plugin.front import Front
 from heatlite.plugin.host import Child, Wait
 from heatlite.plugin.settings import ApplianceSettings
 from heatlite.scheduler import Task, now
@@ -69,6 +70,10 @@ class MemoryHost:
 
     def signal_url(self, kind: str) -> str | None:
         return None
+
+    @property
+    def front(self) -> Front:
+        return Front()
 
     def wait(self, wait: Wait) -> Task:
         deadline = now() + wait.timeout

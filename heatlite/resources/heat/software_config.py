@@ -39,6 +39,10 @@ class Config(Resource):
 
     def handle_create(self) -> None:
         self.physical_id = str(uuid.UUID(self.host.unique_id))
+        self.host.front.publish("config", self.show())
+
+    def handle_delete(self) -> None:
+        self.host.front.withdraw("config", self.physical_id)
 
     @attribute("config", "string", predictable=True)
     def config(self) -> Any:
@@ -65,13 +69,41 @@ class Config(Resource):
         }
 
 
+class _Published(Config):
+    """One of the project's that is not under this root stack."""
+
+    shown: dict[str, Any]
+
+    def content(self) -> Any:
+        return self.shown["config"]
+
+    def record(self) -> dict[str, Any]:
+        shown = self.shown
+        return {
+            "name": shown["name"] or "",
+            "group": shown["group"] or "Heat::Ungrouped",
+            "options": shown["options"],
+            "inputs": [{"default": blank_value(one["type"]), **one} for one in shown["inputs"]],
+            "outputs": shown["outputs"],
+        }
+
+
+def find_config(host: Host, reference: Any) -> Config | None:
+    if isinstance(found := host.find(reference), Config):
+        return found
+    if not (isinstance(reference, str) and (shown := host.front.config(reference))):
+        return None
+    published = _Published(reference, host=host)
+    published.shown = shown
+    return published
+
+
 def config_text(host: Host, value: str) -> str:
     """The text of the configuration that `value` refers to. Any other value is text already."""
-    found = host.find(value)
-    if not isinstance(found, Config):
+    if (found := find_config(host, value)) is None:
         return value
     content = found.content()
-    if isinstance(content, dict):
+    if not isinstance(content, str | None):
         host.conceal(text := json.dumps(content), content)
         return text
     return content or ""

@@ -63,6 +63,10 @@ class Server(BaseServer):
     def handle_metadata(self) -> Task:
         return Feed(self).renew()
 
+    def polled_metadata(self) -> Any:
+        """Its metadata as a service shows it."""
+        return feed.document() if (feed := Feed(self)).is_wanted else self.host.metadata
+
     def handle_delete(self) -> Task:
         yield from super().handle_delete()
         yield from Feed(self).close()

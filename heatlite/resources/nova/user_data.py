@@ -11,6 +11,7 @@ from email.message import Message
 from email.mime.multipart import MIMEMultipart
 from email.mime.text import MIMEText
 from typing import Any
+from urllib.parse import urlsplit
 
 from heatlite.plugin import InvalidValue, Resource
 from heatlite.resources.heat.software_config import config_text
@@ -90,9 +91,21 @@ def _packed(server: Resource) -> str:
     else:
         parts.append(_part("x-cfninitdata", text, "cfn-userdata"))
         parts.append(_part("x-shellscript", _RUNNER, "run-userdata.sh"))
+        if url := host.front.query_url():
+            # heat-cfntools finds the service in these two.
+            parts.append(_part("x-cfninitdata", url.removesuffix("/v1/"), "cfn-metadata-server"))
+            parts.append(_part("x-cfninitdata", _boto_settings(url), "cfn-boto-cfg"))
     if metadata:
         parts.append(_part("x-cfninitdata", json.dumps(metadata), "cfn-init-data"))
     return MIMEMultipart(_subparts=parts).as_string()
+
+
+def _boto_settings(url: str) -> str:
+    place = urlsplit(url)
+    return (
+        f"[Boto]\nis_secure = {int(place.scheme == 'https')}\nhttps_validate_certificates = 1\n"
+        f"cfn_region_name = heat\ncfn_region_endpoint = {place.hostname}\n"
+    )
 
 
 def _users_parts(text: str) -> list[Message]:

@@ -48,7 +48,8 @@ class Handle(Resource):
     def url(self) -> str | None:
         if self.route == SWIFT:
             return self.mailbox.url() if self.mailbox.is_open else None
-        return None if self.route == BY_HAND else self.host.signal_url(self.route)
+        kind = "waitcondition" if self.route == "cfn" else self.route
+        return None if self.route == BY_HAND else self.host.signal_url(kind)
 
     def check_reachable(self) -> None:
         """Raises `InvalidValue` if no guest could ever answer."""

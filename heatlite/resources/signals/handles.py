@@ -3,18 +3,18 @@
 import json
 import secrets
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from heatlite.plugin import InvalidValue, NotKnownYet, Schema, attribute, prop
 from heatlite.resources.signals.handle import AWS, BY_HAND, NATIVE, SWIFT, Handle
 from heatlite.resources.signals.tally import SUCCESS
 
-_TOKEN, _ZAQAR = "TOKEN_SIGNAL", "ZAQAR_SIGNAL"
+_TOKEN, _LOGIN, _ZAQAR = "TOKEN_SIGNAL", "HEAT_SIGNAL", "ZAQAR_SIGNAL"
 _ROUTES = {
     "CFN_SIGNAL": "cfn",
     "TEMP_URL_SIGNAL": SWIFT,
-    "HEAT_SIGNAL": "heat",
+    _LOGIN: "heat",
     "NO_SIGNAL": BY_HAND,
     _ZAQAR: BY_HAND,
     _TOKEN: "heat",
@@ -44,9 +44,15 @@ class WaitConditionHandle(Handle):
     def may_use_swift(self) -> bool:
         return "signal_transport" not in self.props.given()
 
+    def foresee(self) -> Iterable[str]:
+        self._login()
+        return ()
+
     def handle_create(self) -> None:
         super().handle_create()
-        if self._has_token() and self.url() is not None and self.recall("token") is None:
+        if self.props.signal_transport == _LOGIN:
+            self.host.front.issue_login()
+        if self._has_token() and self.url() is not None and self._token() is None:
             self.remember("token", secrets.token_urlsafe(32), secret=True)
 
     @attribute("curl_cli", "string")
@@ -54,7 +60,7 @@ class WaitConditionHandle(Handle):
         """A shell command that signals success. Add --data-binary with JSON to say more."""
         if self.route == SWIFT:
             return self.mailbox.command()
-        if (token := self.recall("token")) is None or (url := self.url()) is None:
+        if (token := self._token()) is None or (url := self.url()) is None:
             return None
         headers = (f"X-Auth-Token: {token}", "Content-Type: application/json")
         options = [word for header in headers for word in ("-H", header)]
@@ -70,17 +76,25 @@ class WaitConditionHandle(Handle):
     def token(self) -> Any:
         """The token that the endpoint takes."""
         self._check_posting("token")
-        return self.recall("token")
+        return self._token()
 
     @attribute("signal", "string")
     def signal_details(self) -> str:
         """JSON that says where to signal, with any transport but TOKEN_SIGNAL."""
-        url = self.url()
-        return json.dumps(None if self._is_token() else {"alarm_url": url} if url else {})
+        if self._is_token():
+            return json.dumps(None)
+        return json.dumps({**self._login(), "alarm_url": url} if (url := self.url()) else {})
 
     def attribute_names(self) -> list[str]:
         missing = ("endpoint", "token") if self._is_stood_in_for() else ()
         return [name for name in super().attribute_names() if name not in missing]
+
+    def _login(self) -> dict[str, Any]:
+        return self.host.front.credentials("heat") if self.props.signal_transport == _LOGIN else {}
+
+    def _token(self) -> Any:
+        issued = self.host.front.credentials("token") if self._has_token() else {}
+        return issued.get("token") or self.recall("token")
 
     def _is_token(self) -> bool:
         return bool(self.props.signal_transport == _TOKEN)

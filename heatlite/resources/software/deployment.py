@@ -23,7 +23,12 @@ from heatlite.plugin import (
     is_known,
     select,
 )
-from heatlite.resources.heat.software_config import Config, SoftwareConfig, blank_value
+from heatlite.resources.heat.software_config import (
+    Config,
+    SoftwareConfig,
+    blank_value,
+    find_config,
+)
 from heatlite.resources.nova.server import Server
 from heatlite.resources.signals.mailbox import Mailbox
 from heatlite.resources.software import derived
@@ -56,7 +61,9 @@ class SoftwareDeployment(Resource):
         self._check_transports()
         self._config()
         if is_known(self.props.server) and self._server() is None:
-            return [f"no guest will get this deployment: {self._stranger()}"]
+            self.host.front.check_deployable(self.props.server)
+            if self.host.front.query_url() is None:
+                return [f"no guest will get this deployment: {self._stranger()}"]
         return []
 
     def needs_replacement(self, after: Any, changed: set[str]) -> bool:
@@ -104,6 +111,7 @@ class SoftwareDeployment(Resource):
         if self._run and self._can_run_at_the_end():
             yield from self._deploy("DELETE")
         yield from Mailbox(self).close()
+        self.host.front.withdraw("deployment", self.physical_id or "")
         server = self.host.find(self.recall("server", ""))
         if isinstance(server, Server):
             yield from Feed(server).withdraw(self.physical_id)
@@ -184,15 +192,28 @@ class SoftwareDeployment(Resource):
             run.update(basis=basis, action=action, id=str(uuid.uuid4()), at=wall_time())
             run.update(answer=None, is_open=self.props.signal_transport != _SILENT)
             self.host.save()
+        try:
+            yield from self._see_through()
+        except (Exception, GeneratorExit) as error:
+            self._publish("FAILED", str(error) or "Deployment cancelled.")
+            raise
+        self._publish("COMPLETE", "Outputs received" if run["answer"] is not None else "")
+
+    def _see_through(self) -> Task:
+        run = self._run
         if run["answer"] is None:
             yield from self._post(self._derived())
         if run["is_open"]:
             is_polled = self.props.signal_transport == _SWIFT
             yield from self.host.wait(Wait(self._missing, poll=is_polled, guest=self._success))
-        yield from mailbox.close()
+        yield from Mailbox(self).close()
         if complaints := self._complaints():
             run["basis"] = None
             raise CloudError(f"it failed on server {self.props.server}: {'; '.join(complaints)}")
+
+    def _publish(self, status: str, reason: str, **more: Any) -> None:
+        outcome = {"status": status, "status_reason": reason, "output_values": self._run["answer"]}
+        self.host.front.publish("deployment", self.show() | outcome | more)
 
     def _actions(self) -> Iterable[str]:
         config = self._config()
@@ -205,6 +226,9 @@ class SoftwareDeployment(Resource):
             if not Feed(server).is_open:
                 raise CloudError(f"server {self.props.server} does not poll heatlite's deployments")
             yield from Feed(server).post(self.physical_id, document)
+        else:
+            self.host.front.check_deployable(self.props.server)
+        self._publish("IN_PROGRESS", "Deploy data available", derived=document)
 
     def _inputs(self, built_in: dict[str, str]) -> list[dict[str, Any]]:
         declared = self._config().record()["inputs"]
@@ -225,6 +249,10 @@ class SoftwareDeployment(Resource):
         elif transport == "CFN_SIGNAL":
             url = str(self.host.signal_url("cfn"))
             built_in.update(deploy_signal_id=url, deploy_signal_verb="POST")
+        elif transport == "HEAT_SIGNAL":
+            self.host.front.issue_login()
+            login = {f"deploy_{k}": v for k, v in self.host.front.credentials("heat").items()}
+            built_in.update({name: login[name] for name in derived.BUILT_IN if name in login})
         inputs, record = self._inputs(built_in), config.record()
         return {
             **record,
@@ -290,11 +318,11 @@ class SoftwareDeployment(Resource):
 
     def _config(self, props: Any = None) -> Config:
         reference = (props or self.props).config
-        found = self.host.find(reference)
-        if isinstance(found, Config):
+        if found := find_config(self.host, reference):
             return found
         if reference:
-            raise InvalidValue(f"there is no configuration {reference!r} in this stack", "config")
+            where = "project" if self.host.front.query_url() else "stack"
+            raise InvalidValue(f"there is no configuration {reference!r} in this {where}", "config")
         return SoftwareConfig(self.name, host=self.host)
 
     @property
@@ -315,6 +343,8 @@ class SoftwareDeployment(Resource):
             raise InvalidValue(cause, "signal_transport")
         if server is None and is_known(self.props.server) and not self.host.signal_url("cfn"):
             raise InvalidValue(self._stranger(), "server")
+        if transport == "HEAT_SIGNAL":
+            self.host.front.credentials("heat")
         unserved, remedies = [], []
         if transport in _URL_KINDS and not self.host.signal_url(_URL_KINDS[transport]):
             unserved.append(transport)
@@ -334,6 +364,9 @@ class SoftwareDeployment(Resource):
             server = self._server()
             if server and "DELETE" in self._actions():
                 return Feed(server).is_open and server.is_healthy()
+            if self.host.front.query_url() and "DELETE" in self._actions():
+                found = self.cloud.compute.servers.get(self.props.server)
+                return found is not None and found["status"] != "ERROR"
         return False
 
 

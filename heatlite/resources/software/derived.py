@@ -14,6 +14,12 @@ BUILT_IN = {
     "deploy_signal_transport": "How to report the outputs.",
     "deploy_signal_id": "Where to report them.",
     "deploy_signal_verb": "The HTTP method to report them with.",
+    "deploy_auth_url": "Where to log in to report them.",
+    "deploy_username": "The name of the user who reports them.",
+    "deploy_user_id": "That user's id.",
+    "deploy_password": "That user's password.",
+    "deploy_project_id": "The project to log in to.",
+    "deploy_region_name": "The region of the endpoint to report them to.",
 }
 
 

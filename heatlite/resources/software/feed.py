@@ -71,23 +71,28 @@ class Feed:
             source["request"] = {"metadata_url": self._server.recall("feed_url")}
         elif url := self._host.signal_url(collector := _COLLECTORS[self._transport]):
             stack, name = self._host.stack_name, self._server.name
-            source[collector] = (
+            where = (
                 {"metadata_url": url, "stack_name": stack, "path": f"{name}.Metadata"}
                 if collector == "cfn"
                 else {"stack_id": f"{stack}/{self._host.stack_id}", "resource_name": name}
             )
+            source[collector] = where | self._host.front.credentials(collector)
         own = (self._host.metadata or {}).get("os-collect-config")
         collectors = ["ec2", *source, "local"]
         return {**(own if isinstance(own, dict) else {}), "collectors": collectors, **source}
 
     def document(self) -> dict[str, Any]:
+        published = self._host.front.deployed_to(self._server.physical_id or "")
+        by_id = published | self.deployments
         return {
             **(self._host.metadata or {}),
-            "deployments": sorted(self.deployments.values(), key=lambda one: one["name"]),
+            "deployments": sorted(by_id.values(), key=lambda one: one["name"] or ""),
             "os-collect-config": self.agent_settings(),
         }
 
     def check(self) -> None:
+        if self._needs_login:
+            self._host.front.credentials("heat")
         if self.is_in_swift and not self._server.cloud.has("object-store"):
             cause = f"{SWIFT} needs the object-store service (Swift), which this cloud lacks"
         elif self.deployments and not self.is_served:
@@ -116,6 +121,8 @@ class Feed:
 
     def open(self) -> Task:
         """Bring the feed in line with the server's properties and metadata."""
+        if self._needs_login:
+            self._host.front.issue_login()
         if self.is_in_swift:
             named = self._server.props.deployment_swift_data
             # An adoption changes the physical name.
@@ -165,6 +172,10 @@ class Feed:
 
     def find(self, marker: Marker, key: str) -> str | None:
         return self._server.cloud.objects.marked(key.removeprefix(self.KEY), marker)
+
+    @property
+    def _needs_login(self) -> bool:
+        return self.is_wanted and _COLLECTORS.get(self._transport) == "heat"
 
     @property
     def _made(self) -> list[str]:
