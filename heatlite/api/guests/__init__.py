@@ -1,0 +1,1 @@
+"""What the service does for the programs inside servers, and for alarms."""

@@ -1,0 +1,59 @@
+"""The secrets of guests, and the signatures that are made with them.
+
+Each secret is derived from one stored key and the id of a resource's row. So there is nothing to
+delete: a secret opens nothing once its row has gone.
+"""
+
+import functools
+import hmac
+import secrets
+import uuid
+from collections.abc import Mapping
+
+from keystoneclient.contrib.ec2.utils import Ec2Signer
+
+from heatlite.store.documents import Document, Documents
+
+_KIND = "guest-key"
+#: Begins a token that heatlite checks itself. The row's id and the secret follow.
+TOKEN_PREFIX = "heatlite-guest."
+SIGNATURE_SCHEME = {"SignatureMethod": "HmacSHA256", "SignatureVersion": "2"}
+
+
+class Keys:
+    def __init__(self, documents: Documents) -> None:
+        self._documents = documents
+
+    def secret(self, purpose: str, row_id: str) -> str:
+        return _derived(self._own, purpose, row_id)
+
+    def token(self, row_id: str) -> str:
+        return f"{TOKEN_PREFIX}{row_id}.{self.secret('token', row_id)}"
+
+    def accepted(self, purpose: str, row_id: str) -> list[str]:
+        """Processes that first started at the same moment may each have made a key."""
+        return [_derived(key, purpose, row_id) for key in self._stored()]
+
+    @functools.cached_property
+    def _own(self) -> str:
+        if not self._stored():
+            self._documents.put(Document(_KIND, uuid.uuid4().hex, {"key": secrets.token_hex(32)}))
+        return self._stored()[0]
+
+    def _stored(self) -> list[str]:
+        return [document.body["key"] for document in self._documents.find(_KIND)]
+
+
+def signature(secret: str, method: str, host: str, path: str, query: Mapping[str, str]) -> str:
+    """Of version 2, as AWS defines it."""
+    signed = {name: value for name, value in query.items() if name != "Signature"}
+    request = {"verb": method, "host": host, "path": path, "params": signed | SIGNATURE_SCHEME}
+    return str(Ec2Signer(secret).generate(request))
+
+
+def matches(given: str, expected: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), expected.encode())
+
+
+def _derived(key: str, purpose: str, row_id: str) -> str:
+    return hmac.digest(key.encode(), f"{purpose}:{row_id}".encode(), "sha256").hex()[:40]

@@ -1,0 +1,78 @@
+"""One project's software configs and deployments, as the API shows them.
+
+A deployment that a stack made holds its derived config, which comes and goes with it.
+"""
+
+import hashlib
+import time
+from typing import Any
+
+from heatlite.scheduler import wall_time
+from heatlite.store.documents import Document
+from heatlite.store.store import Store
+from heatlite.template.faults import InvalidValue
+
+Record = dict[str, Any]
+
+
+class SoftwareRecords:
+    """A `kind` is "config" or "deployment"."""
+
+    def __init__(self, store: Store, project: str) -> None:
+        self._store = store
+        self._project = project
+
+    def get(self, kind: str, record_id: str) -> Record | None:
+        return next((one.body for one in self._find(kind, id=self._key(record_id))), None)
+
+    def put(self, kind: str, changes: Record) -> Record:
+        """Add it, or change the one of that id."""
+        key, now = self._key(changes["id"]), time.gmtime(wall_time())
+        stamp = time.strftime("%Y-%m-%dT%H:%M:%SZ", now)
+        if found := self._find(kind, id=key):
+            [document] = found
+            document.body |= {**changes, "updated_time": stamp}
+        else:
+            body = {**changes, "creation_time": stamp}
+            server = self._key(body["server_id"]) if kind == "deployment" else ""
+            document = Document(f"software-{kind}", key, body, self._project, server)
+        self._store.documents.put(document)
+        return document.body
+
+    def remove(self, kind: str, record_id: str) -> None:
+        for document in self._find(kind, id=self._key(record_id)):
+            self._store.documents.remove(document)
+
+    def configs(self) -> list[Record]:
+        derived = [one["derived"] for one in self.deployments() if "derived" in one]
+        return [*(one.body for one in self._find("config")), *derived]
+
+    def deployments(self, server_id: str | None = None) -> list[Record]:
+        wanted = {} if server_id is None else {"lookup": self._key(server_id)}
+        return [one.body for one in self._find("deployment", **wanted)]
+
+    def deployed_to(self, server_id: str) -> dict[str, Record]:
+        return {
+            one["id"]: config
+            for one in self.deployments(server_id)
+            if (config := one.get("derived") or self.get("config", one["config_id"]))
+        }
+
+    def check_deployable(self, server_id: str) -> None:
+        """Only its own stack writes to the object that a server polls in Swift."""
+        for row in self._store.search.rows(physical_id=server_id):
+            found = self._store.search.by_id(row.stack_id) if row.data.get("feed_places") else None
+            in_swift = row.properties.get("software_config_transport") == "POLL_TEMP_URL"
+            if in_swift and found and found[0].project == self._project:
+                raise InvalidValue(
+                    f"server {server_id} uses POLL_TEMP_URL, so it takes deployments only from "
+                    f"its own stack, {found[0].name!r}",
+                    "server",
+                )
+
+    def _find(self, kind: str, **wanted: str) -> list[Document]:
+        return self._store.documents.find(f"software-{kind}", project=self._project, **wanted)
+
+    def _key(self, text: str) -> str:
+        """An adopted resource brings its own id, which must not reach another project's record."""
+        return hashlib.sha256(f"{self._project}/{text}".encode(errors="replace")).hexdigest()

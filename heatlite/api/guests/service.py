@@ -1,0 +1,140 @@
+"""What the service gives to resources: URLs, credentials, and a place in the API."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote, urlencode, urlsplit
+
+from heatlite.api.guests.keys import SIGNATURE_SCHEME, Keys, signature
+from heatlite.api.guests.logins import StackDomain
+from heatlite.api.guests.records import Record, SoftwareRecords
+from heatlite.engine.node import Node
+from heatlite.engine.signal_service import SignalService
+from heatlite.plugin.front import Front
+from heatlite.store.store import Store
+from heatlite.template.faults import InvalidValue
+
+#: In a row's data: its row's id from when a user may exist, and then the user's ids.
+LOGIN = "heatlite:login"
+_SIGNED = {"cfn": ("POST", "signal"), "waitcondition": ("PUT", "waitcondition")}
+_ID = re.compile("[0-9a-f-]{36}")
+
+
+@dataclass(frozen=True)
+class Addresses:
+    """As guests reach them. `service` ends before "/v1"."""
+
+    service: str
+    keystone: str
+    region: str | None
+
+
+class GuestService(SignalService):
+    """For the stacks of one project."""
+
+    def __init__(
+        self,
+        store: Store,
+        keys: Keys,
+        addresses: Callable[[], Addresses],
+        domain: StackDomain | None,
+        plays_guests: bool = False,
+    ) -> None:
+        super().__init__(plays_guests)
+        self.keys, self.addresses = keys, addresses
+        self.records = SoftwareRecords(store, store.project)
+        self._project, self._domain = store.project, domain
+
+    @property
+    def domain(self) -> StackDomain:
+        if self._domain is None:
+            raise InvalidValue(
+                "this service has no stack domain, which POLL_SERVER_HEAT and HEAT_SIGNAL need: "
+                "use POLL_SERVER_CFN and CFN_SIGNAL"
+            )
+        return self._domain
+
+    def url(self, kind: str, node: Node) -> str:
+        base = f"{self.addresses().service}/v1"
+        place = f"stacks/{node.stack_name}/{node.stack_id}/resources/{node.name}"
+        if kind not in _SIGNED:
+            return f"{base}/{self._project}/{quote(place)}/signal"
+        method, mount = _SIGNED[kind]
+        arn, parts = f"/{mount}/arn:openstack:heat::{self._project}:{place}", urlsplit(base)
+        query = {**SIGNATURE_SCHEME, "AWSAccessKeyId": node.row.id}
+        secret = self.keys.secret("cfn", node.row.id)
+        query["Signature"] = signature(secret, method, parts.netloc, parts.path + arn, query)
+        return f"{base}{quote(arn)}?{urlencode(query)}"
+
+    def front(self, node: Node) -> Front:
+        return _Front(self, node)
+
+    def dismiss(self, node: Node) -> None:
+        if _login_of(node) is not None:
+            self.domain.delete(node.row.id)
+
+
+def _login_of(node: Node) -> dict[str, str] | None:
+    """An adopted resource may bring the data of another row."""
+    login = node.row.data.get(LOGIN)
+    return login if isinstance(login, dict) and login.get("row") == node.row.id else None
+
+
+class _Front(Front):
+    def __init__(self, service: GuestService, node: Node) -> None:
+        self._service = service
+        self._node = node
+        self._records = service.records
+
+    def credentials(self, kind: str) -> dict[str, Any]:
+        row_id, keys = self._node.row.id, self._service.keys
+        secret = keys.token(row_id) if kind == "token" else keys.secret(kind, row_id)
+        self._node.conceal(secret)
+        if kind == "token":
+            return {"token": secret}
+        if kind == "cfn":
+            key = {"access_key_id": row_id, "secret_access_key": secret}
+            return {"metadata_url": self.query_url(), **key}
+        _ = self._service.domain
+        if not (user := {k: v for k, v in (_login_of(self._node) or {}).items() if k != "row"}):
+            return {}
+        where = self._service.addresses()
+        return {**user, "password": secret, "auth_url": where.keystone, "region_name": where.region}
+
+    def query_url(self) -> str:
+        return f"{self._service.addresses().service}/v1/"
+
+    def issue_login(self) -> None:
+        if self.credentials("heat"):
+            return
+        row = self._node.row
+        row.data[LOGIN] = {"row": row.id}
+        self._commit()
+        password = self._service.keys.secret("heat", row.id)
+        row.data[LOGIN] |= self._service.domain.issue(row.id, password)
+        self._commit()
+
+    def publish(self, kind: str, record: Record) -> None:
+        if "status_reason" in record:
+            record["status_reason"] = self._node.context.secrets.mask(record["status_reason"])
+        if self._records.get(kind, record["id"]) is None:
+            # Otherwise a crash could lose the row that would withdraw it.
+            self._commit()
+        self._records.put(kind, record)
+
+    def withdraw(self, kind: str, record_id: str) -> None:
+        self._records.remove(kind, record_id)
+
+    def config(self, config_id: str) -> Record | None:
+        return self._records.get("config", config_id) if _ID.fullmatch(config_id) else None
+
+    def deployed_to(self, server_id: str) -> dict[str, Record]:
+        return self._records.deployed_to(server_id) if server_id else {}
+
+    def check_deployable(self, server_id: str) -> None:
+        self._records.check_deployable(server_id)
+
+    def _commit(self) -> None:
+        self._node.touch()
+        self._node.context.commit()
