@@ -14,6 +14,7 @@ from heatlite.errors import nearest
 from heatlite.plugin.registry import TEMPLATE
 from heatlite.plugin.resource import Resource
 from heatlite.plugin.stack import StackResource
+from heatlite.scheduler.sharing import breathe
 from heatlite.template.evaluation import Unbuilt
 from heatlite.template.faults import Fault, InvalidValue, LimitExceeded, TemplateError
 from heatlite.template.heat_names import HEAT_TYPES, RETIRED_TYPES, is_heat_constraint
@@ -69,6 +70,8 @@ class Findings:
 
 def plugin_of(scope: Scope, name: str) -> tuple[str, str, type[Resource]]:
     """What the type maps to, its plugin's name, and its class. Raises `InvalidValue`."""
+    # Every pass over a stack's resources comes by here.
+    breathe()
     definition = scope.bound.template.resources[name]
     found = scope.bound.environment.implementation(definition.type, name, definition.location)
     plugin = TEMPLATE if found.is_template else found.name

@@ -57,6 +57,10 @@ def wall_time() -> float:
     return time.time() if _fake_clock is None else _fake_clock.time()
 
 
+def hub() -> Any:
+    return _eventlet().hubs.get_hub()
+
+
 def spawn(function: Callable[..., object], *args: Any) -> None:
     _eventlet().spawn_n(function, *args)
 

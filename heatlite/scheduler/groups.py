@@ -11,7 +11,7 @@ import math
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, Generic, Self, TypeVar
 
-from heatlite.scheduler import green
+from heatlite.scheduler import green, sharing
 from heatlite.scheduler.doorbell import Doorbell, doorbell, install
 from heatlite.scheduler.runner import Task, TaskRunner, Timeout
 
@@ -117,7 +117,7 @@ class _Threads(Generic[Node]):
         for node in self._order.get_ready():
             bell = Doorbell(self._starter)
             self._running[bell] = None
-            green.spawn(self._run_member, node, bell)
+            sharing.spawn(self._run_member, node, bell)
 
     def _run_member(self, node: Node, bell: Doorbell) -> None:
         install(bell)

@@ -2,70 +2,127 @@
 
 Such code can spend both inside one C call, where nothing can be counted, so the kernel keeps the
 bounds. They hold for the whole process, so only the main thread sets them. All green threads live
-in it, and the guarded code must not let another of them run.
+in it, and the guarded code must not let another of them run. Where the processor is shared, the
+timer does that, with the bounds lifted meanwhile: the code must change nothing that others use.
 """
 
 import contextlib
+import gc
+import math
 import resource
 import signal
-import time
+import traceback
 from collections.abc import Iterator
 from pathlib import Path
+from types import FrameType
 
-#: On the main thread's processor clock; None while nothing is guarded.
-_deadline: float | None = None
+from heatlite.scheduler import sharing
+
 #: Python drops an exception that lands in a finalizer or a collector's callback, so the timer repeats.
 _AGAIN_SECONDS = 0.05
+#: Code that has taken more keeps the processor, so that no two pieces hold much at once.
+_SHARED_MEMORY = 32 * 2**20
 
 
 class OutOfTime(BaseException):
     """Not an `Exception`, so that the guarded code cannot swallow it."""
 
 
-def _check_time(*frame: object) -> None:
-    if _deadline is not None:
-        left = _deadline - time.thread_time()
-        if left <= 0:
-            raise OutOfTime
-        # The timer also counts what other threads spend.
-        signal.setitimer(signal.ITIMER_VIRTUAL, left, _AGAIN_SECONDS)
+class _Bounds:
+    def __init__(self, seconds: float, memory: int | None) -> None:
+        self.deadline = sharing.own_time() + seconds
+        self._memory = memory
+        self._rlimit = resource.getrlimit(resource.RLIMIT_DATA)
+        self._size = self._grown = 0
+
+    def impose(self) -> None:
+        """Caps the data, not the address space, of which each new thread reserves much."""
+        global _current
+        soft, hard = self._rlimit
+        if self._memory and (size := _data_size()):
+            self._size, cap = size, size + self._memory - self._grown
+            if soft == resource.RLIM_INFINITY or cap < soft:
+                resource.setrlimit(resource.RLIMIT_DATA, (cap, hard))
+        _current = self
+        self.set_timer()
+
+    def lift(self) -> None:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        if self._memory:
+            resource.setrlimit(resource.RLIMIT_DATA, self._rlimit)
+
+    def set_timer(self) -> None:
+        longest = sharing.SLICE_SECONDS if sharing.is_enabled() else math.inf
+        left = max(self.deadline - sharing.own_time(), 1e-6)
+        signal.setitimer(signal.ITIMER_VIRTUAL, min(left, longest), _AGAIN_SECONDS)
+
+    def let_others_run(self) -> None:
+        global _current
+        grown = self._grown + (_data_size() - self._size if self._size else 0)
+        if grown < _SHARED_MEMORY:
+            _current, self._grown = None, grown
+            self.lift()
+            try:
+                sharing.breathe()
+            finally:
+                self.impose()
+
+
+_current: _Bounds | None = None
+_is_collecting = False
 
 
 @contextlib.contextmanager
 def within(seconds: float, memory: int | None = None) -> Iterator[None]:
     """Raises `OutOfTime`, or `MemoryError` once the process has grown by `memory` bytes."""
-    global _deadline
+    global _current
     try:
         # It stays in place: without a handler, a signal that came late would end the process.
-        signal.signal(signal.SIGVTALRM, _check_time)
+        signal.signal(signal.SIGVTALRM, _on_timer)
         in_main_thread = True
     except ValueError:
         in_main_thread = False
     if not in_main_thread:
         yield
         return
-    # Outermost, so that `OutOfTime` cannot come while the cap is being lifted.
-    with _more_memory(memory) if memory else contextlib.nullcontext():
+    if sharing.is_enabled() and _note_collection not in gc.callbacks:
+        gc.callbacks.append(_note_collection)
+    bounds = _Bounds(seconds, memory)
+    try:
         try:
-            _deadline = time.thread_time() + seconds
-            signal.setitimer(signal.ITIMER_VIRTUAL, seconds, _AGAIN_SECONDS)
+            bounds.impose()
             yield
         finally:
-            _deadline = None
-            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-
-
-@contextlib.contextmanager
-def _more_memory(size: int) -> Iterator[None]:
-    """Caps the data, not the address space, of which each new thread reserves much."""
-    try:
-        used = int(Path("/proc/self/statm").read_bytes().split()[5]) * resource.getpagesize()
-    except OSError:
-        used = None
-    soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
-    try:
-        if used and (soft == resource.RLIM_INFINITY or used + size < soft):
-            resource.setrlimit(resource.RLIMIT_DATA, (used + size, hard))
-        yield
+            _current = None
     finally:
-        resource.setrlimit(resource.RLIMIT_DATA, (soft, hard))
+        # Outermost, so that `OutOfTime` cannot come while the cap is being lifted.
+        _current = None
+        bounds.lift()
+
+
+def _on_timer(number: int, frame: FrameType | None) -> None:
+    if (bounds := _current) is not None:
+        if sharing.own_time() >= bounds.deadline:
+            raise OutOfTime
+        # The timer also counts what other threads spend.
+        bounds.set_timer()
+        if sharing.is_enabled() and not _is_collecting and not _is_importing(frame):
+            bounds.let_others_run()
+
+
+def _note_collection(phase: str, details: object) -> None:
+    """The collector runs the finalizers of anybody's objects, which expect no switch."""
+    global _is_collecting
+    _is_collecting = phase == "start"
+
+
+def _is_importing(frame: FrameType | None) -> bool:
+    return any("importlib" in one.f_code.co_filename for one, _ in traceback.walk_stack(frame))
+
+
+def _data_size() -> int:
+    """0 where the system does not tell."""
+    try:
+        return int(Path("/proc/self/statm").read_bytes().split()[5]) * resource.getpagesize()
+    except OSError:
+        return 0

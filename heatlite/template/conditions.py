@@ -1,6 +1,7 @@
 """The conditions of one stack. Each is worked out when it is first asked for, as in Heat, so one
 that nothing uses cannot fail the stack. A truth of None is unknown."""
 
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 from heatlite.template.evaluation import Evaluation, Unbuilt
@@ -13,13 +14,14 @@ if TYPE_CHECKING:
     from heatlite.template.binding import BoundTemplate
 
 Answer = tuple[bool | None, list[Fault]]
+#: The conditions that the calling thread is working out.
+_open: ContextVar[tuple[str, ...]] = ContextVar("open_conditions", default=())
 
 
 class Conditions:
     def __init__(self, bound: "BoundTemplate") -> None:
         self._bound = bound
         self._answers: dict[str, Answer] = {}
-        self._open: list[str] = []
 
     def truth(self, condition: Any, at: Location) -> Answer:
         """Of the condition of a resource, an output or an `if`."""
@@ -44,21 +46,21 @@ class Conditions:
             return None, [Fault(at, cause)]
         if name not in declared:
             return None, [Fault(at, missing("condition", name, declared))]
-        if name in self._open:
-            cycle = [*self._open[self._open.index(name) :], name]
+        if name in (chain := _open.get()):
+            cycle = [*chain[chain.index(name) :], name]
             return None, [Fault(at, f"circular condition: {' needs '.join(map(repr, cycle))}")]
         if name not in self._answers:
-            self._open.append(name)
+            token = _open.set((*chain, name))
             try:
                 self._answers[name] = self._work_out(name)
             finally:
-                self._open.pop()
+                _open.reset(token)
         return self._answers[name]
 
     def _work_out(self, name: str) -> Answer:
         condition = self._bound.template.conditions[name]
         run = Evaluation(self._bound, Unbuilt(), condition.location)
-        run.enforce("max_nesting", len(self._open), "the chain of conditions")
+        run.enforce("max_nesting", len(_open.get()), "the chain of conditions")
         value = run.value(condition.value)
         if not isinstance(value, bool | Unknown):
             cause = f"condition {name!r} must be true or false, not {describe(value)}"

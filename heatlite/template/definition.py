@@ -1,12 +1,13 @@
 """All that a user supplies for a stack, and the files in it as parsed templates."""
 
 import contextlib
-import time
+import threading
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from heatlite.scheduler.sharing import own_time
 from heatlite.template import document, names
 from heatlite.template.environment import SECTIONS, Environment, combine
 from heatlite.template.faults import Fault, InvalidValue, LimitExceeded, Location, TemplateError
@@ -42,6 +43,8 @@ class Library:
         self._written: dict[tuple[str, str], Template] = {}
         self._environment: Environment | None = None
         self._totals: dict[str, float] | None = None
+        # Other threads run during a long parse, and may want the same file.
+        self._parsing = threading.Lock()
 
     @contextlib.contextmanager
     def totalling(self) -> Iterator[None]:
@@ -60,11 +63,11 @@ class Library:
 
     @contextlib.contextmanager
     def spending_time(self, at: Location) -> Iterator[None]:
-        start = time.thread_time()
+        start = own_time()
         try:
             yield
         finally:
-            seconds = time.thread_time() - start
+            seconds = own_time() - start
             self._spend("max_total_expression_seconds", seconds, "the time of all expressions", at)
 
     def _spend(self, limit: str, amount: float, what: str, at: Location) -> None:
@@ -88,7 +91,9 @@ class Library:
         """If the file is no template, raises `TemplateError` for the root, and for any other
         `InvalidValue`, which belongs to the line that refers to it."""
         if name not in self._templates:
-            self._templates[name] = self._parse_template(name)
+            with self._parsing:
+                if name not in self._templates:
+                    self._templates[name] = self._parse_template(name)
         found = self._templates[name]
         if isinstance(found, Template):
             return found
@@ -111,7 +116,9 @@ class Library:
             return self.template(file)
         if (name, text) not in self._written:
             try:
-                self._written[name, text] = parse_template(text, name, self.limits)
+                with self._parsing:
+                    if (name, text) not in self._written:
+                        self._written[name, text] = parse_template(text, name, self.limits)
             except LimitExceeded:
                 raise
             except TemplateError as error:

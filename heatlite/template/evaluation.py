@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
+from heatlite.scheduler.sharing import breathe
 from heatlite.template.expressions import Call
 from heatlite.template.faults import Fault, InvalidValue, LimitExceeded, Location, TemplateError
 from heatlite.template.functions import FUNCTIONS
@@ -45,7 +46,8 @@ class Unbuilt:
 
 
 class Evaluation:
-    """Collects `faults`; only `LimitExceeded` is raised. All its calls share one allowance of size."""
+    """Collects `faults`; only `LimitExceeded` is raised. All its calls share one allowance of size.
+    Other threads may run at any call."""
 
     def __init__(self, bound: "BoundTemplate", resolver: Resolver, at: Location) -> None:
         self.bound = bound
@@ -107,6 +109,7 @@ class Evaluation:
         self.faults[start:] = [dataclasses.replace(f, warning=True) for f in self.faults[start:]]
 
     def _call(self, call: Call) -> Any:
+        breathe()
         outer, self.at = self.at, call.location
         try:
             if call.flaw is not None:

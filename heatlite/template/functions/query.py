@@ -1,6 +1,7 @@
 """`yaql`. The library is slow to load, so only a template that uses it pays for that."""
 
 import collections.abc  # noqa: F401  (yaql uses it without importing it)
+import copy
 import functools
 import json
 from datetime import datetime
@@ -32,8 +33,13 @@ def _library() -> tuple[Any, Any]:
 def _parsed(expression: str) -> Any:
     from yaql.language.exceptions import YaqlException
 
+    shared = _library()[0]
+    # Another thread may parse in the middle of this, and a parser holds its state.
+    own = type(shared)(
+        shared.lexer.clone(), copy.copy(shared.parser), shared.options, shared.factory
+    )
     try:
-        return _library()[0](expression)
+        return own(expression)
     except (YaqlException, ValueError) as error:
         raise InvalidValue(f"the expression is not valid: {error}") from None
 

@@ -86,8 +86,8 @@ class FunctionLimitsTest(testtools.TestCase):
         self.assertPastLimit(
             "max_total_value_size", text, limits=Limits(max_total_value_size=500_000)
         )
-        with mock.patch("heatlite.template.definition.time") as clock:
-            clock.thread_time.side_effect = itertools.count(step=0.9)
+        with mock.patch("heatlite.template.definition.own_time") as clock:
+            clock.side_effect = itertools.count(step=0.9)
             call = {"yaql": {"expression": "1"}}
             self.assertEqual([], faults(template(*[call] * 60)))
             self.assertPastLimit("max_total_expression_seconds", template(*[call] * 70))

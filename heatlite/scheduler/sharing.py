@@ -1,0 +1,129 @@
+"""Shares the processor among green threads, so that long work holds up nobody else.
+
+A thread and the members of its groups draw on one *share*. Once a share has had its slice, its
+threads wait in line at their next `breathe`. Each pass of the hub serves one slice to one waiting
+share, so new requests are read in between. All this is off, and free, outside `enabled`.
+"""
+
+import contextlib
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from heatlite.scheduler import green
+
+SLICE_SECONDS = 0.01
+
+
+@dataclass(eq=False)
+class _Share:
+    spent: float = 0.0
+    #: A list for each thread, which it empties if it leaves the line early.
+    line: deque[list[Any]] = field(default_factory=deque)
+    has_place: bool = False
+
+
+class _Rota:
+    def __init__(self) -> None:
+        import greenlet
+
+        self.greenlet = greenlet
+        self.hub = green.hub()
+        self.waiting: deque[_Share] = deque()
+        self._since = time.perf_counter()
+
+    def share(self) -> _Share:
+        own = vars(self.greenlet.getcurrent())
+        return own.get("share") or own.setdefault("share", _Share())
+
+    def charge(self, thread: Any) -> None:
+        since, self._since = self._since, time.perf_counter()
+        if share := vars(thread).get("share"):
+            share.spent += self._since - since
+
+    def is_due(self) -> bool:
+        return self.share().spent + time.perf_counter() - self._since > SLICE_SECONDS
+
+    def enqueue(self, share: _Share, thread: Any) -> list[Any]:
+        ticket = [thread]
+        share.line.append(ticket)
+        if not share.has_place:
+            share.has_place = True
+            self.waiting.append(share)
+            if len(self.waiting) == 1:
+                self.hub.schedule_call_global(0, self._serve)
+        return ticket
+
+    def _serve(self) -> None:
+        share = self.waiting[0]
+        share.spent = 0.0
+        try:
+            while share.line and share.spent < SLICE_SECONDS:
+                for thread in share.line.popleft():
+                    thread.switch()
+        finally:
+            if share.line:
+                self.waiting.rotate(-1)
+            else:
+                self.waiting.popleft().has_place = False
+            if self.waiting:
+                self.hub.schedule_call_global(0, self._serve)
+
+
+_rota: _Rota | None = None
+
+
+@contextlib.contextmanager
+def enabled() -> Iterator[None]:
+    global _rota
+    earlier, rota = _rota, _Rota()
+    tracer = rota.greenlet.settrace(lambda event, threads: rota.charge(threads[0]))
+    _rota = rota
+    try:
+        yield
+    finally:
+        _rota = earlier
+        rota.greenlet.settrace(tracer)
+
+
+def is_enabled() -> bool:
+    return _rota is not None
+
+
+def begin() -> None:
+    """Give the calling thread a fresh share, as for each request on a connection."""
+    if _rota is not None:
+        thread = _rota.greenlet.getcurrent()
+        _rota.charge(thread)
+        thread.share = _Share()
+
+
+def spawn(function: Callable[..., object], *args: Any) -> None:
+    """Start a thread on the caller's share. One that `green.spawn` starts has its own."""
+    if _rota is None:
+        green.spawn(function, *args)
+        return
+    thread = _rota.greenlet.greenlet(lambda: function(*args), _rota.hub.greenlet)
+    thread.share = _rota.share()
+    _rota.enqueue(thread.share, thread)
+
+
+def breathe() -> None:
+    """Let other threads run if it is their turn. Never call it inside a transaction."""
+    if _rota is None or not _rota.is_due():
+        return
+    thread, start = _rota.greenlet.getcurrent(), time.thread_time()
+    ticket = _rota.enqueue(_rota.share(), thread)
+    try:
+        _rota.hub.switch()
+    finally:
+        ticket.clear()
+        thread.time_away = getattr(thread, "time_away", 0.0) + time.thread_time() - start
+
+
+def own_time() -> float:
+    """Processor seconds, without those that others used while the calling thread breathed."""
+    away = getattr(_rota.greenlet.getcurrent(), "time_away", 0.0) if _rota else 0.0
+    return time.thread_time() - away
