@@ -148,6 +148,7 @@ class Converge:
         is_new = not row.started
         if is_new:
             self._begin(node, wanted)
+            yield from self._operation.begun(node)
         # Until the action succeeds, the object may depend on the old as well as the new.
         row.requires = sorted({*row.requires, *requires})
         row.claims = sorted({*row.claims, *claims})
