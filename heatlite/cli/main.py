@@ -27,6 +27,8 @@ def main() -> int:
         except OSError:
             # Or Python would try again as it exits, complain, and change the status.
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    # Or Python would go through all objects once more as it exits.
+    gc.freeze()
     return status
 
 

@@ -46,12 +46,30 @@ class Cloud:
         self._asking: dict[Hashable, Any] = collections.defaultdict(green.semaphore)
         self._operations = 0
         self._regions: dict[str, Cloud] = {}
-        self.compute = Compute(self)
-        self.storage = BlockStorage(self)
-        self.network = Networking(self)
-        self.identities = Identities(self)
-        self.images = self.collection(Images)
-        self.objects = self.collection(Containers)
+
+    @functools.cached_property
+    def compute(self) -> Compute:
+        return Compute(self)
+
+    @functools.cached_property
+    def storage(self) -> BlockStorage:
+        return BlockStorage(self)
+
+    @functools.cached_property
+    def network(self) -> Networking:
+        return Networking(self)
+
+    @functools.cached_property
+    def identities(self) -> Identities:
+        return Identities(self)
+
+    @property
+    def images(self) -> Images:
+        return self.collection(Images)
+
+    @property
+    def objects(self) -> Containers:
+        return self.collection(Containers)
 
     @functools.cached_property
     def credentials(self) -> Credentials:
@@ -112,7 +130,7 @@ class Cloud:
         return self._collections[kind, parents]
 
     def has(self, service: str) -> bool:
-        return self.rest(service).endpoint() is not None
+        return self.remembered(("has", service), lambda: self.rest(service).endpoint() is not None)
 
     def call_count(self) -> int:
         return self.session.calls.total() if "session" in vars(self) else 0

@@ -30,7 +30,9 @@ class Collection(abc.ABC):
         self.cloud = cloud
         self.parents = parents
         self._reader = Reader(self._read, self._watched, self._everything, cloud.era)
-        self._watcher = Watcher(self.get, self._reader.many, cloud.settings)
+        self._watcher = Watcher(
+            self.get, self._reader.many, lambda: cloud.session.queued > 0, cloud.settings
+        )
         self._checks: dict[tuple[Any, ...], TaskRunner] = {}
         self._turns = Turns()
 

@@ -5,9 +5,9 @@ keystoneauth's own retries stay off, because they send a POST again whatever bec
 
 import collections
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
-from urllib.parse import urljoin
+from urllib.parse import urljoin, urlsplit
 
 import requests
 from keystoneauth1 import exceptions as keystone_errors
@@ -27,12 +27,26 @@ _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.25, 8.0
 _FIRST_LOGIN_PATIENCE = 1.5
 
 
+class _Http(requests.Session):
+    """Reads the environment's proxies once for a host. That costs as much as the rest of a call."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._merged: dict[Hashable, Any] = {}
+
+    def merge_environment_settings(self, url: Any, proxies: Any, *others: Any) -> Any:  # type: ignore[override]
+        key = (urlsplit(url)[:2], *proxies.items(), *others)
+        if key not in self._merged:
+            self._merged[key] = super().merge_environment_settings(url, proxies, *others)
+        return self._merged[key]
+
+
 class Session(session.Session):
     """`calls` counts requests by service and method. `writes` rises whenever one that changes
-    something begins or ends."""
+    something begins or ends. `queued` is how many are held back by the cap."""
 
     def __init__(self, credentials: Credentials, settings: CloudSettings) -> None:
-        http = requests.Session()
+        http = _Http()
         transport = credentials.transport or session.TCPKeepAliveAdapter(
             pool_maxsize=settings.max_requests * len(SERVICE_NAMES)
         )
@@ -47,7 +61,7 @@ class Session(session.Session):
             user_agent="heatlite",
         )
         self.calls: collections.Counter[tuple[str, str]] = collections.Counter()
-        self.writes = 0
+        self.writes = self.queued = 0
         self._settings = settings
         self._cloud_name = credentials.name
         self._logged_in = False
@@ -138,7 +152,9 @@ class Session(session.Session):
     def _send(self, service: str, url: str, method: str, kwargs: dict[str, Any]) -> Any:
         name = SERVICE_NAMES.get(service, service)
         changing = method not in ("GET", "HEAD")
+        self.queued += 1
         with self._slots[service]:
+            self.queued -= 1
             self._log_in()
             if doorbell().cancelled and changing:
                 raise Cancelled

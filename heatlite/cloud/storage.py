@@ -56,8 +56,10 @@ class BlockStorage:
 
     def attach(self, server_id: str, volume_id: str, device: str | None) -> None:
         """Ask Nova, which drives Cinder, to begin attaching."""
-        attachments = self._cloud.compute.client.volumes
-        attachments.create_server_volume(quote(server_id, safe=""), volume_id, device)
+        # The client would open two files of shell completions for each.
+        attachment = {"volumeId": volume_id} | ({} if device is None else {"device": device})
+        path = f"/servers/{quote(server_id, safe='')}/os-volume_attachments"
+        self._cloud.compute.request("POST", path, {"volumeAttachment": attachment})
 
     def detach(self, server_id: str, volume_id: str) -> None:
         attachments = self._cloud.compute.client.volumes

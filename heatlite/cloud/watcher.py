@@ -39,21 +39,23 @@ class _Waiter:
 
 
 class Watcher:
-    """A reading of None says that the object is gone. `read_many` may leave any object out."""
+    """A reading of None says that the object is gone. `read_many` may leave any object out.
+    `is_backed_up` says that requests are queuing, so that news could not be acted on at once."""
 
     def __init__(
         self,
         read_one: Callable[[str], Reading | None],
         read_many: Callable[[set[str]], Mapping[str, Reading | None]],
+        is_backed_up: Callable[[], bool],
         settings: CloudSettings,
     ) -> None:
         self._read_one = read_one
         self._read_many = read_many
+        self._is_backed_up = is_backed_up
         self._settings = settings
         self._waiters: dict[_Waiter, None] = {}
         self._turns = itertools.count()
-        self._polled_at = -float("inf")
-        self._busy_until = -float("inf")
+        self._polled_at = self._ended_at = self._busy_until = -float("inf")
 
     def until(self, object_id: str, is_over: Callable[[Reading | None], bool]) -> Task:
         """Wait until `is_over` accepts a reading, and return that. It gets None once the object
@@ -64,12 +66,14 @@ class Watcher:
         try:
             while True:
                 if now() >= self._due():
-                    self._poll()
+                    self._poll_unless_backed_up()
                 if waiter.must_read:
                     self._read_directly(waiter)
                 if waiter.has_news:
                     waiter.has_news = False
                     if is_over(waiter.reading):
+                        self._ended_at = now()
+                        self._ring_leader()
                         return waiter.reading
                 waiter.bell = doorbell()
                 waiter.bell.expect()
@@ -91,10 +95,17 @@ class Watcher:
             leader.bell.ring()
 
     def _due(self) -> float:
-        shortest_wait = self._polled_at - next(reversed(self._waiters)).since
-        interval = min(shortest_wait * _SHARE_OF_WAIT, self._settings.max_poll_interval)
+        # Waits that began together tend to end together, so an end quickens the polls as a start does.
+        calm = self._polled_at - max(next(reversed(self._waiters)).since, self._ended_at)
+        interval = min(calm * _SHARE_OF_WAIT, self._settings.max_poll_interval)
         interval = max(interval, self._settings.min_poll_interval)
         return max(self._polled_at + interval, self._busy_until)
+
+    def _poll_unless_backed_up(self) -> None:
+        if self._is_backed_up() and now() < self._polled_at + self._settings.max_poll_interval:
+            self._busy_until = now() + self._settings.min_poll_interval
+        else:
+            self._poll()
 
     def _poll(self) -> None:
         waiters = list(self._waiters)

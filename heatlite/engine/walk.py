@@ -55,7 +55,7 @@ class Walk(Operation):
             self.commit()
             yield from rows.clean_up(self, Scope(self, self.tree.root))
             for row, choice in self.chosen.items():
-                if self.tree.holds(row):
+                if self.tree.holds(row) and row.requires != choice.requires:
                     row.requires = choice.requires
                     self.tree.save(row)
 

@@ -33,6 +33,7 @@ class _BaseAttachment(Resource):
     def handle_create(self) -> Task:
         wanted = self._wanted()
         yield from self._let_go(lambda link: not self._serves(link, wanted))
+        volume = None
         if not self._held():
             volume = yield from settled(self.cloud, wanted.volume)
             if wanted.server in holders(volume):
@@ -41,7 +42,7 @@ class _BaseAttachment(Resource):
                     f"volume {wanted.volume} is attached to server {wanted.server} already"
                 )
         self._hold(wanted)
-        yield from VolumeAttachTask(self.cloud, wanted.server, wanted.volume, wanted.device)()
+        yield from VolumeAttachTask(self.cloud, wanted.server, wanted.volume, wanted.device)(volume)
 
     def handle_update(self, before: Any, changed: set[str]) -> Task:
         return self.handle_create()

@@ -98,8 +98,8 @@ class VolumeAttachTask(_AttachmentTask):
         super().__init__(cloud, server_id, volume_id)
         self.device = device
 
-    def __call__(self) -> Task:
-        volume = yield from settled(self.cloud, self.volume_id)
+    def __call__(self, just_settled: Reading | None = None) -> Task:
+        volume = just_settled or (yield from settled(self.cloud, self.volume_id))
         asked = accepted = False
         while self.server_id not in (servers := holders(volume)):
             if servers and not volume.get("multiattach"):

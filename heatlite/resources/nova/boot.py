@@ -53,8 +53,8 @@ def _arguments(server: Resource) -> dict[str, Any]:
     # What can be misspelt is looked up before any port is made.
     return {
         "name": spec.name or server.physical_name,
-        "image": None if spec.boots_from_volume() else _pinned(server, "image"),
-        "flavor": _pinned(server, "flavor"),
+        "image": None if spec.boots_from_volume() else Pin(server, "image").choose(spec.image),
+        "flavor": Pin(server, "flavor").choose(spec.flavor),
         "security_groups": interfaces.group_ids(),
         "nics": interfaces.for_boot(),
         "block_device_mapping_v2": devices,
@@ -67,10 +67,3 @@ def _arguments(server: Resource) -> dict[str, Any]:
         "config_drive": spec.config_drive,
         "disk_config": spec.disk_config,
     }
-
-
-def _pinned(server: Resource, noun: str) -> str:
-    pin = Pin(server, noun)
-    found = pin.resolve(getattr(server.props, noun))
-    pin.set(found)
-    return str(found["id"])

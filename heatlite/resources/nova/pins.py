@@ -31,6 +31,11 @@ class Pin:
         if self._server.recall(self._noun) != pinned:
             self._server.remember(self._noun, pinned)
 
+    def choose(self, name: str) -> str:
+        """For a server about to be made: the commit of its intent stores this too. Gives the id."""
+        pinned = self._server.host.data[self._noun] = self.resolve(name)
+        return str(pinned["id"])
+
     @property
     def _collection(self) -> Collection:
         cloud = self._server.cloud
