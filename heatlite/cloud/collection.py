@@ -7,6 +7,7 @@ from collections.abc import Callable, Container, Iterable
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from heatlite.cloud.errors import CloudError, NotFound
+from heatlite.cloud.marker import Marker
 from heatlite.cloud.reader import Reader
 from heatlite.cloud.watcher import Reading, Watcher
 from heatlite.errors import nearest
@@ -53,6 +54,10 @@ class Collection(abc.ABC):
         left out. None if they had better be read one by one."""
         return None
 
+    def _marked_by(self, marker: Marker) -> Iterable[Reading]:
+        """In one list, at least the project's objects whose markers name that marker's stack."""
+        return ()
+
     def _explain(self, reading: Reading) -> str | None:
         """The cloud's own account of a bad state."""
         return None
@@ -72,6 +77,11 @@ class Collection(abc.ABC):
     def find(self, name_or_id: str) -> Reading:
         """The one object with that id or exact name, looked up once in an operation."""
         return self.cloud.remembered((self.noun, name_or_id), lambda: self._find(name_or_id))
+
+    def of_stack(self, name: str) -> list[tuple[str, str]]:
+        """The id of each object that a root stack of that name has made, and the path in its marker."""
+        found = ((one, Marker.path_on(one, name)) for one in self._marked_by(Marker(name, "", "")))
+        return [(one["id"], path) for one, path in found if path]
 
     def _find(self, name: str, may_invent: bool = True) -> Reading:
         if _LOOKS_LIKE_ID.fullmatch(name):

@@ -62,6 +62,8 @@ class Session(session.Session):
         )
         self.calls: collections.Counter[tuple[str, str]] = collections.Counter()
         self.writes = self.queued = 0
+        #: While set, no request that could change anything is sent.
+        self.read_only = False
         self._settings = settings
         self._cloud_name = credentials.name
         self._logged_in = False
@@ -152,6 +154,8 @@ class Session(session.Session):
     def _send(self, service: str, url: str, method: str, kwargs: dict[str, Any]) -> Any:
         name = SERVICE_NAMES.get(service, service)
         changing = method not in ("GET", "HEAD")
+        if changing and self.read_only:
+            raise CloudError(f"that takes a {method} to {name}, and here nothing may be changed")
         self.queued += 1
         with self._slots[service]:
             self.queued -= 1

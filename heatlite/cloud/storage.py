@@ -121,6 +121,9 @@ class Volumes(_CinderCollection):
         listed, wanted = self._list(metadata=str(marker.metadata)), marker.metadata.items()
         return next((one["id"] for one in listed if wanted <= one["metadata"].items()), None)
 
+    def _marked_by(self, marker: Marker) -> Iterable[Reading]:
+        return self._list(metadata=str(marker.stack_metadata))
+
     def _watched(self, ids: set[str]) -> Iterable[Reading]:
         return self._list(metadata=str({LABEL: "1"}))
 

@@ -196,6 +196,7 @@ class Converge:
     def _begin(self, node: Node, wanted: Wanted) -> None:
         row = node.row
         row.plugin, row.properties = wanted.plugin, wanted.properties.given()
+        row.metadata = wanted.metadata
         row.action, row.status, row.interrupted = "CREATE", IN_PROGRESS, False
         row.physical_id = wanted.existing_id
         row.borrowed = wanted.external_id is None and wanted.takeover_id is not None

@@ -4,6 +4,7 @@ actions that need no template."""
 import functools
 from collections.abc import Callable
 
+from heatlite.engine import protection
 from heatlite.engine.drift import drift_of
 from heatlite.engine.graph import break_cycles
 from heatlite.engine.node import Node
@@ -117,6 +118,8 @@ def _over_rows(
 
 def _remove(operation: Operation, node: Node, *, retain: bool) -> Task:
     row, tree = node.row, operation.tree
+    if paths := protection.protected_within(tree, row):
+        raise protection.refusal(tree.root, paths)
     if row in operation.protected and operation.action != "ROLLBACK":
         raise unplanned("deleted")
     if row.started:
@@ -129,6 +132,7 @@ def _remove(operation: Operation, node: Node, *, retain: bool) -> Task:
             yield from node.resource.delete()
         if node.has_child and tree.rows(node.child.record):
             raise HeatliteError("its plugin left resources in its nested stack")
+        operation.signal_service.dismiss(node)
         yield from hook(operation, node, "post-delete", row.hooks)
     tree.remove(row)
 

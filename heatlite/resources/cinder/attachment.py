@@ -59,6 +59,10 @@ class _BaseAttachment(Resource):
         self.handle_check()
         self._hold(wanted)
 
+    def find_unmarked(self) -> str | None:
+        volume, server, _ = self._wanted()
+        return volume if server in holders(self.cloud.storage.volumes.show(volume)) else None
+
     def handle_check(self) -> None:
         volume_id, server_id, _ = self._wanted()
         if server_id not in holders(self.cloud.storage.volumes.show(volume_id)):
