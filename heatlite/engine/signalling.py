@@ -22,6 +22,7 @@ def send(workshop: Workshop, root: Stack, path: str, details: Any, observer: Obs
     """Commit the signal, and wait for its answer. Whenever the stack has no owner, be that."""
     store, name = workshop.store, root.name
     ticket = store.post(name, SIGNAL, stack_id=root.id, path=path, details=details)
+    observer.accepted(root)
     explain_at: float | None = now() + _PATIENCE
     ownership = Ownership(store, name)
     while (command := store.command(ticket)) is not None and command.kind != ANSWER:

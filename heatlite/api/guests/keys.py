@@ -9,6 +9,7 @@ import hmac
 import secrets
 import uuid
 from collections.abc import Mapping
+from typing import Any
 
 from keystoneclient.contrib.ec2.utils import Ec2Signer
 
@@ -17,6 +18,8 @@ from heatlite.store.documents import Document, Documents
 _KIND = "guest-key"
 #: Begins a token that heatlite checks itself. The row's id and the secret follow.
 TOKEN_PREFIX = "heatlite-guest."
+#: Where a request's environment holds such a token.
+TOKEN_KEY = "heatlite.guest_token"
 SIGNATURE_SCHEME = {"SignatureMethod": "HmacSHA256", "SignatureVersion": "2"}
 
 
@@ -44,6 +47,17 @@ class Keys:
         return [document.body["key"] for document in self._documents.find(_KIND)]
 
 
+def keeping_tokens_from(application: Any) -> Any:
+    """WSGI middleware, so that keystonemiddleware does not ask Keystone about a guest's token."""
+
+    def serve(environ: dict[str, Any], start_response: Any) -> Any:
+        if environ.get("HTTP_X_AUTH_TOKEN", "").startswith(TOKEN_PREFIX):
+            environ[TOKEN_KEY] = environ.pop("HTTP_X_AUTH_TOKEN")
+        return application(environ, start_response)
+
+    return serve
+
+
 def signature(secret: str, method: str, host: str, path: str, query: Mapping[str, str]) -> str:
     """Of version 2, as AWS defines it."""
     signed = {name: value for name, value in query.items() if name != "Signature"}
@@ -56,4 +70,6 @@ def matches(given: str, expected: str) -> bool:
 
 
 def _derived(key: str, purpose: str, row_id: str) -> str:
-    return hmac.digest(key.encode(), f"{purpose}:{row_id}".encode(), "sha256").hex()[:40]
+    return hmac.digest(
+        key.encode(), f"{purpose}:{row_id}".encode(errors="replace"), "sha256"
+    ).hex()[:40]

@@ -9,6 +9,7 @@ from typing import Any
 
 from heatlite.scheduler import wall_time
 from heatlite.store.documents import Document
+from heatlite.store.records import Row, Stack
 from heatlite.store.store import Store
 from heatlite.template.faults import InvalidValue
 
@@ -21,6 +22,11 @@ class SoftwareRecords:
     def __init__(self, store: Store, project: str) -> None:
         self._store = store
         self._project = project
+
+    @staticmethod
+    def projects(store: Store) -> set[str]:
+        kinds = ("software-config", "software-deployment")
+        return {one.project for kind in kinds for one in store.documents.find(kind)}
 
     def get(self, kind: str, record_id: str) -> Record | None:
         return next((one.body for one in self._find(kind, id=self._key(record_id))), None)
@@ -44,8 +50,10 @@ class SoftwareRecords:
             self._store.documents.remove(document)
 
     def configs(self) -> list[Record]:
-        derived = [one["derived"] for one in self.deployments() if "derived" in one]
-        return [*(one.body for one in self._find("config")), *derived]
+        return [*(one.body for one in self._find("config")), *self.derived()]
+
+    def derived(self) -> list[Record]:
+        return [one["derived"] for one in self.deployments() if one.get("derived")]
 
     def deployments(self, server_id: str | None = None) -> list[Record]:
         wanted = {} if server_id is None else {"lookup": self._key(server_id)}
@@ -60,15 +68,22 @@ class SoftwareRecords:
 
     def check_deployable(self, server_id: str) -> None:
         """Only its own stack writes to the object that a server polls in Swift."""
-        for row in self._store.search.rows(physical_id=server_id):
-            found = self._store.search.by_id(row.stack_id) if row.data.get("feed_places") else None
-            in_swift = row.properties.get("software_config_transport") == "POLL_TEMP_URL"
-            if in_swift and found and found[0].project == self._project:
+        for root, row in self.holders(server_id):
+            if row.properties.get("software_config_transport") == "POLL_TEMP_URL":
                 raise InvalidValue(
                     f"server {server_id} uses POLL_TEMP_URL, so it takes deployments only from "
-                    f"its own stack, {found[0].name!r}",
+                    f"its own stack, {root.name!r}",
                     "server",
                 )
+
+    def holders(self, physical_id: str) -> list[tuple[Stack, Row]]:
+        """The project's resources of that id, each with its root."""
+        search = self._store.search
+        return [
+            (found[0], row)
+            for row in search.rows(physical_id=physical_id)
+            if (found := search.by_id(row.stack_id)) and found[0].project == self._project
+        ]
 
     def _find(self, kind: str, **wanted: str) -> list[Document]:
         return self._store.documents.find(f"software-{kind}", project=self._project, **wanted)
