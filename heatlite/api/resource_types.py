@@ -4,12 +4,11 @@ import contextlib
 import dataclasses
 import inspect
 import re
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from heatlite.api.constraints import as_cfn, as_hot
 from heatlite.errors import Refused
-from heatlite.plugin.registry import Registry
+from heatlite.plugin.registry import TEMPLATE, Registry
 from heatlite.template import bounds
 from heatlite.template.definition import Definition, Library
 from heatlite.template.faults import InvalidValue, Location
@@ -26,6 +25,7 @@ _PARAMETER_TYPES = {kind: name for name, kind in KINDS.items()} | {"integer": "n
 
 class Type(NamedTuple):
     name: str
+    plugin: str
     description: str
     service: str | None
     properties: dict[str, Property]
@@ -51,27 +51,15 @@ class Types:
         return None
 
     def listing(
-        self,
-        has_service: Callable[[str], bool],
-        name: str | None = None,
-        version: str | None = None,
-        support_status: str | None = None,
-        with_description: bool = False,
-    ) -> list[Any]:
-        """Those whose service the cloud has. `name` is a regular expression for a name's start."""
+        self, name: str | None = None, version: str | None = None, support_status: str | None = None
+    ) -> list[Type]:
+        """`name` is a regular expression for the start of their names."""
         if support_status not in (None, *_STATUSES):
             raise Refused(f"support_status must be one of {', '.join(_STATUSES)}")
         if version is not None or support_status not in (None, _SUPPORT["status"]):
             return []
         names = sorted({*self._registry.types.names(), *self._environment.type_map.types})
-        types = filter(None, map(self.get, self._matching(names, name) if name else names))
-        return [
-            {"resource_type": one.name, "description": one.description}
-            if with_description
-            else one.name
-            for one in types
-            if one.service is None or has_service(one.service)
-        ]
+        return list(filter(None, map(self.get, self._matching(names, name) if name else names)))
 
     def _matching(self, names: list[str], pattern: str) -> list[str]:
         try:
@@ -91,7 +79,7 @@ class Types:
         }
         properties = _usable(kind.Properties.declared())
         return Type(
-            name, inspect.cleandoc(kind.__doc__ or ""), kind.service, properties, attributes
+            name, plugin, inspect.cleandoc(kind.__doc__ or ""), kind.service, properties, attributes
         )
 
     def _of_template(self, name: str, file: str) -> Type:
@@ -109,7 +97,7 @@ class Types:
             for key, one in template.parameters.items()
         }
         attributes = {k: _present(description=o.description) for k, o in template.outputs.items()}
-        return Type(name, template.description, None, properties, attributes)
+        return Type(name, TEMPLATE, template.description, None, properties, attributes)
 
 
 def schema_of(kind: Type, with_description: bool = False) -> dict[str, Any]:
@@ -137,11 +125,9 @@ def _property(declared: Property) -> dict[str, Any]:
     )
 
 
-def template_for(kind: Type, template_type: str = "cfn") -> dict[str, Any]:
+def template_for(kind: Type, hot: bool) -> dict[str, Any]:
     """A template that wraps one resource of the type: a start for one that takes its place."""
-    if template_type.lower() not in ("cfn", "hot"):
-        raise Refused(f"Template type is not supported: it is cfn or hot, not {template_type!r}")
-    hot, name = template_type.lower() == "hot", kind.name.rpartition("::")[2]
+    name = kind.name.rpartition("::")[2]
 
     def section(**parts: Any) -> dict[str, Any]:
         return {key if hot else key.title(): part for key, part in _present(**parts).items()}

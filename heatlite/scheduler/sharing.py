@@ -22,6 +22,8 @@ class _Share:
     spent: float = 0.0
     #: A list for each thread, which it empties if it leaves the line early.
     line: deque[list[Any]] = field(default_factory=deque)
+    #: These come last, so that the work under way, such as a commit, is not put off by a wide group.
+    unstarted: deque[list[Any]] = field(default_factory=deque)
     has_place: bool = False
 
 
@@ -48,7 +50,8 @@ class _Rota:
 
     def enqueue(self, share: _Share, thread: Any) -> list[Any]:
         ticket = [thread]
-        share.line.append(ticket)
+        # A greenlet is false until it has started.
+        (share.line if thread else share.unstarted).append(ticket)
         if not share.has_place:
             share.has_place = True
             self.waiting.append(share)
@@ -60,11 +63,11 @@ class _Rota:
         share = self.waiting[0]
         share.spent = 0.0
         try:
-            while share.line and share.spent < SLICE_SECONDS:
-                for thread in share.line.popleft():
+            while (line := share.line or share.unstarted) and share.spent < SLICE_SECONDS:
+                for thread in line.popleft():
                     thread.switch()
         finally:
-            if share.line:
+            if share.line or share.unstarted:
                 self.waiting.rotate(-1)
             else:
                 self.waiting.popleft().has_place = False

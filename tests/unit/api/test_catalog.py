@@ -34,21 +34,15 @@ class TypesTest(testtools.TestCase):
         limits = Limits(max_expression_seconds=0.1)
         self.types = Types(Registry(), operators(self).operators, limits)
 
-    def test_the_list_has_the_types_whose_service_is_there(self):
-        self.assertEqual([*Registry().types.names(), "Site::Kid"], self.types.listing(everything))
-        listed = self.types.listing(lambda service: service == "compute")
-        self.assertLess({RANDOM, "OS::Nova::Server"}, set(listed))
-        self.assertNotIn("OS::Neutron::Net", listed)
-
     def test_the_list_is_filtered(self):
         def listed(**filters):
-            return self.types.listing(everything, **filters)
+            return [kind.name for kind in self.types.listing(**filters)]
 
+        self.assertEqual([*Registry().types.names(), "Site::Kid"], listed())
         self.assertEqual([RANDOM], listed(name="OS::Heat::Ra.d", support_status="SUPPORTED"))
         for nothing in ({"name": "Random"}, {"name": "("}, {"support_status": "HIDDEN"}):
             self.assertEqual([], listed(**nothing))
         self.assertEqual([], listed(version="5.0.0"))
-        self.assertIn("secret", listed(name=RANDOM, with_description=True)[0]["description"])
         self.assertRaisesRegex(Refused, "support_status", listed, support_status="x")
         self.assertRaisesRegex(Refused, "too long", listed, name="(.*.*)*!")
 
@@ -78,15 +72,14 @@ class TypesTest(testtools.TestCase):
             self.assertIsNone(self.types.get(name), name)
 
     def test_the_template_for_every_type_is_well_formed(self):
-        for name in self.types.listing(everything):
-            for dialect in ("cfn", "hot"):
-                text = json.dumps(template_for(self.types.get(name), dialect))
-                self.assertEqual((), parse_template(text, name, Limits()).faults)
-        self.assertRaises(Refused, template_for, self.types.get(RANDOM), "x")
+        for kind in self.types.listing():
+            for hot in (False, True):
+                text = json.dumps(template_for(kind, hot))
+                self.assertEqual((), parse_template(text, kind.name, Limits()).faults)
 
     def test_a_generated_template_stands_in_for_its_type(self):
-        for dialect in ("cfn", "hot"):
-            wrapper = template_for(self.types.get(RANDOM), dialect)
+        for hot in (False, True):
+            wrapper = template_for(self.types.get(RANDOM), hot)
             template = using("w.yaml")
             template["outputs"]["o"]["value"] = {"get_attr": ["k", "value"]}
             given = {"length": 5, "salt": "", "character_sequences": []}
