@@ -104,7 +104,8 @@ def snapshots(arguments: Namespace) -> int:
 
 @contextlib.contextmanager
 def open_views(arguments: Namespace) -> Iterator[Views]:
-    with contextlib.closing(Store(Config(arguments).state_dir())) as store:
+    config = Config(arguments)
+    with contextlib.closing(Store(config.state_dir(), config.store())) as store:
         yield Views(store)
 
 

@@ -94,7 +94,7 @@ def find_root(store: Store, name: str) -> Stack:
     for root in store.roots(name):
         return root
     known = nearest(name, (root.name for root in store.roots()))
-    raise Refused(f"there is no stack {name!r} in {store.folder}{known}")
+    raise Refused(f"there is no stack {name!r} in {store.place}{known}")
 
 
 def load_tree(store: Store, name: str) -> Tree:
