@@ -11,6 +11,7 @@ from heatlite.cloud.rest_collection import RestCollection
 from heatlite.plugin.attributes import attribute
 from heatlite.plugin.constraint import Constraint
 from heatlite.plugin.failure import ResourceFailure
+from heatlite.plugin.former import Former
 from heatlite.plugin.host import Child, ChildDefinition, Host, Member, StoredMember, Wait
 from heatlite.plugin.resource import Impact, Resource
 from heatlite.plugin.rest import RestResource, field_attribute, patiently
@@ -28,6 +29,7 @@ __all__ = [
     "Collection",
     "Conflict",
     "Constraint",
+    "Former",
     "Host",
     "Impact",
     "InvalidValue",

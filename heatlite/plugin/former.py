@@ -1,0 +1,13 @@
+"""What `handle_import` learns of a resource that Heat has built."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Former:
+    #: Asks Heat for one of its attributes.
+    attribute: Callable[[str], Any]
+    #: The names in its nested stack, the oldest first.
+    members: Sequence[str] = ()
