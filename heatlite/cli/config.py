@@ -31,9 +31,11 @@ class Folders:
 # By name, so that a command imports only the settings that it uses.
 _GROUPS = {
     "DEFAULT": "heatlite.cli.config:Folders",
+    "api": "heatlite.api.settings:ApiSettings",
     "appliances": "heatlite.plugin.settings:ApplianceSettings",
     "cloud": "heatlite.cloud.settings:CloudSettings",
     "engine": "heatlite.engine.settings:EngineSettings",
+    "fetch": "heatlite.api.fetching:FetchSettings",
     "limits": "heatlite.template.limits:Limits",
     "simulator": "heatlite.simulator:Timings",
     "store": "heatlite.store.settings:StoreSettings",
@@ -68,10 +70,10 @@ class Config:
 
     def __init__(self, arguments: Namespace) -> None:
         self._arguments = arguments
-        self._values = cfg.ConfigOpts()
+        self.options = cfg.ConfigOpts()
         files = [f"--config-file={file}" for file in arguments.config_file]
         try:
-            self._values(files, project="heatlite", prog="heatlite")
+            self.options(files, project="heatlite", prog="heatlite")
         except cfg.ConfigFileParseError as error:
             raise Refused(without_passwords(" ".join(str(error).split()))) from None
         except (cfg.Error, OSError, ValueError) as error:
@@ -81,7 +83,7 @@ class Config:
         """The dataclass of that group, filled in."""
         kind = pkgutil.resolve_name(_GROUPS[group])
         options = _options(kind)
-        self._values.register_opts(options, None if group == "DEFAULT" else group)
+        self.options.register_opts(options, None if group == "DEFAULT" else group)
         return kind(**{one.dest: self._value(group, one) for one in options})
 
     def state_dir(self) -> Path:
@@ -98,7 +100,7 @@ class Config:
     def _value(self, group: str, wanted: cfg.Opt) -> Any:
         name = wanted.dest
         try:
-            value = (self._values if group == "DEFAULT" else self._values[group])[name]
+            value = (self.options if group == "DEFAULT" else self.options[group])[name]
         except (cfg.Error, ValueError, RecursionError) as error:
             # The error would quote what follows the '$'.
             cause = "write each '$' as '$$'" if wanted.secret else error

@@ -1,15 +1,13 @@
 """The simulated cloud of a state folder: in this process, or served by `heatlite simulator`."""
 
 import contextlib
-import logging
 from argparse import Namespace
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import yaml
 
-from heatlite.cli import terminal
+from heatlite.cli import listening, terminal
 from heatlite.cli.config import Config
 from heatlite.cli.files import write_private
 from heatlite.errors import HeatliteError, Refused
@@ -18,9 +16,7 @@ from heatlite.scheduler import green
 if TYPE_CHECKING:
     from heatlite.simulator import Simulator
 
-LOG = logging.getLogger(__name__)
-_HOST, _CLOUD = "127.0.0.1", "simulated"
-_BACKLOG = 1024
+_CLOUD = "simulated"
 
 
 @contextlib.contextmanager
@@ -41,35 +37,29 @@ def open_simulator(config: Config) -> Iterator["Simulator"]:
 
 
 def serve(arguments: Namespace) -> int:
-    import eventlet.wsgi
-
     config = Config(arguments)
-    clouds_file = config.state_dir() / "clouds.yaml"
-    _check_replaceable(clouds_file)
-    try:
-        listener = eventlet.listen((_HOST, arguments.port), backlog=_BACKLOG, reuse_port=False)
-    except OSError as error:
-        raise HeatliteError(f"cannot listen on port {arguments.port}: {error.strerror}") from None
-    stop = green.event()
+    check_clouds_file(config)
     with (
-        listener,
+        listening.listen(listening.LOOPBACK, arguments.port or 0) as listener,
         open_simulator(config) as simulator,
-        green.on_termination(lambda: stop.ready() or stop.send()),
+        listening.serving(listener, simulator) as wait,
     ):
-        url = f"http://{_HOST}:{listener.getsockname()[1]}"
-        # The server is left to end with the process: stopping it would wait for idle clients.
-        green.spawn(lambda: eventlet.wsgi.server(listener, simulator, log=LOG, debug=False))
-        clouds = {"clouds": {_CLOUD: simulator.cloud_config(url)}}
-        write_private(clouds_file, yaml.safe_dump(clouds))
-        terminal.say(
-            f"The simulator is listening on {url}. Stop it with Ctrl-C.",
-            f"Use it with OS_CLIENT_CONFIG_FILE={clouds_file.absolute()} and --os-cloud {_CLOUD}.",
-        )
-        stop.wait()
+        url = listening.url_of(listener)
+        terminal.say(f"The simulator is listening on {url}. Stop it with Ctrl-C.")
+        write_clouds_file(config, simulator, url)
+        wait()
     return terminal.DONE
 
 
-def _check_replaceable(clouds_file: Path) -> None:
+def write_clouds_file(config: Config, simulator: "Simulator", url: str) -> None:
+    path = config.state_dir() / "clouds.yaml"
+    write_private(path, yaml.safe_dump({"clouds": {_CLOUD: simulator.cloud_config(url)}}))
+    terminal.say(f"Use it with OS_CLIENT_CONFIG_FILE={path.absolute()} and --os-cloud {_CLOUD}.")
+
+
+def check_clouds_file(config: Config) -> None:
+    """It will be replaced."""
+    clouds_file = config.state_dir() / "clouds.yaml"
     try:
         is_ours = list(yaml.safe_load(clouds_file.read_bytes())["clouds"]) == [_CLOUD]
     except (FileNotFoundError, NotADirectoryError):

@@ -101,12 +101,16 @@ class Session(session.Session):
         """The token with its project and catalog, logging in if need be."""
         return self._retrying(self._log_in, repeatable=True)
 
-    def _log_in(self) -> Any:
+    def user_id(self) -> str:
+        """Also for a login that names no project."""
+        return str(self._retrying(lambda: self._log_in(scoped=False), repeatable=True).user_id)
+
+    def _log_in(self, scoped: bool = True) -> Any:
         try:
             access = self.auth.get_access(self)  # type: ignore[union-attr]
         except keystone_errors.ClientException as error:
             raise self._login_error(error) from None
-        if not access.project_id:
+        if scoped and not access.project_id:
             raise AuthenticationFailed(f"cloud {self._cloud_name!r}: the settings name no project")
         self._logged_in = True
         return access

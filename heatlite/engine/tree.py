@@ -81,14 +81,17 @@ class Tree:
             row for row in self._claimants.get(key, ()) if key in row.claims and self.holds(row)
         ]
 
-    def visible(self, stack: Stack | None = None, prefix: str = "") -> Iterator[tuple[str, Row]]:
-        """One row for each name, with its path, through all nested stacks: the current, or else
-        the newest."""
+    def named(self, stack: Stack) -> dict[str, Row]:
+        """One row for each name: the current, or else the newest."""
         by_name: dict[str, Row] = {}
-        for row in self.rows(stack or self.root):
+        for row in self.rows(stack):
             if row.current or row.name not in by_name or not by_name[row.name].current:
                 by_name[row.name] = row
-        for name, row in by_name.items():
+        return by_name
+
+    def visible(self, stack: Stack | None = None, prefix: str = "") -> Iterator[tuple[str, Row]]:
+        """What is `named`, with its path, through all nested stacks."""
+        for name, row in self.named(stack or self.root).items():
             yield prefix + name, row
             if child := self.child(row):
                 yield from self.visible(child, f"{prefix}{name}.")

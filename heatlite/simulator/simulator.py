@@ -105,6 +105,23 @@ class Simulator:
             "auth": {"auth_url": auth_url, **accounts.login(user, self.knobs.password)},
         }
 
+    def service_config(self, url: str = URL) -> str:
+        """The part of an orchestration service's configuration file that names its users."""
+        user = {"auth_type": "password", **self.cloud_config(url, "heatlite")["auth"]}
+        groups = {
+            "keystone_authtoken": user | {"www_authenticate_uri": user["auth_url"]},
+            "trustee": {key: value for key, value in user.items() if "project" not in key},
+            "stack_domain": {
+                "stack_user_domain_name": "heat",
+                "stack_domain_admin": "heat_domain_admin",
+                "stack_domain_admin_password": user["password"],
+            },
+        }
+        return "".join(
+            f"[{name}]\n" + "".join(f"{key} = {value}\n" for key, value in group.items())
+            for name, group in groups.items()
+        )
+
     def publish(self, service_type: str, url: str) -> None:
         """Put another service into the catalog. `%(project_id)s` in its URL is filled in."""
         with self._present() as world, world.providing():

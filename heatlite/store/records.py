@@ -51,9 +51,10 @@ class Stack(Record):
     #: The project within which a service keeps this root. The command line's own have none.
     project: str = ""
     tags: list[str] = field(default_factory=list)
-    #: Who created it through a service, and whether they asked for rollbacks.
+    #: Who created it through a service, and the last word on rollbacks and minutes.
     creator: str | None = None
     rolls_back: bool = False
+    timeout_given: int | None = None
     #: When the last action other than its creation began.
     changed_at: float | None = None
     #: Whether its outputs may depend on what the cloud can change by itself.
@@ -88,7 +89,7 @@ class Stack(Record):
     #: What a service has accepted and must finish, even after a crash.
     order: dict[str, Any] | None = _sealed(lambda: None)
     #: Stands in for a trust, until it expires, if the user could not grant one.
-    token: str | None = _sealed(lambda: None)
+    token: dict[str, Any] | None = _sealed(lambda: None)
 
 
 @dataclass(eq=False, kw_only=True, slots=True, repr=False)

@@ -40,6 +40,13 @@ class Search:
             roots = roots.where(_STACKS.project == storable(project))
         return self._pairs((_STACKS.root_id if nested else _STACKS.id).in_(roots))
 
+    @retried
+    def count(self, project: str) -> int:
+        """Of its live roots."""
+        live = _STACKS.live_name.is_not(None), _STACKS.project == storable(project)
+        with self._database.transaction() as connection:
+            return connection.scalar(sa.select(sa.func.count()).where(*live)) or 0
+
     def unfinished(self) -> list[Stack]:
         """The roots that have an order."""
         return [root for root, _ in self._pairs(_STACKS.unfinished == sa.true())]

@@ -8,6 +8,7 @@ from heatlite.cli.commands.flags import command, family, yes
 
 
 def add_to(commands: Any) -> None:
+    command(commands, "serve", "serve:serve", "Serve Heat's API.", _port)
     command(commands, "simulator", "simulate:serve", "Serve a simulated cloud on loopback.", _port)
     _add_upkeep(family(commands, "db", "Look after the store."))
 
@@ -36,8 +37,8 @@ def _days(text: str) -> float:
 
 
 def _port(parser: argparse.ArgumentParser) -> None:
-    text = "the port; 0, the default, takes a free one"
-    parser.add_argument("--port", metavar="N", type=_port_number, default=0, help=text)
+    text = "the port (default: [api] port for a real cloud, and otherwise a free one)"
+    parser.add_argument("--port", metavar="N", type=_port_number, help=text)
 
 
 def _port_number(text: str) -> int:

@@ -1,0 +1,104 @@
+"""The WSGI application: keystonemiddleware in front of falcon and the table of routes."""
+
+import importlib
+import json
+import logging
+import pkgutil
+import re
+import uuid
+from collections import defaultdict
+from contextvars import ContextVar
+from typing import Any
+
+import falcon
+from keystonemiddleware import auth_token
+from oslo_config import cfg
+
+from heatlite.api import routes
+from heatlite.api.dispatcher import log_failure
+from heatlite.api.faults import ApiError, translated
+from heatlite.api.service import Service
+from heatlite.api.web import ROUTES, Call, Reply, Route
+from heatlite.errors import HeatliteError
+from heatlite.scheduler import now
+from heatlite.store.records import StoreError
+
+LOG = logging.getLogger(__name__)
+REQUEST_ID: ContextVar[str] = ContextVar("request_id", default="-")
+#: What follows it in an ARN is the stack's name and id.
+_ARN = re.compile(r"^(/v1/[^/]+/stacks/)arn:openstack:heat::[^:/]*:stacks/")
+
+
+def all_routes() -> list[Route]:
+    for module in pkgutil.iter_modules(routes.__path__, f"{routes.__name__}."):
+        importlib.import_module(module.name)
+    return ROUTES
+
+
+def application(service: Service, options: cfg.ConfigOpts) -> Any:
+    """`options` hold the group `keystone_authtoken`."""
+    app = falcon.App(middleware=[_Envelope()])
+    app.req_options.strip_url_path_trailing_slash = True
+    by_path: dict[str, dict[str, Route]] = defaultdict(dict)
+    for route in all_routes():
+        by_path[route.path][route.method] = route
+    for path, methods in by_path.items():
+        app.add_route(path, _Endpoint(service, methods))
+
+    def refuse(request: Any, response: falcon.Response, error: Exception, path: Any) -> None:
+        fault = _as_api_error(error, service.settings.region_name)
+        _send(Reply(fault.status, fault.body(), dict(getattr(error, "headers", 0) or {})), response)
+
+    app.add_error_handler((Exception, falcon.HTTPError), refuse)
+    # Each route decides whether it needs a token.
+    return auth_token.AuthProtocol(
+        app, {"oslo_config_config": options, "delay_auth_decision": True}
+    )
+
+
+class _Endpoint:
+    def __init__(self, service: Service, methods: dict[str, Route]) -> None:
+        self._service = service
+        self._methods = methods
+        for method in methods:
+            setattr(self, f"on_{method.lower()}", self._answer)
+
+    def _answer(self, request: falcon.Request, response: falcon.Response, **path: str) -> None:
+        route, call = self._methods[request.method], Call(self._service, request, path)
+        if route.rule is not None:
+            call.authorize(route.rule)
+        result = route.handler(call)
+        _send(result if isinstance(result, Reply) else Reply(200, result), response)
+
+
+class _Envelope:
+    def process_request(self, request: falcon.Request, response: falcon.Response) -> None:
+        REQUEST_ID.set(f"req-{uuid.uuid4()}")
+        response.set_header("X-OpenStack-Request-Id", REQUEST_ID.get())
+        request.context.began = now()
+        request.path, request.context.is_arn = _ARN.subn(r"\1", request.path)
+
+    def process_response(self, request: falcon.Request, response: falcon.Response, *_: Any) -> None:
+        # Without the query, which may hold a signature.
+        seconds = now() - request.context.began
+        LOG.info("%s %r %s %.3f s", request.method, request.path, response.status_code, seconds)
+
+
+def _send(reply: Reply, response: falcon.Response) -> None:
+    response.status = reply.status
+    if isinstance(reply.body, bytes):
+        response.data = reply.body
+    elif reply.status != 204:
+        response.data = json.dumps(reply.body, default=str).encode()
+    response.set_headers(reply.headers)
+
+
+def _as_api_error(error: Exception, region: str) -> ApiError:
+    if isinstance(error, falcon.HTTPError):
+        kind = type(error).__name__.replace("Route", "")
+        return ApiError(error.status_code, kind, error.description or error.title)
+    if isinstance(error, StoreError) or not isinstance(error, HeatliteError):
+        log_failure("a request", error)
+    if isinstance(error, HeatliteError):
+        return translated(error, region)
+    return ApiError(500, "InternalError", f"A bug; the service's log has it as {REQUEST_ID.get()}.")

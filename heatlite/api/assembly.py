@@ -1,0 +1,77 @@
+"""Puts the service together from its configuration."""
+
+from collections.abc import Callable
+from typing import Any
+
+from keystoneauth1 import exceptions, loading
+from oslo_config import cfg
+
+from heatlite.api.inputs import Inputs
+from heatlite.api.policy import Policy
+from heatlite.api.service import Service
+from heatlite.api.trusts import Trusts
+from heatlite.cloud.credentials import Credentials
+from heatlite.errors import Refused
+from heatlite.plugin.registry import Registry
+from heatlite.store.store import Store
+
+_TOKENS, _TRUSTEE = "keystone_authtoken", "trustee"
+
+
+def assemble(
+    url: str,
+    store: Store,
+    options: cfg.ConfigOpts,
+    settings: Callable[[str], Any],
+    transport: Any = None,
+) -> Service:
+    """`settings(group)` gives heatlite's own groups, and `options` hold those of its libraries.
+    `transport` replaces the network."""
+    api, limits = settings("api"), settings("limits")
+    loading.register_session_conf_options(options, _TRUSTEE)
+    for group in (_TOKENS, _TRUSTEE):
+        login(options, group)
+    tls = options[_TRUSTEE]
+    where = Credentials(
+        api.region_name or "of the service",
+        None,
+        api.region_name or None,
+        api.interface,
+        not tls.insecure and (tls.cafile or True),
+        (tls.certfile, tls.keyfile) if tls.keyfile else tls.certfile,
+        transport=transport,
+    )
+    trusts = Trusts(
+        store,
+        lambda trust_id: login(options, _TRUSTEE, trust_id=trust_id),
+        where,
+        settings("cloud"),
+    )
+    return Service(
+        api.public_url.rstrip("/") or url,
+        store,
+        Policy(options),
+        trusts,
+        Inputs(limits, settings("fetch"), settings("DEFAULT").environment_dir),
+        Registry(appliances=settings("appliances")),
+        limits,
+        api,
+        settings("engine"),
+    )
+
+
+def login(options: cfg.ConfigOpts, group: str, **scope: Any) -> Any:
+    """A keystoneauth plugin for the user that a group of options names."""
+    loading.register_auth_conf_options(options, group)
+    try:
+        plugin = loading.load_auth_from_conf_options(options, group, **scope)
+    except (exceptions.ClientException, cfg.Error) as error:
+        # That of oslo.config would quote a part of a password.
+        cause = "write each '$' as '$$'" if isinstance(error, cfg.Error) else error
+        raise Refused(f"cannot use the options of [{group}]: {cause}") from None
+    if plugin is None:
+        raise Refused(
+            f"the service needs a Keystone user in [{group}] of its --config-file; "
+            "or try it with --simulate"
+        )
+    return plugin

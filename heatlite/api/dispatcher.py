@@ -1,0 +1,180 @@
+"""Runs orders on green threads of their own, and takes up those that nobody owns."""
+
+import contextlib
+import contextvars
+import logging
+import traceback
+from collections.abc import Callable, Iterator
+
+from heatlite.api.faults import ApiError, not_found
+from heatlite.engine import orders, signalling
+from heatlite.engine.engine import Engine
+from heatlite.engine.guards import Busy
+from heatlite.engine.observer import Observer
+from heatlite.engine.ownership import SIGNAL, Ownership
+from heatlite.errors import HeatliteError
+from heatlite.scheduler import green, now, wall_time
+from heatlite.scheduler.doorbell import Doorbell, install
+from heatlite.store.records import Event, Stack, StoreError
+from heatlite.store.store import Store
+
+LOG = logging.getLogger(__name__)
+#: Seconds that running work gets to reach a point at which it can be left.
+_LEAVING = 20.0
+
+
+class Job(Observer):
+    """`admit` may refuse the stack as it is found, and may amend its record."""
+
+    def __init__(
+        self, order: orders.Order | None, admit: Callable[[Stack], None], supersedes: bool = False
+    ) -> None:
+        self.order = order
+        self.supersedes = supersedes
+        self.root: Stack | None = None
+        self.answered = green.event()
+        self.error: Exception | None = None
+        self._admit = admit
+        self._interrupt: Callable[[], None] | None = None
+        self._is_leaving = False
+
+    def admit(self, root: Stack) -> None:
+        if self._is_leaving:
+            raise stopping()
+        self._admit(root)
+
+    def accepted(self, root: Stack) -> None:
+        self.root = root
+        self.answer()
+
+    def answer(self) -> None:
+        if not self.answered.ready():
+            self.answered.send()
+
+    def event(self, event: Event) -> None:
+        if not event.path:
+            LOG.info("stack %s (%s): %s", event.name, event.stack_id, event.state)
+
+    @contextlib.contextmanager
+    def running(self, interrupt: Callable[[], None]) -> Iterator[None]:
+        if self._is_leaving:
+            raise stopping()
+        self._interrupt = interrupt
+        try:
+            yield
+        finally:
+            self._interrupt = None
+
+    def leave(self) -> None:
+        self._is_leaving = True
+        if self._interrupt is not None:
+            self._interrupt()
+
+
+def stopping() -> ApiError:
+    return ApiError(503, "ServiceUnavailable", "The service is stopping; try again.")
+
+
+def same_stack(expected: Stack) -> Callable[[Stack], None]:
+    """For `Job`: its name may have gone to another since it was looked up."""
+
+    def admit(root: Stack) -> None:
+        if root.id != expected.id:
+            raise not_found("Stack", expected.name)
+
+    return admit
+
+
+class Dispatcher:
+    """`engine_of` gives the engine that works on a root with its stored credentials."""
+
+    def __init__(self, store: Store, engine_of: Callable[[Stack], Engine]) -> None:
+        self.is_stopping = False
+        self._store = store
+        self._engine_of = engine_of
+        self._jobs: dict[Job, Stack | None] = {}
+
+    def __len__(self) -> int:
+        return len(self._jobs)
+
+    def submit(self, job: Job, work: Callable[[], object]) -> None:
+        """Returns once the operation is accepted, or `work` is over. Raises what kept it from
+        beginning."""
+        if self.is_stopping:
+            raise stopping()
+        self._spawn(job, work)
+        job.answered.wait()
+        if job.error is not None:
+            raise job.error
+
+    def take_up_strays(self) -> None:
+        """Orders and signals whose owner has died or left."""
+        found = [*self._store.search.unfinished(), *self._store.search.commanded(SIGNAL)]
+        here = {root.id for job, found_as in self._jobs.items() if (root := found_as or job.root)}
+        for root in {root.id: root for root in found if root.project}.values():
+            lock = self._store.within(root.project).lock(root.name)
+            if not (self.is_stopping or root.id in here or lock.is_held_elsewhere()):
+                self._take_up(root)
+
+    def leave(self) -> None:
+        """Stop all work where another engine, or the next start, can continue it."""
+        self.is_stopping = True
+        for job in list(self._jobs):
+            job.leave()
+        deadline = now() + _LEAVING
+        while self._jobs and now() < deadline:
+            green.pause(0.02)
+
+    def _take_up(self, found: Stack) -> None:
+        def admit(root: Stack) -> None:
+            if (root.id, root.order) != (found.id, found.order) or root.epoch > found.epoch:
+                raise Busy(root.name)
+
+        job, engine = Job(found.order, admit), self._engine_of(found)
+
+        def resume() -> None:
+            LOG.info("stack %s (%s): taking up its work", found.name, found.id)
+            try:
+                orders.resume(engine, found, job)
+            except (Busy, StoreError, ApiError):
+                pass
+            except Exception as error:
+                overdue = wall_time() - found.updated_at > 60 * (found.timeout_minutes or 0)
+                if job.root is None and (overdue or not getattr(error, "transient", False)):
+                    cause = error if isinstance(error, HeatliteError) else type(error).__name__
+                    reason = f"Stack {found.action} could not be continued: {cause}"
+                    orders.give_up(engine, found.name, job, reason)
+                raise
+
+        def serve() -> None:
+            with Ownership(engine.workshop.store, found.name) as ownership:
+                signalling.serve(engine.workshop, ownership, found.name, job)
+
+        self._spawn(job, resume if found.order else serve, found)
+
+    def _spawn(self, job: Job, work: Callable[[], object], root: Stack | None = None) -> None:
+        def run() -> None:
+            install(Doorbell())
+            try:
+                work()
+            except Exception as error:
+                if root is None and not job.answered.ready():
+                    job.error = error
+                else:
+                    log_failure("an operation", error)
+            finally:
+                del self._jobs[job]
+                job.answer()
+
+        self._jobs[job] = root
+        # The copy carries the request's id into the log.
+        green.spawn(contextvars.copy_context().run, run)
+
+
+def log_failure(what: str, error: BaseException) -> None:
+    """The text of a bug has not been masked, so it may quote a secret: only its place is logged."""
+    if isinstance(error, HeatliteError):
+        LOG.warning("%s failed: %s", what, error)
+    else:
+        frames = "".join(traceback.format_tb(error.__traceback__))
+        LOG.error("%s failed with a bug, %s:\n%s", what, type(error).__name__, frames)

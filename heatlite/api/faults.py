@@ -1,0 +1,107 @@
+"""Errors in Heat's format, and in its wording where clients match that."""
+
+from http import HTTPStatus
+from typing import Any
+
+from heatlite.cloud.errors import AuthenticationFailed, CloudError
+from heatlite.engine.guards import Busy
+from heatlite.errors import HeatliteError, Refused
+from heatlite.store.records import StoreError
+from heatlite.template.faults import Fault, LimitExceeded, TemplateError
+
+_MOST_FAULTS, _LONGEST_MESSAGE = 50, 20_000
+#: By the kind of a fault: Heat's type of error, and its words.
+_KINDS = {
+    "missing parameter": ("UserParameterMissing", "The Parameter ({name}) was not provided."),
+    "undeclared parameter": (
+        "UnknownUserParameter",
+        "The Parameter ({name}) was not defined in template.",
+    ),
+    "unknown section": ("InvalidTemplateSection", "The template section is invalid: {name}"),
+}
+
+
+class ApiError(HeatliteError):
+    """`kind` is the name that Heat gives the error."""
+
+    def __init__(self, status: int, kind: str, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+        self.kind = kind
+
+    def body(self) -> dict[str, Any]:
+        status = HTTPStatus(self.status)
+        error = {"type": self.kind, "message": str(self)[:_LONGEST_MESSAGE], "traceback": None}
+        explanation = f"{status.description or status.phrase}."
+        return {"code": status, "title": status.phrase, "explanation": explanation, "error": error}
+
+
+def bad_request(message: str) -> ApiError:
+    return ApiError(400, "HTTPBadRequest", message)
+
+
+def not_supported(what: str) -> ApiError:
+    return ApiError(400, "NotSupported", f"{what} is not supported.")
+
+
+def not_found(noun: str, name: str) -> ApiError:
+    return ApiError(404, "EntityNotFound", f"The {noun} ({name}) could not be found.")
+
+
+def forbidden(what: str) -> ApiError:
+    return ApiError(403, "Forbidden", f"You are not authorized to use {what}.")
+
+
+def translated(error: HeatliteError, region: str = "") -> ApiError:
+    """`region` is that of the service."""
+    match error:
+        case ApiError():
+            return error
+        case LimitExceeded():
+            return ApiError(413, "RequestLimitExceeded", str(error))
+        case TemplateError():
+            return _of_faults([one for one in error.faults if not one.warning], region)
+        case Refused():
+            return ApiError(400, "StackValidationFailed", str(error))
+        case Busy():
+            return ApiError(409, "ActionInProgress", "The stack has an action in progress.")
+        case StoreError():
+            # Its text names the operator's files or database.
+            return ApiError(503, "StoreUnavailable", "The store cannot be used; try again later.")
+        case AuthenticationFailed():
+            return ApiError(403, "AuthorizationFailure", str(error))
+        case CloudError() if error.transient:
+            return ApiError(503, "ServiceUnavailable", str(error))
+    return ApiError(400, "Error", str(error))
+
+
+def output_error(output: dict[str, Any]) -> str:
+    facts = output.get("facts", {})
+    cause = _worded(facts) or output["error"]
+    if "owner" in facts:
+        return f"Error in {facts['owner']} output {facts['output']}: {cause}"
+    return str(cause)
+
+
+def _worded(facts: dict[str, str]) -> str | None:
+    return _KINDS[facts["kind"]][1].format_map(facts) if facts.get("kind") in _KINDS else None
+
+
+def _of_faults(faults: list[Fault], region: str) -> ApiError:
+    facts = faults[0].facts if faults else {}
+    kind, worded = "StackValidationFailed", _worded(facts)
+    lines = [str(fault) for fault in faults[:_MOST_FAULTS]]
+    if len(faults) > _MOST_FAULTS:
+        lines.append(f"and {len(faults) - _MOST_FAULTS} more faults")
+    if worded and "region" in facts and facts["kind"] == "unknown section":
+        # Clients compare this one whole, so it has no line.
+        lines[0] = (
+            "Failed validating stack template using Heat endpoint at region "
+            f'"{facts["region"] or region}" due to "ERROR: {worded}"'
+        )
+    elif worded and "path" in facts:
+        lines.insert(0, f"Property error: : {facts['path']}: : {worded}")
+    elif worded:
+        kind = _KINDS[facts["kind"]][0]
+        lines.insert(0, worded)
+    return ApiError(400, kind, "\n".join(lines))

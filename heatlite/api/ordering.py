@@ -1,0 +1,81 @@
+"""Hands a request that changes a stack to the dispatcher."""
+
+from collections.abc import Callable
+
+from heatlite.api.dispatcher import Job, same_stack
+from heatlite.api.faults import ApiError, not_found, not_supported
+from heatlite.api.trusts import Grant
+from heatlite.api.web import Call
+from heatlite.engine import orders
+from heatlite.engine.engine import Engine
+from heatlite.engine.guards import Busy
+from heatlite.scheduler import green, now
+from heatlite.store.records import IN_PROGRESS, Stack
+from heatlite.template.definition import Definition
+
+#: Seconds to wait for an owner that is only ending its work, or handling a signal.
+_PATIENCE = 10.0
+
+
+def live_root(call: Call, doing: str | None = None) -> Stack:
+    """With `doing`, a nested stack is refused."""
+    if call.root.deleted_at is not None:
+        raise not_found("Stack", call.stack.name)
+    if doing and call.stack.id != call.root.id:
+        raise not_supported(f"{doing} a nested stack, other than through its parent,")
+    return call.root
+
+
+def working_engine(call: Call, root: Stack | None) -> tuple[Engine, Grant]:
+    """An administrator works on another project's stack with that stack's own credentials."""
+    service, project = call.service, root.project if root else call.project
+    is_foreign = root is not None and project != call.project
+    grant = Grant.of(root) if root and is_foreign else service.trusts.grant(call.caller)
+    return service.engine(project, service.trusts.cloud(grant), call.caller), grant
+
+
+def submit(
+    call: Call,
+    order: orders.Order,
+    definition: Definition | None = None,
+    admit: Callable[[Stack], None] | None = None,
+    work: Callable[[Engine, Job], object] | None = None,
+) -> None:
+    """For the stack in the path. It has the caller's credentials from then on."""
+    root = live_root(call)
+    engine, grant = working_engine(call, root)
+
+    def admit_and_renew(found: Stack) -> None:
+        same_stack(root)(found)
+        if admit is not None:
+            admit(found)
+        found.trust_id, found.token = grant.trust_id, grant.token
+
+    def attempt() -> None:
+        supersedes = order["verb"] in ("apply", "delete") and "child" not in order and not work
+        job = Job(order, admit_and_renew, supersedes)
+        call.service.dispatcher.submit(
+            job,
+            lambda: (
+                work(engine, job) if work else orders.carry_out(engine, root.name, job, definition)
+            ),
+        )
+
+    in_turn(call, attempt)
+
+
+def in_turn(call: Call, attempt: Callable[[], None]) -> None:
+    """Refused while an action is in progress, but not for an owner whose action has ended."""
+    deadline = now() + _PATIENCE
+    while True:
+        try:
+            found = call.service.store.search.by_id(call.root.id)
+            if found is None or found[0].deleted_at is not None:
+                raise not_found("Stack", call.stack.name)
+            return attempt()
+        except Busy:
+            root = found[0] if found else call.root
+            if root.status == IN_PROGRESS or now() > deadline:
+                cause = f"Stack {root.name} already has an action ({root.action}) in progress."
+                raise ApiError(409, "ActionInProgress", cause) from None
+            green.pause(0.05)

@@ -1,0 +1,27 @@
+"""Suspend, resume, check and cancel."""
+
+from heatlite.api import ordering
+from heatlite.api.faults import bad_request, not_supported
+from heatlite.api.web import STACK, Call, route
+from heatlite.engine.ownership import CANCEL
+from heatlite.store.records import IN_PROGRESS
+
+#: Whether each rolls back.
+_CANCELS = {"cancel_update": True, "cancel_without_rollback": False}
+_ACTIONS = ("suspend", "resume", "check", *_CANCELS)
+
+
+@route("POST", STACK + "/actions", "")
+def act(call: Call) -> None:
+    if len(call.body) != 1 or (action := next(iter(call.body))) not in _ACTIONS:
+        raise bad_request(f"The body must name exactly one action of {', '.join(_ACTIONS)}.")
+    call.authorize(f"actions:{action}")
+    root = ordering.live_root(call, "An action on")
+    if action not in _CANCELS:
+        ordering.submit(call, {"verb": action})
+        return
+    cancellable = ("UPDATE",) if _CANCELS[action] else ("CREATE", "UPDATE")
+    if root.status != IN_PROGRESS or root.action not in cancellable:
+        raise not_supported(f"Cancelling update when stack is {root.state}")
+    store = call.service.store.within(root.project)
+    store.post(root.name, CANCEL, rollback=_CANCELS[action])

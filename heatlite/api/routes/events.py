@@ -1,0 +1,110 @@
+"""What has happened to a stack, in the order in which it was stored."""
+
+import re
+from collections.abc import Collection, Iterator
+from typing import Any
+from urllib.parse import quote
+
+from heatlite.api import shapes
+from heatlite.api.faults import ApiError, bad_request
+from heatlite.api.routes.resources import nested_depth
+from heatlite.api.web import RESOURCE, STACK, Call, route
+from heatlite.store.records import Event, Stack
+from heatlite.template.secrets import Secrets
+
+_FILTERS = {
+    "resource_name": "name",
+    "resource_type": "type",
+    "resource_action": "action",
+    "resource_status": "status",
+}
+#: An event's id looks like a UUID: the start of its root's id, and its number in hexadecimal.
+_PREFIX_LENGTH = 24
+
+
+@route("GET", STACK + "/events", "events:index")
+@route("GET", RESOURCE + "/events", "events:index")
+def index(call: Call) -> Any:
+    among: dict[str, Collection[Any]] = {
+        field: call.values(name) for name, field in _FILTERS.items() if call.values(name)
+    }
+    if "resource" in call.path:
+        among["name"] = [call.path["resource"]]
+    depth, marker = nested_depth(call), call.value("marker")
+    stacks = {stack.id: stack for stack in _stacks(call, depth)}
+    is_whole = call.stack.owner_id is None and depth >= call.service.limits.max_nested_stack_depth
+    if not is_whole:
+        among["stack_id"] = stacks
+    # As in Heat, the newest come first unless an order is asked for.
+    is_sorted = "event_time" in call.values("sort_keys")
+    direction = call.choice("sort_dir", ("asc", "desc")) or ("asc" if is_sorted else "desc")
+    after = _number(call, marker) if marker else None
+    if marker and after is None:
+        raise bad_request(f"The marker {marker} is not an event of this stack.")
+    events = call.service.store.search.events(
+        call.root.id,
+        after=after,
+        backwards=direction == "desc",
+        limit=call.number("limit"),
+        **among,
+    )
+    if "resource" in call.path and not events and not marker:
+        _check_resource(call)
+    return {"events": [_shape(call, one, stacks.get(one.stack_id), bool(depth)) for one in events]}
+
+
+@route("GET", RESOURCE + "/events/{event}", "events:show")
+def show(call: Call) -> Any:
+    search, number = call.service.store.search, _number(call, call.path["event"])
+    wanted: Any = {"id": [number], "stack_id": [call.stack.id], "name": [call.path["resource"]]}
+    for event in search.events(call.root.id, **wanted) if number else ():
+        rows = [row for row in search.rows(stack_id=call.stack.id) if row.name == event.name]
+        # Events hold no properties, so these are the present ones of the same object.
+        same = [row.properties for row in rows if event.physical_id in (None, row.physical_id)]
+        properties = Secrets(call.root.secrets).mask(same[-1] if same else {})
+        details = {"resource_type": event.type, "resource_properties": properties}
+        return {"event": _shape(call, event, call.stack, False) | details}
+    raise ApiError(404, "HTTPNotFound", f"No event {call.path['event']} found")
+
+
+def _stacks(call: Call, depth: int) -> Iterator[Stack]:
+    level = [call.stack]
+    while level:
+        yield from level
+        rows = [row for stack in level for row in call.tree.rows(stack)] if depth else []
+        level, depth = [child for row in rows if (child := call.tree.child(row))], depth - 1
+
+
+def _check_resource(call: Call) -> None:
+    name = call.path["resource"]
+    if name not in call.tree.named(call.stack) and name != call.stack.name:
+        raise ApiError(404, "HTTPNotFound", f"No events found for resource {name}")
+
+
+def _number(call: Call, event_id: str) -> int | None:
+    digits = re.fullmatch(f"{call.root.id[:_PREFIX_LENGTH]}([0-9a-f]{{12}})", event_id)
+    return int(digits[1], 16) if digits else None
+
+
+def _shape(call: Call, event: Event, stack: Stack | None, with_root: bool) -> dict[str, Any]:
+    event_id, project = f"{call.root.id[:_PREFIX_LENGTH]}{event.id:012x}", call.root.project
+    # A nested stack that is gone has left no name.
+    url = call.url(project, stack or Stack(name="deleted", id=event.stack_id))
+    resource_url = f"{url}/resources/{quote(event.name, safe='')}"
+    links = [
+        shapes.link("self", f"{resource_url}/events/{event_id}"),
+        shapes.link("resource", resource_url),
+        shapes.link("stack", url),
+    ]
+    if with_root:
+        links.append(shapes.link("root_stack", call.url(project, call.root)))
+    return {
+        "id": event_id,
+        "links": links,
+        "event_time": shapes.timestamp(event.time),
+        "logical_resource_id": event.name,
+        "resource_name": event.name,
+        "physical_resource_id": event.physical_id,
+        "resource_status": event.state,
+        "resource_status_reason": event.reason,
+    }

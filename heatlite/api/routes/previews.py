@@ -1,0 +1,139 @@
+"""What a create or an update would do."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from heatlite.api import shapes
+from heatlite.api.routes.changes import Terms, new_name, read_definition, updatable_root
+from heatlite.api.web import PROJECT, STACK, Call, route
+from heatlite.engine.decision import Action
+from heatlite.engine.engine import Engine, Request
+from heatlite.engine.inspection import Inspection
+from heatlite.engine.node import Node
+from heatlite.engine.scope import Scope
+from heatlite.engine.tree import Tree
+from heatlite.engine.wanted import Findings, dependencies
+from heatlite.plugin.stack import StackResource
+from heatlite.scheduler import wall_time
+from heatlite.store.records import Row, Stack
+from heatlite.template.values import Unknown
+
+#: As Heat writes the id of a stack that does not exist.
+_NO_ID = "None"
+_VERDICTS = {
+    Action.CREATE: "added",
+    Action.UPDATE: "updated",
+    Action.MAY_REPLACE: "replaced",
+    Action.REPLACE: "replaced",
+}
+
+
+@route("POST", PROJECT + "/stacks/preview", "stacks:preview")
+def preview(call: Call) -> Any:
+    name, terms, definition = new_name(call), Terms.of(call.body), read_definition(call, call.body)
+    engine = _callers_engine(call)
+    engine.plan(name, Request(definition))
+    root = Stack(name=name, id=_NO_ID, project=call.project, created_at=wall_time())
+    scope = Inspection(engine.workshop, Tree(root)).foresee(definition)
+    terms.record_in(root)
+    template = scope.bound.template
+    root.creator, root.description = call.caller.access.username, template.description
+    root.parameters = scope.bound.parameters
+    root.hidden_parameters = [name for name, one in template.parameters.items() if one.hidden]
+    shown = shapes.stack_details(call, root, root, scope.context.secrets)
+    del shown["stack_status"], shown["stack_status_reason"]
+    shown["outputs"] = [
+        shapes.output(key, {"value": None, "description": output.description, "error": None})
+        for key, output in template.outputs.items()
+    ]
+    return {"stack": shown | {"resources": _nested_lists(scope, call.project)}}
+
+
+@route("PUT", STACK + "/preview", "stacks:preview_update")
+@route("PATCH", STACK + "/preview", "stacks:preview_update_patch")
+def preview_update(call: Call) -> Any:
+    root = updatable_root(call)
+    Terms.of(call.body)
+    definition = read_definition(call, call.body, root if call.request.method == "PATCH" else None)
+    engine = _callers_engine(call) if root.project == call.project else call.reading_engine
+    plan = engine.plan(root.name, Request(definition))
+    actions = {change.path: change.action for change in reversed(plan.changes)}
+    scope = Inspection(engine.workshop, call.tree).foresee(definition)
+    with_nested = call.flag("show_nested")
+    #: The paths of the nested stacks in which something changes.
+    changing = {path[:at] for path in actions for at, sign in enumerate(path) if sign == "."}
+    changes: dict[str, list[Any]] = {verdict: [] for verdict in ("unchanged", *_VERDICTS.values())}
+    wanted = dict(_all_nodes(scope, root.project, with_nested))
+    for node, shown in wanted.items():
+        otherwise = "updated" if node.path in changing and _is_nested(node) else "unchanged"
+        changes[_VERDICTS.get(actions.get(node.path, Action.KEEP), otherwise)].append(shown)
+    stacks, kept = {stack.id: stack for stack in call.tree.stacks()}, {n.path for n in wanted}
+    changes["deleted"] = [
+        _shape(row, (), root.project, stacks[row.stack_id].name, row.stack_id)
+        for path, row in call.tree.visible()
+        if path not in kept
+        and actions.get(path) is Action.DELETE
+        and (with_nested or row.stack_id == root.id)
+    ]
+    return {"resource_changes": changes}
+
+
+def _callers_engine(call: Call) -> Engine:
+    cloud = call.service.trusts.callers_cloud(call.caller)
+    return call.service.engine(call.project, cloud, call.caller)
+
+
+def _is_nested(node: Node) -> bool:
+    return isinstance(node.resource, StackResource)
+
+
+def _nested_lists(scope: Scope, project: str) -> list[Any]:
+    return [
+        _nested_lists(node.child.scope, project) if _is_nested(node) and node.child.scope else shown
+        for node, shown in _all_nodes(scope, project, False)
+    ]
+
+
+def _all_nodes(scope: Scope, project: str, nested: bool) -> Iterator[tuple[Node, dict[str, Any]]]:
+    tree, required_by = scope.context.tree, defaultdict(list)
+    for name, required in dependencies(scope, Findings()).items():
+        for other in required:
+            required_by[other].append(name)
+    stack = scope.record.name, scope.record.id
+    if not tree.holds(scope.record):
+        stack = f"{tree.root.name}-{scope.prefix[:-1].replace('.', '-')}", _NO_ID
+    for name, node in scope.nodes.items():
+        row = max(scope.stored.get(name) or [node.row], key=lambda row: row.current)
+        values = {
+            "metadata": node.metadata or {},
+            "properties": node.resource.props.as_dict(),
+            "attributes": dict.fromkeys(n for n in node.resource.attributes() if n != "show"),
+        }
+        shown = _shape(row, required_by[name], project, *stack)
+        shown |= {key: scope.context.secrets.mask(_known(value)) for key, value in values.items()}
+        if scope.owner is not None:
+            shown["parent_resource"] = scope.owner.name
+        yield node, shown
+        if nested and _is_nested(node) and node.child.scope:
+            yield from _all_nodes(node.child.scope, project, nested)
+
+
+def _shape(row: Row, required_by: Any, project: str, name: str, stack_id: str) -> dict[str, Any]:
+    identity = {"tenant": project, "stack_name": name, "stack_id": stack_id}
+    return shapes.resource_summary(row, required_by) | {
+        "resource_action": row.action,
+        "resource_status": row.status,
+        "description": "",
+        "stack_name": name,
+        "stack_identity": identity | {"path": ""},
+        "resource_identity": identity | {"path": f"/resources/{row.name}"},
+    }
+
+
+def _known(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _known(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_known(item) for item in value]
+    return None if isinstance(value, Unknown) else value

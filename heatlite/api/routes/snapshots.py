@@ -1,0 +1,88 @@
+"""A stack's snapshots."""
+
+import uuid
+from typing import Any
+
+from heatlite.api import ordering, sent, shapes
+from heatlite.api.faults import ApiError, bad_request
+from heatlite.api.inputs import files_of
+from heatlite.api.routes.changes import ACCEPTED
+from heatlite.api.routes.stacks import stored_definition
+from heatlite.api.web import STACK, Call, Reply, route
+from heatlite.store.records import IN_PROGRESS, Stack
+
+_SNAPSHOT = STACK + "/snapshots/{snapshot}"
+_LONGEST_NAME = 255
+
+
+@route("POST", STACK + "/snapshots", "stacks:snapshot")
+def create(call: Call) -> Any:
+    ordering.live_root(call, "A snapshot of")
+    name = call.body.get("name") or str(uuid.uuid4())
+    if not (isinstance(name, str) and name.isprintable() and len(name) <= _LONGEST_NAME):
+        raise bad_request(f"name must be printable text within the limit of {_LONGEST_NAME}.")
+    ordering.submit(call, {"verb": "snapshot", "snapshot": name})
+    return _shape(call, _find(call, name, "name"))
+
+
+@route("GET", STACK + "/snapshots", "stacks:list_snapshots")
+def index(call: Call) -> Any:
+    return {"snapshots": [_shape(call, snapshot) for snapshot in _snapshots(call)]}
+
+
+@route("GET", _SNAPSHOT, "stacks:show_snapshot")
+def show(call: Call) -> Any:
+    return {"snapshot": _shape(call, _find(call, call.path["snapshot"]))}
+
+
+@route("DELETE", _SNAPSHOT, "stacks:delete_snapshot")
+def delete(call: Call) -> Reply:
+    snapshot = _find(call, call.path["snapshot"])
+    ordering.submit(call, {"verb": "delete_snapshot", "snapshot": snapshot.id})
+    return Reply(204)
+
+
+@route("POST", _SNAPSHOT + "/restore", "stacks:restore_snapshot")
+def restore(call: Call) -> Reply:
+    ordering.submit(call, {"verb": "restore", "snapshot": _find(call, call.path["snapshot"]).id})
+    return ACCEPTED
+
+
+def _snapshots(call: Call) -> list[Stack]:
+    return call.tree.snapshots if call.stack.owner_id is None else []
+
+
+def _find(call: Call, wanted: str, by: str = "id") -> Stack:
+    for snapshot in _snapshots(call):
+        if getattr(snapshot, by) == wanted:
+            return snapshot
+    raise ApiError(404, "NotFound", f"Snapshot with id {wanted} not found")
+
+
+def _shape(call: Call, snapshot: Stack) -> dict[str, Any]:
+    definition, limits = stored_definition(call, snapshot), call.service.limits
+    return {
+        "id": snapshot.id,
+        "name": snapshot.name,
+        "status": IN_PROGRESS if snapshot.action == "INIT" else snapshot.status,
+        "status_reason": snapshot.reason or None,
+        "creation_time": shapes.timestamp(snapshot.created_at or call.tree.root.updated_at),
+        "data": {
+            "name": call.root.name,
+            "id": call.root.id,
+            "action": snapshot.action,
+            "status": snapshot.status,
+            "template": sent.template_of(definition, limits),
+            "environment": sent.environment_of(definition, limits),
+            "files": files_of(definition),
+            "resources": {
+                piece.name: {
+                    "name": piece.name,
+                    "type": piece.type,
+                    "resource_id": piece.properties.get("source"),
+                    "resource_data": {"snapshot_id": piece.physical_id},
+                }
+                for piece in call.tree.rows(snapshot)
+            },
+        },
+    }

@@ -1,0 +1,88 @@
+"""Reading one stack: its state, outputs, template, environment and files."""
+
+from typing import Any
+
+from heatlite.api import sent, shapes
+from heatlite.api.faults import ApiError, not_found
+from heatlite.api.inputs import files_of
+from heatlite.api.web import STACK, Call, route
+from heatlite.engine import guards, targets
+from heatlite.engine.inspection import Inspection
+from heatlite.engine.views import StackView
+from heatlite.store.records import IN_PROGRESS, Stack
+from heatlite.template.definition import Definition
+from heatlite.template.secrets import Secrets
+from heatlite.template.versions import LATEST
+
+
+@route("GET", STACK, "stacks:show")
+def show(call: Call) -> Any:
+    shown = shapes.stack_details(call, call.root, call.stack, Secrets(call.root.secrets))
+    if call.flag("resolve_outputs", True) and call.stack.action != "DELETE":
+        shown["outputs"] = [shapes.output(*pair) for pair in _outputs(call).items()]
+    return {"stack": shown}
+
+
+@route("GET", STACK + "/outputs", "stacks:list_outputs")
+def list_outputs(call: Call) -> Any:
+    return {"outputs": [shapes.output(*pair, False) for pair in _outputs(call).items()]}
+
+
+@route("GET", STACK + "/outputs/{key}", "stacks:show_output")
+def show_output(call: Call) -> Any:
+    key, outputs = call.path["key"], _outputs(call)
+    if key not in outputs:
+        raise ApiError(404, "NotFound", f"Specified output key {key} not found.")
+    return {"output": shapes.output(key, outputs[key])}
+
+
+@route("GET", STACK + "/template", "stacks:template")
+def template(call: Call) -> Any:
+    definition = stored_definition(call, call.root)
+    if call.stack.owner_id is None:
+        return sent.template_of(definition, call.service.limits)
+    scope = inspection(call).scope(call.stack)
+    if scope is None:
+        raise not_found("template of the Stack", call.stack.name)
+    if scope.bound.template.source is not None:
+        return scope.bound.template.source
+    # That of a group is generated from values, which may be secrets.
+    resources = {
+        name: {"type": member.type, "properties": call.tree.secrets.mask(member.properties or {})}
+        for name, member in scope.bound.resources.items()
+    }
+    return {LATEST.key: LATEST.date, "resources": resources}
+
+
+@route("GET", STACK + "/environment", "stacks:environment")
+def environment(call: Call) -> Any:
+    shown = sent.environment_of(stored_definition(call, call.root), call.service.limits)
+    if call.stack.owner_id is not None:
+        shown["parameters"] = StackView(call.stack, Secrets(call.root.secrets)).parameters
+    return shown
+
+
+@route("GET", STACK + "/files", "stacks:files")
+def files(call: Call) -> Any:
+    return files_of(stored_definition(call, call.root))
+
+
+def stored_definition(call: Call, holder: Stack) -> Definition:
+    """Of a root or a snapshot."""
+    guards.check_readable(holder)
+    if not (form := holder.target or holder.last_good):
+        raise not_found("template of the Stack", holder.name)
+    return targets.load_definition(call.service.store, form)
+
+
+def inspection(call: Call) -> Inspection:
+    return Inspection(call.reading_engine.workshop, call.tree)
+
+
+def _outputs(call: Call) -> dict[str, dict[str, Any]]:
+    """Only a root's are stored, at the end of each operation."""
+    stack = call.stack
+    is_settled = stack.status != IN_PROGRESS or stack.action not in ("CREATE", "UPDATE", "ADOPT")
+    if stack.owner_id is None and is_settled and not (stack.volatile and stack.outputs):
+        return stack.outputs
+    return inspection(call).outputs(stack)

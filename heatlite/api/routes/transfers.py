@@ -1,0 +1,82 @@
+"""Export, abandon and adopt: the data with which a stack goes from one engine to another."""
+
+from typing import Any
+
+from heatlite.api import ordering, sent
+from heatlite.api.dispatcher import Job
+from heatlite.api.faults import bad_request, not_supported
+from heatlite.api.inputs import files_of
+from heatlite.api.routes.stacks import stored_definition
+from heatlite.api.web import STACK, Call, route
+from heatlite.engine import transfer
+from heatlite.engine.engine import Engine
+from heatlite.scheduler import green
+from heatlite.template import document
+
+
+@route("GET", STACK + "/export", "stacks:export")
+def export(call: Call) -> Any:
+    ordering.live_root(call, "Exporting")
+    return transfer.export(call.tree, None) | _inputs(call)
+
+
+@route("DELETE", STACK + "/abandon", "stacks:abandon")
+def abandon(call: Call) -> Any:
+    root, data, over = ordering.live_root(call, "Abandoning"), _inputs(call), green.event()
+
+    def save(exported: dict[str, Any]) -> None:
+        data["resources"] = exported["resources"]
+
+    def work(engine: Engine, job: Job) -> None:
+        try:
+            engine.abandon(root.name, save, job)
+        finally:
+            if job.root is not None:
+                over.send()
+
+    ordering.submit(call, {"verb": "delete"}, work=work)
+    # The client may adopt it straight away.
+    over.wait()
+    return data
+
+
+def read_adoption(call: Call) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The body of a create that has the same definition, and the data of the resources."""
+    if not call.service.settings.enable_stack_adopt:
+        raise not_supported("Stack Adopt")
+    body, data = call.body, call.body["adopt_stack_data"]
+    if isinstance(data, str):
+        data = document.parse(data, "adopt_stack_data", call.service.limits)
+    transfer.read_takeovers(data)
+    merged = {**body, "template": data.get("template"), "template_url": None}
+    for key in ("files", "environment"):
+        given, stored = body.get(key) or {}, data.get(key) or {}
+        if not (isinstance(given, dict) and isinstance(stored, dict)):
+            raise bad_request(f"With adopt_stack_data, {key} must be a map.")
+        merged[key] = stored | {
+            name: {**stored[name], **value} if _are_maps(value, stored.get(name)) else value
+            for name, value in given.items()
+        }
+    return merged | {"environment_files": None}, {"resources": data["resources"]}
+
+
+def _are_maps(*values: Any) -> bool:
+    return all(isinstance(value, dict) for value in values)
+
+
+def _inputs(call: Call) -> dict[str, Any]:
+    """With hidden parameters in clear, since nothing could be adopted without them."""
+    root, limits = call.root, call.service.limits
+    definition = stored_definition(call, root)
+    return {
+        "name": root.name,
+        "id": root.id,
+        "action": root.action,
+        "status": root.status,
+        "project_id": root.project,
+        "stack_user_project_id": None,
+        "tags": root.tags,
+        "template": sent.template_of(definition, limits),
+        "environment": sent.merged_environment(definition, limits),
+        "files": files_of(definition),
+    }

@@ -1,0 +1,93 @@
+"""What all requests share, and the work that goes on between them."""
+
+import contextlib
+import socket
+import uuid
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from heatlite.api.dispatcher import Dispatcher, log_failure
+from heatlite.api.inputs import Inputs
+from heatlite.api.policy import Caller, CallersRegistry, Policy
+from heatlite.api.settings import ApiSettings
+from heatlite.api.trusts import Grant, Trusts
+from heatlite.cloud.cloud import Cloud
+from heatlite.engine.engine import Engine
+from heatlite.engine.settings import EngineSettings
+from heatlite.plugin.registry import Registry
+from heatlite.scheduler import green, wall_time
+from heatlite.store.documents import Document
+from heatlite.store.records import Stack
+from heatlite.store.store import Store
+from heatlite.template.limits import Limits
+
+ENGINE = "engine"
+#: Seconds between an engine's reports that it is alive, its looks for stray work, and its sweeps.
+REPORT_INTERVAL, _STRAYS_INTERVAL, _SWEEP_INTERVAL = 60, 1.0, 600.0
+_DEAD_ENGINES_KEPT = 3600.0
+
+
+@dataclass
+class Service:
+    """`url` is where guests reach it, up to /v1."""
+
+    url: str
+    store: Store
+    policy: Policy
+    trusts: Trusts
+    inputs: Inputs
+    registry: Registry
+    limits: Limits
+    settings: ApiSettings
+    engine_settings: EngineSettings
+    id: str = field(default_factory=lambda: str(uuid.uuid4()))
+
+    def __post_init__(self) -> None:
+        self.dispatcher = Dispatcher(self.store, self.stacks_engine)
+
+    def engine(self, project: str, cloud: Cloud, caller: Caller | None = None) -> Engine:
+        """With a `caller`, it has only the types that they may use."""
+        registry = CallersRegistry(self.registry, self.policy, caller) if caller else self.registry
+        return Engine(
+            self.store.within(project), cloud, registry, self.limits, self.engine_settings
+        )
+
+    def stacks_engine(self, root: Stack) -> Engine:
+        """It works with the stack's stored credentials."""
+        return self.engine(root.project, self.trusts.cloud(Grant.of(root)))
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        """On the way out, the work under way is left for another engine or the next start."""
+        stop = green.event()
+        record = Document(ENGINE, self.id, {"host": socket.gethostname()})
+        chores: dict[Callable[[], None], float] = {
+            lambda: self._report(record): REPORT_INTERVAL,
+            self.dispatcher.take_up_strays: _STRAYS_INTERVAL,
+            self.trusts.sweep: _SWEEP_INTERVAL,
+        }
+        for chore, interval in chores.items():
+            green.spawn(_repeat, chore, interval, stop)
+        try:
+            yield
+        finally:
+            stop.send()
+            self.dispatcher.leave()
+            self.store.documents.remove(record)
+
+    def _report(self, record: Document) -> None:
+        record.body["reported_at"] = wall_time()
+        self.store.documents.put(record)
+        for other in self.store.documents.find(ENGINE):
+            if wall_time() - other.body["reported_at"] > _DEAD_ENGINES_KEPT:
+                self.store.documents.remove(other)
+
+
+def _repeat(chore: Callable[[], None], interval: float, stop: Any) -> None:
+    while not stop.ready():
+        try:
+            chore()
+        except Exception as error:
+            log_failure("a periodic task", error)
+        stop.wait(interval)

@@ -1,0 +1,28 @@
+"""How the service listens, and what it allows."""
+
+from dataclasses import dataclass
+
+from heatlite.option import option
+
+
+@dataclass(frozen=True)
+class ApiSettings:
+    host: str = option("127.0.0.1", "The address to listen on.")
+    port: int = option(8004, "The port to listen on; 0 takes a free one.", minimum=0)
+    public_url: str = option(
+        "",
+        "How clients and guests reach the service, up to /v1. If empty, links follow each request, "
+        "and guests get the address that the service listens on.",
+    )
+    behind_proxy: bool = option(
+        False, "Without public_url, build links from Forwarded and X-Forwarded-* headers."
+    )
+    region_name: str = option("", "The region in which stacks are built. If empty, any.")
+    interface: str = option("public", "Which endpoints of the catalog the service calls.")
+    max_request_size: int = option(16 * 2**20, "Bytes in the body of one request.", minimum=1)
+    max_connections: int = option(2048, "Clients that are served at once.", minimum=1)
+    max_stacks_per_project: int = option(512, "Stacks that one project may have.", minimum=1)
+    hidden_stack_tags: str = option(
+        "data-processing-cluster", "Lists leave out stacks with any of these comma-separated tags."
+    )
+    enable_stack_adopt: bool = option(True, "Whether a new stack may adopt existing objects.")

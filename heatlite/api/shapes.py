@@ -1,0 +1,101 @@
+"""Stacks and resources as Heat's API describes them."""
+
+import json
+import time
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from heatlite.api.faults import output_error
+from heatlite.api.web import Call
+from heatlite.engine.views import StackView
+from heatlite.store.records import Row, Stack
+from heatlite.template.secrets import Secrets
+
+
+def timestamp(seconds: float | None) -> str | None:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds)) if seconds else None
+
+
+def link(rel: str, href: str) -> dict[str, str]:
+    return {"href": href, "rel": rel}
+
+
+def stack_summary(call: Call, root: Stack, stack: Stack) -> dict[str, Any]:
+    owner = call.service.store.search.rows(id=stack.owner_id) if stack.owner_id else []
+    return {
+        "id": stack.id,
+        "links": [link("self", call.url(root.project, stack))],
+        "stack_name": stack.name,
+        "description": stack.description,
+        "stack_status": stack.state,
+        "stack_status_reason": stack.reason,
+        "creation_time": timestamp(stack.created_at),
+        "updated_time": timestamp(stack.changed_at),
+        "deletion_time": timestamp(stack.deleted_at),
+        "stack_owner": root.creator,
+        "parent": owner[0].stack_id if owner else None,
+        "stack_user_project_id": None,
+        "tags": stack.tags,
+    }
+
+
+def stack_details(call: Call, root: Stack, stack: Stack, secrets: Secrets) -> dict[str, Any]:
+    pseudo = {
+        "OS::stack_id": stack.id,
+        "OS::stack_name": stack.name,
+        "OS::project_id": root.project,
+    }
+    values = StackView(stack, secrets).parameters
+    description = stack.description or "No description"
+    return stack_summary(call, root, stack) | {
+        "description": description,
+        "template_description": description,
+        "parameters": pseudo | {name: _as_text(value) for name, value in values.items()},
+        "disable_rollback": not stack.rolls_back,
+        "timeout_mins": stack.timeout_given,
+        "capabilities": [],
+        "notification_topics": [],
+    }
+
+
+def output(name: str, stored: dict[str, Any], with_value: bool = True) -> dict[str, Any]:
+    shown = {"output_key": name, "description": stored["description"] or "No description given"}
+    if with_value:
+        shown["output_value"] = stored["value"]
+        if stored["error"]:
+            shown["output_error"] = output_error(stored)
+    return shown
+
+
+def physical_id(row: Row) -> str:
+    """Clients tell a replacement by it, so one that has no cloud object gets its row's."""
+    return row.physical_id or (row.id if row.created else "")
+
+
+def resource_summary(row: Row, required_by: Iterable[str]) -> dict[str, Any]:
+    return {
+        "resource_name": row.name,
+        "resource_type": row.type,
+        "resource_status": row.state,
+        "resource_status_reason": row.reason,
+        "physical_resource_id": physical_id(row),
+        "creation_time": timestamp(row.created_at),
+        "updated_time": timestamp(row.updated_at),
+        "required_by": sorted(required_by),
+    }
+
+
+def dependants(rows: Iterable[Row]) -> dict[str, set[str]]:
+    """The names of those that require a row, by its id."""
+    found = defaultdict(set)
+    for row in rows:
+        for required in row.requires:
+            found[required].add(row.name)
+    return found
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return ",".join(value)
+    return json.dumps(value, default=str) if isinstance(value, dict | list) else str(value)

@@ -1,0 +1,157 @@
+"""The credentials with which the service calls the cloud.
+
+A request's token serves for reading. Work that may outlast it runs on a Keystone trust. All stacks
+that one user changes in one project, with the same roles, share a trust, and so share their polls.
+"""
+
+import contextlib
+import hashlib
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from keystoneauth1.identity.access import AccessInfoPlugin
+
+from heatlite.api.policy import Caller
+from heatlite.cloud.cloud import Cloud
+from heatlite.cloud.credentials import Credentials
+from heatlite.cloud.errors import AuthenticationFailed, CloudError, NotFound
+from heatlite.cloud.session import Session
+from heatlite.cloud.settings import CloudSettings
+from heatlite.scheduler import green, wall_time
+from heatlite.store.documents import Document
+from heatlite.store.records import Stack
+from heatlite.store.store import Store
+
+_KIND, _PATH = "trust", "/v3/OS-TRUST/trusts"
+#: Seconds for which a trust is taken to be alive, and for which an unused one is kept.
+_TRUSTED, _KEPT = 60.0, 600.0
+
+
+@dataclass(frozen=True)
+class Grant:
+    """A trust, or else the token of a caller who cannot grant one."""
+
+    trust_id: str | None
+    token: dict[str, Any] | None = None
+
+    @classmethod
+    def of(cls, root: Stack) -> "Grant":
+        return cls(root.trust_id, root.token)
+
+
+class Trusts:
+    """`trustee(trust_id)` logs the service's user in. `where` has all else that a session needs."""
+
+    def __init__(
+        self,
+        store: Store,
+        trustee: Callable[[str | None], Any],
+        where: Credentials,
+        settings: CloudSettings,
+    ) -> None:
+        self._store = store
+        self._trustee = trustee
+        self._where = where
+        self._settings = settings
+        self._trustee_id: str | None = None
+        self._clouds: dict[str, Cloud] = {}
+        self._granting: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
+
+    def callers_cloud(self, caller: Caller) -> Cloud:
+        return self._cloud(lambda: AccessInfoPlugin(caller.access))
+
+    def cloud(self, grant: Grant) -> Cloud:
+        trust_id = grant.trust_id
+        if grant.token is not None:
+            return self.callers_cloud(Caller(**grant.token))
+        if trust_id is None:
+            return self._cloud(_no_credentials)
+        if trust_id not in self._clouds:
+            self._clouds[trust_id] = self._cloud(lambda: self._trustee(trust_id))
+        return self._clouds[trust_id]
+
+    def grant(self, caller: Caller) -> Grant:
+        """Raises `CloudError` if Keystone cannot be reached."""
+        by_token = Grant(None, {"token": caller.token, "details": caller.details})
+        if caller.details["token"].get("application_credential", {}).get("restricted"):
+            return by_token
+        roles = sorted(caller.access.role_ids)
+        key = hashlib.sha256(f"{caller.access.user_id} {roles}".encode()).hexdigest()
+        with self._granting.setdefault(key, green.semaphore()):
+            for trust in self._store.documents.find(_KIND, project=caller.project_id, lookup=key):
+                if self._is_alive(trust):
+                    return Grant(trust.id)
+            try:
+                trust_id = self._create(caller, roles)
+            except CloudError as error:
+                # As for a token that stems from a trust itself.
+                if error.status != 403:
+                    raise
+                return by_token
+            body = {"used_at": wall_time()}
+            self._store.documents.put(Document(_KIND, trust_id, body, caller.project_id, key))
+        return Grant(trust_id)
+
+    def sweep(self) -> None:
+        """Give back the trusts that no stack needs any more."""
+        self._clouds.clear()
+        for trust in self._store.documents.find(_KIND):
+            if self._is_unused(trust):
+                with contextlib.suppress(NotFound, AuthenticationFailed):
+                    identity = self.cloud(Grant(trust.id)).rest("identity")
+                    identity.request("DELETE", f"{_PATH}/{trust.id}")
+                self._forget(trust)
+
+    def _is_unused(self, trust: Document) -> bool:
+        """Other engines take a trust without writing to it only while it is fresh."""
+        latest = self._store.documents.find(_KIND, id=trust.id)
+        if not latest or wall_time() - latest[0].body["used_at"] < _KEPT:
+            return False
+        if any(root.trust_id == trust.id for root, _ in self._store.search.stacks(trust.project)):
+            return False
+        # No request finds it from here on.
+        self._store.documents.put(replace(trust, lookup=""))
+        return True
+
+    def _is_alive(self, trust: Document) -> bool:
+        if wall_time() - trust.body["used_at"] < _TRUSTED:
+            return True
+        self._store.documents.put(replace(trust, body={"used_at": wall_time()}))
+        try:
+            self.cloud(Grant(trust.id)).rest("identity").get(f"{_PATH}/{trust.id}")
+        except CloudError as error:
+            if error.status not in (401, 403, 404):
+                raise
+            self._forget(trust)
+            return False
+        return True
+
+    def _forget(self, trust: Document) -> None:
+        self._store.documents.remove(trust)
+        self._clouds.pop(trust.id, None)
+
+    def _create(self, caller: Caller, roles: list[str]) -> str:
+        trust = {
+            "trustor_user_id": caller.access.user_id,
+            "trustee_user_id": self._own_id(),
+            "project_id": caller.project_id,
+            "impersonation": True,
+            "roles": [{"id": role} for role in roles],
+        }
+        identity = self.callers_cloud(caller).rest("identity")
+        return str(identity.request("POST", _PATH, {"trust": trust})["trust"]["id"])
+
+    def _own_id(self) -> str:
+        if self._trustee_id is None:
+            session = Session(replace(self._where, auth=self._trustee(None)), self._settings)
+            self._trustee_id = session.user_id()
+        return self._trustee_id
+
+    def _cloud(self, auth: Callable[[], Any]) -> Cloud:
+        return Cloud(lambda: replace(self._where, auth=auth()), self._settings)
+
+
+def _no_credentials() -> Any:
+    raise AuthenticationFailed("no credentials are stored for this stack: update it once")

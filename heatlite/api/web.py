@@ -1,0 +1,224 @@
+"""What a route is, and what its handler gets and gives."""
+
+import functools
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import falcon
+
+from heatlite.api.faults import ApiError, bad_request, not_found
+from heatlite.api.policy import Caller
+from heatlite.api.service import Service
+from heatlite.engine.engine import Engine
+from heatlite.engine.tree import Tree
+from heatlite.store.records import Stack
+
+PROJECT = "/v1/{project}"
+STACK = PROJECT + "/stacks/{name}/{id}"
+RESOURCE = STACK + "/resources/{resource}"
+_TRUTHS = {"true": True, "false": False}
+_LARGEST_NUMBER = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A `body` in bytes goes as it is, and any other as JSON."""
+
+    status: int
+    body: Any = None
+    headers: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Route:
+    """A route with a `rule` needs a token of the project in its path, and the policy's leave. With
+    an empty rule, the handler enforces one. With None, it needs no token."""
+
+    method: str
+    path: str
+    rule: str | None
+    handler: Callable[["Call"], Any]
+
+
+ROUTES: list[Route] = []
+H = TypeVar("H", bound=Callable[["Call"], Any])
+
+
+def route(method: str, path: str, rule: str | None) -> Callable[[H], H]:
+    """The handler returns a `Reply`, or the JSON of a 200."""
+
+    def add(handler: H) -> H:
+        ROUTES.append(Route(method, path, rule, handler))
+        return handler
+
+    return add
+
+
+class Call:
+    """One request. `path` holds the fields of its route."""
+
+    def __init__(self, service: Service, request: falcon.Request, path: dict[str, str]) -> None:
+        self.service = service
+        self.request = request
+        self.path = path
+
+    # Who calls
+
+    @functools.cached_property
+    def caller(self) -> Caller:
+        environ = self.request.env
+        if environ.get("HTTP_X_IDENTITY_STATUS") != "Confirmed" or (
+            environ.get("HTTP_X_SERVICE_IDENTITY_STATUS") == "Invalid"
+        ):
+            raise ApiError(401, "NotAuthenticated", "The request needs a valid token.")
+        token = environ.get("HTTP_X_AUTH_TOKEN") or environ["HTTP_X_STORAGE_TOKEN"]
+        return Caller(token.strip(), environ["keystone.token_info"])
+
+    @property
+    def project(self) -> str:
+        return self.caller.project_id
+
+    @functools.cached_property
+    def is_admin(self) -> bool:
+        return self.service.policy.allows(self.caller, "context_is_admin")
+
+    def authorize(self, rule: str) -> None:
+        if not self.project or (self.path["project"] != self.project and not self.is_admin):
+            raise ApiError(403, "HTTPForbidden", "The token is not for the project in the path.")
+        if rule:
+            self.service.policy.enforce(self.caller, rule)
+
+    # What they send
+
+    @functools.cached_property
+    def content(self) -> bytes:
+        most, declared = self.service.settings.max_request_size, self.request.content_length
+        is_chunked = self.request.get_header("Transfer-Encoding") is not None
+        size = most + 1 if is_chunked else declared or 0
+        try:
+            content = self.request.stream.read(size) if is_chunked or 0 < size <= most else b""
+        except (OSError, ValueError):
+            raise bad_request("The body of the request could not be read.") from None
+        if max(len(content), declared or 0) > most:
+            cause = f"the request exceeds the limit of {most} bytes: [api] max_request_size"
+            raise ApiError(413, "RequestLimitExceeded", cause)
+        return content
+
+    @functools.cached_property
+    def json(self) -> Any:
+        """None for an empty body."""
+        try:
+            return json.loads(self.content, parse_constant=_not_json) if self.content else None
+        except (ValueError, RecursionError) as error:
+            cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
+            raise bad_request(f"The body of the request is not valid JSON: {cause}") from None
+
+    @property
+    def body(self) -> dict[str, Any]:
+        if self.json is not None and not isinstance(self.json, dict):
+            raise bad_request("The body of the request must be a JSON object.")
+        return self.json or {}
+
+    def values(self, name: str) -> list[str]:
+        """Of a query parameter, which may be repeated."""
+        found = self.request.params.get(name, [])
+        return [found] if isinstance(found, str) else list(found)
+
+    def value(self, name: str) -> str | None:
+        return next(reversed(self.values(name)), None)
+
+    def flag(self, name: str, default: bool = False) -> bool:
+        return as_flag(name, self.value(name), default)
+
+    def number(self, name: str) -> int | None:
+        return as_number(name, self.value(name))
+
+    def choice(self, name: str, choices: Sequence[str]) -> str | None:
+        value = self.value(name)
+        if value is not None and value.lower() not in choices:
+            raise bad_request(f"{name} must be one of {', '.join(choices)}.")
+        return value and value.lower()
+
+    # What they ask about
+
+    def find(self, name_or_id: str) -> tuple[Stack, Stack]:
+        """The root and the stack. An administrator finds another project's stack by its id."""
+        search = self.service.store.search
+        found = search.by_id(name_or_id)
+        if found is None or not self._may_see(found[0]):
+            found = search.by_name(self.project, name_or_id)
+        if found is None:
+            raise not_found("Stack", name_or_id)
+        return found
+
+    @functools.cached_property
+    def _found(self) -> tuple[Stack, Stack]:
+        found = self.service.store.search.by_id(self.path["id"])
+        if found is None or not self._may_see(found[0]) or found[1].name != self.path["name"]:
+            raise not_found("Stack", self.path["name"])
+        return found
+
+    @property
+    def root(self) -> Stack:
+        return self._found[0]
+
+    @property
+    def stack(self) -> Stack:
+        """The one in the path: the root, or a nested stack. It may have been deleted."""
+        return self._found[1]
+
+    @functools.cached_property
+    def tree(self) -> Tree:
+        stacks, rows = self.service.store.tree(self.root.id)
+        root = next((stack for stack in stacks if stack.id == self.root.id), self.root)
+        return Tree(root, stacks, rows)
+
+    @functools.cached_property
+    def reading_engine(self) -> Engine:
+        """For the stack in the path, with the caller's own token where that is of its project."""
+        if self.root.project != self.project:
+            return self.service.stacks_engine(self.root)
+        return self.service.engine(self.project, self.service.trusts.callers_cloud(self.caller))
+
+    def _may_see(self, root: Stack) -> bool:
+        return bool(root.project) and (root.project == self.project or self.is_admin)
+
+    # Links
+
+    @functools.cached_property
+    def base_url(self) -> str:
+        settings, request = self.service.settings, self.request
+        if settings.public_url:
+            return settings.public_url.rstrip("/")
+        url = request.prefix
+        if settings.behind_proxy:
+            url = request.forwarded_prefix + (request.get_header("X-Forwarded-Prefix") or "")
+        return quote(url.rstrip("/"), safe=":/[]%@")
+
+    def url(self, project: str, stack: Stack, *parts: str) -> str:
+        steps = ("v1", project, "stacks", stack.name, stack.id, *parts)
+        return "/".join((self.base_url, *(quote(s, safe="", errors="replace") for s in steps)))
+
+
+def as_flag(name: str, value: Any, default: bool = False) -> bool:
+    if value is not None and str(value).lower() not in _TRUTHS:
+        raise bad_request(f"{name} must be true or false.")
+    return default if value is None else _TRUTHS[str(value).lower()]
+
+
+def as_number(name: str, value: Any) -> int | None:
+    if value is None:
+        return None
+    text = str(value) if isinstance(value, str | int) else ""
+    if not (
+        text.isascii() and text.isdecimal() and len(text) < 11 and int(text) <= _LARGEST_NUMBER
+    ):
+        raise bad_request(f"Only a positive integer or 0 is acceptable by '{name}'.")
+    return int(text)
+
+
+def _not_json(constant: str) -> Any:
+    raise ValueError(f"{constant} is not a number")

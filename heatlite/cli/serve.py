@@ -1,0 +1,95 @@
+"""`heatlite serve`: Heat's API, on a real cloud or on a simulated one in the same process."""
+
+import contextlib
+import gc
+import importlib.util
+import logging
+import warnings
+from argparse import Namespace
+from typing import Any
+
+from heatlite.cli import listening, simulate, terminal
+from heatlite.cli.backend import open_store
+from heatlite.cli.config import Config
+from heatlite.cli.files import write_private
+from heatlite.errors import Refused
+
+_EXTRA = ("falcon", "keystonemiddleware", "oslo_policy")
+_LOG_FORMAT = "%(asctime)s %(levelname)s [%(request_id)s] %(name)s: %(message)s"
+
+
+def serve(arguments: Namespace) -> int:
+    if not all(map(importlib.util.find_spec, _EXTRA)):
+        raise Refused(
+            "serve needs the extra 'service': install heatlite again with it, such as by "
+            "`pip install '.[service]'` in its checkout"
+        )
+    if arguments.os_cloud:
+        raise Refused("serve takes its cloud from --config-file, not from --os-cloud")
+    from heatlite.api.app import application
+    from heatlite.api.assembly import assemble
+
+    config = Config(arguments)
+    settings = config.settings("api")
+    host, port = (listening.LOOPBACK, 0) if arguments.simulate else (settings.host, settings.port)
+    with contextlib.ExitStack() as opened:
+        listener = listening.listen(host, port if arguments.port is None else arguments.port)
+        url = listening.url_of(opened.enter_context(listener))
+        if arguments.simulate:
+            simulate.check_clouds_file(config)
+            simulator = opened.enter_context(simulate.open_simulator(config))
+            config = _joined(simulator, url, arguments, config)
+        _log_to_terminal(arguments.debug)
+        store = opened.enter_context(open_store(config))
+        service = assemble(url, store, config.options, config.settings)
+        served = application(service, config.options)
+        if arguments.simulate:
+            served = _beside(served, simulator)
+        wait = opened.enter_context(listening.serving(listener, served, settings.max_connections))
+        opened.enter_context(service.running())
+        # A service, unlike a command, must collect as it goes; what is loaded by now stays.
+        gc.freeze()
+        gc.set_threshold(10_000)
+        terminal.say(f"Heat's API is served on {url}. Stop it with Ctrl-C.")
+        if arguments.simulate:
+            simulate.write_clouds_file(config, simulator, url)
+        wait()
+    return terminal.DONE
+
+
+def _joined(simulator: Any, url: str, arguments: Namespace, config: Config) -> Config:
+    """Do what an operator would: register the endpoints, and name the service's users."""
+    public_url = config.settings("api").public_url.rstrip("/") or url
+    simulator.publish("orchestration", f"{public_url}/v1/%(project_id)s")
+    simulator.publish("cloudformation", f"{public_url}/v1")
+    path = config.state_dir() / "simulated.conf"
+    write_private(path, simulator.service_config(url))
+    return Config(Namespace(**vars(arguments) | {"config_file": [*arguments.config_file, path]}))
+
+
+def _beside(api: Any, simulator: Any) -> Any:
+    from heatlite.api.app import all_routes
+
+    own = {route.path.split("/")[1] for route in all_routes()}
+
+    def either(environ: dict[str, Any], start_response: Any) -> Any:
+        first = environ["PATH_INFO"].lstrip("/").partition("/")[0]
+        return (api if first in own else simulator)(environ, start_response)
+
+    return either
+
+
+def _log_to_terminal(debug: bool) -> None:
+    from heatlite.api.app import REQUEST_ID
+
+    def add_request_id(record: logging.LogRecord) -> bool:
+        record.request_id = REQUEST_ID.get()
+        return True
+
+    handler = logging.StreamHandler()
+    handler.addFilter(add_request_id)
+    logging.basicConfig(handlers=[handler], format=_LOG_FORMAT, force=True)
+    logging.getLogger("heatlite").setLevel(logging.DEBUG if debug else logging.INFO)
+    # It warns at each start of options that only some deployments need.
+    logging.getLogger("keystonemiddleware").setLevel(logging.ERROR)
+    warnings.filterwarnings("ignore", module="keystonemiddleware|oslo_")
