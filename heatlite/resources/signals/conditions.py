@@ -4,7 +4,16 @@ import json
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, ClassVar
 
-from heatlite.plugin import CloudError, InvalidValue, Resource, Schema, Wait, attribute, prop
+from heatlite.plugin import (
+    CloudError,
+    Former,
+    InvalidValue,
+    Resource,
+    Schema,
+    Wait,
+    attribute,
+    prop,
+)
 from heatlite.resources.signals.handle import SWIFT, Handle
 from heatlite.resources.signals.handles import AwsWaitConditionHandle, SwiftSignalHandle
 from heatlite.scheduler import Task
@@ -31,6 +40,11 @@ class Condition(Resource):
     def foresee(self) -> Iterator[str]:
         handle = self._handle()
         handle.check_reachable()
+        if handle.is_heats and self.props.count >= len(handle.tally.data()):
+            raise InvalidValue(
+                f"this would wait for signals to {handle.host.path}, which still has Heat's URL: "
+                "have it replaced, with `heatlite mark-unhealthy`"
+            )
         shares_url = isinstance(handle, AwsWaitConditionHandle) and handle.route == SWIFT
         if shares_url and self.props.count > 1:
             yield (
@@ -44,6 +58,11 @@ class Condition(Resource):
         poll = handle.mailbox.is_open
         yield from self.host.wait(Wait(self._missing, self.props.timeout, poll, self._successes))
         self.handle_wait_again(0)
+
+    def handle_import(self, former: Former) -> None:
+        (name,) = self.attribute_names()
+        for sender, data in json.loads(former.attribute(name) or "{}").items():
+            self._handle().tally.add(f"heat:{sender}", {"id": sender, "data": data})
 
     def handle_update(self, before: Any, changed: set[str]) -> Task:
         return self.handle_create()

@@ -2,18 +2,33 @@
 
 import functools
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
-from heatlite.plugin import InvalidValue, Marker, Resource
+from heatlite.plugin import Former, InvalidValue, Marker, Resource, attribute
 from heatlite.resources.signals.mailbox import Mailbox
 from heatlite.resources.signals.tally import FAILURE, SUCCESS, Tally
 from heatlite.scheduler import Task
 
 SWIFT, BY_HAND = "swift", "none"
+#: Stands for a URL of Heat's, which Heat does not reveal.
+_HEATS_URL = "http://imported-from-heat.invalid/"
 #: How the native types and the AWS types spell each field of a signal.
 NATIVE = {"status": "status", "reason": "reason", "data": "data", "id": "id"}
 AWS = {"Status": "status", "Reason": "reason", "Data": "data", "UniqueId": "id"}
+
+
+def handle_attribute(name: str, **options: Any) -> Callable[[Callable[[Any], Any]], Any]:
+    """A string attribute that stays as Heat had it, if the handle `is_heats`."""
+
+    def declare(method: Callable[[Any], Any]) -> Any:
+        @functools.wraps(method)
+        def value(self: "Handle") -> Any:
+            return self.host.signal_data["heat"].get(name) if self.is_heats else method(self)
+
+        return attribute(name, "string", **options)(value)
+
+    return declare
 
 
 class Handle(Resource):
@@ -45,7 +60,14 @@ class Handle(Resource):
         unserved = route not in (SWIFT, BY_HAND) and self.host.signal_url(route) is None
         return SWIFT if unserved and self.may_use_swift() and self.mailbox.is_available else route
 
+    @property
+    def is_heats(self) -> bool:
+        """It was imported, and has no way of its own for guests to reach it."""
+        return "heat" in self.host.signal_data
+
     def url(self) -> str | None:
+        if self.is_heats:
+            return self.host.signal_data["heat"].get("endpoint") or _HEATS_URL
         if self.route == SWIFT:
             return self.mailbox.url() if self.mailbox.is_open else None
         kind = "waitcondition" if self.route == "cfn" else self.route
@@ -72,6 +94,19 @@ class Handle(Resource):
         if self.route == SWIFT:
             self.mailbox.open()
             self.mailbox.url()
+
+    def handle_import(self, former: Former) -> None:
+        """A mailbox cannot be made now, so one that needs it goes on saying what Heat's did."""
+        route = self.route
+        if route == SWIFT or (route != BY_HAND and self.url() is None):
+            route, values = (
+                BY_HAND,
+                {n: former.attribute(n) for n in self.attributes() if n != "show"},
+            )
+            self.host.signal_data["heat"] = values
+            for text in filter(None, map(values.get, ("token", "endpoint"))):
+                self.host.conceal(text)
+        self.remember("route", route)
 
     def handle_delete(self) -> Task:
         yield from self.mailbox.close()

@@ -6,8 +6,8 @@ import shlex
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from heatlite.plugin import InvalidValue, NotKnownYet, Schema, attribute, prop
-from heatlite.resources.signals.handle import AWS, BY_HAND, NATIVE, SWIFT, Handle
+from heatlite.plugin import InvalidValue, NotKnownYet, Schema, prop
+from heatlite.resources.signals.handle import AWS, BY_HAND, NATIVE, SWIFT, Handle, handle_attribute
 from heatlite.resources.signals.tally import SUCCESS
 
 _TOKEN, _LOGIN, _ZAQAR = "TOKEN_SIGNAL", "HEAT_SIGNAL", "ZAQAR_SIGNAL"
@@ -55,7 +55,7 @@ class WaitConditionHandle(Handle):
         if self._has_token() and self.url() is not None and self._token() is None:
             self.remember("token", secrets.token_urlsafe(32), secret=True)
 
-    @attribute("curl_cli", "string")
+    @handle_attribute("curl_cli")
     def curl_cli(self) -> str | None:
         """A shell command that signals success. Add --data-binary with JSON to say more."""
         if self.route == SWIFT:
@@ -66,19 +66,19 @@ class WaitConditionHandle(Handle):
         options = [word for header in headers for word in ("-H", header)]
         return shlex.join(["curl", "-i", "-X", "POST", *options, url])
 
-    @attribute("endpoint", "string", predictable=True)
+    @handle_attribute("endpoint", predictable=True)
     def endpoint(self) -> str | None:
         """The URL that curl_cli calls."""
         self._check_posting("endpoint")
         return self.url() if self._has_token() or self.route == SWIFT else None
 
-    @attribute("token", "string", predictable=True)
+    @handle_attribute("token", predictable=True)
     def token(self) -> Any:
         """The token that the endpoint takes."""
         self._check_posting("token")
         return self._token()
 
-    @attribute("signal", "string")
+    @handle_attribute("signal")
     def signal_details(self) -> str:
         """JSON that says where to signal, with any transport but TOKEN_SIGNAL."""
         if self._is_token():
@@ -160,17 +160,17 @@ class SwiftSignalHandle(Handle):
     def fields(self, details: Mapping[str, Any]) -> dict[str, Any]:
         return {name: value for name, value in details.items() if name in NATIVE}
 
-    @attribute("curl_cli", "string")
+    @handle_attribute("curl_cli")
     def curl_cli(self) -> str:
         """A shell command that signals success. Add --data-binary with JSON to say more."""
         return self.mailbox.command()
 
-    @attribute("endpoint", "string")
+    @handle_attribute("endpoint")
     def endpoint(self) -> str | None:
         """The URL to which a guest PUTs its signal."""
         return self.url()
 
-    @attribute("token", "string")
+    @handle_attribute("token")
     def token(self) -> str:
         """Empty, since the endpoint needs none."""
         return ""

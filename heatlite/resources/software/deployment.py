@@ -14,6 +14,7 @@ from typing import Any
 
 from heatlite.plugin import (
     CloudError,
+    Former,
     InvalidValue,
     Marker,
     NotKnownYet,
@@ -100,6 +101,9 @@ class SoftwareDeployment(Resource):
 
     def handle_resume(self) -> Task:
         return self._deploy("RESUME")
+
+    def handle_import(self, former: Former) -> None:
+        self._run["answer"] = (former.attribute("show") or {}).get("output_values")
 
     def handle_adopt(self) -> None:
         if self.props.given():
