@@ -9,10 +9,12 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import falcon.testing
+import mock
 import requests
 import testtools
 from keystoneauth1 import session
 from keystoneauth1.identity import v3
+from keystonemiddleware.auth_token import AuthProtocol
 
 from heatlite.api.app import application
 from heatlite.api.assembly import assemble
@@ -43,7 +45,7 @@ class Client:
     def request(self, method, path, body=None, expect=None, headers=None, **options):
         url = urlsplit(path if "://" in path else f"/v1/{self.project}{path}")
         reply = falcon.testing.simulate_request(
-            self._test.app,
+            lambda environ, start: self._test.app(environ, start),
             method,
             url.path,
             query_string=url.query,
@@ -134,8 +136,8 @@ class ServiceTest(testtools.TestCase):
         self._process.enter_context(contextlib.closing(store))
         transport = FusedTransport(self.simulator.transport(), self.fuse)
         self.service = assemble(URL, store, config.options, config.settings, transport)
-        self.app = application(self.service, config.options)
-        self.app._session.session.mount("http://", self.simulator.transport())
+        with mock.patch.object(AuthProtocol, "_create_session", return_value=self.session):
+            self.app = application(self.service, config.options)
         self._process.enter_context(self.service.running())
 
     def leaks(self):
