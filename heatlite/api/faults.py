@@ -17,6 +17,7 @@ _KINDS = {
         "UnknownUserParameter",
         "The Parameter ({name}) was not defined in template.",
     ),
+    "unknown version": ("InvalidTemplateVersion", "The template version is invalid."),
     "unknown section": ("InvalidTemplateSection", "The template section is invalid: {name}"),
 }
 

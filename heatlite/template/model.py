@@ -127,7 +127,7 @@ def _version(source: dict[str, Any], file: str) -> Version:
     name, versions = source[keys[0]], spellings(keys[0])
     if not isinstance(name, str) or name not in versions:
         cause = f"{keys[0]} must be one of {', '.join(versions)}, not {describe(name)}"
-        raise TemplateError(Fault(at, cause))
+        raise TemplateError(Fault(at, cause).knowing(kind="unknown version"))
     return versions[name]
 
 

@@ -3,13 +3,14 @@
 from typing import Any
 
 from heatlite.api import sent, shapes
-from heatlite.api.faults import ApiError, not_found
+from heatlite.api.faults import ApiError, forbidden, not_found
 from heatlite.api.inputs import files_of
 from heatlite.api.web import STACK, Call, route
 from heatlite.engine import guards, targets
 from heatlite.engine.inspection import Inspection
 from heatlite.engine.views import StackView
 from heatlite.store.records import IN_PROGRESS, Stack
+from heatlite.template import names
 from heatlite.template.definition import Definition
 from heatlite.template.secrets import Secrets
 from heatlite.template.versions import LATEST
@@ -45,6 +46,8 @@ def template(call: Call) -> Any:
     if scope is None:
         raise not_found("template of the Stack", call.stack.name)
     if scope.bound.template.source is not None:
+        if scope.bound.template.file.startswith(names.OPERATOR):
+            raise forbidden("a template of the service's operator")
         return scope.bound.template.source
     # That of a group is generated from values, which may be secrets.
     resources = {

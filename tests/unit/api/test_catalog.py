@@ -2,16 +2,19 @@ import json
 import tempfile
 from pathlib import Path
 
+import mock
 import testtools
 
 from heatlite.api import template_versions
 from heatlite.api.resource_types import Types, schema_of, template_for
 from heatlite.api.validation import ResourceTypeUnavailable, validate
+from heatlite.cloud.cloud import Cloud
 from heatlite.errors import Refused
 from heatlite.plugin.registry import Registry
 from heatlite.template.limits import Limits
 from heatlite.template.model import parse_template
 from tests.shared import shared
+from tests.unit.api.base import ServiceTest, hot
 from tests.unit.api.test_inputs import VERSION, inputs, output, read, showing, using
 
 RANDOM = "OS::Heat::RandomString"
@@ -21,8 +24,9 @@ def everything(service):
     return True
 
 
-def operators(test):
-    folder = Path(test.enterContext(tempfile.TemporaryDirectory()))
+def operators(test, folder=None):
+    folder = folder or Path(test.enterContext(tempfile.TemporaryDirectory()))
+    folder.mkdir(exist_ok=True)
     (folder / "site.yaml").write_text("resource_registry: {Site::Kid: kid.template}")
     (folder / "kid.template").write_text(json.dumps(showing("a", "b", hidden="b")))
     return inputs(folder)
@@ -73,13 +77,13 @@ class TypesTest(testtools.TestCase):
 
     def test_the_template_for_every_type_is_well_formed(self):
         for kind in self.types.listing():
-            for hot in (False, True):
-                text = json.dumps(template_for(kind, hot))
+            for is_hot in (False, True):
+                text = json.dumps(template_for(kind, is_hot))
                 self.assertEqual((), parse_template(text, kind.name, Limits()).faults)
 
     def test_a_generated_template_stands_in_for_its_type(self):
-        for hot in (False, True):
-            wrapper = template_for(self.types.get(RANDOM), hot)
+        for is_hot in (False, True):
+            wrapper = template_for(self.types.get(RANDOM), is_hot)
             template = using("w.yaml")
             template["outputs"]["o"]["value"] = {"get_attr": ["k", "value"]}
             given = {"length": 5, "salt": "", "character_sequences": []}
@@ -188,3 +192,55 @@ class ValidationTest(testtools.TestCase):
         template = {**VERSION, "resources": {"k": {"type": "k.yaml"}}}
         with self.assertRaisesRegex(ResourceTypeUnavailable, "HEAT-E99001 k.n: .* network service"):
             self.validate(lambda service: False, template=template, files=files)
+
+
+class RoutesTest(ServiceTest):
+    def test_each_caller_sees_the_types_that_they_can_use(self):
+        member, admin = (self.client(user).get("/resource_types") for user in ("demo", "admin"))
+        self.assertIn("OS::Nova::Server", member["resource_types"])
+        only_admins = {*admin["resource_types"]} - {*member["resource_types"]}
+        self.assertIn("OS::Keystone::User", only_admins)
+        self.demo.get("/resource_types/OS::Keystone::User", 403)
+        body = {"template": hot({"u": {"type": "OS::Keystone::User"}})}
+        self.demo.request("POST", "/validate", body, 403)
+
+    def test_a_type_whose_service_is_missing_is_left_out_unless_that_is_ignored(self):
+        self.enterContext(mock.patch.object(Cloud, "has", lambda _, name: name != "network"))
+        self.assertEqual(
+            [], self.demo.get("/resource_types?name=OS::Neutron::Net")["resource_types"]
+        )
+        body = {"template": hot({"n": {"type": "OS::Neutron::Net"}})}
+        refused = self.demo.request("POST", "/validate", body, 400).json["error"]
+        self.assertEqual("ResourceTypeUnavailable", refused["type"])
+        self.demo.request("POST", "/validate?ignore_errors=99001", body, 200)
+        self.demo.request("POST", "/validate?ignore_errors=1", body, 400)
+
+    def test_a_type_is_shown_with_its_description_and_as_a_template(self):
+        get = self.demo.get
+        (listed,) = get(f"/resource_types?name={RANDOM}&with_description=True")["resource_types"]
+        shown = get(f"/resource_types/{RANDOM}?with_description=True")
+        self.assertEqual(listed, {key: shown[key] for key in ("resource_type", "description")})
+        self.assertIn("Resources", get(f"/resource_types/{RANDOM}/template"))
+        self.assertIn("resources", get(f"/resource_types/{RANDOM}/template?template_type=hot"))
+        get(f"/resource_types/{RANDOM}/template?template_type=x", 400)
+        get("/resource_types/No::Such", 404)
+
+    def test_versions_are_listed_and_an_unknown_one_is_refused_in_heats_words(self):
+        latest = self.demo.get("/template_versions")["template_versions"][-1]["version"]
+        for flag in (False, True):
+            found = self.demo.get(
+                f"/template_versions/{latest}/functions?with_condition_func={flag}"
+            )
+            self.assertEqual(flag, "and" in [f["functions"] for f in found["template_functions"]])
+        self.demo.get("/template_versions/none/functions", 404)
+        reply = self.demo.request(
+            "POST", "/validate", {"template": "heat_template_version: x"}, 400
+        )
+        self.assertIn("The template version is invalid", reply.json["error"]["message"])
+
+    def test_the_template_of_an_operators_type_is_not_given_out(self):
+        operators(self, self.folder / "environment.d")
+        self.restart()
+        url = self.demo.create(using("Site::Kid"))
+        self.demo.get(self.demo.resources(url)["k"]["links"][-1]["href"] + "/template", 403)
+        self.assertEqual({}, self.demo.get(url + "/files"))
