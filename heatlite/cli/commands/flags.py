@@ -50,12 +50,19 @@ def yes(parser: argparse.ArgumentParser) -> None:
 
 
 def inputs(parser: argparse.ArgumentParser) -> None:
-    def repeatable(*names: str, **options: Any) -> None:
-        parser.add_argument(*names, action="append", default=[], **options)
+    text = "an environment; later ones win"
+    parser.add_argument(
+        "-e", "--environment", metavar="FILE", action="append", default=[], help=text
+    )
+    parameters(parser)
 
-    repeatable("-e", "--environment", metavar="FILE", help="an environment; later ones win")
-    repeatable("-P", "--parameter", metavar="KEY=VALUE", type=_pair, help="a parameter's value")
-    repeatable("--parameter-file", metavar="KEY=FILE", type=_pair, help="a value, from a file")
+
+def parameters(parser: argparse.ArgumentParser) -> None:
+    def repeatable(*names: str, **options: Any) -> None:
+        parser.add_argument(*names, action="append", default=[], type=_pair, **options)
+
+    repeatable("-P", "--parameter", metavar="KEY=VALUE", help="a parameter's value")
+    repeatable("--parameter-file", metavar="KEY=FILE", help="a value, from a file")
 
 
 def _pair(text: str) -> tuple[str, str]:
