@@ -143,6 +143,17 @@ class Cloud:
                     self._answers[question] = ask()
         return self._answers[question]
 
+    def found_ids(self) -> dict[str, str]:
+        """The id of each object that has been looked up in this operation, by its kind and name."""
+        found = {
+            f"{question[0]} {question[1]}": answer["id"]
+            for question, answer in self._answers.items()
+            if isinstance(question, tuple) and isinstance(answer, dict) and "id" in answer
+        }
+        for region, cloud in self._regions.items():
+            found |= {f"{name} in {region}": one for name, one in cloud.found_ids().items()}
+        return found
+
     def forget(self) -> None:
         """Begin an operation: names are looked up afresh."""
         self._answers.clear()

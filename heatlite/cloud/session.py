@@ -15,6 +15,7 @@ from keystoneauth1 import session
 
 from heatlite.cloud.credentials import SERVICE_NAMES, Credentials
 from heatlite.cloud.errors import AuthenticationFailed, CloudError, OutcomeUnknown, Unavailable
+from heatlite.cloud.guarded import GuardedAdapter, guarded
 from heatlite.cloud.replies import bad_reply, innermost, no_reply
 from heatlite.cloud.settings import CloudSettings
 from heatlite.scheduler import Cancelled, TaskRunner, green, now, sleep
@@ -47,7 +48,7 @@ class Session(session.Session):
 
     def __init__(self, credentials: Credentials, settings: CloudSettings) -> None:
         http = _Http()
-        transport = credentials.transport or session.TCPKeepAliveAdapter(
+        transport = credentials.transport or GuardedAdapter(
             pool_maxsize=settings.max_requests * len(SERVICE_NAMES)
         )
         for scheme in ("http://", "https://"):
@@ -169,7 +170,8 @@ class Session(session.Session):
             self.calls[service, method] += 1
             self.writes += changing
             try:
-                response = self._exchange(url, method, kwargs)
+                with guarded(doorbell().guard if changing else None):
+                    response = self._exchange(url, method, kwargs)
             except keystone_errors.EndpointNotFound:
                 raise CloudError(f"the cloud has no {service} service") from None
             except (keystone_errors.ConnectionError, keystone_errors.DiscoveryFailure) as error:

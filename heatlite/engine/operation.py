@@ -133,6 +133,7 @@ class Operation(Context):
     def run(self, task: Callable[[], Task]) -> bool:
         """Run a part of the work; false if the operation has failed."""
         if self.stop_reason is None:
+            guard, doorbell().guard = doorbell().guard, self._confirm_ownership
             try:
                 TaskRunner(self._supervise, task)()
             except Cancelled:
@@ -141,6 +142,8 @@ class Operation(Context):
                     raise
             except Exception as error:
                 self.drain(error)
+            finally:
+                doorbell().guard = guard
         return self.stop_reason is None
 
     def finish(self) -> None:
@@ -235,8 +238,14 @@ class Operation(Context):
     def commit(self) -> None:
         # Let the other threads add their changes, so that they share one commit.
         green.pause()
+        self._or_stop(self._flush)
+
+    def _confirm_ownership(self) -> None:
+        self._or_stop(lambda: self.workshop.store.confirm(self.tree.root))
+
+    def _or_stop(self, use_store: Callable[[], None]) -> None:
         try:
-            self._flush()
+            use_store()
         except StoreError as error:
             self.interrupted = True
             self.abort(str(error))
@@ -314,6 +323,8 @@ class Operation(Context):
 
     def _read_commands(self) -> None:
         store, done = self.workshop.store, []
+        # They may be meant for a successor.
+        store.confirm(self.tree.root)
         for command in store.commands(self.tree.root.name):
             if command.kind in (TAKE_OVER, CANCEL) and self.stopped_by != TAKE_OVER:
                 self.stopped_by = command.kind
