@@ -3,7 +3,7 @@
 import dataclasses
 from argparse import Namespace
 
-from heatlite.cli import report, terminal
+from heatlite.cli import plan_files, report, terminal
 from heatlite.cli.backend import open_engine
 from heatlite.cli.config import Config
 from heatlite.cli.existing import amended
@@ -15,11 +15,22 @@ from heatlite.engine.observer import Observer
 from heatlite.errors import Refused
 from heatlite.template.gather import read_text
 
+_IN_A_PLAN = (
+    *("template", "environment", "parameter", "parameter_file", "existing", "clear_parameter"),
+    *("moves", "repair", "allow_namesakes", "wait_again"),
+)
+
 
 def plan(arguments: Namespace) -> int:
     config = Config(arguments)
     with open_engine(arguments, config) as engine:
-        proposed = engine.plan(arguments.name, _request(arguments, config, engine))
+        request = _request(arguments, config, engine)
+        if arguments.out is None:
+            proposed = engine.plan(arguments.name, request)
+        else:
+            proposed, recorded = engine.plan_for_review(arguments.name, request)
+            if proposed.refusal is None:
+                plan_files.write(arguments.out, engine, proposed, recorded)
     origins = proposed.parameter_origins
     if arguments.format == "json":
         asked_for = {"parameter_origins": origins} if arguments.show_origins else {}
@@ -31,6 +42,9 @@ def plan(arguments: Namespace) -> int:
         terminal.say(*(f"warning: {warning}" for warning in proposed.warnings))
     if proposed.refusal is not None:
         raise proposed.refusal
+    if arguments.out is not None:
+        line = report.command_line(arguments, "apply", arguments.name, "--plan", arguments.out)
+        terminal.say(f"To do exactly this: {line}")
     return terminal.DIFFERS if arguments.exit_code and proposed.changes else terminal.DONE
 
 
@@ -39,17 +53,31 @@ def apply(arguments: Namespace) -> int:
 
     def work(engine: Engine, user: Observer) -> Outcome:
         request = dataclasses.replace(
-            _request(arguments, config, engine),
+            _saved(arguments, engine) if arguments.plan else _request(arguments, config, engine),
             timeout_minutes=arguments.timeout,
             rollback=arguments.rollback,
         )
         return engine.apply(arguments.name, request, user)
 
+    # The review was the consent.
+    arguments.yes |= bool(arguments.plan)
     return operate(arguments, work, config)
 
 
 def delete(arguments: Namespace) -> int:
     return operate(arguments, lambda engine, user: engine.delete(arguments.name, user))
+
+
+def _saved(arguments: Namespace, engine: Engine) -> Request:
+    for name in _IN_A_PLAN:
+        if getattr(arguments, name):
+            raise Refused(f"--{name.replace('_', '-')} does not go with --plan: give it to `plan`")
+    request = plan_files.read(arguments.plan, engine, arguments.name)
+    if engine.workshop.store.lock(arguments.name).is_held_elsewhere():
+        raise Refused(
+            f"another command is working on stack {arguments.name!r}, so the plan is void"
+        )
+    return request
 
 
 def _request(arguments: Namespace, config: Config, engine: Engine) -> Request:
@@ -66,5 +94,9 @@ def _request(arguments: Namespace, config: Config, engine: Engine) -> Request:
     if arguments.moves is not None:
         moves = parse_moves(read_text(arguments.moves, limits), arguments.moves)
     return Request(
-        definition, moves=moves, repair=arguments.repair, wait_again=arguments.wait_again
+        definition,
+        moves=moves,
+        repair=arguments.repair,
+        wait_again=arguments.wait_again,
+        check_namesakes=not arguments.allow_namesakes,
     )

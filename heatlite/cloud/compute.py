@@ -89,6 +89,9 @@ class Servers(Collection):
             found = (s for s in self._list() if marker.metadata.items() <= s["metadata"].items())
         return next((server["id"] for server in found), None)
 
+    def _marked_by(self, marker: Marker) -> Iterable[Reading]:
+        return self._list(tags=marker.tags[1]) if self.marked_by_tags else self._list()
+
     def _list(self, **filters: str) -> Iterable[Reading]:
         return self.cloud.compute.listed("/servers/detail", "servers", **filters)
 

@@ -17,6 +17,7 @@ SERVICE_NAMES = {
     "load-balancer": "Octavia",
     "object-store": "Swift",
     "alarm": "Aodh",
+    "orchestration": "Heat",
 }
 
 

@@ -18,6 +18,9 @@ class Images(Collection):
         found = self._list(**marker.metadata)
         return next((one["id"] for one in found if marker.metadata.items() <= one.items()), None)
 
+    def _marked_by(self, marker: Marker) -> Iterable[Reading]:
+        return self._list(**marker.stack_metadata)
+
     def unmark(self, image: Reading) -> None:
         self.edit(image["id"], {key: None for key in image if Marker.owns(key)})
 

@@ -51,6 +51,12 @@ class RestCollection(Collection):
         with contextlib.suppress(NotFound):
             self.rest.request("DELETE", self.path_of(object_id))
 
+    def _marked_by(self, marker: Marker) -> Iterable[Reading]:
+        # Descriptions can be filtered only as a whole, and an administrator sees every project.
+        project = self.cloud.project_id
+        found = self.matching(**{"project_id": project} if self.service == "network" else {})
+        return (one for one in found if one.get("project_id", project) in (project, None))
+
     def _read(self, object_id: str) -> Reading:
         return dict(self.rest.get(self.path_of(object_id))[self.key])
 

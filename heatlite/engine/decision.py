@@ -12,6 +12,7 @@ from typing import Any, Protocol
 from heatlite.plugin.resource import Impact, Resource, changed_properties
 from heatlite.plugin.stack import StackResource
 from heatlite.store.records import COMPLETE, IN_PROGRESS, Row
+from heatlite.template.client_forms import as_sent
 from heatlite.template.faults import InvalidValue
 from heatlite.template.schema import Schema
 from heatlite.template.values import NotKnownYet, is_known, same
@@ -156,6 +157,10 @@ def _option(row: Row, wanted: Wanted, verdicts: Verdicts) -> Decision:
     changed = frozenset(changed_properties(built.props, wanted.properties) | set(row.attempted))
     cut_short = row.interrupted or row.status == IN_PROGRESS
     if issubclass(wanted.kind, StackResource):
+        before, after = built.props.as_dict(), wanted.properties.as_dict()
+        changed -= {
+            n for n in changed if n not in row.attempted and as_sent(before.get(n), after.get(n))
+        }
         action = Action.UPDATE if changed else Action.KEEP
         return Decision(action if row.created else Action.CREATE, row, changed, changed)
     if row.status != COMPLETE:

@@ -11,12 +11,23 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from heatlite.cloud.cloud import Cloud
-from heatlite.engine import guards, preflight, protection, signalling, snapshots, targets, transfer
+from heatlite.engine import (
+    guards,
+    namesakes,
+    preflight,
+    protection,
+    reviews,
+    signalling,
+    snapshots,
+    targets,
+    transfer,
+)
 from heatlite.engine.apply import ROLLBACK, Apply
 from heatlite.engine.consent import agree
 from heatlite.engine.context import Context
 from heatlite.engine.drift import Drift, find_drift, prepare_repair
-from heatlite.engine.moves import prepare_moves
+from heatlite.engine.moves import Moves, prepare_moves
+from heatlite.engine.node import Node
 from heatlite.engine.observer import Observer
 from heatlite.engine.operation import Workshop
 from heatlite.engine.outputs import refresh_outputs
@@ -74,6 +85,14 @@ class Engine:
     def plan(self, name: str, request: Request) -> Plan:
         return self._propose(name, request)[1]
 
+    def plan_for_review(self, name: str, request: Request) -> tuple[Plan, dict[str, Any]]:
+        """With it comes the data, secrets in clear, from which `reviews.request_of` makes a
+        request that does exactly this or is refused."""
+        if self._store.lock(name).is_held_elsewhere():
+            raise guards.Busy(name)
+        context, plan = self._survey(name, request)
+        return plan, reviews.record(context, request, plan)
+
     def apply(self, name: str, request: Request, observer: Observer = _NOBODY) -> Outcome:
         """Create the stack, update it, or continue what was interrupted."""
         guards.check_name(name)
@@ -101,7 +120,9 @@ class Engine:
         definition, takeovers = transfer.read_export(data)
         if any(root.last_good for root in self._store.roots(name)):
             raise Refused(f"there is a stack {name!r} already")
-        return self.apply(name, Request(definition, moves=takeovers), observer)
+        return self.apply(
+            name, Request(definition, moves=takeovers, check_namesakes=False), observer
+        )
 
     def delete(self, name: str, observer: Observer = _NOBODY) -> Outcome:
         return self._remove(name, observer, None)
@@ -248,10 +269,18 @@ class Engine:
         return context
 
     def _propose(self, name: str, request: Request) -> tuple[Tree, Plan]:
+        context, plan = self._survey(name, request)
+        if request.reviewed is not None:
+            reviews.check_plan(context, plan, request.reviewed)
+        return context.tree, plan
+
+    def _survey(self, name: str, request: Request) -> tuple[Context, Plan]:
         guards.check_name(name)
         tree = load_tree(self._store, name) if self._store.roots(name) else Tree(Stack(name=name))
         guards.check_usable(tree.root)
         guards.check_awake(tree.root)
+        if request.reviewed is not None:
+            reviews.check_stack(tree.root, request.reviewed)
         context = self._context(tree)
         if request.repair:
             prepare_repair(context)
@@ -267,7 +296,15 @@ class Engine:
             snapshots.plan_restore(tree, snapshots.find_snapshot(tree, request.snapshot), plan)
         if request.rollback and tree.root.target != tree.root.last_good:
             self._plan_rollback(name, plan)
-        return tree, plan
+        if tree.is_new and request.check_namesakes:
+
+            def new_with(moves: Moves) -> dict[str, Node]:
+                return self.plan(
+                    name, Request(request.definition, moves=moves, check_namesakes=False)
+                ).new
+
+            plan.refusal = namesakes.refusal(self._store, name, plan.new, request.moves, new_with)
+        return context, plan
 
     def _plan_rollback(self, name: str, plan: Plan) -> None:
         """It goes back past earlier changes that did not finish, whose work may be in use by now."""

@@ -29,6 +29,7 @@ def carry_out(
                 definition or engine.definition(name),
                 timeout,
                 rollback,
+                check_namesakes=False,
                 moves=read_takeovers(order["adopt"]) if "adopt" in order else {},
                 repair=order.get("repair", False),
             )

@@ -2,13 +2,16 @@
 
 import json
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from heatlite.engine.decision import Action
 from heatlite.errors import Refused
 from heatlite.plugin.resource import Impact
 from heatlite.template.secrets import Secrets
 from heatlite.template.values import Unknown
+
+if TYPE_CHECKING:
+    from heatlite.engine.node import Node
 
 _LONGEST_VALUE = 200
 
@@ -34,6 +37,8 @@ class Plan:
     parameter_origins: dict[str, str] = field(default_factory=dict)
     #: What the user must agree to: the id of each row that may be lost, or a word for a whole act.
     stakes: set[str] = field(default_factory=set)
+    #: The resources that have no stored row, by path.
+    new: dict[str, "Node"] = field(default_factory=dict, repr=False, compare=False)
     #: Why it must not be carried out, whoever agrees.
     refusal: Refused | None = None
 

@@ -41,6 +41,7 @@ def plan_apply(context: Context, target: Definition, wait_again: bool = False) -
     _check_removable(planner)
     plan = Plan(context.tree.root.name, planner.changes, stakes=planner.stakes)
     plan.refusal = _protected_losses(context, planner)
+    plan.new = planner.new
     plan.parameter_origins = dict(getattr(root.bound, "origins", {}))
 
     by_question = collections.defaultdict(list)

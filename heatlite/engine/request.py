@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from heatlite.engine.moves import Moves
 from heatlite.engine.views import StackView
@@ -22,6 +23,10 @@ class Request:
     snapshot: str | None = None
     #: Whether wait conditions wait for the servers that replace those who answered them.
     wait_again: bool = False
+    #: Whether a new stack is refused if live objects bear its name. A service reuses names.
+    check_namesakes: bool = True
+    #: The facts that a saved plan rested on, which must still hold.
+    reviewed: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, ClassVar
 
 from heatlite.cloud.cloud import Cloud
+from heatlite.cloud.collection import Collection
 from heatlite.cloud.marker import Marker
 from heatlite.errors import HeatliteError, nearest
 from heatlite.plugin import intents
@@ -129,6 +130,14 @@ class Resource:
     def find_marked(self, marker: Marker, key: str) -> str | None:
         """The id of the object that carries `marker`. Needed by any type that calls `once`."""
         raise HeatliteError(f"{type(self).__name__} calls once() but has no find_marked()")
+
+    def marked_objects(self) -> Collection | None:
+        """Where its object keeps the marker until it is deleted or retained, if anywhere."""
+        return None
+
+    def find_unmarked(self) -> str | None:
+        """For a type without `marked_objects`: the id of what exists already in its place."""
+        return None
 
     def validate(self) -> None:
         """Raise `InvalidValue` for properties that do not go together. Makes no cloud call."""
@@ -265,6 +274,7 @@ class Resource:
 
         - `suspend`, `resume`, and `check`, which raises if the object is not sound;
         - `adopt`: `physical_id` was given; verify it and remember what `create` would have;
+        - `import(former)`: before `adopt`, or a nested stack's create: remember what only Heat knows;
         - `backup`: before a delete with the policy Snapshot; what `once` makes as "backup" is kept;
         - `restore(snapshot_id)`: go back to a `Snapshot`;
         - `release(contested)`: give up those of its `claims` to a successor, so thoroughly that

@@ -122,6 +122,10 @@ class RestResource(Resource):
     def find_marked(self, marker: Marker, key: str) -> str | None:
         return self.objects.marked(marker)
 
+    def marked_objects(self) -> Collection | None:
+        objects: Collection = self.objects
+        return objects
+
     def is_healthy(self) -> bool:
         record = self.physical_id and self.objects.get(self.physical_id)
         return bool(record) and record.get(self.objects.status_key) != "ERROR"

@@ -33,7 +33,7 @@ _VERDICTS = {
 def preview(call: Call) -> Any:
     name, terms, definition = new_name(call), Terms.of(call.body), read_definition(call, call.body)
     engine = _callers_engine(call)
-    engine.plan(name, Request(definition))
+    engine.plan(name, Request(definition, check_namesakes=False))
     root = Stack(name=name, id=_NO_ID, project=call.project, created_at=wall_time())
     scope = Inspection(engine.workshop, Tree(root)).foresee(definition)
     terms.record_in(root)

@@ -10,6 +10,7 @@ from heatlite.cli.commands.flags import (
     command,
     family,
     inputs,
+    parameters,
     resource_path,
     stack_name,
     yes,
@@ -29,10 +30,12 @@ def _add_changing(commands: Any) -> None:
     summary = "Show what apply would change."
     add = command(commands, "plan", "changing:plan", summary, stack_name, _target, _exit_code)
     add("--show-origins", action="store_true", help="say where each parameter's value came from")
+    add("--out", metavar="FILE", help="save the plan, for apply --plan")
 
     summary = "Create or update a stack, or continue an interrupted change."
     add = command(commands, "apply", "changing:apply", summary, stack_name, _target, yes)
     add("--timeout", metavar="MINUTES", type=_minutes, help="fail after this long")
+    add("--plan", metavar="FILE", help="do exactly what plan --out saved, without asking")
     add("--rollback", action="store_true", help="on failure, go back to the last good state")
 
     summary = "Delete a stack and all that it built."
@@ -102,6 +105,12 @@ def _add_actions(commands: Any) -> None:
     add = command(commands, "adopt", "actions:adopt", summary, stack_name, yes)
     add("--adopt-file", metavar="FILE", required=True, help="what abandon wrote")
 
+    summary = "Take a running stack out of Heat, without touching its objects."
+    handler = "importing:take_from_heat"
+    add = command(commands, "import", handler, summary, stack_name, parameters, _project)
+    add("--dry-run", action="store_true", help="check and list all, and store nothing")
+    add("--heat-url", metavar="URL", help="Heat's endpoint, if the catalog names another")
+
 
 def _add_snapshots(commands: Any) -> None:
     add = command(commands, "create", "actions:snapshot", "Take a snapshot.", stack_name)
@@ -140,6 +149,8 @@ def _target(parser: argparse.ArgumentParser) -> None:
     add("--clear-parameter", metavar="KEY", action="append", default=[], help=text)
     add("--moves", metavar="FILE", help="a map from new paths to old paths or to ids")
     add("--repair", action="store_true", help="also undo what `drift` lists")
+    text = "create the stack even if the cloud has objects of another with its name"
+    add("--allow-namesakes", action="store_true", help=text)
     _wait_again(parser)
 
 

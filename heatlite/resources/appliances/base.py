@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from heatlite.plugin import (
     ChildDefinition,
+    Former,
     InvalidValue,
     NotFound,
     StackResource,
@@ -34,6 +35,9 @@ class Appliance(StackResource):
         }
         text = importlib.resources.files(__package__).joinpath(self.template).read_text("utf-8")
         return ChildDefinition(f"heatlite:{self.template}", common | self.parameters(), text=text)
+
+    def handle_import(self, former: Former) -> None:
+        raise InvalidValue("this type cannot be imported: Heat's server runs another setup")
 
     def foresee(self) -> Iterable[str]:
         try:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from heatlite.plugin import CloudError, Impact, Marker, NotFound, Resource, attribute
+from heatlite.plugin import CloudError, Collection, Impact, Marker, NotFound, Resource, attribute
 from heatlite.resources.cinder import backup
 from heatlite.resources.cinder.changes import Changes, has_type, is_read_only, unmarked, users_part
 from heatlite.resources.cinder.tasks import PASSING, STEADY, Reading, holders, is_at_rest, settled
@@ -84,6 +84,9 @@ class BaseVolume(Resource):
     def find_marked(self, marker: Marker, key: str) -> str | None:
         storage = self.cloud.storage
         return (storage.backups if key == _BACKUP else storage.volumes).marked(marker)
+
+    def marked_objects(self) -> Collection:
+        return self.cloud.storage.volumes
 
     def is_healthy(self) -> bool:
         volume = self.cloud.storage.volumes.get(self.physical_id) if self.physical_id else None

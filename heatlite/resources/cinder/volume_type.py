@@ -58,6 +58,9 @@ class VolumeType(RestResource):
             update=True,
         )
 
+    def marked_objects(self) -> None:
+        """It belongs to no project, so a stack of the same name may be anyone's."""
+
     def validate(self) -> None:
         if self.props.is_public is True and is_known(self.props.projects) and self.props.projects:
             raise InvalidValue("projects need is_public: false", "projects")

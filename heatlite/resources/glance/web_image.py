@@ -3,6 +3,7 @@
 from typing import Any
 
 from heatlite.plugin import (
+    Collection,
     Impact,
     InvalidValue,
     Marker,
@@ -107,6 +108,9 @@ class WebImage(Resource):
 
     def find_marked(self, marker: Marker, key: str) -> str | None:
         return self.cloud.images.marked(marker)
+
+    def marked_objects(self) -> Collection:
+        return self.cloud.images
 
     def is_healthy(self) -> bool:
         image = self.cloud.images.get(self.physical_id) if self.physical_id else None

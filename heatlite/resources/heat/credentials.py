@@ -7,7 +7,16 @@ import secrets
 from collections.abc import Iterator
 from typing import Any
 
-from heatlite.plugin import Impact, InvalidValue, Resource, Schema, attribute, is_known, prop
+from heatlite.plugin import (
+    Former,
+    Impact,
+    InvalidValue,
+    Resource,
+    Schema,
+    attribute,
+    is_known,
+    prop,
+)
 
 _IGNORED = "it has no effect"
 
@@ -99,6 +108,9 @@ class AccessKey(Resource):
         if self.physical_id is None:
             self.remember("secret_key", secrets.token_hex(20), secret=True)
             self.physical_id = secrets.token_hex(16)
+
+    def handle_import(self, former: Former) -> None:
+        self.remember("secret_key", former.attribute("SecretAccessKey"), secret=True)
 
     def may_read(self, resource: str) -> bool:
         """Whether the key's bearer may read the resource of that name in the key's own stack."""

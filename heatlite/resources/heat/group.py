@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from heatlite.plugin import ChildDefinition, InvalidValue, Member, StackResource, attribute
+from heatlite.plugin import ChildDefinition, Former, InvalidValue, Member, StackResource, attribute
 from heatlite.scheduler import Task, sleep, wall_time
 
 
@@ -22,6 +22,9 @@ class Batches:
 class Group(StackResource):
     """Members are named by number. Batches follow from what is stored, never from a counter, so
     continuing after a crash and rolling back are the same task as the update itself."""
+
+    #: Its members exist already, so there is nothing to pace.
+    _is_imported = False
 
     def member(self, name: str) -> Member:
         """What a new member of that name would be."""
@@ -41,9 +44,12 @@ class Group(StackResource):
         """Runs when new members are up, and before those that they supersede are deleted."""
         yield from ()
 
+    def handle_import(self, former: Former) -> None:
+        self._is_imported = True
+
     def handle_create(self) -> Task:
         definition = self.child_definition()
-        if batches := self.create_batches():
+        if (batches := self.create_batches()) and not self._is_imported:
             yield from self._in_batches(definition, batches, self.child.outdated(definition))
         yield from self._converge(definition)
 

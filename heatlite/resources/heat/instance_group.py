@@ -7,6 +7,7 @@ from typing import Any
 
 from heatlite.plugin import (
     ChildDefinition,
+    Former,
     InvalidValue,
     Member,
     NotKnownYet,
@@ -182,6 +183,10 @@ class InstanceGroup(Instances):
         known = dict.fromkeys([*best_first, *self.recall("names", [])])
         names = itertools.chain(known, free_names(known))
         return in_order(itertools.islice(names, self.props.size))
+
+    def handle_import(self, former: Former) -> None:
+        super().handle_import(former)
+        self.remember("names", list(former.members))
 
     def members_changed(self) -> Task:
         # For an adoption, which begins with no stored members.

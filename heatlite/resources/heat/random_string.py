@@ -3,7 +3,7 @@
 import secrets
 import string
 
-from heatlite.plugin import InvalidValue, Resource, Schema, attribute, is_known, prop
+from heatlite.plugin import Former, InvalidValue, Resource, Schema, attribute, is_known, prop
 
 _CLASSES = {
     "lettersdigits": string.ascii_letters + string.digits,
@@ -66,6 +66,11 @@ class RandomString(Resource):
         if self.recall("value") is None:
             self.remember("value", self._generate(), secret=True)
         self.physical_id = self.physical_name
+
+    def handle_import(self, former: Former) -> None:
+        if not (value := former.attribute("value")):
+            raise InvalidValue("Heat does not reveal its value")
+        self.remember("value", value, secret=True)
 
     def reference(self) -> str:
         """As in Heat, the reference is the string itself."""

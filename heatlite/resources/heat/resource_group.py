@@ -4,7 +4,16 @@ import itertools
 import re
 from typing import Any
 
-from heatlite.plugin import ChildDefinition, Member, NotKnownYet, Schema, attribute, is_known, prop
+from heatlite.plugin import (
+    ChildDefinition,
+    Former,
+    Member,
+    NotKnownYet,
+    Schema,
+    attribute,
+    is_known,
+    prop,
+)
 from heatlite.resources.heat.group import Batches, OpenGroup, free_names
 from heatlite.scheduler import Task
 
@@ -90,6 +99,11 @@ class ResourceGroup(OpenGroup):
 
     def reserved_names(self) -> set[str]:
         return set(self._removed().values())
+
+    def handle_import(self, former: Former) -> None:
+        super().handle_import(former)
+        removed = former.attribute("removed_rsrc_list") or ()
+        self.remember("removed", {str(name): str(name) for name in removed})
 
     def handle_create(self) -> Task:
         self.remember("removed", self._removed())

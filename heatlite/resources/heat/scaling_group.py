@@ -8,6 +8,7 @@ from typing import Any
 
 from heatlite.plugin import (
     ChildDefinition,
+    Former,
     InvalidValue,
     Member,
     NotKnownYet,
@@ -56,6 +57,10 @@ class ScalingGroup(Group):
         if kept and desired in (None, kept["desired"]):
             return self._choose(len(kept["names"]))
         return self._choose(desired or 0)
+
+    def handle_import(self, former: Former) -> None:
+        super().handle_import(former)
+        self._keep(list(former.members))
 
     def handle_create(self) -> Task:
         yield from super().handle_create()

@@ -37,6 +37,9 @@ class KeystoneResource(RestResource):
         found = self.objects.matching(**self.recall("filters", {}))
         return next((one["id"] for one in found if one.get("description") == marker.text), None)
 
+    def marked_objects(self) -> None:
+        """They belong to no project, so a stack of the same name may be anyone's."""
+
     def handle_check(self) -> None:
         self.record()
 

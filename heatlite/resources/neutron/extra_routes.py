@@ -4,7 +4,16 @@ import contextlib
 from collections.abc import Hashable, Iterable
 from typing import Any
 
-from heatlite.plugin import CloudError, InvalidValue, NotFound, Resource, Schema, patiently, prop
+from heatlite.plugin import (
+    CloudError,
+    Former,
+    InvalidValue,
+    NotFound,
+    Resource,
+    Schema,
+    patiently,
+    prop,
+)
 from heatlite.resources.neutron.base import canonical
 from heatlite.resources.neutron.subnet import Route
 from heatlite.scheduler import Task
@@ -57,9 +66,17 @@ class ExtraRouteSet(Resource):
         if self._owned():
             yield from self._own([])
 
+    def handle_import(self, former: Former) -> None:
+        self.physical_id = f"{self.physical_id}:routes"
+
     def handle_adopt(self) -> None:
         present = self._present()
         self.remember("routes", [route for route in self._wanted() if route in present])
+
+    def find_unmarked(self) -> str | None:
+        router = self.cloud.network.routers.find(self.props.router)
+        is_there = any(route in router["routes"] for route in self._wanted())
+        return f"{router['id']}:routes" if is_there else None
 
     def is_healthy(self) -> bool:
         return bool(self.physical_id and self.cloud.network.routers.get(self._router))

@@ -50,6 +50,10 @@ class _Link(MakesWay):
         link = None if self.physical_id else self.recall("vacant")
         return link if link and self._joins(*link.split(":")) else None
 
+    def find_unmarked(self) -> str | None:
+        ends = self._wanted()
+        return ":".join(ends) if self._joins(*ends) else None
+
     def handle_delete(self) -> Task:
         if self.physical_id:
             task = patiently(lambda: self._disconnect(*self._ends()))

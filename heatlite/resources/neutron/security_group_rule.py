@@ -52,6 +52,13 @@ class SecurityGroupRule(NeutronResource, MakesWay):
         rule = self._duplicate(description=self.props.description)
         return rule["id"] if rule else None
 
+    def marked_objects(self) -> None:
+        """A rule keeps its marker even when it is retained."""
+
+    def find_unmarked(self) -> str | None:
+        rule = self._duplicate()
+        return rule["id"] if rule else None
+
     def handle_retain(self) -> Task:
         """The marker cannot be taken off."""
         yield from ()

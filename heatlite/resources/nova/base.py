@@ -4,7 +4,17 @@ import contextlib
 import uuid
 from typing import Any
 
-from heatlite.plugin import CloudError, Conflict, Impact, Marker, NotFound, Resource, attribute
+from heatlite.plugin import (
+    CloudError,
+    Collection,
+    Conflict,
+    Former,
+    Impact,
+    Marker,
+    NotFound,
+    Resource,
+    attribute,
+)
 from heatlite.resources.nova.block_devices import existing_volumes
 from heatlite.resources.nova.boot import boot
 from heatlite.resources.nova.drift import drift
@@ -60,6 +70,9 @@ class BaseServer(Resource):
             return self.cloud.network.ports.marked(marker)
         return (self.cloud.images if key == BACKUP else self.cloud.compute.servers).marked(marker)
 
+    def marked_objects(self) -> Collection:
+        return self.cloud.compute.servers
+
     def handle_delete(self) -> Task:
         if self.physical_id:
             yield from Volumes(self).before_delete()
@@ -87,6 +100,9 @@ class BaseServer(Resource):
                 if marked.get(part) != plain.get(part):
                     self.machine.put(part, plain[part])
 
+    def handle_import(self, former: Former) -> None:
+        Interfaces(self).note_own(by_heat=True)
+
     def handle_adopt(self) -> None:
         server = self.machine.show()
         if (image_id := image_of(server)) and self.recall("image") is None:
@@ -98,6 +114,7 @@ class BaseServer(Resource):
             if has_flavor(server, wanted := flavor.resolve(self.props.flavor)):
                 flavor.set(wanted)
             Interfaces(self).note_given()
+            Interfaces(self).note_own()
             Volumes(self).note_attached()
 
     # Changes

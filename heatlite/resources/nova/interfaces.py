@@ -66,6 +66,19 @@ class Interfaces:
         nics = self._server.props.nics()
         self._note("given_ports", {self._with_ids(n).port: n.tag for n in nics if n.port})
 
+    def note_own(self, by_heat: bool = False) -> None:
+        """Of a server that is taken over: the ports that were made for it, which Nova would leave
+        behind, and its floating IPs. Heat makes a port for the same reasons, with no marker."""
+        nics, own = self._server.props.nics(), self._own_keys()
+        if not any(_needs_own_port(nic) or nic.floating_ip for nic in nics):
+            return
+        pairs = [(nic, port) for nic, port in self._pair(self._wanted(), self.attached()) if port]
+        for nic, port in pairs:
+            is_made = by_heat or Marker.owns(port["description"])
+            if is_made and _needs_own_port(nic) and port["id"] not in own:
+                self._server.host.intents[self._free_key(nic)] = {"id": port["id"], "open": []}
+        self._note("floating_ips", {n.floating_ip: p["id"] for n, p in pairs if n.floating_ip})
+
     def converge(self) -> Task:
         """Make the server's interfaces exactly those of its properties."""
         ports = self._all_ports()
@@ -198,14 +211,17 @@ class Interfaces:
                 raise CloudError("the project has no network to connect the server to")
         if fields.get("port_security_enabled", True) and (groups := self.group_ids()):
             fields.setdefault("security_groups", groups)
-        keys = (f"{key_prefix(nic)}{number}" for number in itertools.count())
         port_id = self._server.once(
             lambda marker: self._neutron.ports.create({**fields, "description": marker.text})["id"],
-            next(key for key in keys if key not in self._server.made()),
+            self._free_key(nic),
         )
         if "description" in fields:
             self._neutron.ports.update(port_id, {"description": fields["description"]})
         return port_id
+
+    def _free_key(self, nic: Nic) -> str:
+        keys = (f"{key_prefix(nic)}{number}" for number in itertools.count())
+        return next(key for key in keys if key not in self._server.made())
 
     def _delete_own(self, port_id: str) -> None:
         if key := self._own_keys().get(port_id):

@@ -10,6 +10,7 @@ from urllib.parse import quote, urlencode
 
 from heatlite.plugin import (
     Conflict,
+    Former,
     Impact,
     Marker,
     NotFound,
@@ -54,6 +55,10 @@ class KeyPair(Resource):
 
         self.once(create)
 
+    def handle_import(self, former: Former) -> None:
+        if private := former.attribute("private_key"):
+            self.remember("private_key", private, secret=True)
+
     def handle_adopt(self) -> None:
         self._choose_owner()
         self.remember("public_key", self._read(self.physical_id)["public_key"])
@@ -81,6 +86,9 @@ class KeyPair(Resource):
     def find_marked(self, marker: Marker, key: str) -> str | None:
         name = self.recall("name")
         return name if self._is_own(name) else None
+
+    def find_unmarked(self) -> str | None:
+        return str(self._read(self.props.name)["name"])
 
     def drift(self) -> dict[str, Any]:
         self.show()

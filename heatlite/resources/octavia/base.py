@@ -112,6 +112,10 @@ class Part(OctaviaResource):
         kind: Any = self.collection
         return self.cloud.collection(kind, *([self._place()["parent"]] if self.listed_in else []))
 
+    def marked_objects(self) -> Any:
+        parent = self.props.given().get(self.parents[0])
+        return None if self.listed_in and not is_known(parent) else self.objects
+
     def change(self, call: Callable[[], Any]) -> Task:
         return self.cloud.collection(Balancers).change(self._place()["balancer"], call)
 

@@ -1,0 +1,43 @@
+"""A saved plan: JSON that people and scripts can read, and beside it what the engine has sealed."""
+
+import base64
+import json
+from pathlib import Path
+from typing import Any
+
+from heatlite.cli import report
+from heatlite.cli.files import write_private
+from heatlite.engine import reviews
+from heatlite.engine.engine import Engine, Request
+from heatlite.engine.plan import Plan
+from heatlite.errors import Refused
+
+_FORMAT = 1
+
+
+def write(file: str, engine: Engine, plan: Plan, recorded: dict[str, Any]) -> None:
+    shown = {"heatlite_plan": _FORMAT, **report.plan_json(plan)}
+    # What people read is sealed too, so that it cannot be made to say something else.
+    sealed = base64.b64encode(engine.workshop.store.seal({"shown": shown, "request": recorded}))
+    write_private(Path(file), json.dumps(shown | {"sealed": sealed.decode()}, indent=2) + "\n")
+
+
+def read(file: str, engine: Engine, stack_name: str) -> Request:
+    try:
+        shown = json.loads(Path(file).read_bytes())
+        is_newer = shown["heatlite_plan"] > _FORMAT
+        sealed = b"" if is_newer else base64.b64decode(shown.pop("sealed"), validate=True)
+    except OSError as error:
+        raise Refused(f"cannot read the plan {file}: {error.strerror}") from None
+    except (KeyError, RecursionError, TypeError, ValueError):
+        raise Refused(f"{file} is damaged, or was not written by `plan --out`") from None
+    if is_newer:
+        raise Refused(f"{file} was written by a newer heatlite: upgrade, or make a new plan")
+    opened = engine.workshop.store.unseal(sealed)
+    if opened is None:
+        raise Refused(f"{file} is damaged, or was made with another store or key: make a new plan")
+    if not isinstance(opened, dict) or opened.get("shown") != shown:
+        raise Refused(f"{file} has been edited: make a new plan")
+    if shown["stack_name"] != stack_name:
+        raise Refused(f"{file} is a plan for stack {shown['stack_name']!r}, not {stack_name!r}")
+    return reviews.request_of(opened["request"])

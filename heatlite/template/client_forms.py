@@ -1,0 +1,28 @@
+"""Heat's client rewrites what it sends: a file's name becomes a URL, and a template becomes JSON."""
+
+import posixpath
+from typing import Any
+from urllib.parse import unquote
+
+from heatlite.template import document, names
+from heatlite.template.faults import TemplateError
+from heatlite.template.limits import Limits
+from heatlite.template.values import same
+from heatlite.template.versions import VERSION_KEYS
+
+
+def as_sent(sent: Any, own: Any) -> bool:
+    """Whether `sent` could be what the client made of `own`. What the files hold is not compared."""
+    if isinstance(sent, dict) and isinstance(own, dict):
+        return sent.keys() == own.keys() and all(as_sent(sent[key], own[key]) for key in sent)
+    if isinstance(sent, list) and isinstance(own, list):
+        return len(sent) == len(own) and all(map(as_sent, sent, own))
+    if isinstance(sent, str) and isinstance(own, str) and sent != own:
+        if sent.startswith("{") and any(key in sent for key in VERSION_KEYS):
+            try:
+                return as_sent(*(document.parse(text, "", Limits()) for text in (sent, own)))
+            except TemplateError:
+                return False
+        ending = "/" + posixpath.normpath(f"/{own}").lstrip("/")
+        return sent.startswith("file:") and not names.is_url(own) and unquote(sent).endswith(ending)
+    return same(sent, own)

@@ -1,0 +1,197 @@
+import json
+
+import mock
+
+from heatlite.cli.config import Config
+from heatlite.cli.parser import parse
+from heatlite.cli.simulate import open_simulator
+from heatlite.simulator import Simulator
+from tests.unit.cli.base import CommandTest, volume
+from tests.unit.cli.heat_stub import URL, HeatStub, as_the_client_sends
+from tests.unit.engine.base import attachment, ref, server
+
+VERSION = {"heat_template_version": "2021-04-16"}
+NODE = {
+    **VERSION,
+    "resources": {
+        "box": server(networks=[{"subnet": "private-subnet"}]),
+        "disk": volume(),
+        "link": attachment("box", "disk"),
+    },
+}
+IMPORT = f"import s --simulate --heat-url {URL}"
+PASSWORD = {"password": {"type": "string", "hidden": True}}
+
+
+def group(count, member="parts/node.yaml"):
+    properties = {"count": count, "resource_def": {"type": member}}
+    return {"type": "OS::Heat::ResourceGroup", "properties": properties}
+
+
+def value(of):
+    return {"type": "OS::Heat::Value", "properties": {"value": of}}
+
+
+class ImportTest(CommandTest):
+    def in_heat(self, resources, ids=None, environment=None, **sections):
+        """Without `ids`, the objects are built, and left as Heat's would be: with no marker."""
+        self.template(resources, **sections)
+        self.write("parts/node.yaml", NODE)
+        if ids is None:
+            self.heatlite("apply old -t t.yaml --simulate")
+            ids = {path: one["physical_resource_id"] for path, one in self.resources("old").items()}
+            self.heatlite("abandon old --output-file old.json --yes --simulate")
+        template = as_the_client_sends({**VERSION, "resources": resources, **sections})
+        files = {"file:///home/someone/parts/node.yaml": json.dumps(NODE)}
+        self.heat = HeatStub("s", template, ids, files, environment, {"password"})
+        self.enterContext(self.heat.serving())
+
+    def inventory(self):
+        with open_simulator(Config(parse(["list"]))) as simulator:
+            return {kind: found for kind, found in simulator.inventory().items() if found}
+
+    def assertRefused(self, text, flags=""):
+        self.assertIn(text, self.heatlite(f"{IMPORT} {flags}", status=2).stderr)
+        self.assertEqual([], self.heatlite("list -f json").json)
+
+    def test_a_group_of_nested_stacks_is_imported_untouched_then_grown_and_deleted(self):
+        self.in_heat({"nodes": group(2)})
+        with mock.patch.object(Simulator, "_record") as record:
+            self.heatlite(IMPORT)
+        asked = [call.args[0] for call in record.call_args_list]
+        self.assertEqual({"GET"}, {one.method for one in asked if "tokens" not in one.path})
+        self.assertEqual({"GET"}, self.heat.methods)
+        for inputs in ("--existing", "-t t.yaml"):
+            self.heatlite(f"plan s {inputs} --exit-code --simulate")
+        self.template({"nodes": group(3)})
+        self.heatlite("apply s -t t.yaml --simulate")
+        for path in ("nodes.0.box", "nodes.1.disk"):
+            self.assertEqual(self.heat.ids[path], self.physical_id(path))
+        self.heatlite("delete s --yes --simulate")
+        self.assertEqual({}, self.inventory())
+
+    def test_stacks_keep_their_ids_and_can_be_imported_again_once_abandoned(self):
+        outputs = {"id": {"value": {"get_param": "OS::stack_id"}}}
+        self.in_heat({"nodes": group(1, "OS::Heat::None")}, outputs=outputs)
+        for file in ("a.json", "b.json"):
+            shown = self.heatlite(f"{IMPORT} -f json").json
+            self.assertEqual(self.heat.stacks[""][1], shown["outputs"]["id"])
+            self.assertEqual(self.heat.stacks["nodes"][1], self.physical_id("nodes"))
+            self.assertIn("already", self.heatlite(IMPORT, status=2).stderr)
+            self.heatlite(f"abandon s --output-file {file} --yes --simulate")
+
+    def test_a_dry_run_lists_the_objects_and_stores_nothing(self):
+        self.in_heat({"disk": volume()})
+        self.assertIn(self.heat.ids["disk"], self.heatlite(f"{IMPORT} --dry-run").stdout)
+        self.assertEqual([], self.heatlite("list -f json").json)
+
+    def test_generated_secrets_keep_their_values_and_are_masked(self):
+        key = {"name": "k", "save_private_key": True}
+        resources = {
+            "word": {"type": "OS::Heat::RandomString"},
+            "key": {"type": "OS::Nova::KeyPair", "properties": key},
+        }
+        attributes = {"word": "value", "key": "private_key"}
+        outputs = {name: {"value": {"get_attr": [name, one]}} for name, one in attributes.items()}
+        self.in_heat(resources, outputs=outputs)
+        self.assertRefused("word: Heat does not reveal its value")
+        self.heat.attributes = {name: {one: f"heats-{name}"} for name, one in attributes.items()}
+        self.assertNotIn("heats-", self.heatlite(IMPORT).stdout)
+        applied = self.heatlite("apply s -t t.yaml --simulate -f json").json
+        self.assertEqual({"word": "heats-word", "key": "heats-key"}, applied["outputs"])
+
+    def with_password(self):
+        resources = {"v": value({"get_param": "password"})}
+        outputs = {"v": {"value": {"get_attr": ["v", "value"]}}}
+        environment = {"parameters": {"password": "hunter22"}}
+        self.in_heat(resources, {"v": None}, environment, parameters=PASSWORD, outputs=outputs)
+        self.heat.outputs = {"v": "hunter22"}
+
+    def test_a_hidden_parameter_comes_from_the_export(self):
+        self.with_password()
+        self.assertNotIn("warning", self.heatlite(IMPORT).stderr)
+        self.heatlite("plan s -t t.yaml -P password=hunter22 --exit-code --simulate")
+
+    def test_with_no_export_and_no_terminal_a_hidden_parameter_must_be_given(self):
+        self.with_password()
+        self.heat.exports = False
+        self.assertRefused("hidden parameters password")
+        self.assertRefused("does not hide other", "-P other=1")
+        wrong = self.heatlite(f"{IMPORT} -P password=hunter33 --dry-run")
+        self.assertIn("the output 'v' is not what Heat gives", wrong.stderr)
+        self.write("secret", "hunter22")
+        self.heatlite(f"{IMPORT} --parameter-file password=secret")
+        self.assertEqual("hunter22", self.heatlite("output s v").stdout.strip())
+
+    def test_a_terminal_is_asked_twice_for_a_hidden_parameter(self):
+        self.with_password()
+        self.heat.exports = False
+        with mock.patch("getpass.getpass", side_effect=["a", "b", "hunter22", "hunter22"]):
+            self.heatlite(IMPORT, terminal=True, status=2)
+            self.heatlite(IMPORT, terminal=True)
+        self.assertEqual("hunter22", self.heatlite("output s v").stdout.strip())
+
+    def test_a_scaling_group_keeps_its_size_and_loses_its_oldest_member_first(self):
+        sizes = {"min_size": 1, "max_size": 5, "resource": {"type": "OS::Heat::None"}}
+        step = {"adjustment_type": "change_in_capacity", "scaling_adjustment": -1}
+        resources = {
+            "g": {"type": "OS::Heat::AutoScalingGroup", "properties": sizes},
+            "down": {
+                "type": "OS::Heat::ScalingPolicy",
+                "properties": {"auto_scaling_group_id": ref("g"), **step},
+            },
+        }
+        self.in_heat(resources, dict.fromkeys(["g", "down", "g.mmm", "g.zzz", "g.aaa"]))
+        self.heatlite(IMPORT)
+        self.heatlite("plan s -t t.yaml --exit-code --simulate")
+        self.heatlite("signal s down --simulate")
+        self.assertEqual({"g", "down", "g.zzz", "g.aaa"}, set(self.resources()))
+
+    def test_members_that_were_removed_stay_removed(self):
+        self.in_heat({"g": group(2, "OS::Heat::None")}, dict.fromkeys(["g", "g.0", "g.2"]))
+        self.heat.attributes = {"g": {"removed_rsrc_list": ["1"]}}
+        self.heatlite(IMPORT)
+        self.heatlite("plan s -t t.yaml --exit-code --simulate")
+
+    def test_a_wait_condition_keeps_its_signals_and_does_not_wait_at_heats_url(self):
+        def resources(count):
+            transport = {"signal_transport": "TEMP_URL_SIGNAL"}
+            waiting = {"handle": ref("handle"), "timeout": 60, "count": count}
+            return {
+                "handle": {"type": "OS::Heat::WaitConditionHandle", "properties": transport},
+                "wait": {"type": "OS::Heat::WaitCondition", "properties": waiting},
+            }
+
+        outputs = {"data": {"value": {"get_attr": ["wait", "data"]}}}
+        self.in_heat(resources(1), dict.fromkeys(["handle", "wait"]), outputs=outputs)
+        self.heat.attributes = {"wait": {"data": '{"1": "up"}'}}
+        self.assertEqual('{"1": "up"}', self.heatlite(f"{IMPORT} -f json").json["outputs"]["data"])
+        self.template(resources(2))
+        self.assertIn("Heat's URL", self.heatlite("apply s -t t.yaml --simulate", status=2).stderr)
+        self.heatlite("mark-unhealthy s handle --simulate")
+        self.heatlite("apply s -t t.yaml --yes --simulate")
+
+    def test_what_does_not_match_heats_record_is_refused_and_leaves_no_stack(self):
+        self.in_heat({"disk": volume()})
+        ids = dict(self.heat.ids)
+        for states, listed, text in (
+            ({"": "UPDATE_IN_PROGRESS"}, ids, "UPDATE_IN_PROGRESS in Heat"),
+            ({"disk": "CHECK_FAILED"}, ids, "disk: it is CHECK_FAILED"),
+            ({}, {}, "disk: Heat has not built"),
+            ({}, ids | {"extra": "1"}, "does not lead to Heat's extra"),
+            ({}, {"disk": "0b0e6f1c-6a53-4d5e-9c56-0c1d6a3f8f11"}, "0b0e6f1c"),
+        ):
+            self.heat.states, self.heat.ids = states, listed
+            self.assertRefused(text)
+        self.assertIn(ids["disk"], str(self.inventory()))
+        unknown = self.heatlite(IMPORT.replace(" s ", " t "), status=2)
+        self.assertIn("has no stack 't'", unknown.stderr)
+
+    def test_a_plugin_that_would_write_is_stopped(self):
+        def writing(resource):
+            resource.cloud.storage.client.volumes.update(resource.physical_id, name="touched")
+
+        self.in_heat({"disk": volume()})
+        with mock.patch("heatlite.resources.cinder.volume.CinderVolume.handle_adopt", writing):
+            self.assertRefused("nothing may be changed")
+        self.assertNotIn("touched", str(self.inventory()))
