@@ -39,12 +39,15 @@ def shared(test, kind):
 
 @functools.cache
 def _started(kind):
-    server = kind()
+    server = kind(*kind.quickly)
     atexit.register(server.close)
     return server
 
 
 class Server:
+    #: Options that give up surviving a power cut, but not the end of the process.
+    quickly = ()
+
     def __init__(self):
         self.folder = Path(tempfile.mkdtemp(prefix="heatlite-server-"))
         self.port = free_port()
@@ -79,6 +82,7 @@ class MariaDB(Server):
     """With the server's defaults, among them Latin-1 and names that ignore case."""
 
     programs = ("mariadbd", "mariadb-install-db")
+    quickly = ("--debug-no-sync", "--innodb-flush-log-at-trx-commit=2")
 
     def __init__(self, *options):
         super().__init__()
@@ -87,6 +91,7 @@ class MariaDB(Server):
             f"--datadir={self.folder}/data",
             f"--user={getpass.getuser()}",
             "--innodb-log-file-size=16M",
+            "--innodb-file-per-table=0",
         ]
         subprocess.run(
             ["mariadb-install-db", *self._options, "--skip-test-db"],

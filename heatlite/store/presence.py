@@ -134,14 +134,9 @@ class InEtcd(Presence):
         return is_held
 
     def is_alive(self, engine: str) -> bool:
+        lock = self._lock(engine)
         with self._translating():
-            return bool(
-                self._driver.client.get(self._driver.get_lock(b"").LOCK_PREFIX + _key(engine))
-            )
+            return bool(self._driver.client.get(lock.LOCK_PREFIX + lock.name))
 
     def _lock(self, engine: str) -> Any:
-        return self._driver.get_lock(_key(engine))
-
-
-def _key(engine: str) -> bytes:
-    return f"/{engine}".encode()
+        return self._driver.get_lock(f"/{engine}".encode())

@@ -59,7 +59,7 @@ class OnMariaDB(StoreTest):
     def setUp(self):
         self.server = servers.shared(self, servers.MariaDB)
         self.database, url = self.server.new_database()
-        self.settings = StoreSettings(database_url=url)
+        self.settings = dataclasses.replace(self.settings, database_url=url)
         super().setUp()
 
     def sql(self, statement):
@@ -72,5 +72,5 @@ class OnMariaDB(StoreTest):
 class OnEtcd(OnMariaDB):
     def setUp(self):
         self.etcd = servers.shared(self, servers.Etcd)
+        self.settings = StoreSettings(etcd_url=self.etcd.url)
         super().setUp()
-        self.settings = dataclasses.replace(self.settings, etcd_url=self.etcd.url)
