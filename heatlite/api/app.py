@@ -20,7 +20,7 @@ from heatlite.api.faults import ApiError, translated
 from heatlite.api.service import Service
 from heatlite.api.web import ROUTES, Call, Reply, Route
 from heatlite.errors import HeatliteError
-from heatlite.scheduler import now
+from heatlite.scheduler import now, sharing
 from heatlite.store.records import StoreError
 
 LOG = logging.getLogger(__name__)
@@ -73,6 +73,7 @@ class _Endpoint:
 
 class _Envelope:
     def process_request(self, request: falcon.Request, response: falcon.Response) -> None:
+        sharing.begin()
         REQUEST_ID.set(f"req-{uuid.uuid4()}")
         response.set_header("X-OpenStack-Request-Id", REQUEST_ID.get())
         request.context.began = now()

@@ -13,6 +13,7 @@ from heatlite.cli.backend import open_store
 from heatlite.cli.config import Config
 from heatlite.cli.files import write_private
 from heatlite.errors import Refused
+from heatlite.scheduler import sharing
 
 _EXTRA = ("falcon", "keystonemiddleware", "oslo_policy")
 _LOG_FORMAT = "%(asctime)s %(levelname)s [%(request_id)s] %(name)s: %(message)s"
@@ -45,6 +46,7 @@ def serve(arguments: Namespace) -> int:
         served = application(service, config.options)
         if arguments.simulate:
             served = _beside(served, simulator)
+        opened.enter_context(sharing.enabled())
         wait = opened.enter_context(listening.serving(listener, served, settings.max_connections))
         opened.enter_context(service.running())
         # A service, unlike a command, must collect as it goes; what is loaded by now stays.

@@ -1,6 +1,6 @@
 """The stacks in a state folder (`heatlite.db`, `key` and `locks/`) or in a shared database.
 
-No method lets another green thread run, except `confirm`, `check` and those of a lock.
+No method lets another green thread run, except `tree`, `confirm`, `check` and those of a lock.
 """
 
 import contextlib
@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Self
 import sqlalchemy as sa
 
 from heatlite.errors import Refused
+from heatlite.scheduler.sharing import breathe
 from heatlite.store import tables
 from heatlite.store.codec import Codec, full_name, storable, to_json
 from heatlite.store.database import Database, retried
@@ -118,9 +119,14 @@ class Store:
                 columns = codec.table.c
                 query = codec.table.select().where(columns.root_id == root_id)
                 found = connection.execute(query.order_by(columns.created_at))
-                return [codec.decode(stored) for stored in found.mappings()]
+                return list(found.mappings())
 
-            return read(self._stacks), read(self._rows)
+            stacks, rows = read(self._stacks), read(self._rows)
+        decoded = []
+        for stored in rows:
+            breathe()
+            decoded.append(self._rows.decode(stored))
+        return [self._stacks.decode(stored) for stored in stacks], decoded
 
     def events(self, root_id: str) -> list[Event]:
         """Without nested stacks' own, which repeat those of the resources that hold them."""
