@@ -11,12 +11,12 @@ from contextvars import ContextVar
 from typing import Any
 
 import falcon
-from keystonemiddleware import auth_token
 from oslo_config import cfg
 
 from heatlite.api import routes
 from heatlite.api.dispatcher import log_failure
 from heatlite.api.faults import ApiError, translated
+from heatlite.api.guests.access import TokenChecker
 from heatlite.api.service import Service
 from heatlite.api.web import ROUTES, Call, Reply, Route
 from heatlite.errors import HeatliteError
@@ -51,9 +51,7 @@ def application(service: Service, options: cfg.ConfigOpts) -> Any:
 
     app.add_error_handler((Exception, falcon.HTTPError), refuse)
     # Each route decides whether it needs a token.
-    return auth_token.AuthProtocol(
-        app, {"oslo_config_config": options, "delay_auth_decision": True}
-    )
+    return TokenChecker(app, {"oslo_config_config": options, "delay_auth_decision": True})
 
 
 class _Endpoint:

@@ -6,6 +6,7 @@ from typing import Any
 from keystoneauth1 import exceptions, loading
 from oslo_config import cfg
 
+from heatlite.api.guests.logins import StackDomain
 from heatlite.api.inputs import Inputs
 from heatlite.api.policy import Policy
 from heatlite.api.service import Service
@@ -47,6 +48,7 @@ def assemble(
         where,
         settings("cloud"),
     )
+    guests, auth_url = settings("stack_domain"), login(options, _TRUSTEE).auth_url
     return Service(
         api.public_url.rstrip("/") or url,
         store,
@@ -57,6 +59,7 @@ def assemble(
         limits,
         api,
         settings("engine"),
+        StackDomain(guests, auth_url, where) if guests.stack_user_domain_name else None,
     )
 
 

@@ -8,6 +8,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from heatlite.api.dispatcher import Dispatcher, log_failure
+from heatlite.api.guests.keys import Keys
+from heatlite.api.guests.logins import StackDomain
+from heatlite.api.guests.service import GuestService
 from heatlite.api.inputs import Inputs
 from heatlite.api.policy import Caller, CallersRegistry, Policy
 from heatlite.api.settings import ApiSettings
@@ -41,17 +44,19 @@ class Service:
     limits: Limits
     settings: ApiSettings
     engine_settings: EngineSettings
+    domain: StackDomain | None
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
 
     def __post_init__(self) -> None:
         self.dispatcher = Dispatcher(self.store, self.stacks_engine)
+        self.keys = Keys(self.store.documents)
 
     def engine(self, project: str, cloud: Cloud, caller: Caller | None = None) -> Engine:
         """With a `caller`, it has only the types that they may use."""
         registry = CallersRegistry(self.registry, self.policy, caller) if caller else self.registry
-        return Engine(
-            self.store.within(project), cloud, registry, self.limits, self.engine_settings
-        )
+        store = self.store.within(project)
+        guests = GuestService(store, self.url, self.keys, self.domain)
+        return Engine(store, cloud, registry, self.limits, self.engine_settings, guests)
 
     def stacks_engine(self, root: Stack) -> Engine:
         """It works with the stack's stored credentials."""

@@ -38,6 +38,7 @@ _GROUPS = {
     "fetch": "heatlite.api.fetching:FetchSettings",
     "limits": "heatlite.template.limits:Limits",
     "simulator": "heatlite.simulator:Timings",
+    "stack_domain": "heatlite.api.guests.settings:StackDomainSettings",
     "store": "heatlite.store.settings:StoreSettings",
 }
 _KINDS = {bool: cfg.BoolOpt, int: cfg.IntOpt, float: cfg.FloatOpt, str: cfg.StrOpt}

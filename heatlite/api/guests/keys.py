@@ -9,7 +9,6 @@ import hmac
 import secrets
 import uuid
 from collections.abc import Mapping
-from typing import Any
 
 from keystoneclient.contrib.ec2.utils import Ec2Signer
 
@@ -18,8 +17,6 @@ from heatlite.store.documents import Document, Documents
 _KIND = "guest-key"
 #: Begins a token that heatlite checks itself. The row's id and the secret follow.
 TOKEN_PREFIX = "heatlite-guest."
-#: Where a request's environment holds such a token.
-TOKEN_KEY = "heatlite.guest_token"
 SIGNATURE_SCHEME = {"SignatureMethod": "HmacSHA256", "SignatureVersion": "2"}
 
 
@@ -45,17 +42,6 @@ class Keys:
 
     def _stored(self) -> list[str]:
         return [document.body["key"] for document in self._documents.find(_KIND)]
-
-
-def keeping_tokens_from(application: Any) -> Any:
-    """WSGI middleware, so that keystonemiddleware does not ask Keystone about a guest's token."""
-
-    def serve(environ: dict[str, Any], start_response: Any) -> Any:
-        if environ.get("HTTP_X_AUTH_TOKEN", "").startswith(TOKEN_PREFIX):
-            environ[TOKEN_KEY] = environ.pop("HTTP_X_AUTH_TOKEN")
-        return application(environ, start_response)
-
-    return serve
 
 
 def signature(secret: str, method: str, host: str, path: str, query: Mapping[str, str]) -> str:

@@ -2,37 +2,32 @@
 domain, and both are named for its row, so whatever a crash left behind is found again."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 from keystoneauth1 import adapter, exceptions, session
 from keystoneauth1.identity import v3
 
+from heatlite.api.guests.settings import StackDomainSettings
+from heatlite.cloud.credentials import Credentials
+from heatlite.cloud.session import Session
+from heatlite.cloud.settings import CloudSettings
 from heatlite.errors import HeatliteError
-from heatlite.option import option
-from heatlite.scheduler import green
 
 #: Begins the name of a guest's user and project. The row's id follows.
 NAME_PREFIX = "heatlite-"
 _TIMEOUT, _RETRIES = 60, 3
 
 
-@dataclass(frozen=True)
-class StackDomainSettings:
-    stack_user_domain_name: str = option(
-        "", "The Keystone domain for guests' users. Only POLL_SERVER_HEAT and HEAT_SIGNAL need it."
-    )
-    stack_domain_admin: str = option("", "A user of that domain who administers it.")
-    stack_domain_admin_password: str = option("", "That user's password.")
-    heat_stack_user_role: str = option("heat_stack_user", "The role that guests' users are given.")
-
-
 class StackDomain:
-    """`base` lends its connections and its TLS settings."""
+    """`where` has the region, and all that a session needs."""
 
-    def __init__(self, settings: StackDomainSettings, auth_url: str, base: session.Session) -> None:
+    def __init__(self, settings: StackDomainSettings, auth_url: str, where: Credentials) -> None:
         self._settings = settings
-        domain = settings.stack_user_domain_name
+        auth_url, domain = _versioned(auth_url), settings.stack_user_domain_name
+        guests_url = _versioned(settings.guest_auth_url or auth_url)
+        #: Where a guest logs in, and finds the service.
+        self.place = {"auth_url": guests_url, "region_name": where.region}
         self._auth = v3.Password(
             auth_url,
             username=settings.stack_domain_admin,
@@ -40,8 +35,8 @@ class StackDomain:
             user_domain_name=domain,
             domain_name=domain,
         )
-        # keystoneauth's own lock would stop the hub in an unpatched process.
-        self._auth._lock = green.semaphore()  # type: ignore[assignment]
+        # heatlite's own session insists on a project.
+        base = Session(replace(where, auth=self._auth), CloudSettings())
         self._session = session.Session(
             self._auth, base.session, verify=base.verify, cert=base.cert, timeout=_TIMEOUT
         )
@@ -106,3 +101,7 @@ def _failure(error: Exception) -> HeatliteError:
     status = getattr(error, "http_status", None)
     cause = f"answered the stack domain's administrator {status}" if status else "did not answer"
     return HeatliteError(f"cannot manage a guest's user: Keystone {cause}")
+
+
+def _versioned(auth_url: str) -> str:
+    return auth_url.rstrip("/").removesuffix("/v3") + "/v3"

@@ -1,8 +1,6 @@
 """What the service gives to resources: URLs, credentials, and a place in the API."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
@@ -12,37 +10,22 @@ from heatlite.api.guests.records import Record, SoftwareRecords
 from heatlite.engine.node import Node
 from heatlite.engine.signal_service import SignalService
 from heatlite.plugin.front import Front
+from heatlite.store.records import Row
 from heatlite.store.store import Store
 from heatlite.template.faults import InvalidValue
 
 #: In a row's data: its row's id from when a user may exist, and then the user's ids.
-LOGIN = "heatlite:login"
+_LOGIN = "heatlite:login"
 _SIGNED = {"cfn": ("POST", "signal"), "waitcondition": ("PUT", "waitcondition")}
 _ID = re.compile("[0-9a-f-]{36}")
 
 
-@dataclass(frozen=True)
-class Addresses:
-    """As guests reach them. `service` ends before "/v1"."""
-
-    service: str
-    keystone: str
-    region: str | None
-
-
 class GuestService(SignalService):
-    """For the stacks of one project."""
+    """For the stacks of the project that `store` is within. `base_url` ends before "/v1"."""
 
-    def __init__(
-        self,
-        store: Store,
-        keys: Keys,
-        addresses: Callable[[], Addresses],
-        domain: StackDomain | None,
-        plays_guests: bool = False,
-    ) -> None:
-        super().__init__(plays_guests)
-        self.keys, self.addresses = keys, addresses
+    def __init__(self, store: Store, base_url: str, keys: Keys, domain: StackDomain | None) -> None:
+        super().__init__()
+        self.keys, self.api_url = keys, f"{base_url}/v1"
         self.records = SoftwareRecords(store, store.project)
         self._project, self._domain = store.project, domain
 
@@ -56,7 +39,7 @@ class GuestService(SignalService):
         return self._domain
 
     def url(self, kind: str, node: Node) -> str:
-        base = f"{self.addresses().service}/v1"
+        base = self.api_url
         place = f"stacks/{node.stack_name}/{node.stack_id}/resources/{node.name}"
         if kind not in _SIGNED:
             return f"{base}/{self._project}/{quote(place)}/signal"
@@ -71,14 +54,14 @@ class GuestService(SignalService):
         return _Front(self, node)
 
     def dismiss(self, node: Node) -> None:
-        if _login_of(node) is not None:
+        if login_of(node.row) is not None:
             self.domain.delete(node.row.id)
 
 
-def _login_of(node: Node) -> dict[str, str] | None:
+def login_of(row: Row) -> dict[str, str] | None:
     """An adopted resource may bring the data of another row."""
-    login = node.row.data.get(LOGIN)
-    return login if isinstance(login, dict) and login.get("row") == node.row.id else None
+    login = row.data.get(_LOGIN)
+    return login if isinstance(login, dict) and login.get("row") == row.id else None
 
 
 class _Front(Front):
@@ -96,23 +79,22 @@ class _Front(Front):
         if kind == "cfn":
             key = {"access_key_id": row_id, "secret_access_key": secret}
             return {"metadata_url": self.query_url(), **key}
-        _ = self._service.domain
-        if not (user := {k: v for k, v in (_login_of(self._node) or {}).items() if k != "row"}):
+        place = self._service.domain.place
+        if not (user := {k: v for k, v in (login_of(self._node.row) or {}).items() if k != "row"}):
             return {}
-        where = self._service.addresses()
-        return {**user, "password": secret, "auth_url": where.keystone, "region_name": where.region}
+        return {**user, "password": secret, **place}
 
     def query_url(self) -> str:
-        return f"{self._service.addresses().service}/v1/"
+        return f"{self._service.api_url}/"
 
     def issue_login(self) -> None:
         if self.credentials("heat"):
             return
         row = self._node.row
-        row.data[LOGIN] = {"row": row.id}
+        row.data[_LOGIN] = {"row": row.id}
         self._commit()
         password = self._service.keys.secret("heat", row.id)
-        row.data[LOGIN] |= self._service.domain.issue(row.id, password)
+        row.data[_LOGIN] |= self._service.domain.issue(row.id, password)
         self._commit()
 
     def publish(self, kind: str, record: Record) -> None:

@@ -1,28 +1,36 @@
-"""Signals to a resource, and its metadata."""
+"""Signals to a resource, and its metadata, for the project's users and for its own guest."""
 
 from typing import Any
 
 from heatlite.api import ordering
-from heatlite.api.dispatcher import Job, same_stack
 from heatlite.api.faults import ApiError
+from heatlite.api.guests.access import Place, denied, guest_by_token
+from heatlite.api.guests.delivery import deliver, deliver_from
 from heatlite.api.routes.resources import find_row
 from heatlite.api.web import RESOURCE, Call, route
 from heatlite.errors import Refused
 
 
-@route("GET", RESOURCE + "/metadata", "resource:metadata")
+@route("GET", RESOURCE + "/metadata", None)
 def metadata(call: Call) -> Any:
-    return {"metadata": find_row(call).metadata or {}}
+    if (place := guest_by_token(call)) is None:
+        call.authorize("resource:metadata")
+        place = Place(call.service, call.root, call.stack, find_row(call))
+    elif not place.is_at(call.path["id"], call.path["resource"]):
+        raise denied()
+    return {"metadata": place.metadata()}
 
 
-@route("POST", RESOURCE + "/signal", "resource:signal")
+@route("POST", RESOURCE + "/signal", None)
 def signal(call: Call) -> None:
-    root, details = ordering.live_root(call), call.json
-    path, engine = call.tree.path(find_row(call)), call.service.stacks_engine(root)
-    if isinstance(details, dict) and "unset_hook" in details:
-        try:
-            return engine.clear_hook(root.name, path, str(details["unset_hook"]))
-        except Refused as error:
-            raise ApiError(400, "InvalidBreakPointHook", str(error)) from None
-    job = Job(None, same_stack(root))
-    call.service.dispatcher.submit(job, lambda: engine.signal(root.name, path, details, job))
+    if guest := guest_by_token(call):
+        return deliver_from(call, guest)
+    call.authorize("resource:signal")
+    root, details, row = ordering.live_root(call), call.json, find_row(call)
+    if not (isinstance(details, dict) and "unset_hook" in details):
+        return deliver(call, call.tree, row)
+    engine = call.service.stacks_engine(root)
+    try:
+        return engine.clear_hook(root.name, call.tree.path(row), str(details["unset_hook"]))
+    except Refused as error:
+        raise ApiError(400, "InvalidBreakPointHook", str(error)) from None

@@ -1,0 +1,131 @@
+"""Who a guest is, and what it may reach: the resource that its credentials were issued for."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+from keystonemiddleware import auth_token
+
+from heatlite.api.faults import ApiError
+from heatlite.api.guests import keys
+from heatlite.api.guests.logins import NAME_PREFIX
+from heatlite.api.guests.service import login_of
+from heatlite.api.service import Service
+from heatlite.api.web import Call
+from heatlite.engine.inspection import Inspection
+from heatlite.engine.node import Node
+from heatlite.engine.scope import Scope
+from heatlite.engine.tree import Tree
+from heatlite.store.records import Row, Stack
+
+_ACCESS_KEY = "AWS::IAM::AccessKey"
+_TOKEN_KEY = "heatlite.guest_token"
+
+
+class TokenChecker(auth_token.AuthProtocol):  # type: ignore[misc]
+    """keystonemiddleware, except that a guest's own token is not sent to Keystone."""
+
+    def process_request(self, request: Any) -> Any:
+        if request.environ.get("HTTP_X_AUTH_TOKEN", "").startswith(keys.TOKEN_PREFIX):
+            request.environ[_TOKEN_KEY] = request.environ.pop("HTTP_X_AUTH_TOKEN")
+        return super().process_request(request)
+
+
+@dataclass
+class Place:
+    """A resource, without the rest of its tree: guests poll often."""
+
+    service: Service
+    root: Stack
+    stack: Stack
+    row: Row
+
+    def metadata(self) -> Any:
+        polled = self.row.started and getattr(self._resource([self.row]), "polled_metadata", None)
+        return (polled() if polled else self.row.metadata) or {}
+
+    def is_at(self, stack_id: str, name: str) -> bool:
+        return (stack_id, name) == (self.stack.id, self.row.name)
+
+    def readable(self, name: str) -> "Place":
+        """Its own resource, or for an access key, one that the user's policies allow."""
+        if self.row.plugin != _ACCESS_KEY:
+            allowed = [self.row] if name == self.row.name else []
+        else:
+            rows = self.service.store.search.rows(stack_id=self.stack.id)
+            named = [row for row in rows if row.name == name and row.current]
+            allowed = named if self._resource(rows).may_read(name) else []
+        if not allowed:
+            raise denied()
+        return Place(self.service, self.root, self.stack, allowed[0])
+
+    def _resource(self, rows: list[Row]) -> Any:
+        workshop = self.service.stacks_engine(self.root).workshop
+        context = Inspection(workshop, Tree(self.root, [self.stack], rows))
+        return Node(Scope(context, self.stack), self.row.name, self.row).resource
+
+
+def denied() -> ApiError:
+    return ApiError(403, "Forbidden", "These credentials were not issued for that.")
+
+
+def guest_by_token(call: Call) -> Place | None:
+    """None if the caller has neither a guest's token nor a guest's login."""
+    service = call.service
+    if token := call.request.env.get(_TOKEN_KEY):
+        row_id, _, secret = token.removeprefix(keys.TOKEN_PREFIX).partition(".")
+        is_genuine = any(
+            keys.matches(secret, one) for one in service.keys.accepted("token", row_id)
+        )
+        for place in _places(service, id=row_id) if is_genuine else ():
+            return place
+        raise ApiError(401, "NotAuthenticated", "The request needs a valid token.")
+    user = call.caller.access
+    if (user.username or "").startswith(NAME_PREFIX):
+        for place in _places(service, id=user.username.removeprefix(NAME_PREFIX)):
+            if (login_of(place.row) or {}).get("user_id") == user.user_id:
+                return place
+    return None
+
+
+def guest_by_signature(call: Call) -> Place:
+    service, request = call.service, call.request
+    query = {name: call.value(name) or "" for name in request.params}
+    key_id, given = query.get("AWSAccessKeyId"), query.get("Signature")
+    if not (key_id and given and keys.SIGNATURE_SCHEME.items() <= query.items()):
+        cause = "The request needs a signature of version 2, made with HmacSHA256."
+        raise ApiError(400, "IncompleteSignature", cause)
+    path = request.env["PATH_INFO"].encode("latin-1").decode(errors="replace")
+    # A proxy may change the host or the path that was signed.
+    public = urlsplit(service.url)
+    addresses = {
+        (public.netloc, public.path),
+        (request.get_header("Host") or "", request.root_path),
+    }
+    sign = functools.partial(keys.signature, method=request.method, query=query)
+
+    def has_signed(secret: str) -> bool:
+        signatures = (sign(secret, host=host, path=prefix + path) for host, prefix in addresses)
+        return any(keys.matches(given, one) for one in signatures)
+
+    if any(map(has_signed, service.keys.accepted("cfn", key_id))):
+        found = _places(service, id=key_id)
+    else:
+        found = [
+            place
+            for place in _places(service, physical_id=key_id, plugin=_ACCESS_KEY)
+            if (secret := place.row.secret_data.get("secret_key")) and has_signed(str(secret))
+        ]
+    if not found:
+        raise denied()
+    return found[0]
+
+
+def _places(service: Service, **wanted: str) -> list[Place]:
+    search = service.store.search
+    return [
+        Place(service, *found, row)
+        for row in search.rows(**wanted)
+        if (found := search.by_id(row.stack_id)) and found[0].project
+    ]

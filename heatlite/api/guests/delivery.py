@@ -1,0 +1,45 @@
+"""Hands the signal in a request to the engine."""
+
+import inspect
+
+from heatlite.api.dispatcher import Job, same_stack
+from heatlite.api.faults import ApiError
+from heatlite.api.guests.access import Place, denied
+from heatlite.api.web import Call
+from heatlite.engine.tree import Tree
+from heatlite.store.records import Row, Stack
+
+_LARGEST = 2**20
+
+
+class _Awaited(Job):
+    """Its sender hears whether the signal counted."""
+
+    def accepted(self, root: Stack) -> None:
+        self.root = root
+
+
+def deliver(call: Call, tree: Tree, row: Row) -> None:
+    """A signal that changes the stack may take long, so it is answered once it is stored."""
+    if len(call.content) > _LARGEST:
+        raise ApiError(413, "RequestLimitExceeded", f"A signal may have {_LARGEST} bytes.")
+    root, service, details, path = tree.root, call.service, call.json, tree.path(row)
+    handler = row.started and getattr(service.registry.plugin(row.plugin), "handle_signal", None)
+    is_slow = callable(handler) and inspect.isgeneratorfunction(inspect.unwrap(handler))
+    job, engine = (
+        (Job if is_slow else _Awaited)(None, same_stack(root)),
+        service.stacks_engine(root),
+    )
+    service.dispatcher.submit(job, lambda: engine.signal(root.name, path, details, job))
+
+
+def deliver_from(call: Call, guest: Place) -> None:
+    """To the resource in the path, which must be the guest's own."""
+    if not guest.is_at(call.path["id"], call.path["resource"]):
+        raise denied()
+    tree = Tree(guest.root, *call.service.store.tree(guest.root.id))
+    # What has been replaced does not speak for its successor, but answers its own DELETE.
+    is_named = any(row.id == guest.row.id for _, row in tree.visible())
+    if not (is_named or (tree.holds(guest.row) and guest.row.state == "DELETE_IN_PROGRESS")):
+        raise denied()
+    deliver(call, tree, guest.row)

@@ -1,0 +1,95 @@
+"""What guests use of Heat's CloudFormation API. A signature stands in for a token."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+from xml.etree import ElementTree
+
+from heatlite.api import shapes
+from heatlite.api.faults import ApiError, translated
+from heatlite.api.guests.access import denied, guest_by_signature
+from heatlite.api.guests.delivery import deliver_from
+from heatlite.api.web import Call, Reply, route
+from heatlite.errors import HeatliteError
+
+_ARN = "/{arn}/{name}/{id}/resources/{resource}"
+_ACTION = "DescribeStackResource"
+_OWN_CODES = ("IncompleteSignature", "InvalidAction")
+_NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+Handler = Callable[[Call], dict[str, Any]]
+
+
+def _signed(method: str, path: str) -> Callable[[Handler], Handler]:
+    """The handler returns one element, which is sent as XML unless JSON is asked for."""
+
+    def add(handler: Handler) -> Handler:
+        def answer(call: Call) -> Reply:
+            try:
+                status, body = 200, handler(call)
+            except HeatliteError as error:
+                status, body = _failure(translated(error))
+            if call.value("ContentType") == "JSON":
+                return Reply(status, body)
+            [(tag, content)] = body.items()
+            text = ElementTree.tostring(_element(tag, content))
+            return Reply(status, text, {"Content-Type": "application/xml; charset=UTF-8"})
+
+        route(method, path, None)(answer)
+        return handler
+
+    return add
+
+
+@_signed("POST", "/v1/signal" + _ARN)
+@_signed("PUT", "/v1/waitcondition" + _ARN)
+def signal(call: Call) -> dict[str, Any]:
+    deliver_from(call, guest_by_signature(call))
+    return {"resource": call.path["resource"]}
+
+
+@_signed("GET", "/v1")
+def describe_resource(call: Call) -> dict[str, Any]:
+    if call.value("Action") != _ACTION:
+        raise ApiError(400, "InvalidAction", f"The only action that is supported is {_ACTION}.")
+    guest = guest_by_signature(call)
+    stack = guest.stack
+    arn = f"arn:openstack:heat::{guest.root.project}:stacks/{stack.name}/{stack.id}"
+    if call.value("StackName") not in (stack.name, stack.id, arn):
+        raise denied()
+    place = guest.readable(call.value("LogicalResourceId") or "")
+    shown = shapes.resource_summary(place.row, ())
+    detail = {
+        "Description": "",
+        "LastUpdatedTimestamp": shown["updated_time"],
+        "LogicalResourceId": shown["resource_name"],
+        "Metadata": place.metadata(),
+        "PhysicalResourceId": shown["physical_resource_id"],
+        "ResourceStatus": shown["resource_status"],
+        "ResourceStatusReason": shown["resource_status_reason"],
+        "ResourceType": shown["resource_type"],
+        "StackId": arn,
+        "StackName": stack.name,
+    }
+    return {f"{_ACTION}Response": {f"{_ACTION}Result": {"StackResourceDetail": detail}}}
+
+
+def _failure(fault: ApiError) -> tuple[int, dict[str, Any]]:
+    usual = {403: "AccessDenied", 503: "ServiceUnavailable"}.get(fault.status)
+    error = {
+        "Type": "Sender" if fault.status < 500 else "Server",
+        "Code": fault.kind if fault.kind in _OWN_CODES else usual or "InvalidParameterValue",
+        "Message": fault.body()["error"]["message"],
+    }
+    return fault.status, {"ErrorResponse": {"Error": error}}
+
+
+def _element(tag: str, content: Any) -> ElementTree.Element:
+    element = ElementTree.Element(tag)
+    if tag == "Metadata":
+        element.text = json.dumps(content, default=str)
+    elif isinstance(content, dict):
+        element.extend([_element(name, inner) for name, inner in content.items()])
+    else:
+        element.text = _NOT_XML.sub("\ufffd", content or "")
+    return element

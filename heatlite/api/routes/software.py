@@ -1,0 +1,172 @@
+"""Software configs and deployments: those made here, and those that stacks publish."""
+
+import uuid
+from typing import Any
+
+from heatlite.api.faults import ApiError, bad_request
+from heatlite.api.guests.access import denied, guest_by_token
+from heatlite.api.guests.records import Record, SoftwareRecords
+from heatlite.api.web import PROJECT, Call, Reply, route
+from heatlite.template.faults import InvalidValue
+
+_CONFIGS, _DEPLOYMENTS = PROJECT + "/software_configs", PROJECT + "/software_deployments"
+_NOUNS = {"config": "Software config", "deployment": "Deployment"}
+_SUMMARY = ("id", "name", "group", "creation_time")
+_TYPES = ("String", "Number", "CommaDelimitedList", "Json", "Boolean")
+_WORDS = {str: "a string", dict: "an object", list: "a list", bool: "true or false"}
+#: The fields that a request may give, and their types.
+_CONFIG = {"name": str, "group": str, "config": object, "options": dict}
+_NAMED = {"name": str, "type": str, "description": str}
+_INPUT = _NAMED | {"default": object, "value": object, "replace_on_change": bool}
+_OUTPUT = _NAMED | {"error_output": bool}
+_STATE = {
+    "config_id": str,
+    "action": str,
+    "status": str,
+    "status_reason": str,
+    "input_values": dict,
+}
+
+
+@route("GET", _CONFIGS, "software_configs:index")
+def list_configs(call: Call) -> Any:
+    if call.flag("global_tenant"):
+        call.authorize("software_configs:global_index")
+        found = [
+            _summary(config) | {"project": project}
+            for project in SoftwareRecords.projects(call.service.store)
+            for config in SoftwareRecords(call.service.store, project).configs()
+        ]
+    else:
+        found = [_summary(config) for config in _records(call).configs()]
+    found.sort(key=lambda config: config["id"])
+    if marker := call.value("marker"):
+        found = [config for config in found if config["id"] > marker]
+    return {"software_configs": found[: call.number("limit")]}
+
+
+@route("POST", _CONFIGS, "software_configs:create")
+def create_config(call: Call) -> Any:
+    given = _fields(call.body, _CONFIG | {"inputs": list, "outputs": list})
+    config = dict.fromkeys(_CONFIG) | {"options": {}} | given
+    config["inputs"] = [_declared(one, _INPUT) for one in given.get("inputs", ())]
+    config["outputs"] = [
+        {"error_output": False} | _declared(one, _OUTPUT) for one in given.get("outputs", ())
+    ]
+    return {"software_config": _records(call).put("config", {"id": str(uuid.uuid4()), **config})}
+
+
+@route("GET", _CONFIGS + "/{record}", "software_configs:show")
+def show_config(call: Call) -> Any:
+    derived = (one for one in _records(call).derived() if one["id"] == call.path["record"])
+    found = _records(call).get("config", call.path["record"]) or next(derived, None)
+    return {"software_config": found or _need(call, "config")}
+
+
+@route("DELETE", _CONFIGS + "/{record}", "software_configs:delete")
+def delete_config(call: Call) -> Reply:
+    config_id = call.path["record"]
+    if any(one["config_id"] == config_id for one in _records(call).deployments()):
+        cause = f"Software config with id {config_id} can not be deleted as it is referenced."
+        raise ApiError(400, "InvalidRestrictedAction", cause)
+    _records(call).remove("config", _need(call, "config")["id"])
+    return Reply(204)
+
+
+@route("GET", _DEPLOYMENTS, "software_deployments:index")
+def list_deployments(call: Call) -> Any:
+    found = _records(call).deployments(call.value("server_id") or None)
+    return {"software_deployments": [_shown(one) for one in found]}
+
+
+@route("GET", _DEPLOYMENTS + "/metadata/{server}", None)
+def deployed_configs(call: Call) -> Any:
+    if (guest := guest_by_token(call)) is None:
+        call.authorize("software_deployments:metadata")
+    elif guest.row.physical_id != call.path["server"]:
+        raise denied()
+    records = SoftwareRecords(call.service.store, guest.root.project) if guest else _records(call)
+    configs = records.deployed_to(call.path["server"]).values()
+    return {"metadata": sorted(configs, key=lambda config: config["name"] or "")}
+
+
+@route("POST", _DEPLOYMENTS, "software_deployments:create")
+def create_deployment(call: Call) -> Any:
+    given = _fields(call.body, _STATE | {"server_id": str})
+    if missing := [name for name in ("server_id", "config_id") if not given.get(name)]:
+        raise bad_request(f"{missing[0]} must be given.")
+    _need(call, "config", given["config_id"])
+    try:
+        _records(call).check_deployable(given["server_id"])
+    except InvalidValue as error:
+        raise bad_request(str(error)) from None
+    blank = dict.fromkeys(_STATE) | {"input_values": {}, "output_values": None}
+    made = _records(call).put("deployment", blank | given | {"id": str(uuid.uuid4())})
+    return {"software_deployment": made}
+
+
+@route("GET", _DEPLOYMENTS + "/{record}", "software_deployments:show")
+def show_deployment(call: Call) -> Any:
+    return {"software_deployment": _shown(_need(call, "deployment"))}
+
+
+@route("PUT", _DEPLOYMENTS + "/{record}", "software_deployments:update")
+def update_deployment(call: Call) -> Any:
+    given, found = _fields(call.body, _STATE | {"output_values": dict}), _unowned(call)
+    if given.get("config_id", found["config_id"]) != found["config_id"]:
+        _need(call, "config", given["config_id"])
+        given["derived"] = None
+    changed = _records(call).put("deployment", given | {"id": found["id"]})
+    return {"software_deployment": _shown(changed)}
+
+
+@route("DELETE", _DEPLOYMENTS + "/{record}", "software_deployments:delete")
+def delete_deployment(call: Call) -> Reply:
+    _records(call).remove("deployment", _unowned(call)["id"])
+    return Reply(204)
+
+
+def _records(call: Call) -> SoftwareRecords:
+    return SoftwareRecords(call.service.store, call.project)
+
+
+def _need(call: Call, kind: str, record_id: str | None = None) -> Record:
+    record_id = call.path["record"] if record_id is None else record_id
+    if (found := _records(call).get(kind, record_id)) is None:
+        raise ApiError(404, "NotFound", f"{_NOUNS[kind]} with id {record_id} not found")
+    return found
+
+
+def _unowned(call: Call) -> Record:
+    deployment = _need(call, "deployment")
+    for root, row in _records(call).holders(deployment["id"]):
+        cause = f"It is the resource {row.name} under stack {root.name}: signal or update that."
+        raise ApiError(409, "HTTPConflict", cause)
+    return deployment
+
+
+def _summary(config: Record) -> Record:
+    return {name: config[name] for name in _SUMMARY}
+
+
+def _shown(deployment: Record) -> Record:
+    return {name: value for name, value in deployment.items() if name != "derived"}
+
+
+def _fields(given: Record, types: dict[str, Any]) -> Record:
+    """As in Heat, one that is null or unknown is passed over."""
+    found = {name: given[name] for name in types if given.get(name) is not None}
+    for name, value in found.items():
+        if not isinstance(value, types[name]):
+            raise bad_request(f"{name} must be {_WORDS[types[name]]}.")
+    return found
+
+
+def _declared(given: Any, types: dict[str, Any]) -> Record:
+    """An input or an output."""
+    if not isinstance(given, dict) or given.keys() - types.keys() or not given.get("name"):
+        raise bad_request(f"An input or output needs a name, and may have only {', '.join(types)}.")
+    found = {"type": "String"} | _fields(given, types)
+    if found["type"] not in _TYPES:
+        raise bad_request(f"The type of an input or output is one of {', '.join(_TYPES)}.")
+    return found
