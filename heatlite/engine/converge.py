@@ -17,9 +17,12 @@ from heatlite.engine.wanted import Findings, dependencies, validate, want
 from heatlite.errors import HeatliteError
 from heatlite.plugin.resource import Impact
 from heatlite.plugin.stack import StackResource
-from heatlite.scheduler import Task, green
+from heatlite.scheduler import Task, green, sharing
 from heatlite.store.records import COMPLETE, IN_PROGRESS, Row
 from heatlite.template.faults import InvalidValue, TemplateError
+
+#: Nothing else runs during a commit, so a service keeps each short.
+_MOST_UNSAVED = 500
 
 
 class Converge:
@@ -64,6 +67,8 @@ class Converge:
                 tree.relocate(arriving, scope.record, name)
             if all(row.action == "INIT" and not row.started for row in rows):
                 self._operation.announce(scope, name, self._placeholder(name, definition.type), "")
+            if sharing.is_enabled() and len(tree.changes.saved) > _MOST_UNSAVED:
+                self._operation.commit()
 
     def _wait_after_guests(self) -> None:
         graph = self._graph

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any
 
-from heatlite.scheduler import green
+from heatlite.scheduler import green, sharing
 
 _FIRST_POLL = 0.01
 _LONGEST_POLL = 1.0
@@ -52,6 +52,7 @@ class Doorbell:
                 self._sleeper.wait(max(0.0, min(self._interval(), self._alarm - green.now())))
             finally:
                 self._sleeper = None
+        sharing.breathe()
         self._answered = self._rings
         self._expected, self._alarm = False, math.inf
 
