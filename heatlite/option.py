@@ -9,5 +9,8 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-def option(default: T, description: str, *, minimum: float | None = None) -> T:
-    return dataclasses.field(default=default, metadata={"help": description, "min": minimum})
+def option(
+    default: T, description: str, *, minimum: float | None = None, secret: bool = False
+) -> T:
+    metadata = {"help": description, "min": minimum, "secret": secret}
+    return dataclasses.field(default=default, repr=not secret, metadata=metadata)

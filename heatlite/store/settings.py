@@ -1,7 +1,7 @@
 """Where stacks are stored, if not in the state folder, and how they are shared."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from heatlite.option import option
@@ -9,14 +9,11 @@ from heatlite.option import option
 
 @dataclass(frozen=True)
 class StoreSettings:
-    database_url: str = field(
-        default="",
-        repr=False,
-        metadata={
-            "help": "A MariaDB to share, as mysql://USER:PASSWORD@HOST[:PORT]/DATABASE. "
-            "If empty, stacks are kept in the state folder.",
-            "secret": True,
-        },
+    database_url: str = option(
+        "",
+        "A MariaDB to share, as mysql://USER:PASSWORD@HOST[:PORT]/DATABASE. "
+        "If empty, stacks are kept in the state folder.",
+        secret=True,
     )
     key_file: str = option(
         "", "Encrypts what is stored. If empty, the file `key` in the state folder."
