@@ -59,7 +59,7 @@ def _options(settings: Any) -> list[cfg.Opt]:
                 field.name,
                 default=field.default,
                 help=field.metadata["help"],
-                secret=field.metadata["secret"],
+                secret=field.metadata.get("secret", False),
                 **bounds,
             )
         )
