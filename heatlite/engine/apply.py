@@ -65,7 +65,7 @@ class Apply:
 
     def go_back(self) -> None:
         """Only the rollback, for an owner that takes one over."""
-        self._walk.stop_reason = self._tree.root.order and self._tree.root.order.get("cause")
+        self._walk.stop_reason = (self._tree.root.order or {}).get("cause")
         with self._observer.running(lambda: self._walk.interrupt()):
             self._roll_back()
 

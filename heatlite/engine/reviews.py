@@ -32,7 +32,7 @@ def request_of(recorded: dict[str, Any]) -> Request:
     files = recorded["definition"]
     definition = Definition(**files | {"environments": tuple(files["environments"])})
     moves = {p: m if isinstance(m, str) else Takeover(**m) for p, m in recorded["moves"].items()}
-    return Request(**recorded | {"definition": definition, "moves": moves})
+    return dataclasses.replace(Request(**recorded), definition=definition, moves=moves)
 
 
 def check_stack(root: Stack, reviewed: dict[str, Any]) -> None:

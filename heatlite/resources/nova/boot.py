@@ -51,9 +51,10 @@ def _arguments(server: Resource) -> dict[str, Any]:
         server.remember("given_volumes", list(existing_volumes(devices)))
     interfaces = Interfaces(server)
     # What can be misspelt is looked up before any port is made.
+    image = None if spec.boots_from_volume() else spec.image
     return {
         "name": spec.name or server.physical_name,
-        "image": None if spec.boots_from_volume() else Pin(server, "image").choose(spec.image),
+        "image": None if image is None else Pin(server, "image").choose(image),
         "flavor": Pin(server, "flavor").choose(spec.flavor),
         "security_groups": interfaces.group_ids(),
         "nics": interfaces.for_boot(),
