@@ -47,9 +47,11 @@ def application(service: Service, options: cfg.ConfigOpts) -> Any:
 
     def refuse(request: Any, response: falcon.Response, error: Exception, path: Any) -> None:
         fault = _as_api_error(error, service.settings.region_name)
-        _send(Reply(fault.status, fault.body(), dict(getattr(error, "headers", 0) or {})), response)
+        headers = dict(getattr(error, "headers", None) or {})
+        _send(Reply(fault.status, fault.body(), headers), response)
 
-    app.add_error_handler((Exception, falcon.HTTPError), refuse)
+    app.add_error_handler(Exception, refuse)
+    app.add_error_handler(falcon.HTTPError, refuse)
     # Each route decides whether it needs a token.
     return TokenChecker(app, {"oslo_config_config": options, "delay_auth_decision": True})
 

@@ -6,6 +6,7 @@ that one user changes in one project, with the same roles, share a trust, and so
 
 import contextlib
 import hashlib
+import uuid
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -24,7 +25,7 @@ from heatlite.store.documents import Document
 from heatlite.store.records import Stack
 from heatlite.store.store import Store
 
-_KIND, _PATH = "trust", "/v3/OS-TRUST/trusts"
+_KIND, _INTENT, _PATH = "trust", "trust-intent", "/v3/OS-TRUST/trusts"
 #: Seconds for which a trust is taken to be alive, and for which an unused one is kept.
 _TRUSTED, _KEPT = 60.0, 600.0
 
@@ -84,15 +85,12 @@ class Trusts:
                 if self._is_alive(trust):
                     return Grant(trust.id)
             try:
-                trust_id = self._create(caller, roles)
+                return Grant(self._obtain(caller, roles, key))
             except CloudError as error:
                 # As for a token that stems from a trust itself.
                 if error.status != 403:
                     raise
                 return by_token
-            body = {"used_at": wall_time()}
-            self._store.documents.put(Document(_KIND, trust_id, body, caller.project_id, key))
-        return Grant(trust_id)
 
     def sweep(self) -> None:
         """Give back the trusts that no stack needs any more."""
@@ -132,16 +130,31 @@ class Trusts:
         self._store.documents.remove(trust)
         self._clouds.pop(trust.id, None)
 
-    def _create(self, caller: Caller, roles: list[str]) -> str:
-        trust = {
+    def _obtain(self, caller: Caller, roles: list[str], key: str) -> str:
+        """One that a crash or a lost reply left unrecorded is known by its description."""
+        documents, project = self._store.documents, caller.project_id
+        identity = self.callers_cloud(caller).rest("identity")
+        earlier = documents.find(_INTENT, project=project, lookup=key)
+        intent = earlier[0] if earlier else Document(_INTENT, uuid.uuid4().hex, {}, project, key)
+        documents.put(intent)
+        marker, user = f"heatlite:{intent.id}", caller.access.user_id
+        granted = identity.get(_PATH, trustor_user_id=user)["trusts"] if earlier else []
+        trust = next((trust for trust in granted if trust.get("description") == marker), None)
+        if trust is None:
+            body = {"trust": self._terms(caller, roles) | {"description": marker}}
+            trust = identity.request("POST", _PATH, body)["trust"]
+        documents.put(Document(_KIND, trust["id"], {"used_at": wall_time()}, project, key))
+        documents.remove(intent)
+        return str(trust["id"])
+
+    def _terms(self, caller: Caller, roles: list[str]) -> dict[str, Any]:
+        return {
             "trustor_user_id": caller.access.user_id,
             "trustee_user_id": self._own_id(),
             "project_id": caller.project_id,
             "impersonation": True,
             "roles": [{"id": role} for role in roles],
         }
-        identity = self.callers_cloud(caller).rest("identity")
-        return str(identity.request("POST", _PATH, {"trust": trust})["trust"]["id"])
 
     def _own_id(self) -> str:
         if self._trustee_id is None:

@@ -36,8 +36,9 @@ def _create(world: World, request: Request) -> Document:
         "redelegated_trust_id": token.get("trust_id"),
         "roles": [_held(held, role) for role in given["roles"]],
     }
-    kept = ("trustor_user_id", "trustee_user_id", "impersonation", "project_id")
-    return _show(world, request, world.add("trusts", fields | {key: given[key] for key in kept}))
+    kept = ("trustor_user_id", "trustee_user_id", "impersonation", "project_id", "description")
+    fields |= {key: given[key] for key in kept if key in given}
+    return _show(world, request, world.add("trusts", fields))
 
 
 def _held(held: list[Document], wanted: Document) -> Document:

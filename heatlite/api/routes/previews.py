@@ -58,6 +58,8 @@ def preview_update(call: Call) -> Any:
     definition = read_definition(call, call.body, root if call.request.method == "PATCH" else None)
     engine = _callers_engine(call) if root.project == call.project else call.reading_engine
     plan = engine.plan(root.name, Request(definition))
+    if plan.refusal is not None:
+        raise plan.refusal
     actions = {change.path: change.action for change in reversed(plan.changes)}
     scope = Inspection(engine.workshop, call.tree).foresee(definition)
     with_nested = call.flag("show_nested")

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import logging
 import tempfile
 import warnings
 from argparse import Namespace
@@ -108,6 +109,7 @@ class ServiceTest(testtools.TestCase):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory(prefix="heatlite-")))
         self.enterContext(warnings.catch_warnings())
         warnings.filterwarnings("ignore", module="keystonemiddleware|oslo_")
+        logging.getLogger("keystonemiddleware").setLevel(logging.ERROR)
         self.clock = self.enterContext(FakeClock())
         self.simulator = Simulator(timings=Timings(), now=self.clock.time, sleep=green.pause)
         self.simulator.publish("orchestration", URL + "/v1/%(project_id)s")

@@ -62,7 +62,7 @@ class LifeTest(ServiceTest):
 
     def test_of_two_simultaneous_creates_exactly_one_conflicts(self):
         self.simulator.inject(latency=0.2)
-        body, statuses = {"stack_name": "twin", "template": hot({"box": server()})}, []
+        body, statuses = {"stack_name": "twin", "template": hot({"disk": volume()})}, []
 
         def create():
             statuses.append(self.demo.request("POST", "/stacks", body).status_code)
@@ -70,7 +70,7 @@ class LifeTest(ServiceTest):
         TaskRunner(PollingTaskGroup([create, create]))()
         self.assertEqual([201, 409], sorted(statuses))
         self.demo.wait(self.demo.get("/stacks/twin", 302)["message"], "CREATE_COMPLETE")
-        self.assertEqual(1, len(self.leaks()["servers"]))
+        self.assertEqual(1, len(self.leaks()["volumes"]))
 
     def test_show_gives_strings_pseudo_parameters_and_utc_times(self):
         kinds = {"number": 1, "boolean": True, "comma_delimited_list": ["a", "b"], "json": {"a": 1}}

@@ -1,0 +1,178 @@
+"""Who may do what, and the credentials on which a stack's work runs."""
+
+from heatlite.scheduler import green
+from tests.unit.api.base import URL, ServiceTest, hot, slow
+from tests.unit.engine.base import volume
+
+LATE_DISK = {"wait": slow(600), "disk": volume() | {"depends_on": "wait"}}
+NESTED = {
+    "template": hot({"inner": {"type": "inner.yaml"}}),
+    "files": {"inner.yaml": str(hot(LATE_DISK))},
+}
+
+
+class PeopleTest(ServiceTest):
+    def setUp(self):
+        super().setUp()
+        self.admin = self.client("admin")
+
+    def keystone(self, method, path, body=None, client=None):
+        url = self.simulator.cloud_config()["auth"]["auth_url"] + path
+        headers = {"X-Auth-Token": (client or self.admin).token}
+        return self.session.request(url, method, json=body, headers=headers)
+
+    def colleague(self, name, role="member"):
+        """Another user of demo's project."""
+        user = self.keystone("POST", "/users", {"user": {"name": name, "password": "p"}})
+        [role] = self.keystone("GET", f"/roles?name={role}").json()["roles"]
+        grant = f"/users/{user.json()['user']['id']}/roles/{role['id']}"
+        self.keystone("PUT", f"/projects/{self.demo.project}{grant}")
+        return self.client(username=name, password="p")
+
+    def dismiss(self, client):
+        self.keystone("DELETE", f"/users/{client.access.user_id}")
+
+    def trusts(self):
+        return self.simulator.inventory()["trusts"]
+
+
+class SeparationTest(PeopleTest):
+    def test_another_projects_path_is_forbidden_and_its_stack_is_unknown(self):
+        url, other = self.demo.create(hot()), self.client("alt_demo")
+        other.get(url, 403)
+        other.get(url.replace(self.demo.project, other.project), 404)
+        other.get(f"/stacks/{url.split('/')[-1]}", 404)
+        self.assertEqual([], other.get("/stacks")["stacks"])
+        other.get("/stacks?global_tenant=true", 403)
+        self.assertNotEqual(url, other.create(hot()))
+
+    def test_a_request_needs_a_valid_token_whatever_its_headers_claim(self):
+        claims = {"X-Identity-Status": "Confirmed", "X-Project-Id": self.demo.project}
+        for token in ("", "made-up"):
+            self.demo.request("GET", "/stacks", None, 401, claims | {"X-Auth-Token": token})
+
+    def test_a_reader_only_reads(self):
+        url, reader = self.demo.create(hot({"a": slow()})), self.colleague("reader", "reader")
+        self.assertEqual({"a"}, reader.resources(url).keys())
+        for method, path, body in (
+            ("POST", "/stacks", {"stack_name": "b", "template": hot()}),
+            ("PATCH", url, {}),
+            ("POST", f"{url}/actions", {"suspend": None}),
+            ("GET", f"{url}/export", None),
+            ("DELETE", url, None),
+        ):
+            reader.request(method, path, body, 403)
+
+    def test_the_operators_policy_file_takes_effect(self):
+        rules = self.folder / "rules.yaml"
+        rules.write_text('{"stacks:delete": "!", "resource_types:OS::Cinder::Volume": "!"}')
+        self.restart(f"[oslo_policy]\npolicy_file = {rules}")
+        self.demo.request("DELETE", self.demo.create(hot()), expect=403)
+        group = {"type": "OS::Heat::ResourceGroup", "properties": {"resource_def": volume()}}
+        for resource in (volume(), group):
+            body = {"stack_name": "b", "template": hot({"a": resource})}
+            self.demo.request("POST", "/stacks", body, 403)
+
+    def test_an_administrators_update_builds_in_the_stacks_own_project(self):
+        url = self.demo.create(hot())
+        self.admin.update(url, template=hot({"disk": volume()}))
+        [disk] = self.simulator.inventory()["volumes"]
+        endpoint = self.demo.access.service_catalog.url_for("block-storage")
+        listed = self.session.get(f"{endpoint}/volumes", headers={"X-Auth-Token": self.demo.token})
+        self.assertEqual([disk], [one["id"] for one in listed.json()["volumes"]])
+        [trust] = self.trusts().values()
+        self.assertEqual(self.demo.access.user_id, trust["trustor_user_id"])
+        self.admin.delete(url)
+        self.assertEqual({}, self.leaks())
+
+
+class TrustTest(PeopleTest):
+    def test_work_outlasts_the_token_that_asked_for_it_in_nested_stacks_too(self):
+        self.simulator.knobs.token_lifetime = 200
+        url = self.client().begin(**NESTED)
+        self.demo.wait(url, "CREATE_COMPLETE")
+        self.assertEqual(1, len(self.leaks()["volumes"]))
+
+    def test_without_a_trust_work_runs_on_the_token_and_says_when_that_has_expired(self):
+        self.simulator.inject("identity", "POST", "trusts", status=403)
+        self.demo.create(hot({"disk": volume()}), "quick")
+        self.simulator.knobs.token_lifetime = 200
+        url = self.client().begin(**NESTED)
+        reason = self.demo.wait(url, "CREATE_FAILED")["stack_status_reason"]
+        self.assertIn("authentication expired", reason)
+
+    def test_a_stack_outlives_its_creator(self):
+        creator = self.colleague("creator")
+        kept, dropped = (creator.create(hot({"disk": volume()}), name) for name in "ab")
+        self.dismiss(creator)
+        self.assertEqual({}, self.trusts())
+        self.demo.update(kept, **NESTED)
+        self.demo.delete(dropped)
+        self.demo.delete(kept)
+        self.assertNotIn("volumes", self.leaks())
+
+    def test_an_update_renews_the_credentials_on_which_signals_act(self):
+        member = {"min_size": 0, "max_size": 5, "resource": volume()}
+        policy = {"adjustment_type": "change_in_capacity", "scaling_adjustment": 1}
+        policy["auto_scaling_group_id"] = {"get_resource": "group"}
+        resources = {
+            "group": {"type": "OS::Heat::AutoScalingGroup", "properties": member},
+            "up": {"type": "OS::Heat::ScalingPolicy", "properties": policy},
+        }
+        creator = self.colleague("creator")
+        url = creator.create(hot(resources))
+        self.demo.update(url, "PATCH")
+        self.dismiss(creator)
+        self.demo.request("POST", f"{url}/resources/up/signal", expect=200)
+        green.pause(30)
+        self.assertEqual(1, len(self.leaks()["volumes"]))
+
+    def test_a_trust_that_its_user_has_withdrawn_is_granted_anew(self):
+        url = self.demo.create(hot({"disk": volume()}))
+        [trust] = self.trusts()
+        self.keystone("DELETE", f"/OS-TRUST/trusts/{trust}", client=self.demo)
+        green.pause(61)
+        self.demo.delete(url)
+        self.assertEqual({}, self.leaks())
+
+    def test_stacks_share_a_trust_which_is_given_back_after_the_last(self):
+        first, second = (self.demo.create(hot(), name) for name in "ab")
+        self.demo.delete(first)
+        green.pause(1300)
+        self.assertEqual(1, len(self.trusts()))
+        self.demo.delete(second)
+        green.pause(1300)
+        self.assertEqual({}, self.trusts())
+
+    def test_a_trust_whose_reply_was_lost_is_found_again(self):
+        self.simulator.inject("identity", "POST", "trusts", drop="after", count=1)
+        self.demo.request("POST", "/stacks", {"stack_name": "test", "template": hot()}, 503)
+        self.restart()
+        self.demo.create(hot({"disk": volume()}))
+        self.assertEqual(1, len(self.trusts()))
+
+    def test_no_token_or_hidden_value_is_stored_in_clear_or_logged(self):
+        self.simulator.inject("identity", "POST", "trusts", status=403)
+        hidden = {"type": "string", "hidden": True, "constraints": [{"length": {"max": 12}}]}
+        template = hot({"a": volume(size={"get_param": "secret"})}, parameters={"secret": hidden})
+        with self.assertLogs("heatlite", "DEBUG") as log:
+            for secret in ("hush-hush", "hush-hush-too-long"):
+                body = {"stack_name": "a", "template": template, "parameters": {"secret": secret}}
+                for path in ("/stacks", "/stacks/preview"):
+                    self.assertNotIn("hush", self.demo.request("POST", path, body, 400).text)
+            template["resources"] = {"a": volume(name={"get_param": "secret"})}
+            self.demo.create(template, parameters={"secret": "hush-hush"})
+        files = [path.read_bytes() for path in self.folder.rglob("*") if path.is_file()]
+        for secret in ("hush-hush", self.demo.token):
+            self.assertNotIn(secret.encode(), b"".join(files) + str(log.output).encode())
+
+
+class CatalogTest(ServiceTest):
+    def test_the_region_and_the_interface_choose_the_endpoints(self):
+        body = {"stack_name": "test", "template": hot({"disk": volume()})}
+        self.restart("[api]\nregion_name = Elsewhere")
+        self.assertIn("Elsewhere", self.demo.request("POST", "/stacks", body, 400).text)
+        self.restart("[api]\nregion_name = RegionOne\ninterface = nowhere")
+        self.assertIn("has no", self.demo.request("POST", "/stacks", body, 400).text)
+        self.restart("[api]\nregion_name = RegionOne\ninterface = public")
+        self.assertTrue(self.demo.create(body["template"]).startswith(URL))
