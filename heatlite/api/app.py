@@ -14,9 +14,10 @@ import falcon
 from oslo_config import cfg
 
 from heatlite.api import routes
-from heatlite.api.dispatcher import log_failure
+from heatlite.api.dispatcher import IS_AWAITED, log_failure
 from heatlite.api.faults import ApiError, translated
 from heatlite.api.guests.access import TokenChecker
+from heatlite.api.metrics import Metrics
 from heatlite.api.service import Service
 from heatlite.api.web import ROUTES, Call, Reply, Route
 from heatlite.errors import HeatliteError
@@ -37,7 +38,7 @@ def all_routes() -> list[Route]:
 
 def application(service: Service, options: cfg.ConfigOpts) -> Any:
     """`options` hold the group `keystone_authtoken`."""
-    app = falcon.App(middleware=[_Envelope()])
+    app = falcon.App(middleware=[_Envelope(service.metrics)])
     app.req_options.strip_url_path_trailing_slash = True
     by_path: dict[str, dict[str, Route]] = defaultdict(dict)
     for route in all_routes():
@@ -65,6 +66,7 @@ class _Endpoint:
 
     def _answer(self, request: falcon.Request, response: falcon.Response, **path: str) -> None:
         route, call = self._methods[request.method], Call(self._service, request, path)
+        request.context.route = f"{route.method} {route.path}"
         if route.rule is not None:
             call.authorize(route.rule)
         result = route.handler(call)
@@ -72,16 +74,21 @@ class _Endpoint:
 
 
 class _Envelope:
+    def __init__(self, metrics: Metrics) -> None:
+        self._metrics = metrics
+
     def process_request(self, request: falcon.Request, response: falcon.Response) -> None:
         sharing.begin()
         REQUEST_ID.set(f"req-{uuid.uuid4()}")
         response.set_header("X-OpenStack-Request-Id", REQUEST_ID.get())
+        IS_AWAITED.set(request.env.get("heatlite.is_awaited", lambda: True))
         request.context.began = now()
         request.path, request.context.is_arn = _ARN.subn(r"\1", request.path)
 
     def process_response(self, request: falcon.Request, response: falcon.Response, *_: Any) -> None:
+        seconds, route = now() - request.context.began, request.context.get("route", "other")
+        self._metrics.requests.labels(route, response.status_code).observe(seconds)
         # Without the query, which may hold a signature.
-        seconds = now() - request.context.began
         LOG.info("%s %r %s %.3f s", request.method, request.path, response.status_code, seconds)
 
 

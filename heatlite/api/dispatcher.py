@@ -7,6 +7,7 @@ import traceback
 from collections.abc import Callable, Iterator
 
 from heatlite.api.faults import ApiError, not_found
+from heatlite.api.metrics import Metrics
 from heatlite.engine import orders, signalling
 from heatlite.engine.engine import Engine
 from heatlite.engine.guards import Busy
@@ -21,6 +22,8 @@ from heatlite.store.store import Store
 LOG = logging.getLogger(__name__)
 #: Seconds that running work gets to reach a point at which it can be left.
 _LEAVING = 20.0
+#: Says whether the client of the current request is still there.
+IS_AWAITED = contextvars.ContextVar[Callable[[], bool]]("is_awaited", default=lambda: True)
 
 
 class Job(Observer):
@@ -41,6 +44,9 @@ class Job(Observer):
     def admit(self, root: Stack) -> None:
         if self._is_leaving:
             raise stopping()
+        # After a freeze: the client has gone to another engine, and may have asked for more since.
+        if not (self.answered.ready() or IS_AWAITED.get()()):
+            raise ApiError(408, "RequestTimeout", "The client hung up before the work began.")
         self._admit(root)
 
     def accepted(self, root: Stack) -> None:
@@ -88,11 +94,15 @@ def same_stack(expected: Stack) -> Callable[[Stack], None]:
 class Dispatcher:
     """`engine_of` gives the engine that works on a root with its stored credentials."""
 
-    def __init__(self, store: Store, engine_of: Callable[[Stack], Engine]) -> None:
+    def __init__(
+        self, store: Store, engine_of: Callable[[Stack], Engine], metrics: Metrics
+    ) -> None:
         self.is_stopping = False
         self._store = store
         self._engine_of = engine_of
         self._jobs: dict[Job, Stack | None] = {}
+        self._metrics = metrics
+        metrics.running.set_function(self.__len__)
 
     def __len__(self) -> int:
         return len(self._jobs)
@@ -131,6 +141,7 @@ class Dispatcher:
                 raise Busy(root.name)
 
         job, engine = Job(found.order, admit), self._engine_of(found)
+        job.continues = True
 
         def resume() -> None:
             LOG.info("stack %s (%s): taking up its work", found.name, found.id)
@@ -145,6 +156,8 @@ class Dispatcher:
                     reason = f"Stack {found.action} could not be continued: {cause}"
                     orders.give_up(engine, found.name, job, reason)
                 raise
+            finally:
+                self._metrics.resumed.inc(job.root is not None)
 
         def serve() -> None:
             with Ownership(engine.workshop.store, found.name) as ownership:
@@ -155,6 +168,7 @@ class Dispatcher:
     def _spawn(self, job: Job, work: Callable[[], object], root: Stack | None = None) -> None:
         def run() -> None:
             install(Doorbell())
+            began = now()
             try:
                 work()
             except Exception as error:
@@ -165,6 +179,9 @@ class Dispatcher:
             finally:
                 del self._jobs[job]
                 job.answer()
+                if job.order and job.root:
+                    ended = self._metrics.operations.labels(job.root.action, job.root.status)
+                    ended.observe(now() - began)
 
         self._jobs[job] = root
         # The copy carries the request's id into the log.

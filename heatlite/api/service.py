@@ -12,6 +12,7 @@ from heatlite.api.guests.keys import Keys
 from heatlite.api.guests.logins import StackDomain
 from heatlite.api.guests.service import GuestService
 from heatlite.api.inputs import Inputs
+from heatlite.api.metrics import Metrics
 from heatlite.api.policy import Caller, CallersRegistry, Policy
 from heatlite.api.settings import ApiSettings
 from heatlite.api.trusts import Grant, Trusts
@@ -48,7 +49,8 @@ class Service:
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
 
     def __post_init__(self) -> None:
-        self.dispatcher = Dispatcher(self.store, self.stacks_engine)
+        self.metrics = Metrics()
+        self.dispatcher = Dispatcher(self.store, self.stacks_engine, self.metrics)
         self.keys = Keys(self.store.documents)
 
     def engine(self, project: str, cloud: Cloud, caller: Caller | None = None) -> Engine:

@@ -9,6 +9,8 @@ from heatlite.option import option
 class ApiSettings:
     host: str = option("127.0.0.1", "The address to listen on.")
     port: int = option(8004, "The port to listen on; 0 takes a free one.", minimum=0)
+    cert_file: str = option("", "A PEM certificate chain. With one, the port speaks only TLS.")
+    key_file: str = option("", "Its private key. If empty, that is in cert_file too.")
     public_url: str = option(
         "",
         "How clients and guests reach the service, up to /v1. If empty, links follow each request, "
@@ -25,4 +27,5 @@ class ApiSettings:
     hidden_stack_tags: str = option(
         "data-processing-cluster", "Lists leave out stacks with any of these comma-separated tags."
     )
+    enable_metrics: bool = option(True, "Whether /metrics is served. It needs no token.")
     enable_stack_adopt: bool = option(True, "Whether a new stack may adopt existing objects.")

@@ -6,7 +6,7 @@ import socket
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from heatlite.errors import HeatliteError
+from heatlite.errors import HeatliteError, Refused
 from heatlite.scheduler import green
 
 LOG = logging.getLogger(__name__)
@@ -14,6 +14,7 @@ LOOPBACK = "127.0.0.1"
 _BACKLOG = 1024
 #: A client that is silent for this many seconds gives up its place.
 _IDLE = 120
+_TCP_ESTABLISHED = 1
 
 
 def listen(host: str, port: int) -> Any:
@@ -29,19 +30,90 @@ def listen(host: str, port: int) -> Any:
     return listener
 
 
-def url_of(listener: Any) -> str:
+def tls_context(cert_file: str, key_file: str) -> Any:
+    import ssl
+
+    if not (cert_file or key_file):
+        return None
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    try:
+        # Without a password, OpenSSL would ask the terminal for one.
+        context.load_cert_chain(cert_file, key_file or None, password="")
+    except OSError as error:
+        is_bad = isinstance(error, ssl.SSLError)
+        cause = "they must be PEM, match and have no password" if is_bad else error.strerror
+        raise Refused(
+            f"cannot use [api] cert_file {cert_file!r} and key_file {key_file!r}: {cause}"
+        ) from None
+    return context
+
+
+def url_of(listener: Any, tls: Any = None) -> str:
     host, port = listener.getsockname()[:2]
-    return f"http://{f'[{host}]' if ':' in host else host}:{port}"
+    return f"{'https' if tls else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
 
 
 @contextlib.contextmanager
-def serving(listener: Any, application: Any, most: int = 1024) -> Iterator[Callable[[], None]]:
+def serving(
+    listener: Any, application: Any, most: int = 1024, tls: Any = None
+) -> Iterator[Callable[[], None]]:
     """Gives what waits for SIGINT or SIGTERM."""
     import eventlet.wsgi
 
     options = {"log": LOG, "log_output": False, "debug": False, "socket_timeout": _IDLE}
+    options |= {"max_size": most, "protocol": _protocol(tls)}
     stop = green.event()
     with green.on_termination(lambda: stop.ready() or stop.send()):
         # The server is left to end with the process: stopping it would wait for idle clients.
-        green.spawn(lambda: eventlet.wsgi.server(listener, application, max_size=most, **options))
+        green.spawn(lambda: eventlet.wsgi.server(_Tireless(listener), application, **options))
         yield stop.wait
+
+
+class _Tireless:
+    """eventlet's server would end at the first failure to accept, such as for want of files."""
+
+    def __init__(self, listener: Any) -> None:
+        self._listener = listener
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._listener, name)
+
+    def accept(self) -> Any:
+        while True:
+            try:
+                return self._listener.accept()
+            except OSError as error:
+                if self._listener.fileno() < 0:
+                    raise SystemExit from None
+                LOG.warning("cannot accept a connection: %s", error.strerror)
+                green.pause(0.5)
+
+
+def _protocol(tls: Any) -> Any:
+    import eventlet.wsgi
+
+    class Protocol(eventlet.wsgi.HttpProtocol):  # type: ignore[misc]
+        def __init__(self, state: list[Any], server: Any) -> None:
+            # On the client's own thread, so that a slow or broken handshake holds up nobody.
+            try:
+                if tls:
+                    state[1] = tls.wrap_socket(
+                        state[1], server_side=True, do_handshake_on_connect=False
+                    )
+                    state[1].do_handshake()
+                super().__init__(state, server)
+            except OSError as error:
+                LOG.debug("lost the client %s: %s", state[0][0], error)
+
+        def get_environ(self) -> Any:
+            own = {"wsgi.url_scheme": "https" if tls else "http"}
+            return super().get_environ() | own | {"heatlite.is_awaited": self._is_awaited}
+
+        def _is_awaited(self) -> bool:
+            """Only Linux tells."""
+            if (info := getattr(socket, "TCP_INFO", None)) is None:
+                return True
+            state: bytes = self.connection.getsockopt(socket.IPPROTO_TCP, info, 1)
+            return state[0] == _TCP_ESTABLISHED
+
+    return Protocol

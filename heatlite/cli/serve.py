@@ -15,7 +15,7 @@ from heatlite.cli.files import write_private
 from heatlite.errors import Refused
 from heatlite.scheduler import sharing
 
-_EXTRA = ("falcon", "keystonemiddleware", "oslo_policy")
+_EXTRA = ("falcon", "keystonemiddleware", "oslo_policy", "prometheus_client")
 _LOG_FORMAT = "%(asctime)s %(levelname)s [%(request_id)s] %(name)s: %(message)s"
 
 
@@ -33,9 +33,12 @@ def serve(arguments: Namespace) -> int:
     config = Config(arguments)
     settings = config.settings("api")
     host, port = (listening.LOOPBACK, 0) if arguments.simulate else (settings.host, settings.port)
+    if arguments.simulate and settings.cert_file:
+        raise Refused("serve --simulate speaks no TLS: leave out [api] cert_file")
+    tls = listening.tls_context(settings.cert_file, settings.key_file)
     with contextlib.ExitStack() as opened:
         listener = listening.listen(host, port if arguments.port is None else arguments.port)
-        url = listening.url_of(opened.enter_context(listener))
+        url = listening.url_of(opened.enter_context(listener), tls)
         if arguments.simulate:
             simulate.check_clouds_file(config)
             simulator = opened.enter_context(simulate.open_simulator(config))
@@ -47,7 +50,8 @@ def serve(arguments: Namespace) -> int:
         if arguments.simulate:
             served = _beside(served, simulator)
         opened.enter_context(sharing.enabled())
-        wait = opened.enter_context(listening.serving(listener, served, settings.max_connections))
+        serving = listening.serving(listener, served, settings.max_connections, tls)
+        wait = opened.enter_context(serving)
         opened.enter_context(service.running())
         # A service, unlike a command, must collect as it goes; what is loaded by now stays.
         gc.freeze()

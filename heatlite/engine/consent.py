@@ -38,7 +38,7 @@ def agree(
         tree.root.accepted = sorted(agreed)
         return tree
 
-    if not ownership.try_acquire():
+    if not ownership.try_acquire(observer.continues):
         if not observer.supersedes:
             raise Busy(ownership.name)
         ask()

@@ -379,7 +379,7 @@ class Engine:
             yield self._own(ownership, observer)
 
     def _own(self, ownership: Ownership, observer: Observer) -> Tree:
-        if not ownership.try_acquire():
+        if not ownership.try_acquire(observer.continues):
             raise guards.Busy(ownership.name)
         tree = load_tree(self._store, ownership.name)
         observer.admit(tree.root)

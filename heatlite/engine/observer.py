@@ -19,6 +19,9 @@ class Observer:
     #: Whether an apply or a delete stops the work that is running, rather than give way to it.
     supersedes = True
 
+    #: Whether it takes up the order of an owner that has died or left.
+    continues = False
+
     def admit(self, root: Stack) -> None:
         """Called before any running work is stopped, and again before the operation begins.
         It may raise, and may amend the record."""

@@ -35,7 +35,9 @@ class Ownership:
         """Those that have no answer yet."""
         return [command for command in self._store.commands(self.name) if command.kind == SIGNAL]
 
-    def try_acquire(self) -> bool:
+    def try_acquire(self, continuing: bool = False) -> bool:
+        if continuing:
+            return self._inherit()
         # A reader holds the lock for an instant, to see whether anyone else does.
         if not self._lock.try_acquire():
             TaskRunner(sleep, _POLL)()
@@ -49,12 +51,28 @@ class Ownership:
         if not self._lock.try_acquire():
             return False
         commands = self._store.commands(self.name)
+        if self._gives_way(commands):
+            return False
+        self._drop_stale(commands)
+        return True
+
+    def _inherit(self) -> bool:
+        """The same work goes on, so what was asked of its last owner still stands."""
+        while self._lock.try_acquire():
+            commands = self._store.commands(self.name)
+            if not self._gives_way(commands):
+                self._drop_stale([one for one in commands if one.kind not in (CANCEL, CLEAR_HOOK)])
+                return True
+            TaskRunner(sleep, 10 * _POLL)()
+        return False
+
+    def _gives_way(self, commands: list[Command]) -> bool:
+        """Lets go, if a command that may still be alive has asked for the stack."""
         for ticket in (command.id for command in commands if command.kind == TAKE_OVER):
             if now() - self._deferring_since.setdefault(ticket, now()) < _TAKE_OVER_LIFE:
                 self.release()
-                return False
-        self._drop_stale(commands)
-        return True
+                return True
+        return False
 
     def take_over(self) -> None:
         """Make the owner stop, and wait until it has. Of several who ask, the last one wins."""

@@ -1,0 +1,32 @@
+"""What one engine counts, for Prometheus. No label holds anything that a client chose."""
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+_OPERATION_SECONDS = (1, 3, 10, 30, 60, 180, 600, 1800, 3600)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        self.requests = Histogram(
+            "heatlite_request_seconds",
+            "Requests that were answered.",
+            ["route", "status"],
+            registry=registry,
+        )
+        self.operations = Histogram(
+            "heatlite_operation_seconds",
+            "Operations that have ended here. IN_PROGRESS ones were left to a successor.",
+            ["action", "status"],
+            registry=registry,
+            buckets=_OPERATION_SECONDS,
+        )
+        self.running = Gauge(
+            "heatlite_operations_running", "Operations and signals under way.", registry=registry
+        )
+        self.resumed = Counter(
+            "heatlite_operations_resumed",
+            "Those of them that were taken up from an engine that died or left.",
+            registry=registry,
+        )

@@ -1,0 +1,26 @@
+"""What a load balancer and Prometheus ask of one engine."""
+
+from typing import Any
+
+from prometheus_client.exposition import choose_encoder
+
+from heatlite.api.dispatcher import stopping
+from heatlite.api.faults import ApiError
+from heatlite.api.web import Call, Reply, route
+
+
+@route("GET", "/healthcheck", None)
+@route("HEAD", "/healthcheck", None)
+def health(call: Call) -> Any:
+    if call.service.dispatcher.is_stopping:
+        raise stopping()
+    call.service.store.check()
+    return {"status": "OK"}
+
+
+@route("GET", "/metrics", None)
+def metrics(call: Call) -> Reply:
+    if not call.service.settings.enable_metrics:
+        raise ApiError(404, "HTTPNotFound", "Metrics are turned off: [api] enable_metrics.")
+    encode, content_type = choose_encoder("")
+    return Reply(200, encode(call.service.metrics.registry), {"Content-Type": content_type})
