@@ -17,6 +17,7 @@ from heatlite.engine.node import Node
 from heatlite.engine.observer import Observer
 from heatlite.engine.operation import Workshop
 from heatlite.engine.ownership import Ownership
+from heatlite.engine.signal_service import SignalService
 from heatlite.engine.survey import find_faults
 from heatlite.engine.tree import Tree
 from heatlite.engine.walk import Walk
@@ -69,13 +70,18 @@ def rehearse(
     workshop.cloud.session.read_only = True
     try:
         _Import(workshop, tree, source)(definition, shown.get("timeout_mins"))
-        context = Context(tree, workshop.registry, workshop.limits, workshop.cloud)
-        context.signal_service = workshop.signal_service
+        context = _context(workshop, tree, workshop.signal_service)
         if changes := preflight.plan_apply(context, definition).changes:
             why = "; ".join((changes[0].action.value, *changes[0].reasons))
             raise Refused(f"{_NOTHING_DONE}: the next apply would change {changes[0].path}: {why}")
         for drift in find_drift(context).values():
             observer.warn(f"{drift.path} differs from its template: {drift}")
+        served = _context(workshop, tree, _OtherUrls())
+        for change in preflight.plan_apply(served, definition).changes:
+            observer.warn(
+                f"{change.path} depends on a signal URL that ends with Heat's record; under a "
+                f"service, the first update gives it the new one ({change.action.value})"
+            )
     finally:
         workshop.cloud.session.read_only = False
     now = source.show(with_outputs=True)
@@ -101,6 +107,19 @@ def keep(workshop: Workshop, tree: Tree) -> None:
         store.take(stub, 0)
         root.epoch = stub.epoch
         store.write(root, tree.changes)
+
+
+def _context(workshop: Workshop, tree: Tree, signal_service: SignalService) -> Context:
+    context = Context(tree, workshop.registry, workshop.limits, workshop.cloud)
+    context.signal_service = signal_service
+    return context
+
+
+class _OtherUrls(SignalService):
+    """A plan with these shows what holds a signal URL."""
+
+    def url(self, kind: str, node: Node) -> str:
+        return f"http://other.invalid/{kind}"
 
 
 class _Import(Walk):

@@ -29,6 +29,11 @@ class ProtectionTest(ServiceTest):
         self.demo.delete(url)
         self.assertEqual({}, self.leaks())
 
+    def test_a_preview_of_such_an_update_is_refused_too(self):
+        url = self.demo.create(hot({"disk": volume()}))
+        self.protect()
+        self.assertRefused("PUT", f"{url}/preview", {"template": hot()})
+
     def test_objects_that_bear_its_name_do_not_keep_a_stack_from_being_created(self):
         template = hot({"disk": volume()})
         self.demo.create(template)

@@ -147,6 +147,20 @@ class ImportTest(CommandTest):
         self.heatlite("signal s down --simulate")
         self.assertEqual({"g", "down", "g.zzz", "g.aaa"}, set(self.resources()))
 
+    def test_what_holds_a_policys_url_is_named(self):
+        step = {"adjustment_type": "change_in_capacity", "scaling_adjustment": 1}
+        policy = {"auto_scaling_group_id": "g", **step}
+        resources = {
+            "up": {"type": "OS::Heat::ScalingPolicy", "properties": policy},
+            "caller": server(user_data={"get_attr": ["up", "alarm_url"]}),
+            "other": server(),
+        }
+        self.in_heat(resources)
+        said = self.heatlite(IMPORT).stderr
+        self.assertRegex(said, r"caller depends on a signal URL .*\(replace\)")
+        self.assertNotIn("other depends", said)
+        self.heatlite("plan s --existing --exit-code --simulate")
+
     def test_members_that_were_removed_stay_removed(self):
         self.in_heat({"g": group(2, "OS::Heat::None")}, dict.fromkeys(["g", "g.0", "g.2"]))
         self.heat.attributes = {"g": {"removed_rsrc_list": ["1"]}}
