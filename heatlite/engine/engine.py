@@ -225,15 +225,21 @@ class Engine:
     # Messages to the owner
 
     def signal(
-        self, name: str, path: str, details: Any = None, observer: Observer = _NOBODY
+        self,
+        name: str,
+        path: str,
+        details: Any = None,
+        observer: Observer = _NOBODY,
+        row_id: str | None = None,
     ) -> None:
         """Returns once the resource has handled it. Raises `Refused` if it did not count, and
-        another `HeatliteError` if what it set off has failed."""
+        another `HeatliteError` if what it set off has failed. With `row_id`, it is for neither the
+        successor nor the predecessor of that row."""
         tree = load_tree(self._store, name)
         guards.check_readable(tree.root)
         if not self._store.lock(name).is_held_elsewhere():
             self._context(tree)
-        signalling.send(self.workshop, tree.root, path, details, observer)
+        signalling.send(self.workshop, tree.root, observer, path=path, details=details, row=row_id)
 
     def cancel(self, name: str, rollback: bool | None = None) -> None:
         """Without `rollback`, the operation rolls back if it was started so."""

@@ -117,8 +117,12 @@ class Mailroom:
         tree, path = self._operation.tree, signal.arguments["path"]
         if signal.arguments["stack_id"] != tree.root.id:
             raise Refused("the stack has been deleted")
-        node = next((node for node in self.waiting if node.path == path), None)
+        row_id = signal.arguments.get("row")
+        waiting = (node for node in self.waiting if node.path == path)
+        node = next((node for node in waiting if row_id in (None, node.row.id)), None)
         node = node or stored_node(self._operation, tree.find(path))
+        if row_id not in (None, node.row.id):
+            raise Refused(f"{path} has been replaced")
         if not node.row.started:
             raise Refused(f"{path} has not been created yet")
         if not node.resource.handles("signal"):

@@ -18,10 +18,10 @@ _POLL = 0.05
 _PATIENCE = 5.0
 
 
-def send(workshop: Workshop, root: Stack, path: str, details: Any, observer: Observer) -> None:
+def send(workshop: Workshop, root: Stack, observer: Observer, **signal: Any) -> None:
     """Commit the signal, and wait for its answer. Whenever the stack has no owner, be that."""
     store, name = workshop.store, root.name
-    ticket = store.post(name, SIGNAL, stack_id=root.id, path=path, details=details)
+    ticket = store.post(name, SIGNAL, stack_id=root.id, **signal)
     observer.accepted(root)
     explain_at: float | None = now() + _PATIENCE
     ownership = Ownership(store, name)

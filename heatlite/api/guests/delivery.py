@@ -19,18 +19,16 @@ class _Awaited(Job):
         self.root = root
 
 
-def deliver(call: Call, tree: Tree, row: Row) -> None:
+def deliver(call: Call, tree: Tree, row: Row, row_id: str | None = None) -> None:
     """A signal that changes the stack may take long, so it is answered once it is stored."""
     if len(call.content) > _LARGEST:
         raise ApiError(413, "RequestLimitExceeded", f"A signal may have {_LARGEST} bytes.")
     root, service, details, path = tree.root, call.service, call.json, tree.path(row)
     handler = row.started and getattr(service.registry.plugin(row.plugin), "handle_signal", None)
     is_slow = callable(handler) and inspect.isgeneratorfunction(inspect.unwrap(handler))
-    job, engine = (
-        (Job if is_slow else _Awaited)(None, same_stack(root)),
-        service.stacks_engine(root),
-    )
-    service.dispatcher.submit(job, lambda: engine.signal(root.name, path, details, job))
+    job = (Job if is_slow else _Awaited)(None, same_stack(root))
+    engine = service.stacks_engine(root)
+    service.dispatcher.submit(job, lambda: engine.signal(root.name, path, details, job, row_id))
 
 
 def deliver_from(call: Call, guest: Place) -> None:
@@ -42,4 +40,4 @@ def deliver_from(call: Call, guest: Place) -> None:
     is_named = any(row.id == guest.row.id for _, row in tree.visible())
     if not (is_named or (tree.holds(guest.row) and guest.row.state == "DELETE_IN_PROGRESS")):
         raise denied()
-    deliver(call, tree, guest.row)
+    deliver(call, tree, guest.row, guest.row.id)

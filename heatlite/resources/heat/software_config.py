@@ -41,6 +41,10 @@ class Config(Resource):
         self.physical_id = str(uuid.UUID(self.host.unique_id))
         self.host.front.publish("config", self.show())
 
+    def handle_adopt(self) -> None:
+        if self.props.given() and self.host.front.config(self.physical_id) is None:
+            self.host.front.publish("config", self.show())
+
     def handle_delete(self) -> None:
         self.host.front.withdraw("config", self.physical_id)
 

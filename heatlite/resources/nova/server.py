@@ -55,6 +55,10 @@ class Server(BaseServer):
         yield from Feed(self).open()
         yield from super().handle_create()
 
+    def handle_adopt(self) -> None:
+        super().handle_adopt()
+        Feed(self).adopt()
+
     def handle_update(self, before: Any, changed: set[str]) -> Task:
         feed = Feed(self)
         yield from feed.open() if "software_config_transport" in changed else feed.renew()

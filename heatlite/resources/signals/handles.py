@@ -50,10 +50,13 @@ class WaitConditionHandle(Handle):
 
     def handle_create(self) -> None:
         super().handle_create()
-        if self.props.signal_transport == _LOGIN:
-            self.host.front.issue_login()
+        self._issue_login()
         if self._has_token() and self.url() is not None and self._token() is None:
             self.remember("token", secrets.token_urlsafe(32), secret=True)
+
+    def handle_adopt(self) -> None:
+        self.drift()
+        self._issue_login()
 
     @handle_attribute("curl_cli")
     def curl_cli(self) -> str | None:
@@ -88,6 +91,10 @@ class WaitConditionHandle(Handle):
     def attribute_names(self) -> list[str]:
         missing = ("endpoint", "token") if self._is_stood_in_for() else ()
         return [name for name in super().attribute_names() if name not in missing]
+
+    def _issue_login(self) -> None:
+        if self.props.signal_transport == _LOGIN:
+            self.host.front.issue_login()
 
     def _login(self) -> dict[str, Any]:
         return self.host.front.credentials("heat") if self.props.signal_transport == _LOGIN else {}

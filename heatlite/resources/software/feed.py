@@ -56,7 +56,9 @@ class Feed:
     @property
     def is_open(self) -> bool:
         """Whether the guest would see a deployment that is posted now."""
-        return bool(self._places) if self.is_in_swift else self.is_wanted and self.is_served
+        if self.is_in_swift:
+            return bool(self._places)
+        return self.is_wanted and self.is_served and not self._server.recall("feed_elsewhere")
 
     @property
     def deployments(self) -> dict[str, Any]:
@@ -131,6 +133,11 @@ class Feed:
             objects = self._server.cloud.objects
             yield from objects.in_turn(container, self._enter(container, name))
         yield from self._publish()
+
+    def adopt(self) -> None:
+        """Its agent has credentials that were issued for another resource."""
+        if self.is_wanted and not self._places and self._host.front.query_url():
+            self._server.remember("feed_elsewhere", True)
 
     def renew(self) -> Task:
         """As `open`, except for a server that was taken over: its agent polls somewhere else."""

@@ -1,0 +1,236 @@
+"""Servers that poll the service, and the credentials that they are given."""
+
+import contextlib
+import io
+import itertools
+import json
+import re
+
+from heatlite.api.app import all_routes
+from heatlite.scheduler import green
+from tests.unit.api.base import URL, hot
+from tests.unit.api.guest_base import GuestTest, deploying, deployment, ref, server, typed
+
+LOGINS = ("POLL_SERVER_HEAT", "HEAT_SIGNAL")
+
+
+class DeployingTest(GuestTest):
+    def check_life(self, *transports):
+        template = deploying(*transports, actions=["CREATE", "UPDATE", "DELETE"])
+        stack = self.demo.begin(template)
+        settings = self.agent_settings(stack)
+        [given] = self.take(settings)
+        self.answer(given, result="first")
+        self.demo.wait(stack, "CREATE_COMPLETE")
+        self.assertEqual({"result": "first"}, self.demo.outputs(stack))
+        template["resources"]["config"]["properties"]["config"] = "false"
+        self.demo.request("PUT", stack, {"template": template}, 202)
+        self.answer(*self.take(settings, "UPDATE"), result="second")
+        self.demo.wait(stack, "UPDATE_COMPLETE")
+        self.assertEqual({"result": "second"}, self.demo.outputs(stack))
+        self.demo.request("DELETE", stack, expect=204)
+        self.answer(*self.take(settings, "DELETE"))
+        self.demo.wait(stack, "DELETE_COMPLETE")
+        self.assertEqual({}, self.leaks())
+        for kind in ("software_configs", "software_deployments"):
+            self.assertEqual({kind: []}, self.demo.get(f"/{kind}"))
+
+    def test_with_signatures(self):
+        self.check_life()
+
+    def test_with_logins(self):
+        self.check_life(*LOGINS)
+
+    def test_in_a_nested_stack(self):
+        files = {"inner.yaml": json.dumps(deploying())}
+        stack = self.demo.begin(hot({"inner": {"type": "inner.yaml"}}), files=files)
+        found = self.until(lambda: self.demo.resources(stack, "nested_depth=1").get("server"))
+        inner = next(link["href"] for link in found["links"] if link["rel"] == "stack")
+        self.answer(*self.take(self.agent_settings(inner)))
+        self.demo.wait(stack, "CREATE_COMPLETE")
+
+    def test_to_a_server_of_another_stack_across_a_restart(self):
+        first = self.demo.create(hot({"server": server()}), "first")
+        settings, template = self.agent_settings(first), deploying(actions=["CREATE", "DELETE"])
+        server_id = self.resource(first, "server")["physical_resource_id"]
+        template["resources"]["deployment"]["properties"]["server"] = server_id
+        del template["resources"]["server"]
+        stack = self.demo.begin(template)
+        [given], before = self.take(settings), self.poll(settings)
+        self.restart()
+        green.pause(5)
+        self.assertEqual(before, self.poll(settings))
+        self.answer(given)
+        self.demo.wait(stack, "CREATE_COMPLETE")
+        self.demo.request("DELETE", stack, expect=204)
+        self.answer(*self.take(settings, "DELETE"))
+        self.demo.wait(stack, "DELETE_COMPLETE")
+        self.assertEqual([], self.poll(settings)["deployments"])
+
+    def test_a_deployment_that_is_replaced_answers_its_own_delete(self):
+        template = deploying(actions=["CREATE", "DELETE"], input_values={"n": "1"})
+        inputs = [{"name": "n", "replace_on_change": True}]
+        template["resources"]["config"]["properties"]["inputs"] = inputs
+        stack = self.demo.begin(template)
+        [old] = self.take(settings := self.agent_settings(stack))
+        self.answer(old)
+        self.demo.wait(stack, "CREATE_COMPLETE")
+        template["resources"]["deployment"]["properties"]["input_values"] = {"n": "2"}
+        self.demo.request("PUT", stack, {"template": template}, 202)
+        [new] = [one for one in self.take(settings, count=2) if one["n"] == "2"]
+        self.answer(old, expect=403)
+        self.answer(new, result="new")
+        [ending] = self.take(settings, "DELETE")
+        # Agents send again when a reply is lost.
+        self.answer(new, expect=400, deploy_status_code=1)
+        self.answer(ending)
+        self.demo.wait(stack, "UPDATE_COMPLETE")
+        self.assertEqual({"result": "new"}, self.demo.outputs(stack))
+
+    def test_hazard_32_all_deployments_to_a_server_appear(self):
+        template = deploying()
+        template["resources"] |= {f"more{n}": deployment() for n in range(9)}
+        stack = self.demo.begin(template)
+        posted = self.take(self.agent_settings(stack), count=10)
+        self.together(self.answer, posted)
+        self.demo.wait(stack, "CREATE_COMPLETE")
+
+    def test_hazard_68_an_answer_of_950_kb_is_accepted(self):
+        stack = self.demo.begin(deploying())
+        [given] = self.take(self.agent_settings(stack))
+        self.answer(given, expect=413, result="x" * 2**20)
+        self.answer(given, result="x" * 950_000)
+        self.demo.wait(stack, "CREATE_COMPLETE")
+        self.assertEqual(950_000, len(self.demo.outputs(stack)["result"]))
+
+    def test_without_a_stack_domain_logins_are_refused_before_anything_is_built(self):
+        self.restart("[stack_domain]\nstack_user_domain_name =")
+        for template in (deploying(LOGINS[0]), deploying(signal=LOGINS[1])):
+            body = {"stack_name": "test", "template": template}
+            self.assertIn("no stack domain", self.demo.request("POST", "/stacks", body, 400).text)
+        self.assertEqual({}, self.leaks())
+
+
+class CredentialsTest(GuestTest):
+    def test_hazard_55_a_key_pair_reads_its_own_server_only(self):
+        template = hot({"server": server(), "other": server()})
+        stack = self.demo.create(template)
+        self.demo.create(template, "twin")
+        settings = self.agent_settings(stack)
+        self.assertEqual("server", self.describe(settings).findtext(".//LogicalResourceId"))
+        self.describe(settings, "other", 403)
+        self.describe(settings, expect=403, StackName="twin")
+        self.describe(settings, expect=400, Action="DeleteStack")
+        others = self.agent_settings(stack, "other")
+        self.describe(settings | {"access_key_id": others["access_key_id"]}, "other", 403)
+        self.demo.delete(stack)
+        self.describe(settings, expect=403)
+
+    def test_hazard_55_a_login_opens_no_other_route_or_resource(self):
+        stack = self.demo.begin(deploying(*LOGINS))
+        guest = self.log_in(settings := self.agent_settings(stack))
+        self.take(settings)
+        fields = {"name": "test", "id": stack.rpartition("/")[2], "resource": "deployment"}
+        opened = set()
+        for route, project in itertools.product(all_routes(), (guest.project, self.demo.project)):
+            known = fields | {"project": project}
+            path = re.sub(r"{(\w+).*?}", lambda m, known=known: known.get(m[1], "test"), route.path)
+            status = guest.request(route.method, URL + path, {"suspend": None}).status_code
+            if route.path.startswith("/v1/{project}") and status not in (403, 404):
+                opened.add((route.method, route.path, status))
+        self.assertEqual(set(), opened)
+        self.assertEqual("CREATE_IN_PROGRESS", self.demo.status(stack))
+        own = self.resource(stack, "server")["physical_resource_id"]
+        self.assertEqual(1, len(guest.get(f"/software_deployments/metadata/{own}")["metadata"]))
+
+    def test_an_access_key_reads_what_its_policy_allows(self):
+        resources = {
+            "open": typed("RandomString") | {"metadata": {"greeting": "<hello>"}},
+            "shut": typed("RandomString"),
+            "policy": typed("AccessPolicy", AllowedResources=["open"]),
+            "user": typed("AWS::IAM::User", Policies=[ref("policy")]),
+            "key": typed("AWS::IAM::AccessKey", UserName=ref("user")),
+        }
+        key = self.resource(self.demo.create(hot(resources)), "key")
+        settings = {
+            "metadata_url": f"{URL}/v1/",
+            "stack_name": "test",
+            "access_key_id": key["physical_resource_id"],
+            "secret_access_key": key["attributes"]["SecretAccessKey"],
+        }
+        metadata = self.describe(settings, "open").findtext(".//Metadata")
+        self.assertEqual({"greeting": "<hello>"}, json.loads(metadata))
+        self.describe(settings, "shut", 403)
+        self.describe(settings | {"secret_access_key": "wrong"}, "open", 403)
+
+    def test_adopted_data_reaches_no_other_guests_user_or_records(self):
+        handle = typed("WaitConditionHandle", signal_transport="HEAT_SIGNAL")
+        config = typed("SoftwareConfig", config="true")
+        stack = self.demo.create(hot({"handle": handle, "config": config}))
+        given = json.loads(self.resource(stack, "handle")["attributes"]["signal"])
+        data, before = self.demo.get(f"{stack}/export"), self.leaks()
+        self.assertIn(given["user_id"], json.dumps(data))
+        other = self.client("alt_demo")
+        copy = other.create(None, "copy", "ADOPT_COMPLETE", adopt_stack_data=json.dumps(data))
+        shown = json.dumps(other.get(f"{copy}/resources/handle"))
+        self.assertNotIn(given["user_id"], shown)
+        self.assertNotIn(given["password"], shown)
+        self.log_in(given).request("POST", f"{copy}/resources/handle/signal", expect=403)
+        other.delete(copy)
+        self.assertEqual(before, self.leaks())
+        self.log_in(given).request("POST", given["alarm_url"], expect=200)
+        self.assertEqual(1, len(self.demo.get("/software_configs")["software_configs"]))
+
+    def test_a_deployment_to_an_adopted_server_fails_instead_of_waiting(self):
+        stack = self.demo.create(hot({"server": server()}))
+        data = self.demo.request("DELETE", f"{stack}/abandon", expect=200).text
+        stack = self.demo.create(None, "again", "ADOPT_COMPLETE", adopt_stack_data=data)
+        failed = self.demo.update(stack, template=deploying(), ends="UPDATE_FAILED")
+        self.assertIn("does not poll", failed["stack_status_reason"])
+
+    def test_an_abandoned_stack_leaves_no_user_and_its_adopter_makes_new_ones(self):
+        handle = typed("WaitConditionHandle", signal_transport="HEAT_SIGNAL")
+        template = hot({"handle": handle, "config": typed("SoftwareConfig", config="true")})
+        data = self.demo.request("DELETE", f"{self.demo.create(template)}/abandon", expect=200).text
+        self.assertEqual({}, self.leaks())
+        [left] = self.demo.get("/software_configs")["software_configs"]
+        self.demo.request("DELETE", f"/software_configs/{left['id']}", expect=204)
+        stack = self.demo.create(None, "again", "ADOPT_COMPLETE", adopt_stack_data=data)
+        given = json.loads(self.resource(stack, "handle")["attributes"]["signal"])
+        self.log_in(given).request("POST", given["alarm_url"], expect=200)
+        self.assertEqual(1, len(self.demo.get("/software_configs")["software_configs"]))
+
+
+class CrashTest(GuestTest):
+    def test_a_crash_at_any_step_neither_doubles_nor_leaks_a_guests_user(self):
+        template = hot({"handle": typed("WaitConditionHandle", signal_transport="HEAT_SIGNAL")})
+        self.demo.delete(self.demo.create(template))
+        half_made = set()
+        for steps in itertools.count():
+            stack = self.demo.begin(template)
+            crashed = self.crash_after(steps)
+            half_made.add(tuple(sorted(self.leaks())))
+            self.restart()
+            # Half are deleted before the new process has taken them up.
+            if steps % 2:
+                self.demo.wait(stack, "CREATE_COMPLETE")
+                given = json.loads(self.resource(stack, "handle")["attributes"]["signal"])
+                self.assertEqual([given["user_id"]], self.leaks()["users"])
+                self.log_in(given).request("POST", given["alarm_url"], expect=200)
+            self.demo.request("DELETE", stack, expect=204)
+            crashed |= self.crash_after(steps)
+            self.restart()
+            self.demo.wait(stack, "DELETE_COMPLETE")
+            self.assertEqual({}, self.leaks(), steps)
+            if not crashed:
+                break
+        self.assertLessEqual({(), ("projects",), ("projects", "users")}, half_made)
+
+    def crash_after(self, steps):
+        """Whether the work under way got that far."""
+        self.fuse.arm(steps)
+        # The hub prints what ends a green thread.
+        with contextlib.redirect_stderr(io.StringIO()) as printed:
+            green.pause(5)
+            self._process.close()
+        return "Crash" in printed.getvalue()
