@@ -16,7 +16,7 @@ _SECONDS = {"BOOT": 6, "VOLUME": 2, "ATTACH": 2, "ACTION": 6, "DETACH": 3, "DELE
 #: Variables for `heatlite simulator`.
 TIMINGS = {f"OS_SIMULATOR__{name}": str(seconds) for name, seconds in _SECONDS.items()}
 #: Seconds over which a round's requests begin, that a client waits for one engine, and in all.
-STAGGER, REPLY, PATIENCE = 6, 6, 240
+STAGGER, REPLY, PATIENCE = 6, 30, 240
 KINDS = {
     "OS::Nova::Server": "servers",
     "OS::Cinder::Volume": "volumes",
