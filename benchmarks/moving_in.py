@@ -6,6 +6,7 @@ is 1 if a step fails, a server or a volume is replaced, or one is left behind.
 """
 
 import argparse
+import contextlib
 import json
 import os
 import shutil
@@ -15,7 +16,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.beside_heat import inputs_of, prepared
+from benchmarks.beside_heat import inputs_of
+from benchmarks.made_up import PUBLIC_KEY
 from heatlite.cloud.credentials import load_credentials
 from heatlite.plugin import Cloud
 
@@ -23,22 +25,32 @@ CORPUS = (
     "BBVA-heat-templates/hadoop/slave.yaml",
     "syseleven-heat-examples/single-server-with-multiple-volumes/example.yaml",
 )
+PATIENCE = 600
 RESIZE = ["--parameter", "flavor=m1.small"]
 
 
 class Trial:
-    def __init__(self, name: str, cloud: Cloud, folder: Path) -> None:
-        self.name, self.cloud, self.state = name, cloud, folder / name
+    def __init__(self, name: str, cloud: Cloud, folder: Path, heat_url: str) -> None:
+        self.name, self.cloud, self.state, self.heat_url = name, cloud, folder / name, heat_url
 
-    def run(self, *command: str, status: int = 0) -> subprocess.CompletedProcess[str]:
-        result = subprocess.run(command, capture_output=True, text=True, check=False)
+    def run(self, *command: str, status: int = 0, **env: str) -> subprocess.CompletedProcess[str]:
+        env = {**os.environ, **env}
+        result = subprocess.run(command, capture_output=True, text=True, check=False, env=env)
         if result.returncode != status:
-            sys.exit(f"{self.name} is left as it is: {command[:5]}\n{result.stdout}{result.stderr}")
+            sys.exit(
+                f"{self.state} is left as it is: {command[:5]}\n{result.stdout}{result.stderr}"
+            )
         return result
 
     def heatlite(self, verb: str, *flags: str, status: int = 0) -> subprocess.CompletedProcess[str]:
         command = (verb, self.name, "--state-dir", str(self.state), *flags)
         return self.run(sys.executable, "-m", "heatlite", *command, status=status)
+
+    def heat(self, *words: str) -> str:
+        """With a login, the client would follow the catalog, whatever endpoint it is given."""
+        token = self.cloud.session.get_token()
+        direct = {"OS_AUTH_TYPE": "admin_token", "OS_ENDPOINT": self.heat_url, "OS_TOKEN": token}
+        return self.run("openstack", "stack", *words, OS_CLOUD="", **direct).stdout
 
     def machines(self, listed: list[dict[str, str]] | None = None) -> set[tuple[str, str]]:
         """The type and id of each server and volume."""
@@ -51,15 +63,32 @@ class Trial:
         return {one for one in machines if (servers if "Nova" in one[0] else volumes).get(one[1])}
 
     def from_heat(self, flags: list[str], update: list[str]) -> str:
-        heat = ("openstack", "stack")
-        self.run(*heat, "create", "--wait", self.name, *flags)
-        listed = self.run(*heat, "resource", "list", "-n", "5", "-f", "json", self.name)
-        before, began = self.machines(json.loads(listed.stdout)), time.monotonic()
-        self.heatlite("import")
+        self.heat("create", "--wait", self.name, *flags)
+        listed = self.heat("resource", "list", "-n", "5", "-f", "json", self.name)
+        before = self.machines(json.loads(listed))
+        self.heatlite("import", "--heat-url", self.heat_url, "--dry-run")
+        self.heatlite("show", status=2)
+        began = time.monotonic()
+        self.heatlite("import", "--heat-url", self.heat_url)
         seconds = time.monotonic() - began
         self.heatlite("plan", "--exit-code", "--existing")
-        self.run(*heat, "abandon", self.name)
+        self.retire()
         return f"imported in {seconds:.1f} s; {self.update_and_delete(before, flags, update)}"
+
+    def retire(self) -> None:
+        """Heat keeps the records of an abandoned stack's children, so each is abandoned too."""
+
+        def records() -> list[str]:
+            names = self.heat("list", "--nested", "-f", "value", "-c", "Stack Name").split()
+            return sorted(name for name in names if f"{name}-".startswith(f"{self.name}-"))
+
+        deadline = time.monotonic() + PATIENCE
+        for name in records():
+            self.heat("abandon", name)
+        while left := records():
+            if time.monotonic() > deadline:
+                sys.exit(f"{self.state} is left as it is: Heat still has {left}")
+            time.sleep(2)
 
     def from_lost_folder(self, flags: list[str], update: list[str]) -> str:
         self.heatlite("apply", *flags)
@@ -92,22 +121,30 @@ def main() -> None:
     parser.add_argument("fleet", help="a template with the parameters count and flavor")
     parser.add_argument("corpus", help="the folder that holds the public templates")
     parser.add_argument("--os-cloud", required=True)
-    parser.add_argument("--prefix", default="moving", help="begins the stacks' names")
+    parser.add_argument("--heat-url", help="Heat's endpoint, if the catalog names another")
+    parser.add_argument("--prefix", default="moving", help="begins the names of what is made")
     arguments = parser.parse_args()
     os.environ["OS_CLOUD"] = arguments.os_cloud
     cloud = Cloud(lambda: load_credentials(arguments.os_cloud))
+    heat_url = arguments.heat_url or cloud.rest("orchestration").base_url
     fleet = ["-t", arguments.fleet, "--parameter", "count=2"]
     grown = [*RESIZE, "--parameter", "count=3"]
-    with prepared(cloud), tempfile.TemporaryDirectory() as folder:
+    # It outlives a failure, so that what is left can be deleted.
+    folder = tempfile.mkdtemp(prefix=f"{arguments.prefix}-")
+    with contextlib.ExitStack() as undo:
+        keys = cloud.compute.client.keypairs
+        undo.callback(keys.delete, keys.create(arguments.prefix, public_key=PUBLIC_KEY))
 
         def trial(name: str) -> Trial:
-            return Trial(f"{arguments.prefix}-{name}", cloud, Path(folder))
+            return Trial(f"{arguments.prefix}-{name}", cloud, Path(folder), heat_url)
 
         print("fleet:", trial("fleet").from_heat(fleet, grown), flush=True)
         for number, template in enumerate(CORPUS):
             flags = inputs_of(f"{arguments.corpus}/{template}", [])[0]
+            flags = [f"key_name={arguments.prefix}" if "key_name=" in f else f for f in flags]
             print(f"{template}:", trial(str(number)).from_heat(flags, RESIZE), flush=True)
         print("fleet with a lost folder:", trial("lost").from_lost_folder(fleet, grown))
+    shutil.rmtree(folder)
 
 
 if __name__ == "__main__":

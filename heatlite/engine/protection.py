@@ -70,9 +70,10 @@ def follow_moves(tree: Tree) -> None:
 def refusal(root: Stack, paths: Iterable[str], act: str = "this") -> Refused:
     lost = sorted(set(paths))
     more = f" and {len(lost) - _PATHS_NAMED} more" if len(lost) > _PATHS_NAMED else ""
+    project = f" --project {root.project}" if root.project else ""
     return Refused(
         f"{act} would delete, replace or erase what is protected: {', '.join(lost[:_PATHS_NAMED])}"
-        f"{more}; `heatlite unprotect {root.name} [RESOURCE]` lifts that"
+        f"{more}; `heatlite unprotect {root.name} [RESOURCE]{project}` lifts that"
     )
 
 
