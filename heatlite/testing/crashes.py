@@ -50,9 +50,9 @@ class FusedStore(Store):
         super().__init__(folder)
         self._fuse = fuse
 
-    def take(self, root: Stack, events_kept: int) -> None:
+    def take(self, root: Stack, *args: Any, **kwargs: Any) -> None:
         self._fuse.step()
-        super().take(root, events_kept)
+        super().take(root, *args, **kwargs)
 
     def write(self, root: Stack, changes: Changes) -> None:
         self._fuse.step()
