@@ -1,5 +1,6 @@
 """`heatlite schema`: a JSON Schema for templates. It must not refuse what `validate` accepts."""
 
+import re
 from argparse import Namespace
 from collections.abc import Iterable
 from importlib import resources
@@ -62,13 +63,18 @@ def _suggesting(names: Iterable[str]) -> Json:
 def _by_type(names: Iterable[str], type_key: str, properties_key: str) -> Json:
     cases = [
         {
-            "if": {"required": [type_key], "properties": {type_key: {"const": name}}},
+            "if": {"required": [type_key], "properties": {type_key: _exactly(name)}},
             "then": {"properties": {properties_key: _ref(name)}},
         }
         for name in names
     ]
     # The properties of an existing object are not read.
     return {"if": {"required": ["external_id"]}, "else": {"allOf": cases}}
+
+
+def _exactly(name: str) -> Json:
+    """While it completes, yaml-language-server takes any beginning of a `const` for a match."""
+    return {"type": "string", "pattern": f"^{re.escape(name)}$"}
 
 
 def _properties(kind: type[Resource]) -> Json:
@@ -112,7 +118,7 @@ def _value(declared: Property) -> Json:
             listed = {"items": {"anyOf": [choices, _ref("function")]}}
             limits |= listed if declared.kind == "list" else choices
     written = {key: value for key, value in limits.items() if value is not None}
-    literal = {"allOf": [_ref(declared.kind)], **written} if written else _ref(declared.kind)
+    literal = written if "enum" in written else {"allOf": [_ref(declared.kind)], **written}
     return {"anyOf": [literal, _ref("function"), {"type": "null"}]}
 
 

@@ -17,7 +17,9 @@ from heatlite.template.versions import VERSION_KEYS
 
 _KEYS = "|".join(VERSION_KEYS)
 # A search of the text, so that a template with a fault in its syntax is not passed over.
-_VERSION = re.compile(rf"""(?:^(?:\xef\xbb\xbf)?|["'{{])(?:{_KEYS})["']?\s*:""".encode(), re.M)
+_VERSION = re.compile(
+    rf"""(?:(?:^(?:\xef\xbb\xbf)?|\{{)(?:{_KEYS})|(["'])(?:{_KEYS})\1)\s*:""".encode(), re.M
+)
 
 
 def validate(arguments: Namespace) -> int:

@@ -64,6 +64,8 @@ class TimelinePageTest(FunctionalTest):
         timeline = self.heatlite("timeline", "s", "-f", "json").json
         self.heatlite("timeline", "s", "--html", "t.html")
         self.open("t.html")
+        self.assertEqual(sorted(timeline["critical_path"]), self.paths())
+        self.find("#critical").click()
         self.assertEqual("5002 of 5002 resources", self.find("#count").text)
         self.assertLess(len(self.paths()), 50)
 
@@ -79,8 +81,6 @@ class TimelinePageTest(FunctionalTest):
         self.find("#search").send_keys("g.4321")
         self.assertEqual(["g", "g.4321"], self.paths())
         self.find("#search").send_keys(Keys.BACKSPACE * 6)
-        self.find("#critical").click()
-        self.assertEqual(sorted(timeline["critical_path"]), self.paths())
 
         self.find("main").send_keys(Keys.DOWN, Keys.UP, Keys.UP, Keys.LEFT)
         self.assertEqual(["g", "last"], self.paths())

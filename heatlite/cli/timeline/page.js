@@ -170,4 +170,5 @@ byId("summary").textContent = [
   timeline.status.endsWith("FAILED") ? timeline.status_reason : "",
 ].join(" ");
 linkLanes();
+byId("critical").checked = lanes.length > LARGE && timeline.critical_path.length > 0;
 chooseRows();
