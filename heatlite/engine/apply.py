@@ -52,7 +52,7 @@ class Apply:
         if request.rollback:
             tree.root.accepted = sorted({*accepted, ROLLBACK})
         with self._observer.running(lambda: self._walk.interrupt()):
-            forward.begin(request.timeout_minutes)
+            forward.begin(request.timeout_minutes, tell=False)
             reached = self._move(request.definition, snapshot)
             if (
                 not reached
@@ -73,6 +73,7 @@ class Apply:
         """False if the target was not reached. A failed clean-up does not count."""
         walk, root = self._walk, self._tree.root
         reached = walk.converge(definition)
+        walk.tell_accepted()
         if reached:
             root.last_good, root.moved_from, walk.roll_back = root.target, {}, False
             self._tree.save(root)

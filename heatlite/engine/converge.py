@@ -44,6 +44,7 @@ class Converge:
         if scope.owner is None and self._tree.root.order:
             # A client that has its answer may list the resources at once.
             self._operation.commit()
+            self._operation.tell_accepted()
         self._wait_after_guests()
         yield from self._operation.precedence.in_order(self._graph, self._resource)
         for balancer in filter(balancing.has_groups, scope.nodes.values()):

@@ -27,7 +27,7 @@ class Observer:
         It may raise, and may amend the record."""
 
     def accepted(self, root: Stack) -> None:
-        """It is committed that the operation is in progress."""
+        """It is committed that the operation is in progress. It may be told twice."""
 
     def warn(self, message: str) -> None:
         """Something that the user should know, and that stops nothing."""

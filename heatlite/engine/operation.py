@@ -98,8 +98,9 @@ class Operation(Context):
         self._paused: dict[tuple[str, str], Doorbell] = {}
         self._secrets_stored = len(self.secrets.all)
 
-    def begin(self, timeout_minutes: float | None) -> None:
-        """Take the stack and commit that the action is in progress."""
+    def begin(self, timeout_minutes: float | None, *, tell: bool = True) -> None:
+        """Take the stack and commit that the action is in progress. Without `tell`, the observer
+        hears of that from `tell_accepted`."""
         tree, settings = self.tree, self.workshop.settings
         tree.root.timeout_minutes = timeout_minutes or settings.stack_timeout
         tree.root.failure, tree.root.paused = None, []
@@ -111,7 +112,11 @@ class Operation(Context):
         self.set_stack_state(self.subject, IN_PROGRESS)
         tree.save(tree.root)
         self.save_now()
-        self._observer.accepted(tree.root)
+        if tell:
+            self.tell_accepted()
+
+    def tell_accepted(self) -> None:
+        self._observer.accepted(self.tree.root)
 
     def mark_interrupted(self, spare: Stack | None = None) -> None:
         """Whatever is in progress was left so by an owner that died."""

@@ -10,6 +10,7 @@ from heatlite.resources.neutron.making_way import MakesWay
 from heatlite.scheduler import Task
 
 _IPV6_MODES = ["dhcpv6-stateful", "dhcpv6-stateless", "slaac"]
+_HAD_WHOLE_RANGE = "had whole range"
 
 
 class Pool(Schema):
@@ -115,11 +116,12 @@ class Subnet(NeutronResource, MakesWay):
         if fields.get("gateway_ip") == "":
             fields["gateway_ip"] = None
         has_pools = self.props.allocation_pools or "allocation_pools" in self.value_specs
-        if (
-            names is not None
-            and not has_pools
-            and fields.keys() & {"allocation_pools", "gateway_ip"}
-        ):
+        if names is None or has_pools:
+            return fields
+        # As in Heat, taking the pools out leaves none; but a rollback must give back the range.
+        if "allocation_pools" in fields and not self.recall(_HAD_WHOLE_RANGE):
+            fields["allocation_pools"] = []
+        elif fields.keys() & {"allocation_pools", "gateway_ip"}:
             fields["allocation_pools"] = self._whole_range(fields)
         return fields
 
@@ -136,6 +138,8 @@ class Subnet(NeutronResource, MakesWay):
         return bool(self.objects.get(self.physical_id))
 
     def handle_update(self, before: Any, changed: set[str]) -> Task:
+        if self.props.allocation_pools and not before.allocation_pools:
+            self.remember(_HAD_WHOLE_RANGE, True)
         yield from self.come_back()
         yield from super().handle_update(before, changed)
 

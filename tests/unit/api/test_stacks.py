@@ -34,6 +34,11 @@ class LifeTest(ServiceTest):
         self.demo.wait(url, "DELETE_COMPLETE")
         self.assertEqual({}, self.leaks())
 
+    def test_resources_and_parameters_can_be_read_as_soon_as_a_create_is_answered(self):
+        url = self.demo.begin(hot({"a": slow(5), "b": slow(5)}, parameters=PARAMETERS))
+        self.assertEqual({"a", "b"}, self.demo.resources(url).keys())
+        self.assertEqual("plain", self.demo.get(url)["stack"]["parameters"]["word"])
+
     def test_a_deleted_stack_is_known_by_id_only_and_its_name_is_free(self):
         url = self.demo.create(ECHO)
         self.demo.delete(url)

@@ -138,6 +138,19 @@ class SubnetTest(NetworkTest):
         pools = self.record("subnets", "subnet")["allocation_pools"]
         self.assertEqual([{"start": "10.1.0.1", "end": "10.1.0.253"}], pools)
 
+    def test_pools_that_are_taken_out_leave_none_unless_they_replaced_the_whole_range(self):
+        pools = [{"start": "10.1.0.10", "end": "10.1.0.20"}]
+        whole = [{"start": "10.1.0.2", "end": "10.1.0.254"}]
+        for history, expected in (
+            ([pools, None], []),
+            ([pools, []], []),
+            ([None, pools, None], whole),
+        ):
+            self.build(net=NET)
+            for given in history:
+                self.build(net=NET, subnet=subnet(allocation_pools=given))
+            self.assertEqual(expected, self.record("subnets", "subnet")["allocation_pools"])
+
     def test_another_spelling_of_an_address_is_no_drift(self):
         self.build(net=NET, subnet=subnet(ip_version=6, cidr="fd00::/64", gateway_ip="FD00:0::1"))
         self.sim.set("subnets", self.id_of("subnet"), gateway_ip="fd00::1")
