@@ -9,14 +9,14 @@ middle. Then the cloud must hold exactly what the stacks say. It needs mariadbd 
 
 import collections
 import contextlib
-import random
+import dataclasses
 import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -24,30 +24,14 @@ import openstack
 import requests
 from prometheus_client.parser import text_string_to_metric_families
 
+from benchmarks.churn import PATIENCE, REPLY, TIMINGS, Api, Load, until
 from benchmarks.measure import HEATLITE, Report, parser_of, server
-from benchmarks.service import machine, template
+from benchmarks.service import template
 from heatlite.simulator import Simulator
 from heatlite.store.settings import StoreSettings
 from tests import servers
 
-TIMINGS = {"boot": 6, "volume": 2, "attach": 2, "action": 6, "detach": 3, "delete": 3}
-#: Seconds over which a round's requests begin, that a client waits for one engine, and in all.
-STAGGER, REPLY, PATIENCE = 6, 6, 240
-KINDS = {
-    "OS::Nova::Server": "servers",
-    "OS::Cinder::Volume": "volumes",
-    "OS::Neutron::Port": "ports",
-}
 CHECKSUM = "CHECKSUM TABLE stacks, resources, events, files, commands"
-
-
-def until(condition: Callable[[], Any], pause: float) -> Any:
-    give_up = time.monotonic() + PATIENCE
-    while not (result := condition()):
-        if time.monotonic() > give_up:
-            raise TimeoutError(condition.__qualname__)
-        time.sleep(pause)
-    return result
 
 
 class Engine:
@@ -66,10 +50,12 @@ class Engine:
         # Which name it has among the owners shows only while it owns something.
         wait = template(wait=("OS::Heat::Delay", {"min_wait": 600}))
         body = {"stack_name": "probe", "template": wait}
-        path = site.ask("POST", "/stacks", body, self).headers["Location"].split(site.project)[1]
+        api = dataclasses.replace(site.api, urls=[self.url])
+        path = f"/stacks/probe/{api.ask('POST', '/stacks', body).json()['stack']['id']}"
         [[self.name]] = site.sql("SELECT engine FROM owners")
-        site.ask("DELETE", path, None, self)
-        site.settled(path, self)
+        api.ask("DELETE", path)
+        api.settled(path)
+        site.api.urls.append(self.url)
 
     def is_healthy(self) -> bool:
         with contextlib.suppress(requests.RequestException):
@@ -89,12 +75,11 @@ class Site:
         self.etcd = opened.enter_context(contextlib.closing(servers.Etcd()))
         self._database, url = self.mariadb.new_database()
         clouds, command = folder / "clouds.yaml", [HEATLITE, "simulator", "--state-dir", folder]
-        timings = {f"OS_SIMULATOR__{name.upper()}": str(one) for name, one in TIMINGS.items()}
-        opened.enter_context(server(command, clouds.exists, folder / "log", timings))
+        opened.enter_context(server(command, clouds.exists, folder / "log", TIMINGS))
         self._cloud = opened.enter_context(contextlib.closing(Simulator(folder / "simulator.db")))
         region = openstack.config.OpenStackConfig([str(clouds)], load_envvars=False)
         session = region.get_one("simulated").get_session()
-        self._token, self.project = session.get_token(), session.get_project_id()
+        self.api = Api([], session.get_token(), session.get_project_id())
         self.config.write_text(
             self._cloud.service_config(session.auth.auth_url.partition("/identity")[0])
             + f"[store]\ndatabase_url = {url}\netcd_url = {self.etcd.url}\n"
@@ -109,98 +94,6 @@ class Site:
         found = self._cloud.inventory()
         return {kind: one for kind, one in found.items() if one and kind != "trusts"}
 
-    def ask(self, method: str, path: str, body: Any = None, engine: Engine | None = None) -> Any:
-        """As through a load balancer. Only what is worth another try is kept from the caller."""
-
-        def answered() -> list[requests.Response]:
-            url = f"{(engine or random.choice(self.engines)).url}/v1/{self.project}{path}"
-            options = {"json": body, "headers": {"X-Auth-Token": self._token}}
-            with contextlib.suppress(requests.RequestException):
-                reply = requests.request(method, url, timeout=REPLY, **options)
-                if reply.status_code not in (200, 201, 202, 204, 404, 409, 503):
-                    raise RuntimeError(f"{method} {path} gave {reply.status_code}: {reply.text}")
-                return [] if reply.status_code == 503 else [reply]
-            return []
-
-        return until(answered, 0.1)[0]
-
-    def settled(self, path: str, engine: Engine | None = None) -> None:
-        def is_over() -> bool:
-            stack = self.ask("GET", f"{path}?resolve_outputs=false", None, engine).json()["stack"]
-            if stack["stack_status"].endswith("FAILED"):
-                raise RuntimeError(f"{path}: {stack['stack_status_reason']}")
-            return bool(stack["stack_status"].endswith("COMPLETE"))
-
-        until(is_over, 1)
-
-
-class Load:
-    """A stack is created in one round, updated in the next, and deleted in the third."""
-
-    def __init__(self, site: Site) -> None:
-        self._site, self._made = site, 0
-        self.young: list[str] = []
-        self.old: list[str] = []
-        self._ids: dict[str, set[tuple[str, str]]] = {}
-
-    def round(self, new: int, fault: Callable[[], object] = lambda: None) -> None:
-        def soon(step: Callable[[Any], str], stack: Any) -> str:
-            time.sleep(random.uniform(0, STAGGER))
-            self._site.settled(path := step(stack))
-            return path
-
-        names = [f"s{self._made + number}" for number in range(new)]
-        self._made += new
-        work = {self._create: names, self._update: self.young, self._delete: self.old}
-        with ThreadPoolExecutor(sum(map(len, work.values()))) as pool:
-            steps = [[pool.submit(soon, step, one) for one in work[step]] for step in work]
-            time.sleep(random.uniform(0.6, 0.9) * STAGGER)
-            fault()
-        self.young, self.old, _ = ([one.result() for one in some] for some in steps)
-
-    def faults(self) -> list[str]:
-        """Whatever is doubled, leaked, lost, replaced, or not as it was last asked to be."""
-        site, faults, objects = self._site, [], self._site.objects()
-        live = self.young + self.old
-        listed = {one["id"] for one in site.ask("GET", "/stacks").json()["stacks"]}
-        faults += [f"stack {one}" for one in listed ^ {path.split("/")[-1] for path in live}]
-        for path in live:
-            rows = site.ask("GET", f"{path}/resources").json()["resources"]
-            ids = {row["resource_name"]: row["physical_resource_id"] for row in rows}
-            own = {
-                (KINDS[row["resource_type"]], row["physical_resource_id"])
-                for row in rows
-                if row["resource_type"] in KINDS
-            }
-            volumes = objects.get("volumes", {})
-            checks = {
-                "replaced": self._ids.setdefault(path, own) == own,
-                "size": volumes.get(ids["more"], {}).get("size") == (3 if path in self.old else 1),
-                "attachment": volumes.get(ids["volume"], {}).get("status") == "in-use",
-            }
-            faults += [f"{path}: {name}" for name, holds in checks.items() if not holds]
-        stored = {one for path in live for one in self._ids[path]}
-        found = {(kind, one) for kind in KINDS.values() for one in objects.get(kind, ())}
-        return faults + [f"{kind} {one}" for kind, one in stored ^ found]
-
-    def _create(self, name: str) -> str:
-        def path() -> str | None:
-            self._site.ask("POST", "/stacks", {"stack_name": name, "template": machine(1)})
-            found = self._site.ask("GET", f"/stacks?name={name}").json()["stacks"]
-            return f"/stacks/{name}/{found[0]['id']}" if found else None
-
-        return str(until(path, 1))
-
-    def _update(self, path: str) -> str:
-        for size in (2, 3):
-            body = {"template": machine(size)}
-            until(lambda body=body: self._site.ask("PUT", path, body).ok, 1)
-        return path
-
-    def _delete(self, path: str) -> str:
-        until(lambda: self._site.ask("DELETE", path).status_code != 409, 1)
-        return path
-
 
 def strike(site: Site, report: Report, number: signal.Signals) -> Engine:
     """Signal the busiest engine, and wait until others have all that it had."""
@@ -212,6 +105,8 @@ def strike(site: Site, report: Report, number: signal.Signals) -> Engine:
     victim.process.send_signal(number)
     began = time.monotonic()
     had = {stack: epoch for stack, epoch, _ in had + site.sql(query)}
+    # As a load balancer's checks would notice.
+    threading.Timer(2, site.api.urls.remove, [victim.url]).start()
 
     def are_resumed() -> bool:
         waiting = site.sql("SELECT id, epoch FROM stacks WHERE unfinished")
@@ -244,6 +139,7 @@ def freeze(site: Site, load: Load, report: Report, new: int) -> None:
     finally:
         for engine in site.engines:
             engine.process.send_signal(signal.SIGCONT)
+    site.api.urls.append(victims[0].url)
     time.sleep(StoreSettings().lease)
     until(lambda: not victims[0].count("heatlite_operations_running"), 1)
     report.at_most("  tables changed on waking", len({*site.sql(CHECKSUM)} - {*before[0]}), 0)
@@ -286,7 +182,7 @@ def main() -> int:
         folder = arguments.logs or Path(opened.enter_context(tempfile.TemporaryDirectory()))
         folder.mkdir(exist_ok=not arguments.logs)
         site = Site(opened, folder.absolute())
-        load = Load(site)
+        load = Load(site.api, site.objects)
         load.round(new)
         load.round(new)
         for name in (arguments.only or list(FAULTS)) * arguments.rounds:

@@ -50,6 +50,8 @@ class Job(Observer):
         self._admit(root)
 
     def accepted(self, root: Stack) -> None:
+        if self.continues and self.root is None:
+            LOG.info("stack %s (%s): took up its work", root.name, root.id)
         self.root = root
         self.answer()
 
@@ -144,7 +146,6 @@ class Dispatcher:
         job.continues = True
 
         def resume() -> None:
-            LOG.info("stack %s (%s): taking up its work", found.name, found.id)
             try:
                 orders.resume(engine, found, job)
             except (Busy, StoreError, ApiError):

@@ -1,8 +1,12 @@
 """What an operator watches, and what one engine leaves to the next."""
 
+from pathlib import Path
+
 import mock
+import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
+from heatlite.api.policy import list_rules
 from heatlite.engine.ownership import CANCEL, TAKE_OVER, Ownership
 from heatlite.scheduler import green, now
 from heatlite.store.records import StoreError
@@ -46,6 +50,11 @@ class RunningTest(ServiceTest):
     def test_metrics_can_be_turned_off(self):
         self.restart("[api]\nenable_metrics = false")
         self.anonymous("/metrics", 404)
+
+    def test_the_sample_policy_holds_the_defaults(self):
+        sample = (Path(__file__).parents[3] / "etc" / "policy.yaml.sample").read_text()
+        rules = yaml.safe_load(sample.replace('#"', '"'))
+        self.assertEqual({rule.name: rule.check_str for rule in list_rules()}, rules)
 
     def left(self, kind=None, **arguments):
         """A create whose engine has stopped, with that command pending. Gives the stack's URL."""

@@ -1,0 +1,104 @@
+"""`heatlite serve` as an operator runs it: from a configuration file, on real sockets."""
+
+import contextlib
+import datetime
+import http.client
+import ipaddress
+import json
+import re
+import resource
+import signal
+import socket
+
+import requests
+import testtools
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from heatlite.simulator import Simulator
+from tests.functional.base import PATIENCE, REAL_CLOUD, FunctionalTest, wait_for
+
+LOOPBACK = "127.0.0.1"
+
+
+def certificate_and_key():
+    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=test")
+    now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
+    names = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address(LOOPBACK))])
+    draft = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
+    certificate = draft.add_extension(names, False).sign(key, hashes.SHA256())
+    pem, plain = serialization.Encoding.PEM, serialization.NoEncryption()
+    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, plain)
+    return certificate.public_bytes(pem).decode(), private.decode()
+
+
+@testtools.skipIf(REAL_CLOUD, "it needs the simulator's service user")
+class ListeningTest(FunctionalTest):
+    def start_service(self, options=""):
+        cloud = self.cloud_region.config["auth"]["auth_url"].partition("/identity")[0]
+        with contextlib.closing(Simulator()) as simulator:
+            file = self.write("heatlite.conf", f"{simulator.service_config(cloud)}[api]\n{options}")
+        return self.start("serve", "--config-file", file, "--port", 0)
+
+    def serve(self, options=""):
+        self.service = self.start_service(options)
+        self.service.wait_for("is served")
+        self.url, port = re.search(r"(https?://\S+:(\d+))\.", self.service.stderr).groups()
+        self.address = LOOPBACK, int(port)
+        self.stacks = f"/v1/{self.connection.current_project_id}/stacks"
+        self.headers = {"X-Auth-Token": self.connection.auth_token}
+
+    def ask(self, method, path, **options):
+        url = self.url + path
+        return requests.request(method, url, headers=self.headers, timeout=PATIENCE, **options)
+
+    def new_stack(self, name):
+        return {"stack_name": name, "template": {"heat_template_version": "2021-04-16"}}
+
+    def test_tls_is_served_whatever_other_clients_do_and_the_log_follows_a_request(self):
+        certificate, key = map(self.write, ("cert.pem", "key.pem"), certificate_and_key())
+        self.serve(f"cert_file = {certificate}\nkey_file = {key}")
+        self.enterContext(socket.create_connection(self.address))
+        socket.create_connection(self.address).close()
+        self.assertRaises(requests.ConnectionError, requests.get, self.url.replace("s:", ":"))
+        self.assertRaises(requests.exceptions.SSLError, requests.get, self.url)
+        reply = self.ask("POST", self.stacks, json=self.new_stack("s"), verify=certificate)
+        self.assertTrue(reply.headers["Location"].startswith(f"https://{LOOPBACK}:"))
+        self.service.wait_for("CREATE_COMPLETE")
+        self.service.process.terminate()
+        log = self.finish(self.service).stderr
+        self.assertRegex(log, rf"\[{reply.headers['X-OpenStack-Request-Id']}\].*CREATE_COMPLETE")
+        self.assertNotIn(self.headers["X-Auth-Token"], log)
+
+    def test_a_certificate_that_cannot_be_used_is_named(self):
+        certificate = self.write("cert.pem", certificate_and_key()[0])
+        other = self.write("key.pem", certificate_and_key()[1])
+        for key, cause in ((other, "match"), ("missing.pem", "No such file")):
+            service = self.start_service(f"cert_file = {certificate}\nkey_file = {key}")
+            self.assertRegex(self.finish(service, status=2).stderr, f"key_file '{key}'.*{cause}")
+
+    @testtools.skipUnless(hasattr(socket, "TCP_INFO"), "only Linux tells that a client has gone")
+    def test_after_a_freeze_only_requests_that_are_still_awaited_are_carried_out(self):
+        self.serve()
+        self.service.process.send_signal(signal.SIGSTOP)
+        gone, patient = (http.client.HTTPConnection(*self.address) for _ in range(2))
+        for name, client in {"gone": gone, "patient": patient}.items():
+            self.addCleanup(client.close)
+            client.request("POST", self.stacks, json.dumps(self.new_stack(name)), self.headers)
+        gone.close()
+        self.service.process.send_signal(signal.SIGCONT)
+        self.assertEqual(201, patient.getresponse().status)
+        wait_for(lambda: self.service.stderr.count("POST") == 2, "both answers")
+        listed = self.ask("GET", self.stacks).json()["stacks"]
+        self.assertEqual(["patient"], [one["stack_name"] for one in listed])
+
+    @testtools.skipUnless(hasattr(resource, "prlimit"), "it needs prlimit")
+    def test_it_serves_again_after_running_out_of_files(self):
+        self.serve()
+        resource.prlimit(self.service.process.pid, resource.RLIMIT_NOFILE, (40, 40))
+        with contextlib.ExitStack() as crowd:
+            for _ in range(40):
+                crowd.enter_context(socket.create_connection(self.address))
+            self.service.wait_for("cannot accept a connection")
+        self.assertEqual(200, self.ask("GET", "/healthcheck").status_code)
