@@ -12,7 +12,7 @@ from heatlite.engine import orders, signalling
 from heatlite.engine.engine import Engine
 from heatlite.engine.guards import Busy
 from heatlite.engine.observer import Observer
-from heatlite.engine.ownership import SIGNAL, Ownership
+from heatlite.engine.ownership import SIGNAL, Ownership, Superseded
 from heatlite.errors import HeatliteError
 from heatlite.scheduler import green, now, wall_time
 from heatlite.scheduler.doorbell import Doorbell, install
@@ -116,6 +116,8 @@ class Dispatcher:
             raise stopping()
         self._spawn(job, work)
         job.answered.wait()
+        if isinstance(job.error, Superseded):
+            raise ApiError(409, "ActionInProgress", str(job.error))
         if job.error is not None:
             raise job.error
 
@@ -185,8 +187,12 @@ class Dispatcher:
                     ended.observe(now() - began)
 
         self._jobs[job] = root
-        # The copy carries the request's id into the log.
-        green.spawn(contextvars.copy_context().run, run)
+        # Not all of the context: a job that kept the caller's task would end with it.
+        context = contextvars.Context()
+        for variable, value in contextvars.copy_context().items():
+            if variable.name in ("request_id", IS_AWAITED.name):
+                context.run(variable.set, value)
+        green.spawn(context.run, run)
 
 
 def log_failure(what: str, error: BaseException) -> None:

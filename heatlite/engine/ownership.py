@@ -15,6 +15,11 @@ _POLL = 0.05
 _TAKE_OVER_LIFE, _ANSWER_LIFE = 5.0, 3600.0
 
 
+class Superseded(HeatliteError):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"a newer command on stack {name!r} has superseded this one")
+
+
 class Ownership:
     def __init__(self, store: "Store", stack_name: str) -> None:
         self._store = store
@@ -81,9 +86,7 @@ class Ownership:
             acquired = self._lock.try_acquire()
             commands = self._store.commands(self.name)
             if max((c.id for c in commands if c.kind == TAKE_OVER), default=None) != ticket:
-                raise HeatliteError(
-                    f"a newer command on stack {self.name!r} has superseded this one"
-                )
+                raise Superseded(self.name)
             if acquired:
                 self._drop_stale(commands)
                 return

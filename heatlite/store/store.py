@@ -159,8 +159,9 @@ class Store:
         return str(json.loads(opened))
 
     @retried
-    def take(self, root: Stack, events_kept: int) -> None:
-        """Raise the root's epoch, which shuts out any former owner, and prune its old events."""
+    def take(self, root: Stack, events_kept: int, files: dict[str, str] | None = None) -> None:
+        """Raise the root's epoch, which shuts out any former owner, and prune its old events. A new
+        root is stored with its `files`, without which nobody could continue its work."""
         stacks, events = tables.stacks, tables.events
         with self._database.transaction(write=True) as connection:
             self._fence_lock(connection, root)
@@ -171,6 +172,7 @@ class Store:
                 connection.execute(
                     stacks.insert(), self._stacks.encode(root, root.id) | {"epoch": 1}
                 )
+                self._write_files(connection, root, Changes(files=files or {}))
             own = events.c.root_id == root.id
             newest_first = sa.select(events.c.id).where(own).order_by(events.c.id.desc())
             last_dropped = connection.scalar(newest_first.offset(events_kept).limit(1))

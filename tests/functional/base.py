@@ -171,7 +171,7 @@ class FunctionalTest(testtools.TestCase):
         command = ("simulator", "--port", "0", "--state-dir", folder)
         self.simulator = Running(command, environment, self.folder)
         self.addCleanup(self.simulator.kill)
-        self.simulator.wait_for("listening")
+        self.simulator.wait_for("Use it with")
         return environment | {"OS_CLIENT_CONFIG_FILE": str(folder / "clouds.yaml")}
 
     def _delete_stacks(self, environment):

@@ -99,6 +99,14 @@ class RunningTest(ServiceTest):
         self.demo.wait(url, "CREATE_COMPLETE")
         self.assertLess(now() - began, 40)
 
+    def test_a_request_that_loses_to_a_newer_one_is_a_conflict(self):
+        url, store = self.demo.begin(hot({"r": slow(10)})), self.service.store
+        green.spawn(
+            lambda: green.pause(0.1) or store.within(self.demo.project).post("test", TAKE_OVER)
+        )
+        reply = self.demo.request("PUT", url, {"template": hot()}, 409)
+        self.assertIn("superseded", reply.text)
+
     def test_no_work_begins_for_a_client_that_has_hung_up(self):
         gone = {"extras": {"heatlite.is_awaited": lambda: False}}
         url = self.demo.begin(hot({"r": slow(10)}))
