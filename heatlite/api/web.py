@@ -14,6 +14,7 @@ from heatlite.api.policy import Caller
 from heatlite.api.service import Service
 from heatlite.engine.engine import Engine
 from heatlite.engine.tree import Tree
+from heatlite.scheduler.sharing import breathe
 from heatlite.store.records import Stack
 
 PROJECT = "/v1/{project}"
@@ -199,6 +200,8 @@ class Call:
         return quote(url.rstrip("/"), safe=":/[]%@")
 
     def url(self, project: str, stack: Stack, *parts: str) -> str:
+        # Every entry of a long list has links.
+        breathe()
         steps = ("v1", project, "stacks", stack.name, stack.id, *parts)
         return "/".join((self.base_url, *(quote(s, safe="", errors="replace") for s in steps)))
 

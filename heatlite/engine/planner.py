@@ -9,6 +9,7 @@ from heatlite.engine.plan import Change, difference, shown
 from heatlite.engine.scope import Scope
 from heatlite.plugin.resource import Impact
 from heatlite.plugin.stack import StackResource
+from heatlite.scheduler.sharing import breathe
 from heatlite.store.records import COMPLETE, Row
 from heatlite.template.faults import InvalidValue
 from heatlite.template.values import same
@@ -105,6 +106,7 @@ class Planner:
         ]
         going = {row.id: name for name, row in left if not (kept or row.kept_in_cloud)}
         for name, row in left:
+            breathe()
             # The cloud may delete a retained object with its parent, as a subnet with its network.
             grounds = sorted({going[one] for one in row.requires if one in going})
             is_at_risk = grounds and row.deletion_policy == "Retain"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from heatlite.errors import Refused, nearest
+from heatlite.scheduler.sharing import breathe
 from heatlite.store.records import Changes, Row, Stack
 from heatlite.template.secrets import Secrets
 
@@ -42,6 +43,7 @@ class Tree:
         self._rows_by_physical_id: dict[str, list[Row]] = {}
         records: list[Stack | Row] = [*stacks, *rows]
         for record in records:
+            breathe()
             self._index(record)
 
     @property
