@@ -181,10 +181,17 @@ def fairness(report: Report, resources: int) -> None:
     backtracking = {**VERSION, "parameters": {"p": {"type": "string", **pattern}}}
     print(f"The huge template has {len(json.dumps(huge, separators=(',', ':'))) / 2**20:.1f} MiB.")
     with service() as (greedy, other, _):
-        own, names = other.create("own", template(v=value(1)), 0.1), itertools.count()
+        # The first expression loads yaql.
+        own = other.create("own", template(v=value({"yaql": {"expression": "1"}})), 0.1)
+        names = itertools.count()
 
         def refused(body: Any) -> None:
-            each(lambda _: greedy.ask("POST", "/validate", {"template": body}, 413), 24, 8)
+            def validate(_: int) -> None:
+                answer = greedy.ask("POST", "/validate", {"template": body}, 400)
+                if "max_expression_seconds" not in answer["error"]["message"]:
+                    raise RuntimeError(answer)
+
+            each(validate, 16, 8)
 
         def build() -> None:
             other.delete(other.create(f"s{next(names)}", template(v=value(1)), 0.02), 0.02)
