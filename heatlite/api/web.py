@@ -2,6 +2,7 @@
 
 import functools
 import json
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -112,7 +113,7 @@ class Call:
     def json(self) -> Any:
         """None for an empty body."""
         try:
-            return json.loads(self.content, parse_constant=_not_json) if self.content else None
+            return json.loads(self.content or "null", parse_constant=_finite, parse_float=_finite)
         except (ValueError, RecursionError) as error:
             cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
             raise bad_request(f"The body of the request is not valid JSON: {cause}") from None
@@ -223,5 +224,8 @@ def as_number(name: str, value: Any) -> int | None:
     return int(text)
 
 
-def _not_json(constant: str) -> Any:
-    raise ValueError(f"{constant} is not a number")
+def _finite(text: str) -> float:
+    """Any other could be stored, but never sent back as JSON."""
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text[:30]} is not a finite number")
+    return number
