@@ -47,7 +47,7 @@ class ManualTest(FunctionalTest):
                 ended = self.shell(command)
                 self.assertEqual(int(status[1]) if status else 0, ended.returncode, ended.stdout)
                 parts = (re.escape(" ".join(part.split())) for part in shown.split("..."))
-                self.assertRegex(" ".join(ended.stdout.split()), ".*".join(parts), command)
+                self.assertRegex(" ".join(ended.stdout.split()), ".*".join(parts) or "^", command)
                 commands += 1
         self.assertGreater(commands, 3)
 
