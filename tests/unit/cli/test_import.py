@@ -1,4 +1,6 @@
+import base64
 import json
+import uuid
 
 import mock
 
@@ -160,6 +162,21 @@ class ImportTest(CommandTest):
         self.assertRegex(said, r"caller depends on a signal URL .*\(replace\)")
         self.assertNotIn("other depends", said)
         self.heatlite("plan s --existing --exit-code --simulate")
+
+    def test_a_later_server_gets_an_imported_config_without_heat(self):
+        text = {"type": "OS::Heat::SoftwareConfig", "properties": {"config": "echo hello"}}
+        mime = {
+            "type": "OS::Heat::MultipartMime",
+            "properties": {"parts": [{"config": ref("text")}]},
+        }
+        resources = {"text": text, "mime": mime}
+        self.in_heat(resources, {name: str(uuid.uuid4()) for name in resources})
+        self.heatlite(IMPORT)
+        self.heat.stacks = {}
+        self.template(resources | {"box": server(user_data=ref("mime"), user_data_format="RAW")})
+        self.heatlite("apply s -t t.yaml --simulate")
+        (box,) = self.inventory()["servers"].values()
+        self.assertIn(b"echo hello", base64.b64decode(box["user_data"]))
 
     def test_members_that_were_removed_stay_removed(self):
         self.in_heat({"g": group(2, "OS::Heat::None")}, dict.fromkeys(["g", "g.0", "g.2"]))
