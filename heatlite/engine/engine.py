@@ -235,11 +235,11 @@ class Engine:
         """Returns once the resource has handled it. Raises `Refused` if it did not count, and
         another `HeatliteError` if what it set off has failed. With `row_id`, it is for neither the
         successor nor the predecessor of that row."""
-        tree = load_tree(self._store, name)
-        guards.check_readable(tree.root)
+        root = find_root(self._store, name)
+        guards.check_readable(root)
         if not self._store.lock(name).is_held_elsewhere():
-            self._context(tree)
-        signalling.send(self.workshop, tree.root, observer, path=path, details=details, row=row_id)
+            self._context(load_tree(self._store, name))
+        signalling.send(self.workshop, root, observer, path=path, details=details, row=row_id)
 
     def cancel(self, name: str, rollback: bool | None = None) -> None:
         """Without `rollback`, the operation rolls back if it was started so."""

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from keystonemiddleware import auth_token
 
-from heatlite.api.faults import ApiError
+from heatlite.api.faults import ApiError, not_found
 from heatlite.api.guests import keys
 from heatlite.api.guests.logins import NAME_PREFIX
 from heatlite.api.guests.service import login_of
@@ -44,6 +44,13 @@ class Place:
     def metadata(self) -> Any:
         polled = self.row.started and getattr(self._resource([self.row]), "polled_metadata", None)
         return (polled() if polled else self.row.metadata) or {}
+
+    def path(self) -> str:
+        if not self.stack.owner_id:
+            return self.row.name
+        for owner in _places(self.service, id=self.stack.owner_id):
+            return f"{owner.path()}.{self.row.name}"
+        raise not_found("Stack", self.stack.name)
 
     def is_at(self, stack_id: str, name: str) -> bool:
         return (stack_id, name) == (self.stack.id, self.row.name)

@@ -6,8 +6,7 @@ from heatlite.api.dispatcher import Job, same_stack
 from heatlite.api.faults import ApiError
 from heatlite.api.guests.access import Place, denied
 from heatlite.api.web import Call
-from heatlite.engine.tree import Tree
-from heatlite.store.records import Row, Stack
+from heatlite.store.records import Stack
 
 _LARGEST = 2**20
 
@@ -19,12 +18,14 @@ class _Awaited(Job):
         self.root = root
 
 
-def deliver(call: Call, tree: Tree, row: Row, row_id: str | None = None) -> None:
+def deliver(call: Call, place: Place, row_id: str | None = None) -> None:
     """A signal that changes the stack may take long, so it is answered once it is stored."""
     if len(call.content) > _LARGEST:
         raise ApiError(413, "RequestLimitExceeded", f"A signal may have {_LARGEST} bytes.")
-    root, service, details, path = tree.root, call.service, call.json, tree.path(row)
+    root, row, service, details, path = place.root, place.row, call.service, call.json, place.path()
     handler = row.started and getattr(service.registry.plugin(row.plugin), "handle_signal", None)
+    if handler is None:
+        raise ApiError(400, "ResourceActionNotSupported", f"The type {row.type} takes no signals.")
     is_slow = callable(handler) and inspect.isgeneratorfunction(inspect.unwrap(handler))
     job = (Job if is_slow else _Awaited)(None, same_stack(root))
     engine = service.stacks_engine(root)
@@ -35,9 +36,4 @@ def deliver_from(call: Call, guest: Place) -> None:
     """To the resource in the path, which must be the guest's own."""
     if not guest.is_at(call.path["id"], call.path["resource"]):
         raise denied()
-    tree = Tree(guest.root, *call.service.store.tree(guest.root.id))
-    # What has been replaced does not speak for its successor, but answers its own DELETE.
-    is_named = any(row.id == guest.row.id for _, row in tree.visible())
-    if not (is_named or (tree.holds(guest.row) and guest.row.state == "DELETE_IN_PROGRESS")):
-        raise denied()
-    deliver(call, tree, guest.row, guest.row.id)
+    deliver(call, guest, guest.row.id)

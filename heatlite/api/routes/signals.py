@@ -28,7 +28,7 @@ def signal(call: Call) -> None:
     call.authorize("resource:signal")
     root, details, row = ordering.live_root(call), call.json, find_row(call)
     if not (isinstance(details, dict) and "unset_hook" in details):
-        return deliver(call, call.tree, row)
+        return deliver(call, Place(call.service, root, call.stack, row))
     engine = call.service.stacks_engine(root)
     try:
         return engine.clear_hook(root.name, call.tree.path(row), str(details["unset_hook"]))

@@ -21,7 +21,7 @@ Handler = Callable[[Call], dict[str, Any]]
 
 
 def _signed(method: str, path: str) -> Callable[[Handler], Handler]:
-    """The handler returns one element, which is sent as XML unless JSON is asked for."""
+    """The handler returns at most one element, which is sent as XML unless JSON is asked for."""
 
     def add(handler: Handler) -> Handler:
         def answer(call: Call) -> Reply:
@@ -31,8 +31,7 @@ def _signed(method: str, path: str) -> Callable[[Handler], Handler]:
                 status, body = _failure(translated(error))
             if call.value("ContentType") == "JSON":
                 return Reply(status, body)
-            [(tag, content)] = body.items()
-            text = ElementTree.tostring(_element(tag, content))
+            text = b"".join(ElementTree.tostring(_element(*item)) for item in body.items())
             return Reply(status, text, {"Content-Type": "application/xml; charset=UTF-8"})
 
         route(method, path, None)(answer)
@@ -42,9 +41,14 @@ def _signed(method: str, path: str) -> Callable[[Handler], Handler]:
 
 
 @_signed("POST", "/v1/signal" + _ARN)
-@_signed("PUT", "/v1/waitcondition" + _ARN)
 def signal(call: Call) -> dict[str, Any]:
     deliver_from(call, guest_by_signature(call))
+    return {}
+
+
+@_signed("PUT", "/v1/waitcondition" + _ARN)
+def signal_handle(call: Call) -> dict[str, Any]:
+    signal(call)
     return {"resource": call.path["resource"]}
 
 

@@ -8,11 +8,19 @@ from heatlite.api.guests.access import denied, guest_by_token
 from heatlite.api.guests.records import Record, SoftwareRecords
 from heatlite.api.web import PROJECT, Call, Reply, route
 from heatlite.template.faults import InvalidValue
+from heatlite.template.parameters import convert
 
 _CONFIGS, _DEPLOYMENTS = PROJECT + "/software_configs", PROJECT + "/software_deployments"
 _NOUNS = {"config": "Software config", "deployment": "Deployment"}
 _SUMMARY = ("id", "name", "group", "creation_time")
-_TYPES = ("String", "Number", "CommaDelimitedList", "Json", "Boolean")
+#: Each type, and the parameter's type that its default is converted to.
+_TYPES = {
+    "String": None,
+    "Number": "number",
+    "CommaDelimitedList": "comma_delimited_list",
+    "Json": None,
+    "Boolean": "boolean",
+}
 _WORDS = {str: "a string", dict: "an object", list: "a list", bool: "true or false"}
 #: The fields that a request may give, and their types.
 _CONFIG = {"name": str, "group": str, "config": object, "options": dict}
@@ -169,4 +177,9 @@ def _declared(given: Any, types: dict[str, Any]) -> Record:
     found = {"type": "String"} | _fields(given, types)
     if found["type"] not in _TYPES:
         raise bad_request(f"The type of an input or output is one of {', '.join(_TYPES)}.")
+    if (kind := _TYPES[found["type"]]) and found.get("default", "") != "":
+        try:
+            found["default"] = convert(kind, found["default"])
+        except ValueError as error:
+            raise bad_request(f"The default of the input {found['name']!r}: {error}") from None
     return found

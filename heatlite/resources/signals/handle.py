@@ -128,6 +128,17 @@ class Handle(Resource):
     def tally(self) -> Tally:
         return Tally(self.host.signal_data)
 
+    def polled_metadata(self) -> Any:
+        """As a service shows it: with the signals that it has had."""
+        names = {
+            field: name for name, field in reversed([*self.spellings.items()]) if field != "id"
+        }
+        signals = {
+            key: {name: signal[field] for field, name in names.items()}
+            for key, signal in self.tally.by_id().items()
+        }
+        return {**(self.host.metadata or {}), **signals}
+
     def collect(self) -> None:
         """Add what has arrived through Swift."""
         messages, tally = self.mailbox.messages() if self.mailbox.is_open else {}, self.tally

@@ -32,6 +32,10 @@ class Tally:
         """The last word of each id that has succeeded."""
         return _data(list(self._signals.values()))
 
+    def by_id(self) -> dict[str, dict[str, Any]]:
+        """The last signal of each id."""
+        return {signal["id"]: signal for signal in self._signals.values()}
+
     def lacking(self, count: int) -> int:
         """How many more ids must succeed."""
         lacking = count - len(self.data())

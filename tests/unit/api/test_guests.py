@@ -1,5 +1,6 @@
 """Servers that poll the service, and the credentials that they are given."""
 
+import base64
 import contextlib
 import io
 import itertools
@@ -19,6 +20,7 @@ class DeployingTest(GuestTest):
         template = deploying(*transports, actions=["CREATE", "UPDATE", "DELETE"])
         stack = self.demo.begin(template)
         settings = self.agent_settings(stack)
+        self.assertIn(json.dumps(settings), self.user_data())
         [given] = self.take(settings)
         self.answer(given, result="first")
         self.demo.wait(stack, "CREATE_COMPLETE")
@@ -35,6 +37,10 @@ class DeployingTest(GuestTest):
         for kind in ("software_configs", "software_deployments"):
             self.assertEqual({kind: []}, self.demo.get(f"/{kind}"))
 
+    def user_data(self):
+        [booted] = self.simulator.inventory()["servers"].values()
+        return base64.b64decode(booted["user_data"]).decode()
+
     def test_with_signatures(self):
         self.check_life()
 
@@ -48,6 +54,14 @@ class DeployingTest(GuestTest):
         inner = next(link["href"] for link in found["links"] if link["rel"] == "stack")
         self.answer(*self.take(self.agent_settings(inner)))
         self.demo.wait(stack, "CREATE_COMPLETE")
+
+    def test_an_agent_learns_of_a_new_transport_through_the_old_one(self):
+        stack = self.demo.create(hot({"server": server()}))
+        old = self.agent_settings(stack)
+        self.demo.request("PUT", stack, {"template": deploying(*LOGINS)}, 202)
+        self.take(old)
+        self.answer(*self.take(self.poll(old)["os-collect-config"]["heat"]))
+        self.demo.wait(stack, "UPDATE_COMPLETE")
 
     def test_to_a_server_of_another_stack_across_a_restart(self):
         first = self.demo.create(hot({"server": server()}), "first")
@@ -78,7 +92,7 @@ class DeployingTest(GuestTest):
         template["resources"]["deployment"]["properties"]["input_values"] = {"n": "2"}
         self.demo.request("PUT", stack, {"template": template}, 202)
         [new] = [one for one in self.take(settings, count=2) if one["n"] == "2"]
-        self.answer(old, expect=403)
+        self.answer(old, expect=400)
         self.answer(new, result="new")
         [ending] = self.take(settings, "DELETE")
         # Agents send again when a reply is lost.

@@ -46,6 +46,8 @@ class WaitTest(GuestTest):
         self.assertIn(given["token"], given["curl_cli"])
         self.send("POST", given["endpoint"], {"data": "up"}, token=given["token"])
         self.assertEqual({"1": "up"}, self.data())
+        shown = self.demo.get(f"{self.stack}/resources/handle/metadata")["metadata"]
+        self.assertEqual({"1": {"status": "SUCCESS", "reason": None, "data": "up"}}, shown)
 
     def test_a_signed_url_signals(self):
         given = json.loads(self.begin(waiting(signal_transport="CFN_SIGNAL"))["signal"])
@@ -71,6 +73,8 @@ class WaitTest(GuestTest):
         self.assertIn("needs Reason", self.send("PUT", url, {"Status": "SUCCESS"}, 400).text)
         self.send("PUT", url, {"Status": "SUCCESS", "Reason": "", "Data": "up", "UniqueId": "a"})
         self.assertEqual({"a": "up"}, self.data())
+        shown = self.demo.get(f"{self.stack}/resources/handle/metadata")["metadata"]
+        self.assertEqual({"a": {"Status": "SUCCESS", "Reason": "", "Data": "up"}}, shown)
 
     def test_hazard_32_fifty_signals_at_once_count_and_a_repeated_id_counts_once(self):
         given = self.begin(waiting(count=51))

@@ -16,7 +16,8 @@ class SoftwareTest(GuestTest):
         return self.demo.request("POST", DEPLOYMENTS, body, expect).json.get("software_deployment")
 
     def test_the_life_of_a_config_and_its_deployment(self):
-        config = self.config(inputs=[{"name": "size", "type": "Number"}])
+        config = self.config(inputs=[{"name": "size", "type": "Number", "default": "3"}])
+        self.assertEqual(3, config["inputs"][0]["default"])
         config_url = f"{CONFIGS}/{config['id']}"
         self.assertEqual({"software_config": config}, self.demo.get(config_url))
         made, _ = self.deploy(config["id"]), self.deploy(self.config(name="other")["id"], "two")
@@ -41,6 +42,9 @@ class SoftwareTest(GuestTest):
     def test_what_is_malformed_is_refused(self):
         for body in ({"inputs": [{}]}, {"outputs": [{"name": "a", "type": "b"}]}, {"options": 1}):
             self.demo.request("POST", CONFIGS, body, 400)
+        self.demo.request(
+            "POST", CONFIGS, {"inputs": [{"name": "a", "type": "Number", "default": []}]}, 400
+        )
         self.deploy(None, expect=400)
         self.deploy("missing", expect=404)
 
