@@ -44,8 +44,10 @@ def main():
         for command in COMMANDS:
             console.print(Text(f"$ heatlite {command}", style="bold"))
             screen = Text.from_ansi(last_screen(command, home))
-            # The end says how the run went; the timeline lists the resources.
-            console.print(screen.split()[-1] if command.startswith("apply") else screen)
+            if command.startswith("apply"):
+                # Its last line is enough, since the timeline lists the resources.
+                screen = Text("...\n") + screen.split()[-1]
+            console.print(screen)
     svg = re.sub(r"@font-face \{.*?\}", "", console.export_svg(title=""), flags=re.DOTALL)
     (DOCS / "run.svg").write_text(svg)
 

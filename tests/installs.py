@@ -69,3 +69,7 @@ class InstallTest(unittest.TestCase):
         self.heatlite("db backup copy")
         self.assertIn("[service]", self.heatlite("serve --simulate", status=2))
         self.heatlite("delete demo --yes --simulate")
+
+
+if __name__ == "__main__":
+    unittest.main()
