@@ -131,7 +131,7 @@ class Operation(Context):
     def save_now(self) -> None:
         """Commit outside the walk. Raises `StoreError`."""
         if not self._has_taken:
-            self.workshop.store.take(self.tree.root, self.events_kept)
+            self.workshop.store.take(self.tree.root, self.events_kept, self.tree.changes.files)
             self._has_taken = True
         self._flush()
 
