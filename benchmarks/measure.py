@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 HEATLITE = str(Path(sysconfig.get_path("scripts"), "heatlite"))
-_START_SECONDS = 60
+_START_SECONDS = 300
 
 
 class Cost(NamedTuple):

@@ -1,0 +1,1 @@
+"""heatlite beside Heat, OpenTofu and the floor, on a real cloud."""
