@@ -1,6 +1,7 @@
 """What a route is, and what its handler gets and gives."""
 
 import functools
+import itertools
 import json
 import math
 from collections.abc import Callable, Sequence
@@ -15,7 +16,7 @@ from heatlite.api.policy import Caller
 from heatlite.api.service import Service
 from heatlite.engine.engine import Engine
 from heatlite.engine.tree import Tree
-from heatlite.scheduler.sharing import breathe
+from heatlite.scheduler import sharing
 from heatlite.store.records import Stack
 
 PROJECT = "/v1/{project}"
@@ -66,6 +67,7 @@ class Call:
         self.service = service
         self.request = request
         self.path = path
+        self._links = itertools.count(1)
 
     # Who calls
 
@@ -90,6 +92,7 @@ class Call:
     def authorize(self, rule: str) -> None:
         if not self.project or (self.path["project"] != self.project and not self.is_admin):
             raise ApiError(403, "HTTPForbidden", "The token is not for the project in the path.")
+        sharing.work_for(self.project)
         if rule:
             self.service.policy.enforce(self.caller, rule)
 
@@ -201,8 +204,9 @@ class Call:
         return quote(url.rstrip("/"), safe=":/[]%@")
 
     def url(self, project: str, stack: Stack, *parts: str) -> str:
-        # Every entry of a long list has links.
-        breathe()
+        # Only a long list has so many links. A short answer should not wait for a turn.
+        if not next(self._links) % 100:
+            sharing.breathe()
         steps = ("v1", project, "stacks", stack.name, stack.id, *parts)
         return "/".join((self.base_url, *(quote(s, safe="", errors="replace") for s in steps)))
 

@@ -2,23 +2,27 @@
 
 A thread and the members of its groups draw on one *share*. Once a share has had its slice, its
 threads wait in line at their next `breathe`. Each pass of the hub serves one slice to one waiting
-share, so new requests are read in between. All this is off, and free, outside `enabled`.
+share, so new requests are read in between. Tenants take turns, however many shares each has, and so
+do the shares of one tenant. All this is off, and free, outside `enabled`.
 """
 
 import contextlib
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
 from heatlite.scheduler import green
 
 SLICE_SECONDS = 0.01
+_TENANT: ContextVar[str] = ContextVar("tenant", default="")
 
 
 @dataclass(eq=False)
 class _Share:
+    tenant: str = field(default_factory=_TENANT.get)
     spent: float = 0.0
     #: A list for each thread, which it empties if it leaves the line early.
     line: deque[list[Any]] = field(default_factory=deque)
@@ -33,7 +37,8 @@ class _Rota:
 
         self.greenlet = greenlet
         self.hub = green.hub()
-        self.waiting: deque[_Share] = deque()
+        #: By tenant, in the order of their turns.
+        self.waiting: dict[str, deque[_Share]] = {}
         self._since = time.perf_counter()
 
     def share(self) -> _Share:
@@ -54,13 +59,14 @@ class _Rota:
         (share.line if thread else share.unstarted).append(ticket)
         if not share.has_place:
             share.has_place = True
-            self.waiting.append(share)
-            if len(self.waiting) == 1:
+            if not self.waiting:
                 self.hub.schedule_call_global(0, self._serve)
+            self.waiting.setdefault(share.tenant, deque()).append(share)
         return ticket
 
     def _serve(self) -> None:
-        share = self.waiting[0]
+        tenant, shares = next(iter(self.waiting.items()))
+        share = shares[0]
         share.spent = 0.0
         try:
             while (line := share.line or share.unstarted) and share.spent < SLICE_SECONDS:
@@ -68,9 +74,12 @@ class _Rota:
                     thread.switch()
         finally:
             if share.line or share.unstarted:
-                self.waiting.rotate(-1)
+                shares.rotate(-1)
             else:
-                self.waiting.popleft().has_place = False
+                shares.popleft().has_place = False
+            del self.waiting[tenant]
+            if shares:
+                self.waiting[tenant] = shares
             if self.waiting:
                 self.hub.schedule_call_global(0, self._serve)
 
@@ -100,7 +109,15 @@ def begin() -> None:
     if _rota is not None:
         thread = _rota.greenlet.getcurrent()
         _rota.charge(thread)
+        _TENANT.set("")
         thread.share = _Share()
+
+
+def work_for(tenant: str) -> None:
+    """It holds for the caller's share, and for threads that are given a copy of its context."""
+    if _rota is not None:
+        _TENANT.set(tenant)
+        _rota.share().tenant = tenant
 
 
 def spawn(function: Callable[..., object], *args: Any) -> None:

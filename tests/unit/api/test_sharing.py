@@ -72,6 +72,19 @@ class SharingTest(ServiceTest):
         resources = {f"r{n}": value({"list_join": ["", ["x", str(n)]]}) for n in range(3000)}
         self.assertGreater(self.turns_during(hot(resources), 200), 3)
 
+    def test_a_project_gets_no_more_turns_by_sending_more_requests(self):
+        def validate(client):
+            client.request("POST", "/validate", {"template": yaql(SLOW_YAQL)}, 400)
+            answered.append(client)
+
+        answered = []
+        self.restart("[limits]\nmax_expression_seconds = 0.15")
+        for client in [self.demo] * 5 + [self.other]:
+            green.spawn(validate, client)
+        while len(answered) < 6:
+            green.pause()
+        self.assertIs(self.other, answered[0])
+
     def test_expressions_that_take_turns_each_get_their_own_answer(self):
         def build(number):
             sums = f"range(20).select(range(100).select($ * {number}).sum()).sum()"
