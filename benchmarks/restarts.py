@@ -43,9 +43,12 @@ class Service:
         self._process.kill()
         self._process.wait()
         self.kills += 1
-        with contextlib.closing(Store(self._folder)) as store:
-            self.cut.update(root.action for root in store.search.unfinished())
+        self.cut.update(self.unfinished())
         self._start()
+
+    def unfinished(self) -> list[str]:
+        with contextlib.closing(Store(self._folder)) as store:
+            return [root.action for root in store.search.unfinished()]
 
     def _start(self) -> None:
         command, log = [*self._command, "--state-dir", self._folder], f"serve-{self.kills}.log"
@@ -110,11 +113,16 @@ def main() -> int:
         load = Load(api, lambda: named(cloud, prefix), prefix)
 
         def fault() -> None:
+            # A slow cloud may have let no request be accepted yet.
+            give_up = time.monotonic() + 2 * REPLY
+            while 2 * len(service.unfinished()) <= at_work and time.monotonic() < give_up:
+                time.sleep(0.3)
             service.kill_and_start()
             time.sleep(random.uniform(0.2, 3))
             service.kill_and_start()
 
         for new in [max(1, arguments.stacks // 3)] * arguments.rounds + [0, 0]:
+            at_work = new + len(load.young) + len(load.old)
             load.round(new, fault)
             faults = load.faults()
             report.at_most(" ".join(["duplicates, leaks and losses", *faults]), len(faults), 0)

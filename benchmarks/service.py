@@ -30,6 +30,8 @@ from benchmarks.measure import HEATLITE, Report, parser_of, server
 
 VERSION = {"heat_template_version": "2021-04-16"}
 SLOW_YAQL = "range(200).select(range(200).select(range(200).sum()).sum()).sum()"
+#: Seconds between the polls of `openstack stack create --wait`.
+POLL = 5
 #: The class of each status that any client got.
 ANSWERS: collections.Counter[int] = collections.Counter()
 
@@ -147,13 +149,18 @@ def summarize(report: Report, what: str, seconds: list[float]) -> dict[str, floa
     return figures
 
 
+def used(pid: int) -> str:
+    ticks = sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]))
+    return f"{ticks / os.sysconf('SC_CLK_TCK'):.0f} s of processor time"
+
+
 def each(work: Callable[[int], object], count: int, at_once: int, start: int = 0) -> None:
     with ThreadPoolExecutor(at_once) as pool:
         list(pool.map(work, range(start, start + count)))
 
 
 def load(report: Report, clients: int) -> None:
-    with service(boot=30, volume=5, attach=5) as (busy, other, _):
+    with service(boot=120, volume=5, attach=5) as (busy, other, pid):
         own = other.create("own", template(v=value(1)), 0.1)
         running: list[int] = []
 
@@ -161,14 +168,14 @@ def load(report: Report, clients: int) -> None:
             running.append(len(busy.ask("GET", "/stacks?status=IN_PROGRESS")["stacks"]))
 
         def life(number: int) -> None:
-            path = busy.create(f"s{number}", machine(1), 2)
+            path = busy.create(f"s{number}", machine(1), POLL)
             busy.ask("PUT", path, {"template": machine(2)}, 202)
-            busy.delete(busy.wait(path, 2), 2)
+            busy.delete(busy.wait(path, POLL), POLL)
 
         began = time.monotonic()
-        with timing(lambda: other.ask("GET", own), 0.05) as shows, timing(count, 2):
+        with timing(lambda: other.ask("GET", own), 0.1) as shows, timing(count, POLL):
             each(life, clients, clients)
-        print(f"{3 * clients} operations in {time.monotonic() - began:.0f} s")
+        print(f"{3 * clients} operations in {time.monotonic() - began:.0f} s, {used(pid)}")
         summarize(report, "stack show under load", shows)
         report.at_least("operations in progress at once", max(running), clients)
 
@@ -225,14 +232,14 @@ def memory(report: Report, stacks: int) -> None:
                 volume=("OS::Cinder::Volume", {"size": 1, "name": f"v{number}"}),
             )
             files = {"child.yaml": json.dumps(child)}
-            client.delete(client.create(f"s{number}", parent, 0.3, files=files), 0.3)
+            client.delete(client.create(f"s{number}", parent, 1, files=files), 1)
 
         sizes, step = [], stacks // 10
         for done in range(0, stacks, step):
-            each(life, step, 32, done)
+            each(life, step, 100, done)
             pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
             sizes.append(pages * os.sysconf("SC_PAGE_SIZE") / 1e6)
-            print(f"{done + step} stacks: {sizes[-1]:.1f} MB", flush=True)
+            print(f"{done + step} stacks: {sizes[-1]:.1f} MB, {used(pid)}", flush=True)
         report.runs.append({"what": "MB after each tenth of the stacks", "sizes": sizes})
         report.at_most("memory at the end over that after a fifth", sizes[-1] / sizes[1], 1.1)
 
