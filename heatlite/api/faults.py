@@ -95,11 +95,11 @@ def _of_faults(faults: list[Fault], region: str) -> ApiError:
     if len(faults) > _MOST_FAULTS:
         lines.append(f"and {len(faults) - _MOST_FAULTS} more faults")
     if worded and "region" in facts and facts["kind"] == "unknown section":
-        # Clients compare this one whole, so it has no line.
-        lines[0] = (
+        # Clients compare this one whole, so it has no line and stands alone.
+        lines = [
             "Failed validating stack template using Heat endpoint at region "
             f'"{facts["region"] or region}" due to "ERROR: {worded}"'
-        )
+        ]
     elif worded and "path" in facts:
         lines.insert(0, f"Property error: : {facts['path']}: : {worded}")
     elif worded:
