@@ -15,7 +15,7 @@ from heatlite.plugin.stack import StackResource
 from heatlite.store.records import Stack
 from heatlite.template import names
 from heatlite.template.definition import Definition, Library
-from heatlite.template.faults import TemplateError
+from heatlite.template.faults import Fault, TemplateError
 from heatlite.template.limits import Limits
 from heatlite.template.parameters import Parameter
 from heatlite.template.secrets import MASK
@@ -41,7 +41,7 @@ def validate(
     context.library, context.values_optional = Library(definition, limits), True
     survey = Survey()
     root = survey.root(context)
-    if errors := [fault for fault in survey.faults(context) if not fault.warning]:
+    if errors := [fault for fault in survey.faults(context) if _counts(fault, root)]:
         raise TemplateError(*errors)
     _check_services(root, has_service)
     environment = merged_environment(definition, limits)
@@ -50,6 +50,14 @@ def validate(
             environment["resource_registry"].setdefault(resource.type, resource.type)
     described = _describe(root, environment["parameters"], show_nested)
     return described | {"Environment": environment}
+
+
+def _counts(fault: Fault, root: Scope) -> bool:
+    """Clients rely on Heat's leaving it to a create to find what a nested template passes to its
+    own child, and that does not declare."""
+    if fault.facts.get("origin") == "given" and fault.location is not None:
+        return fault.location.file == root.bound.template.file
+    return not fault.warning
 
 
 def _check_services(scope: Scope, has_service: Callable[[str], bool]) -> None:

@@ -161,7 +161,8 @@ class BoundTemplate:
                 cause = f"{owner} has no parameter {name!r}{nearest(name, declared)}"
                 origin = "given" if name in self._given else "parameters"
                 fault = Fault(self._where(name, origin), cause)
-                self.faults.append(fault.knowing(kind="undeclared parameter", name=name))
+                facts = {"kind": "undeclared parameter", "name": name, "origin": origin}
+                self.faults.append(fault.knowing(**facts))
 
     def _settle(self, parameter: Parameter) -> Any:
         name, environment = parameter.name, self.environment

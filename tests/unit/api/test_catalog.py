@@ -183,6 +183,16 @@ class ValidationTest(testtools.TestCase):
             {"resources": {}, "k.yaml": "k.yaml"}, shown["Environment"]["resource_registry"]
         )
 
+    def test_a_property_that_a_nested_template_lacks_counts_only_at_the_top(self):
+        holder = {**VERSION, "resources": {"k": {"type": "k.yaml", "properties": {"x": 1}}}}
+        files = {"k.yaml": json.dumps(VERSION), "holder.yaml": json.dumps(holder)}
+        with self.assertRaisesRegex(Refused, "no parameter 'x'"):
+            self.validate(template=holder, files=files)
+        [nested] = self.validate(template=using("holder.yaml"), files=files)[
+            "NestedParameters"
+        ].values()
+        self.assertEqual(["k"], list(nested["NestedParameters"]))
+
     def test_errors_and_missing_services_are_refused(self):
         with self.assertRaisesRegex(Refused, "unknown resource type 'No::Such'"):
             self.validate(template=using("No::Such"))
