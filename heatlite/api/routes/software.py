@@ -56,7 +56,7 @@ def list_configs(call: Call) -> Any:
 @route("POST", _CONFIGS, "software_configs:create")
 def create_config(call: Call) -> Any:
     given = _fields(call.body, _CONFIG | {"inputs": list, "outputs": list})
-    config = dict.fromkeys(_CONFIG) | {"options": {}} | given
+    config: Record = dict.fromkeys(_CONFIG) | {"options": {}} | given
     config["inputs"] = [_declared(one, _INPUT) for one in given.get("inputs", ())]
     config["outputs"] = [
         {"error_output": False} | _declared(one, _OUTPUT) for one in given.get("outputs", ())
@@ -108,7 +108,7 @@ def create_deployment(call: Call) -> Any:
         _records(call).check_deployable(given["server_id"])
     except InvalidValue as error:
         raise bad_request(str(error)) from None
-    blank = dict.fromkeys(_STATE) | {"input_values": {}, "output_values": None}
+    blank: Record = dict.fromkeys(_STATE) | {"input_values": {}, "output_values": None}
     made = _records(call).put("deployment", blank | given | {"id": str(uuid.uuid4())})
     return {"software_deployment": made}
 
