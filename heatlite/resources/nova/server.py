@@ -4,7 +4,7 @@ import ipaddress
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
-from heatlite.plugin import CloudError, Marker, attribute, select
+from heatlite.plugin import CloudError, Former, Marker, attribute, select
 from heatlite.resources.nova.base import BaseServer
 from heatlite.resources.nova.interfaces import Interfaces, fixed_addresses
 from heatlite.resources.nova.machine import Reading
@@ -54,6 +54,10 @@ class Server(BaseServer):
     def handle_create(self) -> Task:
         yield from Feed(self).open()
         yield from super().handle_create()
+
+    def handle_import(self, former: Former) -> None:
+        super().handle_import(former)
+        Feed(self).disown()
 
     def handle_adopt(self) -> None:
         super().handle_adopt()

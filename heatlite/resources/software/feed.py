@@ -136,7 +136,12 @@ class Feed:
 
     def adopt(self) -> None:
         """Its agent has credentials that were issued for another resource."""
-        if self.is_wanted and not self._places and self._host.front.query_url():
+        if not self._places and self._host.front.query_url():
+            self.disown()
+
+    def disown(self) -> None:
+        """Its agent polls somewhere else, so a deployment would wait in vain."""
+        if self.is_wanted:
             self._server.remember("feed_elsewhere", True)
 
     def renew(self) -> Task:

@@ -82,6 +82,15 @@ class ImportTest(CommandTest):
             self.assertIn("already", self.heatlite(IMPORT, status=2).stderr)
             self.heatlite(f"abandon s --output-file {file} --yes --simulate")
 
+    def test_a_deployment_to_a_server_that_polls_heat_fails_instead_of_waiting(self):
+        resources = {"box": server(user_data_format="SOFTWARE_CONFIG")}
+        self.in_heat(resources)
+        self.heatlite(IMPORT)
+        setup = {"type": "OS::Heat::SoftwareDeployment", "properties": {"server": ref("box")}}
+        self.template(resources | {"setup": setup})
+        failed = self.heatlite("apply s -t t.yaml --simulate", status=1)
+        self.assertIn("does not poll", failed.stderr)
+
     def test_a_dry_run_lists_the_objects_and_stores_nothing(self):
         self.in_heat({"disk": volume()})
         self.assertIn(self.heat.ids["disk"], self.heatlite(f"{IMPORT} --dry-run").stdout)
