@@ -17,6 +17,8 @@ from urllib.parse import quote
 import pymysql
 import requests
 
+from heatlite.scheduler import blocking
+
 #: It holds all that a URL, a configuration file or SQL could trip on.
 PASSWORD = "hunter2@/:?#$%é"
 _PATH = os.pathsep.join([os.environ.get("PATH", ""), "/usr/bin", "/usr/sbin"])
@@ -113,7 +115,9 @@ class MariaDB(Server):
     def connect(self, database=None):
         """As its administrator."""
         where = {"unix_socket": f"{self.folder}/socket", "database": database}
-        return pymysql.connect(**where, user=getpass.getuser(), autocommit=True, ssl_disabled=True)
+        # A fake clock waits for no green socket.
+        connect = blocking.module("pymysql.connections").Connection
+        return connect(**where, user=getpass.getuser(), autocommit=True, ssl_disabled=True)
 
     def sql(self, statement, database=None):
         with self.connect(database) as connection, connection.cursor() as cursor:
