@@ -16,7 +16,7 @@ from heatlite.engine.ownership import SIGNAL, Ownership, Superseded
 from heatlite.errors import HeatliteError
 from heatlite.scheduler import green, now, wall_time
 from heatlite.scheduler.doorbell import Doorbell, install
-from heatlite.store.records import Event, Stack, StoreError
+from heatlite.store.records import IN_PROGRESS, Event, Stack, StoreError
 from heatlite.store.store import Store
 
 LOG = logging.getLogger(__name__)
@@ -153,6 +153,9 @@ class Dispatcher:
             except (Busy, StoreError, ApiError):
                 pass
             except Exception as error:
+                if job.root is None and not engine.workshop.store.roots(found.name):
+                    # Its owner was only finishing the delete.
+                    return
                 overdue = wall_time() - found.updated_at > 60 * (found.timeout_minutes or 0)
                 if job.root is None and (overdue or not getattr(error, "transient", False)):
                     cause = error if isinstance(error, HeatliteError) else type(error).__name__
@@ -171,10 +174,11 @@ class Dispatcher:
     def _spawn(self, job: Job, work: Callable[[], object], root: Stack | None = None) -> None:
         def run() -> None:
             install(Doorbell())
-            began = now()
+            began, is_stored = now(), True
             try:
                 work()
             except Exception as error:
+                is_stored = not isinstance(error, StoreError)
                 if root is None and not job.answered.ready():
                     job.error = error
                 else:
@@ -183,8 +187,8 @@ class Dispatcher:
                 del self._jobs[job]
                 job.answer()
                 if job.order and job.root:
-                    ended = self._metrics.operations.labels(job.root.action, job.root.status)
-                    ended.observe(now() - began)
+                    status = job.root.status if is_stored else IN_PROGRESS
+                    self._metrics.operations.labels(job.root.action, status).observe(now() - began)
 
         self._jobs[job] = root
         # Not all of the context: a job that kept the caller's task would end with it.

@@ -57,7 +57,9 @@ class Presence(abc.ABC):
         try:
             yield
         except self._errors as error:
-            raise StoreError(f"cannot use the locks in {self._place}: {error}") from None
+            # Those of etcd's client have no text.
+            cause = str(error) or type(error).__name__
+            raise StoreError(f"cannot use the locks in {self._place}: {cause}") from None
 
 
 class _SessionLock(MySQLLock):

@@ -103,5 +103,5 @@ def _copy(source: sa.Connection, target: sa.Connection) -> int:
     for table in _LASTING:
         with source.execute(table.select().execution_options(stream_results=True)) as found:
             for some in found.mappings().partitions(_COPIED_AT_ONCE):
-                target.execute(table.insert(), some)
+                target.execute(table.insert(), [dict(one) for one in some])
     return target.execute(sa.select(sa.func.count(_STACKS.live_name))).scalar_one()

@@ -108,7 +108,7 @@ class EtcdOwnersTest(OnEtcd, OwnersTest):
         url = f"http://127.0.0.1:{servers.free_port()}"
         store = self.open(etcd_url=url)
         for use in (store.check, store.lock("web").try_acquire):
-            self.assertIn(f"locks in {url}", str(self.assertRaises(StoreError, use)))
+            self.assertRegex(str(self.assertRaises(StoreError, use)), rf"locks in {url}: \w")
 
     def test_a_bad_url_is_refused(self):
         for url in ("127.0.0.1:1", "http://127.0.0.1:x", "http://u:p@127.0.0.1:1", "http://"):
