@@ -8,6 +8,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from heatlite.cloud.marker import Marker
 from heatlite.engine.tree import Takeover, Tree
 from heatlite.errors import Refused
 from heatlite.store.records import Stack
@@ -83,6 +84,19 @@ def _takeovers(stack: dict[str, Any], prefix: str) -> Iterator[tuple[str, Takeov
         own, is_nested = entry.get("heatlite", {}), "resources" in entry
         memory = own.get("data"), entry.get("resource_data"), own.get("intents"), own.get("signals")
         physical_id = None if is_nested or not entry["resource_id"] else str(entry["resource_id"])
-        yield prefix + name, Takeover(physical_id, *(dict(m or {}) for m in memory))
+        takeover = Takeover(physical_id, *(dict(m or {}) for m in memory))
+        for intent in takeover.intents.values():
+            _check_intent(intent)
+        yield prefix + name, takeover
         if is_nested:
             yield from _takeovers(entry, f"{prefix}{name}.")
+
+
+def _check_intent(intent: dict[str, Any]) -> None:
+    """A delete reads it, so a faulty one would make the stack last for ever."""
+    if not isinstance(intent["id"], str | None) or not isinstance(intent["open"], list):
+        raise TypeError
+    for attempt in intent["open"]:
+        Marker(**attempt["marker"])
+        if not isinstance(attempt["at"], int | float):
+            raise TypeError

@@ -17,6 +17,7 @@ from heatlite.engine.inspection import Inspection
 from heatlite.engine.node import Node
 from heatlite.engine.scope import Scope
 from heatlite.engine.tree import Tree
+from heatlite.errors import Refused
 from heatlite.store.records import Row, Stack
 
 _ACCESS_KEY = "AWS::IAM::AccessKey"
@@ -43,7 +44,11 @@ class Place:
 
     def metadata(self) -> Any:
         polled = self.row.started and getattr(self._resource([self.row]), "polled_metadata", None)
-        return (polled() if polled else self.row.metadata) or {}
+        try:
+            return (polled() if polled else self.row.metadata) or {}
+        except (AttributeError, LookupError, TypeError):
+            # What a plugin remembers may have come from a client, as adopt_stack_data.
+            raise Refused(f"the stored signals of {self.row.name} have another shape") from None
 
     def path(self) -> str:
         if not self.stack.owner_id:
