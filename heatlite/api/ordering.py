@@ -40,16 +40,22 @@ def submit(
     definition: Definition | None = None,
     admit: Callable[[Stack], None] | None = None,
     work: Callable[[Engine, Job], object] | None = None,
+    changes: bool = True,
 ) -> None:
-    """For the stack in the path. It has the caller's credentials from then on."""
+    """For the stack in the path. An update, restore or delete gives it the caller's credentials.
+    Without `changes`, a mere token does not take the place of a trust."""
     root = live_root(call)
     engine, grant = working_engine(call, root)
+    # A reader's check, or an alarm's short-lived token, must not cost it those that signals need.
+    renews = order["verb"] in ("apply", "restore", "delete") and "child" not in order
+    is_lasting = grant.token is None
 
     def admit_and_renew(found: Stack) -> None:
         same_stack(root)(found)
         if admit is not None:
             admit(found)
-        found.trust_id, found.token = grant.trust_id, grant.token
+        if renews and (changes or is_lasting or found.trust_id is None):
+            found.trust_id, found.token = grant.trust_id, grant.token
 
     def attempt() -> None:
         supersedes = order["verb"] in ("apply", "delete") and "child" not in order and not work

@@ -1,6 +1,6 @@
 """Creating, adopting, updating and deleting stacks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from heatlite.api import ordering, shapes
@@ -16,6 +16,8 @@ from heatlite.template.definition import Definition
 
 ACCEPTED = Reply(202, {"code": "202 Accepted", "title": "Accepted", "message": "It has begun."})
 _LONGEST_TAG, _MOST_TAGS = 80, 256
+#: The fields whose empty or false value says something.
+_TERMS = ("tags", "disable_rollback", "timeout_mins")
 
 
 @dataclass(frozen=True)
@@ -86,11 +88,14 @@ def create(call: Call) -> Reply:
 @route("PATCH", STACK, "")
 def update(call: Call) -> Reply:
     is_patch = call.request.method == "PATCH"
+    changes = not is_patch or any(
+        value is not None if key in _TERMS else value for key, value in call.body.items()
+    )
     if is_patch:
-        changes = any(call.body.values())
         call.authorize("stacks:update_patch" if changes else "stacks:update_no_change")
     root = updatable_root(call)
-    terms = Terms.of(call.body, root if is_patch else None)
+    # As in Heat, a PUT keeps the timeout and the rollback, but not the tags.
+    terms = Terms.of(call.body, root if is_patch else replace(root, tags=[]))
     order = terms.order("UPDATE") | {"repair": as_flag("converge", call.body.get("converge"))}
     definition = read_definition(call, call.body, root if is_patch else None)
 
@@ -100,7 +105,7 @@ def update(call: Call) -> Reply:
             raise ApiError(409, "ActionInProgress", cause)
         terms.record_in(found)
 
-    ordering.submit(call, order, definition, admit)
+    ordering.submit(call, order, definition, admit, changes=changes)
     return ACCEPTED
 
 

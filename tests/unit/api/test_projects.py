@@ -73,6 +73,15 @@ class SeparationTest(PeopleTest):
             body = {"stack_name": "b", "template": hot({"a": resource})}
             self.demo.request("POST", "/stacks", body, 403)
 
+    def test_only_an_empty_patch_counts_as_no_change(self):
+        rules = self.folder / "rules.yaml"
+        rules.write_text('{"stacks:update_patch": "!", "stacks:update_no_change": ""}')
+        self.restart(f"[oslo_policy]\npolicy_file = {rules}")
+        url = self.demo.create(hot())
+        self.demo.update(url, "PATCH", parameters={}, files={}, tags=None)
+        for body in ({"tags": ""}, {"disable_rollback": False}, {"timeout_mins": 0}):
+            self.demo.request("PATCH", url, body, 403)
+
     def test_an_administrators_update_builds_in_the_stacks_own_project(self):
         url = self.demo.create(hot())
         self.admin.update(url, template=hot({"disk": volume()}))
@@ -111,7 +120,7 @@ class TrustTest(PeopleTest):
         self.demo.delete(kept)
         self.assertNotIn("volumes", self.leaks())
 
-    def test_an_update_renews_the_credentials_on_which_signals_act(self):
+    def scalable(self, creator):
         member = {"min_size": 0, "max_size": 5, "resource": volume()}
         policy = {"adjustment_type": "change_in_capacity", "scaling_adjustment": 1}
         policy["auto_scaling_group_id"] = {"get_resource": "group"}
@@ -119,13 +128,34 @@ class TrustTest(PeopleTest):
             "group": {"type": "OS::Heat::AutoScalingGroup", "properties": member},
             "up": {"type": "OS::Heat::ScalingPolicy", "properties": policy},
         }
-        creator = self.colleague("creator")
-        url = creator.create(hot(resources))
-        self.demo.update(url, "PATCH")
-        self.dismiss(creator)
+        return creator.create(hot(resources))
+
+    def assert_scales(self, url):
         self.demo.request("POST", f"{url}/resources/up/signal", expect=200)
         green.pause(30)
         self.assertEqual(1, len(self.leaks()["volumes"]))
+
+    def test_an_update_renews_the_credentials_on_which_signals_act(self):
+        creator = self.colleague("creator")
+        url = self.scalable(creator)
+        self.demo.update(url, "PATCH")
+        self.dismiss(creator)
+        self.assert_scales(url)
+
+    def test_a_readers_check_leaves_the_stack_its_credentials(self):
+        url, reader = self.scalable(self.demo), self.colleague("reader", "reader")
+        reader.request("POST", f"{url}/actions", {"check": None}, 200)
+        self.demo.wait(url, "CHECK_COMPLETE")
+        self.dismiss(reader)
+        self.assert_scales(url)
+
+    def test_an_empty_patch_by_a_token_that_grants_no_trust_leaves_the_stack_its_own(self):
+        url = self.scalable(self.demo)
+        self.simulator.inject("identity", "POST", "trusts", status=403)
+        self.simulator.knobs.token_lifetime = 200
+        self.colleague("alarm").update(url, "PATCH")
+        green.pause(300)
+        self.assert_scales(url)
 
     def test_a_trust_that_its_user_has_withdrawn_is_granted_anew(self):
         url = self.demo.create(hot({"disk": volume()}))
