@@ -14,7 +14,7 @@ from heatlite.engine.restart import undo_renewal
 from heatlite.engine.tree import Tree
 from heatlite.engine.views import load_tree
 from heatlite.engine.walk import Walk
-from heatlite.store.records import Stack
+from heatlite.store.records import FAILED, Stack
 from heatlite.template.definition import Definition
 
 #: The stake of letting a rollback undo all since the last good target.
@@ -101,6 +101,8 @@ class Apply:
         last_good = targets.load_definition(workshop.store, form) if form else None
         if refusal := preflight.plan_rollback(context, last_good).refusal:
             self._observer.warn(f"not rolled back: {refusal}")
+            if root.status != FAILED:
+                self._walk.set_stack_state(root, FAILED, self._walk.stop_reason)
             root.reason, root.order = f"{root.reason} (not rolled back: {refusal})", None
             self._tree.save(root)
             self._walk.save_now()

@@ -43,7 +43,7 @@ class ChildStack:
     def arn(self) -> Any:
         if not self._tree.holds(self.record):
             return Unknown()
-        project = (self._tree.root.cloud or {}).get("project_id", "")
+        project = self._tree.root.project or (self._tree.root.cloud or {}).get("project_id", "")
         return self._owner.row.data.setdefault(
             "arn", f"arn:openstack:heat::{project}:stacks/{self.record.name}/{self.record.id}"
         )

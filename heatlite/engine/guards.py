@@ -36,14 +36,20 @@ def check_readable(root: Stack) -> None:
 def check_usable(root: Stack) -> None:
     check_readable(root)
     if root.action == "DELETE":
-        raise Refused(f"stack {root.name!r} is being deleted: finish that with `heatlite delete`")
+        command = _command(root, "delete")
+        raise Refused(f"stack {root.name!r} is being deleted: finish that with {command}")
 
 
 def check_awake(root: Stack) -> None:
     if root.suspended:
-        raise Refused(f"stack {root.name!r} is suspended: run `heatlite resume` first")
+        raise Refused(f"stack {root.name!r} is suspended: run {_command(root, 'resume')} first")
 
 
 def check_settled(root: Stack) -> None:
     if root.last_good is None or root.target != root.last_good:
         raise Refused(f"the last change of stack {root.name!r} is unfinished: apply it again first")
+
+
+def _command(root: Stack, verb: str) -> str:
+    """The command line does not reach a service's stacks."""
+    return f"`openstack stack {verb}`" if root.project else f"`heatlite {verb}`"

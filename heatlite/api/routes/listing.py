@@ -19,7 +19,11 @@ _FILTERS: dict[str, Callable[[Stack, Stack], tuple[Any, ...]]] = {
     "status": lambda root, stack: (stack.status, stack.state),
     "tenant": lambda root, stack: (root.project,),
     "username": lambda root, stack: (root.creator,),
+    "timeout_mins": lambda root, stack: (str(stack.timeout_given),),
 }
+#: Heat also takes the names that a stack's fields have in its answers, and Horizon sends those.
+_FILTERS |= {f"stack_{name}": _FILTERS[name] for name in ("name", "action", "status")}
+_FILTERS["stack_owner"] = _FILTERS["username"]
 _TAG_FILTERS: dict[str, Callable[[set[str], set[str]], bool]] = {
     "tags": lambda wanted, tags: wanted <= tags,
     "tags_any": lambda wanted, tags: bool(wanted & tags),
@@ -53,7 +57,7 @@ def _listing(call: Call, shape: Callable[[Call, Stack, Stack], dict[str, Any]]) 
     found = call.service.store.search.stacks(
         None if is_global else call.project,
         deleted=call.flag("show_deleted"),
-        nested=call.flag("show_nested") or bool(call.values("owner_id")),
+        nested=call.flag("show_nested") or bool(_parents(call)),
     )
     found = _filtered(call, [pair for pair in found if pair[0].project])
     limit = call.number("limit")
@@ -75,11 +79,13 @@ def _listing(call: Call, shape: Callable[[Call, Stack, Stack], dict[str, Any]]) 
 def _filtered(call: Call, found: list[Pair]) -> list[Pair]:
     for name, values_of in _FILTERS.items():
         if wanted := set(call.values(name)):
+            if name.endswith(("action", "status")):
+                wanted = {word.upper() for word in wanted}
             found = [pair for pair in found if wanted.intersection(values_of(*pair))]
     for name, matches in _TAG_FILTERS.items():
         if tags := _split(call.values(name)):
             found = [pair for pair in found if matches(tags, set(pair[1].tags))]
-    if parents := call.values("owner_id"):
+    if parents := _parents(call):
         search = call.service.store.search
         owners = {row.id for parent in parents for row in search.rows(stack_id=parent)}
         found = [pair for pair in found if pair[1].owner_id in owners]
@@ -87,6 +93,10 @@ def _filtered(call: Call, found: list[Pair]) -> list[Pair]:
         hidden = _split([call.service.settings.hidden_stack_tags])
         found = [pair for pair in found if hidden.isdisjoint(pair[0].tags)]
     return found
+
+
+def _parents(call: Call) -> list[str]:
+    return call.values("owner_id") or call.values("parent")
 
 
 def _after_marker(call: Call, found: list[Pair]) -> list[Pair]:

@@ -73,6 +73,11 @@ class ResourcesTest(ServiceTest):
         self.demo.request("DELETE", group, expect=204)
         self.demo.delete(url)
 
+    def test_the_reference_of_a_nested_stack_names_its_project(self):
+        outputs = {"arn": {"value": {"get_resource": "inner"}}}
+        url = self.demo.create(hot({"inner": {"type": "inner.yaml"}}, outputs=outputs), files=FILES)
+        self.assertIn(f"::{self.demo.project}:stacks/", self.demo.outputs(url)["arn"])
+
     def test_a_replacement_shows_one_row(self):
         url = self.demo.create(hot({"a": slow(value="old")}))
         replacing = hot({"a": slow(9, value="new", update_replace=True)})
@@ -156,6 +161,8 @@ class ActionsTest(ServiceTest):
         self.act(url, "suspend")
         self.demo.wait(url, "SUSPEND_COMPLETE")
         self.demo.request("PATCH", url, {}, 400)
+        refusal = self.demo.request("POST", f"{url}/actions", {"check": None}, 400)
+        self.assertIn("`openstack stack resume`", refusal.text)
         for action in ("resume", "check"):
             self.act(url, action)
             self.demo.wait(url, f"{action.upper()}_COMPLETE")

@@ -161,8 +161,14 @@ class UpdateTest(ServiceTest):
         self.demo.update(url, "PATCH", clear_parameters=["word"])
         self.assertEqual({"word": "plain", "secret": "hush-hush"}, self.demo.outputs(url))
         stack = self.demo.update(url, template=ECHO)
-        self.assertEqual(([], True), (stack["tags"], stack["disable_rollback"]))
-        self.assertEqual("unset", self.demo.outputs(url)["secret"])
+        self.assertEqual(([], "unset"), (stack["tags"], self.demo.outputs(url)["secret"]))
+
+    def test_put_keeps_the_timeout_and_the_rollback_unless_it_names_them(self):
+        url = self.demo.create(hot(), timeout_mins=1, disable_rollback=False)
+        late = hot({"a": slow(action_wait_secs={"create": 90})})
+        self.demo.update(url, ends="ROLLBACK_COMPLETE", template=late)
+        stack = self.demo.update(url, template=hot(), timeout_mins=0, disable_rollback=True)
+        self.assertEqual((None, True), (stack["timeout_mins"], stack["disable_rollback"]))
 
     def test_patch_mends_a_stack_whose_create_failed(self):
         template = hot(
@@ -317,6 +323,12 @@ class ListTest(ServiceTest):
             marker["z"]: "dac",
             "status=FAILED": "b",
             "status=CREATE_COMPLETE&name=a&name=b": "a",
+            "stack_name=a&stack_name=b&stack_status=failed": "b",
+            "stack_action=create&stack_owner=demo": "bdac",
+            "stack_action=UPDATE": "",
+            "stack_owner=other": "",
+            "timeout_mins=7": "",
+            "parent=other": "",
             "tags=x,y": "c",
             "tags_any=x,y": "ac",
             "not_tags=x,y": "bda",
