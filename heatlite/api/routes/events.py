@@ -1,5 +1,6 @@
 """What has happened to a stack, in the order in which it was stored."""
 
+import json
 import re
 from collections.abc import Collection, Iterator
 from typing import Any
@@ -9,6 +10,7 @@ from heatlite.api import shapes
 from heatlite.api.faults import ApiError, bad_request
 from heatlite.api.routes.resources import nested_depth
 from heatlite.api.web import RESOURCE, STACK, Call, route
+from heatlite.engine.node import shortened
 from heatlite.store.records import Event, Stack
 from heatlite.template.secrets import Secrets
 
@@ -62,6 +64,10 @@ def show(call: Call) -> Any:
         # Events hold no properties, so these are the present ones of the same object.
         same = [row.properties for row in rows if event.physical_id in (None, row.physical_id)]
         properties = Secrets(call.root.secrets).mask(same[-1] if same else {})
+        for name, value in properties.items():
+            text = value if isinstance(value, str) else json.dumps(value, default=str)
+            if shortened(text) != text:
+                properties = properties | {name: shortened(text)}
         details = {"resource_type": event.type, "resource_properties": properties}
         return {"event": _shape(call, event, call.stack, False) | details}
     raise ApiError(404, "HTTPNotFound", f"No event {call.path['event']} found")

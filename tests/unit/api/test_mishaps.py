@@ -1,6 +1,7 @@
 """What clients get when a stack, its cloud or its store is in trouble."""
 
 import json
+from pathlib import Path
 
 from heatlite.scheduler import green
 from tests.unit.api.base import ServiceTest, hot, slow
@@ -112,6 +113,35 @@ class MishapTest(ServiceTest):
             text = self.demo.request("GET", url + part, expect=200).text
             self.assertIn("xxx", text)
             self.assertLess(len(text), 2**16)
+
+    def test_a_huge_property_is_shortened_in_an_event(self):
+        huge = {
+            "type": "OS::Heat::Value",
+            "properties": {"value": {"a": "x" * 500_000}, "type": "json"},
+        }
+        url = self.demo.create(hot({"a": huge}))
+        [event] = self.demo.get(f"{url}/resources/a/events?limit=1")["events"]
+        shown = self.demo.get(linked(event, "self"))["event"]["resource_properties"]
+        self.assertEqual(('{"a": "x', "json"), (shown["value"][:8], shown["type"]))
+        self.assertLess(len(shown["value"]), 2**16)
+
+    def test_a_generated_secret_is_sealed_and_lasts_until_a_property_changes(self):
+        def template(length):
+            digits = [{"class": "digits", "min": 20}, {"class": "letters", "min": 10}]
+            properties = {"length": length, "character_classes": digits}
+            text = {"type": "OS::Heat::RandomString", "properties": properties}
+            return hot({"text": text}, outputs={"text": {"value": {"get_attr": ["text", "value"]}}})
+
+        url = self.demo.create(template(30))
+        first = self.demo.outputs(url)["text"]
+        self.assertEqual((30, 20), (len(first), sum(map(str.isdigit, first))))
+        self.restart()
+        self.demo.update(url, template=template(30))
+        self.assertEqual(first, self.demo.outputs(url)["text"])
+        for path in filter(Path.is_file, self.folder.rglob("*")):
+            self.assertNotIn(first.encode(), path.read_bytes())
+        self.demo.update(url, template=template(31))
+        self.assertEqual(31, len(self.demo.outputs(url)["text"]))
 
     def test_old_events_are_pruned_and_a_marker_among_them_still_works(self):
         self.restart("[engine]\nevents_kept = 3")
