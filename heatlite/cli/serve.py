@@ -58,7 +58,7 @@ def serve(arguments: Namespace) -> int:
         gc.set_threshold(10_000)
         terminal.say(f"Heat's API is served on {url}. Stop it with Ctrl-C.")
         if arguments.simulate:
-            simulate.write_clouds_file(config, simulator, url)
+            opened.enter_context(simulate.clouds_file(config, simulator, url))
         wait()
     return terminal.DONE
 

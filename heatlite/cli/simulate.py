@@ -46,25 +46,31 @@ def serve(arguments: Namespace) -> int:
     ):
         url = listening.url_of(listener)
         terminal.say(f"The simulator is listening on {url}. Stop it with Ctrl-C.")
-        write_clouds_file(config, simulator, url)
-        wait()
+        with clouds_file(config, simulator, url):
+            wait()
     return terminal.DONE
 
 
-def write_clouds_file(config: Config, simulator: "Simulator", url: str) -> None:
+@contextlib.contextmanager
+def clouds_file(config: Config, simulator: "Simulator", url: str) -> Iterator[None]:
+    """Scripts wait for it, so one that outlived its server would send them to a dead port."""
     path = config.state_dir() / "clouds.yaml"
     write_private(path, yaml.safe_dump({"clouds": {_CLOUD: simulator.cloud_config(url)}}))
     terminal.say(f"Use it with OS_CLIENT_CONFIG_FILE={path.absolute()} and --os-cloud {_CLOUD}.")
+    try:
+        yield
+    finally:
+        path.unlink(missing_ok=True)
 
 
 def check_clouds_file(config: Config) -> None:
     """It will be replaced."""
-    clouds_file = config.state_dir() / "clouds.yaml"
+    path = config.state_dir() / "clouds.yaml"
     try:
-        is_ours = list(yaml.safe_load(clouds_file.read_bytes())["clouds"]) == [_CLOUD]
+        is_ours = list(yaml.safe_load(path.read_bytes())["clouds"]) == [_CLOUD]
     except (FileNotFoundError, NotADirectoryError):
         return
     except (yaml.YAMLError, LookupError, TypeError):
         is_ours = False
     if not is_ours:
-        raise Refused(f"{clouds_file} is not the simulator's: give another --state-dir")
+        raise Refused(f"{path} is not the simulator's: give another --state-dir")

@@ -68,3 +68,4 @@ class ProcessTest(FunctionalTest):
         self.assertIn("in use", self.heatlite("simulator", "--port", port, status=1).stderr)
         simulator.process.terminate()
         self.finish(simulator)
+        self.assertFalse(clouds_file.exists())
