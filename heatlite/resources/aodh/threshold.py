@@ -34,6 +34,7 @@ _AMOUNTS = (
 )
 _UNITS = ("Seconds", "Microseconds", "Milliseconds", "Percent", "None", *_AMOUNTS)
 _NUMBERS = {"Threshold": float, "Period": int, "EvaluationPeriods": int}
+_BY_NAME = "it has no effect, since Aodh knows a meter by its name alone"
 
 
 class _SampleAlarm(BaseAlarm):
@@ -134,24 +135,22 @@ class CloudWatchAlarm(_SampleAlarm):
         alarm_actions: list[Any] | None = actions("alarm", "AlarmActions")
         ok_actions: list[Any] | None = actions("ok", "OKActions")
         other_actions: list[Any] | None = actions("insufficient data", "InsufficientDataActions")
-        namespace: str | None = prop("Has no effect.", name="Namespace", default=None, update=True)
+        namespace: str | None = prop(
+            "The meter's group.", name="Namespace", default=None, update=True, deprecated=_BY_NAME
+        )
         units: str | None = prop(
-            "Has no effect.",
+            "The meter's unit.",
             name="Units",
             default=None,
             choices=(*_UNITS, *(f"{amount}/Second" for amount in _AMOUNTS)),
             update=True,
+            deprecated=_BY_NAME,
         )
 
     def validate(self) -> None:
         for name, value in self.props.as_dict().items():
             if name in _NUMBERS and is_known(value):
                 self.field_value(name, value)
-
-    def foresee(self) -> Iterator[str]:
-        yield from super().foresee()
-        for name in sorted({"Namespace", "Units"} & self.props.given().keys()):
-            yield f"{name!r} has no effect, since Aodh knows a meter by its name alone"
 
     def fields(self, names: Iterable[str] | None = None) -> dict[str, Any]:
         return super().fields(names) | {"repeat_actions": True}

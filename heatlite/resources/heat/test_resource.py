@@ -39,7 +39,7 @@ class TestResource(Resource):
         )
         attr_wait_secs: float = prop("Seconds that reading `output` takes.", default=0, update=True)
         constraint_prop_secs: float = prop(
-            "Seconds that checking this value takes.",
+            "Seconds that Heat takes to check this value. Here that takes no time.",
             default=0,
             constraint="test_constr",
             update=True,

@@ -144,11 +144,11 @@ class EIP(_BaseFloatingIP):
             update=True,
         )
         domain: str | None = prop(
-            "Makes no difference.",
+            "The kind of network that it is for.",
             name="Domain",
             default=None,
             choices=("vpc",),
-            deprecated="leave it out",
+            deprecated="it has no effect, since there is only one kind of floating IP",
         )
 
     allocation_id = field_attribute("AllocationId", "string", "The floating IP's id.", "id")

@@ -197,7 +197,10 @@ class Ec2SecurityGroup(_BaseGroup):
             "What to let out.", name="SecurityGroupEgress", default=None, update=True
         )
         vpc: str | None = prop(
-            "Makes no difference: a group serves on every network.", name="VpcId", default=None
+            "Its network.",
+            name="VpcId",
+            default=None,
+            deprecated="it has no effect, since a group serves on every network",
         )
 
     def validate(self) -> None:

@@ -13,6 +13,7 @@ from heatlite.resources.octavia.base import (
     OctaviaResource,
     Part,
     default_pool_claim,
+    tenant_property,
 )
 from heatlite.scheduler import Task
 
@@ -70,7 +71,7 @@ class Listener(Part):
     renamed = {
         "loadbalancer": "loadbalancer_id",
         "default_pool": "default_pool_id",
-        "tenant_id": "project_id",
+        "tenant_id": None,
     }
     references = {"loadbalancer": api.Balancers, "default_pool": api.Pools}
 
@@ -96,7 +97,7 @@ class Listener(Part):
         sni_container_refs: list[Any] | None = prop(
             "The URLs of further certificates, chosen by host name.", default=None, update=True
         )
-        tenant_id: str | None = prop("The id of its balancer's project.", default=None)
+        tenant_id: str | None = tenant_property()
 
     loadbalancers = field_attribute("loadbalancers", "list", "Its balancer, as a map with an id.")
     default_pool_id = field_attribute("default_pool_id", "string", "Its default pool.")

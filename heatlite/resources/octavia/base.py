@@ -29,6 +29,11 @@ class Named(Switchable):
     description: str | None = prop("Description shown in the cloud.", default="", update=True)
 
 
+def tenant_property() -> Any:
+    cause = "it has no effect, since Octavia gives the object to its balancer's project"
+    return prop("The id of its project.", default=None, deprecated=cause)
+
+
 def check_given(value: Any, is_needed: bool, case: str, *path: str) -> None:
     """Refuse a property that is missing in a `case` that needs it, or is given in any other."""
     if is_known(value) and bool(value) != is_needed:

@@ -12,6 +12,7 @@ from heatlite.resources.octavia.base import (
     Switchable,
     check_given,
     default_pool_claim,
+    tenant_property,
 )
 from heatlite.scheduler import Task
 
@@ -136,7 +137,7 @@ class HealthMonitor(Part):
 
     collection = api.Monitors
     parents = ("pool",)
-    renamed = {"pool": "pool_id", "tenant_id": "project_id"}
+    renamed = {"pool": "pool_id", "tenant_id": None}
     references = {"pool": api.Pools}
     loss = Impact.NONE
 
@@ -157,7 +158,7 @@ class HealthMonitor(Part):
             default=None,
             update=True,
         )
-        tenant_id: str | None = prop("The id of its balancer's project.", default=None)
+        tenant_id: str | None = tenant_property()
 
     pools = field_attribute("pools", "list", "Its pool, as a map with an id.")
 

@@ -132,7 +132,7 @@ class AlarmTest(testtools.TestCase):
         dimensions = [{"Name": "AutoScalingGroupName", "Value": "web"}]
         more = {"Dimensions": dimensions, "OKActions": [_URL], "Namespace": "system/linux"}
         template = stack(resource("AWS::CloudWatch::Alarm", **_CLOUDWATCH, **more))
-        self.assertIn("'Namespace' has no effect", " ".join(self.lab.plan(template).warnings))
+        self.assertRegex("\n".join(self.lab.plan(template).warnings), "'Namespace'.*has no effect")
         made = self.apply(template)
         rule = made["threshold_rule"]
         keys = "meter_name statistic comparison_operator threshold period evaluation_periods"
