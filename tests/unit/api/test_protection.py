@@ -1,6 +1,6 @@
 import json
 
-from tests.unit.api.base import ServiceTest, hot
+from tests.unit.api.base import ServiceTest, hot, slow
 from tests.unit.engine.base import volume
 
 
@@ -28,6 +28,17 @@ class ProtectionTest(ServiceTest):
         self.protect(is_on=False)
         self.demo.delete(url)
         self.assertEqual({}, self.leaks())
+
+    def test_a_cancel_whose_rollback_would_take_it_ends_in_a_failure(self):
+        url = self.demo.create(hot())
+        failing = {"disk": volume(), "bad": slow(fail=True) | {"depends_on": "disk"}}
+        self.demo.update(url, ends="UPDATE_FAILED", template=hot(failing))
+        self.protect("disk")
+        self.demo.request("PUT", url, {"template": hot({"disk": volume(), "a": slow(99)})}, 202)
+        self.demo.request("POST", f"{url}/actions", {"cancel_update": None}, 200)
+        reason = self.demo.wait(url, "UPDATE_FAILED")["stack_status_reason"]
+        self.assertIn("cancelled (not rolled back", reason)
+        self.assertEqual(1, len(self.leaks()["volumes"]))
 
     def test_a_preview_of_such_an_update_is_refused_too(self):
         url = self.demo.create(hot({"disk": volume()}))
