@@ -95,12 +95,16 @@ class Site:
         return {kind: one for kind, one in found.items() if one and kind != "trusts"}
 
 
-def strike(site: Site, report: Report, number: signal.Signals) -> Engine:
+def strike(site: Site, report: Report, number: signal.Signals, new: int) -> Engine:
     """Signal the busiest engine, and wait until others have all that it had."""
     owned = "SELECT id, epoch, engine FROM stacks JOIN owners ON owners.name = live_name"
+    owned += " WHERE unfinished"
+    # A busy machine is slow to accept the round's requests.
+    give_up = time.monotonic() + 10
+    until(lambda: len(site.sql(owned)) >= 2 * new or time.monotonic() > give_up, 0.1)
     busiest = collections.Counter(engine for *_, engine in site.sql(owned)).most_common(1)[0][0]
     [victim] = [engine for engine in site.engines if engine.name == busiest]
-    query = f"{owned} WHERE unfinished AND engine = '{busiest}'"
+    query = f"{owned} AND engine = '{busiest}'"
     had = site.sql(query)
     victim.process.send_signal(number)
     began = time.monotonic()
@@ -123,7 +127,7 @@ def strike(site: Site, report: Report, number: signal.Signals) -> Engine:
 def ending(number: signal.Signals) -> Callable[[Site, Load, Report, int], None]:
     def fault(site: Site, load: Load, report: Report, new: int) -> None:
         victims: list[Engine] = []
-        load.round(new, lambda: victims.append(strike(site, report, number)))
+        load.round(new, lambda: victims.append(strike(site, report, number, new)))
         if number == signal.SIGTERM:
             report.at_most("  its exit status", abs(victims[0].process.wait()), 0)
         victims[0].start()
@@ -134,7 +138,7 @@ def ending(number: signal.Signals) -> Callable[[Site, Load, Report, int], None]:
 def freeze(site: Site, load: Load, report: Report, new: int) -> None:
     victims: list[Engine] = []
     try:
-        load.round(new, lambda: victims.append(strike(site, report, signal.SIGSTOP)))
+        load.round(new, lambda: victims.append(strike(site, report, signal.SIGSTOP, new)))
         before = site.sql(CHECKSUM), site.objects()
     finally:
         for engine in site.engines:
