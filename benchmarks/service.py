@@ -154,9 +154,9 @@ def used(pid: int) -> str:
     return f"{ticks / os.sysconf('SC_CLK_TCK'):.0f} s of processor time"
 
 
-def each(work: Callable[[int], object], count: int, at_once: int, start: int = 0) -> None:
+def each(work: Callable[[int], object], count: int, at_once: int) -> None:
     with ThreadPoolExecutor(at_once) as pool:
-        list(pool.map(work, range(start, start + count)))
+        list(pool.map(work, range(count)))
 
 
 def load(report: Report, clients: int) -> None:
@@ -224,7 +224,7 @@ def fairness(report: Report, resources: int) -> None:
 def memory(report: Report, stacks: int) -> None:
     with service(volume=0) as (client, _, pid):
 
-        def life(number: int) -> None:
+        def begin(number: int) -> str:
             child = template(v=value({"yaql": {"expression": f"{number} + 1"}}))
             parent = template(
                 child=("child.yaml", {}),
@@ -232,11 +232,26 @@ def memory(report: Report, stacks: int) -> None:
                 volume=("OS::Cinder::Volume", {"size": 1, "name": f"v{number}"}),
             )
             files = {"child.yaml": json.dumps(child)}
-            client.delete(client.create(f"s{number}", parent, 1, files=files), 1)
+            body = {"stack_name": f"s{number}", "template": parent, "files": files}
+            return f"/stacks/s{number}/{client.ask('POST', '/stacks', body, 201)['stack']['id']}"
+
+        def settle() -> None:
+            while client.ask("GET", "/stacks?status=IN_PROGRESS&limit=1")["stacks"]:
+                time.sleep(0.2)
+
+        def lives(numbers: range) -> None:
+            paths = [begin(number) for number in numbers]
+            settle()
+            for path in paths:
+                client.ask("DELETE", client.wait(path, 0), expected=204)
+            settle()
+            if left := client.ask("GET", "/stacks")["stacks"]:
+                raise RuntimeError(left[0])
 
         sizes, step = [], stacks // 10
         for done in range(0, stacks, step):
-            each(life, step, 100, done)
+            for first in range(done, done + step, 50):
+                lives(range(first, min(first + 50, done + step)))
             pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
             sizes.append(pages * os.sysconf("SC_PAGE_SIZE") / 1e6)
             print(f"{done + step} stacks: {sizes[-1]:.1f} MB, {used(pid)}", flush=True)
