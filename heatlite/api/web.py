@@ -128,9 +128,9 @@ class Call:
         return self.json or {}
 
     def values(self, name: str) -> list[str]:
-        """Of a query parameter, which may be repeated."""
+        """Of a query parameter, which may be repeated. As in Heat, a blank one says nothing."""
         found = self.request.params.get(name, [])
-        return [found] if isinstance(found, str) else list(found)
+        return list(filter(None, [found] if isinstance(found, str) else found))
 
     def value(self, name: str) -> str | None:
         return next(reversed(self.values(name)), None)
