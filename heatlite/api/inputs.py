@@ -29,7 +29,7 @@ ContainerReader = Callable[[str], Iterable[tuple[str, bytes]]]
 #: Starts the name of every file that is not one of the client's `files`.
 RESERVED = "<"
 _TEMPLATE = "<template>"
-_KINDS = {str: "a string", dict: "a map", list: "a list"}
+_KINDS: dict[type, str] = {str: "a string", dict: "a map", list: "a list"}
 
 
 class Inputs:
