@@ -110,7 +110,7 @@ def open_views(arguments: Namespace) -> Iterator[Views]:
 
 
 def _stack(arguments: Namespace) -> StackView:
-    if not _names_cloud(arguments):
+    if not (arguments.simulate or arguments.os_cloud):
         with open_views(arguments) as views:
             return views.stack(arguments.name)
     patch()
@@ -118,10 +118,6 @@ def _stack(arguments: Namespace) -> StackView:
 
     with open_engine(arguments) as engine:
         return engine.refreshed(arguments.name)
-
-
-def _names_cloud(arguments: Namespace) -> bool:
-    return bool(arguments.simulate or arguments.os_cloud)
 
 
 def _list(arguments: Namespace, found: list[dict[str, Any]], headings: dict[str, str]) -> int:

@@ -7,10 +7,10 @@ from typing import Any
 from heatlite.cloud.heat import HeatStack
 from heatlite.errors import Refused
 from heatlite.template.definition import Definition
+from heatlite.template.secrets import MASK
 
 #: Gives the value of each of these hidden parameters, or raises `Refused`.
 Ask = Callable[[list[str]], Mapping[str, Any]]
-_HIDDEN = "******"
 _TEMPLATE, _ENVIRONMENT = "template", "environment"
 
 
@@ -23,7 +23,7 @@ def read_definition(
         warn("the stack's event_sinks are not supported, and are left out")
     environment.pop("encrypted_param_names", None)
     sections = [environment.setdefault(one, {}) for one in ("parameters", "parameter_defaults")]
-    hidden = sorted({name for one in sections for name, value in one.items() if value == _HIDDEN})
+    hidden = sorted({name for one in sections for name, value in one.items() if value == MASK})
     if unwanted := sorted(given.keys() - hidden):
         raise Refused(f"an import changes no value, and Heat does not hide {', '.join(unwanted)}")
     if hidden and (export := stack.export()) is not None:
@@ -35,7 +35,7 @@ def read_definition(
         missing = [name for name in hidden if name not in given]
         values = {**given, **(ask(missing) if missing else {})}
         for one in sections:
-            one |= {name: values[name] for name, value in one.items() if value == _HIDDEN}
+            one |= {name: values[name] for name, value in one.items() if value == MASK}
     files = {name: text for name, text in stack.get("files").items() if isinstance(text, str)}
     files[_TEMPLATE] = json.dumps(stack.get("template"), indent=1)
     files[_ENVIRONMENT] = json.dumps(environment, indent=1)

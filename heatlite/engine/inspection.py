@@ -70,4 +70,4 @@ class Inspection(Context):
                 if isinstance(node.resource, StackResource):
                     nodes.append(node)
         scopes = [scope, *(node.child.scope for node in nodes)]
-        return {one.record.id: one for one in scopes if one and hasattr(one, "bound")}
+        return {one.record.id: one for one in scopes if one and one.is_bound}

@@ -282,14 +282,9 @@ class Node:
             self.set_state(action, COMPLETE, "state changed")
         else:
             self.row.interrupted = interrupted
-            inner = failure is not None and failure.path != self.path
-            reason = (
-                f"{action} aborted"
-                if failure is None
-                else str(failure)
-                if inner
-                else failure.reason
-            )
+            reason = f"{action} aborted"
+            if failure is not None:
+                reason = failure.reason if failure.path == self.path else str(failure)
             self.set_state(action, FAILED, reason)
 
     def report(self, message: str) -> None:
@@ -303,7 +298,7 @@ class Node:
     @property
     def sibling_names(self) -> list[str]:
         scope = self.scope
-        return list(scope.bound.resources if hasattr(scope, "bound") else scope.stored)
+        return list(scope.bound.resources if scope.is_bound else scope.stored)
 
     def sibling(self, reference: Any) -> Resource | None:
         node = self.scope.find(reference)

@@ -36,7 +36,7 @@ def refresh_outputs(context: Context, definition: Definition) -> dict[str, dict[
     context.library = Library(definition, context.limits)
     scope = Survey().root(context)
     context.refresh = True
-    return renewed_outputs(scope) if hasattr(scope, "bound") else context.tree.root.outputs
+    return renewed_outputs(scope) if scope.is_bound else context.tree.root.outputs
 
 
 def renewed_outputs(scope: Scope) -> dict[str, dict[str, Any]]:

@@ -20,7 +20,7 @@ from heatlite.errors import HeatliteError, Refused
 from heatlite.scheduler import PollingTaskGroup, TaskRunner
 from heatlite.store.records import Stack
 from heatlite.template.definition import Definition, Library
-from heatlite.template.faults import Fault, InvalidValue, Location, TemplateError
+from heatlite.template.faults import Fault, InvalidValue, Location
 from heatlite.template.schema import Check
 from heatlite.template.values import NotKnownYet
 
@@ -31,42 +31,25 @@ def plan_apply(context: Context, target: Definition, wait_again: bool = False) -
     survey = Survey()
     root = survey.root(context)
     planner = survey.planner
-    _raise_errors(survey.faults(context))
+    survey.raise_errors(context)
     if wait_again and prepare_waiting_again(planner):
         return plan_apply(context, target)
     check_arrivals(context.tree, planner)
     check_existing(context, planner)
     survey.findings.faults += _missing_services(planner)
-    _raise_errors(survey.faults(context))
+    survey.raise_errors(context)
     _check_removable(planner)
     plan = Plan(context.tree.root.name, planner.changes, stakes=planner.stakes)
     plan.refusal = _protected_losses(context, planner)
     plan.new = planner.new
-    plan.parameter_origins = dict(getattr(root.bound, "origins", {}))
+    plan.parameter_origins = dict(root.bound.origins)
 
-    by_question = collections.defaultdict(list)
-    for region, check in survey.findings.checks:
-        by_question[region, check.constraint, repr(check.value)].append(check)
-    tasks = [
-        functools.partial(_ask, context, region, checks, survey)
-        for (region, *_), checks in by_question.items()
-    ]
-    places = {(node.region, node.resource.service) for node, _ in planner.building}
-    quota_warnings: list[str] = []
-    tasks += [
-        functools.partial(
-            lambda *place: quota_warnings.extend(_over_quota(context, planner, *place)), *place
-        )
-        for place in sorted(places, key=str)
-        if place[1] is not None
-    ]
-    TaskRunner(PollingTaskGroup(tasks))()
+    quota_warnings = _ask_cloud(context, survey)
     for node in planner.to_build():
         _foresee(node, survey.findings.faults)
-    faults = survey.faults(context)
-    _raise_errors(faults)
-    plan.warnings = [f"{fault.location}: {fault.cause}" for fault in faults]
-    plan.warnings += [*context.secrets.mask(sorted(quota_warnings)), *suggest_moves(planner)]
+    survey.raise_errors(context)
+    plan.warnings = [f"{fault.location}: {fault.cause}" for fault in survey.faults(context)]
+    plan.warnings += [*context.secrets.mask(quota_warnings), *suggest_moves(planner)]
     plan.warnings += unawaited(planner)
     return plan
 
@@ -108,11 +91,6 @@ def _protected_losses(context: Context, planner: Planner, act: str = "this") -> 
     return protection.refusal(tree.root, paths, act) if paths else None
 
 
-def _raise_errors(faults: list[Fault]) -> None:
-    if any(not fault.warning for fault in faults):
-        raise TemplateError(*faults)
-
-
 def _lacking(node: Node) -> str | None:
     """What the resource needs of the cloud in vain."""
     service = node.resource.service
@@ -138,6 +116,26 @@ def _check_removable(planner: Planner) -> None:
     for node in planner.leaving:
         if lacking := _lacking(node):
             raise Refused(f"deleting {node.path} ({node.type_name}) needs {lacking}")
+
+
+def _ask_cloud(context: Context, survey: Survey) -> list[str]:
+    """All questions at once. Faults go to the survey, and the warnings of quotas are returned."""
+    by_question = collections.defaultdict(list)
+    for region, check in survey.findings.checks:
+        by_question[region, check.constraint, repr(check.value)].append(check)
+    tasks = [
+        functools.partial(_ask, context, region, checks, survey)
+        for (region, *_), checks in by_question.items()
+    ]
+    warnings: list[str] = []
+
+    def weigh(region: str | None, service: str) -> None:
+        warnings.extend(_over_quota(context, survey.planner, region, service))
+
+    places = {(node.region, node.resource.service) for node, _ in survey.planner.building}
+    tasks += [functools.partial(weigh, at, one) for at, one in sorted(places, key=str) if one]
+    TaskRunner(PollingTaskGroup(tasks))()
+    return sorted(warnings)
 
 
 def _ask(context: Context, region: str | None, checks: list[Check], survey: Survey) -> None:

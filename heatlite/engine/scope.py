@@ -45,6 +45,10 @@ class Scope:
         self.surveying = False
         self.spares: set[str] = set()
 
+    @property
+    def is_bound(self) -> bool:
+        return "bound" in vars(self)
+
     def bind_root(self) -> None:
         library = self.context.library
         template = library.template(library.definition.template)
@@ -155,7 +159,7 @@ class Scope:
         for row in tree.rows(self.record):
             if row not in leaving:
                 rows[row.name].append(row)
-        if tree.arrivals and hasattr(self, "bound"):
+        if tree.arrivals and self.is_bound:
             for name in self.bound.resources:
                 if arriving := tree.arrivals.get(self.prefix + name):
                     rows[name].append(arriving)
@@ -173,7 +177,7 @@ class Scope:
 
     def find(self, reference: Any) -> Node | None:
         """The settled node that has this name or reference. With no template, the stored one."""
-        if not hasattr(self, "bound"):
+        if not self.is_bound:
             rows = [row for row in self.context.tree.rows(self.record) if row.created]
             found = [row for row in rows if reference in (row.name, row.reference)]
             row = max(found, key=lambda row: (row.name == reference, row.current), default=None)

@@ -24,7 +24,7 @@ def guarded(operation: Operation, node: Node, action: str, work: Callable[[], Ta
             if isinstance(error, ResourceFailure)
             else ResourceFailure(node.path, action, error)
         )
-        if failure.location is None and hasattr(node.scope, "bound"):
+        if failure.location is None and node.scope.is_bound:
             failure.location = node.scope.location(node.name)
         if not _end_in_progress(node, failure) and failure is not error:
             if node.row.started:
@@ -37,7 +37,7 @@ def guarded(operation: Operation, node: Node, action: str, work: Callable[[], Ta
 
 def _end_in_progress(node: Node, failure: ResourceFailure | None) -> bool:
     """No row of the name may stay in progress once nobody works on it."""
-    rows = node.scope.stored.get(node.name, ()) if hasattr(node.scope, "bound") else [node.row]
+    rows = node.scope.stored.get(node.name, ()) if node.scope.is_bound else [node.row]
     busy = [row for row in rows if row.status == IN_PROGRESS and node.context.tree.holds(row)]
     for row in busy:
         Node(node.scope, node.name, row).ended(

@@ -57,6 +57,11 @@ class Survey:
         )
         return sorted(dict.fromkeys(masked), key=lambda fault: fault.location)
 
+    def raise_errors(self, context: Context) -> None:
+        """If there is any, with the warnings beside them."""
+        if any(not fault.warning for fault in self.findings.faults):
+            raise TemplateError(*self.faults(context))
+
     def root(self, context: Context) -> Scope:
         scope = Scope(context, context.tree.root)
         try:

@@ -52,7 +52,7 @@ class Views:
         return [self._view(root) for root in self._store.roots()]
 
     def stack(self, name: str) -> StackView:
-        return self._view(self._root(name))
+        return self._view(find_root(self._store, name))
 
     def resources(self, name: str) -> dict[str, Row]:
         """One row for each name, by path, nested ones included."""
@@ -64,22 +64,23 @@ class Views:
         return rows
 
     def events(self, name: str) -> list[Event]:
-        return self._store.events(self._root(name).id)
+        return self._store.events(find_root(self._store, name).id)
 
     def timelines(self, name: str) -> list[Timeline]:
         """If no stack has the name now, those of the last one that had it."""
         store = self._store
         everything = () if store.roots(name) else store.search.stacks(store.project, deleted=True)
         deleted = [root for root, _ in everything if root.name == name]
-        root = max(deleted, key=lambda one: one.created_at) if deleted else self._root(name)
+        root = (
+            max(deleted, key=lambda one: one.created_at)
+            if deleted
+            else find_root(self._store, name)
+        )
         is_owned = store.lock(name).is_held_elsewhere()
         return timelines(store.events(root.id), wall_time() if is_owned else None)
 
     def snapshots(self, name: str) -> list[Stack]:
         return load_tree(self._store, name).snapshots
-
-    def _root(self, name: str) -> Stack:
-        return find_root(self._store, name)
 
     def _view(self, root: Stack) -> StackView:
         if root.status == IN_PROGRESS and not self._store.lock(root.name).is_held_elsewhere():

@@ -1,6 +1,8 @@
 """How a command is declared, and the flags that several share."""
 
 import argparse
+import contextlib
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -63,6 +65,16 @@ def parameters(parser: argparse.ArgumentParser) -> None:
 
     repeatable("-P", "--parameter", metavar="KEY=VALUE", help="a parameter's value")
     repeatable("--parameter-file", metavar="KEY=FILE", help="a value, from a file")
+
+
+def amount_of(unit: str) -> Callable[[str], float]:
+    def amount(text: str) -> float:
+        with contextlib.suppress(ValueError):
+            if 0 <= float(text) < math.inf:
+                return float(text)
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of {unit}")
+
+    return amount
 
 
 def _pair(text: str) -> tuple[str, str]:

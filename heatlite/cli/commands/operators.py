@@ -1,10 +1,9 @@
 """The commands that run a server or look after the store."""
 
 import argparse
-import math
 from typing import Any
 
-from heatlite.cli.commands.flags import command, family, yes
+from heatlite.cli.commands.flags import amount_of, command, family, yes
 
 
 def add_to(commands: Any) -> None:
@@ -16,7 +15,8 @@ def add_to(commands: Any) -> None:
 def _add_upkeep(commands: Any) -> None:
     command(commands, "upgrade", "upkeep:upgrade", "Create the store, or bring it up to date.")
     add = command(commands, "purge", "upkeep:purge", "Forget stacks that were deleted long ago.")
-    add("--older-than", metavar="DAYS", type=_days, required=True, help="since their deletion")
+    text = "since their deletion"
+    add("--older-than", metavar="DAYS", type=amount_of("days"), required=True, help=text)
     add = command(commands, "backup", "upkeep:backup", "Copy the store, without its key.")
     add("file", metavar="FILE", help="a new file")
     add = command(commands, "restore", "upkeep:restore", "Fill an empty store from a backup.")
@@ -24,16 +24,6 @@ def _add_upkeep(commands: Any) -> None:
     add = command(commands, "rotate-key", "upkeep:rotate_key", "Encrypt all under a new key.")
     add("--prepare", action="store_true", help="only add the key to the file, to hand it out first")
     command(commands, "accept-key", "upkeep:accept_key", "Go on after the key was lost.", yes)
-
-
-def _days(text: str) -> float:
-    try:
-        days = float(text)
-    except ValueError:
-        days = math.nan
-    if not 0 <= days < math.inf:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number of days")
-    return days
 
 
 def _port(parser: argparse.ArgumentParser) -> None:

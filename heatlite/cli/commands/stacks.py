@@ -1,12 +1,12 @@
 """The commands that build, change and read stacks."""
 
 import argparse
-import math
 from collections.abc import Callable
 from typing import Any
 
 from heatlite.cli.commands.flags import (
     Flags,
+    amount_of,
     command,
     family,
     inputs,
@@ -34,7 +34,7 @@ def _add_changing(commands: Any) -> None:
 
     summary = "Create or update a stack, or continue an interrupted change."
     add = command(commands, "apply", "changing:apply", summary, stack_name, _target, yes)
-    add("--timeout", metavar="MINUTES", type=_minutes, help="fail after this long")
+    add("--timeout", metavar="MINUTES", type=amount_of("minutes"), help="fail after this long")
     add("--plan", metavar="FILE", help="do exactly what plan --out saved, without asking")
     add("--rollback", action="store_true", help="on failure, go back to the last good state")
 
@@ -157,12 +157,3 @@ def _target(parser: argparse.ArgumentParser) -> None:
 def _wait_again(parser: argparse.ArgumentParser) -> None:
     text = "have wait conditions wait for the servers that replace those who answered them"
     parser.add_argument("--wait-again", action="store_true", help=text)
-
-
-def _minutes(text: str) -> float:
-    try:
-        if 0 <= float(text) < math.inf:
-            return float(text)
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"{text!r} is not a number of minutes")
