@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Container
 
-from heatlite.engine.node import Node, shortened
+from heatlite.engine.node import Node
 from heatlite.engine.operation import Operation
 from heatlite.plugin.failure import ResourceFailure
 from heatlite.scheduler import Task
@@ -28,7 +28,7 @@ def guarded(operation: Operation, node: Node, action: str, work: Callable[[], Ta
             failure.location = node.scope.location(node.name)
         if not _end_in_progress(node, failure) and failure is not error:
             if node.row.started:
-                node.report(shortened(f"{action} failed: {failure.reason}"))
+                node.report(f"{action} failed: {failure.reason}")
             else:
                 node.set_state(action, FAILED, failure.reason)
         operation.drain(failure)

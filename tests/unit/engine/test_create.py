@@ -1,6 +1,6 @@
 from heatlite.engine.settings import EngineSettings
 from heatlite.errors import Refused
-from heatlite.plugin import Resource, ResourceFailure
+from heatlite.plugin import InvalidValue, Resource, ResourceFailure, Schema, prop
 from heatlite.scheduler import TaskRunner
 from heatlite.template.faults import TemplateError
 from heatlite.template.limits import Limits
@@ -153,6 +153,27 @@ class FailureTest(EngineTest):
         self.lab.apply(stack(bad=thing(fail=True, label="x" * 200_000)))
         reasons = [event.reason for event in self.lab.events() if event.status == "FAILED"]
         self.assertEqual([4000, 4000], list(map(len, reasons)))
+
+    def test_shortening_a_message_reveals_no_part_of_a_secret(self):
+        class Fussy(Resource):
+            class Properties(Schema):
+                text: str = prop("Anything.", update=True)
+
+            def validate(self):
+                if "sesame" in str(self.props.text):
+                    raise InvalidValue(self.props.text)
+
+        self.lab, secret = self.new_lab({"Test::Fussy": Fussy}), "sesame" * 1000
+
+        def apply(label):
+            fussy = {"type": "Test::Fussy", "properties": {"text": {"get_attr": ["a", "label"]}}}
+            hidden = {"parameters": {"key": {"type": "string", "hidden": True}}}
+            template = stack(a=thing(label=label), b=fussy) | hidden
+            return self.lab.apply(template, parameters={"key": secret})
+
+        apply("fine")
+        self.assertTrue(apply({"get_param": "key"}).failed)
+        self.assertEqual([], [one.path for one in self.lab.events() if "sesame" in one.reason])
 
     def test_outputs_of_a_failed_stack_resolve_as_far_as_they_can(self):
         template = stack(good=thing(label="here"), bad=thing(["good"], fail=True))
