@@ -9,6 +9,7 @@ from heatlite.cli import terminal
 from heatlite.cli.terminal import as_text, columns, timestamp
 from heatlite.engine.plan import Plan
 from heatlite.engine.views import StackView
+from heatlite.errors import without_passwords
 from heatlite.store.records import Event
 
 _ACTIONS = {
@@ -22,11 +23,17 @@ _IMPACTS = {"NONE": "", "INTERRUPTS": ": interrupts service", "ERASES": ": ERASE
 
 
 def command_line(arguments: Namespace, *words: str) -> str:
-    """Another command on the same state folder and cloud, ready to paste."""
+    """Another command on the same store and cloud, ready to paste but for a database's login."""
+    url = arguments.database_url
+    valued = [
+        ("--os-cloud", arguments.os_cloud),
+        ("--state-dir", arguments.state_dir),
+        ("--database-url", url and without_passwords(url)),
+        ("--key-file", arguments.key_file),
+        *(("--config-file", file) for file in arguments.config_file),
+    ]
     flags = ["--simulate"] if arguments.simulate else []
-    valued = [("--os-cloud", arguments.os_cloud), ("--state-dir", arguments.state_dir)]
-    for flag, value in (*valued, *(("--config-file", file) for file in arguments.config_file)):
-        flags += [flag, value] if value else []
+    flags += [word for pair in valued if pair[1] is not None for word in pair]
     return shlex.join(["heatlite", *words, *flags])
 
 

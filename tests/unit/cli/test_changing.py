@@ -35,6 +35,12 @@ class ApplyTest(CommandTest):
         self.assertRegex(explanation, r"Defined at: +c.yaml:3")
         self.assertIn("heatlite delete s --state-dir 'my state'", explanation)
 
+    def test_a_suggested_command_names_the_same_store(self):
+        self.template({"a": fake(fail=True)})
+        flags = "--database-url '' --key-file own.key"
+        said = self.heatlite(f"apply s -t t.yaml {flags}", status=1).stderr
+        self.assertRegex(said, f"heatlite delete s .*{flags}")
+
     def test_a_rollback_is_a_failure(self):
         self.template({"a": fake(fail=True)})
         stack = self.heatlite("apply s -t t.yaml --rollback -f json", status=1).json

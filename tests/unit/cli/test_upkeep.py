@@ -126,6 +126,11 @@ class MariaDBUpkeepTest(UpkeepTest):
         result = self.heatlite("show missing", 2)
         self.assertIn("in mysql://127.0.0.1:", result.stderr)
 
+    def test_a_suggested_command_names_the_database_without_its_login(self):
+        url = self.new_database()
+        said = self.heatlite(f"plan new {APPLY} --out plan --database-url '{url}'").stderr
+        self.assertIn(f"--database-url 'mysql://***@{url.rpartition('@')[2]}'", said)
+
     def test_a_backup_moves_stacks_between_sqlite_and_mariadb(self):
         self.heatlite("db backup first")
         self.heatlite("db restore first --database-url ''")
