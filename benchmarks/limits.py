@@ -3,18 +3,14 @@
 python -m benchmarks.limits
 """
 
-import os
 import resource
-import subprocess
 import sys
-import sysconfig
 import tempfile
-import time
 from pathlib import Path
 
+from benchmarks.measure import HEATLITE, cost
 from tests.unit.template.excesses import EXCESSES
 
-COMMAND = str(Path(sysconfig.get_path("scripts"), "heatlite"))
 SECONDS = 2
 MEMORY = 10**9
 GIVE_UP_SECONDS = 10
@@ -27,23 +23,14 @@ def cap() -> None:
 
 def refuses(arguments: list[str], folder: str, option: str) -> bool:
     """Judges processor time, which other work on the machine does not inflate."""
-    start = time.monotonic()
-    with tempfile.TemporaryFile("w+") as log:
-        process = subprocess.Popen(
-            [COMMAND, *arguments], cwd=folder, stdout=log, stderr=log, preexec_fn=cap
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        log.seek(0)
-        said = log.read()
-    seconds = usage.ru_utime + usage.ru_stime
-    named = process.returncode == 2 and "limit" in said and option in said
-    verdict = "ok" if seconds <= SECONDS else "SLOW"
+    run = cost([HEATLITE, *arguments], check=False, cwd=folder, preexec_fn=cap)
+    named = run.status == 2 and "limit" in run.said and option in run.said
+    verdict = "ok" if run.cpu <= SECONDS else "SLOW"
     print(
-        f"  {arguments[0]:9}{seconds:5.2f} s CPU {time.monotonic() - start:5.2f} s wall"
-        f" {usage.ru_maxrss // 1024:4} MB  {verdict if named else f'NOT REFUSED {said[-200:]!r}'}"
+        f"  {arguments[0]:9}{run.cpu:5.2f} s CPU {run.seconds:5.2f} s wall {run.megabytes:4.0f} MB"
+        f"  {verdict if named else f'NOT REFUSED {run.said[-200:]!r}'}"
     )
-    return named and seconds <= SECONDS
+    return named and run.cpu <= SECONDS
 
 
 def main() -> int:
