@@ -150,8 +150,11 @@ class Dispatcher:
         def resume() -> None:
             try:
                 orders.resume(engine, found, job)
-            except (Busy, StoreError, ApiError):
+            except (Busy, ApiError):
                 pass
+            except StoreError as error:
+                # The next look for strays tries again.
+                log_failure(f"taking up stack {found.id}", error)
             except Exception as error:
                 if job.root is None and not engine.workshop.store.roots(found.name):
                     # Its owner was only finishing the delete.
