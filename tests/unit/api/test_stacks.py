@@ -317,6 +317,7 @@ class ListTest(ServiceTest):
         for query, names in {
             "": "bdac",
             "sort_dir=asc": "cadb",
+            "status=&limit=&marker=&sort_dir=": "bdac",
             "sort_keys=stack_name": "abcd",
             "sort_keys=stack_name&sort_dir=desc&limit=2": "dc",
             f"sort_keys=stack_name&{marker['a']}&limit=2": "bc",
