@@ -135,6 +135,8 @@ def _option(row: Row, wanted: Wanted, verdicts: Verdicts) -> Decision:
     def replacement(why: str, action: Action = Action.REPLACE) -> Decision:
         return Decision(action, row, impact=_loss(row, verdicts), why=why)
 
+    if row.plugin != wanted.plugin and row.type == wanted.type:
+        return replacement(f"its type now stands for {wanted.implementation}")
     if row.plugin != wanted.plugin:
         return replacement(f"the type changes from {row.type} to {wanted.type}")
     if row.region != wanted.region and not issubclass(wanted.kind, StackResource):

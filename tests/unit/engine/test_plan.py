@@ -28,6 +28,14 @@ class PlanTest(EngineTest):
         )
         self.assertEqual(([], events), (self.did(), self.lab.events()))
 
+    def test_it_says_what_the_registry_has_made_of_a_type(self):
+        template, files = stack(a={"type": "OS::Heat::None"}), {"c.yaml": stack()}
+        self.apply(template)
+        for meaning in ("OS::Heat::RandomString", "c.yaml"):
+            environment = {"resource_registry": {"OS::Heat::None": meaning}}
+            [change] = self.lab.plan(template, files=files, environment=environment).changes
+            self.assertEqual((f"its type now stands for {meaning}",), change.reasons)
+
     def test_a_value_known_only_after_apply_may_replace(self):
         def template(label):
             return stack(a=thing(label=label), b=thing(model={"get_attr": ["a", "label"]}))
