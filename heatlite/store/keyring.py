@@ -42,6 +42,9 @@ class Keyring:
         if not self._file.exists():
             if sealed is not None and self._is_strict:
                 raise self._wrong_key(f"there is no key file {key_file}")
+            # Once a store has a key, a missing folder may be a disk that is not mounted.
+            if sealed is None:
+                self._file.make_folder()
             self._file.write([new_key()])
         self.sealer = Sealer(self._file)
         # A store from before this table may hold records of another key.

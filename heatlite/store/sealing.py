@@ -28,6 +28,10 @@ class KeyFile:
     def exists(self) -> bool:
         return os.path.lexists(self.path)
 
+    def make_folder(self) -> None:
+        with self._translating():
+            self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
+
     def read(self) -> list[bytes]:
         with self._translating():
             keys = self.path.read_bytes().split()

@@ -15,6 +15,17 @@ from tests.unit.store.base import OnMariaDB, StoreTest, row_of, saving
 HIDDEN = {"password": "correct-horse-battery"}
 
 
+class FirstKeyTest(StoreTest):
+    def test_its_folder_is_made_for_a_new_store_only(self):
+        key, unmounted = self.folder / "config/heatlite/team.key", self.folder / "disk/team.key"
+        self.open(key_file=str(key))
+        self.assertEqual(
+            [0o700, 0o600], [stat.S_IMODE(p.stat().st_mode) for p in (key.parent, key)]
+        )
+        self.assertRaises(StoreError, self.open, key_file=str(unmounted))
+        self.assertFalse(unmounted.parent.exists())
+
+
 class RotationTest(StoreTest):
     def setUp(self):
         super().setUp()
