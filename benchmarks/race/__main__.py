@@ -22,8 +22,7 @@ import psutil
 from benchmarks.measure import parser_of
 from benchmarks.race import chart, services, summary
 from benchmarks.race.contenders import CommandLine, Contender, Floor, OpenTofu, Service, Workload
-from benchmarks.race.ground import Meter, Project, own_project
-from tests.shared import SHARED
+from benchmarks.race.ground import SHARED, Meter, Project, own_project
 
 FOLDER = SHARED / "workloads"
 WORKLOADS = {

@@ -5,6 +5,7 @@ Its `lab` package says where its logs, processes and database are.
 
 import collections
 import contextlib
+import os
 import re
 import secrets
 import sys
@@ -17,10 +18,10 @@ import openstack
 import psutil
 import yaml
 
-from tests.shared import SHARED
-
+# Not that of `tests`, whose import makes all threads green.
+SHARED = Path(os.environ.get("HEATLITE_SHARED") or Path(__file__).parents[3] / "shared")
 sys.path.append(str(SHARED / "devcloud"))
-from lab import database, layout, services
+from lab import database, layout, services  # noqa: E402
 
 CLOUD = "race"
 _NOVAS_OWN = re.compile("/attachments|/volumes/ID/action")
@@ -104,7 +105,7 @@ class Meter:
     def cpu(self) -> float:
         return cpu_of(self._processes) - self._cpu
 
-    def calls(self) -> dict[str, int]:
+    def calls(self) -> dict[str, Any]:
         """The `calls` that Nova and Cinder got from outside, and how many of them were `reads`."""
         found = self._requests()
         # Heat's requests to Cinder look like Nova's, which reads a volume twice to attach or detach it.
@@ -112,7 +113,8 @@ class Meter:
         relayed = 2 * (found["POST", attachments] + found["DELETE", f"{attachments}/ID"])
         own = {key: n for key, n in found.items() if not _NOVAS_OWN.search(key[1])}
         reads = sum(n for (method, _), n in own.items() if method == "GET")
-        return {"calls": sum(own.values()) - relayed, "reads": reads - relayed}
+        logged = {" ".join(key): n for key, n in found.items()}
+        return {"calls": sum(own.values()) - relayed, "reads": reads - relayed, "logged": logged}
 
     def _requests(self) -> collections.Counter[tuple[str, str]]:
         found: collections.Counter[tuple[str, str]] = collections.Counter()
