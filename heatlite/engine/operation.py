@@ -242,8 +242,10 @@ class Operation(Context):
 
     def commit(self) -> None:
         # Let the other threads add their changes, so that they share one commit.
+        ours = self.tree.changes
         green.pause()
-        self._or_stop(self._flush)
+        if self.tree.changes is ours:
+            self._or_stop(self._flush)
 
     def _confirm_ownership(self) -> None:
         self._or_stop(lambda: self.workshop.store.confirm(self.tree.root))
