@@ -21,6 +21,10 @@ if TYPE_CHECKING:
 _LOOKS_LIKE_ID = re.compile(r"(-?[0-9a-fA-F]){32}")
 
 
+def _at_once(reading: Reading | None) -> bool:
+    return True
+
+
 class Collection(abc.ABC):
     """Objects are plain dicts, as the API gives them. Any method may let other threads run."""
 
@@ -73,6 +77,12 @@ class Collection(abc.ABC):
         """The object as it was since the last change that was sent to this cloud, and at most
         moments ago. Reading many this way costs one list. Raises `NotFound`."""
         return self._reader.recent(object_id)
+
+    def look(self, object_id: str) -> Task:
+        """`show` as a task. While others are waited for, it takes its reading from their next list."""
+        if self._watcher.is_listing and (reading := (yield from self.until(object_id, _at_once))):
+            return reading
+        return self.show(object_id)
 
     def find(self, name_or_id: str) -> Reading:
         """The one object with that id or exact name, looked up once in an operation."""

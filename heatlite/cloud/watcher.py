@@ -57,6 +57,10 @@ class Watcher:
         self._turns = itertools.count()
         self._polled_at = self._ended_at = self._busy_until = -float("inf")
 
+    @property
+    def is_listing(self) -> bool:
+        return len(self._waiters) > _FEW
+
     def until(self, object_id: str, is_over: Callable[[Reading | None], bool]) -> Task:
         """Wait until `is_over` accepts a reading, and return that. It gets None once the object
         is gone, is asked only when something has changed, and may raise."""

@@ -74,7 +74,7 @@ class BaseVolume(Resource):
                 yield from backup.delete_backup(self, twin)
             return
         volumes = self.cloud.storage.volumes
-        volume = self._volume()
+        volume = yield from volumes.look(self.physical_id)
         if not is_at_rest(volume):
             volume = yield from volumes.until(self.physical_id, is_at_rest)
         if volume is not None and volume["status"] != "deleting":

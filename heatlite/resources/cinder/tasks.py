@@ -40,7 +40,7 @@ def is_at_rest(volume: Reading | None) -> bool:
 def settled(cloud: Cloud, volume_id: str) -> Task:
     """Ends with the volume once nothing is being done to it. Fails if that leaves it unusable."""
     volumes = cloud.storage.volumes
-    volume = volumes.show(volume_id)
+    volume = yield from volumes.look(volume_id)
     if volume["status"] in STEADY:
         return volume
     return (yield from volumes.until_status(volume_id, *STEADY, via=PASSING))

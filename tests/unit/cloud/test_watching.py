@@ -138,3 +138,17 @@ class WatchingTest(StubTest):
             self.assertEqual(f"before{turn}", self.volumes.show("v0")["status"])
             outdate()
             self.assertEqual(f"after{turn}", self.volumes.show("v0")["status"])
+
+    def test_a_first_look_rides_on_the_list_of_those_who_wait(self):
+        self.living(20, "creating", "available")
+        seen = []
+
+        def look(number):
+            yield from sleep(1 + number / 10)
+            seen.append((yield from self.volumes.look(f"v{number}"))["status"])
+            self.cloud.forget()
+
+        looks = (functools.partial(look, number) for number in range(20))
+        together(*looks, *(functools.partial(self.ready, name) for name in ("v0", "v1")))
+        self.assertEqual(["creating"] * 20, seen)
+        self.assertLessEqual(sum("/volumes/v" in one.path for one in self.stub.requests), 1)
