@@ -78,6 +78,11 @@ class Servers(Collection):
     noun = "server"
 
     @property
+    def deleted(self) -> set[str]:
+        """The ids of those that this operation has deleted, and has seen go."""
+        return self.cloud.remembered("deleted servers", set)
+
+    @property
     def marked_by_tags(self) -> bool:
         """A Nova that takes no tags at create carries the marker in metadata."""
         return self.cloud.compute.version >= _TAGS_AT_CREATE

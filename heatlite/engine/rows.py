@@ -1,6 +1,7 @@
 """The walk over stored rows, in the order of their stored dependencies: cleaning up, and the
 actions that need no template."""
 
+import contextlib
 import functools
 from collections.abc import Callable
 
@@ -15,6 +16,7 @@ from heatlite.errors import HeatliteError
 from heatlite.plugin.failure import ResourceFailure
 from heatlite.scheduler import Task
 from heatlite.store.records import COMPLETE, IN_PROGRESS, Row, Stack
+from heatlite.template.faults import InvalidValue
 
 _REPEATABLE = ("SUSPEND", "RESUME", "CHECK")
 
@@ -34,7 +36,7 @@ def clean_up(operation: Operation, scope: Scope) -> Task:
 
 def remove_all(operation: Operation, scope: Scope, *, retain: bool = False) -> Task:
     visit = functools.partial(_remove, operation, retain=retain)
-    return _over_rows(operation, scope, "DELETE", visit, reverse=True)
+    return _over_rows(operation, scope, "DELETE", visit, reverse=True, erases_all=not retain)
 
 
 def perform(operation: Operation, scope: Scope, action: str) -> Task:
@@ -93,7 +95,12 @@ def _has_leftovers(operation: Operation, stack: Stack) -> bool:
 
 
 def _over_rows(
-    operation: Operation, scope: Scope, action: str, visit: Callable[[Node], Task], reverse: bool
+    operation: Operation,
+    scope: Scope,
+    action: str,
+    visit: Callable[[Node], Task],
+    reverse: bool,
+    erases_all: bool = False,
 ) -> Task:
     rows = {row.id: row for row in operation.tree.rows(scope.record)}
     graph = {row: {rows[other] for other in row.requires if other in rows} for row in rows.values()}
@@ -105,6 +112,8 @@ def _over_rows(
         if row not in operation.chosen or other.id not in operation.chosen[row].requires
     }
     break_cycles(graph, weak=outdated)
+    if erases_all:
+        _put_holders_first(scope, graph)
 
     def step(row: Row) -> Task:
         node = Node(scope, row.name, row)
@@ -114,6 +123,27 @@ def _over_rows(
         return guarded(operation, node, action, lambda: visit(node))
 
     return operation.precedence.in_order(graph, step, reverse)
+
+
+def _put_holders_first(scope: Scope, graph: dict[Row, set[Row]]) -> None:
+    """Detaching takes long, and is needless if both the server and the volume are about to go.
+    Only the order changes, and only where nothing else could depend on it."""
+    required = {other for others in graph.values() for other in others}
+    for link in [row for row in graph if len(graph[row]) == 2 and row not in required]:
+        ends, ids = {row.physical_id: row for row in graph[link]}, None
+        # A row that cannot be read fails in its own turn.
+        with contextlib.suppress(HeatliteError, InvalidValue):
+            ids = Node(scope, link.name, link).resource.joins()
+        if ids is not None and ends.keys() == set(ids):
+            holder, held = ends[ids[0]], ends[ids[1]]
+            if not graph[held] and all(map(_simply_goes, (link, holder, held))):
+                graph[link].remove(holder)
+                graph[holder].add(link)
+
+
+def _simply_goes(row: Row) -> bool:
+    is_saved = row.kept_in_cloud or row.deletion_policy == "Snapshot"
+    return row.created and not is_saved and not row.hooks
 
 
 def _remove(operation: Operation, node: Node, *, retain: bool) -> Task:

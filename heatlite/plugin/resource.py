@@ -165,6 +165,11 @@ class Resource:
         """The ids of other objects that the cloud deletes with this one."""
         return ()
 
+    def joins(self) -> tuple[str, str] | None:
+        """For a link that ends when its holder is deleted: the ids of that holder and of what it
+        holds. When a whole stack goes with all three, the holder is deleted first."""
+        return None
+
     def needs_replacement(self, after: Any, changed: set[str]) -> bool:
         """Whether going from `props` to `after` takes a new resource, although every one of the
         `changed` properties is updatable. Makes no cloud call."""

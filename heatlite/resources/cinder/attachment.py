@@ -79,7 +79,11 @@ class _BaseAttachment(Resource):
         return self._let_go(is_contested)
 
     def handle_delete(self) -> Task:
-        return self._let_go(lambda link: True)
+        deleted = self.cloud.compute.servers.deleted
+        return self._let_go(lambda link: link.server not in deleted)
+
+    def joins(self) -> tuple[str, str]:
+        return self.props.server, self.props.volume
 
     def reference(self) -> Any:
         """Follows the property, so that a plan knows what it will be after an update."""

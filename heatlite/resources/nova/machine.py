@@ -174,6 +174,7 @@ class Machine:
                 return
             server = yield from self._servers.until(self.id, has_stopped)
             if server is None or server["status"] == "DELETED":
+                self._servers.deleted.add(self.id)
                 return
             if server["status"] == "SOFT_DELETED":
                 return (yield from self._purge())

@@ -167,3 +167,37 @@ class HoldingTest(VolumeTest):
             self.sim.calls.clear()
             operation()
             self.assertLess(len(self.sent("GET")), 50)
+
+
+class OrderOfDeletingTest(VolumeTest):
+    def detaches(self, **resources):
+        self.build(**{"one": SERVER, "a": volume(), "link": attachment("one", "a")} | resources)
+        self.sim.calls.clear()
+        self.assertFalse(self.lab.delete().failed)
+        return "os-volume_attachments" in self.sent("DELETE")[0].path
+
+    def test_nothing_is_detached_if_the_server_and_the_volume_both_go(self):
+        self.assertFalse(self.detaches())
+        self.assertEqual((2, {}), (len(self.sent("DELETE")), self.lab.leaks()))
+
+    def test_what_stays_or_is_backed_up_is_detached_first(self):
+        self.assertTrue(self.detaches(a=volume("Retain")))
+        self.assertTrue(self.detaches(a=volume("Snapshot")))
+        self.assertTrue(self.detaches(one=SERVER | {"deletion_policy": "Retain"}))
+
+    def test_an_order_that_the_template_gives_is_kept(self):
+        self.assertTrue(self.detaches(a=volume() | {"depends_on": "one"}))
+        self.assertTrue(self.detaches(mount={"type": "OS::Heat::None", "depends_on": "link"}))
+
+    def test_a_delete_that_is_killed_at_any_step_is_finished(self):
+        parts = {"one": SERVER, "a": volume(), "link": attachment("one", "a")}
+        for _ in self.crashes(lambda: self.build(**parts), lambda: self.lab.delete()):
+            self.assert_deletes_cleanly()
+
+    def test_a_server_that_cannot_be_deleted_keeps_its_volume(self):
+        self.build(one=SERVER, a=volume(), link=attachment("one", "a"))
+        self.lab.cloud.compute.client.servers.lock(self.id_of("one"))
+        self.assertTrue(self.lab.delete().failed)
+        self.assertEqual([("one", "a")], self.links())
+        self.lab.cloud.compute.client.servers.unlock(self.id_of("one"))
+        self.assert_deletes_cleanly()
