@@ -202,7 +202,9 @@ class Operation(Context):
                 }
                 cause = f"Resource {cause.action} failed: {cause}"
             self.stop_reason = cause if isinstance(cause, str) else describe(cause)
-            if not self._is_leaving:
+            # A service's client that has asked for a rollback would take a failure for its end.
+            goes_back = root.order and self.stopped_by == CANCEL and self.roll_back
+            if not (self._is_leaving or goes_back):
                 self.set_stack_state(self.subject, FAILED, self.stop_reason)
             grace = 0 if self.roll_back else self.workshop.settings.grace_period
             self._abort_at = min(self._abort_at, now() + grace)
@@ -210,7 +212,7 @@ class Operation(Context):
                 bell.ring()
             self.mail.ring_all()
         if self.tree.root.order and self._rolls_back_next():
-            self.tree.root.order |= {"action": "ROLLBACK", "cause": self.subject.reason}
+            self.tree.root.order |= {"action": "ROLLBACK", "cause": self.stop_reason}
             self.tree.save(self.tree.root)
 
     def abort(self, reason: str) -> None:
