@@ -35,7 +35,7 @@ class _Http(requests.Session):
         super().__init__()
         self._merged: dict[Hashable, Any] = {}
 
-    def merge_environment_settings(self, url: Any, proxies: Any, *others: Any) -> Any:  # type: ignore[override]
+    def merge_environment_settings(self, url: Any, proxies: Any, *others: Any) -> Any:
         key = (urlsplit(url)[:2], *proxies.items(), *others)
         if key not in self._merged:
             self._merged[key] = super().merge_environment_settings(url, proxies, *others)
