@@ -93,7 +93,7 @@ class CrashTest(testtools.TestCase):
 
         with mock.patch.object(Resource, "once", blind_once):
             error = self.assertRaises(AssertionError, self.every_step)
-        self.assertIn("generation 1", str(error))
+        self.assertRegex(str(error), r"actual .*('ports': 3|'servers': 3|'volumes': 4)")
 
     def test_a_delete_after_a_crash_at_any_step_of_an_update_removes_everything(self):
         for step in itertools.count():

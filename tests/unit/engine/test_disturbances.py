@@ -28,7 +28,9 @@ class DisturbanceTest(EngineTest):
         self.assertEqual(("COMPLETE", WHOLE), (result.record.status, self.census()))
 
     def test_the_id_is_stored_before_the_first_poll(self):
-        self.lab.simulator.inject("block-storage", "GET", "^/volumes/.", latency=30, count=1)
+        self.lab.simulator.inject(
+            "block-storage", "GET", "^/volumes/(?!detail)", latency=30, count=1
+        )
         _, ids = self.meanwhile(lambda: self.apply(stack(v=volume())), (0.1, self.ids))
         self.assertEqual(self.lab.leaks()["volumes"], [ids["v"]])
 
