@@ -16,9 +16,11 @@ from heatlite.template.faults import Fault, TemplateError
 from heatlite.template.versions import VERSION_KEYS
 
 _KEYS = "|".join(VERSION_KEYS)
-# A search of the text, so that a template with a fault in its syntax is not passed over.
+# A search of the text, so that a template with a fault in its syntax is not passed over. Where the
+# key leads to a map, the file describes templates, as the output of `heatlite schema` does.
 _VERSION = re.compile(
-    rf"""(?:(?:^(?:\xef\xbb\xbf)?|\{{)(?:{_KEYS})|(["'])(?:{_KEYS})\1)\s*:""".encode(), re.M
+    rf"""(?:(?:^(?:\xef\xbb\xbf)?|\{{)(?:{_KEYS})|(["'])(?:{_KEYS})\1)\s*:(?!\s*\{{)""".encode(),
+    re.M,
 )
 
 

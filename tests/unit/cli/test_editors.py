@@ -95,7 +95,8 @@ class HookTest(CommandTest):
         self.write("env.yaml", {"parameters": {"note": "heat_template_version: 1"}})
 
     def test_files_that_are_no_templates_are_passed_over(self):
-        result = self.heatlite(f"{self.entry} env.yaml good.yaml")
+        self.write("heat.schema.json", self.heatlite("schema").stdout)
+        result = self.heatlite(f"{self.entry} env.yaml heat.schema.json good.yaml")
         self.assertEqual("good.yaml is valid\n", result.stdout)
         self.heatlite("validate env.yaml good.yaml", status=2)
 
