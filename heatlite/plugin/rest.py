@@ -126,6 +126,9 @@ class RestResource(Resource):
         objects: Collection = self.objects
         return objects
 
+    def exists(self) -> bool:
+        return bool(self.objects.get(self.physical_id))
+
     def is_healthy(self) -> bool:
         record = self.physical_id and self.objects.get(self.physical_id)
         return bool(record) and record.get(self.objects.status_key) != "ERROR"

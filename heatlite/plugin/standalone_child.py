@@ -138,11 +138,10 @@ class MemoryChild:
     def _bind(self, definition: ChildDefinition) -> BoundTemplate:
         owner = self._owner
         self._cloud = owner.cloud.in_region(definition.region or None)
+        library = Library(Definition(owner.file, {}), _LIMITS)
         if definition.template is None and definition.text is not None:
-            library = Library(Definition(owner.file, {}), _LIMITS)
             template = library.written(definition.text, f"{owner.file}[{owner.path}]")
         elif definition.template is None:
-            library = Library(Definition(owner.file, {}), _LIMITS)
             members = {
                 name: ResourceDefinition(
                     name,
@@ -156,7 +155,6 @@ class MemoryChild:
             }
             template = Template(owner.file, resources=members)
         elif definition.text is not None:
-            library = Library(Definition(owner.file, {}), _LIMITS)
             template = library.shipped(definition.template, definition.text)
         else:
             files = gather(names.join(owner.file, definition.template), (), {}, _LIMITS)

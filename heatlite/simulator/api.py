@@ -63,6 +63,10 @@ class Refusal(Exception):
         self.name = name or "HTTP" + HTTPStatus(status).phrase.replace(" ", "")
 
 
+def no_route() -> Refusal:
+    return Refusal(404, "The resource could not be found.")
+
+
 def named_fault(refusal: Refusal) -> Document:
     """An error as Nova and Cinder give it."""
     name = _FAULT_NAMES.get(refusal.status, "computeFault")
@@ -143,7 +147,7 @@ class Api:
                 reply = answer if isinstance(answer, Reply) else Reply(status, answer)
                 reply.headers.update(headers)
                 return reply
-        raise Refusal(404, "The resource could not be found.")
+        raise no_route()
 
     def versions(self, world: World, request: Request) -> Reply:
         status, version_id = self.discovery
@@ -255,6 +259,14 @@ def metadata(value: Any) -> dict[str, str]:
     if not isinstance(value, dict):
         raise invalid("metadata", value, f"{value!r} is not of type 'object'")
     return {text("metadata", key, 1): text(key, item) for key, item in value.items()}
+
+
+def quota_limits(world: World, names: Mapping[str, tuple[str, str]]) -> dict[str, int]:
+    """As Nova and Cinder show them. `names` has each quota's two spellings: as a limit, and as a use."""
+    absolute: dict[str, int] = {}
+    for quota, (most, used) in names.items():
+        absolute |= {f"maxTotal{most}": world.limit(quota), f"total{used}Used": world.used(quota)}
+    return absolute
 
 
 def truth(value: Any) -> bool:

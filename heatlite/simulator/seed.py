@@ -156,7 +156,7 @@ def invent(world: World, noun: str, name: str) -> bool:
     if noun not in MAKERS or not name:
         return False
     kind, make = MAKERS[noun]
-    if not world.get(kind, name) and not world.where(kind, "name", name):
+    if not world.named(kind, name):
         is_id = re.fullmatch(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", name)
         with world.providing():
             make(world, name, **({"id": name} if is_id else {}))["_invented"] = True

@@ -18,7 +18,7 @@ from heatlite.simulator import (
     trusts,  # noqa: F401 (it adds routes to Keystone)
     volume,
 )
-from heatlite.simulator.api import Api, Refusal, Reply, Request
+from heatlite.simulator.api import Api, Refusal, Reply, Request, no_route
 from heatlite.simulator.world import Document, OverQuota, World, step
 
 _MODULES = (identity, image, compute, volume, network, swift, balancer, alarm)
@@ -67,7 +67,7 @@ def answer(world: World, request: Request) -> Reply:
     """A request that is refused changes nothing."""
     api = APIS.get(request.service)
     if api is None or (request.path and not request.versioned):
-        return refuse(request, Refusal(404, "The resource could not be found."))
+        return refuse(request, no_route())
     if not request.path:
         return api.versions(world, request)
     token = identity.token_of(world, request)

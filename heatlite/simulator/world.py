@@ -176,6 +176,10 @@ class World:
             raise KeyError(key)
         return document
 
+    def named(self, kind: str, name_or_id: str) -> Document | None:
+        """The one with that id, or else the oldest with that name."""
+        return self.get(kind, name_or_id) or next(iter(self.where(kind, "name", name_or_id)), None)
+
     def where(self, kind: str, key: str, value: str) -> list[Document]:
         """Oldest first, through an index that is made on first use."""
         self._save()

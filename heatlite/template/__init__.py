@@ -1,1 +1,1 @@
-"""The template language and property schemas, as data. Imports no client, database or scheduler."""
+"""The template language and property schemas, as data. Imports no client, database or eventlet."""

@@ -8,7 +8,7 @@ from heatlite.template import document, names
 from heatlite.template.faults import TemplateError
 from heatlite.template.limits import Limits
 from heatlite.template.values import same
-from heatlite.template.versions import VERSION_KEYS
+from heatlite.template.versions import has_version_key
 
 
 def as_sent(sent: Any, own: Any) -> bool:
@@ -18,7 +18,7 @@ def as_sent(sent: Any, own: Any) -> bool:
     if isinstance(sent, list) and isinstance(own, list):
         return len(sent) == len(own) and all(map(as_sent, sent, own))
     if isinstance(sent, str) and isinstance(own, str) and sent != own:
-        if sent.startswith("{") and any(key in sent for key in VERSION_KEYS):
+        if sent.startswith("{") and has_version_key(sent):
             try:
                 return as_sent(*(document.parse(text, "", Limits()) for text in (sent, own)))
             except TemplateError:

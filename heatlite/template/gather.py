@@ -17,7 +17,7 @@ from heatlite.template.definition import Definition
 from heatlite.template.faults import Fault, InvalidValue, LimitExceeded, Location, TemplateError
 from heatlite.template.limits import Limits
 from heatlite.template.type_map import read_type_map
-from heatlite.template.versions import VERSION_KEYS
+from heatlite.template.versions import has_version_key
 
 
 class _Reference(NamedTuple):
@@ -163,10 +163,8 @@ class _Gatherer:
         except UnicodeDecodeError:
             self.keep(name, base64.encodebytes(content).decode(), at)
         # A template may be passed around as data, and still needs the files that it names.
-        if any(key in self.files[name] for key in VERSION_KEYS):
-            source = self._parse(name)
-            if any(key in source for key in VERSION_KEYS):
-                self._waiting += _references(source, name)
+        if has_version_key(self.files[name]) and has_version_key(source := self._parse(name)):
+            self._waiting += _references(source, name)
 
 
 class _Completer(_Gatherer):
@@ -194,7 +192,7 @@ class _Completer(_Gatherer):
                     seen.add(name)
             if name in self.files:
                 seen.add(name)
-                if any(key in self.files[name] for key in VERSION_KEYS):
+                if has_version_key(self.files[name]):
                     self.scan_template(name)
 
 

@@ -87,7 +87,9 @@ def convert(type_name: str, value: Any) -> Any:
 
 
 def _text(value: Any) -> Any:
-    return str(value) if is_known(value) else value if isinstance(value, Unknown) else Unknown()
+    if isinstance(value, Unknown):
+        return value
+    return str(value) if is_known(value) else Unknown()
 
 
 def _boolean(value: Any) -> bool:

@@ -128,10 +128,6 @@ def _string(value: Any) -> str:
     return str(value)
 
 
-def _integer(value: Any) -> int:
-    return int(value)
-
-
 def _number(value: Any) -> float:
     if isinstance(value, int | float):
         return value
@@ -158,7 +154,7 @@ def _exactly(kind: type) -> Callable[[Any], Any]:
 
 _CONVERSIONS: dict[str, Callable[[Any], Any]] = {
     "string": _string,
-    "integer": _integer,
+    "integer": int,
     "number": _number,
     "boolean": _boolean,
     "list": _exactly(list),

@@ -15,7 +15,7 @@ from heatlite.template.expressions import ATTRIBUTE, IF, REFERENCE, Call, Use
 from heatlite.template.faults import Fault, InvalidValue, NoSuchAttribute, TemplateError
 from heatlite.template.functions.references import missing
 from heatlite.template.model import Output, ResourceDefinition, Template
-from heatlite.template.versions import VERSION_KEYS
+from heatlite.template.versions import has_version_key
 
 
 def as_warnings(faults: Iterable[Fault]) -> list[Fault]:
@@ -40,7 +40,7 @@ def undeclared_defaults(library: Library, used: Iterable[Template]) -> Iterator[
     declared = {name for template in used for name in template.parameters}
     for name, text in library.definition.files.items():
         left = environment.parameter_defaults.keys() - declared
-        if any(key in text for key in left) and any(key in text for key in VERSION_KEYS):
+        if any(key in text for key in left) and has_version_key(text):
             with contextlib.suppress(InvalidValue, TemplateError):
                 declared.update(library.template(name).parameters)
     for key in environment.parameter_defaults:

@@ -1,5 +1,6 @@
 """The template versions, as data: each is what the one before it was, with some changes."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 
 HOT_KEY = "heat_template_version"
@@ -87,6 +88,11 @@ def _all_versions() -> tuple[Version, ...]:
 
 VERSIONS = _all_versions()
 LATEST = VERSIONS[-1]
+
+
+def has_version_key(source: Container[str]) -> bool:
+    """Of a document's map; or of its text, as a cheap sign that it may be a template."""
+    return any(key in source for key in VERSION_KEYS)
 
 
 def spellings(key: str) -> dict[str, Version]:

@@ -31,10 +31,10 @@ class Group(StackResource):
         raise NotImplementedError
 
     def create_batches(self) -> Batches | None:
-        return None
+        return self._policy_batches("batch_create")
 
     def update_batches(self) -> Batches | None:
-        return None
+        return self._policy_batches("rolling_update")
 
     def reserved_names(self) -> set[str]:
         """Names that no member may take."""
@@ -72,6 +72,11 @@ class Group(StackResource):
         built = {name for name, member in self.child.stored_members().items() if member.created}
         names = self.child.resource_names()
         return [name for name in names if name in built or self.child.reference(name) is not None]
+
+    def _policy_batches(self, name: str) -> Batches | None:
+        """From that attribute of `UpdatePolicy`, if the type declares it and the template sets it."""
+        policy = getattr(self.UpdatePolicy(self.host.update_policy), name, None)
+        return policy.batches() if policy else None
 
     def _converge(self, definition: ChildDefinition) -> Task:
         yield from self.child.converge(definition)

@@ -19,14 +19,10 @@ from heatlite.plugin import (
     prop,
 )
 from heatlite.resources.heat.group import Batches, Group, free_names, in_order
+from heatlite.resources.key_value import KeyValue
 from heatlite.scheduler import Task
 
 _DURATION = r"PT(?:(\d{1,9})H)?(?:(\d{1,9})M)?(?:(\d{1,9})S)?"
-
-
-class Tag(Schema):
-    key: str = prop("The tag's name.", name="Key")
-    value: str = prop("Its value.", name="Value")
 
 
 class RollingUpdate(Schema):
@@ -43,6 +39,12 @@ class RollingUpdate(Schema):
         pattern=_DURATION,
     )
 
+    def batches(self) -> Batches:
+        match = re.fullmatch(_DURATION, self.pause)
+        assert match is not None
+        hours, minutes, seconds = map(int, match.groups("0"))
+        return Batches(self.batch_size, hours * 3600 + minutes * 60 + seconds, self.min_in_service)
+
 
 class InstancesProperties(Schema):
     zones: list[Any] = prop(
@@ -56,7 +58,7 @@ class InstancesProperties(Schema):
         default=None,
         update=True,
     )
-    tags: list[Tag] | None = prop(
+    tags: list[KeyValue] | None = prop(
         "Metadata for every server.", name="Tags", default=None, update=True
     )
 
@@ -65,7 +67,7 @@ class Instances(Group):
     """Servers that are made from a launch configuration, and the balancers in front of them."""
 
     class UpdatePolicy(Schema):
-        rolling: RollingUpdate | None = prop(
+        rolling_update: RollingUpdate | None = prop(
             "Bring existing servers to a new launch configuration, in batches.",
             name="RollingUpdate",
             default=None,
@@ -112,12 +114,6 @@ class Instances(Group):
             index = int(name) if name.isdecimal() else 0
             properties = {**properties, "AvailabilityZone": zones[index % len(zones)]}
         return Member("AWS::EC2::Instance", _set({**properties, **self.common()}), metadata)
-
-    def update_batches(self) -> Batches | None:
-        policy = self.UpdatePolicy(self.host.update_policy).rolling
-        if policy is None:
-            return None
-        return Batches(policy.batch_size, _seconds(policy.pause), policy.min_in_service)
 
     def members_changed(self) -> Task:
         for balancer in self._balancers():
@@ -196,10 +192,3 @@ class InstanceGroup(Instances):
 
 def _set(properties: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in properties.items() if value is not None}
-
-
-def _seconds(duration: str) -> int:
-    match = re.fullmatch(_DURATION, duration)
-    assert match is not None
-    hours, minutes, seconds = map(int, match.groups("0"))
-    return hours * 3600 + minutes * 60 + seconds

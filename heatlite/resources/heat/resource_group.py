@@ -34,9 +34,15 @@ class BatchCreate(Schema):
     max_batch_size: int = prop("The most members to build at a time.", default=1, min=1)
     pause_time: float = prop("Seconds between batches.", default=0, min=0)
 
+    def batches(self) -> Batches:
+        return Batches(self.max_batch_size, self.pause_time)
+
 
 class RollingUpdate(BatchCreate):
     min_in_service: int = prop("The fewest members to leave working.", default=0, min=0)
+
+    def batches(self) -> Batches:
+        return Batches(self.max_batch_size, self.pause_time, self.min_in_service)
 
 
 class ResourceGroup(OpenGroup):
@@ -86,16 +92,6 @@ class ResourceGroup(OpenGroup):
             # As in Heat, a member takes its default for a null; a plain nested stack does not.
             properties = {key: value for key, value in properties.items() if value is not None}
         return Member(definition.type, properties, definition.metadata)
-
-    def create_batches(self) -> Batches | None:
-        policy = self.UpdatePolicy(self.host.update_policy).batch_create
-        return Batches(policy.max_batch_size, policy.pause_time) if policy else None
-
-    def update_batches(self) -> Batches | None:
-        policy = self.UpdatePolicy(self.host.update_policy).rolling_update
-        if policy is None:
-            return None
-        return Batches(policy.max_batch_size, policy.pause_time, policy.min_in_service)
 
     def reserved_names(self) -> set[str]:
         return set(self._removed().values())

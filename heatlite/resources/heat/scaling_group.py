@@ -1,18 +1,12 @@
 """OS::Heat::AutoScalingGroup and AWS::AutoScaling::AutoScalingGroup."""
 
-import dataclasses
-import itertools
-import math
-from collections.abc import Callable
 from typing import Any
 
 from heatlite.plugin import (
     ChildDefinition,
-    Former,
     InvalidValue,
     Member,
     NotKnownYet,
-    ResourceFailure,
     Schema,
     Unknown,
     attribute,
@@ -20,151 +14,15 @@ from heatlite.plugin import (
     prop,
 )
 from heatlite.resources.heat import instance_group, resource_group
-from heatlite.resources.heat.group import Batches, Group, in_order
+from heatlite.resources.heat.group import Batches
+from heatlite.resources.heat.scaling import ScalingGroup
 from heatlite.resources.nova.launch_configuration import NOT_YET_READ, read_model
-from heatlite.scheduler import Task, wall_time
+from heatlite.scheduler import Task
 
 _MIN, _MAX = "The fewest members.", "The most members."
 _DESIRED = "How many members to have now; by default the fewest. Signals then change the size."
 _COOLDOWN = "Seconds after its creation, and after scaling, in which signals are dropped."
 _NO_HEALTH = "nothing watches the members' health: use an alarm"
-_SIGNALS_KEPT = 10
-
-
-class ScalingGroup(Group):
-    """The group remembers its members, and so its size, from one operation to the next. Numbers
-    go on counting up, so that their order is that of the members' ages."""
-
-    #: Not stored, so that no crash can leave it set.
-    _is_scaling = False
-
-    def validate(self) -> None:
-        props = self.props
-        if props.min_size > props.max_size:
-            raise InvalidValue(f"the minimum size, {props.min_size}, is above the maximum")
-        if props.desired is not None and not props.min_size <= props.desired <= props.max_size:
-            raise InvalidValue(
-                f"the desired capacity, {props.desired}, is not between the minimum and the "
-                f"maximum size, {props.min_size} and {props.max_size}"
-            )
-        super().validate()
-
-    def member_names(self) -> list[str]:
-        """Raises `NotKnownYet` if their number is not known."""
-        if not is_known(self._sizes()):
-            raise NotKnownYet
-        desired, kept = self.props.desired, self._kept()
-        if kept and desired in (None, kept["desired"]):
-            return self._choose(len(kept["names"]))
-        return self._choose(desired or 0)
-
-    def handle_import(self, former: Former) -> None:
-        super().handle_import(former)
-        self._keep(list(former.members))
-
-    def handle_create(self) -> Task:
-        yield from super().handle_create()
-        self._cool_down(None)
-        self._keep(self.child.resource_names())
-
-    def handle_update(self, before: Any, changed: set[str]) -> Task:
-        yield from super().handle_update(before, changed)
-        self._keep(self.child.resource_names())
-
-    def scale(self, new_size: Callable[[int], int], cooldown: float | None) -> Task:
-        """A policy's answer to a signal. Raises `InvalidValue` if the signal is dropped."""
-        signal, accepted = self.host.signal_id, self.recall("signals", [])
-        if signal in accepted[:-1]:
-            return
-        if self._is_scaling:
-            raise InvalidValue(f"the group {self.name!r} is being resized")
-        # One that a crash has made come again only finishes its work.
-        if signal not in accepted:
-            if (left := self.recall("cool_at", 0) - wall_time()) > 0:
-                raise InvalidValue(
-                    f"the group {self.name!r} is cooling down for another {math.ceil(left)} s"
-                )
-            before = self.member_names()
-            names = self._choose(new_size(len(before)))
-            stored = self.child.stored_members()
-            if held := [
-                n for n in before if n not in names and n in stored and stored[n].protected
-            ]:
-                raise InvalidValue(
-                    f"it would delete the protected member {held[0]} of {self.name!r}"
-                )
-            if len(names) == len(before) and names == list(self.in_service()):
-                self.host.report(f"the size stays at {len(names)}")
-                return
-            self.host.report(f"scaling from {len(before)} to {len(names)}")
-        self._is_scaling = True
-        try:
-            if signal not in accepted:
-                # In one commit with the members.
-                self.host.data["signals"] = [*accepted, signal][-_SIGNALS_KEPT:]
-                self._keep(names)
-            yield from self._resize()
-            self._cool_down(cooldown)
-        finally:
-            self._is_scaling = False
-
-    def _resize(self) -> Task:
-        """Members that work are left alone. Failed ones are replaced, unless the group shrinks."""
-        definition, stored = self.child_definition(), self.child.stored_members()
-        members, failure = dict(definition.members), None
-        shrinks = len(stored) > len(members)
-        for name in members.keys() & stored.keys():
-            if stored[name].sound or stored[name].protected or (shrinks and stored[name].failed):
-                members[name] = Member(stored[name].type, untouched=True)
-        try:
-            yield from self.child.converge(dataclasses.replace(definition, members=members))
-        except ResourceFailure as error:
-            failure = error
-        yield from self.members_changed()
-        yield from self.child.clean_up()
-        if failure is not None:
-            raise failure
-
-    def _cool_down(self, seconds: float | None) -> None:
-        seconds = self.props.cooldown if seconds is None else seconds
-        self.remember("cool_at", wall_time() + (seconds or 0))
-
-    def _keep(self, names: list[str]) -> None:
-        if not self._is_current(kept := self.recall("kept", {})):
-            self.host.data["former"] = kept
-        self.remember("kept", {"names": names, **self._sizes()})
-
-    def _kept(self) -> dict[str, Any]:
-        """A rollback returns to the members that signals had given the group."""
-        former = self.recall("former", {})
-        returns = self.host.going_back and self._is_current(former)
-        return dict(former if returns else self.recall("kept", {}))
-
-    def _is_current(self, kept: dict[str, Any]) -> bool:
-        return self._sizes().items() <= kept.items()
-
-    def _sizes(self) -> dict[str, Any]:
-        props = self.props
-        return {"min": props.min_size, "max": props.max_size, "desired": props.desired}
-
-    def _choose(self, size: int) -> list[str]:
-        """That many names, within the bounds. Failed members are left out first, then the oldest,
-        and protected ones last."""
-        size = min(max(size, self.props.min_size), self.props.max_size)
-        self.child.reserve(size)
-        stored, kept = self.child.stored_members(), self._kept().get("names", [])
-        oldest_first = sorted(
-            (name for name in kept if name in stored), key=lambda name: stored[name].created_at
-        )
-        # The others are leaving, or were begun by an update that did not end: its spares come last.
-        present = [*reversed(oldest_first), *in_order(stored.keys() - kept)]
-        present.sort(
-            key=lambda n: (not stored[n].protected, stored[n].failed, not stored[n].created)
-        )
-        first = max((int(name) + 1 for name in kept if name.isdecimal()), default=0)
-        unbuilt = itertools.chain(kept, map(str, itertools.count(first)))
-        names = itertools.chain(present, (name for name in unbuilt if name not in stored))
-        return in_order(itertools.islice(names, size))
 
 
 class AutoScalingGroup(ScalingGroup):
@@ -201,8 +59,7 @@ class AutoScalingGroup(ScalingGroup):
         return Member(definition.type, definition.properties, definition.metadata)
 
     def update_batches(self) -> Batches:
-        policy = self.props.rolling_updates
-        return Batches(policy.max_batch_size, policy.pause_time, policy.min_in_service)
+        return self.props.rolling_updates.batches()
 
     @attribute("current_size", "integer")
     def current_size(self) -> int:
@@ -281,7 +138,7 @@ class AwsAutoScalingGroup(ScalingGroup, instance_group.Instances):
         check: str | None = prop("Who checks.", name="HealthCheckType", unsupported=_NO_HEALTH)
 
     class UpdatePolicy(instance_group.Instances.UpdatePolicy):
-        rolling: instance_group.RollingUpdate | None = prop(
+        rolling_update: instance_group.RollingUpdate | None = prop(
             "Bring existing servers to a new launch configuration, in batches.",
             name="AutoScalingRollingUpdate",
             default=None,

@@ -59,7 +59,7 @@ class UniquelyNamed(KeystoneResource):
         return [f"{self.objects.noun} {name}{{{domain}}}".casefold()] if name else []
 
     def handle_release(self, contested: set[str]) -> Task:
-        if not (self.physical_id and self.objects.get(self.physical_id)):
+        if not (self.physical_id and self.exists()):
             return
         if any(key.startswith(f"{self.objects.noun} ") for key in contested):
             if self.host.retained:

@@ -5,7 +5,7 @@ import ipaddress
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from heatlite.plugin import Conflict, Marker, RestResource
+from heatlite.plugin import Cloud, Conflict, Marker, RestResource
 from heatlite.scheduler import Task
 
 #: Neutron deletes these ports itself, with their subnet or network.
@@ -111,6 +111,17 @@ def port_names(ports: Iterable[Mapping[str, Any]]) -> list[str]:
 
 def floating_ip_names(floating_ips: Iterable[Mapping[str, Any]]) -> list[str]:
     return [f"floating IP {one['floating_ip_address']} ({one['id']})" for one in floating_ips]
+
+
+def address_wishes(cloud: Cloud, entries: Iterable[Any] | None) -> list[dict[str, str]]:
+    """Entries with an `ip_address`, a `subnet` or both, as Neutron's fixed IPs."""
+    wishes = []
+    for entry in entries or ():
+        wish = {"ip_address": entry.ip_address} if entry.ip_address else {}
+        if entry.subnet:
+            wish["subnet_id"] = cloud.network.subnets.find(entry.subnet)["id"]
+        wishes.append(wish)
+    return [wish for wish in wishes if wish]
 
 
 def unmarked(record: Mapping[str, Any]) -> dict[str, Any]:

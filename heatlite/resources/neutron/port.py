@@ -12,7 +12,7 @@ from heatlite.plugin import (
     is_known,
     prop,
 )
-from heatlite.resources.neutron.base import NeutronResource, canonical, unmarked
+from heatlite.resources.neutron.base import NeutronResource, address_wishes, canonical, unmarked
 from heatlite.resources.neutron.port_settings import PortSettings, address_claim
 from heatlite.scheduler import Task
 
@@ -117,7 +117,9 @@ class Port(NeutronResource):
 
     def field_value(self, name: str, value: Any) -> Any:
         if name == "fixed_ips":
-            return [] if self.props.no_fixed_ips else self._wishes() or None
+            if self.props.no_fixed_ips:
+                return []
+            return address_wishes(self.cloud, self.props.fixed_ips) or None
         value = super().field_value(name, value)
         return list(dict.fromkeys(value)) if name == "security_groups" and value else value
 
@@ -211,15 +213,6 @@ class Port(NeutronResource):
             for place in (self.props.network, ip.subnet)
             if place and ip.ip_address
         }
-
-    def _wishes(self) -> list[dict[str, str]]:
-        wishes = []
-        for ip in self.props.fixed_ips or ():
-            wish = {"ip_address": ip.ip_address} if ip.ip_address else {}
-            if ip.subnet:
-                wish["subnet_id"] = self.cloud.network.subnets.find(ip.subnet)["id"]
-            wishes.append(wish)
-        return [wish for wish in wishes if wish]
 
     def _addresses(self) -> list[dict[str, str]]:
         """For an update. Where the template leaves the choice open, an address stays as it is."""

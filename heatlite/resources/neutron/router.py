@@ -7,6 +7,7 @@ from heatlite.plugin import InvalidValue, Schema, field_attribute, prop
 from heatlite.resources.neutron.agents import agents_of, assign_agents
 from heatlite.resources.neutron.base import (
     NeutronResource,
+    address_wishes,
     floating_ip_names,
     naming_blockers,
     port_names,
@@ -89,16 +90,12 @@ class Router(NeutronResource):
     def field_value(self, name: str, value: Any) -> Any:
         if name != "external_gateway_info" or value is None:
             return super().field_value(name, value)
-        neutron = self.cloud.network
-        gateway = {"network_id": neutron.networks.find(value["network"])["id"]}
-        if "enable_snat" in value:
-            gateway["enable_snat"] = value["enable_snat"]
-        for wish in value.get("external_fixed_ips", ()):
-            address = {"ip_address": wish["ip_address"]} if wish.get("ip_address") else {}
-            if wish.get("subnet"):
-                address["subnet_id"] = neutron.subnets.find(wish["subnet"])["id"]
-            if address:
-                gateway.setdefault("external_fixed_ips", []).append(address)
+        given = self.props.external_gateway_info
+        gateway = {"network_id": self.cloud.network.networks.find(given.network)["id"]}
+        if given.enable_snat is not None:
+            gateway["enable_snat"] = given.enable_snat
+        if wishes := address_wishes(self.cloud, given.external_fixed_ips):
+            gateway["external_fixed_ips"] = wishes
         return gateway
 
     def handle_create(self) -> Task:

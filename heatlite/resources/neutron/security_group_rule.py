@@ -67,9 +67,6 @@ class SecurityGroupRule(NeutronResource, MakesWay):
         rule = self.props.rule() | {"remote_group_id": self.props.remote_group}
         return [rule_claim(self.props.security_group, rule)]
 
-    def exists(self) -> bool:
-        return bool(self.objects.get(self.physical_id))
-
     def _duplicate(self, **filters: str) -> Rule | None:
         try:
             wanted = self.fields()

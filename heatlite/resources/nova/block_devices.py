@@ -9,7 +9,7 @@ Device = dict[str, Any]
 _NOT_BOOTABLE = -1
 _ROOT_DEVICES = ("vda", "/dev/vda")
 _DELETE = "Delete the volume with the server. By default it stays, even one that is made for it."
-_NOT_IN_NOVA = "Nova has no counterpart"
+NOT_IN_NOVA = "Nova has no counterpart"
 
 
 class BlockDevice(Schema):
@@ -111,18 +111,18 @@ class Ebs(Schema):
     delete: bool = prop(
         "Delete the volume with the instance.", name="DeleteOnTermination", default=True
     )
-    iops: float | None = prop("Operations per second.", name="Iops", unsupported=_NOT_IN_NOVA)
-    volume_type: str | None = prop("EBS volume type.", name="VolumeType", unsupported=_NOT_IN_NOVA)
+    iops: float | None = prop("Operations per second.", name="Iops", unsupported=NOT_IN_NOVA)
+    volume_type: str | None = prop("EBS volume type.", name="VolumeType", unsupported=NOT_IN_NOVA)
 
 
 class EbsMapping(Schema):
     device_name: str = prop("Device in the instance. It boots from vda.", name="DeviceName")
     ebs: Ebs | None = prop("The volume to make.", name="Ebs", default=None)
     no_device: dict[str, Any] | None = prop(
-        "Leaves out a device of the image.", name="NoDevice", unsupported=_NOT_IN_NOVA
+        "Leaves out a device of the image.", name="NoDevice", unsupported=NOT_IN_NOVA
     )
     virtual_name: str | None = prop(
-        "Name of an instance store.", name="VirtualName", unsupported=_NOT_IN_NOVA
+        "Name of an instance store.", name="VirtualName", unsupported=NOT_IN_NOVA
     )
 
     def device(self) -> Device:

@@ -3,14 +3,8 @@
 from typing import Any
 
 from heatlite.plugin import Schema, prop
-from heatlite.resources.nova.block_devices import EbsMapping
-
-NOT_IN_NOVA = "Nova has no counterpart"
-
-
-class KeyValue(Schema):
-    key: str = prop("The key.", name="Key")
-    value: str = prop("Its value.", name="Value")
+from heatlite.resources.key_value import KeyValue
+from heatlite.resources.nova.block_devices import NOT_IN_NOVA, EbsMapping
 
 
 class LaunchProperties(Schema):

@@ -3,9 +3,10 @@
 from typing import Any
 
 from heatlite.plugin import InvalidValue, Schema, attribute, is_known, prop
+from heatlite.resources.key_value import KeyValue
 from heatlite.resources.nova.base import BaseServer
-from heatlite.resources.nova.block_devices import Device, devices
-from heatlite.resources.nova.ec2_schema import NOT_IN_NOVA, KeyValue, LaunchProperties
+from heatlite.resources.nova.block_devices import NOT_IN_NOVA, Device, devices
+from heatlite.resources.nova.ec2_schema import LaunchProperties
 from heatlite.resources.nova.interfaces import fixed_addresses
 from heatlite.resources.nova.spec import Aspect, Nic, ServerSpec
 

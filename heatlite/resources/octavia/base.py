@@ -86,9 +86,6 @@ class OctaviaResource(RestResource, MakesWay):
         if tags != self.objects.show(self.physical_id)["tags"]:
             yield from self.put({"tags": tags})
 
-    def exists(self) -> bool:
-        return bool(self.objects.get(self.physical_id))
-
     def handle_reclaim(self) -> Task:
         if self.physical_id:
             # Its delete may still be under way.

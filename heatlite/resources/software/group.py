@@ -3,7 +3,7 @@
 from typing import Any, ClassVar
 
 from heatlite.plugin import ChildDefinition, Member, Schema, Unknown, attribute, prop, select
-from heatlite.resources.heat.group import Batches, Group
+from heatlite.resources.heat.group import Group
 from heatlite.resources.heat.resource_group import BatchCreate
 from heatlite.resources.software.schema import GroupProperties, StructuredGroupProperties
 
@@ -34,12 +34,6 @@ class SoftwareDeploymentGroup(Group):
         }
         return ChildDefinition(members=members, partial=partial)
 
-    def create_batches(self) -> Batches | None:
-        return _batches(self.UpdatePolicy(self.host.update_policy).batch_create)
-
-    def update_batches(self) -> Batches | None:
-        return _batches(self.UpdatePolicy(self.host.update_policy).rolling_update)
-
     @attribute("deploy_stdouts", "map")
     def stdouts(self) -> dict[str, Any]:
         """The standard output of each member's last run."""
@@ -69,7 +63,3 @@ class StructuredDeploymentGroup(SoftwareDeploymentGroup):
 
     Properties = StructuredGroupProperties
     member_type = "OS::Heat::StructuredDeployment"
-
-
-def _batches(policy: BatchCreate | None) -> Batches | None:
-    return Batches(policy.max_batch_size, policy.pause_time) if policy else None

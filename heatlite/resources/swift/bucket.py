@@ -1,6 +1,7 @@
 """AWS::S3::Bucket."""
 
 from heatlite.plugin import Schema, is_known, prop
+from heatlite.resources.key_value import KeyValue
 from heatlite.resources.swift.base import Headers, SwiftContainer, header
 
 #: Who may read and who may write, besides the project's operators. Swift has no anonymous writing.
@@ -12,11 +13,6 @@ _ACCESS = {
     "BucketOwnerRead": ("", ""),
     "BucketOwnerFullControl": ("", ""),
 }
-
-
-class Tag(Schema):
-    Key: str = prop("Its name.")
-    Value: str = prop("Its value.")
 
 
 class Website(Schema):
@@ -31,7 +27,7 @@ class Bucket(SwiftContainer):
         AccessControl: str | None = prop(
             "Who may use it.", default=None, choices=[*_ACCESS], update=True
         )
-        Tags: list[Tag] | None = prop("Metadata, named S3-Tag-KEY.", default=None, update=True)
+        Tags: list[KeyValue] | None = prop("Metadata, named S3-Tag-KEY.", default=None, update=True)
         WebsiteConfiguration: Website | None = prop(
             "Settings for Swift's static web sites.", default=None, update=True
         )
@@ -49,7 +45,7 @@ class Bucket(SwiftContainer):
     def _metadata(self) -> dict[str, Headers]:
         tags: Headers = {}
         for index, tag in enumerate(self.props.Tags or ()):
-            tags |= header(f"X-Container-Meta-S3-Tag-{tag.Key}", tag.Value, "Tags", index)
+            tags |= header(f"X-Container-Meta-S3-Tag-{tag.key}", tag.value, "Tags", index)
         pages: Headers = {}
         if site := self.props.WebsiteConfiguration:
             for kind, page in (("Index", site.IndexDocument), ("Error", site.ErrorDocument)):

@@ -4,12 +4,13 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from heatlite.simulator.api import Refusal, Reply, Request, checked, since, text
-from heatlite.simulator.compute import boot, interfaces, servers
+from heatlite.simulator.api import Refusal, Reply, Request, checked, no_route, since, text
+from heatlite.simulator.compute import boot, servers
 from heatlite.simulator.compute.base import API, broken, require, usage
 from heatlite.simulator.compute.labels import valid_metadata
 from heatlite.simulator.image import add_image
 from heatlite.simulator.network import collection as neutron
+from heatlite.simulator.network.ports import ports_of
 from heatlite.simulator.volume.copies import add_snapshot
 from heatlite.simulator.world import Document, World, change, public
 
@@ -60,19 +61,23 @@ def _resize(world: World, request: Request, server: Document) -> None:
     _work(world, server, "resize_prep", lag + world.timings.resize, **after)
 
 
-def _confirm_resize(world: World, request: Request, server: Document) -> Reply:
-    require(server, "confirmResize", "resized")
+def _end_resize(server: Document, action: str) -> Document:
+    """The server's status and flavor before the resize."""
+    require(server, action, "resized")
     # Nova shows no task state while it confirms, and refuses to confirm again.
-    if (before := server.pop("_before_resize", None)) is None:
+    if "_before_resize" not in server:
         raise Refusal(400, "Instance has not been resized.")
+    return dict(server.pop("_before_resize"))
+
+
+def _confirm_resize(world: World, request: Request, server: Document) -> Reply:
+    before = _end_resize(server, "confirmResize")
     world.later(world.timings.action, change, server, status=before["status"])
     return Reply(204)
 
 
 def _revert_resize(world: World, request: Request, server: Document) -> None:
-    require(server, "revertResize", "resized")
-    if (before := server.pop("_before_resize", None)) is None:
-        raise Refusal(400, "Instance has not been resized.")
+    before = _end_resize(server, "revertResize")
     world.charge(server, usage(before["flavor"]))
     server["status"] = "REVERT_RESIZE"
     _work(world, server, "resize_reverting", world.timings.action, **before)
@@ -153,13 +158,13 @@ def _group(world: World, request: Request) -> Document:
 
 def _add_group(world: World, request: Request, server: Document) -> None:
     group = _group(world, request)
-    for port in interfaces.ports_of(world, server):
+    for port in ports_of(world, server):
         neutron.update(world, port, security_groups=[*port["security_groups"], group["id"]])
 
 
 def _remove_group(world: World, request: Request, server: Document) -> None:
     group = _group(world, request)
-    ports = [p for p in interfaces.ports_of(world, server) if group["id"] in p["security_groups"]]
+    ports = [p for p in ports_of(world, server) if group["id"] in p["security_groups"]]
     if not ports:
         message = f"Security group {group['name']} not associated with the instance {server['id']}"
         raise Refusal(404, message)
@@ -178,7 +183,7 @@ def _console(server: Document, sort: str) -> Document:
 
 def _old_console(world: World, request: Request, server: Document) -> Reply:
     if request.minor >= 6:
-        raise Refusal(404, "The resource could not be found.")
+        raise no_route()
     [given] = request.body.values()
     return Reply(200, {"console": _console(server, given["type"])})
 
@@ -216,7 +221,7 @@ def _remote_console(world: World, request: Request, server: Document) -> Documen
 
 @API.route("GET", "/servers/{servers}/os-security-groups")
 def _groups(world: World, request: Request, server: Document) -> Document:
-    ids = [one for port in interfaces.ports_of(world, server) for one in port["security_groups"]]
+    ids = [one for port in ports_of(world, server) for one in port["security_groups"]]
     groups = [neutron.view(world["security_groups", one]) for one in ids]
     shown = ("id", "name", "description", "tenant_id")
     return {"security_groups": [{key: group[key] for key in shown} for group in groups]}

@@ -9,7 +9,7 @@ from heatlite.simulator.compute import interfaces, volumes
 from heatlite.simulator.compute.base import API, ZONE, broken, usage
 from heatlite.simulator.compute.groups import valid_hints
 from heatlite.simulator.compute.labels import valid_metadata, valid_tags
-from heatlite.simulator.network.ports import show_on_server
+from heatlite.simulator.network.ports import ports_of, show_on_server
 from heatlite.simulator.volume import base as cinder
 from heatlite.simulator.volume.volumes import add_volume
 from heatlite.simulator.world import Document, OverQuota, World, change, public, step, timestamp
@@ -101,7 +101,7 @@ def _create(world: World, request: Request) -> Document:
 def finish_booting(world: World, server: Document, failure: str | None) -> None:
     if failure:
         server.update(broken(world, failure))
-        for port in interfaces.ports_of(world, server):
+        for port in ports_of(world, server):
             interfaces.unplug(world, port, server["id"])
         volumes.release_volumes(world, server)
         return

@@ -4,7 +4,7 @@ import base64
 import hashlib
 from typing import Any
 
-from heatlite.simulator.api import Refusal, Reply, Request, checked, since, text
+from heatlite.simulator.api import Refusal, Reply, Request, checked, quota_limits, since, text
 from heatlite.simulator.compute.base import API, ZONE
 from heatlite.simulator.world import Document, World, public, timestamp
 
@@ -142,6 +142,4 @@ def _limits(world: World, request: Request) -> Document:
     absolute = {"maxServerMeta": 128, "maxTotalKeypairs": world.limit("key_pairs")}
     if request.minor < 57:
         absolute |= {"maxPersonality": 5, "maxPersonalitySize": 10240}
-    for quota, (most, used) in _LIMITS.items():
-        absolute |= {f"maxTotal{most}": world.limit(quota), f"total{used}Used": world.used(quota)}
-    return {"limits": {"rate": [], "absolute": absolute}}
+    return {"limits": {"rate": [], "absolute": absolute | quota_limits(world, _LIMITS)}}

@@ -3,14 +3,10 @@
 from heatlite.simulator.api import Refusal, Request, checked, since
 from heatlite.simulator.compute.base import API, ZONE, require
 from heatlite.simulator.network import collection as neutron
+from heatlite.simulator.network.ports import ports_of
 from heatlite.simulator.world import Document, World, step
 
 _PATH = "/servers/{servers}/os-interface"
-
-
-def ports_of(world: World, server: Document) -> list[Document]:
-    ports = world.where("ports", "device_id", server["id"])
-    return sorted(ports, key=lambda port: port.get("_plugged", 0))
 
 
 def automatic_network(world: World, ambiguous: int = 409) -> list[Document]:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from heatlite.simulator.api import Refusal, Reply, Request, invalid, metadata, text
+from heatlite.simulator.api import Refusal, Reply, Request, invalid, metadata, no_route, text
 from heatlite.simulator.compute.base import API, require
 from heatlite.simulator.world import Document, World
 
@@ -56,7 +56,7 @@ def _delete_item(world: World, request: Request, server: Document, key: str) -> 
 
 def _tags_of(request: Request, server: Document, action: str | None = None) -> list[str]:
     if request.minor < 26:
-        raise Refusal(404, "The resource could not be found.")
+        raise no_route()
     if action:
         require(server, action, _SETTLED, idle=False)
     return list(server["tags"])

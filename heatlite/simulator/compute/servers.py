@@ -6,6 +6,7 @@ from collections.abc import Callable
 from heatlite.simulator.api import Request, checked, since, text
 from heatlite.simulator.compute import interfaces, volumes
 from heatlite.simulator.compute.base import API, ZONE, broken, require_unlocked, vm_state
+from heatlite.simulator.network.ports import ports_of
 from heatlite.simulator.world import (
     Document,
     World,
@@ -160,7 +161,7 @@ def start_deleting(world: World, server: Document) -> None:
 
 @step
 def destroy_server(world: World, server: Document) -> None:
-    for port in interfaces.ports_of(world, server):
+    for port in ports_of(world, server):
         interfaces.unplug(world, port, server["id"])
     volumes.release_volumes(world, server)
     server.update(status="DELETED", task_state=None, tags=[], addresses={}, user_data=None)

@@ -8,13 +8,17 @@ from heatlite.simulator.network.collection import API, Collection, bad_input, de
 from heatlite.simulator.world import Document, World, change
 
 
+def ports_of(world: World, server: Document) -> list[Document]:
+    ports = world.where("ports", "device_id", server["id"])
+    return sorted(ports, key=lambda port: port.get("_plugged", 0))
+
+
 def show_on_server(world: World, server_id: str, lag: float) -> None:
     """Nova reads security groups from Neutron, but keeps a copy of the addresses that lags."""
     server = world.get("servers", server_id)
     if server is None:
         return
-    ports = world.where("ports", "device_id", server_id)
-    ports.sort(key=lambda port: port.get("_plugged", 0))
+    ports = ports_of(world, server)
     groups = [
         world.get("security_groups", one) for port in ports for one in port["security_groups"]
     ]

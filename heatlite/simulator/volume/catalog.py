@@ -1,6 +1,6 @@
 """Zones, limits and user messages."""
 
-from heatlite.simulator.api import Refusal, Request
+from heatlite.simulator.api import Request, no_route, quota_limits
 from heatlite.simulator.volume.base import API, dated
 from heatlite.simulator.world import Document, World
 
@@ -21,15 +21,12 @@ def _zones(world: World, request: Request) -> Document:
 
 @API.route("GET", "/limits")
 def _limits(world: World, request: Request) -> Document:
-    absolute: dict[str, int] = {}
-    for quota, (most, used) in _LIMITS.items():
-        absolute |= {f"maxTotal{most}": world.limit(quota), f"total{used}Used": world.used(quota)}
-    return {"limits": {"rate": [], "absolute": absolute}}
+    return {"limits": {"rate": [], "absolute": quota_limits(world, _LIMITS)}}
 
 
 @API.route("GET", "/messages")
 def _messages(world: World, request: Request) -> Document:
     if request.minor < 3:
-        raise Refusal(404, "The resource could not be found.")
+        raise no_route()
     subject = request.parameter("resource_uuid") or ""
     return API.page(world, request, "messages", dated, newest_first=True, holding=subject)

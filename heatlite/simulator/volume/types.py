@@ -18,8 +18,7 @@ def add_volume_type(world: World, name: str, **fields: Any) -> Document:
 
 def of_type(world: World, name_or_id: str) -> Document:
     """The fields of a volume that follow from its type."""
-    named = world.where("volume_types", "name", name_or_id)
-    found = world.get("volume_types", name_or_id) or next(iter(named), None)
+    found = world.named("volume_types", name_or_id)
     if found is None:
         raise Refusal(404, f"Volume type with name {name_or_id} could not be found.")
     return {

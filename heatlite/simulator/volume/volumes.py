@@ -79,9 +79,7 @@ def _source(world: World, given: Document) -> Document:
 
 
 def _from_image(world: World, reference: str, size: int) -> Document:
-    image = world.get("images", reference) or next(
-        iter(world.where("images", "name", reference)), None
-    )
+    image = world.named("images", reference)
     if image is None:
         raise Refusal(400, "Invalid image identifier or unable to access requested image.")
     if size < image["min_disk"]:
