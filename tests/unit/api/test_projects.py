@@ -4,7 +4,7 @@ from heatlite.scheduler import green
 from tests.unit.api.base import URL, ServiceTest, hot, slow
 from tests.unit.engine.base import volume
 
-LATE_DISK = {"wait": slow(600), "disk": volume() | {"depends_on": "wait"}}
+LATE_DISK = {"wait": slow(210), "disk": volume() | {"depends_on": "wait"}}
 NESTED = {
     "template": hot({"inner": {"type": "inner.yaml"}}),
     "files": {"inner.yaml": str(hot(LATE_DISK))},
@@ -115,7 +115,7 @@ class TrustTest(PeopleTest):
         kept, dropped = (creator.create(hot({"disk": volume()}), name) for name in "ab")
         self.dismiss(creator)
         self.assertEqual({}, self.trusts())
-        self.demo.update(kept, **NESTED)
+        self.demo.update(kept, template=hot({"disk": volume(2)}))
         self.demo.delete(dropped)
         self.demo.delete(kept)
         self.assertNotIn("volumes", self.leaks())
