@@ -116,7 +116,8 @@ class Part(OctaviaResource):
 
     def marked_objects(self) -> Any:
         parent = self.props.given().get(self.parents[0])
-        return None if self.listed_in and not is_known(parent) else self.objects
+        # An external resource has no properties, and so names no parent.
+        return None if self.listed_in and not (is_known(parent) and parent) else self.objects
 
     def change(self, call: Callable[[], Any]) -> Task:
         return self.cloud.collection(Balancers).change(self._place()["balancer"], call)
