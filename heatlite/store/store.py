@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Self
 import sqlalchemy as sa
 
 from heatlite.errors import Refused
+from heatlite.scheduler import green
 from heatlite.scheduler.sharing import breathe
 from heatlite.store import tables
 from heatlite.store.codec import Codec, full_name, storable, to_json
@@ -285,6 +286,8 @@ def _make(folder: Path) -> None:
 
 
 def _open_shared(settings: StoreSettings, upgrade: bool) -> tuple[Database, "Owners"]:
+    # Or tooz would be the first to import eventlet, and would print its warnings.
+    green.hub()
     with contextlib.ExitStack() as opened:
         try:
             from heatlite.store.connector import Connector

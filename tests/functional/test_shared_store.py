@@ -35,6 +35,9 @@ class SharedStoreTest(FunctionalTest):
             self.assertTrue(result.status == 0 or "superseded" in result.stderr, result.stderr)
         self.assert_built_once()
 
+    def test_a_command_that_only_reads_prints_no_warning_of_a_library(self):
+        self.assertNotIn("Warning", self.heatlite("list").stderr)
+
     def test_the_second_stops_the_first_and_continues_its_work(self):
         hook = {"resource_registry": {"resources": {"second": {"hooks": "pre-create"}}}}
         first = self.apply_as("ann", "-e", self.write("hook.yaml", hook))
