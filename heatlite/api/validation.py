@@ -5,16 +5,13 @@ from typing import Any
 
 from heatlite.api.constraints import as_cfn
 from heatlite.api.sent import merged_environment
-from heatlite.engine.context import Context
 from heatlite.engine.scope import Scope
-from heatlite.engine.survey import Survey
-from heatlite.engine.tree import Tree
+from heatlite.engine.survey import Survey, offline_context
 from heatlite.errors import Refused
 from heatlite.plugin.registry import Registry
 from heatlite.plugin.stack import StackResource
-from heatlite.store.records import Stack
 from heatlite.template import names
-from heatlite.template.definition import Definition, Library
+from heatlite.template.definition import Definition
 from heatlite.template.faults import Fault, TemplateError
 from heatlite.template.limits import Limits
 from heatlite.template.parameters import Parameter
@@ -37,9 +34,7 @@ def validate(
     show_nested: bool = False,
 ) -> dict[str, Any]:
     """Raises `Refused`. The values shown are those of the request, so they are not masked."""
-    context = Context(Tree(Stack(name="stack")), registry, limits, None)
-    context.library, context.values_optional = Library(definition, limits), True
-    survey = Survey()
+    context, survey = offline_context(definition, registry, limits), Survey()
     root = survey.root(context)
     if errors := [fault for fault in survey.faults(context) if _counts(fault, root)]:
         raise TemplateError(*errors)

@@ -3,22 +3,19 @@
 import functools
 
 from heatlite.engine import preflight, snapshots, targets
-from heatlite.engine.context import Context
 from heatlite.engine.decision import is_valuable
 from heatlite.engine.moves import undo_moves
 from heatlite.engine.observer import Observer
-from heatlite.engine.operation import Workshop
+from heatlite.engine.proposal import ROLLBACK
 from heatlite.engine.protection import is_protected
 from heatlite.engine.request import Request
 from heatlite.engine.restart import undo_renewal
 from heatlite.engine.tree import Tree
 from heatlite.engine.views import load_tree
 from heatlite.engine.walk import Walk
+from heatlite.engine.workshop import Workshop
 from heatlite.store.records import FAILED, Stack
 from heatlite.template.definition import Definition
-
-#: The stake of letting a rollback undo all since the last good target.
-ROLLBACK = "rollback"
 
 
 class Apply:
@@ -95,11 +92,7 @@ class Apply:
         workshop, root = self._workshop, self._tree.root
         copy = load_tree(workshop.store, root.name)
         copy.root.accepted = self._made()
-        context = Context(copy, workshop.registry, workshop.limits, workshop.cloud)
-        context.signal_service = workshop.signal_service
-        form = root.last_good
-        last_good = targets.load_definition(workshop.store, form) if form else None
-        if refusal := preflight.plan_rollback(context, last_good).refusal:
+        if refusal := preflight.plan_rollback(workshop.context(copy), workshop.store).refusal:
             self._observer.warn(f"not rolled back: {refusal}")
             if root.status != FAILED:
                 self._walk.set_stack_state(root, FAILED, self._walk.stop_reason)

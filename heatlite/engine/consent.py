@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from heatlite.engine.context import Context
 from heatlite.engine.guards import Busy
 from heatlite.engine.observer import Observer
 from heatlite.engine.ownership import Ownership
@@ -12,7 +13,7 @@ from heatlite.engine.tree import Tree
 
 def agree(
     ownership: Ownership,
-    propose: Callable[[], tuple[Tree, Plan]],
+    propose: Callable[[], tuple[Context, Plan]],
     target: dict[str, Any] | None,
     observer: Observer,
 ) -> Tree:
@@ -22,7 +23,8 @@ def agree(
     warned: set[str] = set()
 
     def ask() -> Tree:
-        tree, plan = propose()
+        context, plan = propose()
+        tree = context.tree
         observer.admit(tree.root)
         if plan.refusal is not None:
             raise plan.refusal

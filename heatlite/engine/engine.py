@@ -13,7 +13,6 @@ from typing import Any
 from heatlite.cloud.cloud import Cloud
 from heatlite.engine import (
     guards,
-    namesakes,
     preflight,
     protection,
     reviews,
@@ -22,29 +21,27 @@ from heatlite.engine import (
     targets,
     transfer,
 )
-from heatlite.engine.apply import ROLLBACK, Apply
+from heatlite.engine.apply import Apply
 from heatlite.engine.consent import agree
 from heatlite.engine.context import Context
-from heatlite.engine.drift import Drift, find_drift, prepare_repair
-from heatlite.engine.moves import Moves, prepare_moves
-from heatlite.engine.node import Node
+from heatlite.engine.drift import Drift, find_drift
 from heatlite.engine.observer import Observer
-from heatlite.engine.operation import Workshop
 from heatlite.engine.outputs import refresh_outputs
 from heatlite.engine.ownership import CANCEL, CLEAR_HOOK, Ownership
 from heatlite.engine.plan import Plan
+from heatlite.engine.proposal import fresh_context, propose
 from heatlite.engine.request import Outcome, Request
-from heatlite.engine.restart import prepare_renewal, prepare_restart
 from heatlite.engine.scope import stored_node
 from heatlite.engine.settings import EngineSettings
 from heatlite.engine.signal_service import SignalService
 from heatlite.engine.tree import Tree
 from heatlite.engine.views import StackView, Views, find_root, load_tree
 from heatlite.engine.walk import Walk
+from heatlite.engine.workshop import Workshop
 from heatlite.errors import HeatliteError, Refused
 from heatlite.plugin.registry import Registry
 from heatlite.scheduler import green
-from heatlite.store.records import COMPLETE, FAILED, Stack
+from heatlite.store.records import COMPLETE, FAILED
 from heatlite.store.store import Store
 from heatlite.template.definition import Definition
 from heatlite.template.limits import Limits
@@ -83,14 +80,14 @@ class Engine:
     # Moving to a target
 
     def plan(self, name: str, request: Request) -> Plan:
-        return self._propose(name, request)[1]
+        return propose(self.workshop, name, request)[1]
 
     def plan_for_review(self, name: str, request: Request) -> tuple[Plan, dict[str, Any]]:
         """With it comes the data, secrets in clear, from which `reviews.request_of` makes a
         request that does exactly this or is refused."""
         if self._store.lock(name).is_held_elsewhere():
             raise guards.Busy(name)
-        context, plan = self._survey(name, request)
+        context, plan = propose(self.workshop, name, request)
         return plan, reviews.record(context, request, plan)
 
     def apply(self, name: str, request: Request, observer: Observer = _NOBODY) -> Outcome:
@@ -98,7 +95,7 @@ class Engine:
         guards.check_name(name)
         target = targets.stored_form(self._store, request.definition)
         with Ownership(self._store, name) as ownership:
-            tree = agree(ownership, lambda: self._propose(name, request), target, observer)
+            tree = agree(ownership, lambda: propose(self.workshop, name, request), target, observer)
             walk = Apply(self.workshop, tree, request, observer)()
             return self._conclude(walk, ownership, observer)
 
@@ -238,7 +235,7 @@ class Engine:
         root = find_root(self._store, name)
         guards.check_readable(root)
         if not self._store.lock(name).is_held_elsewhere():
-            self._context(load_tree(self._store, name))
+            fresh_context(self.workshop, load_tree(self._store, name))
         signalling.send(self.workshop, root, observer, path=path, details=details, row=row_id)
 
     def cancel(self, name: str, rollback: bool | None = None) -> None:
@@ -257,79 +254,20 @@ class Engine:
     def drift(self, name: str) -> list[Drift]:
         tree = load_tree(self._store, name)
         guards.check_usable(tree.root)
-        return list(find_drift(self._context(tree)).values())
+        return list(find_drift(fresh_context(self.workshop, tree)).values())
 
     def refreshed(self, name: str) -> StackView:
         """The stack, with the attributes that the cloud can change by itself read again."""
         view, tree = self.views.stack(name), load_tree(self._store, name)
         if tree.root.target is None or tree.root.target != tree.root.last_good:
             return view
-        outputs = refresh_outputs(self._context(tree), self.definition(name))
+        outputs = refresh_outputs(fresh_context(self.workshop, tree), self.definition(name))
         return StackView(dataclasses.replace(view.record, outputs=outputs), tree.secrets)
-
-    def _context(self, tree: Tree) -> Context:
-        self.workshop.cloud.forget()
-        context = Context(tree, self.workshop.registry, self.workshop.limits, self.workshop.cloud)
-        context.signal_service = self.workshop.signal_service
-        context.check_cloud()
-        return context
-
-    def _propose(self, name: str, request: Request) -> tuple[Tree, Plan]:
-        context, plan = self._survey(name, request)
-        if request.reviewed is not None:
-            reviews.check_plan(context, plan, request.reviewed)
-        return context.tree, plan
-
-    def _survey(self, name: str, request: Request) -> tuple[Context, Plan]:
-        guards.check_name(name)
-        tree = load_tree(self._store, name) if self._store.roots(name) else Tree(Stack(name=name))
-        guards.check_usable(tree.root)
-        guards.check_awake(tree.root)
-        if request.reviewed is not None:
-            reviews.check_stack(tree.root, request.reviewed)
-        context = self._context(tree)
-        if request.repair:
-            prepare_repair(context)
-        for path in request.restart:
-            prepare_restart(tree, path)
-        if tree.root.target != targets.stored_form(self._store, request.definition):
-            prepare_renewal(tree, self.workshop.registry)
-        prepare_moves(tree, request.moves)
-        protection.follow_moves(tree)
-        tree.going_back = request.snapshot is not None
-        plan = preflight.plan_apply(context, request.definition, request.wait_again)
-        if request.snapshot is not None:
-            snapshots.plan_restore(tree, snapshots.find_snapshot(tree, request.snapshot), plan)
-        if request.rollback and tree.root.target != tree.root.last_good:
-            self._plan_rollback(name, plan)
-        if tree.is_new and request.check_namesakes:
-
-            def new_with(moves: Moves) -> dict[str, Node]:
-                return self.plan(
-                    name, Request(request.definition, moves=moves, check_namesakes=False)
-                ).new
-
-            plan.refusal = namesakes.refusal(self._store, name, plan.new, request.moves, new_with)
-        return context, plan
-
-    def _plan_rollback(self, name: str, plan: Plan) -> None:
-        """It goes back past earlier changes that did not finish, whose work may be in use by now."""
-        context = self._context(load_tree(self._store, name))
-        form = context.tree.root.last_good
-        last_good = targets.load_definition(self._store, form) if form else None
-        back = preflight.plan_rollback(context, last_good)
-        plan.refusal = plan.refusal or back.refusal
-        if paths := sorted({change.path for change in back.changes if change.needs_consent}):
-            plan.stakes.add(ROLLBACK)
-            plan.warnings.append(
-                "a rollback would also undo the unfinished change before this one, and replace or "
-                f"delete {', '.join(paths)}"
-            )
 
     def _remove(
         self, name: str, observer: Observer, save: Callable[[dict[str, Any]], None] | None
     ) -> Outcome:
-        def propose() -> tuple[Tree, Plan]:
+        def propose_removal() -> tuple[Context, Plan]:
             tree = load_tree(self._store, name)
             if protection.covers(tree.root, ""):
                 raise protection.refusal(tree.root, [f"the stack {name}"])
@@ -341,20 +279,19 @@ class Engine:
                 for row in tree.all_rows():
                     row.deletion_policy = "Retain"
                     tree.save(row)
-            plan = preflight.plan_removal(self._context(tree), [tree.root, *tree.snapshots])
+            context = fresh_context(self.workshop, tree)
+            plan = preflight.plan_removal(context, [tree.root, *tree.snapshots])
             # One consent covers the whole stack, with whatever running work still adds to it.
             plan.stakes = {"delete"} if save is None else {"delete", "abandon"}
-            return tree, plan
+            return context, plan
 
         if save is not None and self._store.lock(name).is_held_elsewhere():
             raise guards.Busy(name)
         with Ownership(self._store, name) as ownership:
-            tree = agree(ownership, propose, None, observer)
+            tree = agree(ownership, propose_removal, None, observer)
             root = tree.root
             if save is not None:
-                form = root.target or root.last_good
-                definition = targets.load_definition(self._store, form) if form else None
-                save(transfer.export(tree, definition))
+                save(transfer.export(tree, targets.latest_definition(self._store, root)))
             # What a lost key has sealed is of no more use.
             root.target, root.unopened = None, None
             walk = Walk(self.workshop, tree, "DELETE", observer)

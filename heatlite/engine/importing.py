@@ -11,16 +11,15 @@ from typing import Any
 
 from heatlite.cloud.heat import HeatStack
 from heatlite.engine import guards, preflight, targets
-from heatlite.engine.context import Context
 from heatlite.engine.drift import find_drift
 from heatlite.engine.node import Node
 from heatlite.engine.observer import Observer
-from heatlite.engine.operation import Workshop
 from heatlite.engine.ownership import Ownership
 from heatlite.engine.signal_service import SignalService
 from heatlite.engine.survey import find_faults
 from heatlite.engine.tree import Tree
 from heatlite.engine.walk import Walk
+from heatlite.engine.workshop import Workshop
 from heatlite.errors import HeatliteError, Refused
 from heatlite.plugin.former import Former
 from heatlite.plugin.stack import StackResource
@@ -70,13 +69,14 @@ def rehearse(
     workshop.cloud.session.read_only = True
     try:
         _Import(workshop, tree, source)(definition, shown.get("timeout_mins"))
-        context = _context(workshop, tree, workshop.signal_service)
+        context = workshop.context(tree)
         if changes := preflight.plan_apply(context, definition).changes:
             why = "; ".join((changes[0].action.value, *changes[0].reasons))
             raise Refused(f"{_NOTHING_DONE}: the next apply would change {changes[0].path}: {why}")
         for drift in find_drift(context).values():
             observer.warn(f"{drift.path} differs from its template: {drift}")
-        served = _context(workshop, tree, _OtherUrls())
+        served = workshop.context(tree)
+        served.signal_service = _OtherUrls()
         for change in preflight.plan_apply(served, definition).changes:
             observer.warn(
                 f"{change.path} depends on a signal URL that ends with Heat's record; under a "
@@ -107,12 +107,6 @@ def keep(workshop: Workshop, tree: Tree) -> None:
         store.take(stub, 0)
         root.epoch = stub.epoch
         store.write(root, tree.changes)
-
-
-def _context(workshop: Workshop, tree: Tree, signal_service: SignalService) -> Context:
-    context = Context(tree, workshop.registry, workshop.limits, workshop.cloud)
-    context.signal_service = signal_service
-    return context
 
 
 class _OtherUrls(SignalService):

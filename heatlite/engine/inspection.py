@@ -8,11 +8,11 @@ from typing import Any
 from heatlite.engine import standing, targets
 from heatlite.engine.context import Context
 from heatlite.engine.node import Node
-from heatlite.engine.operation import Workshop
 from heatlite.engine.outputs import renewed_outputs, resolve_outputs
 from heatlite.engine.scope import Scope, stored_node
 from heatlite.engine.survey import Survey
 from heatlite.engine.tree import Tree
+from heatlite.engine.workshop import Workshop
 from heatlite.errors import HeatliteError
 from heatlite.plugin.stack import StackResource
 from heatlite.store.records import IN_PROGRESS, Row, Stack
@@ -59,9 +59,9 @@ class Inspection(Context):
     @functools.cached_property
     def _scopes(self) -> dict[str, Scope]:
         root, nodes = self.tree.root, list[Node]()
-        if not (form := root.target or root.last_good):
+        if (definition := targets.latest_definition(self._store, root)) is None:
             return {}
-        self.library = Library(targets.load_definition(self._store, form), self.limits)
+        self.library = Library(definition, self.limits)
         scope = Scope(self, root)
         # After a failed update, what is built may not fit the definition.
         with contextlib.suppress(HeatliteError, InvalidValue):

@@ -8,7 +8,6 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from heatlite.cloud.cloud import Cloud
 from heatlite.engine.context import Context
 from heatlite.engine.guests import guests_of
 from heatlite.engine.mailroom import Mailroom
@@ -17,12 +16,10 @@ from heatlite.engine.observer import Observer
 from heatlite.engine.ownership import CANCEL, CLEAR_HOOK, SIGNAL, TAKE_OVER
 from heatlite.engine.precedence import Precedence
 from heatlite.engine.scope import Scope
-from heatlite.engine.settings import EngineSettings
-from heatlite.engine.signal_service import SignalService
 from heatlite.engine.tree import Tree
+from heatlite.engine.workshop import Workshop
 from heatlite.plugin.failure import ResourceFailure, describe
 from heatlite.plugin.host import Wait
-from heatlite.plugin.registry import Registry
 from heatlite.scheduler import Cancelled, PollingTaskGroup, Task, TaskRunner, green, now
 from heatlite.scheduler.doorbell import Doorbell, doorbell
 from heatlite.scheduler.turns import Turns
@@ -36,24 +33,10 @@ from heatlite.store.records import (
     Stack,
     StoreError,
 )
-from heatlite.store.store import Store
-from heatlite.template.limits import Limits
 
 STACK_TYPE = "OS::Heat::Stack"
 _TICK = 0.25
 _PATHS_NAMED = 5
-
-
-@dataclass(frozen=True)
-class Workshop:
-    """What every operation of an engine works with."""
-
-    store: Store
-    cloud: Cloud
-    registry: Registry
-    limits: Limits
-    settings: EngineSettings
-    signal_service: SignalService
 
 
 @dataclass
@@ -188,7 +171,7 @@ class Operation(Context):
         return self.mail.wait(node, wait)
 
     def guests(self, node: Node) -> list[str]:
-        return guests_of(node) if hasattr(node.scope, "bound") else []
+        return guests_of(node) if node.scope.is_bound else []
 
     def drain(self, cause: BaseException | str) -> None:
         if self.stop_reason is None:

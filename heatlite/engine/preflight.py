@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from heatlite.cloud.credentials import SERVICE_NAMES
 from heatlite.cloud.errors import CloudError
-from heatlite.engine import protection
+from heatlite.engine import protection, targets
 from heatlite.engine.context import Context
 from heatlite.engine.guests import prepare_waiting_again, unawaited
 from heatlite.engine.moves import check_arrivals, check_existing, suggest_moves, undo_moves
@@ -19,6 +19,7 @@ from heatlite.engine.survey import Survey
 from heatlite.errors import HeatliteError, Refused
 from heatlite.scheduler import PollingTaskGroup, TaskRunner
 from heatlite.store.records import Stack
+from heatlite.store.store import Store
 from heatlite.template.definition import Definition, Library
 from heatlite.template.faults import Fault, InvalidValue, Location
 from heatlite.template.schema import Check
@@ -64,14 +65,14 @@ def plan_removal(context: Context, stacks: list[Stack]) -> Plan:
     return Plan(context.tree.root.name, planner.changes)
 
 
-def plan_rollback(context: Context, last_good: Definition | None) -> Plan:
+def plan_rollback(context: Context, store: Store) -> Plan:
     """What a rollback would do even now. It spoils the tree for other uses."""
-    survey = Survey()
+    survey, last_good = Survey(), context.tree.root.last_good
     if last_good is None:
         survey.planner.leftovers(Scope(context, context.tree.root))
     else:
         undo_moves(context.tree)
-        context.library = Library(last_good, context.limits)
+        context.library = Library(targets.load_definition(store, last_good), context.limits)
         survey.root(context)
     plan = Plan(context.tree.root.name, survey.planner.changes)
     plan.refusal = _protected_losses(context, survey.planner, "a rollback")

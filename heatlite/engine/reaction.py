@@ -7,12 +7,12 @@ from heatlite.engine import guards, rows, standing, targets
 from heatlite.engine.converge import Converge
 from heatlite.engine.node import SIGNAL_ID, Node
 from heatlite.engine.observer import Observer
-from heatlite.engine.operation import Workshop
 from heatlite.engine.outputs import renewed_outputs
 from heatlite.engine.restart import prepare_restart
 from heatlite.engine.scope import Scope
 from heatlite.engine.tree import Tree
 from heatlite.engine.walk import Walk, untouched_members
+from heatlite.engine.workshop import Workshop
 from heatlite.errors import Refused
 from heatlite.plugin.failure import ResourceFailure
 from heatlite.plugin.host import ChildDefinition

@@ -5,11 +5,12 @@ import sys
 from typing import Any
 
 from heatlite.engine.observer import Observer
-from heatlite.engine.operation import Operation, Workshop
+from heatlite.engine.operation import Operation
 from heatlite.engine.ownership import SIGNAL, Ownership
 from heatlite.engine.reaction import Reaction
 from heatlite.engine.tree import Tree
 from heatlite.engine.views import load_tree
+from heatlite.engine.workshop import Workshop
 from heatlite.errors import HeatliteError, Refused
 from heatlite.scheduler import TaskRunner, now, sleep
 from heatlite.store.records import ANSWER, Stack

@@ -3,6 +3,7 @@
 from typing import Any
 
 from heatlite.engine.tree import Tree
+from heatlite.store.records import Stack
 from heatlite.store.store import Store
 from heatlite.template.definition import Definition
 
@@ -29,6 +30,12 @@ def release_files(tree: Tree) -> None:
     tree.changes.files_in_use = {
         digest for form in forms if form for digest in form["files"].values()
     }
+
+
+def latest_definition(store: Store, holder: Stack) -> Definition | None:
+    """Of a root or a snapshot. One that is being deleted has only its last good one, if any."""
+    form = holder.target or holder.last_good
+    return load_definition(store, form) if form else None
 
 
 def load_definition(store: Store, form: dict[str, Any]) -> Definition:
