@@ -7,14 +7,13 @@ import pkgutil
 import re
 import uuid
 from collections import defaultdict
-from contextvars import ContextVar
 from typing import Any
 
 import falcon
 from oslo_config import cfg
 
 from heatlite.api import routes
-from heatlite.api.dispatcher import IS_AWAITED, log_failure
+from heatlite.api.dispatcher import IS_AWAITED, REQUEST_ID, log_failure
 from heatlite.api.faults import ApiError, translated
 from heatlite.api.guests.access import TokenChecker
 from heatlite.api.metrics import Metrics
@@ -25,7 +24,6 @@ from heatlite.scheduler import now, sharing
 from heatlite.store.records import StoreError
 
 LOG = logging.getLogger(__name__)
-REQUEST_ID: ContextVar[str] = ContextVar("request_id", default="-")
 #: What follows it in an ARN is the stack's name and id.
 _ARN = re.compile(r"^(/v1/[^/]+/stacks/)arn:openstack:heat::[^:/]*:stacks/")
 
@@ -83,7 +81,7 @@ class _Envelope:
         response.set_header("X-OpenStack-Request-Id", REQUEST_ID.get())
         IS_AWAITED.set(request.env.get("heatlite.is_awaited", lambda: True))
         request.context.began = now()
-        request.path, request.context.is_arn = _ARN.subn(r"\1", request.path)
+        request.path = _ARN.sub(r"\1", request.path)
 
     def process_response(self, request: falcon.Request, response: falcon.Response, *_: Any) -> None:
         seconds, route = now() - request.context.began, request.context.get("route", "other")

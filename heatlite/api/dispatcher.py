@@ -1,10 +1,11 @@
 """Runs orders on green threads of their own, and takes up those that nobody owns."""
 
 import contextlib
-import contextvars
 import logging
 import traceback
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from typing import Any
 
 from heatlite.api.faults import ApiError, not_found
 from heatlite.api.metrics import Metrics
@@ -14,7 +15,7 @@ from heatlite.engine.guards import Busy
 from heatlite.engine.observer import Observer
 from heatlite.engine.ownership import SIGNAL, Ownership, Superseded
 from heatlite.errors import HeatliteError
-from heatlite.scheduler import green, now, wall_time
+from heatlite.scheduler import green, now, sharing, wall_time
 from heatlite.scheduler.doorbell import Doorbell, install
 from heatlite.store.records import IN_PROGRESS, Event, Stack, StoreError
 from heatlite.store.store import Store
@@ -23,7 +24,9 @@ LOG = logging.getLogger(__name__)
 #: Seconds that running work gets to reach a point at which it can be left.
 _LEAVING = 20.0
 #: Says whether the client of the current request is still there.
-IS_AWAITED = contextvars.ContextVar[Callable[[], bool]]("is_awaited", default=lambda: True)
+IS_AWAITED = ContextVar[Callable[[], bool]]("is_awaited", default=lambda: True)
+REQUEST_ID = ContextVar("request_id", default="-")
+_INHERITED: list[ContextVar[Any]] = [IS_AWAITED, REQUEST_ID, sharing.TENANT]
 
 
 class Job(Observer):
@@ -175,7 +178,12 @@ class Dispatcher:
         self._spawn(job, resume if found.order else serve, found)
 
     def _spawn(self, job: Job, work: Callable[[], object], root: Stack | None = None) -> None:
+        # Not all of the context: a job that kept the caller's task would end with it.
+        inherited = {variable: variable.get() for variable in _INHERITED}
+
         def run() -> None:
+            for variable, value in inherited.items():
+                variable.set(value)
             install(Doorbell())
             began, is_stored = now(), True
             try:
@@ -194,12 +202,7 @@ class Dispatcher:
                     self._metrics.operations.labels(job.root.action, status).observe(now() - began)
 
         self._jobs[job] = root
-        # Not all of the context: a job that kept the caller's task would end with it.
-        context = contextvars.Context()
-        for variable, value in contextvars.copy_context().items():
-            if variable.name in ("request_id", IS_AWAITED.name):
-                context.run(variable.set, value)
-        green.spawn(context.run, run)
+        green.spawn(run)
 
 
 def log_failure(what: str, error: BaseException) -> None:

@@ -86,7 +86,7 @@ def _beside(api: Any, simulator: Any) -> Any:
 
 
 def _log_to_terminal(debug: bool) -> None:
-    from heatlite.api.app import REQUEST_ID
+    from heatlite.api.dispatcher import REQUEST_ID
 
     def add_request_id(record: logging.LogRecord) -> bool:
         record.request_id = REQUEST_ID.get()

@@ -17,12 +17,12 @@ from typing import Any
 from heatlite.scheduler import green
 
 SLICE_SECONDS = 0.01
-_TENANT: ContextVar[str] = ContextVar("tenant", default="")
+TENANT: ContextVar[str] = ContextVar("tenant", default="")
 
 
 @dataclass(eq=False)
 class _Share:
-    tenant: str = field(default_factory=_TENANT.get)
+    tenant: str = field(default_factory=TENANT.get)
     spent: float = 0.0
     #: A list for each thread, which it empties if it leaves the line early.
     line: deque[list[Any]] = field(default_factory=deque)
@@ -109,14 +109,14 @@ def begin() -> None:
     if _rota is not None:
         thread = _rota.greenlet.getcurrent()
         _rota.charge(thread)
-        _TENANT.set("")
+        TENANT.set("")
         thread.share = _Share()
 
 
 def work_for(tenant: str) -> None:
-    """It holds for the caller's share, and for threads that are given a copy of its context."""
+    """It holds for the caller's share, and for threads that are given its `TENANT`."""
     if _rota is not None:
-        _TENANT.set(tenant)
+        TENANT.set(tenant)
         _rota.share().tenant = tenant
 
 

@@ -85,6 +85,23 @@ class SharingTest(ServiceTest):
             green.pause()
         self.assertIs(self.other, answered[0])
 
+    def test_a_project_gets_no_more_turns_by_starting_more_operations(self):
+        def create(client, name):
+            body = {"stack_name": name, "template": yaql(SLOW_YAQL)}
+            client.request("POST", "/stacks", body, 400)
+            answered.append(client)
+
+        answered = []
+        self.restart("[limits]\nmax_expression_seconds = 0.3")
+        for number in range(5):
+            green.spawn(create, self.demo, f"s{number}")
+        while len(self.service.dispatcher) + len(answered) < 5:
+            green.pause()
+        create(self.other, "last")
+        while len(answered) < 6:
+            green.pause()
+        self.assertIs(self.other, answered[0])
+
     def test_expressions_that_take_turns_each_get_their_own_answer(self):
         def build(number):
             sums = f"range(20).select(range(100).select($ * {number}).sum()).sum()"
