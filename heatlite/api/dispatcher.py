@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any
 
-from heatlite.api.faults import ApiError, not_found
+from heatlite.api.faults import ApiError, in_progress, not_found
 from heatlite.api.metrics import Metrics
 from heatlite.engine import orders, signalling
 from heatlite.engine.engine import Engine
@@ -120,7 +120,7 @@ class Dispatcher:
         self._spawn(job, work)
         job.answered.wait()
         if isinstance(job.error, Superseded):
-            raise ApiError(409, "ActionInProgress", str(job.error))
+            raise in_progress(str(job.error))
         if job.error is not None:
             raise job.error
 

@@ -53,19 +53,31 @@ def forbidden(what: str) -> ApiError:
     return ApiError(403, "Forbidden", f"You are not authorized to use {what}.")
 
 
+def unauthenticated() -> ApiError:
+    return ApiError(401, "NotAuthenticated", "The request needs a valid token.")
+
+
+def in_progress(message: str) -> ApiError:
+    return ApiError(409, "ActionInProgress", message)
+
+
+def over_limit(message: str) -> ApiError:
+    return ApiError(413, "RequestLimitExceeded", message)
+
+
 def translated(error: HeatliteError, region: str = "") -> ApiError:
     """`region` is that of the service."""
     match error:
         case ApiError():
             return error
         case LimitExceeded():
-            return ApiError(413, "RequestLimitExceeded", str(error))
+            return over_limit(str(error))
         case TemplateError():
             return _of_faults([one for one in error.faults if not one.warning], region)
         case Refused():
             return ApiError(400, "StackValidationFailed", str(error))
         case Busy():
-            return ApiError(409, "ActionInProgress", "The stack has an action in progress.")
+            return in_progress("The stack has an action in progress.")
         case StoreError():
             # Its text names the operator's files or database.
             return ApiError(503, "StoreUnavailable", "The store cannot be used; try again later.")

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from heatlite.api.dispatcher import Job, same_stack
-from heatlite.api.faults import ApiError, not_found, not_supported
+from heatlite.api.faults import in_progress, not_found, not_supported
 from heatlite.api.trusts import Grant
 from heatlite.api.web import Call
 from heatlite.engine import orders
@@ -83,5 +83,5 @@ def in_turn(call: Call, attempt: Callable[[], None]) -> None:
             root = found[0] if found else call.root
             if root.status == IN_PROGRESS or now() > deadline:
                 cause = f"Stack {root.name} already has an action ({root.action}) in progress."
-                raise ApiError(409, "ActionInProgress", cause) from None
+                raise in_progress(cause) from None
             green.pause(0.05)

@@ -1,7 +1,6 @@
 """Stacks and resources as Heat's API describes them."""
 
 import json
-import time
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
@@ -9,12 +8,8 @@ from typing import Any
 from heatlite.api.faults import output_error
 from heatlite.api.web import Call
 from heatlite.engine.views import StackView
-from heatlite.store.records import Row, Stack
+from heatlite.store.records import Row, Stack, timestamp
 from heatlite.template.secrets import Secrets
-
-
-def timestamp(seconds: float | None) -> str | None:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds)) if seconds else None
 
 
 def link(rel: str, href: str) -> dict[str, str]:

@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 import falcon
 
-from heatlite.api.faults import ApiError, bad_request, not_found
+from heatlite.api.faults import ApiError, bad_request, not_found, over_limit, unauthenticated
 from heatlite.api.policy import Caller
 from heatlite.api.service import Service
 from heatlite.engine.engine import Engine
@@ -77,7 +77,7 @@ class Call:
         if environ.get("HTTP_X_IDENTITY_STATUS") != "Confirmed" or (
             environ.get("HTTP_X_SERVICE_IDENTITY_STATUS") == "Invalid"
         ):
-            raise ApiError(401, "NotAuthenticated", "The request needs a valid token.")
+            raise unauthenticated()
         token = environ.get("HTTP_X_AUTH_TOKEN") or environ["HTTP_X_STORAGE_TOKEN"]
         return Caller(token.strip(), environ["keystone.token_info"])
 
@@ -109,7 +109,7 @@ class Call:
             raise bad_request("The body of the request could not be read.") from None
         if max(len(content), declared or 0) > most:
             cause = f"the request exceeds the limit of {most} bytes: [api] max_request_size"
-            raise ApiError(413, "RequestLimitExceeded", cause)
+            raise over_limit(cause)
         return content
 
     @functools.cached_property

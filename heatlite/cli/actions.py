@@ -10,10 +10,10 @@ from typing import Any
 from heatlite.cli import report, terminal
 from heatlite.cli.backend import open_engine
 from heatlite.cli.config import Config
-from heatlite.cli.files import write_private
 from heatlite.cli.operating import User, operate
 from heatlite.engine.drift import Drift
 from heatlite.errors import Refused
+from heatlite.files import write_private
 from heatlite.template.gather import read_text
 
 

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from heatlite.cli import report
-from heatlite.cli.files import write_private
 from heatlite.engine import reviews
 from heatlite.engine.engine import Engine, Request
 from heatlite.engine.plan import Plan
 from heatlite.errors import Refused
+from heatlite.files import write_private
 
 _FORMAT = 1
 

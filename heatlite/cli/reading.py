@@ -8,10 +8,10 @@ from typing import Any
 
 from heatlite.cli import report, terminal
 from heatlite.cli.config import Config
-from heatlite.cli.terminal import timestamp
 from heatlite.engine.views import StackView, Views
 from heatlite.errors import HeatliteError, Refused, nearest
 from heatlite.scheduler import patch
+from heatlite.store.records import timestamp
 from heatlite.store.store import Store
 
 

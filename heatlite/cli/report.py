@@ -6,11 +6,11 @@ from argparse import Namespace
 from typing import Any
 
 from heatlite.cli import terminal
-from heatlite.cli.terminal import as_text, columns, timestamp
+from heatlite.cli.terminal import as_text, columns
 from heatlite.engine.plan import Plan
 from heatlite.engine.views import StackView
 from heatlite.errors import without_passwords
-from heatlite.store.records import Event
+from heatlite.store.records import Event, timestamp
 
 _ACTIONS = {
     "create": ("+", "to create"),

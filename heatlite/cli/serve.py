@@ -11,8 +11,8 @@ from typing import Any
 from heatlite.cli import listening, simulate, terminal
 from heatlite.cli.backend import open_store
 from heatlite.cli.config import Config
-from heatlite.cli.files import write_private
 from heatlite.errors import Refused
+from heatlite.files import write_private
 from heatlite.scheduler import sharing
 
 _EXTRA = ("falcon", "keystonemiddleware", "oslo_policy", "prometheus_client")

@@ -9,8 +9,8 @@ import yaml
 
 from heatlite.cli import listening, terminal
 from heatlite.cli.config import Config
-from heatlite.cli.files import write_private
 from heatlite.errors import HeatliteError, Refused
+from heatlite.files import write_private
 from heatlite.scheduler import green
 
 if TYPE_CHECKING:

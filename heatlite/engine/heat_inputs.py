@@ -1,17 +1,16 @@
 """The definition of a stack that Heat holds, with the values that Heat hides."""
 
-import json
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from heatlite.cloud.heat import HeatStack
+from heatlite.engine.transfer import as_heat_holds
 from heatlite.errors import Refused
 from heatlite.template.definition import Definition
 from heatlite.template.secrets import MASK
 
 #: Gives the value of each of these hidden parameters, or raises `Refused`.
 Ask = Callable[[list[str]], Mapping[str, Any]]
-_TEMPLATE, _ENVIRONMENT = "template", "environment"
 
 
 def read_definition(
@@ -37,6 +36,4 @@ def read_definition(
         for one in sections:
             one |= {name: values[name] for name, value in one.items() if value == MASK}
     files = {name: text for name, text in stack.get("files").items() if isinstance(text, str)}
-    files[_TEMPLATE] = json.dumps(stack.get("template"), indent=1)
-    files[_ENVIRONMENT] = json.dumps(environment, indent=1)
-    return Definition(_TEMPLATE, files, (_ENVIRONMENT,))
+    return as_heat_holds(stack.get("template"), environment, files)

@@ -16,6 +16,7 @@ from heatlite.engine.scope import stored_node
 from heatlite.errors import Refused
 from heatlite.plugin.failure import ResourceFailure, describe
 from heatlite.plugin.host import Wait
+from heatlite.plugin.resource import Resource
 from heatlite.scheduler import Cancelled, PollingTaskGroup, Task, TaskRunner, now, wall_time
 from heatlite.scheduler.doorbell import Doorbell, doorbell
 from heatlite.store.records import Command
@@ -25,6 +26,12 @@ if TYPE_CHECKING:
     from heatlite.engine.operation import Operation
 
 _FIRST_POLL, _LONGEST_POLL = 0.25, 3.0
+
+
+def may_change_stack(kind: type[Resource]) -> bool:
+    """Whether a signal to that type may: only a handler that is a task can."""
+    handler = getattr(kind, "handle_signal", None)
+    return handler is not None and inspect.isgeneratorfunction(inspect.unwrap(handler))
 
 
 class Mailroom:
@@ -52,9 +59,8 @@ class Mailroom:
         except (Refused, InvalidValue) as error:
             self._answer(signal, str(error), refused=True)
             return
-        handler = node.resource.handle_signal  # type: ignore[attr-defined]
-        is_task = inspect.isgeneratorfunction(inspect.unwrap(handler))
-        handle = self.react if is_task and node not in self.waiting else self.deliver
+        is_reaction = may_change_stack(type(node.resource)) and node not in self.waiting
+        handle = self.react if is_reaction else self.deliver
         if handle is not None:
             task = functools.partial(self._handle, handle, node, signal)
             self._running[signal.id] = runner = TaskRunner(PollingTaskGroup([task]))

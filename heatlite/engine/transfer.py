@@ -50,6 +50,13 @@ def read_export(data: Any) -> tuple[Definition, dict[str, Takeover]]:
         return _definition(data), read_takeovers(data)
 
 
+def as_heat_holds(template: Any, environment: Any, files: dict[str, str]) -> Definition:
+    """Heat keeps the template and the one merged environment parsed, and without names."""
+    parsed = {"template": template, "environment": environment}
+    texts = {name: json.dumps(value, indent=1) for name, value in parsed.items()}
+    return Definition("template", files | texts, ("environment",))
+
+
 def read_takeovers(data: Any) -> dict[str, Takeover]:
     with _reading():
         return dict(_takeovers(data, ""))
@@ -68,9 +75,7 @@ def _definition(data: dict[str, Any]) -> Definition:
     files = {str(name): str(text) for name, text in (data.get("files") or {}).items()}
     own = data.get("heatlite")
     if own is None:
-        files["template"] = json.dumps(data["template"], indent=1)
-        files["environment"] = json.dumps(data.get("environment") or {}, indent=1)
-        return Definition("template", files, ("environment",))
+        return as_heat_holds(data["template"], data.get("environment") or {}, files)
     if own["format"] > _FORMAT:
         raise Refused("this stack was abandoned by a newer heatlite: upgrade")
     for name in (own["template"], *own["environments"]):

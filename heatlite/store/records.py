@@ -4,6 +4,7 @@ A field goes into the column of its name if there is one. Otherwise it goes into
 `details`, or of `sealed` if it may hold a secret. A new field needs a default, and no migration.
 """
 
+import time
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -19,6 +20,11 @@ ANSWER = "answer"
 
 class StoreError(HeatliteError):
     """The store cannot be read or written."""
+
+
+def timestamp(seconds: float | None) -> str | None:
+    """A stored time, as commands and the API show it."""
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds)) if seconds else None
 
 
 def _sealed(factory: Callable[[], T]) -> T:

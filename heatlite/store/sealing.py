@@ -4,13 +4,13 @@ import contextlib
 import hashlib
 import hmac
 import os
-import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
+from heatlite.files import drafted
 from heatlite.store.records import StoreError
 
 _FORMAT = b"\x01"
@@ -42,30 +42,16 @@ class KeyFile:
     def write(self, keys: Sequence[bytes], *, like: "KeyFile | None" = None) -> None:
         """Atomically. Without `like`, whose owner and mode it gets, an existing file is kept."""
         path = Path(os.path.realpath(self.path))
-        with self._translating():
-            descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}-")
-            try:
-                with open(descriptor, "wb") as file:
-                    file.writelines(key + b"\n" for key in keys)
-                    file.flush()
-                    os.fsync(descriptor)
-                if like is None:
-                    # Linking loses to a process that was faster.
-                    with contextlib.suppress(FileExistsError):
-                        os.link(draft, path)
-                else:
-                    model = like.path.stat()
-                    os.chown(draft, model.st_uid, model.st_gid)
-                    os.chmod(draft, model.st_mode)
-                    os.replace(draft, path)
-            finally:
-                Path(draft).unlink(missing_ok=True)
-            # Nothing may be committed under a key that a power cut could still take away.
-            folder = os.open(path.parent, os.O_RDONLY)
-            try:
-                os.fsync(folder)
-            finally:
-                os.close(folder)
+        with self._translating(), drafted(path, b"".join(key + b"\n" for key in keys)) as draft:
+            if like is None:
+                # Linking loses to a process that was faster.
+                with contextlib.suppress(FileExistsError):
+                    os.link(draft, path)
+            else:
+                model = like.path.stat()
+                os.chown(draft, model.st_uid, model.st_gid)
+                os.chmod(draft, model.st_mode)
+                os.replace(draft, path)
 
     @contextlib.contextmanager
     def _translating(self) -> Iterator[None]:

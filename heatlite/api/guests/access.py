@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from keystonemiddleware import auth_token
 
-from heatlite.api.faults import ApiError, not_found
+from heatlite.api.faults import ApiError, not_found, unauthenticated
 from heatlite.api.guests import keys
 from heatlite.api.guests.logins import NAME_PREFIX
 from heatlite.api.guests.service import login_of
@@ -92,7 +92,7 @@ def guest_by_token(call: Call) -> Place | None:
         )
         for place in _places(service, id=row_id) if is_genuine else ():
             return place
-        raise ApiError(401, "NotAuthenticated", "The request needs a valid token.")
+        raise unauthenticated()
     user = call.caller.access
     if (user.username or "").startswith(NAME_PREFIX):
         for place in _places(service, id=user.username.removeprefix(NAME_PREFIX)):

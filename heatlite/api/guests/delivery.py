@@ -1,11 +1,10 @@
 """Hands the signal in a request to the engine."""
 
-import inspect
-
 from heatlite.api.dispatcher import Job, same_stack
-from heatlite.api.faults import ApiError
+from heatlite.api.faults import ApiError, over_limit
 from heatlite.api.guests.access import Place, denied
 from heatlite.api.web import Call
+from heatlite.engine.mailroom import may_change_stack
 from heatlite.store.records import Stack
 
 _LARGEST = 2**20
@@ -21,13 +20,12 @@ class _Awaited(Job):
 def deliver(call: Call, place: Place, row_id: str | None = None) -> None:
     """A signal that changes the stack may take long, so it is answered once it is stored."""
     if len(call.content) > _LARGEST:
-        raise ApiError(413, "RequestLimitExceeded", f"A signal may have {_LARGEST} bytes.")
+        raise over_limit(f"A signal may have {_LARGEST} bytes.")
     root, row, service, details, path = place.root, place.row, call.service, call.json, place.path()
-    handler = row.started and getattr(service.registry.plugin(row.plugin), "handle_signal", None)
-    if handler is None:
+    kind = service.registry.plugin(row.plugin) if row.started else None
+    if kind is not None and not kind.handles("signal"):
         raise ApiError(400, "ResourceActionNotSupported", f"The type {row.type} takes no signals.")
-    is_slow = callable(handler) and inspect.isgeneratorfunction(inspect.unwrap(handler))
-    job = (Job if is_slow else _Awaited)(None, same_stack(root))
+    job = (Job if kind and may_change_stack(kind) else _Awaited)(None, same_stack(root))
     engine = service.stacks_engine(root)
     service.dispatcher.submit(job, lambda: engine.signal(root.name, path, details, job, row_id))
 

@@ -4,12 +4,11 @@ A deployment that a stack made holds its derived config, which comes and goes wi
 """
 
 import hashlib
-import time
 from typing import Any
 
 from heatlite.scheduler import wall_time
 from heatlite.store.documents import Document
-from heatlite.store.records import Row, Stack
+from heatlite.store.records import Row, Stack, timestamp
 from heatlite.store.store import Store
 from heatlite.template.faults import InvalidValue
 
@@ -33,8 +32,7 @@ class SoftwareRecords:
 
     def put(self, kind: str, changes: Record) -> Record:
         """Add it, or change the one of that id."""
-        key, now = self._key(changes["id"]), time.gmtime(wall_time())
-        stamp = time.strftime("%Y-%m-%dT%H:%M:%SZ", now)
+        key, stamp = self._key(changes["id"]), timestamp(wall_time())
         if found := self._find(kind, id=key):
             [document] = found
             document.body |= {**changes, "updated_time": stamp}

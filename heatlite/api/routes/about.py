@@ -4,9 +4,10 @@ import importlib.metadata
 from typing import Any
 
 from heatlite.api.service import ENGINE, REPORT_INTERVAL
-from heatlite.api.shapes import link, timestamp
+from heatlite.api.shapes import link
 from heatlite.api.web import PROJECT, Call, Reply, route
 from heatlite.scheduler import wall_time
+from heatlite.store.records import timestamp
 
 
 @route("GET", "/", None)

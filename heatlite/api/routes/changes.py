@@ -5,7 +5,7 @@ from typing import Any
 
 from heatlite.api import ordering, shapes
 from heatlite.api.dispatcher import Job
-from heatlite.api.faults import ApiError, bad_request, not_supported
+from heatlite.api.faults import ApiError, bad_request, in_progress, not_supported, over_limit
 from heatlite.api.inputs import swift_reader
 from heatlite.api.routes.stacks import stored_definition
 from heatlite.api.routes.transfers import read_adoption
@@ -68,7 +68,7 @@ def create(call: Call) -> Reply:
         most = service.settings.max_stacks_per_project
         if service.store.search.count(call.project) >= most:
             cause = f"the project has reached the limit of {most}: [api] max_stacks_per_project"
-            raise ApiError(413, "RequestLimitExceeded", cause)
+            raise over_limit(cause)
         terms.record_in(root)
         root.creator = call.caller.access.username
         root.trust_id, root.token = grant.trust_id, grant.token
@@ -102,7 +102,7 @@ def update(call: Call) -> Reply:
     def admit(found: Stack) -> None:
         if is_patch and found.target != root.target:
             cause = "Another update came first, which this one would undo; send it again."
-            raise ApiError(409, "ActionInProgress", cause)
+            raise in_progress(cause)
         terms.record_in(found)
 
     ordering.submit(call, order, definition, admit, changes=changes)

@@ -11,7 +11,7 @@ from heatlite.api.faults import ApiError, bad_request
 from heatlite.api.routes.resources import nested_depth
 from heatlite.api.web import RESOURCE, STACK, Call, route
 from heatlite.engine.node import shortened
-from heatlite.store.records import Event, Stack
+from heatlite.store.records import Event, Stack, timestamp
 from heatlite.template.secrets import Secrets
 
 _FILTERS = {
@@ -107,7 +107,7 @@ def _shape(call: Call, event: Event, stack: Stack | None, with_root: bool) -> di
     return {
         "id": event_id,
         "links": links,
-        "event_time": shapes.timestamp(event.time),
+        "event_time": timestamp(event.time),
         "logical_resource_id": event.name,
         "resource_name": event.name,
         "physical_resource_id": event.physical_id,

@@ -3,13 +3,13 @@
 import uuid
 from typing import Any
 
-from heatlite.api import ordering, sent, shapes
+from heatlite.api import ordering, sent
 from heatlite.api.faults import ApiError, bad_request
 from heatlite.api.inputs import files_of
 from heatlite.api.routes.changes import ACCEPTED
 from heatlite.api.routes.stacks import stored_definition
 from heatlite.api.web import STACK, Call, Reply, route
-from heatlite.store.records import IN_PROGRESS, Stack
+from heatlite.store.records import IN_PROGRESS, Stack, timestamp
 
 _SNAPSHOT = STACK + "/snapshots/{snapshot}"
 _LONGEST_NAME = 255
@@ -66,7 +66,7 @@ def _shape(call: Call, snapshot: Stack) -> dict[str, Any]:
         "name": snapshot.name,
         "status": IN_PROGRESS if snapshot.action == "INIT" else snapshot.status,
         "status_reason": snapshot.reason or None,
-        "creation_time": shapes.timestamp(snapshot.created_at or call.tree.root.updated_at),
+        "creation_time": timestamp(snapshot.created_at or call.tree.root.updated_at),
         "data": {
             "name": call.root.name,
             "id": call.root.id,

@@ -73,9 +73,9 @@ def files(call: Call) -> Any:
 def stored_definition(call: Call, holder: Stack) -> Definition:
     """Of a root or a snapshot."""
     guards.check_readable(holder)
-    if not (form := holder.target or holder.last_good):
+    if (definition := targets.latest_definition(call.service.store, holder)) is None:
         raise not_found("template of the Stack", holder.name)
-    return targets.load_definition(call.service.store, form)
+    return definition
 
 
 def inspection(call: Call) -> Inspection:

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from heatlite.cli import terminal
 from heatlite.engine.timeline import Lane, Span, Timeline
-from heatlite.store.records import FAILED, IN_PROGRESS
+from heatlite.store.records import FAILED, IN_PROGRESS, timestamp
 
 _MOST_ROWS = 50
 _MOST_FAILURES = 5
@@ -30,7 +30,7 @@ def show(stack_name: str, timeline: Timeline, everything: bool) -> None:
     lanes = [lane for _, lane in timeline.root.descendants()]
     folds = not everything and len(lanes) > _MOST_ROWS
     rows = list(_rows(timeline.root, _notable(lanes) if folds else set(lanes)))
-    began, took = terminal.timestamp(timeline.began), terminal.duration(timeline.seconds)
+    began, took = timestamp(timeline.began), terminal.duration(timeline.seconds)
     terminal.show(f"{stack_name}, operation {timeline.number} at {began}: {timeline.state}, {took}")
     if timeline.status == FAILED:
         terminal.show(timeline.reason)

@@ -9,6 +9,7 @@ from heatlite.cli.reading import open_views
 from heatlite.cli.timeline import chart, page
 from heatlite.engine.timeline import Timeline
 from heatlite.errors import HeatliteError, Refused
+from heatlite.store.records import timestamp
 
 
 def timeline(arguments: Namespace) -> int:
@@ -42,7 +43,7 @@ def _list(operations: list[Timeline], output_format: str) -> None:
         terminal.show_json([_summary(one) for one in operations])
         return
     rows = [
-        (one.number, terminal.timestamp(one.began), one.state, terminal.duration(one.seconds))
+        (one.number, timestamp(one.began), one.state, terminal.duration(one.seconds))
         for one in operations
     ]
     terminal.show(*terminal.columns([("OPERATION", "BEGAN", "STATUS", "TOOK"), *rows]))
@@ -53,7 +54,7 @@ def _summary(operation: Timeline) -> dict[str, Any]:
         "operation": operation.number,
         "status": operation.state,
         "status_reason": operation.reason,
-        "start_time": terminal.timestamp(operation.began),
+        "start_time": timestamp(operation.began),
         "seconds": round(operation.seconds, 3),
         "partial": operation.partial,
     }
