@@ -4,6 +4,7 @@ import textwrap
 from pathlib import Path
 
 import testtools
+import yaml
 
 from heatlite import plugin
 from heatlite.plugin import Impact
@@ -50,6 +51,31 @@ class ExampleStackTest(testtools.TestCase):
         self.assert_addresses(
             3, [outputs["FileServerAddress"], *outputs["WebAddresses"].split(",")]
         )
+
+
+class PageExampleTest(testtools.TestCase):
+    def example(self, page, language):
+        words = (PROJECT / "docs" / page).read_text()
+        return textwrap.dedent(re.search(rf"block:: {language}\n\n((?:   .*\n|\n)+)", words)[1])
+
+    def build(self, template):
+        with Lab(invent=True) as lab:
+            stack = lab.apply(template)
+            self.assertEqual("CREATE_COMPLETE", stack.record.state, stack.record.reason)
+        return stack.outputs
+
+    def test_the_wait_condition(self):
+        self.build({"resources": yaml.safe_load(self.example("signals.rst", "yaml"))})
+
+    def test_the_deployment(self):
+        template = yaml.safe_load(self.example("software.rst", "yaml"))
+        self.assertEqual({"kernel": "simulated"}, self.build(template))
+
+    def test_the_simulators_controls(self):
+        with Lab() as lab:
+            volume_id = lab.cloud.storage.client.volumes.create(1).id
+            exec(self.example("simulator.rst", "python"), {"lab": lab, "volume_id": volume_id})
+            self.assertEqual("error", lab.simulator.inventory()["volumes"][volume_id]["status"])
 
 
 class PluginGuideTest(testtools.TestCase):
