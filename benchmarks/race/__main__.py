@@ -106,7 +106,8 @@ def race(arguments: Any) -> None:
         for _ in range(arguments.rounds):
             for workload in arguments.workloads:
                 for name, contender in field:
-                    if workload == "fleet" or not contender.fleet_only:
+                    can_run = workload == "fleet" or not contender.fleet_only
+                    if can_run and f"{name}:{workload}" not in arguments.skip:
                         lap(arguments, project, name, contender, workload)
             field = [*field[1:], field[0]]
 
@@ -132,6 +133,7 @@ def main() -> int:
     parser.add_argument("results", type=Path)
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     parser.add_argument("--contenders", nargs="+", choices=summary.NAMES, default=[*summary.NAMES])
+    parser.add_argument("--skip", nargs="+", default=(), metavar="CONTENDER:WORKLOAD")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--count", type=int, help="another size for every group, for a trial")
     parser.add_argument("--opentofu", type=Path, help="the folder that holds bin/tofu and plugins/")
