@@ -7,6 +7,9 @@ import signal
 import sys
 from collections.abc import Sequence
 
+# Taken before eventlet patches it: its own tries for ever on a pipe that nobody reads.
+_write = os.write
+
 
 def main() -> int:
     # Before any other import, since those take most of a short command's time.
@@ -81,6 +84,6 @@ def _leave(*_: object) -> None:
     """An operation has its own handler. At any other time there is nothing to finish, and an
     exception would land in whichever green thread is running."""
     try:
-        os.write(2, b"\nheatlite: interrupted\n")
+        _write(2, b"\nheatlite: interrupted\n")
     finally:
         os._exit(1)

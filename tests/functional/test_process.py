@@ -38,10 +38,13 @@ class ProcessTest(FunctionalTest):
         result = self.run_command(COMMAND, "list", "-f", "json", stdout=writer)
         self.assertEqual((1, ""), (result.returncode, result.stderr))
 
-    def test_ctrl_c_before_an_operation_begins(self):
+    def interrupt_while_it_reads(self, stderr):
+        """The exit status, and standard error if that is a `PIPE`."""
         pipe = self.folder / "pipe.yaml"
         os.mkfifo(pipe)
-        running = self.start("apply", self.stack_name(), "-t", pipe)
+        command = (COMMAND, "apply", self.stack_name(), "-t", pipe)
+        process = subprocess.Popen(command, env=self.environment, text=True, stderr=stderr)
+        self.addCleanup(process.kill)
 
         def open_once_it_is_read():
             try:
@@ -50,8 +53,24 @@ class ProcessTest(FunctionalTest):
                 return None
 
         self.addCleanup(os.close, wait_for(open_once_it_is_read, "the template to be read"))
-        running.process.send_signal(signal.SIGINT)
-        self.assertEqual("heatlite: interrupted", self.finish(running, status=1).stderr.strip())
+        process.send_signal(signal.SIGINT)
+        # Python overlooks a signal that comes just before a read blocks, until the next one.
+        try:
+            process.wait(3)
+        except subprocess.TimeoutExpired:
+            process.send_signal(signal.SIGINT)
+        _, said = process.communicate(timeout=30)
+        return process.returncode, said
+
+    def test_ctrl_c_before_an_operation_begins(self):
+        ending = self.interrupt_while_it_reads(subprocess.PIPE)
+        self.assertEqual((1, "\nheatlite: interrupted\n"), ending)
+
+    def test_ctrl_c_that_has_ended_the_rest_of_a_pipeline(self):
+        reader, writer = os.pipe()
+        os.close(reader)
+        self.addCleanup(os.close, writer)
+        self.assertEqual((1, None), self.interrupt_while_it_reads(writer))
 
     def test_the_simulator_serves_what_simulate_built_and_stops_on_a_signal(self):
         name = self.stack_name()
