@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 
 import yaml
 
@@ -53,12 +54,9 @@ class ProcessTest(FunctionalTest):
                 return None
 
         self.addCleanup(os.close, wait_for(open_once_it_is_read, "the template to be read"))
+        # Python overlooks a signal that comes in the instant before a read blocks.
+        time.sleep(1)
         process.send_signal(signal.SIGINT)
-        # Python overlooks a signal that comes just before a read blocks, until the next one.
-        try:
-            process.wait(3)
-        except subprocess.TimeoutExpired:
-            process.send_signal(signal.SIGINT)
         _, said = process.communicate(timeout=30)
         return process.returncode, said
 
