@@ -20,7 +20,7 @@ class _Awaited(Job):
 def deliver(call: Call, place: Place, row_id: str | None = None) -> None:
     """A signal that changes the stack may take long, so it is answered once it is stored."""
     if len(call.content) > _LARGEST:
-        raise over_limit(f"A signal may have {_LARGEST} bytes.")
+        raise over_limit(f"A signal has a fixed limit of {_LARGEST} bytes.")
     root, row, service, details, path = place.root, place.row, call.service, call.json, place.path()
     kind = service.registry.plugin(row.plugin) if row.started else None
     if kind is not None and not kind.handles("signal"):

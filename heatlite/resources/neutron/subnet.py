@@ -134,9 +134,6 @@ class Subnet(NeutronResource, MakesWay):
         ports = self.cloud.network.ports.matching(fixed_ips=f"subnet_id={self.physical_id}")
         return port_names(ports)
 
-    def exists(self) -> bool:
-        return bool(self.objects.get(self.physical_id))
-
     def handle_update(self, before: Any, changed: set[str]) -> Task:
         if self.props.allocation_pools and not before.allocation_pools:
             self.remember(_HAD_WHOLE_RANGE, True)
