@@ -7,7 +7,6 @@ large   10 and 1,000 members, with a slow simulator in a process of its own; the
         50 ms added to every call
 """
 
-import collections
 import re
 import sys
 import tempfile
@@ -19,8 +18,8 @@ from heatlite.cloud.settings import CloudSettings
 TIMINGS = {"boot": 60, "volume": 10, "attach": 10}
 CRITICAL_PATH = max(TIMINGS["boot"], TIMINGS["volume"]) + TIMINGS["attach"]
 LATENCY = 0.05
-#: The method and the service of each request in the simulator's log.
-Calls = collections.Counter[tuple[str, str]]
+#: For each member: a server and two attachments, and two volumes. All other calls count as reads.
+NOVA_WRITES, CINDER_WRITES = 3, 2
 
 
 def apply(template: Path, count: int, folder: str, *flags: str, **variables: str) -> Cost:
@@ -40,24 +39,19 @@ def in_process(report: Report, template: Path, count: int) -> Cost:
     return spent
 
 
-def over_loopback(report: Report, template: Path, count: int, latency: float) -> tuple[Cost, Calls]:
+def over_loopback(report: Report, template: Path, count: int, latency: float) -> tuple[Cost, int]:
     timings = {**TIMINGS, "latency": latency}
     variables = {f"OS_SIMULATOR__{name.upper()}": str(value) for name, value in timings.items()}
     with tempfile.TemporaryDirectory() as folder:
         clouds, log = Path(folder, "clouds.yaml"), Path(folder, "log")
-        command = [HEATLITE, "simulator", "--port", 0, "--state-dir", folder, "--debug"]
+        command = [HEATLITE, "simulator", "--port", 0, "--state-dir", folder]
         with server(command, clouds.exists, log, variables):
             where = {"OS_CLIENT_CONFIG_FILE": str(clouds)}
             spent = apply(template, count, folder, "--os-cloud", "simulated", **where)
-        calls: Calls = collections.Counter(re.findall(r'"([A-Z]+) /([\w-]+)', log.read_text()))
-    named = {" ".join(kind): number for kind, number in sorted(calls.items())}
-    print(f"  with {latency * 1000:g} ms a call: {named}")
-    report.runs.append({"count": count, "latency": latency, **spent.figures(), "calls": named})
-    return spent, calls
-
-
-def reads(calls: Calls) -> int:
-    return sum(number for (method, _), number in calls.items() if method == "GET")
+    calls = int(re.findall(r"with (\d+) cloud calls", spent.said)[-1])
+    reads = calls - count * (NOVA_WRITES + CINDER_WRITES)
+    report.runs.append({"count": count, "latency": latency, **spent.figures(), "reads": reads})
+    return spent, reads
 
 
 def small(report: Report, template: Path) -> None:
@@ -68,17 +62,14 @@ def small(report: Report, template: Path) -> None:
 
 
 def large(report: Report, template: Path, count: int) -> None:
-    _, few_calls = over_loopback(report, template, 10, 0)
-    quick, calls = over_loopback(report, template, count, 0)
-    slow, slow_calls = over_loopback(report, template, count, LATENCY)
+    _, few_reads = over_loopback(report, template, 10, 0)
+    quick, reads = over_loopback(report, template, count, 0)
+    slow, _ = over_loopback(report, template, count, LATENCY)
     report.at_most("time over the critical path", quick.seconds / CRITICAL_PATH, 1.15)
     report.at_most("peak MB", max(quick.megabytes, slow.megabytes), 400)
-    report.at_most("reads over those of ten", reads(calls) / reads(few_calls), 5)
-    by_service: collections.Counter[str] = collections.Counter()
-    for (_, service), number in slow_calls.items():
-        by_service[service] += number
+    report.at_most("reads over those of ten", reads / few_reads, 5)
     # Each service has a cap of its own, so the busiest sets the pace.
-    explained = max(by_service.values()) * LATENCY / CloudSettings().max_requests
+    explained = count * NOVA_WRITES * LATENCY / CloudSettings().max_requests
     report.at_most("seconds added by latency", slow.seconds - quick.seconds, explained)
 
 
