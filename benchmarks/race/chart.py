@@ -20,7 +20,7 @@ def draw(results: Results, path: Path) -> None:
 
     fields = {w: list(results.medians(w, "create", "seconds")) for w in results.workloads}
     heights = [len(names) + 0.5 for names in fields.values()]
-    figure = Figure(figsize=(9, 0.7 + 0.24 * sum(heights)), layout="constrained")
+    figure = Figure(figsize=(10, 0.7 + 0.24 * sum(heights)), layout="constrained")
     grid = figure.subplots(len(fields), 3, squeeze=False, height_ratios=heights)
     for row, (workload, names) in zip(grid, fields.items(), strict=True):
         times = [results.medians(workload, operation, "seconds") for operation in OPERATIONS]
@@ -36,7 +36,9 @@ def draw(results: Results, path: Path) -> None:
             axes.spines[["top", "right", "bottom"]].set_visible(False)
         row[0].set_yticks(range(len(names)), [NAMES[name] for name in names], size=9)
         row[0].tick_params(length=0)
-        row[0].set_ylabel(_TITLES[workload], weight="bold", size=9)
+        row[0].set_ylabel(
+            _TITLES[workload], weight="bold", size=9, rotation=0, ha="right", va="center"
+        )
     for axes, operation in zip(grid[0], OPERATIONS, strict=True):
         axes.set_title(_OPERATIONS[operation], loc="left", weight="bold", size=11)
     figure.align_ylabels()
