@@ -9,12 +9,13 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
 import openstack
+
+from benchmarks.measure import HEATLITE, server
 
 _PROGRAMS = Path(sys.executable).parent
 _FILES = {
@@ -66,17 +67,11 @@ def ansible(name: str, verb: str, size: int) -> None:
 
 @contextlib.contextmanager
 def _simulated() -> Iterator[None]:
-    serve = [_PROGRAMS / "heatlite", "serve", "--simulate", "--state-dir", "state"]
-    with subprocess.Popen(serve, stderr=subprocess.DEVNULL) as service:
-        try:
-            while not Path("state/clouds.yaml").exists():
-                if service.poll() is not None:
-                    sys.exit("heatlite serve did not start")
-                time.sleep(0.2)
-            os.environ.update(OS_CLIENT_CONFIG_FILE="state/clouds.yaml", OS_CLOUD="simulated")
-            yield
-        finally:
-            service.terminate()
+    clouds = Path("state/clouds.yaml")
+    serve = [HEATLITE, "serve", "--simulate", "--state-dir", clouds.parent]
+    with server(serve, clouds.exists, Path("log")):
+        os.environ.update(OS_CLIENT_CONFIG_FILE=str(clouds), OS_CLOUD="simulated")
+        yield
 
 
 def main() -> None:
