@@ -82,7 +82,7 @@ class Trusts:
         key = hashlib.sha256(f"{caller.access.user_id} {roles}".encode()).hexdigest()
         with self._granting.setdefault(key, green.semaphore()):
             for trust in self._store.documents.find(_KIND, project=caller.project_id, lookup=key):
-                if self._is_alive(trust):
+                if self._is_alive(trust, caller):
                     return Grant(trust.id)
             try:
                 return Grant(self._obtain(caller, roles, key))
@@ -113,18 +113,21 @@ class Trusts:
         self._store.documents.put(replace(trust, lookup=""))
         return True
 
-    def _is_alive(self, trust: Document) -> bool:
+    def _is_alive(self, trust: Document, caller: Caller) -> bool:
+        """Asks with the caller's token. To log in on the trust, Keystone would hash a password."""
         if wall_time() - trust.body["used_at"] < _TRUSTED:
             return True
         self._store.documents.put(replace(trust, body={"used_at": wall_time()}))
         try:
-            self.cloud(Grant(trust.id)).rest("identity").get(f"{_PATH}/{trust.id}")
+            terms = self.callers_cloud(caller).rest("identity").get(f"{_PATH}/{trust.id}")["trust"]
         except CloudError as error:
-            if error.status not in (401, 403, 404):
+            if error.status not in (403, 404):
                 raise
-            self._forget(trust)
-            return False
-        return True
+        else:
+            if terms["trustee_user_id"] == self._own_id():
+                return True
+        self._forget(trust)
+        return False
 
     def _forget(self, trust: Document) -> None:
         self._store.documents.remove(trust)

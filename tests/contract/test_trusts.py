@@ -83,7 +83,8 @@ class ServiceIdentityTest(ContractTest):
         self.assertRaises(
             exceptions.Unauthorized, self.login(self.trustee, trust_id=trust).get_token
         )
-        self.assertRaises(exceptions.NotFound, self.owner.delete, f"/OS-TRUST/trusts/{trust}")
+        for send in (self.owner.get, self.owner.delete):
+            self.assertRaises(exceptions.NotFound, send, f"/OS-TRUST/trusts/{trust}")
 
     def test_a_trust_lends_no_more_than_was_held_and_is_not_passed_on(self):
         self.assertRaises(exceptions.NotFound, self.trust, role="admin")

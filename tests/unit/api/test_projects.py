@@ -1,5 +1,7 @@
 """Who may do what, and the credentials on which a stack's work runs."""
 
+import re
+
 from heatlite.scheduler import green
 from tests.unit.api.base import URL, ServiceTest, hot, slow
 from tests.unit.engine.base import volume
@@ -164,6 +166,25 @@ class TrustTest(PeopleTest):
         green.pause(61)
         self.demo.delete(url)
         self.assertEqual({}, self.leaks())
+
+    def test_a_trust_is_checked_after_an_idle_spell_without_a_login(self):
+        self.demo.create(hot(), "a")
+        green.pause(1300)
+        earlier = len(self.simulator.calls)
+        self.demo.create(hot(), "b")
+        calls = self.simulator.calls[earlier:]
+        self.assertEqual(1, sum("/trusts/" in call.path for call in calls))
+        self.assertEqual([], [call.path for call in calls if call.method == "POST"])
+
+    def test_a_trust_in_a_former_trustee_is_not_used(self):
+        url = self.demo.create(hot({"disk": volume()}))
+        self.colleague("successor")
+        login = self.simulator.service_config().split("[trustee]")[1].split("[")[0]
+        login = re.sub("username = .*", "username = successor", login)
+        self.restart("[trustee]" + re.sub("password = .*", "password = p", login))
+        green.pause(61)
+        self.demo.delete(url)
+        self.assertNotIn("volumes", self.leaks())
 
     def test_stacks_share_a_trust_which_is_given_back_after_the_last(self):
         first, second = (self.demo.create(hot(), name) for name in "ab")
