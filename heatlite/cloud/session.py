@@ -34,6 +34,8 @@ class _Http(requests.Session):
     def __init__(self) -> None:
         super().__init__()
         self._merged: dict[Hashable, Any] = {}
+        # Or each call would look for ~/.netrc, and send what it has for the host beside the token.
+        self.auth = lambda request: request
 
     def merge_environment_settings(self, url: Any, proxies: Any, *others: Any) -> Any:
         key = (urlsplit(url)[:2], *proxies.items(), *others)

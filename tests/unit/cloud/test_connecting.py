@@ -122,6 +122,14 @@ class ConnectingTest(testtools.TestCase):
         os.environ["OS_AUTH_URL"] = f"{self.url}/v3"
         self.assertEqual(PROJECT, Cloud(lambda: load_credentials(None)).project_id)
 
+    def test_a_password_in_netrc_is_not_sent(self):
+        self.serve()
+        netrc = self.folder / "netrc"
+        netrc.write_text("default login somebody password elsewhere\n")
+        os.environ["NETRC"] = str(netrc)
+        self.cloud().rest("network").get("/v2.0/ports")
+        self.assertNotIn("Authorization", self.stub.requests[0].headers)
+
     def test_tls_works_with_the_clouds_authority(self):
         pem = self.pem()
         self.serve(pem)
