@@ -42,6 +42,7 @@ class Reader:
         self._misses = 0
         self._ever_listed: set[str] = set()
         self._gathering: _Batch | None = None
+        self._listing: _Batch | None = None
 
     def one(self, object_id: str) -> Reading:
         """A direct read."""
@@ -75,9 +76,10 @@ class Reader:
     def recent(self, object_id: str) -> Reading:
         """A reading that began after this call, or moments before it and in the same era. Threads
         that ask together share a list, and so does a run of questions within one era."""
-        self._expire()
-        taken, reading = self._recent.get(object_id, (0.0, None))
-        if reading is not None and now() - taken <= _FRESH_FOR:
+        if self._listing is not None and self._fresh(object_id) is None:
+            # It may bring the answer. If not, all who have asked meanwhile share the next list.
+            self._listing.done.wait(_STUCK_AFTER)
+        if (reading := self._fresh(object_id)) is not None:
             return reading
         batch = self._gathering
         if batch is None:
@@ -86,6 +88,11 @@ class Reader:
             batch.ids.add(object_id)
             batch.done.wait(_STUCK_AFTER)
         return batch.found.get(object_id) or self.one(object_id)
+
+    def _fresh(self, object_id: str) -> Reading | None:
+        self._expire()
+        taken, reading = self._recent.get(object_id, (0.0, None))
+        return reading if now() - taken <= _FRESH_FOR else None
 
     def _gather(self, object_id: str) -> _Batch:
         batch = self._gathering = _Batch({object_id})
@@ -96,8 +103,11 @@ class Reader:
                 self._gathering = None
             self._misses += 1
             if len(batch.ids) > _FEW or self._misses == _MISSES_BEFORE_LISTING:
+                self._listing = batch
                 batch.found = self.many(batch.ids)
         finally:
+            if self._listing is batch:
+                self._listing = None
             batch.done.send()
         return batch
 

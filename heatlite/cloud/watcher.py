@@ -17,7 +17,6 @@ from heatlite.scheduler.doorbell import Doorbell, doorbell
 
 Reading = dict[str, Any]
 _FEW = 1
-_SHARE_OF_WAIT = 0.1
 _STUCK_AFTER = 5.0
 
 
@@ -38,9 +37,14 @@ class _Waiter:
             self.reading, self.turn, self.must_read = reading, turn, False
 
 
+def _patience(calm: float) -> float:
+    """A tenth of the wait at first. Then it grows slowly, to 2 s at the minute that a boot may take."""
+    return min(calm / 10, 1.4 + calm / 100)
+
+
 class Watcher:
     """A reading of None says that the object is gone. `read_many` may leave any object out.
-    `is_backed_up` says that requests are queuing, so that news could not be acted on at once."""
+    `is_backed_up` says that work is queuing, so that news could not be acted on at once."""
 
     def __init__(
         self,
@@ -101,7 +105,7 @@ class Watcher:
     def _due(self) -> float:
         # Waits that began together tend to end together, so an end quickens the polls as a start does.
         calm = self._polled_at - max(next(reversed(self._waiters)).since, self._ended_at)
-        interval = min(calm * _SHARE_OF_WAIT, self._settings.max_poll_interval)
+        interval = min(_patience(calm), self._settings.max_poll_interval)
         interval = max(interval, self._settings.min_poll_interval)
         return max(self._polled_at + interval, self._busy_until)
 

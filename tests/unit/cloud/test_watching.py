@@ -77,6 +77,13 @@ class WatchingTest(StubTest):
         self.living(1, "creating", "available", until=600)
         self.assertLess(self.cost_of(self.ready), 600 / 3 + 40)
 
+    def test_the_end_of_a_wait_of_a_minute_is_seen_within_two_seconds(self):
+        for seconds in (56, 57, 58, 59):
+            end = self.clock.elapsed + seconds
+            self.living(3, "creating", "available", until=end)
+            self.cost_of(self.ready)
+            self.assertLess(self.clock.elapsed - end, 2)
+
     def test_failed_polls_neither_fail_a_wait_nor_end_it(self):
         self.living(3, "deleting", None, until=300)
         self.stub.replies = [(500, {}), (429, {}), (503, {}), requests.ConnectionError()] * 10
@@ -120,6 +127,30 @@ class WatchingTest(StubTest):
     def test_those_who_read_together_share_a_list(self):
         self.living(50, "available", "available")
         self.assertEqual(1, self.cost_of(self.volumes.show))
+
+    def test_those_who_come_during_a_list_start_no_list_beside_it(self):
+        self.living(50, "available", "available")
+        self.list_delay = 1
+
+        def in_fives(name):
+            green.pause(int(name[1:]) // 5 / 20)
+            self.assertEqual(name, self.volumes.show(name)["id"])
+
+        self.assertEqual(1, self.cost_of(in_fives))
+
+    def test_a_list_that_began_before_a_change_serves_nobody_who_comes_after(self):
+        self.living(6, "before", "before")
+        self.list_delay, seen = 1, {}
+
+        def read(name):
+            if name >= "v3":
+                green.pause(0.5)
+                self.living(6, "after", "after")
+                self.cloud.rest("block-storage").request("POST", f"/volumes/{name}")
+            seen[name] = self.volumes.show(name)["status"]
+
+        self.cost_of(read)
+        self.assertEqual(["before"] * 3 + ["after"] * 3, [seen[name] for name in self.lives])
 
     def test_those_who_read_in_turn_come_to_share_a_list(self):
         self.living(50, "available", "available")
