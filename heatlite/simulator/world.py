@@ -91,6 +91,8 @@ class World:
         with contextlib.suppress(sqlite3.OperationalError):
             self._run("PRAGMA journal_mode = WAL")
         self._run("PRAGMA synchronous = NORMAL")
+        # Each checkpoint waits for the disk, and every client waits with it.
+        self._run("PRAGMA wal_autocheckpoint = 10000")
         with self.transaction(0):
             for table in _TABLES:
                 self._run(f"CREATE TABLE IF NOT EXISTS {table}")
