@@ -1,6 +1,7 @@
 """Draws an operation's progress on a terminal."""
 
 import contextlib
+import time
 from typing import Self
 
 from rich.console import Console
@@ -9,10 +10,11 @@ from rich.text import Text
 
 from heatlite.cli.progress import WAITING, Item, Line, Progress
 from heatlite.cli.terminal import clean, duration
-from heatlite.scheduler import green, now
+from heatlite.scheduler import green
 from heatlite.store.records import COMPLETE, FAILED, IN_PROGRESS
 
-_INTERVAL = 0.2
+_INTERVAL, _LONGEST_INTERVAL = 0.2, 1.0
+_SHARE_OF_PROCESSOR = 0.025
 _BAR_WIDTH = 16
 _STYLES = {IN_PROGRESS: "yellow", COMPLETE: "green", FAILED: "bold red", WAITING: "dim"}
 
@@ -24,7 +26,6 @@ class LiveTree:
         self._progress = progress
         self._console = Console(stderr=True, markup=False, emoji=False, highlight=False)
         self._live = Live(console=self._console, auto_refresh=False, redirect_stdout=False)
-        self._due = 0.0
         self._closing, self._closed = green.event(), green.event()
 
     def __enter__(self) -> Self:
@@ -39,15 +40,13 @@ class LiveTree:
         with contextlib.suppress(OSError):
             self._live.stop()
 
-    def draw_if_due(self) -> None:
-        if now() >= self._due:
-            self._draw()
-
     def _tick(self) -> None:
         try:
             while not self._closing.ready():
-                self.draw_if_due()
-                self._closing.wait(_INTERVAL / 2)
+                began = time.thread_time()
+                self._draw()
+                rest = (time.thread_time() - began) / _SHARE_OF_PROCESSOR
+                self._closing.wait(min(max(rest, _INTERVAL), _LONGEST_INTERVAL))
         finally:
             self._closed.send()
 
@@ -55,7 +54,6 @@ class LiveTree:
         # The terminal may have gone; the operation goes on.
         with contextlib.suppress(OSError):
             self._live.update(picture(self._progress, self._console), refresh=True)
-        self._due = now() + _INTERVAL
 
 
 def picture(progress: Progress, console: Console) -> Text:

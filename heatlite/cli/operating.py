@@ -17,7 +17,7 @@ from heatlite.engine.observer import Observer
 from heatlite.engine.ownership import TAKE_OVER
 from heatlite.engine.plan import Plan
 from heatlite.errors import Refused
-from heatlite.scheduler import green, now
+from heatlite.scheduler import green, now, sharing
 from heatlite.store.records import Event, StoreError
 
 _AGAIN = "run the same command again"
@@ -80,7 +80,6 @@ class User(Observer):
         self._arguments = arguments
         self._progress = Progress(arguments.name) if terminal.can_redraw() else None
         self._display = contextlib.ExitStack()
-        self._redraw: Callable[[], None] = lambda: None
 
     def warn(self, message: str) -> None:
         terminal.say(f"warning: {message}")
@@ -97,18 +96,16 @@ class User(Observer):
     @contextlib.contextmanager
     def running(self, interrupt: Callable[[], None]) -> Iterator[None]:
         self.has_begun = True
-        with green.on_termination(lambda: self._stop(interrupt)), self._display:
+        with sharing.enabled(), green.on_termination(lambda: self._stop(interrupt)), self._display:
             if self._progress is not None:
                 from heatlite.cli.live import LiveTree
 
-                self._redraw = self._display.enter_context(LiveTree(self._progress)).draw_if_due
+                self._display.enter_context(LiveTree(self._progress))
             yield
 
     def event(self, event: Event) -> None:
         if self._progress is not None:
             self._progress.record(event)
-            # A walk that never waits would starve the display's own thread.
-            self._redraw()
         elif event.action != "INIT" or event.reason:
             terminal.say(report.event_line(event))
 

@@ -55,7 +55,7 @@ def serve(arguments: Namespace) -> int:
         opened.enter_context(service.running())
         # A service, unlike a command, must collect as it goes; what is loaded by now stays.
         gc.freeze()
-        gc.set_threshold(10_000)
+        gc.set_threshold(10_000, 10)
         terminal.say(f"Heat's API is served on {url}. Stop it with Ctrl-C.")
         if arguments.simulate:
             opened.enter_context(simulate.clouds_file(config, simulator, url))

@@ -11,7 +11,7 @@ from heatlite.cloud.marker import Marker
 from heatlite.cloud.reader import Reader
 from heatlite.cloud.watcher import Reading, Watcher
 from heatlite.errors import nearest
-from heatlite.scheduler import Task, TaskRunner
+from heatlite.scheduler import Task, TaskRunner, sharing
 from heatlite.scheduler.doorbell import doorbell
 from heatlite.scheduler.turns import Turns
 
@@ -35,9 +35,7 @@ class Collection(abc.ABC):
         self.cloud = cloud
         self.parents = parents
         self._reader = Reader(self._read, self._watched, self._everything, cloud.era)
-        self._watcher = Watcher(
-            self.get, self._reader.many, lambda: cloud.session.queued > 0, cloud.settings
-        )
+        self._watcher = Watcher(self.get, self._reader.many, self._is_backed_up, cloud.settings)
         self._checks: dict[tuple[Any, ...], TaskRunner] = {}
         self._turns = Turns()
 
@@ -65,6 +63,9 @@ class Collection(abc.ABC):
     def _explain(self, reading: Reading) -> str | None:
         """The cloud's own account of a bad state."""
         return None
+
+    def _is_backed_up(self) -> bool:
+        return self.cloud.session.queued > 0 or sharing.is_behind()
 
     def get(self, object_id: str) -> Reading | None:
         """The object as it is now, or None if it is gone."""

@@ -4,6 +4,7 @@ The first failure is the one raised. After it nothing new starts, and what is ru
 once the grace period is over. However a group ends, all its threads have ended before it does.
 """
 
+import collections
 import functools
 import graphlib
 import logging
@@ -40,13 +41,16 @@ class DependencyTaskGroup(Generic[Node]):
 
     def __call__(self) -> Task:
         order: graphlib.TopologicalSorter[Node] = graphlib.TopologicalSorter()
+        waiting_for: collections.Counter[Node] = collections.Counter()
         for node in self._dependencies:
             order.add(node)
         for node, required in self._dependencies.items():
             for other in required:
-                order.add(*((other, node) if self._reverse else (node, other)))
+                later, earlier = (other, node) if self._reverse else (node, other)
+                order.add(later, earlier)
+                waiting_for[earlier] += 1
         order.prepare()
-        yield from _Threads(order, self._task, self._grace_period).run()
+        yield from _Threads(order, self._task, self._grace_period).run(waiting_for)
 
 
 class PollingTaskGroup:
@@ -91,9 +95,14 @@ class _Threads(Generic[Node]):
         self._cancel_at = math.inf
         self._all_ended: Any = None
 
-    def run(self) -> Task:
+    def run(self, waiting_for: collections.Counter[Node]) -> Task:
         try:
-            self._start_ready()
+            # When the processor is short, the node that most others wait for takes over the group's
+            # turn. So the servers of a thousand nested stacks are asked for before their volumes.
+            roots = self._order.get_ready()
+            lead = max(roots, key=waiting_for.__getitem__, default=None)
+            for node in roots:
+                self._start(node, ahead=node is lead)
             while self._running:
                 # The members must get to run even if the group is stepped in a tight loop.
                 green.pause()
@@ -113,11 +122,10 @@ class _Threads(Generic[Node]):
         if self._failure is not None:
             raise self._failure
 
-    def _start_ready(self) -> None:
-        for node in self._order.get_ready():
-            bell = Doorbell(self._starter)
-            self._running[bell] = None
-            sharing.spawn(self._run_member, node, bell)
+    def _start(self, node: Node, ahead: bool = False) -> None:
+        bell = Doorbell(self._starter)
+        self._running[bell] = None
+        sharing.spawn(self._run_member, node, bell, ahead=ahead)
 
     def _run_member(self, node: Node, bell: Doorbell) -> None:
         install(bell)
@@ -126,7 +134,8 @@ class _Threads(Generic[Node]):
                 TaskRunner(self._task, node)()
                 self._order.done(node)
                 if self._failure is None and not bell.cancelled:
-                    self._start_ready()
+                    for successor in self._order.get_ready():
+                        self._start(successor)
         except BaseException as error:
             if self._failure is None and not bell.cancelled:
                 self._fail(error)

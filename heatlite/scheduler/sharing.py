@@ -4,6 +4,9 @@ A thread and the members of its groups draw on one *share*. Once a share has had
 threads wait in line at their next `breathe`. Each pass of the hub serves one slice to one waiting
 share, so new requests are read in between. Tenants take turns, however many shares each has, and so
 do the shares of one tenant. All this is off, and free, outside `enabled`.
+
+A share starts new threads only once those under way have come to rest. A request takes several
+passes, so starts would otherwise pile up far ahead of the requests that they lead to.
 """
 
 import contextlib
@@ -17,6 +20,8 @@ from typing import Any
 from heatlite.scheduler import green
 
 SLICE_SECONDS = 0.01
+#: So that a thread that never rests cannot keep the others of its share from starting.
+_MOST_PASSES_HELD = 8
 TENANT: ContextVar[str] = ContextVar("tenant", default="")
 
 
@@ -29,6 +34,9 @@ class _Share:
     #: These come last, so that the work under way, such as a commit, is not put off by a wide group.
     unstarted: deque[list[Any]] = field(default_factory=deque)
     has_place: bool = False
+    #: One of its threads has run since its last turn, for a reply or a timer.
+    has_run: bool = False
+    passes_held: int = 0
 
 
 class _Rota:
@@ -49,14 +57,16 @@ class _Rota:
         since, self._since = self._since, time.perf_counter()
         if share := vars(thread).get("share"):
             share.spent += self._since - since
+            share.has_run = True
 
     def is_due(self) -> bool:
         return self.share().spent + time.perf_counter() - self._since > SLICE_SECONDS
 
-    def enqueue(self, share: _Share, thread: Any) -> list[Any]:
+    def enqueue(self, share: _Share, thread: Any, ahead: bool = False) -> list[Any]:
         ticket = [thread]
         # A greenlet is false until it has started.
-        (share.line if thread else share.unstarted).append(ticket)
+        line = share.line if thread else share.unstarted
+        line.insert(0 if ahead else len(line), ticket)
         if not share.has_place:
             share.has_place = True
             if not self.waiting:
@@ -67,12 +77,15 @@ class _Rota:
     def _serve(self) -> None:
         tenant, shares = next(iter(self.waiting.items()))
         share = shares[0]
-        share.spent = 0.0
+        is_held = share.has_run and share.passes_held < _MOST_PASSES_HELD
+        share.spent, share.passes_held = 0.0, share.passes_held + 1 if is_held else 0
+        unstarted = () if is_held else share.unstarted
         try:
-            while (line := share.line or share.unstarted) and share.spent < SLICE_SECONDS:
+            while (line := share.line or unstarted) and share.spent < SLICE_SECONDS:
                 for thread in line.popleft():
                     thread.switch()
         finally:
+            share.has_run = False
             if share.line or share.unstarted:
                 shares.rotate(-1)
             else:
@@ -104,6 +117,11 @@ def is_enabled() -> bool:
     return _rota is not None
 
 
+def is_behind() -> bool:
+    """Whether threads of the caller's share are waiting for the processor to start them."""
+    return _rota is not None and bool(_rota.share().unstarted)
+
+
 def begin() -> None:
     """Give the calling thread a fresh share, as for each request on a connection."""
     if _rota is not None:
@@ -120,14 +138,15 @@ def work_for(tenant: str) -> None:
         _rota.share().tenant = tenant
 
 
-def spawn(function: Callable[..., object], *args: Any) -> None:
-    """Start a thread on the caller's share. One that `green.spawn` starts has its own."""
+def spawn(function: Callable[..., object], *args: Any, ahead: bool = False) -> None:
+    """Start a thread on the caller's share, `ahead` of those that wait to start or else behind them.
+    One that `green.spawn` starts has a share of its own."""
     if _rota is None:
         green.spawn(function, *args)
         return
     thread = _rota.greenlet.greenlet(lambda: function(*args), _rota.hub.greenlet)
     thread.share = _rota.share()
-    _rota.enqueue(thread.share, thread)
+    _rota.enqueue(thread.share, thread, ahead)
 
 
 def breathe() -> None:

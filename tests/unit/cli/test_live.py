@@ -2,6 +2,7 @@ import io
 import os
 import re
 
+import mock
 import testtools
 from rich.cells import cell_len
 from rich.console import Console
@@ -90,6 +91,20 @@ class DisplayTest(CommandTest):
         self.assertRegex(drawn, r"CREATE_IN_PROGRESS.* 1\.\ds")
         self.assertRegex(drawn, COLOUR)
         self.assertLess(drawn.rindex("\x1b[?25l"), drawn.rindex("\x1b[?25h"))
+
+    def test_redraws_during_a_walk_that_never_waits(self):
+        member = {"type": "OS::Heat::Value", "properties": {"value": 1}}
+        properties = {"count": 1500, "resource_def": member}
+        self.template({"many": {"type": "OS::Heat::ResourceGroup", "properties": properties}})
+        record = Progress.record
+
+        def slowly(progress, event):
+            self.clock.advance(0.01)
+            record(progress, event)
+
+        with mock.patch.object(Progress, "record", slowly):
+            drawn = self.heatlite("apply s -t t.yaml", terminal=True).stderr
+        self.assertGreater(len(set(re.findall(r"(\d+)/1501", drawn))), 2)
 
     def test_continuing_counts_what_has_yet_to_start(self):
         self.template({"a": fake(fail=True), "b": fake() | {"depends_on": "a"}})

@@ -9,7 +9,7 @@ import testtools
 
 from heatlite.engine.survey import find_faults
 from heatlite.plugin.registry import Registry
-from heatlite.scheduler import PollingTaskGroup, TaskRunner, green, sharing
+from heatlite.scheduler import DependencyTaskGroup, PollingTaskGroup, TaskRunner, green, sharing
 from heatlite.template import definition
 from heatlite.template.definition import Definition, Library
 from heatlite.template.limits import Limits
@@ -82,6 +82,38 @@ class SharingTest(testtools.TestCase):
         _, seen = beside(TaskRunner(group), lambda: len(ran))
         self.assertEqual(100, len(ran))
         self.assertLessEqual(max(b - a for a, b in zip(seen, [*seen[1:], 100], strict=True)), 5)
+
+    def test_what_most_wait_for_starts_first_in_each_of_many_graphs(self):
+        started = []
+        graph = {"disk": [], "server": [], "attachment": ["disk", "server"], "address": ["server"]}
+        member = DependencyTaskGroup(graph, started.append)
+        TaskRunner(PollingTaskGroup([member] * 20))()
+        self.assertEqual(["server"] * 20, started[:20])
+        self.assertEqual(80, len(started))
+
+    def test_work_under_way_ends_before_more_is_started(self):
+        under_way, most = [], []
+
+        def request():
+            under_way.append(spin(0.002))
+            for _ in range(4):
+                green.pause()
+            most.append(len(under_way))
+            under_way.pop()
+
+        TaskRunner(PollingTaskGroup([request] * 50))()
+        self.assertLessEqual(max(most), 6)
+
+    def test_a_thread_that_never_rests_does_not_keep_others_from_starting(self):
+        started, passes = [], []
+
+        def restless():
+            spin(sharing.SLICE_SECONDS * 1.1)
+            while not started and len(passes) < 1000:
+                passes.append(green.pause())
+
+        TaskRunner(PollingTaskGroup([restless, lambda: started.append(True)]))()
+        self.assertLess(len(passes), 20)
 
     def test_long_work_takes_turns_with_long_work(self):
         order = []
