@@ -117,7 +117,8 @@ class Trusts:
         """Asks with the caller's token. To log in on the trust, Keystone would hash a password."""
         if wall_time() - trust.body["used_at"] < _TRUSTED:
             return True
-        self._store.documents.put(replace(trust, body={"used_at": wall_time()}))
+        # Recent enough to keep the sweep off it, but not to spare it the next check if this one fails.
+        self._note_use(trust, wall_time() - _TRUSTED)
         try:
             terms = self.callers_cloud(caller).rest("identity").get(f"{_PATH}/{trust.id}")["trust"]
         except CloudError as error:
@@ -125,9 +126,13 @@ class Trusts:
                 raise
         else:
             if terms["trustee_user_id"] == self._own_id():
+                self._note_use(trust, wall_time())
                 return True
         self._forget(trust)
         return False
+
+    def _note_use(self, trust: Document, moment: float) -> None:
+        self._store.documents.put(replace(trust, body={"used_at": moment}))
 
     def _forget(self, trust: Document) -> None:
         self._store.documents.remove(trust)

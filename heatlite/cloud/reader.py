@@ -20,6 +20,10 @@ class _Batch:
     ids: set[str] = field(default_factory=set)
     found: dict[str, Reading | None] = field(default_factory=dict)
     done: Any = field(default_factory=green.event)
+    began: float = field(default_factory=now)
+
+    def wait(self) -> None:
+        self.done.wait(max(self.began + _STUCK_AFTER - now(), 0))
 
 
 class Reader:
@@ -78,7 +82,7 @@ class Reader:
         that ask together share a list, and so does a run of questions within one era."""
         if self._listing is not None and self._fresh(object_id) is None:
             # It may bring the answer. If not, all who have asked meanwhile share the next list.
-            self._listing.done.wait(_STUCK_AFTER)
+            self._listing.wait()
         if (reading := self._fresh(object_id)) is not None:
             return reading
         batch = self._gathering
@@ -86,7 +90,7 @@ class Reader:
             batch = self._gather(object_id)
         else:
             batch.ids.add(object_id)
-            batch.done.wait(_STUCK_AFTER)
+            batch.wait()
         return batch.found.get(object_id) or self.one(object_id)
 
     def _fresh(self, object_id: str) -> Reading | None:

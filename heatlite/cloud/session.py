@@ -28,14 +28,18 @@ _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.25, 8.0
 _FIRST_LOGIN_PATIENCE = 1.5
 
 
+def ignore_netrc(http: requests.Session) -> None:
+    """Or each call would look for ~/.netrc, and send what it has for the host beside the token."""
+    http.auth = lambda request: request
+
+
 class _Http(requests.Session):
     """Reads the environment's proxies once for a host. That costs as much as the rest of a call."""
 
     def __init__(self) -> None:
         super().__init__()
         self._merged: dict[Hashable, Any] = {}
-        # Or each call would look for ~/.netrc, and send what it has for the host beside the token.
-        self.auth = lambda request: request
+        ignore_netrc(self)
 
     def merge_environment_settings(self, url: Any, proxies: Any, *others: Any) -> Any:
         key = (urlsplit(url)[:2], *proxies.items(), *others)

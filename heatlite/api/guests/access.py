@@ -13,6 +13,7 @@ from heatlite.api.guests.logins import NAME_PREFIX
 from heatlite.api.guests.service import login_of
 from heatlite.api.service import Service
 from heatlite.api.web import Call
+from heatlite.cloud.session import ignore_netrc
 from heatlite.engine.inspection import Inspection
 from heatlite.engine.node import Node
 from heatlite.engine.scope import Scope
@@ -31,6 +32,11 @@ class TokenChecker(auth_token.AuthProtocol):  # type: ignore[misc]
         if request.environ.get("HTTP_X_AUTH_TOKEN", "").startswith(keys.TOKEN_PREFIX):
             request.environ[_TOKEN_KEY] = request.environ.pop("HTTP_X_AUTH_TOKEN")
         return super().process_request(request)
+
+    def _create_session(self, **options: Any) -> Any:
+        session = super()._create_session(**options)
+        ignore_netrc(session.session)
+        return session
 
 
 @dataclass

@@ -1,6 +1,9 @@
 """Who may do what, and the credentials on which a stack's work runs."""
 
+import os
 import re
+
+import mock
 
 from heatlite.scheduler import green
 from tests.unit.api.base import URL, ServiceTest, hot, slow
@@ -166,6 +169,28 @@ class TrustTest(PeopleTest):
         green.pause(61)
         self.demo.delete(url)
         self.assertEqual({}, self.leaks())
+
+    def test_a_check_that_fails_does_not_pass_a_withdrawn_trust_as_alive(self):
+        url = self.demo.create(hot({"disk": volume()}))
+        [trust] = self.trusts()
+        self.keystone("DELETE", f"/OS-TRUST/trusts/{trust}", client=self.demo)
+        green.pause(61)
+        fault = self.simulator.inject("identity", "GET", "trusts/", status=401)
+        self.demo.request("DELETE", url, None, 403)
+        fault.remove()
+        self.demo.delete(url)
+        self.assertEqual({}, self.leaks())
+
+    def test_no_password_from_netrc_goes_with_the_check_of_a_token(self):
+        netrc = self.folder / "netrc"
+        netrc.write_text("default login somebody password elsewhere\n")
+        self.enterContext(mock.patch.dict(os.environ, NETRC=str(netrc)))
+        self.session.session.auth = None
+        self.restart()
+        sent = []
+        self.session.session.hooks["response"] = [lambda reply, **_: sent.append(reply.request)]
+        self.demo.get("/stacks")
+        self.assertEqual({None}, {request.headers.get("Authorization") for request in sent})
 
     def test_a_trust_is_checked_after_an_idle_spell_without_a_login(self):
         self.demo.create(hot(), "a")

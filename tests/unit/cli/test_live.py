@@ -7,10 +7,12 @@ import testtools
 from rich.cells import cell_len
 from rich.console import Console
 
+from heatlite.cli import live
 from heatlite.cli.live import picture
 from heatlite.cli.progress import Progress
 from heatlite.store.records import Event
 from tests.unit.cli.base import CommandTest, fake
+from tests.unit.scheduler.test_sharing import spin
 
 COLOUR = re.compile(r"\x1b\[(\d+;)*3\d")
 
@@ -105,6 +107,15 @@ class DisplayTest(CommandTest):
         with mock.patch.object(Progress, "record", slowly):
             drawn = self.heatlite("apply s -t t.yaml", terminal=True).stderr
         self.assertGreater(len(set(re.findall(r"(\d+)/1501", drawn))), 2)
+
+    def test_a_costly_picture_is_drawn_less_often(self):
+        def costly(*arguments):
+            spin(0.03)
+            return picture(*arguments)
+
+        with mock.patch.object(live, "picture", side_effect=costly) as drawing:
+            self.apply()
+        self.assertIn(drawing.call_count, (3, 4, 5))
 
     def test_continuing_counts_what_has_yet_to_start(self):
         self.template({"a": fake(fail=True), "b": fake() | {"depends_on": "a"}})

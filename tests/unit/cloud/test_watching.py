@@ -2,10 +2,11 @@
 
 import functools
 
+import mock
 import requests
 
 from heatlite.cloud.errors import CloudError, NotFound
-from heatlite.scheduler import TaskRunner, green, sleep
+from heatlite.scheduler import TaskRunner, green, sharing, sleep
 from tests.unit.cloud.stub import StubTest, together
 
 
@@ -137,6 +138,25 @@ class WatchingTest(StubTest):
             self.assertEqual(name, self.volumes.show(name)["id"])
 
         self.assertEqual(1, self.cost_of(in_fives))
+
+    def test_a_stuck_list_delays_later_reads_only_once(self):
+        self.living(3, "available", "available")
+        self.list_delay, ended = 30, []
+
+        def in_turn():
+            green.pause(1)
+            for _ in range(4):
+                self.volumes.show("v0")
+                self.cloud.forget()
+            ended.append(self.clock.elapsed)
+
+        together(in_turn, *(functools.partial(self.volumes.show, name) for name in self.lives))
+        self.assertLess(ended[0], 6)
+
+    def test_polls_rest_while_threads_wait_for_the_processor(self):
+        self.living(3, "creating", "available", until=9)
+        with mock.patch.object(sharing, "is_behind", return_value=True):
+            self.assertLessEqual(self.cost_of(self.ready), 9 / 3 + 2)
 
     def test_a_list_that_began_before_a_change_serves_nobody_who_comes_after(self):
         self.living(6, "before", "before")

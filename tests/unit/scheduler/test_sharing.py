@@ -91,6 +91,11 @@ class SharingTest(testtools.TestCase):
         self.assertEqual(["server"] * 20, started[:20])
         self.assertEqual(80, len(started))
 
+    def test_a_share_is_behind_while_its_threads_wait_to_start(self):
+        seen = []
+        TaskRunner(PollingTaskGroup([lambda: seen.append(sharing.is_behind())] * 3))()
+        self.assertEqual([True, True, False], seen)
+
     def test_work_under_way_ends_before_more_is_started(self):
         under_way, most = [], []
 
