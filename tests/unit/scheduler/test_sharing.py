@@ -156,7 +156,7 @@ class SharingTest(testtools.TestCase):
         faults(resources={"r": valued(slow_yaql(1))})
 
         def look():
-            spin(0.02)
+            spin(0.1)
             return resource.getrlimit(resource.RLIMIT_DATA)
 
         for sections in ({"parameters": {"p": pattern}}, {"resources": {"r": valued(slow_yaql())}}):
@@ -164,8 +164,8 @@ class SharingTest(testtools.TestCase):
             found, seen = beside(lambda: faults(limits, **sections), look)  # noqa: B023
             self.assertIn("max_expression_seconds", found[0])
             self.assertEqual({usual}, set(seen))
-            # Were it charged for the neighbour's time, it would end within 7 turns.
-            self.assertGreater(len(seen), 8)
+            # Were it charged for the neighbour's time, it would end within 3 turns.
+            self.assertGreater(len(seen), 4)
 
     def test_expressions_that_interrupt_each_other_stay_apart(self):
         def check(number):
