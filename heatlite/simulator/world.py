@@ -8,6 +8,7 @@ the transaction open.
 import contextlib
 import functools
 import json
+import marshal
 import os
 import sqlite3
 import threading
@@ -60,6 +61,11 @@ def parse_time(text: str) -> float:
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
+def _likeness(document: Document) -> bytes:
+    """Tells a change several times as fast as JSON. Later formats depend on reference counts."""
+    return marshal.dumps(document, 2)
+
+
 class OverQuota(Exception):
     """Each service has its own way to say this."""
 
@@ -76,7 +82,7 @@ class World:
         self.is_admin = False
         #: By kind and work, the messages with which the next pieces of work fail.
         self.failures: dict[tuple[str, str], list[str]] = {}
-        self._held: dict[tuple[str, str], tuple[Document, str]] = {}
+        self._held: dict[tuple[str, str], tuple[Document, bytes]] = {}
         self._is_providing = False
         self._lock = threading.Lock()
         if path is not None:
@@ -271,15 +277,16 @@ class World:
 
     def _hold(self, kind: str, object_id: str, text: str) -> Document:
         if (kind, object_id) not in self._held:
-            self._held[kind, object_id] = (json.loads(text), text)
+            document = json.loads(text)
+            self._held[kind, object_id] = (document, _likeness(document))
         return self._held[kind, object_id][0]
 
     def _save(self) -> None:
         for key, (document, saved) in self._held.items():
-            if json.dumps(document) != saved:
+            if _likeness(document) != saved:
                 document["_updated"] = self.now
                 text = json.dumps(document)
-                self._held[key] = (document, text)
+                self._held[key] = (document, _likeness(document))
                 self._run("UPDATE objects SET document = ? WHERE kind = ? AND id = ?", (text, *key))
 
 
