@@ -39,6 +39,8 @@ class Cloud:
     ) -> None:
         self.settings = settings or CloudSettings()
         self.invent = invent
+        #: By the noun of the collection.
+        self.waits_ended: collections.Counter[str] = collections.Counter()
         self._load_credentials = credentials
         self._services: dict[str, Rest] = {}
         self._collections: dict[Hashable, Any] = {}

@@ -3,7 +3,7 @@
 import abc
 import contextlib
 import re
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Hashable, Iterable
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from heatlite.cloud.errors import CloudError, NotFound
@@ -34,7 +34,7 @@ class Collection(abc.ABC):
     def __init__(self, cloud: "Cloud", *parents: str) -> None:
         self.cloud = cloud
         self.parents = parents
-        self._reader = Reader(self._read, self._watched, self._everything, cloud.era)
+        self._reader = Reader(self._read, self._watched, self._everything, self._era)
         self._watcher = Watcher(self.get, self._reader.many, self._is_backed_up, cloud.settings)
         self._checks: dict[tuple[Any, ...], TaskRunner] = {}
         self._turns = Turns()
@@ -64,6 +64,11 @@ class Collection(abc.ABC):
         """The cloud's own account of a bad state."""
         return None
 
+    def _era(self) -> Hashable:
+        """What was waited for in one kind has effects on others: a deleted server frees its volumes."""
+        ended = self.cloud.waits_ended
+        return self.cloud.era(), ended.total() - ended[self.noun]
+
     def _is_backed_up(self) -> bool:
         return self.cloud.session.queued > 0 or sharing.is_behind()
 
@@ -75,13 +80,14 @@ class Collection(abc.ABC):
             return None
 
     def show(self, object_id: str) -> Reading:
-        """The object as it was since the last change that was sent to this cloud, and at most
-        moments ago. Reading many this way costs one list. Raises `NotFound`."""
+        """The object as it was since the last change that was sent to this cloud or waited for, and
+        at most moments ago. Reading many this way costs one list. Raises `NotFound`."""
         return self._reader.recent(object_id)
 
     def look(self, object_id: str) -> Task:
         """`show` as a task. While others are waited for, it takes its reading from their next list."""
-        if self._watcher.is_listing and (reading := (yield from self.until(object_id, _at_once))):
+        watcher = self._watcher
+        if watcher.is_listing and (reading := (yield from watcher.until(object_id, _at_once))):
             return reading
         return self.show(object_id)
 
@@ -121,7 +127,10 @@ class Collection(abc.ABC):
 
     def until(self, object_id: str, is_over: Callable[[Reading | None], bool]) -> Task:
         """A task that ends with the first reading that `is_over` accepts; None means gone."""
-        return self._watcher.until(object_id, is_over)
+        try:
+            return (yield from self._watcher.until(object_id, is_over))
+        finally:
+            self.cloud.waits_ended[self.noun] += 1
 
     def until_status(self, object_id: str, *goals: str, via: Container[str]) -> Task:
         """A task that waits through the states `via` for one of `goals`, and fails on any other."""

@@ -190,6 +190,26 @@ class WatchingTest(StubTest):
             outdate()
             self.assertEqual(f"after{turn}", self.volumes.show("v0")["status"])
 
+    def test_a_reading_is_outdated_by_the_end_of_a_wait_for_another_kind(self):
+        # A server lets go of its volumes long after the request to delete it.
+        self.lives = {"v0": lambda t: "in-use" if t < 0.5 else "available"}
+
+        def answer(request):
+            if "/servers/" not in request.path:
+                return self.answer(request)
+            return (200, {"server": {"id": "s"}}) if self.clock.elapsed < 0.5 else (404, {})
+
+        self.stub.answer = answer
+        self.assertEqual("in-use", self.volumes.show("v0")["status"])
+        TaskRunner(self.cloud.compute.servers.until_gone, "s")()
+        self.assertLess(self.clock.elapsed, 1)
+        self.assertEqual("available", self.volumes.show("v0")["status"])
+
+    def test_the_reading_that_ends_a_wait_serves_the_next_question(self):
+        self.living(1, "creating", "available")
+        self.cost_of(self.ready)
+        self.assertEqual(0, self.cost_of(self.volumes.show))
+
     def test_a_first_look_rides_on_the_list_of_those_who_wait(self):
         self.living(20, "creating", "available")
         seen = []
