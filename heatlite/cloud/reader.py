@@ -43,7 +43,7 @@ class Reader:
         self._era = era
         self._recent: dict[str, tuple[float, Reading]] = {}
         self._recent_era: Hashable = None
-        self._misses = 0
+        self._misses = self._direct_reads = 0
         self._ever_listed: set[str] = set()
         self._gathering: _Batch | None = None
         self._listing: _Batch | None = None
@@ -91,7 +91,13 @@ class Reader:
         else:
             batch.ids.add(object_id)
             batch.wait()
-        return batch.found.get(object_id) or self.one(object_id)
+        if found := batch.found.get(object_id):
+            return found
+        self._direct_reads += 1
+        try:
+            return self.one(object_id)
+        finally:
+            self._direct_reads -= 1
 
     def _fresh(self, object_id: str) -> Reading | None:
         self._expire()
@@ -106,7 +112,7 @@ class Reader:
             finally:
                 self._gathering = None
             self._misses += 1
-            if len(batch.ids) > _FEW or self._misses == _MISSES_BEFORE_LISTING:
+            if len(batch.ids) + self._direct_reads > _FEW or self._misses == _MISSES_BEFORE_LISTING:
                 self._listing = batch
                 batch.found = self.many(batch.ids)
         finally:

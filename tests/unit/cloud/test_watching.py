@@ -139,6 +139,17 @@ class WatchingTest(StubTest):
 
         self.assertEqual(1, self.cost_of(in_fives))
 
+    def test_those_who_come_in_pairs_amid_changes_come_to_share_a_list(self):
+        self.living(20, "available", "available")
+        self.stub.answer = lambda request: green.pause(1) or self.answer(request)
+
+        def in_pairs(name):
+            green.pause(int(name[1:]) // 2 / 20)
+            self.cloud.forget()
+            self.volumes.show(name)
+
+        self.assertLessEqual(self.cost_of(in_pairs), 4)
+
     def test_a_stuck_list_delays_later_reads_only_once(self):
         self.living(3, "available", "available")
         self.list_delay, ended = 30, []
