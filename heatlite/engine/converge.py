@@ -2,8 +2,9 @@
 
 import contextlib
 import functools
+import operator
 from collections.abc import Container
-from dataclasses import replace
+from dataclasses import fields, replace
 
 from heatlite.engine import balancing
 from heatlite.engine.decision import Action, Decision, Wanted, decide
@@ -21,8 +22,9 @@ from heatlite.scheduler import Task, green, sharing
 from heatlite.store.records import COMPLETE, IN_PROGRESS, Row
 from heatlite.template.faults import InvalidValue, TemplateError
 
-#: Nothing else runs during a commit, so a service keeps each short.
+#: Nothing else runs during a commit, so each is kept short.
 _MOST_UNSAVED = 500
+_FIELDS_OF = operator.attrgetter(*(field.name for field in fields(Row)))
 
 
 class Converge:
@@ -128,8 +130,11 @@ class Converge:
             self._tree.save(decision.row)
         if creating:
             yield from hook(self._operation, node, "pre-create", hooks)
+        before = _FIELDS_OF(node.row)
         yield from self._carry_out(node, wanted, decision)
         node.row.hooks = sorted(hooks)
+        if _FIELDS_OF(node.row) != before:
+            self._tree.save(node.row)
         scope.nodes[name] = node
         yield from hook(self._operation, node, "post-create" if creating else "post-update", hooks)
 
@@ -161,7 +166,7 @@ class Converge:
         row.type, row.deletion_policy = wanted.type, wanted.deletion_policy
         row.external, row.region = wanted.external_id is not None, wanted.region
         self._make_current(row, self._scope.stored[node.name])
-        self._tree.save(row)
+        self._save_unless_idle(node, decision)
 
         self._operation.chosen[row] = Choice(requires, claims, decision.action is Action.UPDATE)
         if decision.action is not Action.KEEP:
@@ -197,7 +202,12 @@ class Converge:
         # What a child has yet to clean up may still depend on the old.
         if not nested:
             row.requires = choice.requires
-        self._tree.save(row)
+        self._save_unless_idle(node, decision)
+
+    def _save_unless_idle(self, node: Node, decision: Decision) -> None:
+        """A row on which no work is done is saved at the end, and only if it has changed."""
+        if decision.action is not Action.KEEP or isinstance(node.resource, StackResource):
+            self._tree.save(node.row)
 
     def _begin(self, node: Node, wanted: Wanted) -> None:
         row = node.row

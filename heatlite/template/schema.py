@@ -55,7 +55,7 @@ class Property:
     schema: "type[Schema] | None" = None
 
     def typed(self, value: Any) -> Any:
-        if value is None:
+        if value is None and self.default is not None:
             value = copy.deepcopy(self.default)
         if value is None or isinstance(value, Unknown):
             return value

@@ -65,6 +65,19 @@ class TypeMap:
         As in Heat, an entry that leads to no type gives way to the next, and last of all to the
         plugin of that name. If nothing is found, the answer is the first dead end.
         """
+        # The name matters only where it has entries of its own, so a group's members share an answer.
+        key = (type_name, resource if resource in self.resources else None, file)
+        if key not in self._followed:
+            self._followed[key] = self._follow(type_name, resource, file)
+        return self._followed[key]
+
+    @functools.cached_property
+    def _followed(self) -> dict[tuple[str, str | None, str], tuple[Implementation, str | None]]:
+        return {}
+
+    def _follow(
+        self, type_name: str, resource: str, file: str
+    ) -> tuple[Implementation, str | None]:
         dead_ends: list[_Trail] = []
         untried = [(_Trail((type_name,), file), True)]
         for _ in range(_MOST_STEPS):
@@ -122,9 +135,13 @@ class TypeMap:
 
     def chosen(self, resource: str, setting: str) -> frozenset[str]:
         """The `hooks` or `restricted_actions` of every pattern that the resource matches."""
+        if not self.resources:
+            return frozenset()
         return frozenset().union(*(rules.get(setting) or () for rules in self._rules_of(resource)))
 
     def below(self, resource: str, without: str | None) -> "TypeMap":
+        if not self.resources and not without:
+            return self
         resources: Rules = {}
         for rules in self._rules_of(resource):
             resources = overlay(resources, rules)

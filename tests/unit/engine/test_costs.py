@@ -133,6 +133,10 @@ class GrowthTest(CostTest):
     def test_a_wide_group(self):
         self.check(wide, 100, size=1, files=1)
 
+    def test_an_unchanged_update_writes_no_row_for_a_member(self):
+        costs = self.life(self.enterContext(Lab()), wide(50), ("create", "update"))
+        self.assertLessEqual(costs["update"]["rows"], 2)
+
     def test_nested_stacks(self):
         self.check(nested, 20, size=7, files=3)
 
