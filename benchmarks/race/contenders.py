@@ -83,9 +83,9 @@ class Service(Contender):
                 return
             if stack["stack_status"] == f"{action}_FAILED":
                 raise RuntimeError(stack["stack_status_reason"])
-            # Often enough to time it within 2%, but never so often as to keep the service busy.
+            # Every 2% of the time so far, or up to 10% where the answers would keep the service busy.
             now = time.monotonic()
-            time.sleep(max(0.01, 0.02 * (now - began), min(now - asked, 0.1 * (now - began))))
+            time.sleep(max(0.002, 0.02 * (now - began), min(now - asked, 0.1 * (now - began))))
         raise TimeoutError(f"{action} did not end")
 
     def _call(self, method: str, url: str, body: Any = None) -> Any:
