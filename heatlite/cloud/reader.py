@@ -112,7 +112,9 @@ class Reader:
             finally:
                 self._gathering = None
             self._misses += 1
-            if len(batch.ids) + self._direct_reads > _FEW or self._misses == _MISSES_BEFORE_LISTING:
+            # Those who read directly because a list is stuck are no reason for another.
+            wanted = len(batch.ids) + (0 if self._listing else self._direct_reads)
+            if wanted > _FEW or self._misses == _MISSES_BEFORE_LISTING:
                 self._listing = batch
                 batch.found = self.many(batch.ids)
         finally:
