@@ -59,6 +59,13 @@ def enter(
     return service
 
 
+def warm_up_cloud(project: Project) -> None:
+    """A fresh cloud spends a fifth more on its first fleet, which no contender should pay for."""
+    floor = Floor(project)
+    for operation in floor.operations:
+        floor.run(operation, WORKLOADS["fleet"])
+
+
 def megabytes_of(contender: Contender) -> float:
     try:
         return sum(one.memory_full_info().pss for one in contender.processes()) / 1e6
@@ -103,6 +110,8 @@ def race(arguments: Any) -> None:
             (name, enter(name, project, folder / name, arguments.opentofu, undo))
             for name in arguments.contenders
         ]
+        if "fleet" in arguments.workloads:
+            warm_up_cloud(project)
         for _ in range(arguments.rounds):
             for workload in arguments.workloads:
                 for name, contender in field:
