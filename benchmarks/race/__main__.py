@@ -59,11 +59,17 @@ def enter(
     return service
 
 
-def warm_up_cloud(project: Project) -> None:
+def sized(workload: str, count: int | None) -> Workload:
+    stack = WORKLOADS[workload]
+    return stack._replace(parameters={"count": count}) if count and stack.parameters else stack
+
+
+def warm_up_cloud(project: Project, fleet: Workload) -> None:
     """A fresh cloud spends a fifth more on its first fleet, which no contender should pay for."""
     floor = Floor(project)
     for operation in floor.operations:
-        floor.run(operation, WORKLOADS["fleet"])
+        floor.run(operation, fleet)
+    time.sleep(SETTLING_SECONDS)
 
 
 def megabytes_of(contender: Contender) -> float:
@@ -111,7 +117,7 @@ def race(arguments: Any) -> None:
             for name in arguments.contenders
         ]
         if "fleet" in arguments.workloads:
-            warm_up_cloud(project)
+            warm_up_cloud(project, sized("fleet", arguments.count))
         for _ in range(arguments.rounds):
             for workload in arguments.workloads:
                 for name, contender in field:
@@ -122,9 +128,7 @@ def race(arguments: Any) -> None:
 
 
 def lap(arguments: Any, project: Project, name: str, contender: Contender, workload: str) -> None:
-    stack = WORKLOADS[workload]
-    if arguments.count and stack.parameters:
-        stack = stack._replace(parameters={"count": arguments.count})
+    stack = sized(workload, arguments.count)
     for operation in contender.operations:
         figures = measure(contender, operation, stack, project)
         built = len(project.leftovers())
