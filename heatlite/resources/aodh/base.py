@@ -17,7 +17,7 @@ from heatlite.plugin import (
     prop,
 )
 from heatlite.resources.aodh.api import Alarms, Record
-from heatlite.resources.heat.scaling_policy import Trigger
+from heatlite.resources.groups.scaling_policy import Trigger
 from heatlite.scheduler import Task
 
 _ACTIONS = ("alarm_actions", "ok_actions", "insufficient_data_actions")

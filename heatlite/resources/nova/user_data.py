@@ -14,8 +14,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from heatlite.plugin import InvalidValue, Resource
-from heatlite.resources.heat.software_config import config_text
 from heatlite.resources.nova.spec import ServerSpec
+from heatlite.resources.software.config import config_text
 from heatlite.resources.software.feed import Feed
 
 #: Nova takes 65,535 characters of base64.

@@ -1,1 +1,1 @@
-"""Wait conditions and their handles."""
+"""Wait conditions, their handles, and the credentials with which guests signal."""

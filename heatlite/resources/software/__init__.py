@@ -1,1 +1,1 @@
-"""Software deployments: configurations that an agent on a server applies, and reports on."""
+"""Software configurations, and the deployments by which an agent on a server applies them."""

@@ -3,7 +3,7 @@
 from typing import Any
 
 from heatlite.plugin import InvalidValue, Schema, prop
-from heatlite.resources.heat.software_config import Interface, ToolConfig
+from heatlite.resources.software.config import Interface, ToolConfig
 
 
 class ActionConfig(Schema):

@@ -24,15 +24,15 @@ from heatlite.plugin import (
     is_known,
     select,
 )
-from heatlite.resources.heat.software_config import (
+from heatlite.resources.nova.server import Server
+from heatlite.resources.signals.mailbox import HasMailbox
+from heatlite.resources.software import derived
+from heatlite.resources.software.config import (
     Config,
     SoftwareConfig,
     blank_value,
     find_config,
 )
-from heatlite.resources.nova.server import Server
-from heatlite.resources.signals.mailbox import HasMailbox
-from heatlite.resources.software import derived
 from heatlite.resources.software.deployed_server import DeployedServer
 from heatlite.resources.software.feed import Feed
 from heatlite.resources.software.schema import DeploymentProperties, StructuredProperties

@@ -3,8 +3,8 @@
 from typing import Any, ClassVar
 
 from heatlite.plugin import ChildDefinition, Member, Schema, Unknown, attribute, prop, select
-from heatlite.resources.heat.group import Group
-from heatlite.resources.heat.resource_group import BatchCreate
+from heatlite.resources.groups.group import Group
+from heatlite.resources.groups.resource_group import BatchCreate
 from heatlite.resources.software.schema import GroupProperties, StructuredGroupProperties
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import mock
 
 from heatlite.plugin import InvalidValue
-from heatlite.resources.heat import test_resource
+from heatlite.resources.values import test_resource
 from tests.unit.cli.base import fake, volume
 from tests.unit.cli.plan_base import PlanTest, attr, group, hidden, outputs, param, typed
 from tests.unit.engine.base import ref, server

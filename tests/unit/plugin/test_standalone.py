@@ -7,10 +7,10 @@ import testtools
 
 from heatlite.plugin import Resource, ResourceFailure
 from heatlite.resources.cinder.volume import Volume
-from heatlite.resources.heat.instance_group import InstanceGroup
-from heatlite.resources.heat.nested_stack import NestedStack
+from heatlite.resources.groups.instance_group import InstanceGroup
 from heatlite.resources.nova.instance import Instance
 from heatlite.resources.nova.launch_configuration import LaunchConfiguration
+from heatlite.resources.stacks.nested_stack import NestedStack
 from heatlite.scheduler import TaskRunner
 from heatlite.testing import Lab
 

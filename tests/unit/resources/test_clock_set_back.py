@@ -5,7 +5,8 @@ import itertools
 
 from heatlite.errors import Refused
 from heatlite.plugin import intents
-from heatlite.resources.heat import delay, scaling
+from heatlite.resources.groups import scaling
+from heatlite.resources.values import delay
 from heatlite.scheduler import TaskRunner, sleep, wall_time
 from tests.unit.engine.base import ref, stack, thing, volume
 from tests.unit.resources.heat_base import HeatTypeTest, resource

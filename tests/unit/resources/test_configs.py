@@ -2,8 +2,8 @@ import base64
 import email
 from unittest import mock
 
-from heatlite.resources.heat.multipart_mime import MultipartMime
-from heatlite.resources.heat.software_config import Config
+from heatlite.resources.software.config import Config
+from heatlite.resources.software.multipart_mime import MultipartMime
 from heatlite.testing import check_lifecycle
 from tests.unit.engine.base import ref, server, summary
 from tests.unit.resources.heat_base import HeatTypeTest, attr, resource, template

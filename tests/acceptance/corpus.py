@@ -15,10 +15,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.made_up import made_up_values
 from heatlite.cli.main import run
 from heatlite.scheduler import FakeClock, patch
 from heatlite.simulator import Simulator
+from tests.acceptance.made_up import made_up_values
 
 CLEAN, UNSUPPORTED, INVALID = "applied and deleted", "needs a type that is lacking", "invalid"
 REFUSED, FAILED, LEAKED = "refused by apply", "failed", "left something"

@@ -1,7 +1,7 @@
 """Kills one `heatlite serve`, on SQLite, under load, and starts it again.
 
-    python -m benchmarks.restarts [--stacks 60] [--rounds 5]
-    python -m benchmarks.restarts --stacks 3 --os-cloud NAME --config-file FILE
+    python -m tests.acceptance.restarts [--stacks 60] [--rounds 5]
+    python -m tests.acceptance.restarts --stacks 3 --os-cloud NAME --config-file FILE
 
 In each round a third of the stacks is created, a third updated and a third deleted. The service
 gets SIGKILL in the middle, and again while it catches up. Then every stack must complete, and the
@@ -22,10 +22,10 @@ from typing import Any
 import openstack
 import requests
 
-from benchmarks.churn import KINDS, REPLY, TIMINGS, Api, Load, Objects
 from benchmarks.measure import HEATLITE, Report, parser_of, server
 from heatlite.simulator import Simulator
 from heatlite.store.store import Store
+from tests.acceptance.churn import KINDS, REPLY, TIMINGS, Api, Load, Objects
 from tests.servers import free_port
 
 

@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import Any, ClassVar
 
 from heatlite.plugin import InvalidValue, NotKnownYet, Resource, Schema, attribute, is_known, prop
-from heatlite.resources.heat.scaling import ScalingGroup
+from heatlite.resources.groups.scaling import ScalingGroup
 from heatlite.scheduler import Task
 
 _GROUP = "An auto scaling group in the same stack."

@@ -11,7 +11,7 @@ from email.mime.text import MIMEText
 from typing import Any
 
 from heatlite.plugin import InvalidValue, NotKnownYet, Schema, is_known, prop
-from heatlite.resources.heat.software_config import Config, config_text
+from heatlite.resources.software.config import Config, config_text
 
 
 class Part(Schema):

@@ -3,7 +3,7 @@
 After each kill the same command runs again, and the cloud must then hold exactly what the store
 says: no duplicate, no leak, no stuck stack. It makes a few small servers and volumes.
 
-    python benchmarks/kill_nine.py --os-cloud NAME [--kills 30]
+    python -m tests.acceptance.kill_nine --os-cloud NAME [--kills 30]
 """
 
 import argparse

@@ -11,7 +11,7 @@ from heatlite.plugin import (
     is_known,
     prop,
 )
-from heatlite.resources.heat.group import OpenGroup
+from heatlite.resources.groups.group import OpenGroup
 
 
 class ResourceChain(OpenGroup):

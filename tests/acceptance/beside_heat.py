@@ -18,13 +18,13 @@ from typing import Any
 
 import yaml
 
-from benchmarks.likeness import inventory, likenesses
-from benchmarks.made_up import PUBLIC_KEY, made_up_values
 from heatlite.cloud.credentials import load_credentials
 from heatlite.plugin import Cloud
 from heatlite.template.definition import Library
 from heatlite.template.gather import gather
 from heatlite.template.limits import Limits
+from tests.acceptance.likeness import inventory, likenesses
+from tests.acceptance.made_up import PUBLIC_KEY, made_up_values
 
 CASES = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_text())
 STACK = "compared"

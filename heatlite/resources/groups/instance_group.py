@@ -18,7 +18,7 @@ from heatlite.plugin import (
     is_known,
     prop,
 )
-from heatlite.resources.heat.group import Batches, Group, free_names, in_order
+from heatlite.resources.groups.group import Batches, Group, free_names, in_order
 from heatlite.resources.key_value import KeyValue
 from heatlite.scheduler import Task
 

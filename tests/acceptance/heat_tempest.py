@@ -19,7 +19,7 @@ import openstack
 import subunit
 import testtools
 
-_SHARED = Path(os.environ.get("HEATLITE_SHARED", Path(__file__).parents[2] / "shared"))
+_SHARED = Path(os.environ.get("HEATLITE_SHARED", Path(__file__).parents[3] / "shared"))
 _PREFIX = "heat_tempest_plugin.tests."
 _NEVER = r"\.scenario\.|test_event_sinks|Zaqar"
 _OUTCOMES = {"success": "ok", "skip": "skipped"}

@@ -14,7 +14,7 @@ from heatlite.plugin import (
     ResourceFailure,
     is_known,
 )
-from heatlite.resources.heat.group import Group, in_order
+from heatlite.resources.groups.group import Group, in_order
 from heatlite.scheduler import Task, wall_time
 
 _SIGNALS_KEPT = 10

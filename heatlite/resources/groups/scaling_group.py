@@ -13,9 +13,9 @@ from heatlite.plugin import (
     is_known,
     prop,
 )
-from heatlite.resources.heat import instance_group, resource_group
-from heatlite.resources.heat.group import Batches
-from heatlite.resources.heat.scaling import ScalingGroup
+from heatlite.resources.groups import instance_group, resource_group
+from heatlite.resources.groups.group import Batches
+from heatlite.resources.groups.scaling import ScalingGroup
 from heatlite.resources.nova.launch_configuration import NOT_YET_READ, read_model
 from heatlite.scheduler import Task
 

@@ -16,10 +16,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.beside_heat import inputs_of
-from benchmarks.made_up import PUBLIC_KEY
 from heatlite.cloud.credentials import load_credentials
 from heatlite.plugin import Cloud
+from tests.acceptance.beside_heat import inputs_of
+from tests.acceptance.made_up import PUBLIC_KEY
 
 CORPUS = (
     "BBVA-heat-templates/hadoop/slave.yaml",

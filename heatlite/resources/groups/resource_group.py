@@ -14,7 +14,7 @@ from heatlite.plugin import (
     is_known,
     prop,
 )
-from heatlite.resources.heat.group import Batches, OpenGroup, free_names
+from heatlite.resources.groups.group import Batches, OpenGroup, free_names
 from heatlite.scheduler import Task
 
 _INDEX = r"0|[1-9][0-9]{0,8}"

@@ -1,6 +1,6 @@
 """Three engines on one MariaDB and one etcd, under load on a simulated cloud, while things break.
 
-    python -m benchmarks.engines [--stacks 30] [--only FAULT] [--rounds 1]
+    python -m tests.acceptance.engines [--stacks 30] [--only FAULT] [--rounds 1]
 
 In each round a third of the stacks is created, a third updated twice at once, and a third deleted.
 Each request goes to any engine, and to another if it gets no answer. One fault strikes in the
@@ -24,12 +24,12 @@ import openstack
 import requests
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks.churn import PATIENCE, REPLY, TIMINGS, Api, Load, until
 from benchmarks.measure import HEATLITE, Report, parser_of, server
 from benchmarks.service import template
 from heatlite.simulator import Simulator
 from heatlite.store.settings import StoreSettings
 from tests import servers
+from tests.acceptance.churn import PATIENCE, REPLY, TIMINGS, Api, Load, until
 
 CHECKSUM = "CHECKSUM TABLE stacks, resources, events, files, commands"
 

@@ -1,0 +1,1 @@
+"""Groups of like resources, and what scales them."""

@@ -1,1 +1,0 @@
-"""Types that live in the engine alone."""

@@ -1,0 +1,1 @@
+"""The types whose property is the template of a nested stack."""

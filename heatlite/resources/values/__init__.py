@@ -1,0 +1,1 @@
+"""Types that hold or compute a value, or only take time, and make nothing in the cloud."""
