@@ -3,7 +3,7 @@
 import abc
 import contextlib
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from typing import ParamSpec, TypeVar
 
@@ -15,6 +15,7 @@ from heatlite.store.records import StoreError
 P = ParamSpec("P")
 T = TypeVar("T")
 _BUSY_TRIES = 6
+_KEYS_AT_ONCE = 500
 _version = sa.Table(
     "alembic_version", sa.MetaData(), sa.Column("version_num", sa.String(32), primary_key=True)
 )
@@ -35,6 +36,13 @@ def retried(transaction: Callable[P, T]) -> Callable[P, T]:
         return transaction(*args, **kwargs)
 
     return retrying
+
+
+def batches(keys: Iterable[T]) -> Iterator[list[T]]:
+    """Split keys into lists that one statement can name."""
+    listed = list(keys)
+    for start in range(0, len(listed), _KEYS_AT_ONCE):
+        yield listed[start : start + _KEYS_AT_ONCE]
 
 
 class Database(abc.ABC):

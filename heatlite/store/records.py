@@ -214,12 +214,12 @@ class Changes:
     saved: dict[Stack | Row, None] = field(default_factory=dict)
     removed: dict[Stack | Row, None] = field(default_factory=dict)
     events: list[Event] = field(default_factory=list)
-    #: Texts by digest.
-    files: dict[str, str] = field(default_factory=dict)
-    #: If set, the digests still in use: the tree lets go of all others.
-    files_in_use: set[str] | None = None
+    #: By holder, the digests of all the blobs that it now refers to. A removed record holds none.
+    holds: dict[str, set[str]] = field(default_factory=dict)
+    #: By digest, the values among those that may not be in the store yet.
+    blobs: dict[str, Any] = field(default_factory=dict)
     #: By the id of the command that each replaces.
     answers: dict[int, dict[str, Any]] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
-        return bool(self.saved or self.removed or self.events or self.files or self.answers)
+        return bool(self.saved or self.removed or self.events or self.holds or self.answers)

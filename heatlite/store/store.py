@@ -17,8 +17,9 @@ from heatlite.errors import Refused
 from heatlite.scheduler import green
 from heatlite.scheduler.sharing import maybe_yield
 from heatlite.store import tables
+from heatlite.store.blobs import Blobs
 from heatlite.store.codec import Codec, full_name, storable, to_json
-from heatlite.store.database import Database, retried
+from heatlite.store.database import Database, batches, retried
 from heatlite.store.documents import Documents
 from heatlite.store.keyring import Keyring
 from heatlite.store.lock import FileLock, StackLock
@@ -33,7 +34,6 @@ if TYPE_CHECKING:
     from heatlite.store.owners import Owners
 
 _EVENT_FIELDS = [field.name for field in dataclasses.fields(Event) if field.name != "id"]
-_IDS_AT_ONCE = 500
 
 
 class Store:
@@ -68,6 +68,7 @@ class Store:
         self.place = self._database.name if self._owners else str(folder)
         self.upkeep = Upkeep(self._database, self.keyring)
         self._cipher = self.keyring.cipher
+        self.blobs = Blobs(self._database, self._cipher)
         self._stacks = Codec(Stack, tables.stacks, self._cipher)
         self._rows = Codec(Row, tables.resources, self._cipher)
         self.project = ""
@@ -136,9 +137,6 @@ class Store:
         """Without nested stacks' own, which repeat those of the resources that hold them."""
         return [one for one in self.search.events(root_id) if one.path or one.stack_id == root_id]
 
-    def digest(self, text: str) -> str:
-        return self._cipher.digest(to_json(text))
-
     def seal(self, value: Any) -> bytes:
         """For keeping outside the store, until the key is rotated."""
         return self._cipher.seal(to_json(value))
@@ -151,21 +149,9 @@ class Store:
             return None
 
     @retried
-    def file(self, digest: str) -> str:
-        query = sa.select(tables.files.c.sealed).where(tables.files.c.digest == digest)
-        with self._database.transaction() as connection:
-            sealed = connection.scalar(query)
-        if sealed is None:
-            raise StoreError(f"a template is missing from the store in {self.place}")
-        opened = self._cipher.open(sealed)
-        if opened is None:
-            raise StoreError("a stored template cannot be read with this key file")
-        return str(json.loads(opened))
-
-    @retried
-    def take(self, root: Stack, events_kept: int, files: dict[str, str] | None = None) -> None:
+    def take(self, root: Stack, events_kept: int, first: Changes | None = None) -> None:
         """Raise the root's epoch, which shuts out any former owner, and prune its old events. A new
-        root is stored with its `files`, without which nobody could continue its work."""
+        root is stored with the blobs of `first`, without which nobody could continue its work."""
         stacks, events = tables.stacks, tables.events
         with self._database.transaction(write=True) as connection:
             self._fence_lock(connection, root)
@@ -176,7 +162,8 @@ class Store:
                 connection.execute(
                     stacks.insert(), self._stacks.encode(root, root.id) | {"epoch": 1}
                 )
-                self._write_files(connection, root, Changes(files=files or {}))
+                if first:
+                    self.blobs.write(connection, root.id, first.holds, first.blobs)
             own = events.c.root_id == root.id
             newest_first = sa.select(events.c.id).where(own).order_by(events.c.id.desc())
             last_dropped = connection.scalar(newest_first.offset(events_kept).limit(1))
@@ -205,7 +192,8 @@ class Store:
                     for event in changes.events
                 ]
                 connection.execute(tables.events.insert(), encoded)
-            self._write_files(connection, root, changes)
+            holds = {record.id: set[str]() for record in changes.removed} | changes.holds
+            self.blobs.write(connection, root.id, holds, changes.blobs)
             for number, answer in changes.answers.items():
                 asked = tables.commands.update().filter_by(id=number)
                 sealed = self._cipher.seal(to_json(answer))
@@ -221,32 +209,6 @@ class Store:
         still_ours = stacks.update().where(stacks.c.id == root.id, stacks.c.epoch == root.epoch)
         if connection.execute(still_ours.values(epoch=new_epoch)).rowcount != 1:
             raise StoreError(f"another process has taken over the stack {root.name!r}")
-
-    def _write_files(self, connection: sa.Connection, root: Stack, changes: Changes) -> None:
-        if not changes.files and changes.files_in_use is None:
-            return
-        files, uses = tables.files, tables.file_uses
-        used = set(connection.scalars(sa.select(uses.c.digest).where(uses.c.root_id == root.id)))
-
-        def is_stored(digest: str) -> bool:
-            # The lock keeps one stack from removing a file that another is beginning to use.
-            query = sa.select(files.c.digest).filter_by(digest=digest).with_for_update()
-            return connection.scalar(query) is not None
-
-        for digest in sorted(changes.files.keys() - used):
-            sealed = self._cipher.seal(to_json(changes.files[digest]))
-            # A stored file is written again, so that this conflicts with its removal on another
-            # node of a Galera cluster, which no row lock would reach.
-            rewrite = files.update().filter_by(digest=digest).values(sealed=sealed)
-            if not connection.execute(rewrite).rowcount:
-                connection.execute(files.insert().values(digest=digest, sealed=sealed))
-            connection.execute(uses.insert().values(root_id=root.id, digest=digest))
-        if changes.files_in_use is not None:
-            for digest in sorted((used | changes.files.keys()) - changes.files_in_use):
-                connection.execute(uses.delete().filter_by(root_id=root.id, digest=digest))
-                user = sa.select(uses.c.root_id).filter_by(digest=digest).limit(1)
-                if is_stored(digest) and connection.scalar(user) is None:
-                    connection.execute(files.delete().filter_by(digest=digest))
 
     @retried
     def post(self, stack_name: str, kind: str, **arguments: Any) -> int:
@@ -280,8 +242,8 @@ class Store:
 
 
 def _delete(connection: sa.Connection, table: sa.Table, ids: list[Any]) -> None:
-    for start in range(0, len(ids), _IDS_AT_ONCE):
-        connection.execute(table.delete().where(table.c.id.in_(ids[start : start + _IDS_AT_ONCE])))
+    for some in batches(ids):
+        connection.execute(table.delete().where(table.c.id.in_(some)))
 
 
 def _make(folder: Path) -> None:

@@ -4,7 +4,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-REVISION = "0003"
+REVISION = "0004"
 metadata = sa.MetaData()
 _BLOB = sa.LargeBinary(2**32 - 1)
 # MariaDB's plain TEXT ends at 64 KiB.
@@ -76,16 +76,18 @@ events = _table(
     sqlite_autoincrement=True,
 )
 
-files = _table(
-    "files",
+blobs = _table(
+    "blobs",
     sa.Column("digest", sa.String(64), primary_key=True),
     sa.Column("sealed", _BLOB, nullable=False),
 )
 
-file_uses = _table(
-    "file_uses",
+blob_uses = _table(
+    "blob_uses",
     sa.Column("root_id", sa.String(36), primary_key=True),
-    sa.Column("digest", sa.String(64), primary_key=True, index=True),
+    sa.Column("holder", sa.String(36), primary_key=True),
+    sa.Column("digest", sa.String(64), primary_key=True),
+    sa.Index("ix_blob_uses_digest", "digest", "root_id"),
 )
 
 commands = _table(

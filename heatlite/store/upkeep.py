@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from heatlite.errors import Refused
 from heatlite.scheduler import wall_time
-from heatlite.store import tables
+from heatlite.store import blobs, tables
 from heatlite.store.codec import full_name
 from heatlite.store.database import Database, retried
 from heatlite.store.keyring import Keyring
@@ -55,6 +55,7 @@ class Upkeep:
         with self._database.transaction(write=True) as connection:
             for table in (tables.stacks, tables.resources, tables.events):
                 connection.execute(table.delete().filter_by(root_id=root_id))
+            blobs.release_all(connection, root_id)
             if not connection.scalar(sa.select(_STACKS.id).filter_by(live_name=name)):
                 connection.execute(tables.commands.delete().filter_by(stack_name=name, kind=ANSWER))
 

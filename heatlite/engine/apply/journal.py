@@ -44,7 +44,7 @@ class Journal:
         """Commit. The first commit shuts out the stack's former owner. Raises `StoreError`."""
         tree = self.tree
         if self.store and not self._has_taken:
-            self.store.take(tree.root, self._events_kept, tree.changes.files)
+            self.store.take(tree.root, self._events_kept, tree.changes)
             self._has_taken = True
         if len(tree.secrets.all) != self._secrets_stored:
             self._secrets_stored = len(tree.secrets.all)

@@ -10,6 +10,9 @@ from heatlite.template.definition import Definition
 if TYPE_CHECKING:
     from heatlite.store.store import Store
 
+#: Holds the files of the target, of the last good target and of the snapshots.
+_DEFINITIONS = "definitions"
+
 
 def find_root(store: "Store", name: str) -> Stack:
     for root in store.roots(name):
@@ -28,7 +31,7 @@ def stored_form(store: "Store", definition: Definition) -> dict[str, Any]:
     """A definition as a stack's record holds it, with each file's digest in place of its text."""
     return {
         "template": definition.template,
-        "files": {name: store.digest(text) for name, text in definition.files.items()},
+        "files": {name: store.blobs.digest(text) for name, text in definition.files.items()},
         "environments": list(definition.environments),
         "parameters": dict(definition.parameters),
         **({"fetched": list(definition.fetched)} if definition.fetched else {}),
@@ -36,7 +39,8 @@ def stored_form(store: "Store", definition: Definition) -> dict[str, Any]:
 
 
 def load_definition(store: "Store", form: dict[str, Any]) -> Definition:
-    files = {name: store.file(digest) for name, digest in form["files"].items()}
+    texts = store.blobs.get(form["files"].values())
+    files = {name: texts[digest] for name, digest in form["files"].items()}
     layers, fetched = tuple(form["environments"]), tuple(form.get("fetched", ()))
     return Definition(form["template"], files, layers, form["parameters"], fetched=fetched)
 
@@ -49,11 +53,12 @@ def latest_definition(store: "Store", holder: Stack) -> Definition | None:
 
 def set_target(store: "Store", tree: Tree, definition: Definition) -> None:
     tree.root.target = stored_form(store, definition)
-    tree.changes.files |= {store.digest(text): text for text in definition.files.values()}
+    tree.changes.blobs |= {store.blobs.digest(text): text for text in definition.files.values()}
     release_files(tree)
 
 
 def release_files(tree: Tree) -> None:
     """Let go of the files that no stored definition names any more."""
     forms = [tree.root.target, tree.root.last_good, *(s.target for s in tree.snapshots)]
-    tree.changes.files_in_use = {one for form in forms if form for one in form["files"].values()}
+    digests = {one for form in forms if form for one in form["files"].values()}
+    tree.changes.holds[_DEFINITIONS] = digests

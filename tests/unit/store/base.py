@@ -16,6 +16,12 @@ def saving(*records, **more):
     return Changes(saved=dict.fromkeys(records), **more)
 
 
+def holding(store, *values, holder="definitions"):
+    """The fields of `Changes` with which a holder refers to exactly these values."""
+    blobs = {store.blobs.digest(value): value for value in values}
+    return {"holds": {holder: set(blobs)}, "blobs": blobs}
+
+
 def row_of(stack, name="server", **fields):
     return Row(name=name, stack_id=stack.id, type="Some::Type", plugin="Some::Type", **fields)
 

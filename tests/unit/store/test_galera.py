@@ -15,7 +15,7 @@ from heatlite.store.connector import Connector
 from heatlite.store.records import Changes, StoreError
 from tests import servers
 from tests.functional.base import wait_for
-from tests.unit.store.base import StoreTest, event_of, saving
+from tests.unit.store.base import StoreTest, event_of, holding, saving
 
 LEASE = 2
 
@@ -94,19 +94,19 @@ class GaleraTest(StoreTest):
         self.owner.write(root, saving(root))
 
     def test_a_file_that_is_removed_on_one_node_while_the_other_begins_to_use_it_stays(self):
-        other, digest, used = self.open_on(1), self.owner.digest("text"), []
+        other, digest, used = self.open_on(1), self.owner.blobs.digest("text"), []
         first, second = self.new_root(self.owner), self.new_root(other, "db")
-        using = Changes(files={digest: "text"}, files_in_use={digest})
+        using = Changes(**holding(self.owner, "text"))
         self.owner.write(first, using)
 
         def use(connection, cursor, statement, *_):
-            if statement.startswith("DELETE FROM files") and not used:
+            if statement.startswith("DELETE FROM blobs") and not used:
                 used.append(other.write(second, using))
 
         sa.event.listen(sa.Engine, "after_cursor_execute", use)
         self.addCleanup(sa.event.remove, sa.Engine, "after_cursor_execute", use)
-        self.owner.write(first, Changes(files_in_use=set()))
-        self.assertEqual(([None], "text"), (used, other.file(digest)))
+        self.owner.write(first, Changes(**holding(self.owner)))
+        self.assertEqual(([None], "text"), (used, other.blobs.get([digest])[digest]))
 
     def test_a_commit_in_doubt_on_one_node_cannot_land_once_it_is_repeated_on_the_other(self):
         root, database = self.new_root(self.owner), self.owner._database

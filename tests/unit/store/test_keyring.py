@@ -10,7 +10,7 @@ from heatlite.store.documents import Document
 from heatlite.store.records import StoreError
 from heatlite.store.store import Store
 from heatlite.testing.crashes import Crash
-from tests.unit.store.base import OnMariaDB, StoreTest, row_of, saving
+from tests.unit.store.base import OnMariaDB, StoreTest, holding, row_of, saving
 
 HIDDEN = {"password": "correct-horse-battery"}
 
@@ -31,10 +31,10 @@ class RotationTest(StoreTest):
         super().setUp()
         self.store = self.open()
         self.key = self.folder / "key"
-        self.digest = self.store.digest("text")
+        self.digest = self.store.blobs.digest("text")
         self.root = self.new_root(self.store, parameters=HIDDEN)
         rows = [row_of(self.root, str(number), properties=HIDDEN) for number in range(3)]
-        self.store.write(self.root, saving(*rows, files={self.digest: "text"}))
+        self.store.write(self.root, saving(*rows, **holding(self.store, "text")))
         self.store.post("web", "signal", **HIDDEN)
         self.store.documents.put(Document("trust", "1", HIDDEN))
 
@@ -43,7 +43,7 @@ class RotationTest(StoreTest):
         [command], [document] = store.commands("web"), store.documents.find("trust")
         found = [root.parameters, command.arguments, document.body, *(r.properties for r in rows)]
         self.assertEqual([HIDDEN] * 6, found)
-        self.assertEqual((self.digest, "text"), (store.digest("text"), store.file(self.digest)))
+        self.assertEqual({store.blobs.digest("text"): "text"}, store.blobs.get([self.digest]))
 
     def copy_of_key(self):
         copy = self.folder / "copy"
@@ -60,7 +60,7 @@ class RotationTest(StoreTest):
         self.assertNotIn(old.read_bytes(), self.key.read_bytes())
         self.assertEqual(0o640, stat.S_IMODE(self.key.stat().st_mode))
         cipher = sealing.Cipher(sealing.KeyFile(old))
-        for table in ("stacks", "resources", "files", "commands", "documents", "keyring"):
+        for table in ("stacks", "resources", "blobs", "commands", "documents", "keyring"):
             found = self.sql(f"SELECT sealed FROM {table}")
             self.assertEqual({None}, {cipher.open(sealed) for [sealed] in found})
 

@@ -189,7 +189,7 @@ class TroubleTest(OnMariaDB):
         rival, sent = self.connect(), []
         rival.begin()
         # The server undoes the transaction that has done less.
-        rival.query("INSERT file_uses SELECT seq, seq FROM seq_1_to_500")
+        rival.query("INSERT blob_uses SELECT seq, seq, seq FROM seq_1_to_500")
         rival.query("SELECT * FROM resources FOR UPDATE")
 
         def want_the_stack_too(connection, cursor, statement, *_):

@@ -32,7 +32,8 @@ class FirstReleaseTest(StoreTest):
         for record in stacks + rows:
             self.assertEqual(("CREATE_COMPLETE", None), (record.state, record.unopened))
         self.assertEqual([PASSWORD] * 2, nested.outputs["logins"]["value"])
-        template = json.loads(store.file(nested.target["files"]["template.yaml"]))
+        digest = nested.target["files"]["template.yaml"]
+        template = json.loads(store.blobs.get([digest])[digest])
         self.assertEqual(NESTED["resources"], template["resources"])
         self.assertEqual({"", "group", *MEMBERS}, {event.path for event in store.events(nested.id)})
         _, [data] = store.tree(volume.id)
@@ -58,4 +59,4 @@ class FirstReleaseTest(StoreTest):
         for name in ("nested", "volume"):
             self.assertEqual("DELETE_COMPLETE", self.lab.delete(name).record.state)
         self.assertEqual([], self.open().roots())
-        self.assertEqual([], self.connect().execute("SELECT * FROM files").fetchall())
+        self.assertEqual([], self.connect().execute("SELECT * FROM blobs").fetchall())

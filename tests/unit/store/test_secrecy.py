@@ -5,7 +5,7 @@ import stat
 from heatlite.store.records import StoreError
 from heatlite.store.store import Store
 from heatlite.testing import Lab
-from tests.unit.store.base import StoreTest, row_of, saving
+from tests.unit.store.base import StoreTest, holding, row_of, saving
 from tests.unit.store.release import INPUTS, NESTED, PASSWORD
 
 SECRET = "correct-horse-battery"
@@ -20,7 +20,7 @@ class SecrecyTest(StoreTest):
         row = row_of(
             root, physical_id="object-1", data={"port": "p"}, **dict.fromkeys(fields, HIDDEN)
         )
-        store.write(root, saving(root, row, files={store.digest(SECRET): SECRET}))
+        store.write(root, saving(root, row, **holding(store, SECRET)))
         store.post("web", "signal", payload=SECRET)
         return root
 
@@ -73,7 +73,8 @@ class SecrecyTest(StoreTest):
         self.assertEqual(
             ("object-1", {"port": "p"}, {}), (row.physical_id, row.data, row.properties)
         )
-        self.assertIn("key", str(self.assertRaises(StoreError, store.file, first.digest(SECRET))))
+        digests = [first.blobs.digest(SECRET)]
+        self.assertIn("key", str(self.assertRaises(StoreError, store.blobs.get, digests)))
         row.status = "FAILED"
         store.take(root, events_kept=100)
         store.write(root, saving(root, row))

@@ -3,7 +3,7 @@ import os
 
 from heatlite.scheduler import green
 from heatlite.store.records import Changes, Stack, StoreError
-from tests.unit.store.base import OnEtcd, OnMariaDB, StoreTest, event_of, row_of, saving
+from tests.unit.store.base import OnEtcd, OnMariaDB, StoreTest, event_of, holding, row_of, saving
 
 
 class RecordTest(StoreTest):
@@ -66,12 +66,12 @@ class RecordTest(StoreTest):
     def test_long_text_and_the_largest_template_come_back_whole(self):
         text, long = "x" * 4 * 2**20, "é" * 100_000
         row = row_of(self.root, long, reason=long, physical_id=long)
-        files, events = {self.store.digest(text): text}, [event_of(self.root, long)]
-        self.store.write(self.root, saving(row, files=files, events=events))
+        held, events = holding(self.store, text), [event_of(self.root, long)]
+        self.store.write(self.root, saving(row, events=events, **held))
         _, [stored] = self.store.tree(self.root.id)
         self.assertEqual([long] * 3, [stored.name, stored.reason, stored.physical_id])
         self.assertEqual(events, self.store.events(self.root.id))
-        self.assertEqual(text, self.store.file(*files))
+        self.assertEqual(held["blobs"], self.store.blobs.get(held["blobs"]))
 
     def test_no_other_green_thread_runs_meanwhile(self):
         ran = []
@@ -121,16 +121,36 @@ class RecordTest(StoreTest):
         self.assertGreater(self.store.post("db", "cancel"), ids[1])
         self.assertEqual([], self.store.commands("web"))
 
-    def test_a_file_is_stored_once_and_goes_with_its_last_user(self):
-        digest = self.store.digest("text")
-        roots = [self.root, self.new_root(self.store, "db")]
-        for root in roots * 2:
-            self.store.write(root, Changes(files={digest: "text"}, files_in_use={digest}))
-        self.assertEqual([(digest,)], self.sql("SELECT digest FROM files"))
-        for root in roots:
-            self.assertEqual("text", self.store.file(digest))
-            self.store.write(root, Changes(files_in_use=set()))
-        self.assertIn("missing", str(self.assertRaises(StoreError, self.store.file, digest)))
+    def test_a_value_is_stored_once_and_goes_with_its_last_holder(self):
+        store, value = self.store, {"any": ["JSON"]}
+        digest, other = store.blobs.digest(value), self.new_root(store, "db")
+        holders = [(self.root, "a"), (self.root, "b"), (other, "a")]
+        for root, holder in holders * 2:
+            store.write(root, Changes(**holding(store, value, holder=holder)))
+        self.assertEqual([(digest,)], self.sql("SELECT digest FROM blobs"))
+        for root, holder in holders:
+            self.assertEqual({digest: value}, store.blobs.get([digest]))
+            store.write(root, Changes(holds={holder: set()}))
+        self.assertIn("missing", str(self.assertRaises(StoreError, store.blobs.get, [digest])))
+
+    def test_a_stored_value_can_pass_to_another_holder_by_its_digest_alone(self):
+        store, row = self.store, row_of(self.root)
+        digest, other = store.blobs.digest("text"), self.new_root(store, "db")
+        store.write(self.root, saving(row, **holding(store, "text", holder=row.id)))
+        store.write(other, Changes(holds={"a": {digest}}))
+        store.write(self.root, Changes(removed={row: None}))
+        store.write(other, Changes(holds={"a": set(), "b": {digest}}))
+        self.assertEqual([(other.id, "b", digest)], self.sql("SELECT * FROM blob_uses"))
+        self.assertEqual({digest: "text"}, store.blobs.get([digest]))
+        self.assertRaises(StoreError, store.write, other, Changes(holds={"a": {"unknown"}}))
+
+    def test_a_purge_takes_the_values_that_only_the_purged_stack_holds(self):
+        store, other = self.store, self.new_root(self.store, "db")
+        self.root.deleted_at = 1.0
+        store.write(self.root, saving(self.root, **holding(store, "own", "shared")))
+        store.write(other, Changes(**holding(store, "shared")))
+        self.assertEqual(1, store.upkeep.purge(2.0))
+        self.assertEqual([(store.blobs.digest("shared"),)], self.sql("SELECT digest FROM blobs"))
 
 
 class LockTest(StoreTest):

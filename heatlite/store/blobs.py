@@ -1,0 +1,110 @@
+"""Large values, such as templates, each stored once under its digest and encrypted.
+
+A *holder* is whatever in a root stack refers to such values: a row, by its id, a revision, or the
+stack's definitions. A commit says what each changed holder refers to from now on, and a value goes
+with its last holder. Digests are keyed, so that they do not help in guessing a secret.
+"""
+
+import json
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import Any
+
+import sqlalchemy as sa
+
+from heatlite.store import tables
+from heatlite.store.codec import to_json
+from heatlite.store.database import Database, batches, retried
+from heatlite.store.records import StoreError
+from heatlite.store.sealing import Cipher
+
+_BLOBS, _USES = tables.blobs, tables.blob_uses
+_DROP_USE = _USES.delete().where(*(one == sa.bindparam(one.name) for one in _USES.primary_key))
+
+
+class Blobs:
+    """A value is anything that JSON can hold."""
+
+    def __init__(self, database: Database, cipher: Cipher) -> None:
+        self._database, self._cipher = database, cipher
+
+    def digest(self, value: Any) -> str:
+        return self._cipher.digest(to_json(value))
+
+    @retried
+    def get(self, digests: Collection[str]) -> dict[str, Any]:
+        """The values, by digest. Raises `StoreError` if one is missing or under another key."""
+        with self._database.transaction() as connection:
+            return self.read(connection, digests)
+
+    def read(self, connection: sa.Connection, digests: Collection[str]) -> dict[str, Any]:
+        """As `get`, within a transaction."""
+        values = {}
+        for some in batches(digests):
+            for stored in connection.execute(_BLOBS.select().where(_BLOBS.c.digest.in_(some))):
+                if (opened := self._cipher.open(stored.sealed)) is None:
+                    raise StoreError("a stored template or value cannot be read with this key file")
+                values[stored.digest] = json.loads(opened)
+        if not values.keys() >= set(digests):
+            raise StoreError(f"a template or value is missing from the store {self._database.name}")
+        return values
+
+    def write(
+        self,
+        connection: sa.Connection,
+        root_id: str,
+        holds: Mapping[str, Collection[str]],
+        values: Mapping[str, Any],
+    ) -> None:
+        """Have each holder in `holds` refer to exactly those digests. `values` must have, by digest,
+        those that may not be in the store yet."""
+        before = set(_uses(connection, root_id, holds))
+        after = {(holder, digest) for holder, digests in holds.items() for digest in digests}
+
+        def as_rows(uses: set[tuple[str, str]]) -> list[dict[str, str]]:
+            return [{"root_id": root_id, "holder": by, "digest": of} for by, of in sorted(uses)]
+
+        if added := after - before:
+            for digest in sorted({digest for _, digest in added}):
+                if not _is_used(connection, digest=digest, root_id=root_id):
+                    known = values if digest in values else self.read(connection, [digest])
+                    self._put(connection, digest, known[digest])
+            connection.execute(_USES.insert(), as_rows(added))
+        if dropped := before - after:
+            connection.execute(_DROP_USE, as_rows(dropped))
+            _collect(connection, {digest for _, digest in dropped})
+
+    def _put(self, connection: sa.Connection, digest: str, value: Any) -> None:
+        sealed = self._cipher.seal(to_json(value))
+        # A stored value is written again, so that this conflicts with its removal on another node
+        # of a Galera cluster, which no row lock would reach.
+        rewrite = _BLOBS.update().filter_by(digest=digest).values(sealed=sealed)
+        if not connection.execute(rewrite).rowcount:
+            connection.execute(_BLOBS.insert().values(digest=digest, sealed=sealed))
+
+
+def release_all(connection: sa.Connection, root_id: str) -> None:
+    """Let go of every value that a root stack holds."""
+    digests = set(connection.scalars(sa.select(_USES.c.digest).filter_by(root_id=root_id)))
+    connection.execute(_USES.delete().filter_by(root_id=root_id))
+    _collect(connection, digests)
+
+
+def _uses(
+    connection: sa.Connection, root_id: str, holders: Iterable[str]
+) -> Iterator[tuple[str, str]]:
+    query = sa.select(_USES.c.holder, _USES.c.digest).filter_by(root_id=root_id)
+    for some in batches(holders):
+        for use in connection.execute(query.where(_USES.c.holder.in_(some))).all():
+            yield use.holder, use.digest
+
+
+def _is_used(connection: sa.Connection, **wanted: str) -> bool:
+    return connection.scalar(sa.select(_USES.c.digest).filter_by(**wanted).limit(1)) is not None
+
+
+def _collect(connection: sa.Connection, digests: set[str]) -> None:
+    for digest in sorted(digests):
+        # The lock keeps one stack from removing a value that another is beginning to use.
+        connection.execute(sa.select(_BLOBS.c.digest).filter_by(digest=digest).with_for_update())
+        if not _is_used(connection, digest=digest):
+            connection.execute(_BLOBS.delete().filter_by(digest=digest))
