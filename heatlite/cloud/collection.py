@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Container, Hashable, Iterable
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from heatlite.cloud.errors import CloudError, NotFound
+from heatlite.cloud.errors import BadState, CloudError, NotFound
 from heatlite.cloud.marker import Marker
 from heatlite.cloud.reader import Reader
 from heatlite.cloud.status import Status
@@ -206,7 +206,14 @@ class Collection(abc.ABC):
         return self._check((object_id,), lambda: self.until_gone(object_id, failed))
 
     def bad_state(self, reading: Reading) -> CloudError:
-        return self.explained(reading, f"went to status {reading[self.status_key]}")
+        """The error for an object that has ended in the wrong status."""
+        status, fault = str(reading[self.status_key]), reading.get("fault")
+        return BadState(
+            str(self.explained(reading, f"went to status {status}")),
+            status=status,
+            explanation=self.explain(reading) or "",
+            code=str(fault.get("code", "")) if isinstance(fault, dict) else "",
+        )
 
     def explained(self, reading: Reading, what_happened: str) -> CloudError:
         """An error that adds the cloud's own account, if it has one."""

@@ -20,6 +20,17 @@ class CloudError(HeatliteError):
         self.request_id = request_id
 
 
+class BadState(CloudError):
+    """An object went to a status other than the one that was awaited.
+
+    `facts` hold that `status`, and the cloud's `explanation` and `code` if it gave any.
+    """
+
+    def __init__(self, message: str, **facts: str) -> None:
+        super().__init__(message)
+        self.facts = facts
+
+
 class NotFound(CloudError):
     """The object does not exist."""
 

@@ -1,12 +1,16 @@
 """How an action fails."""
 
+from heatlite.cloud.errors import BadState, CloudError
 from heatlite.errors import HeatliteError
 from heatlite.scheduler import Timeout
 from heatlite.template.faults import InvalidValue, Location
 
 
 class ResourceFailure(HeatliteError):
-    """`path` leads from the root stack to the innermost resource that failed."""
+    """`path` leads from the root stack to the innermost resource that failed.
+
+    `facts` describe the cause to a front end that words the failure in its own way.
+    """
 
     def __init__(self, path: str, action: str, cause: BaseException) -> None:
         self.path = path
@@ -15,7 +19,15 @@ class ResourceFailure(HeatliteError):
         self.request_id: str | None = getattr(cause, "request_id", None)
         self.transient = bool(getattr(cause, "transient", False))
         self.location: Location | None = None
+        self.facts = _facts_of(cause)
         super().__init__(f"{path}: {self.reason}")
+
+
+def _facts_of(error: BaseException) -> dict[str, str]:
+    facts = {"error": type(error).__name__, "message": str(error)}
+    if isinstance(error, CloudError) and error.status:
+        facts["http_status"] = str(error.status)
+    return facts | (error.facts if isinstance(error, BadState | InvalidValue) else {})
 
 
 def describe(error: BaseException) -> str:

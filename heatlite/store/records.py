@@ -8,7 +8,7 @@ import time
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, TypedDict, TypeVar
 
 from heatlite.errors import HeatliteError
 from heatlite.store.operation import OperationRecord
@@ -17,6 +17,15 @@ T = TypeVar("T")
 IN_PROGRESS, COMPLETE, FAILED = "IN_PROGRESS", "COMPLETE", "FAILED"
 #: The kind of a command that has been dealt with, and holds the result for its sender.
 ANSWER = "answer"
+
+
+class Cause(TypedDict):
+    """A resource's failure as data, from which the API words it as Heat does."""
+
+    #: The name and action of each resource on the way down to the one that failed.
+    trail: list[list[str]]
+    #: Those of the `ResourceFailure`, with secrets masked.
+    facts: dict[str, str]
 
 
 class StoreError(HeatliteError):
@@ -38,6 +47,8 @@ class Record:
     action: str = "INIT"
     status: str = COMPLETE
     reason: str = ""
+    #: If `reason` tells of a resource that failed, the same as data.
+    cause: Cause | None = None
     #: The part of `reason` that a guest wrote. It may hold a secret, so it is stored sealed.
     guest_text: str = _sealed(str)
     created_at: float = 0.0
@@ -188,6 +199,7 @@ class Event:
     reason: str
     #: The path of the resource whose end let this one go on.
     waited_for: str | None = None
+    cause: Cause | None = field(default=None, compare=False)
     #: That of the owner who stored it.
     epoch: int = field(default=0, compare=False)
     #: Rises with each event that is stored.

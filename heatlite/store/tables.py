@@ -1,15 +1,31 @@
 """The tables as the newest migration leaves them."""
 
+import json
 from typing import Any
 
 import sqlalchemy as sa
 
-REVISION = "0004"
+REVISION = "0005"
 metadata = sa.MetaData()
 _BLOB = sa.LargeBinary(2**32 - 1)
 # MariaDB's plain TEXT ends at 64 KiB.
 _TEXT = sa.Text().with_variant(sa.Text(2**24), "mysql")
 _SERIAL = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
+
+class _Json(sa.TypeDecorator[Any]):
+    """JSON in a text column. MariaDB's own type refuses the lone surrogates that names can hold."""
+
+    impl, cache_ok = sa.Text, True
+
+    def process_bind_param(self, value: Any, dialect: sa.Dialect) -> str | None:
+        return None if value is None else json.dumps(value)
+
+    def process_result_value(self, value: str | None, dialect: sa.Dialect) -> Any:
+        return None if value is None else json.loads(value)
+
+    def load_dialect_impl(self, dialect: sa.Dialect) -> Any:
+        return dialect.type_descriptor(_TEXT)
 
 
 def _table(name: str, *parts: Any, **options: Any) -> sa.Table:
@@ -73,6 +89,7 @@ events = _table(
     sa.Column("status", sa.String(16), nullable=False),
     sa.Column("reason", _TEXT, nullable=False),
     sa.Column("waited_for", _TEXT),
+    sa.Column("cause", _Json),
     sqlite_autoincrement=True,
 )
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from heatlite.api.errors import output_error
 from heatlite.api.http.call import Call
+from heatlite.api.responses import reasons
 from heatlite.engine import StackView
 from heatlite.store.records import Row, Stack, timestamp
 from heatlite.template.secrets import Secrets
@@ -25,7 +26,7 @@ def stack_summary(call: Call, root: Stack, stack: Stack) -> dict[str, Any]:
         "stack_name": stack.name,
         "description": stack.description,
         "stack_status": stack.state,
-        "stack_status_reason": stack.reason,
+        "stack_status_reason": reasons.of_record(stack),
         "creation_time": timestamp(stack.created_at),
         "updated_time": timestamp(stack.changed_at),
         "deletion_time": timestamp(stack.deleted_at),
@@ -80,7 +81,7 @@ def resource_summary(row: Row, required_by: Iterable[str]) -> dict[str, Any]:
         "resource_name": row.name,
         "resource_type": row.type,
         "resource_status": row.state,
-        "resource_status_reason": row.reason,
+        "resource_status_reason": reasons.of_record(row),
         "physical_resource_id": physical_id(row),
         "creation_time": timestamp(row.created_at),
         "updated_time": timestamp(row.updated_at),

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from heatlite.api.errors import ApiError, bad_request
 from heatlite.api.http.call import Call
 from heatlite.api.http.routing import RESOURCE, STACK, route
-from heatlite.api.responses import masking, views
+from heatlite.api.responses import masking, reasons, views
 from heatlite.api.routes.resources import nested_depth
 from heatlite.engine import shortened
 from heatlite.store.records import Event, Stack, timestamp
@@ -117,5 +117,5 @@ def _describe(call: Call, event: Event, stack: Stack | None, with_root: bool) ->
         "resource_name": event.name,
         "physical_resource_id": event.physical_id,
         "resource_status": event.state,
-        "resource_status_reason": event.reason,
+        "resource_status_reason": reasons.of_event(event),
     }

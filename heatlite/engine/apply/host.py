@@ -34,7 +34,8 @@ def with_status(run: Execution, stack: Stack, action: str, work: Callable[[], Ta
         yield from work()
     except BaseException as error:
         reason = f"{action} aborted" if isinstance(error, GeneratorExit) else describe(error)
-        run.journal.set_stack_state(stack, action, FAILED, reason)
+        failure = error if isinstance(error, ResourceFailure) else None
+        run.journal.set_stack_state(stack, action, FAILED, reason, failure)
         raise
     run.journal.set_stack_state(stack, action, COMPLETE)
 

@@ -9,7 +9,7 @@ from heatlite.engine.state.tree import Tree
 from heatlite.plugin.failure import ResourceFailure
 from heatlite.scheduler import green
 from heatlite.scheduler.critical_path import CriticalPathTracker
-from heatlite.store.records import COMPLETE, FAILED, IN_PROGRESS, Changes, Event, Row, Stack
+from heatlite.store.records import COMPLETE, FAILED, IN_PROGRESS, Cause, Changes, Event, Row, Stack
 from heatlite.template.secrets import Secrets, texts_in
 
 if TYPE_CHECKING:
@@ -36,6 +36,8 @@ class Journal:
         self.retained: list[tuple[str, str]] = []
         #: By the reason of a failure, what a guest said of it.
         self._guest_texts: dict[str, str] = {}
+        #: By the path of a resource that failed, the name and action of each on the way to it.
+        self._trails: dict[str, list[list[str]]] = {}
         self._events_kept = events_kept
         self._has_taken = False
         self._secrets_stored = len(tree.secrets.all)
@@ -82,8 +84,15 @@ class Journal:
                 self.tree.save(record)
 
     def set_stack_state(
-        self, stack: Stack, action: str, status: str, reason: str | None = None
+        self,
+        stack: Stack,
+        action: str,
+        status: str,
+        reason: str | None = None,
+        failure: ResourceFailure | None = None,
     ) -> None:
+        owner = self.tree.row(stack.owner_id or "")
+        stack.cause = self._cause(failure, len(self.tree.lineage(owner)) if owner else 0)
         outcome = "started" if status == IN_PROGRESS else "completed successfully"
         is_new = not stack.created_at
         stack.action, stack.status = action, status
@@ -94,7 +103,7 @@ class Journal:
             stack.changed_at = stack.updated_at
         self.tree.save(stack)
         where = (stack.id, "", stack.name, STACK_TYPE, stack.id)
-        event = Event(stack.updated_at, *where, action, status, stack.reason)
+        event = Event(stack.updated_at, *where, action, status, stack.reason, cause=stack.cause)
         self._add_guest_text(stack)
         if stack is self.tree.root:
             LOG.info("stack %s (%s): %s: %s", stack.name, stack.id, stack.state, event.reason)
@@ -104,13 +113,18 @@ class Journal:
             self.tree.changes.events.append(event)
 
     def set_state(
-        self, node: Node, action: str, status: str, reason: str = "state changed"
+        self,
+        node: Node,
+        action: str,
+        status: str,
+        reason: str = "state changed",
+        failure: ResourceFailure | None = None,
     ) -> None:
         row = node.row
         row.action, row.status, row.updated_at = action, status, green.wall_time()
-        row.reason = self._fit(reason)
+        row.reason, row.cause = self._fit(reason), self._cause_at(node, failure)
         node.touch()
-        self._announce(node, row.reason)
+        self._announce(node, row.reason, row.cause)
         self._add_guest_text(row)
 
     def end(
@@ -125,11 +139,11 @@ class Journal:
             reason = failure.reason if is_own else str(failure)
             if is_own and node.row.started and (said := node.resource.failure_detail()):
                 self._guest_texts[self._fit(reason)] = f": {self._fit(said)}"
-        self.set_state(node, action, FAILED, reason)
+        self.set_state(node, action, FAILED, reason, failure)
 
-    def report(self, node: Node, message: str) -> None:
+    def report(self, node: Node, message: str, failure: ResourceFailure | None = None) -> None:
         """Add an event that leaves the resource's state as it is."""
-        self._announce(node, self._fit(message))
+        self._announce(node, self._fit(message), self._cause_at(node, failure))
 
     def warn(self, node: Node, message: str) -> None:
         self.report(node, message)
@@ -145,6 +159,20 @@ class Journal:
     def _fit(self, text: str) -> str:
         return shortened(self.tree.secrets.mask(text))
 
+    def _cause_at(self, node: Node, failure: ResourceFailure | None) -> Cause | None:
+        """The failure as seen from a resource: its own, or one in its nested stack."""
+        if failure is not None and failure.path == node.path:
+            owners = [[one.name, one.row.action] for one in reversed(node.scope.owners)]
+            self._trails[node.path] = [*owners, [node.name, failure.action]]
+        return self._cause(failure, len(node.address) - 1)
+
+    def _cause(self, failure: ResourceFailure | None, depth: int) -> Cause | None:
+        """The failure as seen from a stack that is nested so deep."""
+        if failure is None or not (trail := self._trails.get(failure.path, [])[depth:]):
+            return None
+        facts = {key: self._fit(text) for key, text in failure.facts.items()}
+        return Cause(trail=trail, facts=facts)
+
     def _add_guest_text(self, record: Stack | Row) -> None:
         """Events and the log are not encrypted, so only a record's reason tells what a guest said."""
         record.guest_text = ""
@@ -152,7 +180,7 @@ class Journal:
             if record.reason.endswith(reason):
                 record.reason, record.guest_text = record.reason + said, said
 
-    def _announce(self, node: Node, reason: str) -> None:
+    def _announce(self, node: Node, reason: str, cause: Cause | None) -> None:
         row = node.row
         where = (node.scope.record.id, node.path, node.name, row.type, row.physical_id)
         facts = (green.wall_time(), *where, row.action, row.status, reason)
@@ -161,7 +189,7 @@ class Journal:
         else:
             LOG.debug("stack %s: %s: %s: %s", self.tree.root.name, node.path, row.state, reason)
             waited_for = self.critical_path.waited_for(node.path, row.status != IN_PROGRESS)
-            self._add(Event(*facts, waited_for))
+            self._add(Event(*facts, waited_for, cause))
 
     def _add(self, event: Event) -> None:
         self.tree.changes.events.append(event)

@@ -57,16 +57,18 @@ class StopController:
     def drain(self, cause: BaseException | str) -> None:
         root, record = self.journal.tree.root, self.record
         if self.reason is None:
-            if isinstance(cause, ResourceFailure):
-                location = str(cause.location) if cause.location else None
-                root.failure = {"path": cause.path, "location": location}
-                root.failure["request_id"] = cause.request_id
-                cause = f"Resource {cause.action} failed: {cause}"
+            if failure := cause if isinstance(cause, ResourceFailure) else None:
+                location = str(failure.location) if failure.location else None
+                root.failure = {"path": failure.path, "location": location}
+                root.failure["request_id"] = failure.request_id
+                cause = f"Resource {failure.action} failed: {failure}"
             self.reason = cause if isinstance(cause, str) else describe(cause)
             # A client of the service that has asked for a rollback would take a failure for its end.
             goes_back = record.unattended and self.stopped_by == CANCEL and self.rolls_back
             if self.subject and not (self._is_leaving or goes_back):
-                self.journal.set_stack_state(self.subject, record.action, FAILED, self.reason)
+                self.journal.set_stack_state(
+                    self.subject, record.action, FAILED, self.reason, failure
+                )
             grace_period = 0 if self.rolls_back else self._grace_period
             self.abort_at = min(self.abort_at, now() + grace_period)
             self.wake()
@@ -124,9 +126,9 @@ class StopController:
                 failure.location = node.scope.location(node.name)
             if not self._end_in_progress(node, failure) and failure is not error:
                 if node.row.started:
-                    self.journal.report(node, f"{action} failed: {failure.reason}")
+                    self.journal.report(node, f"{action} failed: {failure.reason}", failure)
                 else:
-                    self.journal.set_state(node, action, FAILED, failure.reason)
+                    self.journal.set_state(node, action, FAILED, failure.reason, failure)
             self.drain(failure)
             raise failure from None
 

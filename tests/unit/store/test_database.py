@@ -1,5 +1,6 @@
 import contextlib
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -19,9 +20,9 @@ from tests.unit.store.base import StoreTest, event_of, row_of, saving
 def schema(connection):
     """Each table and index, with the lines of its definition in any order."""
     found = connection.exec_driver_sql("SELECT name, sql FROM sqlite_master WHERE sql NOT NULL")
-    # SQLite quotes the name of a table that has been rebuilt.
+    # SQLite quotes the name of a table that has been rebuilt, and adds a column on the last line.
     lines = {
-        name: sorted(line.strip(", \t") for line in sql.replace('"', "").splitlines())
+        name: sorted(re.split(r"\s*[,\n][,\s]*", sql.replace('"', "").removesuffix(")").strip()))
         for name, sql in found
     }
     del lines["alembic_version"]
