@@ -10,19 +10,22 @@ from heatlite.engine.engine import Engine
 from heatlite.engine.evaluate.scope import Node, Scope
 from heatlite.engine.evaluate.services import EngineSettings
 from heatlite.engine.evaluate.signal_service import GuestHost, SignalService, SimulatedSignals
-from heatlite.engine.migrate import importing, transfer
+from heatlite.engine.migrate import transfer
 from heatlite.engine.plan.consent import UNATTENDED, Requester
 from heatlite.engine.plan.describe import Change, Plan
 from heatlite.engine.plan.drift import Drift
+from heatlite.engine.plan.json_form import drift_as_json, plan_as_json
 from heatlite.engine.plan.moves import Moves, parse_moves
 from heatlite.engine.plan.planner import find_faults, validate_offline
-from heatlite.engine.plan.request import Request
+from heatlite.engine.plan.request import Request, RunOptions, UserRequest
 from heatlite.engine.plan.saved import request_of
 from heatlite.engine.plan.step import Action, Detail
+from heatlite.engine.query.details import Result, StackDetails, StackSummary
 from heatlite.engine.query.inspection import Inspection
 from heatlite.engine.query.views import StackView, Views
 from heatlite.engine.recovery import give_up, resume
 from heatlite.engine.session import Outcome
+from heatlite.engine.stacks import Stacks
 from heatlite.engine.state.address import Address
 from heatlite.engine.state.loading import latest_definition
 from heatlite.engine.state.lock import SIGNAL, TAKE_OVER, Superseded
@@ -49,21 +52,28 @@ __all__ = [
     "Plan",
     "Request",
     "Requester",
+    "Result",
+    "RunOptions",
     "Scope",
     "SignalService",
     "SimulatedSignals",
+    "StackDetails",
+    "StackSummary",
     "StackView",
+    "Stacks",
     "Superseded",
     "Tree",
+    "UserRequest",
     "Views",
     "check_name",
     "check_readable",
+    "drift_as_json",
     "find_faults",
     "give_up",
-    "importing",
     "latest_definition",
     "may_change_stack",
     "parse_moves",
+    "plan_as_json",
     "request_of",
     "resume",
     "shortened",

@@ -63,12 +63,6 @@ class Engine:
         self.services = EngineServices(store, cloud, registry or Registry(), *rest)
         self.views, self._store = Views(store), store
 
-    def within(self, project: str) -> "Engine":
-        """The same engine, for the stacks that a service keeps for that project."""
-        own = self.services
-        rest = (own.registry, own.limits, own.settings, own.signal_service)
-        return Engine(own.store.within(project), own.cloud, *rest)
-
     # Moving to a target
 
     def plan(self, name: str, request: Request, requester: Requester = _ANYBODY) -> Plan:

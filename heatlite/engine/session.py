@@ -8,6 +8,7 @@ from heatlite.engine.apply.journal import Journal
 from heatlite.engine.apply.operation import Operation
 from heatlite.engine.evaluate.services import EngineServices
 from heatlite.engine.plan.consent import Requester
+from heatlite.engine.query.details import Result, StackDetails
 from heatlite.engine.query.views import StackView
 from heatlite.engine.signals.sending import serve
 from heatlite.engine.state.loading import load_tree
@@ -27,6 +28,9 @@ class Outcome:
     retained: Sequence[tuple[str, str]] = ()
     #: The kind of the command from another process that stopped the operation.
     stopped_by: str | None = None
+
+    def as_result(self, cloud_calls: int) -> Result:
+        return Result(StackDetails.of(self.stack), [*self.retained], self.stopped_by, cloud_calls)
 
 
 class Session(Ownership):

@@ -2,9 +2,10 @@
 
 import dataclasses
 import json
-from collections.abc import Container, Iterable
+from collections.abc import Collection, Container, Iterable
 from typing import Any
 
+from heatlite.errors import Refused, nearest
 from heatlite.template import document
 from heatlite.template.definition import Definition, Library
 from heatlite.template.limits import Limits
@@ -36,6 +37,18 @@ def amend(
         dropped |= _values(document.parse(files[name], name, limits)).keys()
     kept = {name: value for name, value in stored.parameters.items() if name not in dropped}
     return dataclasses.replace(merged, files=files, parameters=kept | given.parameters)
+
+
+def amend_checked(
+    stored: Definition, given: Definition, cleared: Collection[str], limits: Limits
+) -> Definition:
+    """As `amend`, but refuse to clear a parameter that neither template has, which Heat allows."""
+    definition = amend(stored, given, cleared, limits)
+    if cleared:
+        now = declared(definition, limits)
+        for name in sorted({*cleared} - now - declared(stored, limits)):
+            raise Refused(f"there is no parameter {name!r} to clear{nearest(name, now)}")
+    return definition
 
 
 def declared(definition: Definition, limits: Limits) -> set[str]:

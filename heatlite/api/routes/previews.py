@@ -17,6 +17,7 @@ from heatlite.engine import (
     Node,
     Scope,
 )
+from heatlite.errors import Refused
 from heatlite.plugin.stack import StackResource
 from heatlite.scheduler import wall_time
 from heatlite.store.records import Row, Stack
@@ -39,7 +40,7 @@ def preview(call: Call) -> Any:
     request = options.request(read_definition(call, call.body), "CREATE")
     plan, scope = _callers_engine(call).preview(name, request, UNATTENDED)
     if plan.refusal is not None:
-        raise plan.refusal
+        raise Refused(plan.refusal)
     root = Stack(
         name=name, id=_NO_ID, project=call.project, created_at=wall_time(), tags=options.tags
     )
@@ -65,7 +66,7 @@ def preview_update(call: Call) -> Any:
     engine = _callers_engine(call) if root.project == call.project else call.reading_engine
     plan, scope = engine.preview(root.name, request, UNATTENDED)
     if plan.refusal is not None:
-        raise plan.refusal
+        raise Refused(plan.refusal)
     actions = {Address.parse(change.path): change.action for change in reversed(plan.changes)}
     with_nested = call.flag("show_nested")
     # The addresses of the nested stacks in which something changes.

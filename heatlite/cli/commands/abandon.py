@@ -20,7 +20,7 @@ def add_to(commands: Any) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from heatlite.cli.runtime.operation import operate
+    from heatlite.cli.runtime.operation import User, operate
     from heatlite.files import write_private
 
     path = Path(arguments.output_file)
@@ -28,8 +28,10 @@ def run(arguments: Namespace) -> int:
         # It may be the only record of another abandoned stack.
         raise Refused(f"{path} exists already: give another --output-file")
 
-    def save(data: dict[str, Any]) -> None:
-        write_private(path, json.dumps(data, indent=1) + "\n")
-        terminal.say(f"Wrote {path}. It holds the stack's secrets in clear.")
+    class Saver(User):
+        def save(self, data: dict[str, Any]) -> None:
+            write_private(path, json.dumps(data, indent=1) + "\n")
+            terminal.say(f"Wrote {path}. It holds the stack's secrets in clear.")
 
-    return operate(arguments, lambda engine, user: engine.abandon(arguments.name, save, user))
+    name, saver = arguments.name, Saver(arguments)
+    return operate(arguments, lambda stacks, user: stacks.abandon(name, user), user=saver)

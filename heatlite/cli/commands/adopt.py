@@ -22,4 +22,4 @@ def run(arguments: Namespace) -> int:
 
     config, file = Config(arguments), arguments.adopt_file
     data = parse_json(read_text(file, config.settings("limits")), file)
-    return operate(arguments, lambda engine, user: engine.adopt(arguments.name, data, user), config)
+    return operate(arguments, lambda stacks, user: stacks.adopt(arguments.name, data, user), config)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from heatlite.cli import flags
 
 if TYPE_CHECKING:
-    from heatlite.engine import Engine, Outcome, Requester
+    from heatlite.engine import Requester, Result, Stacks
 
 
 def add_to(commands: Any) -> None:
@@ -22,23 +22,19 @@ def add_to(commands: Any) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    import dataclasses
-
     from heatlite.cli.config import Config
-    from heatlite.cli.inputs.request import read_request, read_saved_request
+    from heatlite.cli.inputs.request import read_request, read_saved_plan
     from heatlite.cli.runtime.operation import operate
+    from heatlite.engine import RunOptions
 
-    config = Config(arguments)
+    config, name = Config(arguments), arguments.name
+    options = RunOptions(arguments.timeout, arguments.rollback)
 
-    def work(engine: Engine, user: Requester) -> Outcome:
-        request = dataclasses.replace(
-            read_saved_request(arguments, engine)
-            if arguments.plan
-            else read_request(arguments, config, engine),
-            timeout_minutes=arguments.timeout,
-            rollback=arguments.rollback,
-        )
-        return engine.apply(arguments.name, request, user)
+    def work(stacks: Stacks, user: Requester) -> Result:
+        if arguments.plan:
+            saved = read_saved_plan(arguments)
+            return stacks.apply_saved(name, saved, arguments.plan, options, user)
+        return stacks.apply(name, read_request(arguments, config), options, user)
 
     # The review was the consent.
     arguments.yes |= bool(arguments.plan)

@@ -17,10 +17,10 @@ def add_to(commands: Any) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from heatlite.cli.runtime.backend import open_engine
+    from heatlite.cli.runtime.backend import open_stacks
     from heatlite.cli.runtime.operation import User
 
-    with open_engine(arguments) as engine:
-        engine.cancel(arguments.name, arguments.rollback, User(arguments))
+    with open_stacks(arguments) as stacks:
+        stacks.cancel(arguments.name, arguments.rollback, User(arguments))
     terminal.say(f"Told the operation on {arguments.name} to stop.")
     return terminal.DONE

@@ -20,4 +20,4 @@ def add_to(commands: Any) -> None:
 def run(arguments: Namespace) -> int:
     from heatlite.cli.runtime.operation import operate
 
-    return operate(arguments, lambda engine, user: engine.perform(arguments.name, "check", user))
+    return operate(arguments, lambda stacks, user: stacks.check(arguments.name, user))

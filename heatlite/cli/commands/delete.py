@@ -21,4 +21,4 @@ def add_to(commands: Any) -> None:
 def run(arguments: Namespace) -> int:
     from heatlite.cli.runtime.operation import operate
 
-    return operate(arguments, lambda engine, user: engine.delete(arguments.name, user))
+    return operate(arguments, lambda stacks, user: stacks.delete(arguments.name, user))

@@ -14,12 +14,13 @@ def add_to(commands: Any) -> None:
 
 def run(arguments: Namespace) -> int:
     from heatlite.cli.display import drift, report
-    from heatlite.cli.runtime.backend import open_engine
+    from heatlite.cli.runtime.backend import open_stacks
+    from heatlite.engine import drift_as_json
 
-    with open_engine(arguments) as engine:
-        found = engine.drift(arguments.name)
+    with open_stacks(arguments) as stacks:
+        found = stacks.drift(arguments.name)
     if arguments.format == "json":
-        terminal.show_json(drift.as_json(found))
+        terminal.show_json(drift_as_json(found))
     elif found:
         terminal.show(*drift.as_lines(found))
         if drift.is_repairable(found):

@@ -14,11 +14,11 @@ def add_to(commands: Any) -> None:
 
 def run(arguments: Namespace) -> int:
     from heatlite.cli.display import report
-    from heatlite.cli.runtime.views import open_views
+    from heatlite.cli.runtime.backend import open_stacks
     from heatlite.store.records import timestamp
 
-    with open_views(arguments) as views:
-        stored = views.events(arguments.name)
+    with open_stacks(arguments) as stacks:
+        stored = stacks.events(arguments.name)
     if arguments.format != "json":
         terminal.show(*map(report.event_line, stored))
         return terminal.DONE

@@ -18,11 +18,11 @@ def add_to(commands: Any) -> None:
 
 
 def clear(arguments: Namespace) -> int:
-    from heatlite.cli.runtime.backend import open_engine
+    from heatlite.cli.runtime.backend import open_stacks
 
-    with open_engine(arguments) as engine:
+    with open_stacks(arguments) as stacks:
         for path in arguments.resources:
             for asked in arguments.hooks or [None]:
-                for hook in engine.clear_hook(arguments.name, path, asked):
+                for hook in stacks.clear_hook(arguments.name, path, asked):
                     terminal.say(f"Cleared the hook {hook} of {path}.")
     return terminal.DONE

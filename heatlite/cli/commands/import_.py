@@ -25,40 +25,27 @@ def add_to(commands: Any) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    import dataclasses
-
     from heatlite.cli.config import Config
     from heatlite.cli.display import report
-    from heatlite.cli.inputs.definition import read_parameters
-    from heatlite.cli.inputs.heat import read_definition
-    from heatlite.cli.runtime.backend import open_engine
+    from heatlite.cli.inputs.definition import read_definition
+    from heatlite.cli.runtime.backend import open_stacks
     from heatlite.cli.runtime.operation import User
-    from heatlite.cloud.heat import HeatStack
-    from heatlite.engine import StackView, importing
-    from heatlite.template.gather import gather
 
-    config, user = Config(arguments), User(arguments)
-    with open_engine(arguments, config) as engine:
-        services = engine.within(arguments.project).services
-        cloud, limits = services.cloud, services.limits
-        if arguments.project not in ("", cloud.project_id):
-            raise Refused(f"log in to project {arguments.project}, not to {cloud.project_id}")
-        source = HeatStack.find(cloud, arguments.name, arguments.heat_url)
-        shown = importing.check_importable(services, source)
-        own = read_definition(source, read_parameters(arguments, limits), _ask, user.warn)
-        # Heat does not show its operator's environment, so this installation's stands in.
-        site = gather(None, [], {}, limits, config.settings("DEFAULT").environment_dir)
-        layers = site.environments + own.environments
-        definition = dataclasses.replace(own, files=site.files | own.files, environments=layers)
-        tree = importing.rehearse(services, source, shown, definition, user)
-        if not arguments.dry_run:
-            importing.keep(services, tree)
+    class Importer(User):
+        def hidden_values(self, names: list[str]) -> dict[str, str]:
+            return _ask(names)
+
+    config, user = Config(arguments), Importer(arguments)
+    given = read_definition(Namespace(**vars(arguments), template=None, environment=[]), config)
+    with open_stacks(arguments, config) as stacks:
+        url, dry_run = arguments.heat_url, arguments.dry_run
+        imported = stacks.import_from_heat(arguments.name, given, url, dry_run, user)
     if arguments.dry_run and arguments.format != "json":
-        rows = ((path, row.plugin, row.physical_id) for path, row in tree.visible())
+        rows = ((one.path, one.plugin, one.physical_id) for one in imported.resources)
         terminal.show(*terminal.columns(rows))
     else:
-        report.show_stack(StackView(tree.root, tree.secrets), arguments)
-    resources = terminal.counted(len(tree.all_rows()), "resource")
+        report.show_stack(imported.stack, arguments)
+    resources = terminal.counted(len(imported.resources), "resource")
     if arguments.dry_run:
         terminal.say(f"Would import {resources}. Nothing was stored.")
     else:

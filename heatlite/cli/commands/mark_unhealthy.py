@@ -17,11 +17,11 @@ def add_to(commands: Any) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from heatlite.cli.runtime.backend import open_engine
+    from heatlite.cli.runtime.backend import open_stacks
 
     reason = None if arguments.reset else arguments.reason
-    with open_engine(arguments) as engine:
-        engine.mark_unhealthy(arguments.name, arguments.resource, reason)
+    with open_stacks(arguments) as stacks:
+        stacks.mark_unhealthy(arguments.name, arguments.resource, reason)
     fate = "is not marked unhealthy" if arguments.reset else "will be replaced by the next apply"
     terminal.say(f"{arguments.resource} {fate}.")
     return terminal.DONE

@@ -16,15 +16,17 @@ def add_to(commands: Any) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from heatlite.cli.runtime.views import read_stack
+    from heatlite.cli.runtime.backend import read_stack
 
-    view, key = read_stack(arguments), arguments.key
-    if key not in view.outputs:
-        hint = nearest(key, view.outputs) if view.outputs else f" (it is {view.record.state})"
+    stack, key = read_stack(arguments), arguments.key
+    if key not in stack.outputs:
+        hint = nearest(key, stack.outputs) if stack.outputs else f" (it is {stack.state})"
         raise Refused(f"stack {arguments.name!r} has no output {key!r}{hint}")
-    if key in view.output_errors:
-        raise HeatliteError(f"output {key!r} failed: {view.secrets.mask(view.output_errors[key])}")
-    value = view.outputs[key]
+    if key in stack.output_errors:
+        raise HeatliteError(f"output {key!r} failed: {stack.output_errors[key]}")
+    value = (stack.outputs | stack.secret_outputs)[key]
+    if value is None and key in stack.secret_outputs:
+        raise Refused(f"output {key!r} holds a secret, which your role may not see")
     if arguments.format == "json":
         terminal.show_json(value)
     elif sys.stdout.isatty():

@@ -5,6 +5,7 @@ from typing import Any
 
 from heatlite.cli import flags
 from heatlite.cli.display import terminal
+from heatlite.errors import Refused
 
 
 def add_to(commands: Any) -> None:
@@ -21,28 +22,30 @@ def run(arguments: Namespace) -> int:
     from heatlite.cli.display import drift, plans, report
     from heatlite.cli.inputs import plan_files
     from heatlite.cli.inputs.request import read_request
-    from heatlite.cli.runtime.backend import open_engine
+    from heatlite.cli.runtime.backend import open_stacks
+    from heatlite.engine import plan_as_json
 
     config = Config(arguments)
-    with open_engine(arguments, config) as engine:
-        request = read_request(arguments, config, engine)
+    request = read_request(arguments, config)
+    with open_stacks(arguments, config) as stacks:
         if arguments.out is None:
-            proposed = engine.plan(arguments.name, request)
+            proposed = stacks.plan(arguments.name, request)
         else:
-            proposed, recorded = engine.plan_for_review(arguments.name, request)
-            if proposed.refusal is None:
-                plan_files.write(arguments.out, engine, proposed, recorded)
+            saved = stacks.save_plan(arguments.name, request)
+            proposed = saved.plan
+            if saved.file is not None:
+                plan_files.write(arguments.out, saved.file)
     origins = proposed.parameter_origins
     if arguments.format == "json":
         asked_for = {"parameter_origins": origins} if arguments.show_origins else {}
-        terminal.show_json(plans.as_json(proposed) | asked_for)
+        terminal.show_json(plan_as_json(proposed) | asked_for)
     else:
         if arguments.show_origins:
             terminal.show("Parameters come from:", *terminal.columns(origins.items(), "  "))
         terminal.show(*drift.before_plan(proposed.drift, request.repair), *plans.as_lines(proposed))
         terminal.say(*(line for one in proposed.warnings for line in plans.warning_lines(one)))
     if proposed.refusal is not None:
-        raise proposed.refusal
+        raise Refused(proposed.refusal)
     if arguments.out is not None:
         line = report.command_line(arguments, "apply", arguments.name, "--plan", arguments.out)
         terminal.say(f"To do exactly this: {line}")

@@ -17,11 +17,11 @@ def add_to(commands: Any) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from heatlite.cli.runtime.backend import open_engine
+    from heatlite.cli.runtime.backend import open_stacks
 
     is_on = arguments.command == "protect"
-    with open_engine(arguments) as engine:
-        engine.within(arguments.project).protect(arguments.name, arguments.resource, is_on)
+    with open_stacks(arguments) as stacks:
+        (stacks.protect if is_on else stacks.unprotect)(arguments.name, arguments.resource)
     subject = arguments.resource or f"Stack {arguments.name}"
     terminal.say(f"{subject} is {'protected' if is_on else 'not protected'}.")
     return terminal.DONE

@@ -13,21 +13,21 @@ def add_to(commands: Any) -> None:
 
 def run(arguments: Namespace) -> int:
     from heatlite.cli.display import report
-    from heatlite.cli.runtime.views import open_views
+    from heatlite.cli.runtime.backend import open_stacks
     from heatlite.store.records import timestamp
 
-    with open_views(arguments) as views:
-        rows = views.resources(arguments.name)
+    with open_stacks(arguments) as stacks:
+        rows = stacks.resources(arguments.name)
     found = [
         {
-            "path": path,
+            "path": row.path,
             "resource_type": row.type,
             "resource_status": row.state,
             "resource_status_reason": row.reason,
             "physical_resource_id": row.physical_id,
             "updated_time": timestamp(row.updated_at),
         }
-        for path, row in rows.items()
+        for row in rows
     ]
     headings = {"path": "PATH", "resource_type": "TYPE", "resource_status": "STATUS"}
     headings |= {"physical_resource_id": "ID", "resource_status_reason": "REASON"}

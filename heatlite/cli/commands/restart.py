@@ -16,4 +16,4 @@ def run(arguments: Namespace) -> int:
     from heatlite.cli.runtime.operation import operate
 
     name, path, again = arguments.name, arguments.resource, flags.waits_again(arguments)
-    return operate(arguments, lambda engine, user: engine.restart(name, path, user, again))
+    return operate(arguments, lambda stacks, user: stacks.restart(name, path, again, user))

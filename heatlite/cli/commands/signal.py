@@ -22,14 +22,14 @@ def _payload(parser: argparse.ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     from heatlite.cli.config import Config
     from heatlite.cli.inputs.definition import parse_json
-    from heatlite.cli.runtime.backend import open_engine
+    from heatlite.cli.runtime.backend import open_stacks
     from heatlite.cli.runtime.operation import User
     from heatlite.template.gather import read_text
 
     config, file = Config(arguments), arguments.data_file
     text = arguments.data if file is None else read_text(file, config.settings("limits"))
     details = None if text is None else parse_json(text, file or "--data")
-    with open_engine(arguments, config) as engine:
-        engine.signal(arguments.name, arguments.resource, details, User(arguments))
+    with open_stacks(arguments, config) as stacks:
+        stacks.signal(arguments.name, arguments.resource, details, User(arguments))
     terminal.say(f"{arguments.resource} has handled the signal.")
     return terminal.DONE

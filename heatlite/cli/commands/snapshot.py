@@ -31,18 +31,18 @@ def create(arguments: Namespace) -> int:
     from heatlite.cli.runtime.operation import operate
 
     label = arguments.snapshot or time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
-    status = operate(arguments, lambda engine, user: engine.snapshot(arguments.name, label, user))
+    status = operate(arguments, lambda stacks, user: stacks.snapshot(arguments.name, label, user))
     terminal.say(f"The snapshot's name is {label}.")
     return status
 
 
 def list_snapshots(arguments: Namespace) -> int:
     from heatlite.cli.display import report
-    from heatlite.cli.runtime.views import open_views
+    from heatlite.cli.runtime.backend import open_stacks
     from heatlite.store.records import timestamp
 
-    with open_views(arguments) as views:
-        stored = views.snapshots(arguments.name)
+    with open_stacks(arguments) as stacks:
+        stored = stacks.snapshots(arguments.name)
     found = [
         {
             "id": snapshot.id,
@@ -61,11 +61,11 @@ def restore(arguments: Namespace) -> int:
     from heatlite.cli.runtime.operation import operate
 
     name, label = arguments.name, arguments.snapshot
-    return operate(arguments, lambda engine, user: engine.restore(name, label, user))
+    return operate(arguments, lambda stacks, user: stacks.restore(name, label, user))
 
 
 def delete(arguments: Namespace) -> int:
     from heatlite.cli.runtime.operation import operate
 
     name, label = arguments.name, arguments.snapshot
-    return operate(arguments, lambda engine, user: engine.delete_snapshot(name, label, user))
+    return operate(arguments, lambda stacks, user: stacks.delete_snapshot(name, label, user))

@@ -24,4 +24,4 @@ def run(arguments: Namespace) -> int:
     from heatlite.cli.runtime.operation import operate
 
     name, action = arguments.name, arguments.command
-    return operate(arguments, lambda engine, user: engine.perform(name, action, user))
+    return operate(arguments, lambda stacks, user: getattr(stacks, action)(name, user))

@@ -31,10 +31,11 @@ def _views(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     from heatlite.cli.display.timeline import chart, page, spans
-    from heatlite.cli.runtime.views import open_views
+    from heatlite.cli.runtime.backend import open_stacks
 
-    with open_views(arguments) as views:
-        operations = spans.timelines(*views.history(arguments.name))
+    with open_stacks(arguments) as stacks:
+        log = stacks.timeline(arguments.name)
+    operations = spans.timelines(log.events, log.running_at)
     if arguments.list:
         _show_operations(operations, arguments.format)
         return terminal.DONE

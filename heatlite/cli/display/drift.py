@@ -1,4 +1,4 @@
-"""Formats drift, as text for people and as JSON for programs."""
+"""Formats drift as text for people."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -9,24 +9,6 @@ from heatlite.template.diff import shown
 
 #: Two sides that are longer together are hard to compare by eye.
 _READABLE = 120
-
-
-def as_json(found: Iterable[Drift]) -> list[dict[str, Any]]:
-    return [
-        {
-            "path": one.path,
-            "resource_type": one.type,
-            "physical_resource_id": one.physical_id,
-            "deleted": one.deleted,
-            "properties": {
-                name: {"expected": expected, "actual": actual}
-                for name, (expected, actual) in one.properties.items()
-            },
-            "additions": one.additions,
-            "obstacles": one.obstacles,
-        }
-        for one in found
-    ]
 
 
 def as_lines(found: Iterable[Drift]) -> Iterator[str]:

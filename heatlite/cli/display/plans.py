@@ -1,9 +1,7 @@
-"""Formats a plan, as text for a reviewer and as JSON for a program."""
+"""Formats a plan as text for a reviewer."""
 
 import collections
-from typing import Any
 
-from heatlite.cli.display import drift
 from heatlite.engine import Action, Change, Detail, Plan
 from heatlite.plugin import Impact
 
@@ -30,46 +28,6 @@ _IMPACTS = {
     Impact.INTERRUPTS: ": interrupts service",
     Impact.ERASES: ": ERASES DATA",
 }
-
-
-def as_json(plan: Plan) -> dict[str, Any]:
-    """Return a plan as `plan -f json` prints it."""
-    changes = [
-        {
-            "path": change.path,
-            "type": change.type,
-            "resource_type": change.type,
-            "action": change.action.value,
-            # In JSON a restore is an update that erases.
-            "detail": change.detail.value
-            if change.detail and change.detail is not Detail.RESTORE
-            else None,
-            "impact": change.impact.name.lower(),
-            "reasons": list(change.reasons),
-            "before": change.before,
-            "after": change.after,
-            "after_unknown": list(change.after_unknown),
-        }
-        for change in plan.changes
-    ]
-    outputs = [
-        {
-            "name": output.name,
-            "action": output.action.value,
-            "before": output.before,
-            "after": output.after,
-            "after_unknown": list(output.after_unknown),
-        }
-        for output in plan.outputs
-    ]
-    return {
-        "stack_name": plan.stack_name,
-        "changes": changes,
-        "outputs": outputs,
-        "drift": drift.as_json(plan.drift),
-        "suggested_moves": plan.suggested_moves,
-        "warnings": plan.warnings,
-    }
 
 
 def as_lines(plan: Plan) -> list[str]:

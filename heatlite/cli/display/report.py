@@ -6,7 +6,7 @@ from typing import Any
 
 from heatlite.cli.display import terminal
 from heatlite.cli.display.terminal import as_text, columns
-from heatlite.engine import StackView
+from heatlite.engine import StackDetails, StackSummary
 from heatlite.errors import without_passwords
 from heatlite.store.records import Event, timestamp
 
@@ -29,67 +29,64 @@ def command_line(arguments: Namespace, *words: str) -> str:
     return shlex.join(["heatlite", *words, *flags])
 
 
-def stack_summary(view: StackView) -> dict[str, Any]:
+def stack_summary(stack: StackSummary) -> dict[str, Any]:
     """Return the fields of a stack that `list` prints."""
-    record = view.record
     return {
-        "id": record.id,
-        "stack_name": record.name,
-        "stack_status": record.state,
-        "stack_status_reason": record.reason,
-        "creation_time": timestamp(record.created_at),
-        "updated_time": timestamp(record.updated_at),
-        "cloud": record.cloud and record.cloud["name"],
+        "id": stack.id,
+        "stack_name": stack.name,
+        "stack_status": stack.state,
+        "stack_status_reason": stack.reason,
+        "creation_time": timestamp(stack.created_at),
+        "updated_time": timestamp(stack.updated_at),
+        "cloud": stack.cloud,
     }
 
 
-def show_stack(view: StackView, arguments: Namespace) -> None:
+def show_stack(stack: StackDetails, arguments: Namespace) -> None:
     """Print a stack. Secrets in its outputs are masked unless `--show-secrets` was given."""
-    mask = view.secrets.mask
-    errors = {name: mask(error) for name, error in view.output_errors.items()}
-    outputs = view.outputs if arguments.show_secrets else view.masked_outputs
+    revealed = stack.secret_outputs.items() if arguments.show_secrets else ()
+    outputs = stack.outputs | {name: value for name, value in revealed if value is not None}
     if arguments.format != "json":
-        failed = {name: f"(failed: {error})" for name, error in errors.items()}
-        terminal.show(*_stack_lines(view, outputs | failed))
+        failed = {name: f"(failed: {error})" for name, error in stack.output_errors.items()}
+        terminal.show(*_stack_lines(stack, outputs | failed))
         return
     details = {
-        "description": view.record.description,
-        "parameters": view.parameters,
+        "description": stack.description,
+        "parameters": stack.parameters,
         "outputs": outputs,
-        "output_errors": errors,
-        "failure": view.record.failure,
-        "protection": view.record.protection,
-        "paused": [{"path": path, "hook": hook} for path, hook in view.record.paused],
+        "output_errors": stack.output_errors,
+        "failure": stack.failure,
+        "protection": stack.protection,
+        "paused": [{"path": path, "hook": hook} for path, hook in stack.paused],
     }
-    terminal.show_json(stack_summary(view) | details)
+    terminal.show_json(stack_summary(stack) | details)
 
 
-def _stack_lines(view: StackView, outputs: dict[str, Any]) -> list[str]:
-    record = view.record
+def _stack_lines(stack: StackDetails, outputs: dict[str, Any]) -> list[str]:
     facts = [
-        ("Stack:", record.name),
-        ("Status:", record.state),
-        ("Reason:", record.reason),
-        *failure_facts(view),
-        *(("Paused:", f"{path} at {hook}") for path, hook in record.paused),
+        ("Stack:", stack.name),
+        ("Status:", stack.state),
+        ("Reason:", stack.reason),
+        *failure_facts(stack),
+        *(("Paused:", f"{path} at {hook}") for path, hook in stack.paused),
         *(
             ("Protected:" if is_on else "Except:", path or "the whole stack")
-            for path, is_on in sorted(record.protection.items())
+            for path, is_on in sorted(stack.protection.items())
         ),
-        ("Description:", " ".join(str(record.description or "").split())),
-        ("Cloud:", record.cloud and record.cloud["name"]),
-        ("Updated:", timestamp(record.updated_at)),
+        ("Description:", " ".join(str(stack.description or "").split())),
+        ("Cloud:", stack.cloud),
+        ("Updated:", timestamp(stack.updated_at)),
     ]
     lines = columns(fact for fact in facts if fact[1])
-    for title, values in (("Parameters:", view.parameters), ("Outputs:", outputs)):
+    for title, values in (("Parameters:", stack.parameters), ("Outputs:", outputs)):
         if values:
             lines += [title, *columns(((k, as_text(v)) for k, v in values.items()), "  ")]
     return lines
 
 
-def failure_facts(view: StackView) -> list[tuple[str, str]]:
+def failure_facts(stack: StackDetails) -> list[tuple[str, str]]:
     """Return labelled facts about a stack's failure: the resource, its line and the request id."""
-    failure = view.record.failure or {}
+    failure = stack.failure or {}
     labels = {"path": "Resource:", "location": "Defined at:", "request_id": "Request id:"}
     return [(label, failure[key]) for key, label in labels.items() if failure.get(key)]
 

@@ -1,4 +1,4 @@
-"""Opens the store, the cloud and the engine that a command's flags name."""
+"""Opens the stacks, and the store and the cloud behind them, that a command's flags name."""
 
 import contextlib
 import functools
@@ -12,8 +12,9 @@ from heatlite.cli.display import terminal
 from heatlite.cli.runtime.simulation import open_simulator
 from heatlite.cloud.cloud import Cloud
 from heatlite.cloud.credentials import Credentials, load_credentials, simulated
-from heatlite.engine import Engine, SimulatedSignals
+from heatlite.engine import Engine, SimulatedSignals, StackDetails, Stacks
 from heatlite.plugin.registry import Registry
+from heatlite.scheduler import patch
 from heatlite.store.store import Store
 from heatlite.template.secrets import masked_message
 
@@ -22,8 +23,9 @@ if TYPE_CHECKING:
 
 
 @contextlib.contextmanager
-def open_engine(arguments: Namespace, config: Config | None = None) -> Iterator[Engine]:
-    """Open an engine on the store and the cloud, real or simulated, that the flags name."""
+def open_stacks(arguments: Namespace, config: Config | None = None) -> Iterator[Stacks]:
+    """Open the stacks that the flags name. The cloud, real or simulated, is not reached until a
+    method needs it."""
     config = config or Config(arguments)
     limits, settings = config.settings("limits"), config.settings("engine")
     registry = Registry(appliances=config.settings("appliances"))
@@ -34,7 +36,16 @@ def open_engine(arguments: Namespace, config: Config | None = None) -> Iterator[
             cloud = Cloud(lambda: load_credentials(arguments.os_cloud), config.settings("cloud"))
         store = opened.enter_context(open_store(config))
         signals = SimulatedSignals(plays_guests=True) if arguments.simulate else None
-        yield Engine(store, cloud, registry, limits, settings, signals)
+        store = store.within(getattr(arguments, "project", ""))
+        yield Stacks(Engine(store, cloud, registry, limits, settings, signals))
+
+
+def read_stack(arguments: Namespace) -> StackDetails:
+    """Return the named stack. If a cloud is named, its outputs are read afresh from the cloud."""
+    if refresh := bool(arguments.simulate or arguments.os_cloud):
+        patch()
+    with open_stacks(arguments) as stacks:
+        return stacks.show(arguments.name, refresh)
 
 
 def open_store(config: Config, **leniency: bool) -> AbstractContextManager[Store]:

@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterator
 from heatlite.cli.config import Config
 from heatlite.cli.display import drift, plans, report, terminal
 from heatlite.cli.display.progress import Progress
-from heatlite.cli.runtime.backend import open_engine
-from heatlite.engine import TAKE_OVER, Action, Drift, Engine, Outcome, Plan, Requester
+from heatlite.cli.runtime.backend import open_stacks
+from heatlite.engine import TAKE_OVER, Action, Drift, Plan, Requester, Result, Stacks
 from heatlite.errors import Refused
 from heatlite.scheduler import green, now, sharing
 from heatlite.store.records import Event, StoreError
@@ -22,52 +22,52 @@ _AGAIN = "run the same command again"
 
 def operate(
     arguments: Namespace,
-    work: Callable[[Engine, Requester], Outcome],
+    work: Callable[[Stacks, Requester], Result],
     config: Config | None = None,
+    user: "User | None" = None,
 ) -> int:
-    """Run `work` on an engine, print the stack and how the operation ended, and return the status."""
-    began, user = now(), User(arguments)
-    with open_engine(arguments, config) as engine:
+    """Run `work` on the stacks, print the stack and how the operation ended, and return the status."""
+    began, user = now(), user or User(arguments)
+    with open_stacks(arguments, config) as stacks:
         try:
-            outcome = work(engine, user)
+            outcome = work(stacks, user)
         except StoreError as error:
             if not user.has_begun:
                 raise
             raise StoreError(f"{error}\nTo continue: remove the cause, and {_AGAIN}") from error
-        calls = terminal.counted(engine.services.cloud.call_count(), "cloud call")
-    view, seconds = outcome.stack, now() - began - user.seconds_asking
+    calls = terminal.counted(outcome.cloud_calls, "cloud call")
+    stack, seconds = outcome.stack, now() - began - user.seconds_asking
     try:
-        report.show_stack(view, arguments)
+        report.show_stack(stack, arguments)
     finally:
         terminal.say(
             *(f"Left in the cloud: {path} {physical_id}" for path, physical_id in outcome.retained),
-            f"{view.record.state} in {seconds:.1f} s, with {calls}.",
+            f"{stack.state} in {seconds:.1f} s, with {calls}.",
         )
-        if view.failed:
+        if stack.failed:
             terminal.say(*_explanation(outcome, arguments, user.has_interrupted))
-    return terminal.FAILED if view.failed else terminal.DONE
+    return terminal.FAILED if stack.failed else terminal.DONE
 
 
-def _explanation(outcome: Outcome, arguments: Namespace, interrupted: bool) -> list[str]:
+def _explanation(outcome: Result, arguments: Namespace, interrupted: bool) -> list[str]:
     """Return the lines that say why an operation failed, and what to run next."""
-    view = outcome.stack
-    record, command = view.record, functools.partial(report.command_line, arguments)
+    stack, command = outcome.stack, functools.partial(report.command_line, arguments)
     if outcome.stopped_by == TAKE_OVER:
         # The stack is the newer command's now, and running this one again would undo that.
-        return [f"heatlite: {record.reason}"]
-    if record.action == "CHECK":
-        steps = [("To put it right:", command("apply", record.name, "--repair"))]
+        return [f"heatlite: {stack.reason}"]
+    if stack.action == "CHECK":
+        steps = [("To put it right:", command("apply", stack.name, "--repair"))]
     else:
         blameless = interrupted or outcome.stopped_by is not None
         steps = [("To continue:", _AGAIN if blameless else f"remove the cause, and {_AGAIN}")]
-    steps += [("To see what happened:", command("events", record.name))]
-    if record.last_good is None and record.action != "DELETE":
-        steps += [("To remove the stack:", command("delete", record.name))]
+    steps += [("To see what happened:", command("events", stack.name))]
+    if not stack.was_built and stack.action != "DELETE":
+        steps += [("To remove the stack:", command("delete", stack.name))]
     if arguments.format != "json" and sys.stdout.isatty() and sys.stderr.isatty():
         # The stack has just been shown there, with its failure.
         return terminal.columns(steps)
-    facts = terminal.columns([*report.failure_facts(view), *steps], "  ")
-    return [f"heatlite: {record.reason}", *facts]
+    facts = terminal.columns([*report.failure_facts(stack), *steps], "  ")
+    return [f"heatlite: {stack.reason}", *facts]
 
 
 class User(Requester):

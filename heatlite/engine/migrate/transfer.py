@@ -5,7 +5,7 @@ It has the shape of Heat's, and Heat's is read too. The key `heatlite` adds what
 
 import contextlib
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from heatlite.cloud.marker import Marker
@@ -21,15 +21,24 @@ _FORMAT = 1
 
 def export(tree: Tree, definition: Definition | None) -> dict[str, Any]:
     """The data for `adopt`, with secrets in clear. Without a `definition` it only lists the objects."""
-    if definition is None:
-        return _stack(tree, tree.root)
+    return _stack(tree, tree.root) | (_inputs(definition) if definition else {})
+
+
+def with_definition(data: Any, change: Callable[[Definition], Definition]) -> dict[str, Any]:
+    """The data of an abandoned stack, with `change` applied to its definition."""
+    with _reading():
+        definition = _definition(data)
+    return {**data, **_inputs(change(definition))}
+
+
+def _inputs(definition: Definition) -> dict[str, Any]:
     own = {
         "format": _FORMAT,
         "template": definition.template,
         "environments": list(definition.environments),
         "parameters": definition.parameters,
     }
-    return {**_stack(tree, tree.root), "files": definition.files, "heatlite": own}
+    return {"files": definition.files, "heatlite": own}
 
 
 def _stack(tree: Tree, stack: Stack) -> dict[str, Any]:

@@ -3,12 +3,14 @@
 import contextlib
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from typing import Any
 
 from heatlite.engine.plan.describe import Plan, describe, refusal_of, warnings_of
 from heatlite.engine.plan.drift import Drift
 from heatlite.engine.plan.proposal import Proposal
 from heatlite.engine.state.lock import Ownership
 from heatlite.engine.state.preconditions import Busy
+from heatlite.errors import Refused
 from heatlite.store.records import Event, Stack
 
 
@@ -47,6 +49,14 @@ class Requester(Observer):
     def confirm(self, plan: Plan) -> None:
         """Called before anything is replaced, deleted or erased. Raises `Refused` to decline."""
 
+    def save(self, data: dict[str, Any]) -> None:
+        """Keep the data for `adopt`, with its secrets in clear, before an abandon forgets it."""
+        raise Refused("there is nowhere to save the stack's data")
+
+    def hidden_values(self, names: list[str]) -> dict[str, str]:
+        """Give the values of the parameters that Heat hides from an import."""
+        raise Refused(f"Heat does not reveal the hidden parameters {', '.join(names)}")
+
     def running(self, interrupt: Callable[[], None]) -> AbstractContextManager[object]:
         """Entered for as long as things are being changed. `interrupt()` stops that cleanly."""
         return contextlib.nullcontext()
@@ -70,7 +80,7 @@ def agree(
         proposal = propose()
         requester.check(proposal.context.tree.root)
         if refusal := refusal_of(proposal):
-            raise refusal
+            raise Refused(refusal)
         if not requester.unattended:
             if found := [one for one in proposal.found.drift.values() if one not in shown]:
                 requester.drifted(found)

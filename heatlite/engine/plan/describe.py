@@ -10,7 +10,7 @@ from heatlite.engine.evaluate.scope import Node, Scope
 from heatlite.engine.plan.drift import Drift, drift_of
 from heatlite.engine.plan.proposal import Proposal
 from heatlite.engine.plan.step import Action, Detail, Step
-from heatlite.errors import HeatliteError, Refused
+from heatlite.errors import HeatliteError
 from heatlite.plugin.resource import Impact
 from heatlite.template.diff import differences, shown, split_unknown
 from heatlite.template.faults import InvalidValue
@@ -58,7 +58,7 @@ class Plan:
     #: Where the value of each of the root's parameters came from.
     parameter_origins: dict[str, str] = field(default_factory=dict)
     #: Why it must not be carried out, whoever agrees.
-    refusal: Refused | None = None
+    refusal: str | None = None
 
 
 def describe(proposal: Proposal) -> Plan:
@@ -74,8 +74,8 @@ def describe(proposal: Proposal) -> Plan:
     return plan
 
 
-def refusal_of(proposal: Proposal) -> Refused | None:
-    return proposal.refusal and Refused(proposal.context.secrets.mask(str(proposal.refusal)))
+def refusal_of(proposal: Proposal) -> str | None:
+    return proposal.context.secrets.mask(str(proposal.refusal)) if proposal.refusal else None
 
 
 def warnings_of(proposal: Proposal) -> list[str]:

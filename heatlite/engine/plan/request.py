@@ -1,7 +1,7 @@
 """What a front end asks of the engine, and the operation record that this becomes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from heatlite.engine.plan.moves import Moves
@@ -11,24 +11,42 @@ from heatlite.template.definition import Definition
 
 
 @dataclass(frozen=True)
-class Request:
-    """A definition for a stack, and how to get there."""
+class UserRequest:
+    """What a user wants a stack to become. A tenant of the service may set every field."""
 
     definition: Definition
-    timeout_minutes: float | None = None
-    rollback: bool = False
+    _: KW_ONLY
+    #: Whether `definition`, which then needs no template, amends the one that the stack has.
+    existing: bool = False
+    #: With `existing`, the parameters whose stored values are forgotten.
+    cleared: tuple[str, ...] = ()
     moves: Moves = field(default_factory=dict)
     #: Whether to look for drift, and whether to undo it. A repair always looks.
     refresh: bool = False
     repair: bool = False
+    #: Whether wait conditions wait for the servers that replace those who answered them.
+    wait_again: bool = False
+    #: Whether to refuse if unknown objects bear the stack's name. Heat's API reuses names.
+    check_namesakes: bool = True
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """How an apply runs, which is no part of its plan. A tenant may set every field."""
+
+    timeout_minutes: float | None = None
+    rollback: bool = False
+
+
+@dataclass(frozen=True)
+class Request(RunOptions, UserRequest):
+    """A whole definition for a stack, and how to get there. Only the engine and Heat's routes set
+    the fields that this class adds."""
+
     #: The path of a resource to replace, with all that depends on it.
     restart: str | None = None
     #: The snapshot to restore.
     snapshot: str | None = None
-    #: Whether wait conditions wait for the servers that replace those who answered them.
-    wait_again: bool = False
-    #: Whether to refuse if unknown objects bear the stack's name. A service reuses names.
-    check_namesakes: bool = True
     #: The moves are an abandoned stack's data, which must outlast any failure.
     adopting: bool = False
     #: For the stack's status, if not CREATE for a new stack and UPDATE for any other.

@@ -3,10 +3,14 @@
 It holds the request, and the facts that the plan rested on. Both are sealed with the store's key.
 """
 
+import base64
 import dataclasses
+import json
 import uuid
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from heatlite.engine.plan.describe import Plan
+from heatlite.engine.plan.json_form import plan_as_json
 from heatlite.engine.plan.proposal import Proposal
 from heatlite.engine.plan.request import Request
 from heatlite.engine.plan.step import Action, flattened
@@ -15,6 +19,10 @@ from heatlite.store.operation import Harm, Takeover
 from heatlite.store.records import Stack
 from heatlite.template.definition import Definition
 
+if TYPE_CHECKING:
+    from heatlite.store.store import Store
+
+_FORMAT = 2
 _AGAIN = "nothing was changed: make a new plan"
 _DIFFERENCES_NAMED = 5
 
@@ -34,6 +42,36 @@ def request_of(saved: dict[str, Any]) -> Request:
     # Plans from before `refresh` existed always looked for drift.
     saved = {"refresh": True} | saved
     return dataclasses.replace(Request(**saved), definition=definition, moves=moves, restart=None)
+
+
+def to_file(store: "Store", plan: Plan, form: dict[str, Any]) -> dict[str, Any]:
+    """The content of a plan's file: readable JSON, with the encrypted `saved_form` beside it."""
+    shown = json.loads(json.dumps({"heatlite_plan": _FORMAT, **plan_as_json(plan)}, default=str))
+    # What people read is sealed too, so that it cannot be made to say something else.
+    sealed = store.seal({"shown": shown, "request": form, "project": store.project})
+    return dict(shown, sealed=base64.b64encode(sealed).decode())
+
+
+def from_file(store: "Store", content: Any, file: str, stack_name: str) -> Request:
+    """A saved plan's request. Refuses a file that is damaged, edited or for another stack."""
+    try:
+        is_newer = content["heatlite_plan"] > _FORMAT
+        sealed = b"" if is_newer else base64.b64decode(content["sealed"], validate=True)
+    except (KeyError, TypeError, ValueError):
+        raise Refused(f"{file} is damaged, or was not written by `plan --out`") from None
+    if is_newer:
+        raise Refused(f"{file} was written by a newer heatlite: upgrade, or make a new plan")
+    opened = store.unseal(sealed)
+    if opened is None:
+        raise Refused(f"{file} is damaged, or was made with another store or key: make a new plan")
+    shown = {key: value for key, value in content.items() if key != "sealed"}
+    if not isinstance(opened, dict) or opened.get("shown") != shown:
+        raise Refused(f"{file} has been edited: make a new plan")
+    if opened.get("project", "") != store.project:
+        raise Refused(f"{file} is a plan for another project's stack")
+    if shown["stack_name"] != stack_name:
+        raise Refused(f"{file} is a plan for stack {shown['stack_name']!r}, not {stack_name!r}")
+    return request_of(opened["request"])
 
 
 def check_stack(root: Stack, reviewed: dict[str, Any]) -> None:

@@ -1,22 +1,19 @@
 """The definition of a stack that Heat holds, with the values that Heat hides."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+import dataclasses
 
 from heatlite.cloud.heat import HeatStack
-from heatlite.engine import transfer
+from heatlite.engine.migrate import transfer
+from heatlite.engine.plan.consent import Requester
 from heatlite.errors import Refused
 from heatlite.template.definition import Definition
 from heatlite.template.secrets import MASK
 
-#: Gives the value of each of these hidden parameters, or raises `Refused`.
-Ask = Callable[[list[str]], Mapping[str, Any]]
 
-
-def read_definition(
-    stack: HeatStack, given: Mapping[str, Any], ask: Ask, warn: Callable[[str], None]
-) -> Definition:
-    """`given` serves only for what Heat does not reveal."""
+def read_definition(stack: HeatStack, site: Definition, requester: Requester) -> Definition:
+    """Heat does not show its operator's environment, so that of `site` stands in. The parameters
+    of `site` serve only for what Heat does not reveal."""
+    given, warn = site.parameters, requester.warn
     environment = stack.get("environment")
     if environment.pop("event_sinks", None):
         warn("the stack's event_sinks are not supported, and are left out")
@@ -32,8 +29,10 @@ def read_definition(
             warn(f"Heat has revealed {', '.join(sorted(given))}: its values are used")
     elif hidden:
         missing = [name for name in hidden if name not in given]
-        values = {**given, **(ask(missing) if missing else {})}
+        values = {**given, **(requester.hidden_values(missing) if missing else {})}
         for one in sections:
             one |= {name: values[name] for name, value in one.items() if value == MASK}
     files = {name: text for name, text in stack.get("files").items() if isinstance(text, str)}
-    return transfer.as_heat_holds(stack.get("template"), environment, files)
+    own = transfer.as_heat_holds(stack.get("template"), environment, files)
+    layers = site.environments + own.environments
+    return dataclasses.replace(own, files=site.files | own.files, environments=layers)

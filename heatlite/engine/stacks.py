@@ -1,0 +1,237 @@
+"""The one interface through which commands reach stacks, here or in a service.
+
+Each public method of `Stacks` is also a route of the service and a method of its client, both made
+from its signature. So to add one:
+
+- give it a docstring, and annotate its parameters and result with plain data: dataclasses, enums,
+  lists, maps and scalars. Never return a stored record, which holds secrets and credentials;
+- name the parameter `requester` if it reports progress or asks anything;
+- pass a stored definition through `_without_site` before it is shown or amended, and a user's
+  through `_with_site` before it is used;
+- add its rule `heatlite:METHOD` to `api/auth/policy.py`.
+"""
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from heatlite.cloud.heat import HeatStack
+from heatlite.engine.engine import Engine
+from heatlite.engine.migrate import heat_inputs, importing, transfer
+from heatlite.engine.plan import saved
+from heatlite.engine.plan.consent import Requester
+from heatlite.engine.plan.describe import Plan
+from heatlite.engine.plan.drift import Drift
+from heatlite.engine.plan.request import Request, RunOptions, UserRequest
+from heatlite.engine.query.details import (
+    EventLog,
+    Imported,
+    ResourceSummary,
+    Result,
+    SnapshotSummary,
+    StackDetails,
+    StackSummary,
+)
+from heatlite.engine.query.views import StackView
+from heatlite.engine.session import Outcome
+from heatlite.engine.state.preconditions import Busy
+from heatlite.errors import Refused
+from heatlite.store.records import Event
+from heatlite.template.amending import amend_checked
+from heatlite.template.definition import Definition
+
+
+@dataclass(frozen=True)
+class SavedPlan:
+    plan: Plan
+    #: The content of the file for `apply_saved`. None if the plan is refused.
+    file: dict[str, Any] | None
+
+
+class Stacks:
+    """The stacks of one engine, as commands see them."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self._views = engine, engine.views
+        self._store, self._limits = engine.services.store, engine.services.limits
+
+    # Reading
+
+    def summaries(self) -> list[StackSummary]:
+        """List the stacks."""
+        return [StackSummary.of(view) for view in self._views.stacks()]
+
+    def show(self, name: str, refresh: bool = False) -> StackDetails:
+        """Show a stack. With `refresh`, outputs that the cloud can change by itself are read again."""
+        return StackDetails.of(self._engine.refreshed(name) if refresh else self._views.stack(name))
+
+    def resources(self, name: str) -> list[ResourceSummary]:
+        """List a stack's resources, nested ones too."""
+        return [ResourceSummary.of(*pair) for pair in self._views.resources(name).items()]
+
+    def events(self, name: str) -> list[Event]:
+        """List a stack's events."""
+        return self._views.events(name)
+
+    def timeline(self, name: str) -> EventLog:
+        """Give the events of a stack, or of the last deleted one with its name."""
+        return EventLog(*self._views.history(name))
+
+    def snapshots(self, name: str) -> list[SnapshotSummary]:
+        """List a stack's snapshots."""
+        found = self._views.snapshots(name)
+        return [SnapshotSummary(s.id, s.name, s.state, s.reason, s.created_at) for s in found]
+
+    def drift(self, name: str) -> list[Drift]:
+        """List how the cloud differs from what the stack last applied."""
+        return self._engine.drift(name)
+
+    # Planning and applying
+
+    def plan(self, name: str, request: UserRequest) -> Plan:
+        """Show what `apply` would change."""
+        return self._engine.plan(name, self._request(name, request))
+
+    def save_plan(self, name: str, request: UserRequest) -> SavedPlan:
+        """Make a plan, and a sealed file with which `apply_saved` does exactly that."""
+        plan, recorded = self._engine.plan_for_review(name, self._request(name, request))
+        return SavedPlan(plan, None if plan.refusal else saved.to_file(self._store, plan, recorded))
+
+    def apply(
+        self, name: str, request: UserRequest, options: RunOptions, requester: Requester
+    ) -> Result:
+        """Create or update a stack, or continue an interrupted change."""
+        whole = dataclasses.replace(self._request(name, request), **vars(options))
+        return self._run(self._engine.apply, name, whole, requester)
+
+    def apply_saved(
+        self, name: str, file: Any, file_name: str, options: RunOptions, requester: Requester
+    ) -> Result:
+        """Carry out the `file` that `save_plan` gave, exactly or not at all."""
+        request = saved.from_file(self._store, file, file_name, name)
+        try:
+            self._engine.refuse_if_busy(name)
+        except Busy:
+            cause = f"another command is working on stack {name!r}, so the plan is void"
+            raise Refused(cause) from None
+        whole = dataclasses.replace(request, **vars(options))
+        return self._run(self._engine.apply, name, whole, requester)
+
+    def restart(self, name: str, path: str, wait_again: bool, requester: Requester) -> Result:
+        """Replace a resource and all that depends on it."""
+        return self._run(self._engine.restart, name, path, requester, wait_again)
+
+    def delete(self, name: str, requester: Requester) -> Result:
+        """Delete a stack and all that it built."""
+        return self._run(self._engine.delete, name, requester)
+
+    # Moving in and out
+
+    def abandon(self, name: str, requester: Requester) -> Result:
+        """Forget a stack and leave its objects, once the requester has saved the data for `adopt`."""
+
+        def save(data: dict[str, Any]) -> None:
+            has_files = "files" in data
+            requester.save(
+                transfer.with_definition(data, self._without_site) if has_files else data
+            )
+
+        return self._run(self._engine.abandon, name, save, requester)
+
+    def adopt(self, name: str, data: Any, requester: Requester) -> Result:
+        """Build a stack around the objects of an abandoned one."""
+        whole = transfer.with_definition(data, self._with_site)
+        return self._run(self._engine.adopt, name, whole, requester)
+
+    def import_from_heat(
+        self, name: str, given: Definition, url: str | None, dry_run: bool, requester: Requester
+    ) -> Imported:
+        """Take a running stack out of the Heat at `url`. `given` has no template: it holds values
+        for the parameters that Heat hides, and environments to go before the stack's own."""
+        services = self._engine.services
+        if self._store.project not in ("", own_project := services.cloud.project_id):
+            raise Refused(f"log in to project {self._store.project}, not to {own_project}")
+        source = HeatStack.find(services.cloud, name, url)
+        shown = importing.check_importable(services, source)
+        definition = self._with_site(heat_inputs.read_definition(source, given, requester))
+        tree = importing.rehearse(services, source, shown, definition, requester)
+        if not dry_run:
+            requester.check(tree.root)
+            importing.keep(services, tree)
+        resources = [ResourceSummary.of(str(address), row) for address, row in tree.visible()]
+        return Imported(StackDetails.of(StackView(tree.root, tree.secrets)), resources)
+
+    # Snapshots
+
+    def snapshot(self, name: str, snapshot: str, requester: Requester) -> Result:
+        """Take a snapshot."""
+        return self._run(self._engine.snapshot, name, snapshot, requester)
+
+    def restore(self, name: str, snapshot: str, requester: Requester) -> Result:
+        """Go back to a snapshot's template and data."""
+        return self._run(self._engine.restore, name, snapshot, requester)
+
+    def delete_snapshot(self, name: str, snapshot: str, requester: Requester) -> Result:
+        """Delete a snapshot."""
+        return self._run(self._engine.delete_snapshot, name, snapshot, requester)
+
+    # Other actions
+
+    def suspend(self, name: str, requester: Requester) -> Result:
+        """Suspend a stack's resources."""
+        return self._run(self._engine.perform, name, "suspend", requester)
+
+    def resume(self, name: str, requester: Requester) -> Result:
+        """Resume a suspended stack."""
+        return self._run(self._engine.perform, name, "resume", requester)
+
+    def check(self, name: str, requester: Requester) -> Result:
+        """Check that each resource is healthy."""
+        return self._run(self._engine.perform, name, "check", requester)
+
+    def mark_unhealthy(self, name: str, path: str, reason: str | None) -> None:
+        """Have the next apply replace a resource. A null `reason` takes the mark off."""
+        self._engine.mark_unhealthy(name, path, reason)
+
+    def protect(self, name: str, path: str = "") -> None:
+        """Have a stack, or what is at `path` in it, refuse all that would erase it."""
+        self._engine.protect(name, path, is_on=True)
+
+    def unprotect(self, name: str, path: str = "") -> None:
+        """Lift protection, or make an exception within it."""
+        self._engine.protect(name, path, is_on=False)
+
+    def signal(self, name: str, path: str, details: Any, requester: Requester) -> None:
+        """Send a signal to a resource, and wait until it is handled."""
+        self._engine.signal(name, path, details, requester)
+
+    def cancel(self, name: str, rollback: bool | None, requester: Requester) -> None:
+        """Stop the operation under way. With a null `rollback`, it rolls back if it was started so."""
+        self._engine.cancel(name, rollback, requester)
+
+    def clear_hook(self, name: str, path: str, hook: str | None = None) -> list[str]:
+        """Let a paused resource go on from that hook, or from any. Gives the hooks."""
+        return self._engine.clear_hook(name, path, hook)
+
+    def _with_site(self, definition: Definition) -> Definition:
+        """Add the environments that a service gives every stack. The command line reads its own."""
+        return definition
+
+    def _without_site(self, definition: Definition) -> Definition:
+        """Take those environments out again, since a tenant may not see them."""
+        return definition
+
+    def _request(self, name: str, asked: UserRequest) -> Request:
+        definition = asked.definition
+        if asked.existing:
+            stored = self._without_site(self._engine.definition(name))
+            definition = amend_checked(stored, definition, asked.cleared, self._limits)
+        settled = {"definition": self._with_site(definition), "existing": False, "cleared": ()}
+        return Request(**vars(asked) | settled)
+
+    def _run(self, operation: Callable[..., Outcome], *arguments: Any) -> Result:
+        cloud = self._engine.services.cloud
+        calls_before = cloud.call_count()
+        outcome = operation(*arguments)
+        return outcome.as_result(cloud.call_count() - calls_before)
