@@ -1,6 +1,7 @@
 """One service's API as JSON, for services without a client and calls that a client lacks."""
 
 import re
+import uuid
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, urlsplit
@@ -15,6 +16,8 @@ Microversion = tuple[int, int]
 #: Where these services' paths begin. Those of the others begin with the version themselves.
 _VERSIONS = {"compute": "/v2.1", "block-storage": "/v3"}
 _MOST_LISTINGS = 4
+#: What these services want with every request.
+_HEADERS = {"message": {"Client-ID": str(uuid.uuid4())}}
 
 
 class Rest:
@@ -72,10 +75,7 @@ class Rest:
                 items, params, listings = [], query, listings + 1
                 continue
             items += page[key]
-            links = page.get(f"{key}_links", ())
-            link = page.get("next") or next((x["href"] for x in links if x["rel"] == "next"), None)
-            if isinstance(page.get("links"), dict):
-                link = page["links"].get("next")
+            link = _next_link(page, key)
             if not link or not page[key]:
                 return iter(items)
             # Behind a proxy a link may name the wrong host, so only its query is taken.
@@ -127,7 +127,8 @@ class Rest:
         return self._urls
 
     def _call(self, method: str, url: str, body: Any, options: dict[str, Any]) -> Any:
-        headers = {"Accept": "application/json", **options.pop("headers", {})}
+        usual = {"Accept": "application/json", **_HEADERS.get(self._service, {})}
+        headers = usual | options.pop("headers", {})
         as_bytes = options.pop("as_bytes", False)
         service = {"service_type": self._service}
         response = self._session.request(
@@ -139,6 +140,14 @@ class Rest:
             if method != "GET":
                 return None
             raise CloudError(f"{self._name} did not answer in JSON at {url}") from None
+
+
+def _next_link(page: dict[str, Any], key: str) -> str | None:
+    """The URL of the next page, in any of the forms that services have for it."""
+    links = page.get(f"{key}_links") or page.get("links") or ()
+    if isinstance(links, dict):
+        return links.get("next")
+    return page.get("next") or next((one["href"] for one in links if one["rel"] == "next"), None)
 
 
 def _parse_endpoint(url: str, project_id: str) -> re.Match[str] | None:

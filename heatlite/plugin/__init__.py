@@ -16,6 +16,7 @@ from heatlite.cloud.marker_strategies import (
     MarkerStrategy,
     Singleton,
 )
+from heatlite.cloud.messaging import MessageQueue
 from heatlite.cloud.rest_collection import RestCollection
 from heatlite.cloud.status import Status
 from heatlite.errors import HeatliteError
@@ -67,6 +68,7 @@ __all__ = [
     "Marker",
     "MarkerStrategy",
     "Member",
+    "MessageQueue",
     "NotFound",
     "NotKnownYet",
     "ObjectResource",

@@ -2,13 +2,15 @@
 
 from typing import Any
 
+from heatlite.cloud.messaging import MessageQueue
+
 
 class Front:
     """This one adds nothing, as is the case on the command line."""
 
     def credentials(self, kind: str) -> dict[str, Any]:
         """With which a guest reaches this resource, and no other. `kind` is "cfn" for a key pair,
-        "token", or "heat" for a Keystone login, which is empty until `issue_login`.
+        "token", or "heat" or "zaqar" for a Keystone login, which is empty until `issue_login`.
 
         Raises `InvalidValue` if the service cannot give that kind.
         """
@@ -20,6 +22,11 @@ class Front:
 
     def issue_login(self) -> None:
         """It may be repeated. The login is deleted with the resource."""
+
+    def queue(self, name: str) -> MessageQueue | None:
+        """A Zaqar queue that the guest's login opens, or None before `issue_login`. It is deleted
+        with the login."""
+        return None
 
     def publish(self, kind: str, record: dict[str, Any]) -> None:
         """Show a "config" or a "deployment" to the project, until `withdraw`."""

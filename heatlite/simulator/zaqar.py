@@ -1,9 +1,10 @@
-"""Zaqar: queues and subscriptions are kept, and there are no messages."""
+"""Zaqar: queues, subscriptions and messages are kept. No message expires or is forwarded."""
 
 import hashlib
 import json
 import uuid
 from typing import Any
+from urllib.parse import urlencode
 
 from heatlite.simulator.api import Api, Refusal, Reply, Request, checked
 from heatlite.simulator.world import Document, World, public, timestamp
@@ -20,6 +21,8 @@ API = Api(
 )
 _DEFAULTS = {"_default_message_ttl": 3600, "_max_messages_post_size": 262144}
 _SUBSCRIPTIONS = "/queues/{name}/subscriptions"
+_MESSAGES = "/queues/{name}/messages"
+World.private.add("queues")
 
 
 def add_queue(world: World, name: str, **fields: Any) -> Document:
@@ -33,14 +36,18 @@ def _page(request: Request, key: str, items: list[Document]) -> Document:
         raise Refusal(400, 'The "Client-Id" header is required.')
     later = [one for one in items if one["id"] > (request.parameter("marker") or "")]
     shown = sorted(later, key=lambda one: one["id"])[:10]
-    links = [{"rel": "next", "href": f"/v2{request.path}?marker={x['id']}"} for x in shown[-1:]]
+    given = {x: value for x in ("name", "detailed", "echo") if (value := request.parameter(x))}
+    links = [
+        {"rel": "next", "href": f"/v2{request.path}?{urlencode(given | {'marker': last['id']})}"}
+        for last in shown[-1:]
+    ]
     return {key: shown, "links": links}
 
 
 @API.route("GET", "/queues")
 def _queues(world: World, request: Request) -> Document:
     found = [x for x in world.scan("queues") if (request.parameter("name") or "") in x["name"]]
-    shown = [public(one) | {"metadata": _DEFAULTS | one["metadata"]} for one in found]
+    shown = [public(x) | {"metadata": _DEFAULTS | x["metadata"]} for x in found if world.shows(x)]
     return _page(request, "queues", shown)
 
 
@@ -68,6 +75,24 @@ def _patch(world: World, request: Request, queue: Document) -> Document:
 def _delete(world: World, request: Request, name: str) -> None:
     for one in filter(None, [world.get("queues", name)]):
         world.remove(one)
+
+
+@API.route("POST", _MESSAGES, 201)
+def _post(world: World, request: Request, name: str) -> Document:
+    kept, ids = add_queue(world, name).setdefault("_messages", []), []
+    for message in checked(request, None, "messages", "")["messages"]:
+        ids.append(f"{len(kept):024x}")
+        kept.append({"ttl": 3600, **message, "id": ids[-1], "by": request.headers["client-id"]})
+    return {"resources": [f"/v2{request.path}/{one}" for one in ids]}
+
+
+@API.route("GET", _MESSAGES)
+def _messages(world: World, request: Request, name: str) -> Document:
+    """A client sees its own messages only with `echo`."""
+    queue, own = world.get("queues", name), request.headers.get("client-id")
+    kept = queue.get("_messages", []) if queue and world.shows(queue) else []
+    shown = [one for one in kept if one["by"] != own or request.parameter("echo") == "true"]
+    return _page(request, "messages", [{x: one[x] for x in ("id", "ttl", "body")} for one in shown])
 
 
 @API.route("POST", "/queues/{name}/share")

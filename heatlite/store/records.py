@@ -99,6 +99,8 @@ class Stack(Record):
     #: The path that each moved row had under `last_good`, by its id.
     moved_from: dict[str, str] = field(default_factory=dict)
     hidden_parameters: list[str] = field(default_factory=list)
+    #: Of a root: its environment's section of that name.
+    event_sinks: list[dict[str, Any]] = field(default_factory=list)
     #: Definitions, with each file's digest in place of its text.
     target: dict[str, Any] | None = _sealed(lambda: None)
     last_good: dict[str, Any] | None = _sealed(lambda: None)

@@ -7,6 +7,7 @@ from typing import Any
 
 from heatlite.errors import nearest
 from heatlite.template.document import Map, locate
+from heatlite.template.event_sinks import read_event_sinks
 from heatlite.template.faults import Fault, InvalidValue, Location, TemplateError
 from heatlite.template.merging import Merger
 from heatlite.template.type_map import Implementation, TypeMap, read_type_map
@@ -14,7 +15,7 @@ from heatlite.template.versions import VERSION_KEYS
 
 SECTIONS = ("parameters", "parameter_defaults", "resource_registry", "parameter_merge_strategies")
 #: Heat prints these, empty, in every environment that it shows.
-_UNSUPPORTED = ("event_sinks", "encrypted_param_names")
+_UNSUPPORTED = ("encrypted_param_names",)
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Environment:
     #: Errors and warnings in the files; only the root's environment has them.
     faults: tuple[Fault, ...] = ()
     type_map: TypeMap = field(default_factory=lambda: TypeMap(()))
+    #: The Zaqar queues that get the events of the whole tree, each with `type`, `target` and `ttl`.
+    event_sinks: tuple[dict[str, Any], ...] = ()
 
     def implementation(self, type_name: str, resource: str, location: Location) -> Implementation:
         """Raises `InvalidValue`."""
@@ -54,10 +57,12 @@ def combine(
 ) -> Environment:
     """Later files win. `parameter_types` are those of the root template."""
     faults: list[Fault] = []
+    sinks: list[dict[str, Any]] = []
     merger, type_map = Merger(parameter_types, faults), TypeMap(resource_types)
     for file, source in documents:
         sections = _sections(source, file, faults)
         merger.add(sections, file)
+        sinks += [one for one in read_event_sinks(source, file, faults) if one not in sinks]
         if registry := sections.get("resource_registry"):
             faults += _idle_nulls(registry, file, type_map)
             type_map = type_map.overlaid(read_type_map(registry, file, faults))
@@ -68,6 +73,7 @@ def combine(
         merger.locations,
         tuple(faults),
         type_map,
+        tuple(sinks),
     )
 
 
@@ -95,12 +101,16 @@ def _sections(source: Map, file: str, faults: list[Fault]) -> dict[str, Map]:
     faults += source.warnings
     sections = {}
     for name, section in source.items():
+        if name == "event_sinks":
+            continue
         if name in _UNSUPPORTED:
             if not section:
                 continue
             cause = f"the section {name} is not supported"
         elif name not in SECTIONS:
-            cause = f"an environment has no section {name!r}{nearest(name, SECTIONS)}"
+            cause = (
+                f"an environment has no section {name!r}{nearest(name, [*SECTIONS, 'event_sinks'])}"
+            )
         elif section is None:
             cause = f"the section {name} is empty; remove it, or write {name}: {{}}"
         elif section in ("", []):

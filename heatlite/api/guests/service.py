@@ -7,6 +7,8 @@ from urllib.parse import quote, urlencode, urlsplit
 from heatlite.api.guests.keys import SIGNATURE_SCHEME, Keys, signature
 from heatlite.api.guests.software_records import Record, SoftwareRecords
 from heatlite.api.guests.stack_domain import StackDomain
+from heatlite.cloud import messaging
+from heatlite.cloud.rest import Rest
 from heatlite.engine import GuestHost, SignalService
 from heatlite.plugin.front import Front
 from heatlite.store.records import Row
@@ -16,7 +18,7 @@ from heatlite.template.faults import InvalidValue
 #: In a row's data: its row's id from when a user may exist, and then the user's ids.
 _LOGIN = "heatlite:login"
 #: The keys of a login that the guest is not given. An earlier release's password has no suffix.
-_PRIVATE = ("row", "suffix")
+_PRIVATE = ("row", "suffix", "has_queues")
 #: Gives a hexadecimal secret every class of character that Keystone's password_regex may ask for.
 _PASSWORD_SUFFIX = "Zz9@"
 _SIGNED = {"cfn": ("POST", "signal"), "waitcondition": ("PUT", "waitcondition")}
@@ -36,8 +38,8 @@ class GuestService(SignalService):
     def domain(self) -> StackDomain:
         if self._domain is None:
             raise InvalidValue(
-                "this service has no stack domain, which POLL_SERVER_HEAT and HEAT_SIGNAL need: "
-                "use POLL_SERVER_CFN and CFN_SIGNAL"
+                "this service has no stack domain, which POLL_SERVER_HEAT, HEAT_SIGNAL and Zaqar "
+                "need: use POLL_SERVER_CFN and CFN_SIGNAL"
             )
         return self._domain
 
@@ -57,8 +59,20 @@ class GuestService(SignalService):
         return _Front(self, host)
 
     def dismiss(self, row: Row) -> None:
-        if login_of(row) is not None:
-            self.domain.delete(row.id)
+        if (login := login_of(row)) is None:
+            return
+        # Keystone's delete of a project leaves its queues, which nobody could reach any more.
+        if login.get("has_queues") and self.domain.has_user(row.id):
+            messaging.delete_queues(self.zaqar(login))
+        self.domain.delete(row.id)
+
+    def password(self, login: dict[str, str]) -> str:
+        return self.keys.secret("heat", login["row"]) + login.get("suffix", "")
+
+    def zaqar(self, login: dict[str, str]) -> Rest:
+        """Return Zaqar as the guest with that login sees it."""
+        cloud = self.domain.as_guest(login["user_id"], self.password(login), login["project_id"])
+        return cloud.rest(messaging.SERVICE)
 
 
 def login_of(row: Row) -> dict[str, str] | None:
@@ -83,6 +97,10 @@ class _Front(Front):
         self._records = service.records
 
     def credentials(self, kind: str) -> dict[str, Any]:
+        if kind == "zaqar":
+            if not self._host.cloud.has(messaging.SERVICE):
+                raise InvalidValue("this cloud lacks the message service (Zaqar)")
+            return self.credentials("heat")
         row_id, keys = self._host.unique_id, self._service.keys
         secret = keys.token(row_id) if kind == "token" else keys.secret(kind, row_id)
         self._host.conceal(secret)
@@ -95,7 +113,7 @@ class _Front(Front):
         login = _login(self._host.data, row_id) or {}
         if not (user := {key: value for key, value in login.items() if key not in _PRIVATE}):
             return {}
-        password = secret + login.get("suffix", "")
+        password = self._service.password(login)
         self._host.conceal(password)
         return {**user, "password": password, **login_settings}
 
@@ -111,6 +129,15 @@ class _Front(Front):
         password = self._service.keys.secret("heat", row_id) + _PASSWORD_SUFFIX
         data[_LOGIN] |= self._service.domain.issue(row_id, password) | {"suffix": _PASSWORD_SUFFIX}
         self._host.commit()
+
+    def queue(self, name: str) -> messaging.MessageQueue | None:
+        login = _login(self._host.data, self._host.unique_id)
+        if login is None or "user_id" not in login:
+            return None
+        if not login.get("has_queues"):
+            login["has_queues"] = "yes"
+            self._host.commit()
+        return messaging.MessageQueue(self._service.zaqar(login), name)
 
     def publish(self, kind: str, record: Record) -> None:
         if "status_reason" in record:

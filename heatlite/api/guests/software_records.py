@@ -66,11 +66,12 @@ class SoftwareRecords:
         }
 
     def check_deployable(self, server_id: str) -> None:
-        """Refuse a server that polls a Swift object, since only its own stack writes that."""
+        """Refuse a server that polls Swift or Zaqar, since only its own stack writes there."""
         for root, row in self.holders(server_id):
-            if row.properties.get("software_config_transport") == "POLL_TEMP_URL":
+            transport = row.properties.get("software_config_transport")
+            if transport in ("POLL_TEMP_URL", "ZAQAR_MESSAGE"):
                 raise InvalidValue(
-                    f"server {server_id} uses POLL_TEMP_URL, so it takes deployments only from "
+                    f"server {server_id} uses {transport}, so it takes deployments only from "
                     f"its own stack, {root.name!r}",
                     "server",
                 )

@@ -11,6 +11,7 @@ from typing import Any
 from keystoneauth1.identity import v3
 
 from heatlite.api.guests.settings import StackDomainSettings
+from heatlite.cloud.cloud import Cloud
 from heatlite.cloud.credentials import Credentials
 from heatlite.cloud.errors import CloudError
 from heatlite.cloud.session import Session
@@ -19,6 +20,7 @@ from heatlite.errors import HeatliteError
 
 #: Begins the name of a guest's user and project. The row's id follows.
 NAME_PREFIX = "heatlite-"
+_LOGINS_KEPT = 1000
 #: A guest cannot change its password, so it is exempt from Keystone's [security_compliance], as
 #: Heat's guests are.
 _EXEMPTIONS = {
@@ -50,7 +52,9 @@ class StackDomain:
             user_domain_name=domain,
             domain_name=domain,
         )
-        self._url = auth_url
+        self._url, self._where, self._cloud_settings = auth_url, where, cloud_settings
+        # A waiting resource polls as its guest, and must not log in for each poll.
+        self.as_guest = functools.lru_cache(_LOGINS_KEPT)(self._as_guest)
         self._session = Session(replace(where, auth=auth), cloud_settings, needs_project=False)
 
     def issue(self, row_id: str, password: str) -> dict[str, str]:
@@ -66,6 +70,9 @@ class StackDomain:
         self._call("PUT", f"/projects/{project_id}/users/{user_id}/roles/{self._role_id}")
         ids = {"user_id": user_id, "project_id": project_id, "domain_id": self._domain_id}
         return {"username": name, **ids}
+
+    def has_user(self, row_id: str) -> bool:
+        return self._find("user", NAME_PREFIX + row_id) is not None
 
     def delete(self, row_id: str) -> None:
         """Delete a resource's user and project, if they exist."""
@@ -86,6 +93,11 @@ class StackDomain:
             return str(self._session.access().domain_id)
         except CloudError as error:
             raise _failure(error) from None
+
+    def _as_guest(self, user_id: str, password: str, project_id: str) -> Cloud:
+        """Return the cloud as a guest sees it."""
+        auth = v3.Password(self._url, user_id=user_id, password=password, project_id=project_id)
+        return Cloud(lambda: replace(self._where, auth=auth), self._cloud_settings)
 
     def _exempt(self, user_id: str) -> None:
         """Keep Keystone from expiring, locking or disabling a guest's user."""

@@ -40,7 +40,7 @@ def merged_environment(definition: Definition, limits: Limits) -> dict[str, Any]
         "parameters": merged.parameters | own.parameters,
         "parameter_defaults": merged.parameter_defaults,
         "resource_registry": registry,
-        "event_sinks": [],
+        "event_sinks": list(merged.event_sinks),
     }
 
 

@@ -4,6 +4,7 @@ processes, and enforces the timeout."""
 import functools
 from collections.abc import Callable
 
+from heatlite.engine.apply.event_sinks import EventSinks
 from heatlite.engine.apply.execution import Execution
 from heatlite.engine.apply.host import ExecutingHost
 from heatlite.engine.apply.inbox import SignalInbox
@@ -39,6 +40,7 @@ class Operation:
         self.context = services.context(self.tree, record)
         self.execution = Execution(self.context, journal, self.stop, Gate(services, self.context))
         self.inbox = SignalInbox(self.context, journal, self.stop)
+        self.sinks = EventSinks(self.context, journal)
         self.context.make_host = functools.partial(ExecutingHost, self.execution, self.inbox)
         self.context.is_protected = self.execution.gate.holds_protected
 
@@ -86,6 +88,7 @@ class Operation:
             root.secrets = []
         self.tree.save(root)
         self.journal.save_now()
+        self.sinks.send()
 
     def _supervise(self, task: Callable[[], Task]) -> Task:
         stop, inbox, bell = self.stop, self.inbox, doorbell()
@@ -101,6 +104,7 @@ class Operation:
                 self._read_commands()
                 inbox.step()
                 self.journal.save_now()
+                self.sinks.send_in_background()
                 if (not work.step() or inbox) and now() >= self.context.deadline:
                     stop.abort(f"Stack {self.record.action} timed out{self._still_running()}")
                 if now() >= stop.abort_at:

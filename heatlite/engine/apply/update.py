@@ -30,6 +30,7 @@ def move_to(operation: Operation, definition: Definition, reason: str | None = N
     def converge() -> Task:
         operation.context.library = Library(definition, operation.context.limits)
         roots.append(bind_root(operation.root_scope()))
+        root.event_sinks = list(roots[-1].bound.environment.event_sinks)
         yield from Executor(run, roots[-1])()
 
     reached = operation.run(converge)

@@ -15,8 +15,6 @@ def read_definition(stack: HeatStack, site: Definition, requester: Requester) ->
     of `site` serve only for what Heat does not reveal."""
     given, warn = site.parameters, requester.warn
     environment = stack.get("environment")
-    if environment.pop("event_sinks", None):
-        warn("the stack's event_sinks are not supported, and are left out")
     environment.pop("encrypted_param_names", None)
     sections = [environment.setdefault(one, {}) for one in ("parameters", "parameter_defaults")]
     hidden = sorted({name for one in sections for name, value in one.items() if value == MASK})

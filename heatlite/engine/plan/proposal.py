@@ -91,6 +91,7 @@ def propose_apply(
     moves.check_moves(planner)
     moves.check_takeovers(planner, gate.cascade)
     exceeded = check_cloud(planner)
+    _check_event_sinks(planner)
     proposal = Proposal(context, gate, steps, planner.root, found=found)
     proposal.warnings = [f"{fault.location}: {fault.cause}" for fault in planner.faults()]
     proposal.warnings += [*exceeded, *wait_conditions.unawaited(planner)]
@@ -123,6 +124,11 @@ def propose_apply(
 
         proposal.refusal = unknown_objects(services.store, planner, replan)
     return proposal
+
+
+def _check_event_sinks(planner: Planner) -> None:
+    if planner.root.bound.environment.event_sinks and not planner.context.cloud.has("message"):
+        raise Refused("event_sinks need the message service (Zaqar), which this cloud lacks")
 
 
 def _mark_repairs(context: EvaluationContext, found: Refresh) -> None:

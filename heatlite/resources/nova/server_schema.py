@@ -129,9 +129,6 @@ class ServerProperties(ServerSpec):
         return devices("block_device_mapping_v2", self.block_device_mapping_v2, bool(self.image))
 
     def validate(self) -> None:
-        if self.software_config_transport == "ZAQAR_MESSAGE":
-            cause = "ZAQAR_MESSAGE is not supported, since Zaqar is not: use POLL_TEMP_URL"
-            raise InvalidValue(cause, "software_config_transport")
         for check in (self._validate_networks, self._validate_disks, self._validate_tags):
             with contextlib.suppress(NotKnownYet):
                 check()

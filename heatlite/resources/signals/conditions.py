@@ -65,7 +65,7 @@ class Condition(Resource):
         handle = self._handle()
         handle.check_reachable()
         self._check_lossless(handle)
-        poll = handle.mailbox.is_open
+        poll = handle.mailbox.is_open or handle.queue() is not None
         yield from self.host.wait(Wait(self._missing, self.props.timeout, poll, self._successes))
         self.handle_wait_again(0)
 
@@ -128,7 +128,7 @@ class Condition(Resource):
         try:
             handle.collect()
         except CloudError as error:
-            # An outage of Swift must not end a wait that has hours left.
+            # An outage of Swift or Zaqar must not end a wait that has hours left.
             if not error.transient:
                 raise
         tally = handle.tally

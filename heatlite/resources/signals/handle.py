@@ -5,12 +5,12 @@ import json
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
-from heatlite.plugin import Former, Impact, InvalidValue, attribute
+from heatlite.plugin import Former, Impact, InvalidValue, MessageQueue, attribute
 from heatlite.resources.signals.mailbox import HasMailbox
 from heatlite.resources.signals.tally import FAILURE, SUCCESS, Tally
 from heatlite.scheduler import Task
 
-SWIFT, BY_HAND = "swift", "none"
+SWIFT, ZAQAR, BY_HAND = "swift", "zaqar", "none"
 #: Stands for a URL of Heat's, which Heat does not reveal.
 _HEATS_URL = "http://imported-from-heat.invalid/"
 #: How the native types and the AWS types spell each field of a signal.
@@ -72,6 +72,10 @@ class Handle(HasMailbox):
             return self.mailbox.url() if self.mailbox.is_open else None
         kind = "waitcondition" if self.route == "cfn" else self.route
         return None if self.route == BY_HAND else self.host.signal_url(kind)
+
+    def queue(self) -> MessageQueue | None:
+        """Where guests post their signals, if that is in Zaqar."""
+        return self.host.front.queue(self.host.unique_id) if self.route == ZAQAR else None
 
     def check_reachable(self) -> None:
         """Raises `InvalidValue` if no guest could ever answer."""
@@ -142,8 +146,10 @@ class Handle(HasMailbox):
         return {**(self.host.metadata or {}), **signals}
 
     def collect(self) -> None:
-        """Add what has arrived through Swift."""
+        """Add what has arrived through Swift or Zaqar."""
         messages, tally = self.mailbox.messages() if self.mailbox.is_open else {}, self.tally
+        if queue := self.queue():
+            messages = {key: json.dumps(body).encode() for key, body in queue.messages().items()}
         unread = {key: content for key, content in messages.items() if key not in tally}
         for key, content in unread.items():
             try:

@@ -7,16 +7,26 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from heatlite.plugin import Impact, InvalidValue, NotKnownYet, Schema, prop
-from heatlite.resources.signals.handle import AWS, BY_HAND, NATIVE, SWIFT, Handle, handle_attribute
+from heatlite.resources.signals.handle import (
+    AWS,
+    BY_HAND,
+    NATIVE,
+    SWIFT,
+    ZAQAR,
+    Handle,
+    handle_attribute,
+)
 from heatlite.resources.signals.tally import SUCCESS
 
-_TOKEN, _LOGIN, _ZAQAR = "TOKEN_SIGNAL", "HEAT_SIGNAL", "ZAQAR_SIGNAL"
+_TOKEN = "TOKEN_SIGNAL"
+#: The kind of login that the guest gets with these transports.
+_LOGINS = {"HEAT_SIGNAL": "heat", "ZAQAR_SIGNAL": ZAQAR}
 _ROUTES = {
     "CFN_SIGNAL": "cfn",
     "TEMP_URL_SIGNAL": SWIFT,
-    _LOGIN: "heat",
+    "HEAT_SIGNAL": "heat",
     "NO_SIGNAL": BY_HAND,
-    _ZAQAR: BY_HAND,
+    "ZAQAR_SIGNAL": ZAQAR,
     _TOKEN: "heat",
 }
 
@@ -32,11 +42,6 @@ class WaitConditionHandle(Handle):
             default=_TOKEN,
             choices=tuple(_ROUTES),
         )
-
-    def validate(self) -> None:
-        if self.props.signal_transport == _ZAQAR:
-            cause = f"{_ZAQAR} is not supported: use TEMP_URL_SIGNAL"
-            raise InvalidValue(cause, "signal_transport")
 
     def wanted_route(self) -> str:
         return _ROUTES[self.props.signal_transport]
@@ -86,6 +91,8 @@ class WaitConditionHandle(Handle):
         """JSON that says where to signal, with any transport but TOKEN_SIGNAL."""
         if self._is_token():
             return json.dumps(None)
+        if self.queue():
+            return json.dumps({**self._login(), "queue_id": self.host.unique_id})
         return json.dumps({**self._login(), "alarm_url": url} if (url := self.url()) else {})
 
     def attribute_names(self) -> list[str]:
@@ -93,11 +100,14 @@ class WaitConditionHandle(Handle):
         return [name for name in super().attribute_names() if name not in missing]
 
     def _issue_login(self) -> None:
-        if self.props.signal_transport == _LOGIN:
+        if self.props.signal_transport in _LOGINS:
             self.host.front.issue_login()
+        if queue := self.queue():
+            queue.create()
 
     def _login(self) -> dict[str, Any]:
-        return self.host.front.credentials("heat") if self.props.signal_transport == _LOGIN else {}
+        kind = _LOGINS.get(self.props.signal_transport)
+        return self.host.front.credentials(kind) if kind else {}
 
     def _token(self) -> Any:
         issued = self.host.front.credentials("token") if self._has_token() else {}

@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Iterable
 from typing import Any
 
-from heatlite.plugin import Former, Impact, InvalidValue, Marker, Resource, Schema, attribute, prop
+from heatlite.plugin import Former, Impact, Marker, Resource, Schema, attribute, prop
 from heatlite.resources.nova.server_schema import SwiftData
 from heatlite.resources.software.feed import Feed
 from heatlite.scheduler import Task
@@ -44,11 +44,6 @@ class DeployedServer(Resource):
     def os_collect_config(self) -> dict[str, Any]:
         """The settings for the machine's deployment agent."""
         return Feed(self).agent_settings()
-
-    def validate(self) -> None:
-        if self.props.software_config_transport == "ZAQAR_MESSAGE":
-            cause = "ZAQAR_MESSAGE is not supported: use POLL_TEMP_URL"
-            raise InvalidValue(cause, "software_config_transport")
 
     def foresee(self) -> Iterable[str]:
         Feed(self).check()

@@ -6,6 +6,7 @@ keeps its id through a crash.
 """
 
 import contextlib
+import itertools
 import json
 import re
 import time
@@ -17,6 +18,7 @@ from heatlite.plugin import (
     CloudError,
     Former,
     InvalidValue,
+    MessageQueue,
     NotKnownYet,
     Resource,
     Wait,
@@ -38,8 +40,9 @@ from heatlite.resources.software.feed import Feed
 from heatlite.resources.software.schema import DeploymentProperties, StructuredProperties
 from heatlite.scheduler import Task, wall_time
 
-_SWIFT, _SILENT = "TEMP_URL_SIGNAL", "NO_SIGNAL"
-_URL_KINDS = {"CFN_SIGNAL": "cfn", "HEAT_SIGNAL": "heat"}
+_SWIFT, _ZAQAR, _SILENT = "TEMP_URL_SIGNAL", "ZAQAR_SIGNAL", "NO_SIGNAL"
+_LOGIN_KINDS = {"HEAT_SIGNAL": "heat", _ZAQAR: "zaqar"}
+_URL_KINDS = {"CFN_SIGNAL": "cfn", **_LOGIN_KINDS}
 _STANDARD_OUTPUTS = ("deploy_stdout", "deploy_stderr", "deploy_status_code")
 _LINES_SHOWN = 5
 
@@ -53,7 +56,6 @@ class SoftwareDeployment(HasMailbox):
     props: DeploymentProperties
 
     def validate(self) -> None:
-        self.props.validate()
         server = self._server()
         if server and is_known(server.props.user_data_format) and not Feed(server).is_wanted:
             cause = f"the server {server.host.path} needs user_data_format: SOFTWARE_CONFIG"
@@ -232,9 +234,11 @@ class SoftwareDeployment(HasMailbox):
         if run["answer"] is None:
             yield from self._post(self._derived())
         if run["is_open"]:
-            is_polled = self.props.signal_transport == _SWIFT
+            is_polled = self.props.signal_transport in (_SWIFT, _ZAQAR)
             yield from self.host.wait(Wait(self._missing, poll=is_polled, guest=self._success))
         yield from self.mailbox.close()
+        if queue := self._queue():
+            queue.delete()
         if complaints := self._complaints():
             run.update(basis=None, errors=self._error_outputs())
             raise CloudError(f"it failed on server {self.props.server}: {'; '.join(complaints)}")
@@ -277,10 +281,13 @@ class SoftwareDeployment(HasMailbox):
         elif transport == "CFN_SIGNAL":
             url = str(self.host.signal_url("cfn"))
             built_in.update(deploy_signal_id=url, deploy_signal_verb="POST")
-        elif transport == "HEAT_SIGNAL":
+        elif transport in _LOGIN_KINDS:
             self.host.front.issue_login()
             login = {f"deploy_{k}": v for k, v in self.host.front.credentials("heat").items()}
             built_in.update({name: login[name] for name in derived.BUILT_IN if name in login})
+        if queue := self._queue():
+            queue.create()
+            built_in.update(deploy_queue_id=run["id"])
         inputs, record = self._inputs(built_in), config.record()
         return {
             **record,
@@ -292,26 +299,35 @@ class SoftwareDeployment(HasMailbox):
         }
 
     def _missing(self) -> str | None:
-        if self._run["is_open"] and self.props.signal_transport == _SWIFT:
-            self._read_swift()
+        if self._run["is_open"]:
+            self._fetch_answer()
         if not self._run["is_open"]:
             return None
         server = self._server()
         return f"the agent on server {server.host.path if server else self.props.server}"
 
-    def _read_swift(self) -> None:
+    def _queue(self) -> MessageQueue | None:
+        """Each run has a queue of its own, so that a late answer counts for no later one."""
+        is_wanted = self.props.signal_transport == _ZAQAR
+        return self.host.front.queue(self._run["id"]) if is_wanted else None
+
+    def _fetch_answer(self) -> None:
+        """Take the agent's answer from Swift or Zaqar, if it is there."""
         try:
-            messages = self.mailbox.messages()
-        except CloudError as error:
-            if error.transient:
+            if queue := self._queue():
+                answers = iter(queue.messages().values())
+            elif self.props.signal_transport == _SWIFT:
+                answers = map(json.loads, filter(None, self.mailbox.messages().values()))
+            else:
                 return
-            raise
-        if content := next(filter(None, messages.values()), None):
-            try:
-                self._take(json.loads(content))
-            except (ValueError, RecursionError):
-                self._run.update(basis=None, is_open=False)
-                raise CloudError("the agent's answer in Swift is not a JSON object") from None
+            for answer in itertools.islice(answers, 1):
+                self._take(answer)
+        except CloudError as error:
+            if not error.transient:
+                raise
+        except (ValueError, RecursionError):
+            self._run.update(basis=None, is_open=False)
+            raise CloudError("the agent's answer is not a JSON object") from None
 
     def _take(self, details: Any) -> None:
         if not isinstance(details, dict | None):
@@ -371,8 +387,8 @@ class SoftwareDeployment(HasMailbox):
             raise InvalidValue(cause, "signal_transport")
         if server is None and is_known(self.props.server) and not self.host.signal_url("cfn"):
             raise InvalidValue(self._stranger(), "server")
-        if transport == "HEAT_SIGNAL":
-            self.host.front.credentials("heat")
+        if transport in _LOGIN_KINDS:
+            self.host.front.credentials(_LOGIN_KINDS[transport])
         unserved, remedies = [], []
         if transport in _URL_KINDS and not self.host.signal_url(_URL_KINDS[transport]):
             unserved.append(transport)

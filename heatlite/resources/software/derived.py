@@ -20,6 +20,7 @@ BUILT_IN = {
     "deploy_password": "That user's password.",
     "deploy_project_id": "The project to log in to.",
     "deploy_region_name": "The region of the endpoint to report them to.",
+    "deploy_queue_id": "The Zaqar queue to report them to.",
 }
 
 

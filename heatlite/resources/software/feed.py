@@ -19,7 +19,7 @@ from heatlite.plugin import (
 from heatlite.scheduler import Task, sleep, wall_time
 
 SWIFT = "POLL_TEMP_URL"
-_COLLECTORS = {"POLL_SERVER_CFN": "cfn", "POLL_SERVER_HEAT": "heat"}
+_COLLECTORS = {"POLL_SERVER_CFN": "cfn", "POLL_SERVER_HEAT": "heat", "ZAQAR_MESSAGE": "zaqar"}
 #: On a container that was made for feeds. The last server to leave it deletes it.
 _FOR_FEEDS = "x-container-meta-heatlite-feeds"
 #: The agent skips a document whose Last-Modified, in whole seconds, it has seen already.
@@ -29,7 +29,7 @@ _BETWEEN_WRITES = 1.0
 class Feed:
     """The server's row holds the deployments, so that those of all nested stacks meet in one place.
 
-    In Swift the document is written to each place that the server has ever been told to poll,
+    In Swift and Zaqar the document goes to each place that the server has ever been told to poll,
     since only the old place can tell its agent of a new one.
     """
 
@@ -73,12 +73,12 @@ class Feed:
             source["request"] = {"metadata_url": self._server.recall("feed_url")}
         elif url := self._host.signal_url(collector := _COLLECTORS[self._transport]):
             stack, name = self._host.stack_name, self._server.name
-            where = (
-                {"metadata_url": url, "stack_name": stack, "path": f"{name}.Metadata"}
-                if collector == "cfn"
-                else {"stack_id": f"{stack}/{self._host.stack_id}", "resource_name": name}
-            )
-            source[collector] = where | self._host.front.credentials(collector)
+            where = {
+                "cfn": {"metadata_url": url, "stack_name": stack, "path": f"{name}.Metadata"},
+                "heat": {"stack_id": f"{stack}/{self._host.stack_id}", "resource_name": name},
+                "zaqar": {"queue_id": self._server.recall("feed_queue")},
+            }
+            source[collector] = where[collector] | self._host.front.credentials(collector)
         own = (self._host.metadata or {}).get("os-collect-config")
         collectors = ["ec2", *source, "local"]
         return {**(own if isinstance(own, dict) else {}), "collectors": collectors, **source}
@@ -94,7 +94,7 @@ class Feed:
 
     def check(self) -> None:
         if self._needs_login:
-            self._host.front.credentials("heat")
+            self._host.front.credentials(_COLLECTORS[self._transport])
         if self.is_in_swift and not self._server.cloud.has("object-store"):
             cause = f"{SWIFT} needs the object-store service (Swift), which this cloud lacks"
         elif self.deployments and not self.is_served:
@@ -124,6 +124,10 @@ class Feed:
         """Bring the feed in line with the server's properties and metadata."""
         if self._needs_login:
             self._host.front.issue_login()
+        is_in_zaqar = self.is_wanted and _COLLECTORS.get(self._transport) == "zaqar"
+        if is_in_zaqar and (queue := self._host.front.queue(self._host.unique_id)):
+            queue.create()
+            self._server.remember("feed_queue", self._host.unique_id)
         if self.is_in_swift:
             named = self._server.props.deployment_swift_data
             # An adoption changes the physical name.
@@ -145,7 +149,7 @@ class Feed:
 
     def renew(self) -> Task:
         """As `open`, except for a server that was taken over: its agent polls somewhere else."""
-        if self._server.recall("feed_url"):
+        if self._is_pushed:
             yield from self.open()
 
     def post(self, deployment_id: str, derived: dict[str, Any]) -> Task:
@@ -157,7 +161,7 @@ class Feed:
         self.deployments.pop(deployment_id, None)
         self._host.save()
         # Without the store's key there is nothing to publish from, and the URL is lost too.
-        if self._server.recall("feed_url"):
+        if self._is_pushed:
             with contextlib.suppress(NotFound):
                 yield from self._publish()
 
@@ -192,7 +196,12 @@ class Feed:
 
     @property
     def _needs_login(self) -> bool:
-        return self.is_wanted and _COLLECTORS.get(self._transport) == "heat"
+        return self.is_wanted and _COLLECTORS.get(self._transport) in ("heat", "zaqar")
+
+    @property
+    def _is_pushed(self) -> bool:
+        """Whether the engine writes the document somewhere, rather than serving it on request."""
+        return bool(self._server.recall("feed_url") or self._server.recall("feed_queue"))
 
     @property
     def _made(self) -> list[str]:
@@ -237,7 +246,7 @@ class Feed:
 
     def _publish(self) -> Task:
         """Whoever has the turn writes for all who wait."""
-        if self._places:
+        if self._places or self._server.recall("feed_queue"):
             yield from self._server.cloud.objects.in_turn(self._host.unique_id, self._write())
 
     def _write(self) -> Task:
@@ -254,6 +263,8 @@ class Feed:
         for container, name in self._places:
             headers = {"Content-Type": "application/json"}
             server.cloud.objects.write(container, name, content, headers)
+        if (name := server.recall("feed_queue")) and (queue := self._host.front.queue(name)):
+            queue.post([json.loads(content)])
         self._host.data.update(feed_digest=_digest(content), feed_written=wall_time())
         self._host.save()
 

@@ -19,9 +19,6 @@ class SoftwareDeploymentGroup(Group):
         batch_create: BatchCreate | None = prop("Deploy in batches at first.", default=None)
         rolling_update: BatchCreate | None = prop("Deploy changes in batches.", default=None)
 
-    def validate(self) -> None:
-        self.props.validate()
-
     def child_definition(self) -> ChildDefinition:
         shared = self.props.given()
         servers = shared.pop("servers")

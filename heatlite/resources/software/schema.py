@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from heatlite.plugin import InvalidValue, Schema, prop
+from heatlite.plugin import Schema, prop
 
 
 class _Shared(Schema):
@@ -26,11 +26,6 @@ class _Shared(Schema):
         default="CFN_SIGNAL",
         choices=("CFN_SIGNAL", "TEMP_URL_SIGNAL", "HEAT_SIGNAL", "NO_SIGNAL", "ZAQAR_SIGNAL"),
     )
-
-    def validate(self) -> None:
-        if self.signal_transport == "ZAQAR_SIGNAL":
-            cause = "ZAQAR_SIGNAL is not supported, since Zaqar is not: use TEMP_URL_SIGNAL"
-            raise InvalidValue(cause, "signal_transport")
 
 
 class _Structured(Schema):

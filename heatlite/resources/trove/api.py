@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from heatlite.plugin import ByFields, Status
-from heatlite.resources.linked_pages import LinkedPages
+from heatlite.plugin import ByFields, RestCollection, Status
 
 
-class _Trove(LinkedPages):
+class _Trove(RestCollection):
     service, filters, lists_whole = "database", (), False
     # The servers and volumes behind an instance would keep a marker in their names.
     marker = ByFields("name")

@@ -1,22 +1,13 @@
 """Zaqar's collections."""
 
-import uuid
 from collections.abc import Mapping
 from typing import Any
 
-from heatlite.plugin import CloudError, InMetadata, NotFound
-from heatlite.resources.linked_pages import LinkedPages
-
-#: Zaqar insists on one, though it matters only for messages.
-_CLIENT_ID = str(uuid.uuid4())
+from heatlite.plugin import CloudError, InMetadata, NotFound, RestCollection
 
 
-class _Zaqar(LinkedPages):
+class _Zaqar(RestCollection):
     service, key, lists_whole = "message", None, False
-
-    def request(self, method: str, *parts: str, body: Any = None, **options: Any) -> Any:
-        headers = {"Client-ID": _CLIENT_ID, **options.pop("headers", {})}
-        return super().request(method, *parts, body=body, headers=headers, **options)
 
 
 class Queues(_Zaqar):

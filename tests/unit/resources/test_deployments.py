@@ -434,7 +434,7 @@ class RefusalTest(DeploymentTest):
         for resources, cause in (
             ({"d": deployment(signal_transport=None)}, "set signal_transport: TEMP_URL_SIGNAL"),
             ({"d": deployment(signal_transport="HEAT_SIGNAL")}, "the URL of HEAT_SIGNAL"),
-            ({"d": deployment(signal_transport="ZAQAR_SIGNAL")}, "ZAQAR_SIGNAL is not supported"),
+            ({"d": deployment(signal_transport="ZAQAR_SIGNAL")}, "the URL of ZAQAR_SIGNAL"),
             ({"vm": unserved, "d": deployment(**SILENT)}, poll),
             ({"vm": unserved, "d": group}, poll),
             ({"vm": unserved, "d": resource("inner.yaml", server=ref("vm"))}, poll),

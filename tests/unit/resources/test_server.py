@@ -106,7 +106,6 @@ class CreateTest(ServerTest):
     def test_what_cannot_work_is_refused_before_anything_is_made(self):
         volume = {"image": "cirros", "volume_size": 1, "boot_index": 0}
         for properties, cause in (
-            ({"software_config_transport": "ZAQAR_MESSAGE"}, "ZAQAR_MESSAGE is not supported"),
             ({"deployment_swift_data": {"container": "c/d"}}, "container"),
             ({"reservation_id": "r-1"}, "'reservation_id' is not supported"),
             ({"image": None}, "needs an image, or a volume"),

@@ -143,10 +143,8 @@ class CountingTest(WaitCase):
         self.stack = elsewhere.engine.views.stack("test")
         self.assertEqual({"1": "kept", "2": "new"}, self.data())
 
-    def test_what_is_no_handle_and_zaqar_are_refused(self):
+    def test_what_is_no_handle_is_refused(self):
         self.assertIn("not a wait handle", self.refusal(waiting(1, resource("OS::Heat::None"))))
-        zaqar = resource(NATIVE, signal_transport="ZAQAR_SIGNAL")
-        self.assertIn("ZAQAR_SIGNAL is not supported", self.refusal(waiting(1, zaqar)))
 
 
 class UpdateHandleTest(testtools.TestCase):
@@ -262,7 +260,7 @@ class NoServiceTest(WaitCase):
         self.assertNotIn("temp_url_sig", self.stack.secrets.mask(url))
 
     def test_a_wait_on_a_url_that_nothing_serves_is_refused_with_the_remedy(self):
-        for transport in ("TOKEN_SIGNAL", "CFN_SIGNAL", "HEAT_SIGNAL"):
+        for transport in ("TOKEN_SIGNAL", "CFN_SIGNAL", "HEAT_SIGNAL", "ZAQAR_SIGNAL"):
             handle = resource(NATIVE, signal_transport=transport)
             said = self.refusal(waiting(1, handle, web=server()))
             self.assertRegex(said, "nothing serves.*TEMP_URL_SIGNAL.*--simulate")

@@ -1,0 +1,80 @@
+"""Posts an operation's events to the Zaqar queues in its environment's `event_sinks`."""
+
+import uuid
+from datetime import UTC, datetime
+from typing import Any
+
+from heatlite.cloud import messaging
+from heatlite.engine.apply.journal import Journal
+from heatlite.engine.evaluate.context import EvaluationContext
+from heatlite.errors import HeatliteError
+from heatlite.scheduler import green
+from heatlite.store.records import Event
+
+#: With the longest reasons, this many fit Zaqar's default limit on a request.
+_BATCH = 10
+#: Seconds for one request. An outage of Zaqar must not hold up the stack.
+_PATIENCE = 15
+
+
+class EventSinks:
+    """Sends events in order, once they are committed. A queue that fails gets no more of them."""
+
+    def __init__(self, context: EvaluationContext, journal: Journal) -> None:
+        self._context, self._journal, self._root = context, journal, context.tree.root
+        self._last_sent: int | None = None
+        self._failed: set[str] = set()
+        self._turn, self._is_sending = green.semaphore(), False
+
+    def send_in_background(self) -> None:
+        if self._root.event_sinks and not self._is_sending:
+            self._is_sending = True
+            green.spawn(self.send)
+
+    def send(self) -> None:
+        """Return once every committed event has been sent."""
+        if not (self._root.event_sinks and (store := self._journal.store)):
+            return
+        with self._turn:
+            try:
+                while events := store.search.events(
+                    self._root.id, after=self._last_sent, limit=_BATCH, epoch=[self._root.epoch]
+                ):
+                    for sink in self._root.event_sinks:
+                        self._post(sink, events)
+                    self._last_sent = events[-1].id
+            except HeatliteError as error:
+                self._journal.observer.warn(f"cannot read the events for event_sinks: {error}")
+            self._is_sending = False
+
+    def _post(self, sink: dict[str, Any], events: list[Event]) -> None:
+        if (name := sink["target"]) in self._failed:
+            return
+        try:
+            with green.time_limit(_PATIENCE):
+                queue = messaging.MessageQueue(self._context.cloud.rest(messaging.SERVICE), name)
+                queue.post([_message(x) for x in events], sink.get("ttl") or messaging.DEFAULT_TTL)
+        except (HeatliteError, TimeoutError) as error:
+            self._failed.add(name)
+            self._journal.observer.warn(f"queue {name!r} misses events of this operation: {error}")
+
+
+def _message(event: Event) -> dict[str, Any]:
+    """An event in the form that Heat sends."""
+    return {
+        "id": str(uuid.uuid5(uuid.UUID(event.stack_id), str(event.id))),
+        "timestamp": datetime.fromtimestamp(event.time, UTC).replace(tzinfo=None).isoformat(),
+        "type": "os.heat.event",
+        "version": "0.1",
+        "payload": {
+            "stack_id": event.stack_id,
+            "resource_name": event.name,
+            "resource_type": event.type,
+            "physical_resource_id": event.physical_id,
+            "resource_action": event.action,
+            "resource_status": event.status,
+            "resource_status_reason": event.reason,
+            "resource_properties": None,
+            "version": "0.1",
+        },
+    }
