@@ -118,6 +118,9 @@ def desired_state(parser: argparse.ArgumentParser) -> None:
     add("-t", "--template", metavar="FILE", help="the template")
     inputs(parser)
     add("--existing", action="store_true", help="keep the stack's inputs, except those given")
+    text = "go back to the template, files and values of this revision in `history`"
+    add("--revision", metavar="N", type=whole_number, help=text)
+    add("--message", metavar="TEXT", help="why the change is made, for `history`")
     text = "with --existing, forget the value that was given for KEY"
     add("--clear-parameter", metavar="KEY", action="append", default=[], help=text)
     add("--moves", metavar="FILE", help="a map from new paths to old paths or to ids")

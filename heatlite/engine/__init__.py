@@ -21,6 +21,7 @@ from heatlite.engine.plan.request import Request, RunOptions, UserRequest
 from heatlite.engine.plan.saved import request_of
 from heatlite.engine.plan.step import Action, Detail
 from heatlite.engine.query.details import Result, StackDetails, StackSummary
+from heatlite.engine.query.history import RevisionView
 from heatlite.engine.query.inspection import Inspection
 from heatlite.engine.query.views import StackView, Views
 from heatlite.engine.recovery import give_up, resume
@@ -53,6 +54,7 @@ __all__ = [
     "Request",
     "Requester",
     "Result",
+    "RevisionView",
     "RunOptions",
     "Scope",
     "SignalService",

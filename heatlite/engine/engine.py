@@ -24,6 +24,7 @@ from heatlite.engine.plan.drift import Drift, refresh
 from heatlite.engine.plan.proposal import propose_rollback
 from heatlite.engine.plan.request import Request
 from heatlite.engine.plan.restores import find_snapshot
+from heatlite.engine.query.history import revision_definition
 from heatlite.engine.query.inspection import Inspection
 from heatlite.engine.query.views import StackView, Views
 from heatlite.engine.session import Outcome, Session
@@ -93,8 +94,10 @@ class Engine:
         with self._session(name, requester) as session:
             return lifecycle.apply(session, request)
 
-    def definition(self, name: str) -> Definition:
-        """What the stack was last asked to be."""
+    def definition(self, name: str, revision: int | None = None) -> Definition:
+        """What the stack was last asked to be, or was with that revision."""
+        if revision is not None:
+            return revision_definition(self._store, name, revision)
         root = loading.find_root(self._store, name)
         preconditions.check_usable(root, even_if_deleting=True)
         if (definition := loading.latest_definition(self._store, root)) is None:

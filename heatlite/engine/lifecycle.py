@@ -72,7 +72,7 @@ def apply(session: Session, request: Request) -> Outcome:
     operation.context.awaited = planned.awaited
     operation.execution.unrepaired = proposal.found.obstacles() if request.repair else []
     with session.requester.running(lambda: operation.stop.interrupt()):
-        operation.begin(request.timeout_minutes)
+        operation.begin(request.timeout_minutes, proposal)
         update.move_to(operation, request.definition)
         if operation.stop.reason and operation.stop.rolls_back and update.may_roll_back(operation):
             update.roll_back(operation := Operation(session.services, operation.journal, record))
@@ -101,7 +101,8 @@ def remove(session: Session, save: Save | None = None) -> Outcome:
         proposal.questions = set() if earlier.kind == kind and earlier.approves_all else {kind}
         return proposal
 
-    planned = agree(session, propose, session.requester).context
+    proposal = agree(session, propose, session.requester)
+    planned = proposal.context
     tree, root = planned.tree, planned.tree.root
     definition = None if root.unopened else loading.latest_definition(services.store, root)
     if save is not None:
@@ -109,7 +110,7 @@ def remove(session: Session, save: Save | None = None) -> Outcome:
     # What a lost key has sealed is of no more use.
     root.outputs, root.unopened = void_outputs(root.outputs, "the stack is being deleted"), None
     operation = session.operation(tree, planned.operation)
-    with session.running(operation):
+    with session.running(operation, proposal=proposal):
         if all(_empty(operation, stack) for stack in [*tree.snapshots, root]):
             root.deleted_at, root.target, root.last_good = green.wall_time(), None, None
             root.parameters, root.outputs = {}, {}
@@ -133,11 +134,12 @@ def remove_part(session: Session, kind: str, find: Callable[[Tree], Stack]) -> O
         proposal.questions = {kind}
         return proposal
 
-    planned = agree(session, propose, session.requester, supersedes=False).context
+    proposal = agree(session, propose, session.requester, supersedes=False)
+    planned = proposal.context
     tree, part = planned.tree, find(planned.tree)
     operation = session.operation(tree, planned.operation)
     operation.stop.subject = tree.root if part.is_snapshot else part
-    with session.running(operation, tree.root.timeout_minutes):
+    with session.running(operation, tree.root.timeout_minutes, proposal):
         is_empty = _empty(operation, part)
     if is_empty and not part.is_snapshot:
         tree.remove(part)

@@ -4,10 +4,12 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from heatlite.engine.apply.history import History
 from heatlite.engine.apply.journal import Journal
 from heatlite.engine.apply.operation import Operation
 from heatlite.engine.evaluate.services import EngineServices
 from heatlite.engine.plan.consent import Requester
+from heatlite.engine.plan.proposal import Proposal
 from heatlite.engine.query.details import Result, StackDetails
 from heatlite.engine.query.views import StackView
 from heatlite.engine.signals.sending import serve
@@ -55,17 +57,20 @@ class Session(Ownership):
         return record
 
     def journal(self, tree: Tree) -> Journal:
-        events_kept = self.services.settings.events_kept
-        return Journal(self.services.store, tree, self.requester, events_kept)
+        store, settings = self.services.store, self.services.settings
+        history = History(store, tree, settings.revisions_kept, self.requester.continues)
+        return Journal(store, tree, self.requester, settings.events_kept, history)
 
     def operation(self, tree: Tree, record: OperationRecord) -> Operation:
         return Operation(self.services, self.journal(tree), record)
 
     @contextlib.contextmanager
-    def running(self, operation: Operation, minutes: float | None = None) -> Iterator[None]:
+    def running(
+        self, operation: Operation, minutes: float | None = None, proposal: Proposal | None = None
+    ) -> Iterator[None]:
         """Begin an operation that has no target, and finish it after the block."""
         with self.requester.running(operation.stop.interrupt):
-            operation.begin(minutes)
+            operation.begin(minutes, proposal)
             self.requester.accepted(operation.tree.root)
             yield
             operation.finish()

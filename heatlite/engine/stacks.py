@@ -24,6 +24,7 @@ from heatlite.engine.plan.consent import Requester
 from heatlite.engine.plan.describe import Plan
 from heatlite.engine.plan.drift import Drift
 from heatlite.engine.plan.request import Request, RunOptions, UserRequest
+from heatlite.engine.query import history
 from heatlite.engine.query.details import (
     EventLog,
     Imported,
@@ -33,6 +34,7 @@ from heatlite.engine.query.details import (
     StackDetails,
     StackSummary,
 )
+from heatlite.engine.query.history import RevisionView
 from heatlite.engine.query.views import StackView
 from heatlite.engine.session import Outcome
 from heatlite.engine.state.preconditions import Busy
@@ -78,6 +80,18 @@ class Stacks:
         """Give the events of a stack, or of the last deleted one with its name."""
         return EventLog(*self._views.history(name))
 
+    def history(self, name: str) -> list[RevisionView]:
+        """List the revisions of a stack, or of the last deleted one with its name, oldest first."""
+        return history.revisions(self._store, name)
+
+    def revision(self, name: str, number: int) -> tuple[RevisionView, Plan | None]:
+        """Show one revision, and the plan that it carried out if it has one."""
+        return history.revision(self._store, name, number)
+
+    def definition(self, name: str, revision: int | None = None) -> Definition:
+        """Give the template, files and values of a stack or of one revision, with secrets in clear."""
+        return self._without_site(self._engine.definition(name, revision))
+
     def snapshots(self, name: str) -> list[SnapshotSummary]:
         """List a stack's snapshots."""
         found = self._views.snapshots(name)
@@ -93,9 +107,10 @@ class Stacks:
         """Show what `apply` would change."""
         return self._engine.plan(name, self._request(name, request))
 
-    def save_plan(self, name: str, request: UserRequest) -> SavedPlan:
+    def save_plan(self, name: str, request: UserRequest, message: str | None = None) -> SavedPlan:
         """Make a plan, and a sealed file with which `apply_saved` does exactly that."""
-        plan, recorded = self._engine.plan_for_review(name, self._request(name, request))
+        whole = dataclasses.replace(self._request(name, request), message=message)
+        plan, recorded = self._engine.plan_for_review(name, whole)
         return SavedPlan(plan, None if plan.refusal else saved.to_file(self._store, plan, recorded))
 
     def apply(
@@ -115,6 +130,7 @@ class Stacks:
         except Busy:
             cause = f"another command is working on stack {name!r}, so the plan is void"
             raise Refused(cause) from None
+        options = dataclasses.replace(options, message=options.message or request.message)
         whole = dataclasses.replace(request, **vars(options))
         return self._run(self._engine.apply, name, whole, requester)
 
@@ -225,7 +241,7 @@ class Stacks:
     def _request(self, name: str, asked: UserRequest) -> Request:
         definition = asked.definition
         if asked.existing:
-            stored = self._without_site(self._engine.definition(name))
+            stored = self.definition(name, asked.revision)
             definition = amend_checked(stored, definition, asked.cleared, self._limits)
         settled = {"definition": self._with_site(definition), "existing": False, "cleared": ()}
         return Request(**vars(asked) | settled)

@@ -19,6 +19,7 @@ from heatlite.store.sealing import Cipher
 
 _BLOBS, _USES = tables.blobs, tables.blob_uses
 _DROP_USE = _USES.delete().where(*(one == sa.bindparam(one.name) for one in _USES.primary_key))
+_REWRITE = _BLOBS.update().where(_BLOBS.c.digest == sa.bindparam("key"))
 
 
 class Blobs:
@@ -64,22 +65,34 @@ class Blobs:
             return [{"root_id": root_id, "holder": by, "digest": of} for by, of in sorted(uses)]
 
         if added := after - before:
-            for digest in sorted({digest for _, digest in added}):
-                if not _is_used(connection, digest=digest, root_id=root_id):
-                    known = values if digest in values else self.read(connection, [digest])
-                    self._put(connection, digest, known[digest])
+            for some in batches(sorted({digest for _, digest in added})):
+                self._put(connection, root_id, some, values)
             connection.execute(_USES.insert(), as_rows(added))
         if dropped := before - after:
             connection.execute(_DROP_USE, as_rows(dropped))
             _collect(connection, {digest for _, digest in dropped})
 
-    def _put(self, connection: sa.Connection, digest: str, value: Any) -> None:
-        sealed = self._cipher.seal(to_json(value))
+    def _put(
+        self, connection: sa.Connection, root_id: str, digests: list[str], values: Mapping[str, Any]
+    ) -> None:
+        """See that these are stored. What the root holds already cannot go meanwhile."""
+        held = sa.select(_USES.c.digest).where(
+            _USES.c.root_id == root_id, _USES.c.digest.in_(digests)
+        )
+        if not (new := sorted({*digests} - {*connection.scalars(held.distinct())})):
+            return
+        found = sa.select(_BLOBS.c.digest).where(_BLOBS.c.digest.in_(new))
+        stored = set(connection.scalars(found.with_for_update()))
+        known = {**values, **self.read(connection, [one for one in new if one not in values])}
+        sealed = {digest: self._cipher.seal(to_json(known[digest])) for digest in new}
         # A stored value is written again, so that this conflicts with its removal on another node
         # of a Galera cluster, which no row lock would reach.
-        rewrite = _BLOBS.update().filter_by(digest=digest).values(sealed=sealed)
-        if not connection.execute(rewrite).rowcount:
-            connection.execute(_BLOBS.insert().values(digest=digest, sealed=sealed))
+        if stored:
+            connection.execute(
+                _REWRITE, [{"key": one, "sealed": sealed[one]} for one in sorted(stored)]
+            )
+        if rows := [{"digest": one, "sealed": sealed[one]} for one in new if one not in stored]:
+            connection.execute(_BLOBS.insert(), rows)
 
 
 def release_all(connection: sa.Connection, root_id: str) -> None:
@@ -98,13 +111,9 @@ def _uses(
             yield use.holder, use.digest
 
 
-def _is_used(connection: sa.Connection, **wanted: str) -> bool:
-    return connection.scalar(sa.select(_USES.c.digest).filter_by(**wanted).limit(1)) is not None
-
-
 def _collect(connection: sa.Connection, digests: set[str]) -> None:
     for digest in sorted(digests):
         # The lock keeps one stack from removing a value that another is beginning to use.
         connection.execute(sa.select(_BLOBS.c.digest).filter_by(digest=digest).with_for_update())
-        if not _is_used(connection, digest=digest):
+        if connection.scalar(sa.select(_USES.c.digest).filter_by(digest=digest).limit(1)) is None:
             connection.execute(_BLOBS.delete().filter_by(digest=digest))

@@ -59,6 +59,8 @@ class OperationRecord:
     #: It has succeeded or failed. False while it runs, and after an interruption.
     ended: bool = False
     user: str | None = None
+    #: What the user said of it, for the stack's history.
+    message: str | None = None
     #: It came through the service: nobody can be asked, and any engine continues it.
     unattended: bool = False
 

@@ -17,6 +17,8 @@ T = TypeVar("T")
 IN_PROGRESS, COMPLETE, FAILED = "IN_PROGRESS", "COMPLETE", "FAILED"
 #: The kind of a command that has been dealt with, and holds the result for its sender.
 ANSWER = "answer"
+#: The action of a revision that a signal has made.
+SIGNALLED = "SIGNAL"
 
 
 class Cause(TypedDict):
@@ -212,6 +214,36 @@ class Event:
         return f"{self.action}_{self.status}"
 
 
+@dataclass(eq=False, kw_only=True)
+class Revision:
+    """One operation that has changed a root stack."""
+
+    #: From 1, within its stack. 0 until there is a change to tell of.
+    number: int = 0
+    action: str
+    status: str = IN_PROGRESS
+    reason: str = ""
+    time: float = 0.0
+    user: str | None = None
+    message: str | None = None
+    summary: str = ""
+    #: That of the owner who last stored it.
+    epoch: int = 0
+    #: The digests of two blobs: the stack's target, and the plan.
+    definition: str | None = None
+    plan: str | None = None
+
+
+def plan_holder(number: int) -> str:
+    """What holds the blob of a revision's plan."""
+    return f"revision {number}"
+
+
+def definition_holder(digest: str) -> str:
+    """What holds a definition and its files, for all the revisions that share it."""
+    return f"definition {digest[:24]}"
+
+
 @dataclass(frozen=True)
 class Command:
     """A message to whoever owns a stack."""
@@ -228,6 +260,9 @@ class Changes:
     saved: dict[Stack | Row, None] = field(default_factory=dict)
     removed: dict[Stack | Row, None] = field(default_factory=dict)
     events: list[Event] = field(default_factory=list)
+    revisions: dict[Revision, None] = field(default_factory=dict)
+    #: How many revisions the stack keeps when one is added.
+    revisions_kept: int = 1
     #: By holder, the digests of all the blobs that it now refers to. A removed record holds none.
     holds: dict[str, set[str]] = field(default_factory=dict)
     #: By digest, the values among those that may not be in the store yet.
@@ -236,4 +271,5 @@ class Changes:
     answers: dict[int, dict[str, Any]] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
-        return bool(self.saved or self.removed or self.events or self.holds or self.answers)
+        parts = self.saved, self.removed, self.events, self.revisions, self.holds, self.answers
+        return any(parts)

@@ -25,6 +25,7 @@ from heatlite.store.keyring import Keyring
 from heatlite.store.lock import FileLock, StackLock
 from heatlite.store.migrations.sealed import upgrade_snapshots
 from heatlite.store.records import ANSWER, Changes, Command, Event, Row, Stack, StoreError
+from heatlite.store.revisions import Revisions
 from heatlite.store.search import Search
 from heatlite.store.settings import StoreSettings
 from heatlite.store.sqlite import SQLite
@@ -72,6 +73,7 @@ class Store:
         self._stacks = Codec(Stack, tables.stacks, self._cipher)
         self._rows = Codec(Row, tables.resources, self._cipher)
         self.project = ""
+        self.revisions = Revisions(self._database, self._cipher)
         self.search = Search(self._database, self._stacks, self._rows)
         self.documents = Documents(self._database, self._cipher)
 
@@ -193,6 +195,8 @@ class Store:
                 ]
                 connection.execute(tables.events.insert(), encoded)
             holds = {record.id: set[str]() for record in changes.removed} | changes.holds
+            if changes.revisions:
+                holds |= self.revisions.write(connection, root, changes)
             self.blobs.write(connection, root.id, holds, changes.blobs)
             for number, answer in changes.answers.items():
                 asked = tables.commands.update().filter_by(id=number)

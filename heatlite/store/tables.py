@@ -5,7 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-REVISION = "0005"
+REVISION = "0006"
 metadata = sa.MetaData()
 _BLOB = sa.LargeBinary(2**32 - 1)
 # MariaDB's plain TEXT ends at 64 KiB.
@@ -105,6 +105,16 @@ blob_uses = _table(
     sa.Column("holder", sa.String(36), primary_key=True),
     sa.Column("digest", sa.String(64), primary_key=True),
     sa.Index("ix_blob_uses_digest", "digest", "root_id"),
+)
+
+revisions = _table(
+    "revisions",
+    sa.Column("root_id", sa.String(36), primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("epoch", sa.Integer, nullable=False),
+    sa.Column("action", sa.String(16), nullable=False),
+    sa.Column("definition", sa.String(64)),
+    sa.Column("sealed", _BLOB, nullable=False),
 )
 
 commands = _table(

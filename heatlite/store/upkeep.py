@@ -53,7 +53,7 @@ class Upkeep:
     @retried
     def _forget(self, root_id: str, name: str) -> None:
         with self._database.transaction(write=True) as connection:
-            for table in (tables.stacks, tables.resources, tables.events):
+            for table in (tables.stacks, tables.resources, tables.events, tables.revisions):
                 connection.execute(table.delete().filter_by(root_id=root_id))
             blobs.release_all(connection, root_id)
             if not connection.scalar(sa.select(_STACKS.id).filter_by(live_name=name)):

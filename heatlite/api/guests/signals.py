@@ -1,5 +1,7 @@
 """Hands the signal in a request to the engine."""
 
+import contextlib
+
 from heatlite.api.errors import ApiError, over_limit
 from heatlite.api.guests.access import StoredResource, denied
 from heatlite.api.http.call import Call
@@ -36,6 +38,9 @@ def deliver(call: Call, resource: StoredResource, row_id: str | None = None) -> 
         raise ApiError(400, "ResourceActionNotSupported", f"The type {row.type} takes no signals.")
     job = (Job if kind and may_change_stack(kind) else _SynchronousJob)(same_stack(root))
     job.is_operation = False
+    # A signed URL names no user.
+    with contextlib.suppress(ApiError):
+        job.user = call.caller.access.username
     engine = service.stacks_engine(root)
     service.dispatcher.submit(
         job, lambda: engine.signal(root.name, str(path), details, job, row_id)

@@ -16,7 +16,7 @@ from types import ModuleType
 NAMES = (
     *("validate", "types", "graph", "timeline", "schema", "completion"),
     *("plan", "apply", "delete"),
-    *("list", "show", "output", "resources", "events", "drift"),
+    *("list", "show", "output", "resources", "events", "drift", "history", "template"),
     *("cancel", "signal", "suspend", "check", "restart", "mark-unhealthy", "protect", "hook"),
     *("abandon", "adopt", "import", "snapshot"),
     *("serve", "simulator", "db"),

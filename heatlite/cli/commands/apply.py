@@ -28,7 +28,7 @@ def run(arguments: Namespace) -> int:
     from heatlite.engine import RunOptions
 
     config, name = Config(arguments), arguments.name
-    options = RunOptions(arguments.timeout, arguments.rollback)
+    options = RunOptions(arguments.timeout, arguments.rollback, arguments.message)
 
     def work(stacks: Stacks, user: Requester) -> Result:
         if arguments.plan:

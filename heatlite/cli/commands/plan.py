@@ -31,7 +31,7 @@ def run(arguments: Namespace) -> int:
         if arguments.out is None:
             proposed = stacks.plan(arguments.name, request)
         else:
-            saved = stacks.save_plan(arguments.name, request)
+            saved = stacks.save_plan(arguments.name, request, arguments.message)
             proposed = saved.plan
             if saved.file is not None:
                 plan_files.write(arguments.out, saved.file)

@@ -20,7 +20,10 @@ _IN_A_PLAN = (
 def read_request(arguments: Namespace, config: Config) -> UserRequest:
     """Build the request from the template, environments and other flags on the command line."""
     limits = config.settings("limits")
-    existing = arguments.existing or (arguments.repair and arguments.template is None)
+    goes_back = arguments.revision is not None
+    if goes_back and (arguments.template or arguments.existing):
+        raise Refused("--revision has its own template, and does not go with -t or --existing")
+    existing = arguments.existing or goes_back or (arguments.repair and arguments.template is None)
     if existing:
         parameters = read_parameters(arguments, limits)
         definition = gather(arguments.template, arguments.environment, parameters, limits)
@@ -36,6 +39,7 @@ def read_request(arguments: Namespace, config: Config) -> UserRequest:
     return UserRequest(
         definition,
         existing=existing,
+        revision=arguments.revision,
         cleared=tuple(arguments.clear_parameter),
         moves=moves,
         refresh=not arguments.no_refresh,
@@ -48,6 +52,8 @@ def read_request(arguments: Namespace, config: Config) -> UserRequest:
 def read_saved_plan(arguments: Namespace) -> Any:
     """Read the file of `--plan`, and refuse flags that the plan has settled."""
     given = [name.replace("_", "-") for name in _IN_A_PLAN if getattr(arguments, name)]
+    if arguments.revision is not None:
+        given.append("revision")
     if arguments.wait_again is False:
         given.append("no-wait-again")
     if given:

@@ -76,6 +76,7 @@ def _remove(run: Execution, node: Node) -> Task:
         yield from run.stop.hook(node, "pre-delete", row.hooks)
         step = run.gate.cascade.settle(removal(node))
         run.gate.admit(step)
+        run.on_step(step)
         if step.detail is Detail.RETAIN:
             yield from _retain(run, node)
         else:

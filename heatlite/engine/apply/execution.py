@@ -8,6 +8,7 @@ from heatlite.engine.apply.stopping import StopController
 from heatlite.engine.evaluate.context import EvaluationContext
 from heatlite.engine.evaluate.scope import Node, Scope
 from heatlite.engine.plan.gate import Gate
+from heatlite.engine.plan.step import Step
 from heatlite.engine.state.address import Address
 from heatlite.plugin.host import ChildDefinition
 from heatlite.scheduler import Task
@@ -41,6 +42,8 @@ class Execution:
     has_lost_rows: bool = False
     #: What is still wrong in the cloud, and why. The stack's final reason tells of it.
     unrepaired: list[str] = field(default_factory=list)
+    #: Is told of each step just before it is taken.
+    on_step: Callable[[Step], None] = lambda step: None
     #: Tasks that an import or the handling of signals adds: for each new row before its object is
     #: made, before a nested stack is changed, and to restart a resource of a stack.
     on_new_row: Callable[[Node], Task] | None = None

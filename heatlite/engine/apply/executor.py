@@ -133,6 +133,7 @@ class Executor:
         if creating:
             yield from hook(node, "pre-create", hooks)
             yield from self._await_providers(node)
+        self._run.on_step(step)
         before = _FIELDS_OF(node.row)
         yield from self._carry_out(step)
         node.row.hooks = sorted(hooks)

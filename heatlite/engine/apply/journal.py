@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from heatlite.engine.apply.history import Draft, History
 from heatlite.engine.evaluate.scope import Node
 from heatlite.engine.plan.consent import Observer
 from heatlite.engine.state.log import LOG, log_bug
@@ -28,9 +29,14 @@ class Journal:
     """Without a `store`, as in an import, the changes only gather in the tree."""
 
     def __init__(
-        self, store: "Store | None", tree: Tree, observer: Observer, events_kept: int
+        self,
+        store: "Store | None",
+        tree: Tree,
+        observer: Observer,
+        events_kept: int,
+        history: History | None = None,
     ) -> None:
-        self.store, self.tree, self.observer = store, tree, observer
+        self.store, self.tree, self.observer, self.history = store, tree, observer, history
         self.critical_path = CriticalPathTracker()
         #: The path and id of each object that was left in the cloud.
         self.retained: list[tuple[str, str]] = []
@@ -140,6 +146,9 @@ class Journal:
             if is_own and node.row.started and (said := node.resource.failure_detail()):
                 self._guest_texts[self._fit(reason)] = f": {self._fit(said)}"
         self.set_state(node, action, FAILED, reason, failure)
+
+    def end_revision(self, draft: Draft, failure: str | None) -> None:
+        draft.end(failure and self._fit(failure))
 
     def report(self, node: Node, message: str, failure: ResourceFailure | None = None) -> None:
         """Add an event that leaves the resource's state as it is."""

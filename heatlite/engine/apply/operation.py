@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from heatlite.engine.apply.event_sinks import EventSinks
 from heatlite.engine.apply.execution import Execution
+from heatlite.engine.apply.history import Draft
 from heatlite.engine.apply.host import ExecutingHost
 from heatlite.engine.apply.inbox import SignalInbox
 from heatlite.engine.apply.journal import Journal
@@ -13,6 +14,7 @@ from heatlite.engine.apply.stopping import StopController
 from heatlite.engine.evaluate.scope import Scope
 from heatlite.engine.evaluate.services import EngineServices
 from heatlite.engine.plan.gate import Gate
+from heatlite.engine.plan.proposal import Proposal
 from heatlite.engine.state.lock import CANCEL, CLEAR_HOOK, SIGNAL, TAKE_OVER
 from heatlite.errors import first_few
 from heatlite.scheduler import Cancelled, PollingTaskGroup, Task, TaskRunner, now
@@ -43,13 +45,17 @@ class Operation:
         self.sinks = EventSinks(self.context, journal)
         self.context.make_host = functools.partial(ExecutingHost, self.execution, self.inbox)
         self.context.is_protected = self.execution.gate.holds_protected
+        self._draft: Draft | None = None
 
     def root_scope(self) -> Scope:
         return Scope(self.context, self.tree.root)
 
-    def begin(self, timeout_minutes: float | None = None) -> None:
-        """Commit the operation's record, and that it is in progress."""
+    def begin(self, timeout_minutes: float | None = None, proposal: Proposal | None = None) -> None:
+        """Commit the operation's record and its revision, and that it is in progress."""
         root = self.tree.root
+        if self.journal.history and self.record.kind != "check":
+            self._draft = self.journal.history.draft(self.record, proposal)
+            self.execution.on_step = self._draft.add
         root.timeout_minutes = timeout_minutes or self.services.settings.stack_timeout
         root.operation, root.failure, root.paused = self.record, None, []
         self.record.ended, self.context.deadline = False, now() + root.timeout_minutes * 60
@@ -84,6 +90,9 @@ class Operation:
         if stop.reason is None:
             self.journal.set_stack_state(stop.subject or root, self.record.action, COMPLETE, reason)
         self.record.ended = stop.reason is None or not (stop.interrupted or stop.rolls_back)
+        # The service's interrupted operation goes on in another engine.
+        if self._draft and not (stop.interrupted and self.record.unattended):
+            self.journal.end_revision(self._draft, stop.reason)
         if root.deleted_at is not None:
             root.secrets = []
         self.tree.save(root)

@@ -30,6 +30,11 @@ class EngineSettings:
     events_kept: int = option(
         1000, "Events of earlier operations that a stack keeps when a new one begins.", minimum=0
     )
+    revisions_kept: int = option(
+        100,
+        "Revisions that a stack keeps in its history. It keeps as many again of those that signals make.",
+        minimum=1,
+    )
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,13 @@
 """A plan as people and programs read it: plain data, with every secret masked."""
 
+import collections
 import contextlib
 import json
 import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from heatlite.engine.evaluate.outputs import Outputs
 from heatlite.engine.evaluate.scope import Node, Scope
 from heatlite.engine.plan.drift import Drift, drift_of
 from heatlite.engine.plan.proposal import Proposal
@@ -14,10 +16,28 @@ from heatlite.errors import HeatliteError
 from heatlite.plugin.resource import Impact
 from heatlite.template.diff import differences, shown, split_unknown
 from heatlite.template.faults import InvalidValue
-from heatlite.template.secrets import Marks, masked
+from heatlite.template.secrets import Marks, Secrets, masked
 from heatlite.template.values import is_known, same
 
 _Values = tuple[dict[str, Any], Marks]
+#: By the verb of a change, its words in a plan's summary.
+_TOTALS = {
+    "create": "to create",
+    "take over": "to take over",
+    "move": "to move",
+    "update": "to update",
+    "restore": "to restore",
+    "may-replace": "may be replaced",
+    "replace": "to replace",
+    "retain": "to leave in the cloud",
+    "delete": "to delete",
+}
+_SPECIAL_VERBS = {
+    (Action.CREATE, Detail.TAKE_OVER): "take over",
+    (Action.UPDATE, Detail.MOVE): "move",
+    (Action.UPDATE, Detail.RESTORE): "restore",
+    (Action.DELETE, Detail.RETAIN): "retain",
+}
 
 
 @dataclass(frozen=True)
@@ -34,6 +54,12 @@ class Change:
     before: dict[str, Any] | None = None
     after: dict[str, Any] | None = None
     after_unknown: tuple[str, ...] = ()
+
+    @property
+    def verb(self) -> str:
+        """Its action in a word, as exact as its detail allows."""
+        special = self.detail and _SPECIAL_VERBS.get((self.action, self.detail))
+        return special or str(self.action.value)
 
 
 @dataclass(frozen=True)
@@ -60,11 +86,32 @@ class Plan:
     #: Why it must not be carried out, whoever agrees.
     refusal: str | None = None
 
+    @property
+    def summary(self) -> str:
+        """Its totals, and how many changes erase data or interrupt service."""
+        verbs = collections.Counter(change.verb for change in self.changes)
+        totals = [f"{verbs[verb]} {words}" for verb, words in _TOTALS.items() if verbs[verb]]
+        if count := len(self.outputs):
+            totals.append(f"{count} output{'s' * (count != 1)} to change")
+        impacts = collections.Counter(change.impact for change in self.changes)
+        costs = [
+            f"{count} {verb}{'s' * (count == 1)} {what}"
+            for impact, verb, what in (
+                (Impact.ERASES, "erase", "data"),
+                (Impact.INTERRUPTS, "interrupt", "service"),
+            )
+            if (count := impacts[impact])
+        ]
+        return "; ".join(filter(None, [", ".join(totals) or "no changes", ", ".join(costs)]))
+
 
 def describe(proposal: Proposal) -> Plan:
     context, root = proposal.context, proposal.root
     drift, steps = proposal.found.drift, [step for step in proposal.steps if step.is_shown]
-    changes = [_change(step, drift.get(step.row) if step.row else None) for step in steps]
+    changes = [
+        change_of(step, drift.get(step.row) if step.row else None, reads_cloud=True)
+        for step in steps
+    ]
     plan = Plan(context.tree.root.name, changes, drift=list(drift.values()))
     plan.warnings, plan.refusal = warnings_of(proposal), refusal_of(proposal)
     if root is not None:
@@ -102,13 +149,15 @@ def _values(node: Node | None, later: Marks | None = None) -> _Values | None:
     return None
 
 
-def _change(step: Step, drift: Drift | None) -> Change:
+def change_of(step: Step, drift: Drift | None, reads_cloud: bool = False) -> Change:
+    """Describe a step. With `reads_cloud`, an object that is taken over is compared too."""
     node, secrets = step.node, step.node.context.secrets
     after = _values(step.new)
     before = _values(step.old, after[1] if after else None)
     reasons = [secrets.mask(note) for note in step.notes]
     if step.detail is Detail.TAKE_OVER:
-        reasons += _taken_over(node)
+        reasons.append(secrets.mask(f"uses the existing object {node.row.physical_id}"))
+        reasons += _taken_over(node) if reads_cloud else []
     is_alike = step.row and step.row.plugin == node.row.plugin and step.action is not Action.KEEP
     if before and after and is_alike and node.desired and node.desired.external_id is None:
         reasons += _differences(step, before, after, drift)
@@ -148,8 +197,8 @@ def _differences(step: Step, before: _Values, after: _Values, drift: Drift | Non
 
 
 def _taken_over(node: Node) -> list[str]:
-    """Which object it is, and where that differs from the template."""
-    lines = [node.context.secrets.mask(f"uses the existing object {node.row.physical_id}")]
+    """Where the object differs from the template."""
+    lines = []
     # Some types can compare only what they have adopted.
     with contextlib.suppress(Exception):
         if node.desired and node.desired.external_id is None and (drift := drift_of(node)):
@@ -176,9 +225,31 @@ def _output_changes(root: Scope, has_changes: bool, warnings: list[str]) -> list
         if action is Action.UPDATE and (same(old, new) or not (has_changes or is_known(new))):
             continue
         written = {name: bound.outputs[name].value} if name in bound.outputs else {}
-        later = bound.marks(written, new)
-        earlier = root.context.secrets.completed(old, stored.get(name, {}).get("marks"), later)
-        known, unknown = split_unknown(masked(new, later))
-        lines, was = tuple(differences(old, new, earlier, later)), masked(old, earlier)[name]
-        changes.append(OutputChange(name, action, lines, was, known[name], tuple(unknown)))
+        after = new, bound.marks(written, new)
+        changes.append(_output_change(action, stored.get(name, {}), after, root.context.secrets))
     return changes
+
+
+def stored_output_changes(before: Outputs, after: Outputs, secrets: Secrets) -> list[OutputChange]:
+    """How the stored outputs differ after an operation."""
+    changes = []
+    for name in before | after:
+        old, new = before.get(name, {}), after.get(name, {})
+        action = Action.UPDATE if old and new else Action.CREATE if new else Action.DELETE
+        if action is not Action.UPDATE or not same(old["value"], new["value"]):
+            values = {name: new.get("value")}
+            marks = secrets.completed(values, new.get("marks"))
+            changes.append(_output_change(action, old, (values, marks), secrets))
+    return changes
+
+
+def _output_change(
+    action: Action, stored: dict[str, Any], after: _Values, secrets: Secrets
+) -> OutputChange:
+    new, later = after
+    [name] = new
+    old = {name: stored.get("value")}
+    earlier = secrets.completed(old, stored.get("marks"), later)
+    known, unknown = split_unknown(masked(new, later))
+    lines, was = tuple(differences(old, new, earlier, later)), masked(old, earlier)[name]
+    return OutputChange(name, action, lines, was, known[name], tuple(unknown))

@@ -18,6 +18,8 @@ class UserRequest:
     _: KW_ONLY
     #: Whether `definition`, which then needs no template, amends the one that the stack has.
     existing: bool = False
+    #: With `existing`, the revision whose definition is amended, if not the stack's latest.
+    revision: int | None = None
     #: With `existing`, the parameters whose stored values are forgotten.
     cleared: tuple[str, ...] = ()
     moves: Moves = field(default_factory=dict)
@@ -36,6 +38,8 @@ class RunOptions:
 
     timeout_minutes: float | None = None
     rollback: bool = False
+    #: Why the change is made, for the stack's history.
+    message: str | None = None
 
 
 @dataclass(frozen=True)
@@ -62,7 +66,7 @@ def apply_record(root: Stack, request: Request, target: dict[str, Any]) -> Opera
     action = "RESTORE" if request.snapshot else "UPDATE" if root.last_good else "CREATE"
     record = earlier.successor("apply", request.action or action)
     record.rollback, record.repair = request.rollback, request.repair
-    record.subject = request.snapshot
+    record.subject, record.message = request.snapshot, request.message
     is_unfinished = root.status != COMPLETE or root.target != root.last_good
     record.follows_failure = bool(root.epoch) and is_unfinished
     if earlier.target != target:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from heatlite.engine.state.loading import find_root, load_tree
+from heatlite.engine.state.loading import find_root, find_root_or_deleted, load_tree
 from heatlite.scheduler import wall_time
 from heatlite.store.records import FAILED, IN_PROGRESS, Event, Row, Stack
 from heatlite.template.secrets import MASK, Secrets, masked
@@ -80,9 +80,7 @@ class Views:
         """The events of the stack, or of the last deleted one with its name, and the time if an
         operation may still be running."""
         store = self._store
-        everything = () if store.roots(name) else store.search.stacks(store.project, deleted=True)
-        deleted = [root for root, _ in everything if root.name == name]
-        root = max(deleted, key=lambda one: one.created_at) if deleted else find_root(store, name)
+        root = find_root_or_deleted(store, name)
         is_owned = store.lock(name).is_held_elsewhere()
         return store.events(root.id), wall_time() if is_owned else None
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from heatlite.engine.apply.clean_up import clean_up
 from heatlite.engine.apply.executor import Executor
+from heatlite.engine.apply.history import Draft
 from heatlite.engine.apply.inbox import SIGNAL_ID
 from heatlite.engine.apply.journal import Journal
 from heatlite.engine.apply.operation import Operation
@@ -16,15 +17,16 @@ from heatlite.engine.evaluate.scope import Node, Scope
 from heatlite.engine.evaluate.services import EngineServices
 from heatlite.engine.evaluate.walk import AsBuilt, walk
 from heatlite.engine.plan.restart import restarted_rows
+from heatlite.engine.plan.step import Step
 from heatlite.engine.state import preconditions
 from heatlite.engine.state.address import Address
 from heatlite.engine.state.loading import load_definition
 from heatlite.errors import Refused
-from heatlite.plugin.failure import ResourceFailure
+from heatlite.plugin.failure import ResourceFailure, describe
 from heatlite.plugin.host import ChildDefinition
 from heatlite.scheduler import Cancelled, PollingTaskGroup, Task, green, now, sleep
 from heatlite.store.operation import Harm, OperationRecord
-from heatlite.store.records import Command, Row
+from heatlite.store.records import IN_PROGRESS, SIGNALLED, Command, Row
 from heatlite.template.values import is_known, same
 
 _RESTARTED_BY = "heatlite:restarted_by"
@@ -34,6 +36,7 @@ class _Handler(NamedTuple):
     address: Address
     #: The addresses of the stacks that it changes.
     changing: set[Address]
+    draft: Draft
 
 
 class _MemberStop(StopController):
@@ -74,8 +77,11 @@ class SignalDispatcher:
         self.inbox, self._run, self._tree = operation.inbox, operation.execution, journal.tree
         self.inbox.react = self._react
         self._run.on_child, self._run.restart = self._resize, self._restart
+        self._run.on_step = self._note_step
         self._nodes: dict[Address, Node] = {}
         self._handlers: dict[str, _Handler] = {}
+        #: By the address of a stack, the revision of the signal that last began to change it.
+        self._drafts: dict[Address, Draft] = {}
         self._restarts: set[Address] = set()
         self._refreshing = green.semaphore()
 
@@ -96,9 +102,10 @@ class SignalDispatcher:
         preconditions.check_awake(self._tree.root)
         preconditions.check_settled(self._tree.root)
         node = yield from self._shared_node(addressee.address)
-        self._handlers[SIGNAL_ID.get()] = _Handler(node.address, set())
+        draft = self._draft(node, signal)
+        self._handlers[SIGNAL_ID.get()] = _Handler(node.address, set(), draft)
         try:
-            yield from self.inbox.deliver(node, signal)
+            yield from self._deliver(node, signal, draft)
         except ResourceFailure:
             self.inbox.has_news |= bool(self.stop.groups)
             yield from self._refresh_if_last()
@@ -107,6 +114,30 @@ class SignalDispatcher:
             yield from self._refresh_if_last()
         finally:
             del self._handlers[SIGNAL_ID.get()]
+
+    def _draft(self, node: Node, signal: Command) -> Draft:
+        record = OperationRecord(kind="signal", action=SIGNALLED, user=signal.arguments.get("user"))
+        record.message = f"a signal to {node.path}"
+        assert self._run.journal.history is not None
+        return self._run.journal.history.draft(record)
+
+    def _deliver(self, node: Node, signal: Command, draft: Draft) -> Task:
+        try:
+            yield from self.inbox.deliver(node, signal)
+        except BaseException as error:
+            self._run.journal.end_revision(draft, self.stop.reason or describe(error))
+            raise
+        self._run.journal.end_revision(draft, None)
+
+    def _record_steps_within(self, address: Address) -> None:
+        if handler := self._handlers.get(SIGNAL_ID.get("")):
+            self._drafts[address] = handler.draft
+
+    def _note_step(self, step: Step) -> None:
+        for depth in reversed(range(len(address := step.node.address))):
+            draft = self._drafts.get(Address(address[:depth]))
+            if draft and draft.revision.status == IN_PROGRESS:
+                return draft.add(step)
 
     def _shared_node(self, address: Address) -> Task:
         """The node that handlers share, once no handler of another resource changes its stack."""
@@ -129,6 +160,7 @@ class SignalDispatcher:
         """Before a handler changes a group: approve the members that it does not leave untouched."""
         if self._nodes.get(group.address) is group:
             yield from self._take_stack(group.address)
+            self._record_steps_within(group.address)
             untouched = {name for name, member in definition.members.items() if member.untouched}
             rows = self._tree.rows(group.child_record)
             self._approve(group.open_child(), (row for row in rows if row.name not in untouched))
@@ -173,6 +205,7 @@ class SignalDispatcher:
 
     def _replace(self, scope: Scope, address: Address) -> Task:
         tree, gate, signal_id = self._tree, self._run.gate, SIGNAL_ID.get()
+        self._record_steps_within(scope.address)
         # The new row bears the signal's id, so that a crash before the answer restarts nothing.
         if (first := tree.find(str(address))).data.get(_RESTARTED_BY) != signal_id:
             # Its marks are on the rows, since they must outlast this process as the signal does.

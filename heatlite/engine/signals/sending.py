@@ -4,6 +4,7 @@ import contextlib
 import sys
 from typing import Any
 
+from heatlite.engine.apply.history import History
 from heatlite.engine.apply.journal import Journal
 from heatlite.engine.apply.operation import Operation
 from heatlite.engine.evaluate.services import EngineServices
@@ -23,7 +24,7 @@ _PATIENCE = 5.0
 def send(services: EngineServices, root: Stack, requester: Requester, **signal: Any) -> None:
     """Commit the signal and wait for its answer. If no process holds the lock, handle it here."""
     store, name = services.store, root.name
-    ticket = store.post(name, SIGNAL, stack_id=root.id, **signal)
+    ticket = store.post(name, SIGNAL, stack_id=root.id, user=requester.user, **signal)
     requester.accepted(root)
     explain_at: float | None = now() + _PATIENCE
     ownership = Ownership(store, name)
@@ -66,7 +67,9 @@ def serve(
             services.connect(tree := load_tree(store, name))
             # After an operation, these events count as its own, so none of those are pruned.
             events_kept = sys.maxsize if after else services.settings.events_kept
-            dispatcher = SignalDispatcher(services, Journal(store, tree, requester, events_kept))
+            history = History(store, tree, services.settings.revisions_kept)
+            journal = Journal(store, tree, requester, events_kept, history)
+            dispatcher = SignalDispatcher(services, journal)
             stop, dispatcher.inbox.has_news, has_news = dispatcher.stop, has_news, False
             with requester.running(stop.interrupt) if pending else contextlib.nullcontext():
                 dispatcher()

@@ -21,6 +21,13 @@ def find_root(store: "Store", name: str) -> Stack:
     raise Refused(f"there is no stack {name!r} in {store.place}{known}")
 
 
+def find_root_or_deleted(store: "Store", name: str) -> Stack:
+    """The stack with that name, or else the last one that had it."""
+    everything = () if store.roots(name) else store.search.stacks(store.project, deleted=True)
+    deleted = [root for root, _ in everything if root.name == name]
+    return max(deleted, key=lambda one: one.created_at) if deleted else find_root(store, name)
+
+
 def load_tree(store: "Store", name: str) -> Tree:
     root_id = find_root(store, name).id
     stacks, rows = store.tree(root_id)

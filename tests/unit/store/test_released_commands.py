@@ -217,6 +217,27 @@ class FailedUpdateTest(Steps):
         self.assertEqual(originals, self.objects("failed").keys())
 
 
+class HistoryTest(Steps):
+    def history(self, stack):
+        found = self.heatlite(f"history {stack} -f json").json
+        return [(one["revision"], one["action"], one["status"]) for one in found]
+
+    def test_a_stack_begins_with_what_it_holds(self):
+        self.assertEqual([(1, "CREATE", "COMPLETE")], self.history("planned"))
+        self.assertIn("history began", self.heatlite("history planned --revision 1").stdout)
+        self.heatlite("plan planned --revision 1 --exit-code")
+
+    def test_after_a_failed_update_both_definitions_are_revisions_and_stay_so(self):
+        before = [(1, "CREATE", "COMPLETE"), (2, "UPDATE", "FAILED")]
+        self.assertEqual(before, self.history("failed"))
+        self.heatlite("apply failed --revision 1 --yes")
+        originals = {self.recorded_id("failed", path) for path in ("data", "server")}
+        self.assertEqual(originals, self.objects("failed").keys())
+        self.assertEqual([*before, (3, "UPDATE", "COMPLETE")], self.history("failed"))
+        plan = self.heatlite("plan failed --revision 2").stdout
+        self.assertIn("replace server", plan)
+
+
 class SavedPlanTest(Steps):
     def test_a_plan_that_was_not_begun_is_carried_out_once(self):
         self.apply_saved_plan()

@@ -1,0 +1,90 @@
+"""The revisions of root stacks. Their plans and definitions are blobs, so a list of them is cheap."""
+
+import json
+from typing import Any
+
+import sqlalchemy as sa
+
+from heatlite.store import tables
+from heatlite.store.codec import to_json
+from heatlite.store.database import Database, retried
+from heatlite.store.records import (
+    SIGNALLED,
+    Changes,
+    Revision,
+    Stack,
+    definition_holder,
+    plan_holder,
+)
+from heatlite.store.sealing import Cipher
+
+_TABLE = tables.revisions
+
+
+class Revisions:
+    def __init__(self, database: Database, cipher: Cipher) -> None:
+        self._database, self._cipher = database, cipher
+
+    def of(self, root_id: str) -> list[Revision]:
+        """All that are kept, oldest first."""
+        return self._read(_TABLE.select().filter_by(root_id=root_id).order_by(_TABLE.c.number))
+
+    def latest(self, root_id: str) -> Revision | None:
+        query = _TABLE.select().filter_by(root_id=root_id).order_by(_TABLE.c.number.desc())
+        return next(iter(self._read(query.limit(1))), None)
+
+    def write(
+        self, connection: sa.Connection, root: Stack, changes: Changes
+    ) -> dict[str, set[str]]:
+        """Store the changed revisions and drop the oldest. Returns the holders that now hold nothing."""
+        own, unused = _TABLE.c.root_id == root.id, list[Any]()
+        for revision in changes.revisions:
+            fields = vars(revision) | {"epoch": root.epoch}
+            columns = {name: fields.pop(name) for name in list(fields) if name in _TABLE.c}
+            columns["sealed"] = self._cipher.seal(to_json(fields))
+            same = _TABLE.update().where(own, _TABLE.c.number == revision.number)
+            if not connection.execute(same, columns).rowcount:
+                connection.execute(_TABLE.insert(), columns | {"root_id": root.id})
+                unused += _prune(connection, own, revision, changes.revisions_kept)
+        definitions = {one.definition for one in unused}
+        if definitions or root.deleted_at is not None:
+            in_use = set(connection.scalars(sa.select(_TABLE.c.definition).where(own).distinct()))
+            if root.deleted_at is None:
+                definitions -= in_use
+            else:
+                # They may hold passwords, which must not outlast the stack.
+                definitions |= in_use
+                connection.execute(_TABLE.update().where(own).values(definition=None))
+        holders = [plan_holder(one.number) for one in unused]
+        holders += [definition_holder(digest) for digest in definitions if digest]
+        return {holder: set() for holder in holders}
+
+    @retried
+    def _read(self, query: sa.Select[Any]) -> list[Revision]:
+        with self._database.transaction() as connection:
+            found = [dict(one) for one in connection.execute(query).mappings()]
+        revisions = []
+        for columns in found:
+            del columns["root_id"]
+            # Without its key, a revision still has its number.
+            opened = self._cipher.open(columns.pop("sealed"))
+            revisions.append(Revision(**columns, **json.loads(opened or "{}")))
+        return revisions
+
+
+def _prune(
+    connection: sa.Connection, own: sa.ColumnElement[bool], newest: Revision, kept: int
+) -> list[Any]:
+    """Drop the oldest revisions of the newest one's kind, and return them.
+
+    Signals are counted apart, or a busy group would soon push out every change of template.
+    """
+    if newest.number <= kept:
+        return []
+    by_signal = _TABLE.c.action == SIGNALLED
+    alike = own & (by_signal if newest.action == SIGNALLED else ~by_signal)
+    query = sa.select(_TABLE.c.number, _TABLE.c.definition).where(alike)
+    dropped = list(connection.execute(query.order_by(_TABLE.c.number.desc()).offset(kept)))
+    if dropped:
+        connection.execute(_TABLE.delete().where(alike, _TABLE.c.number <= dropped[0].number))
+    return dropped
