@@ -38,6 +38,8 @@ class Cloud:
     ) -> None:
         self.settings = settings or CloudSettings()
         self.invent = invent
+        #: The root stack that is being worked on, whose marker narrows the lists of a poll.
+        self.stack_name: str | None = None
         #: By the noun of the collection.
         self.waits_ended: collections.Counter[str] = collections.Counter()
         self._load_credentials = credentials
@@ -110,7 +112,7 @@ class Cloud:
             there = dataclasses.replace(self.credentials, region=name, endpoints={})
             invent = self.invent and functools.partial(self.invent, region=name)
             cloud = Cloud(lambda: there, self.settings, invent)
-            cloud.session = self.session
+            cloud.session, cloud.stack_name = self.session, self.stack_name
             self._regions.setdefault(name, cloud)
         return self._regions[name]
 
@@ -156,15 +158,16 @@ class Cloud:
             found |= {f"{name} in {region}": one for name, one in cloud.found_ids().items()}
         return found
 
-    def forget(self) -> None:
+    def forget(self, stack_name: str | None = None) -> None:
         """Begin an operation: names are looked up afresh, and a refused login is tried again."""
         if "session" in vars(self):
             self.session.forget_failures()
+        self.stack_name = stack_name
         self._answers.clear()
         self._asking.clear()
         self._operations += 1
         for cloud in self._regions.values():
-            cloud.forget()
+            cloud.forget(stack_name)
 
     def cache_generation(self) -> Hashable:
         """Changes with each operation and each changing request, which outdate what was read."""

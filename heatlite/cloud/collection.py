@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from heatlite.cloud.errors import BadState, CloudError, NotFound
 from heatlite.cloud.marker import Marker
-from heatlite.cloud.reader import Reader
+from heatlite.cloud.reader import Found, Reader
 from heatlite.cloud.status import Status
 from heatlite.cloud.watcher import Reading, Watcher
 from heatlite.errors import nearest
@@ -44,8 +44,8 @@ class Collection(abc.ABC):
     def __init__(self, cloud: "Cloud", *parents: str) -> None:
         self.cloud = cloud
         self.parents = parents
-        self._reader = Reader(self.fetch, self.watched, self.everything, self._cache_generation)
-        self._watcher = Watcher(self.get, self._reader.many, self._is_backed_up, cloud.settings)
+        self._reader = Reader(self, self._cache_generation)
+        self._watcher = Watcher(self.get, self._reader.poll, self._is_backed_up, cloud.settings)
         self._checks: dict[tuple[Any, ...], TaskRunner] = {}
         self._turns = Turns()
 
@@ -56,6 +56,11 @@ class Collection(abc.ABC):
     @abc.abstractmethod
     def named(self, name: str) -> Iterable[Reading]:
         """At least every object of that name, from every page."""
+
+    def changed(self, ids: set[str], seconds: float) -> Found:
+        """By id, objects that have changed in the last `seconds`, with None for one that is gone.
+        Those of `ids` that it leaves out are looked for in `watched`."""
+        return {}
 
     def watched(self, ids: set[str]) -> Iterable[Reading]:
         """Many objects in one list. Those of `ids` that it leaves out are read one by one."""

@@ -1,18 +1,21 @@
 """Nova."""
 
 import functools
+import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 from urllib.parse import quote
 
+from heatlite.cloud.clients import without_completion_files
 from heatlite.cloud.errors import CloudError, Unavailable
 from heatlite.cloud.marker import LABEL, Marker
 from heatlite.cloud.marker_strategies import ByFields, InMetadata, InTags, MarkerStrategy
+from heatlite.cloud.reader import WORTH_NO_PROJECT_LIST, Found
 from heatlite.cloud.rest import Microversion
 from heatlite.cloud.rest_collection import RestCollection
 from heatlite.cloud.status import Status
 from heatlite.cloud.watcher import Reading
-from heatlite.scheduler import TaskRunner, now, sleep
+from heatlite.scheduler import TaskRunner, now, sleep, wall_time
 from heatlite.scheduler.doorbell import doorbell
 
 if TYPE_CHECKING:
@@ -21,6 +24,8 @@ if TYPE_CHECKING:
 _HIGHEST_KNOWN = (2, 96)
 _TAGS_AT_CREATE = (2, 52)
 _SHOWS_DOWN_CELLS = (2, 69)
+#: Seconds by which a server's last change may precede the wait for it, by Nova's clock.
+_CHANGE_MARGIN = 5
 
 
 class Compute:
@@ -51,7 +56,7 @@ class Compute:
             from novaclient import client
 
             arguments = self._cloud.rest("compute").adapter_arguments
-            return client.Client("{}.{}".format(*version), **arguments)
+            return without_completion_files(client.Client("{}.{}".format(*version), **arguments))
 
         return self._cloud.remembered(("compute client", version), connect)
 
@@ -108,7 +113,7 @@ class Servers(NovaCollection):
 
     noun, path, key, detail = "server", "/servers", "server", "/detail"
     constraint = "nova.server"
-    filters = ("tags",)
+    filters = ("tags", "changes-since")
     status = Status(
         ready=(
             *("ACTIVE", "VERIFY_RESIZE", "RESCUE"),
@@ -120,6 +125,11 @@ class Servers(NovaCollection):
         ),
         deleting=("DELETED", "SOFT_DELETED"),
     )
+
+    @property
+    def deleting(self) -> set[str]:
+        """The ids of those that this operation has asked Nova to delete."""
+        return self.cloud.remembered("servers being deleted", set)
 
     @property
     def deleted(self) -> set[str]:
@@ -157,14 +167,42 @@ class Servers(NovaCollection):
             TaskRunner(sleep, settings.max_poll_interval)()
         return found
 
+    def changed(self, ids: set[str], seconds: float) -> Found:
+        """Only this list tells a deleted server from one that is soft-deleted or out of reach."""
+        deleting = ids & self.deleting
+        # A deleted server has lost its tags.
+        own = {} if len(deleting) > WORTH_NO_PROJECT_LIST else self._own_filter()
+        moment = time.gmtime(wall_time() - seconds - _CHANGE_MARGIN)
+        listed = self.matching(
+            **own, **{"changes-since": time.strftime("%Y-%m-%dT%H:%M:%SZ", moment)}
+        )
+        found = {one["id"]: one for one in listed if not _is_in_down_cell(one)}
+        gone = {one for one, server in found.items() if server["status"] == "DELETED"}
+        return {one: found[one] for one in found.keys() - gone} | dict.fromkeys(gone & deleting)
+
     def watched(self, ids: set[str]) -> Iterable[Reading]:
-        found = self.matching(tags=LABEL) if isinstance(self.marker, InTags) else []
+        # Absence from a list does not show that a delete has ended.
+        if not (ids := ids - self.deleting):
+            return ()
+        found = self.matching(**own) if (own := self._own_filter()) else []
         # Servers that were taken over have no marker. One that has been listed before is gone.
         seen: set[str] = self.cloud.remembered("listed servers", set)
         seen.update(server["id"] for server in found)
-        if len(ids - seen) > 1:
+        if len(ids - seen) > (WORTH_NO_PROJECT_LIST if own else 1):
             found = [server for server in self.matching() if not _is_in_down_cell(server)]
         return found
+
+    def own_ids(self) -> set[str]:
+        """The ids of the servers that bear the marker of the stack that is being worked on."""
+        listed = self.rest.list(self.path, "servers", self.microversion, **self._own_filter())
+        return {server["id"] for server in listed}
+
+    def _own_filter(self) -> dict[str, str]:
+        """The filter that leaves out the servers of other stacks, if Nova has one."""
+        if not isinstance(self.marker, InTags):
+            return {}
+        name = self.cloud.stack_name
+        return self.marker.stack_filters(Marker(name, "", "")) if name else {"tags": LABEL}
 
     def update(self, object_id: str, fields: Mapping[str, Any]) -> None:
         for key, value in fields.items():

@@ -1,24 +1,40 @@
 """Reads objects of one kind for many threads, in as few requests as will do."""
 
-from collections.abc import Callable, Hashable, Iterable
+import contextlib
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 from heatlite.cloud.errors import CloudError
 from heatlite.cloud.watcher import Reading
 from heatlite.scheduler import green, now
 
+Found = dict[str, Reading | None]
 #: So many objects are read one by one rather than with a list of the whole project.
+WORTH_NO_PROJECT_LIST = 10
+#: So many threads that ask together read one by one rather than with any list.
 _FEW = 2
+#: A poll does not repeat a list that had more records than this for each object that it needs.
+_RECORDS_PER_READ = 200
 _MISSES_BEFORE_LISTING = 3
-_FRESH_FOR = 2.0
+#: Seconds for which a reply answers further questions. Going through a long list takes longer.
+_FRESH_FOR, _FRESH_FOR_EACH = 2.0, 0.002
 _STUCK_AFTER = 5.0
+
+
+class Source(Protocol):
+    """The requests that read one kind of object. `Collection` explains each."""
+
+    def fetch(self, object_id: str) -> Reading: ...
+    def changed(self, ids: set[str], seconds: float) -> Found: ...
+    def watched(self, ids: set[str]) -> Iterable[Reading]: ...
+    def everything(self) -> Iterable[Reading] | None: ...
 
 
 @dataclass
 class _Batch:
     ids: set[str] = field(default_factory=set)
-    found: dict[str, Reading | None] = field(default_factory=dict)
+    found: Found = field(default_factory=dict)
     done: Any = field(default_factory=green.event)
     began: float = field(default_factory=now)
 
@@ -27,21 +43,15 @@ class _Batch:
 
 
 class Reader:
-    """`read` raises `NotFound`. `watched` lists likely objects cheaply; `everything` lists all of
-    the project's, or gives None. `cache_generation` changes whenever the cloud may have been changed."""
+    """`cache_generation` changes whenever the cloud may have been changed."""
 
-    def __init__(
-        self,
-        read: Callable[[str], Reading],
-        watched: Callable[[set[str]], Iterable[Reading]],
-        everything: Callable[[], Iterable[Reading] | None],
-        cache_generation: Callable[[], Hashable],
-    ) -> None:
-        self._read = read
-        self._watched = watched
-        self._everything = everything
+    def __init__(self, source: Source, cache_generation: Callable[[], Hashable]) -> None:
+        self._source = source
         self._cache_generation = cache_generation
-        self._recent: dict[str, tuple[float, Reading]] = {}
+        #: By id: when the request began, until when its reading is fresh, and the reading.
+        self._recent: dict[str, tuple[float, float, Reading]] = {}
+        #: The number of unwanted records in the last list of each sort.
+        self._watched_size = self._project_size = 0
         self._recent_generation: Hashable = None
         self._misses = self._direct_reads = 0
         self._ever_listed: set[str] = set()
@@ -52,30 +62,51 @@ class Reader:
         """A direct read."""
         cache_generation, began = self._cache_generation(), now()
         self._recent.pop(object_id, None)
-        reading = self._read(object_id)
+        reading = self._source.fetch(object_id)
         self._keep({object_id: reading}, cache_generation, began)
         return reading
 
-    def many(self, ids: set[str]) -> dict[str, Reading | None]:
-        """What lists tell of `ids`, with None for an object that is gone. May leave any out."""
-        cache_generation, began = self._cache_generation(), now()
-        found: dict[str, Reading | None] = {}
-        try:
-            found = {one["id"]: one for one in self._watched(ids)}
+    def poll(self, ids: set[str], seconds: float) -> Found:
+        """What lists tell of objects that have been waited for at most `seconds`, with None for one
+        that is gone. It tries the shortest list first, and may leave any object out."""
+        with self._listed() as found:
+            found |= self._source.changed(ids, seconds)
             missing = ids - found.keys()
-            if len(missing) > _FEW and (everything := self._everything()) is not None:
-                # No list ever shows another project's object, so only absence after presence counts.
-                found |= dict.fromkeys(missing & self._ever_listed)
-                found |= {one["id"]: one for one in everything}
+            if len(missing) > max(1, self._watched_size / _RECORDS_PER_READ):
+                self._add_watched(missing, found)
+                if len(ids - found.keys()) > self._project_size / _RECORDS_PER_READ:
+                    self._add_everything(ids, found)
+            self._ever_listed.update(one for one in ids if found.get(one))
+        return found
+
+    @contextlib.contextmanager
+    def _listed(self) -> Iterator[Found]:
+        """Collect what some lists bring, and keep it for the next questions."""
+        cache_generation, began = self._cache_generation(), now()
+        found: Found = {}
+        try:
+            yield found
         except CloudError as error:
+            # An operator may forbid a list or its filter. Direct reads still work.
             if error.transient:
                 raise
-            # An operator may forbid a list or its filter. Direct reads still work.
-            return {}
-        self._ever_listed.update(one for one in ids if found.get(one))
-        self._ever_listed.difference_update(one for one, what in found.items() if what is None)
         self._keep(found, cache_generation, began)
-        return found
+
+    def _add_watched(self, ids: set[str], found: Found) -> None:
+        listed = {one["id"]: one for one in self._source.watched(ids)}
+        self._watched_size = len(listed.keys() - ids)
+        found |= listed
+
+    def _add_everything(self, ids: set[str], found: Found) -> None:
+        missing = ids - found.keys()
+        everything = self._source.everything() if len(missing) > WORTH_NO_PROJECT_LIST else None
+        if everything is not None:
+            listed = {one["id"]: one for one in everything}
+            self._project_size = len(listed.keys() - ids)
+            # No list ever shows another project's object, so only absence after presence counts.
+            gone = (missing & self._ever_listed) - listed.keys()
+            self._ever_listed -= gone
+            found |= dict.fromkeys(gone) | listed
 
     def recent(self, object_id: str) -> Reading:
         """A reading that began after this call, or moments before it with no change sent since.
@@ -101,8 +132,8 @@ class Reader:
 
     def _fresh(self, object_id: str) -> Reading | None:
         self._expire()
-        taken, reading = self._recent.get(object_id, (0.0, None))
-        return reading if now() - taken <= _FRESH_FOR else None
+        _, expires, reading = self._recent.get(object_id, (0.0, 0.0, None))
+        return reading if now() <= expires else None
 
     def _gather(self, object_id: str) -> _Batch:
         batch = self._gathering = _Batch({object_id})
@@ -116,7 +147,10 @@ class Reader:
             wanted = len(batch.ids) + (0 if self._listing else self._direct_reads)
             if wanted > _FEW or self._misses == _MISSES_BEFORE_LISTING:
                 self._listing = batch
-                batch.found = self.many(batch.ids)
+                with self._listed() as batch.found:
+                    self._add_watched(batch.ids, batch.found)
+                    self._add_everything(batch.ids, batch.found)
+                    self._ever_listed.update(one for one in batch.ids if batch.found.get(one))
         finally:
             if self._listing is batch:
                 self._listing = None
@@ -130,6 +164,7 @@ class Reader:
     def _keep(self, found: dict[str, Any], cache_generation: Hashable, began: float) -> None:
         self._expire()
         if cache_generation == self._recent_generation:
+            expires = began + _FRESH_FOR + _FRESH_FOR_EACH * len(found)
             for object_id, reading in found.items():
                 if began >= self._recent.get(object_id, (began,))[0]:
-                    self._recent[object_id] = (began, reading)
+                    self._recent[object_id] = (began, expires, reading)

@@ -52,12 +52,25 @@ def silence_if_unverified(verify: bool | str) -> None:
 
 
 class _Http(requests.Session):
-    """Reads the environment's proxies once for a host. That costs as much as the rest of a call."""
+    """Spares each call the work that gives the same result for all, such as reading the
+    environment's proxies. Together that would cost more than the rest of the call."""
 
     def __init__(self) -> None:
         super().__init__()
         self._merged: dict[Hashable, Any] = {}
         ignore_netrc(self)
+
+    def prepare_request(self, request: requests.Request) -> requests.PreparedRequest:
+        if self.cookies or request.cookies or request.auth or request.files or request.params:
+            return super().prepare_request(request)
+        headers = {**self.headers, **request.headers}
+        prepared = requests.PreparedRequest()
+        prepared.prepare_method(request.method)
+        prepared.prepare_url(request.url, "")
+        prepared.prepare_headers({k: v for k, v in headers.items() if v is not None})
+        prepared.prepare_body(request.data, None, request.json)
+        prepared.prepare_cookies(None)
+        return prepared
 
     def merge_environment_settings(self, url: Any, proxies: Any, *others: Any) -> Any:
         key = (urlsplit(url)[:2], *proxies.items(), *others)
@@ -233,7 +246,8 @@ class Session(session.Session):
         self.queued += 1
         with self._slots[service]:
             self.queued -= 1
-            self._log_in()
+            if not self._logged_in:
+                self._log_in()
             if doorbell().cancelled and changing:
                 raise Cancelled
             self.calls[service, method] += 1

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 from urllib.parse import quote
 
+from heatlite.cloud.clients import without_completion_files
 from heatlite.cloud.errors import CloudError, Conflict, NotFound
 from heatlite.cloud.marker import LABEL, Marker
 from heatlite.cloud.marker_strategies import InMetadata, MarkerStrategy
@@ -47,7 +48,8 @@ class BlockStorage:
 
             arguments = self._cloud.rest("block-storage").adapter_arguments
             arguments["os_endpoint"] = arguments.pop("endpoint_override")
-            return client.Client("{}.{}".format(*self.version), **arguments)
+            connected = client.Client("{}.{}".format(*self.version), **arguments)
+            return without_completion_files(connected)
 
         return self._cloud.remembered("storage client", connect)
 
@@ -60,7 +62,6 @@ class BlockStorage:
     ) -> None:
         """Ask Nova, which drives Cinder, to begin attaching. An old Nova cannot be told that the
         volume is to be deleted with the server."""
-        # The client would open two files of shell completions for each.
         attachment: dict[str, Any] = {"volumeId": volume_id}
         if device is not None:
             attachment["device"] = device
@@ -142,7 +143,8 @@ class Volumes(_CinderCollection):
         return super().listed(**{name: str(value) for name, value in query.items()})
 
     def watched(self, ids: set[str]) -> Iterable[Reading]:
-        return self.matching(metadata={LABEL: "1"})
+        name = self.cloud.stack_name
+        return self.matching(metadata=Marker(name, "", "").stack_metadata if name else {LABEL: "1"})
 
     def everything(self) -> Iterable[Reading]:
         return self.matching()

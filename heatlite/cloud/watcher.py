@@ -43,13 +43,14 @@ def _patience(calm: float) -> float:
 
 
 class Watcher:
-    """A reading of None says that the object is gone. `read_many` may leave any object out.
+    """A reading of None says that the object is gone. `read_many` is given the seconds of the
+    longest wait, and may leave any object out.
     `is_backed_up` says that work is queuing, so that news could not be acted on at once."""
 
     def __init__(
         self,
         read_one: Callable[[str], Reading | None],
-        read_many: Callable[[set[str]], Mapping[str, Reading | None]],
+        read_many: Callable[[set[str], float], Mapping[str, Reading | None]],
         is_backed_up: Callable[[], bool],
         settings: CloudSettings,
     ) -> None:
@@ -122,7 +123,7 @@ class Watcher:
         began = self._polled_at = now()
         self._busy_until = began + _STUCK_AFTER
         try:
-            listed = self._read_many(ids) if len(ids) > _FEW else {}
+            listed = self._read_many(ids, began - waiters[0].since) if len(ids) > _FEW else {}
         except Unavailable:
             return
         finally:

@@ -284,6 +284,13 @@ class Resource:
         is_own = cls.needs is not Resource.needs or cls.provides is not Resource.provides
         return is_own or any(map(_has_parts, cls.declared().values()))
 
+    @classmethod
+    def may_provide(cls) -> bool:
+        """Whether `provides` can ever give a key."""
+        return cls.provides is not Resource.provides or any(
+            map(_completes, cls.declared().values())
+        )
+
     def respelled(self, after: Schema) -> Schema:
         """Its own properties, with each name or id that stands for the same object as one in `after`
         spelt as it is there. Only where the two differ does it ask the cloud."""
@@ -434,6 +441,13 @@ def _has_parts(declared: Property) -> bool:
     if schema := (declared.items or declared).schema:
         return any(map(_has_parts, schema.declared().values()))
     return declared.completes or getattr(declared.refers, "has_parts", False)
+
+
+def _completes(declared: Property) -> bool:
+    """Whether the property, or one inside it, refers to an object that its resource completes."""
+    if schema := (declared.items or declared).schema:
+        return any(map(_completes, schema.declared().values()))
+    return declared.completes
 
 
 def _checked(resource: Resource, properties: Mapping[str, Any] | Schema | None) -> Schema:

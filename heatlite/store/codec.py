@@ -16,11 +16,14 @@ R = TypeVar("R", Stack, Row)
 
 
 def to_json(value: Any) -> bytes:
-    return json.dumps(value, separators=(",", ":"), default=_plain).encode()
+    return _ENCODER.encode(value).encode()
 
 
 def _plain(value: Any) -> Any:
     return vars(value) if isinstance(value, OperationRecord | Takeover) else str(value)
+
+
+_ENCODER = json.JSONEncoder(separators=(",", ":"), default=_plain)
 
 
 def storable(value: Any) -> Any:

@@ -7,12 +7,13 @@ import types
 import typing
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, TypeVar
 
 from heatlite.template.faults import Location
 from heatlite.template.rules import Choices, Length, Pattern, Range, Rule
 from heatlite.template.values import Unknown
 
+T = TypeVar("T")
 _REQUIRED: Any = object()
 #: The `blank` of a property that states none.
 UNSTATED: Any = object()
@@ -67,7 +68,7 @@ class Property:
 
     def typed(self, value: Any) -> Any:
         if value is None and self.default is not None:
-            value = copy.deepcopy(self.default)
+            value = copy.deepcopy(self.default) if self.default else copy.copy(self.default)
         if value is None or isinstance(value, Unknown):
             return value
         if self.schema is not None:
@@ -159,8 +160,11 @@ class Schema:
 
     def __init__(self, checked: Mapping[str, Any]) -> None:
         self._given = dict(checked)
+        defaults = _plain_defaults(type(self))
+        vars(self).update(defaults)
         for attribute, declared in _declarations(type(self)).items():
-            setattr(self, attribute, declared.typed(checked.get(declared.name)))
+            if declared.name in checked or attribute not in defaults:
+                setattr(self, attribute, declared.typed(checked.get(declared.name)))
 
     @classmethod
     def declared(cls) -> dict[str, Property]:
@@ -180,9 +184,7 @@ class Schema:
         return filled
 
 
-def _per_class(
-    function: Callable[[type], dict[str, Property]],
-) -> Callable[[type], dict[str, Property]]:
+def _per_class(function: Callable[[type], dict[str, T]]) -> Callable[[type], dict[str, T]]:
     return functools.cache(function)
 
 
@@ -190,6 +192,13 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Schema):
         return value.as_dict()
     return [_plain(item) for item in value] if isinstance(value, list) else value
+
+
+@_per_class
+def _plain_defaults(schema: type) -> dict[str, Any]:
+    """By attribute, the defaults that instances can share, since nothing can change them."""
+    defaults = {attribute: one.typed(None) for attribute, one in _declarations(schema).items()}
+    return {k: v for k, v in defaults.items() if v is None or isinstance(v, str | int | float)}
 
 
 @_per_class

@@ -11,10 +11,13 @@ from heatlite.engine.apply.journal import Journal
 from heatlite.engine.evaluate.scope import Node
 from heatlite.engine.state.lock import CANCEL
 from heatlite.plugin.failure import ResourceFailure, describe
-from heatlite.scheduler import Cancelled, Task, green, now
+from heatlite.scheduler import Cancelled, Task, green, now, sharing
 from heatlite.scheduler.doorbell import Doorbell, doorbell
 from heatlite.store.operation import OperationRecord, Phase
 from heatlite.store.records import FAILED, IN_PROGRESS, Stack, StoreError
+
+#: Seconds for which a commit may wait for company.
+_GATHERING = 0.1
 
 
 class StopController:
@@ -95,7 +98,8 @@ class StopController:
     def commit(self) -> None:
         """Return once all changes so far are durable. Threads that ask together share one commit."""
         ours = self.journal.tree.changes
-        green.pause()
+        # While threads wait for the processor, a delay costs nothing and lets more of them join.
+        green.pause(_GATHERING if sharing.is_behind() else 0)
         if self.journal.tree.changes is ours:
             self.using_store(self.journal.save_now)
 

@@ -40,7 +40,20 @@ class _ByName(Unbuilt):
         return resource if is_reference else super().attribute(resource, path)
 
 
+def _is_group_without_providers(scope: Scope) -> bool:
+    """Whether the stack holds only numbered members, of types that provide nothing to others."""
+    names = scope.bound.resources
+    if scope.owner is None or not all(name.isdecimal() for name in names):
+        return False
+    try:
+        return not any(kind.may_provide() for kind in {plugin_of(scope, name)[2] for name in names})
+    except InvalidValue:
+        return False
+
+
 def _implicit(scope: Scope, diagnostics: Diagnostics) -> list[tuple[str, str]]:
+    if _is_group_without_providers(scope):
+        return []
     needs: list[tuple[str, Hashable]] = []
     providers: dict[Hashable, list[str]] = defaultdict(list)
     for name, definition in scope.bound.resources.items():

@@ -53,7 +53,7 @@ class EngineServices:
 
     def connect(self, tree: Tree) -> None:
         """Begin a command: have names looked up again, and refuse any cloud but the stack's own."""
-        self.cloud.forget()
+        self.cloud.forget(tree.root.name)
         self.context(tree).check_cloud()
 
 

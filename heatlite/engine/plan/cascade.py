@@ -41,6 +41,7 @@ class Cascade:
         #: In a plan, `removed` alone counts: it may make a row current again.
         self.is_planned = False
         self._kinds: dict[str, type[Resource]] = {}
+        self._last_asked: tuple[Node | None, object] = None, None
 
     def is_leaving(self, row: Row) -> bool:
         """Whether the row is being removed, by itself or with a stack that holds it."""
@@ -184,8 +185,16 @@ class Cascade:
         if self._kind(row).service and may_exist(row):
             # Its properties may be faulty by now, or sealed under a lost key.
             with contextlib.suppress(InvalidValue, HeatliteError):
-                return list(question(stored_node(self._context, row).resource))
+                return list(question(self._resource(row)))
         return []
+
+    def _resource(self, row: Row) -> Resource:
+        """The row's plugin. One is made for all the questions that come in a row about it."""
+        node, properties = self._last_asked
+        if node is None or node.row is not row or properties is not row.properties:
+            node = stored_node(self._context, row)
+            self._last_asked = node, row.properties
+        return node.resource
 
     def _exists(self, beside: Row, object_id: str, plugin: str, properties: dict[str, Any]) -> bool:
         """Whether an object that has left the stack is still in the cloud, for all that is known."""

@@ -33,21 +33,23 @@ class PortsByServer(Collection):
     _last_read: Any = None
 
     def fetch(self, object_id: str) -> Reading:
-        return self._grouped([object_id], device_id=object_id)[0]
+        return self._grouped([object_id])[0]
 
     def named(self, name: str) -> Iterable[Reading]:
         return ()
 
     def watched(self, ids: set[str]) -> Iterable[Reading]:
-        # A run of reads with no change between, as for drift, is likely to cover the project.
-        if len(ids) > _IDS_PER_LIST or self._last_read == self.cloud.cache_generation():
-            return self._grouped((), project_id=self.cloud.project_id)
-        return self._grouped(ids, device_id=sorted(ids))
+        # A run of reads with no change between, as for an output, is likely to cover the stack.
+        if self._last_read == self.cloud.cache_generation():
+            ids = ids | self.cloud.compute.servers.own_ids()
+        ordered = sorted(ids)
+        parts = [ordered[at : at + _IDS_PER_LIST] for at in range(0, len(ids), _IDS_PER_LIST)]
+        return [one for part in parts for one in self._grouped(part)]
 
-    def _grouped(self, ids: Iterable[str], **filters: Any) -> list[Reading]:
+    def _grouped(self, ids: list[str]) -> list[Reading]:
         self._last_read = self.cloud.cache_generation()
         found: dict[str, list[Reading]] = {server_id: [] for server_id in ids}
-        listed = self.cloud.network.ports.matching(**filters)
+        listed = self.cloud.network.ports.matching(device_id=ids)
         for port in sorted(listed, key=lambda port: port.get("created_at", "")):
             found.setdefault(port["device_id"], []).append(port)
         return [{"id": server_id, "ports": ports} for server_id, ports in found.items()]

@@ -147,6 +147,7 @@ class Machine:
                 return True
             return server["status"] == "ERROR" and not is_busy(server)
 
+        self._servers.deleting.add(self.id)
         # A build that is cut short can end in ERROR with the delete forgotten.
         for _ in range(_MOST_DELETES):
             try:

@@ -6,9 +6,9 @@ run if it is a script. With SOFTWARE_CONFIG it goes to cloud-init itself.
 """
 
 import email
+import functools
 import json
-from email.message import Message
-from email.mime.multipart import MIMEMultipart
+import uuid
 from email.mime.text import MIMEText
 from typing import Any
 from urllib.parse import urlsplit
@@ -80,9 +80,9 @@ def _packed(server: Resource) -> str:
     if spec.admin_user:
         settings["user"] = spec.admin_user
     parts = [
-        _part("cloud-config", json.dumps(settings), "cloud-config"),
-        _part("cloud-boothook", _BOOT_HOOK, "boothook.sh"),
-        _part("part-handler", _FILE_WRITER, "part-handler.py"),
+        _common_part("cloud-config", json.dumps(settings), "cloud-config"),
+        _common_part("cloud-boothook", _BOOT_HOOK, "boothook.sh"),
+        _common_part("part-handler", _FILE_WRITER, "part-handler.py"),
     ]
     if spec.user_data_format == "SOFTWARE_CONFIG":
         parts += _users_parts(config_text(host, text))
@@ -90,14 +90,21 @@ def _packed(server: Resource) -> str:
         metadata = {**Feed(server).document(), "deployments": []}
     else:
         parts.append(_part("x-cfninitdata", text, "cfn-userdata"))
-        parts.append(_part("x-shellscript", _RUNNER, "run-userdata.sh"))
+        parts.append(_common_part("x-shellscript", _RUNNER, "run-userdata.sh"))
         if url := host.front.query_url():
             # heat-cfntools finds the service in these two.
             parts.append(_part("x-cfninitdata", _metadata_server(url), "cfn-metadata-server"))
             parts.append(_part("x-cfninitdata", _boto_settings(url), "cfn-boto-cfg"))
     if metadata:
         parts.append(_part("x-cfninitdata", json.dumps(metadata), "cfn-init-data"))
-    return MIMEMultipart(_subparts=parts).as_string()
+    return _multipart(parts)
+
+
+def _multipart(parts: list[str]) -> str:
+    """`MIMEMultipart` would write each part anew, which costs more than the server's request."""
+    boundary = f"=={uuid.uuid4().hex}=="
+    header = f'Content-Type: multipart/mixed; boundary="{boundary}"\nMIME-Version: 1.0\n'
+    return f"\n--{boundary}\n".join([header, *parts]) + f"\n--{boundary}--\n"
 
 
 def _metadata_server(url: str) -> str:
@@ -115,17 +122,22 @@ def _boto_settings(url: str) -> str:
     )
 
 
-def _users_parts(text: str) -> list[Message]:
+def _users_parts(text: str) -> list[str]:
     message = email.message_from_string(text)
     if "content-type" in message:
-        return [part for part in message.walk() if part.get_content_maintype() != "multipart"]
+        leaves = (part for part in message.walk() if part.get_content_maintype() != "multipart")
+        return [part.as_string() for part in leaves]
     # cloud-init tells what plain text is from its first line.
     return [_part("plain", text)] if text else []
 
 
-def _part(subtype: str, text: str, filename: str | None = None) -> Message:
+def _part(subtype: str, text: str, filename: str | None = None) -> str:
     # UTF-8 travels as base64, which is larger, but keeps every line ending.
     part = MIMEText(text, subtype, "us-ascii" if text.isascii() and "\r" not in text else "utf-8")
     if filename:
         part.add_header("Content-Disposition", "attachment", filename=filename)
-    return part
+    return part.as_string()
+
+
+#: For the parts that hold nothing of the user's data, and so are alike in all servers.
+_common_part = functools.lru_cache(maxsize=16)(_part)

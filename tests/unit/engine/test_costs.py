@@ -169,9 +169,7 @@ class FleetTest(CostTest):
             self.assertEqual(changes * 30, many[name]["writes"], message)
             for figure in ("commits", "statements", "parses"):
                 self.assertLessEqual(many[name][figure], 1.5 * few[name][figure], message)
-            # Nova's lists also hide a soft-deleted server, so only a read tells that one is gone.
-            confirmations = 30 * (name == "delete")
-            self.assertLessEqual(many[name]["reads"], few[name]["reads"] + confirmations, message)
+            self.assertLessEqual(many[name]["reads"], few[name]["reads"], message)
 
     def test_latency_adds_what_the_cap_on_requests_explains(self):
         quick, slow = (self.fleet(16, ("create",), latency)["create"] for latency in (0, 0.5))
