@@ -7,12 +7,10 @@ from typing import Any
 from heatlite.cloud.errors import CloudError, Conflict, NotFound
 from heatlite.cloud.marker import Marker
 from heatlite.cloud.marker_strategies import InMetadata, MarkerStrategy
-from heatlite.cloud.rest_collection import RestCollection
+from heatlite.cloud.rest_collection import RestCollection, in_batches
 from heatlite.cloud.status import Status
 from heatlite.cloud.watcher import Reading
 
-#: More would not fit in a request line.
-_IDS_PER_LIST = 100
 _JSON_PATCH = {"Content-Type": "application/openstack-images-v2.1-json-patch"}
 
 
@@ -34,9 +32,8 @@ class Images(RestCollection):
         return self.matching(name=f"eq:{name}" if ":" in name else name)
 
     def watched(self, ids: set[str]) -> Iterable[Reading]:
-        ordered = sorted(ids)
-        for start in range(0, len(ids), _IDS_PER_LIST):
-            yield from self.matching(id="in:" + ",".join(ordered[start : start + _IDS_PER_LIST]))
+        for batch in in_batches(ids):
+            yield from self.matching(id="in:" + ",".join(batch))
 
     def marked_by(self, marker: Marker) -> Iterable[Reading]:
         # Another project may have published an image from a stack of the same name.

@@ -13,7 +13,13 @@ from heatlite.cloud.rest import Microversion, Rest
 from heatlite.cloud.watcher import Reading
 
 #: More would not fit in a request line.
-_IDS_PER_LIST = 100
+IDS_PER_LIST = 100
+
+
+def in_batches(ids: Iterable[str]) -> list[list[str]]:
+    """The ids, in parts that each fit the query of one list."""
+    ordered = sorted(ids)
+    return [ordered[at : at + IDS_PER_LIST] for at in range(0, len(ordered), IDS_PER_LIST)]
 
 
 class RestCollection(Collection):
@@ -93,8 +99,7 @@ class RestCollection(Collection):
         if self.lists_whole is False:
             return ()
         if self.service == "network":
-            ordered, starts = sorted(ids), range(0, len(ids), _IDS_PER_LIST)
-            found = [x for at in starts for x in self.matching(id=ordered[at : at + _IDS_PER_LIST])]
+            found = [one for batch in in_batches(ids) for one in self.matching(id=batch)]
         else:
             found = self.matching()
         if self.lists_whole is None and found and (direct := self.get(found[0]["id"])):

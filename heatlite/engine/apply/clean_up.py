@@ -67,6 +67,8 @@ def delete_early(run: Execution, node: Node) -> Task:
         return False
     run.gate.admit(step)
     yield from node.resource.delete()
+    row.lost = True
+    node.touch()
     return True
 
 

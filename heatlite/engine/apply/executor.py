@@ -205,9 +205,12 @@ class Executor:
             # Its delete failed. What that detached must come back, and its backup will be outdated.
             row.released = node.resource.handles("reclaim")
             row.intents.pop("backup", None)
-        if step.old and step.row is row and not is_external:
+        if step.old and (step.is_respelled or (step.row is row and not is_external)):
             # The same as before, but with names and ids spelt as the template now does.
-            row.properties = step.old.resource.props.given()
+            step.old.row.claims = sorted(step.held_claims())
+            step.old.row.properties = step.old.resource.props.given()
+            if step.is_respelled:
+                step.old.touch()
         # Until the action succeeds, the object may depend on the old as well as the new.
         row.requires = sorted({*row.requires, *requires})
         row.claims = sorted({*row.claims, *claims})

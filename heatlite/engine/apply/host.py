@@ -148,8 +148,9 @@ class ExecutingHost(NodeHost):
 
     def delete_early(self, physical_id: str) -> Task:
         for row in self.node.context.tree.with_physical_id(physical_id):
-            node = stored_node(self.node.context, row)
-            if (yield from self._run.turns.take(row, delete_early(self._run, node))):
+            task = delete_early(self._run, stored_node(self.node.context, row))
+            # A resource that asks for its own deletion has the turn already.
+            if (yield from task if row is self.node.row else self._run.turns.take(row, task)):
                 return True
         return False
 

@@ -23,7 +23,7 @@ def plan_claims(planner: Planner) -> None:
     holders = {step.row: step for step in flattened(planner.steps) if step.row}
     for row, holder in holders.items():
         kept = set() if holder.action in REMOVING else claims[holder]
-        dropped = set() if row.external else set(row.claims) - kept
+        dropped = set() if row.external else holder.held_claims() - kept
         if contested := {key for key in dropped if (row.region, key) in to_build}:
             _plan_release(holder, contested)
         elif holder.action is Action.UPDATE:

@@ -27,6 +27,7 @@ def derive(scope: Scope, name: str, desired: DesiredResource) -> Step:
     usable = [n for n in (Node(scope, name, row) for row in rows if row.started) if _is_usable(n)]
     if not usable:
         return Step(Action.CREATE)
+    respelled = {old for old in usable if _respell(old, desired)}
     options = {old: _option(old, desired) for old in usable}
 
     def rank(old: Node) -> tuple[int, bool, bool]:
@@ -36,6 +37,7 @@ def derive(scope: Scope, name: str, desired: DesiredResource) -> Step:
     if best.action is Action.REPLACE:
         # What is lost is the original, not a failed copy of it.
         best = options[max(usable, key=lambda old: (old.row.created, old.row.current))]
+    best.is_respelled = best.old in respelled
     if best.action is Action.REPLACE and desired.deletion_policy == "Retain":
         best.impact = Impact.NONE
     if best.old and any(intent["open"] for intent in best.old.row.intents.values()):
@@ -64,6 +66,21 @@ def _is_usable(old: Node) -> bool:
         return True
     was_refused = row.status == FAILED and not row.interrupted and row.created
     return was_refused and old.resource.resumable and old.resource.is_healthy()
+
+
+def _respell(old: Node, desired: DesiredResource) -> bool:
+    """A name and its object's id are the same value, so give the old resource the new spelling.
+    Says whether that changed anything. The executor stores it."""
+    row = old.row
+    if (row.plugin, row.region) != (desired.plugin, desired.region) or row.lost:
+        return False
+    if desired.external_id is not None or (row.external and not row.disowned):
+        return False
+    built = old.resource
+    if not changed_properties(before := built.props, desired.properties):
+        return False
+    built.props = built.respelled(desired.properties)
+    return built.props is not before
 
 
 def _why_replaced(old: Node, desired: DesiredResource) -> str | None:
@@ -105,11 +122,7 @@ def _option(old: Node, desired: DesiredResource) -> Step:
     built = old.resource
     built.repairing = frozenset(old.context.operation.drifted.get(row.id, ()))
     uncertain = {*row.attempted, *built.repairing}
-    if differing := changed_properties(built.props, desired.properties):
-        # A name and its object's id are the same value. The executor stores the new spelling.
-        built.props = built.respelled(desired.properties)
-        differing = changed_properties(built.props, desired.properties)
-    changed = frozenset(differing | uncertain)
+    changed = frozenset(changed_properties(built.props, desired.properties) | uncertain)
     if issubclass(desired.kind, StackResource):
         before, after = built.props.as_dict(), desired.properties.as_dict()
         changed -= {n for n in changed - uncertain if as_sent(before.get(n), after.get(n))}

@@ -61,6 +61,8 @@ class Step:
     #: The claims that it gives up, or may, and whether the object is deleted to that end.
     releases: set[str] = field(default_factory=set)
     deleted_by_release: bool = False
+    #: Whether `old` now spells a name or id as the template does, and so its claims too.
+    is_respelled: bool = False
     #: The rows whose objects the cloud deletes with this one.
     takes_along: list[Row] = field(default_factory=list)
     #: The ids of duplicates of its objects, made by create requests that had been given up.
@@ -80,6 +82,11 @@ class Step:
     @property
     def type(self) -> str:
         return (self.node.desired or self.node.row).type
+
+    def held_claims(self) -> set[str]:
+        """What the resource as it was built holds, in its former spelling and in the template's."""
+        assert self.old is not None
+        return {*self.old.row.claims, *(self.old.resource.claims() if self.is_respelled else ())}
 
     @property
     def is_shown(self) -> bool:

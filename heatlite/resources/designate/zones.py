@@ -88,6 +88,11 @@ class Zone(_Published, KeepsClaims):
         name, hints = self.props.name, self.props.attributes
         return [f"the DNS zone {name}"] if name and is_known([name, hints]) and not hints else []
 
+    def release_obstacle(self, contested: set[str]) -> str | None:
+        if self.exists():
+            return "remove the zone in one update, and add its successor in the next"
+        return None
+
     def field_value(self, name: str, value: Any) -> Any:
         if name == "primaries" and value:
             # Designate shows an address without the usual port.

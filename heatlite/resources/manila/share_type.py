@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from heatlite.plugin import RestResource, Schema, is_known, patiently, prop
-from heatlite.resources.claims import KeepsClaims
+from heatlite.plugin import Schema, patiently, prop
+from heatlite.resources.exclusive import Exclusive
 from heatlite.resources.manila.api import ShareTypes
 from heatlite.scheduler import Task
 
@@ -12,7 +12,7 @@ from heatlite.scheduler import Task
 _SPECS = ("driver_handles_share_servers", "snapshot_support")
 
 
-class ShareType(RestResource, KeepsClaims):
+class ShareType(Exclusive):
     """A kind of share that users can ask for. It takes an administrator."""
 
     collection = ShareTypes
@@ -29,9 +29,6 @@ class ShareType(RestResource, KeepsClaims):
         extra_specs: dict[str, Any] | None = prop(
             "What else a back end must offer.", default=None, update=True, shared=True
         )
-
-    def claims(self) -> list[str]:
-        return [f"the share type name {self.props.name}"] if is_known(self.props.name) else []
 
     def field_value(self, name: str, value: Any) -> Any:
         if name != "extra_specs":

@@ -227,6 +227,8 @@ class BaseServer(ObjectResource):
     def release_obstacle(self, contested: set[str]) -> str | None:
         if not (self._has_to_release(contested) and self.exists()):
             return None
+        if self._is_broken():
+            return self._stuck() if self.host.retained or self.takes_along(set()) else None
         volumes, is_built = self._volumes_to_give_up(contested), self.host.created
         for name, device in existing_volumes(self.props.block_devices()).items():
             is_root = device["boot_index"] == 0
@@ -236,11 +238,6 @@ class BaseServer(ObjectResource):
                     f"server {self.physical_id} {role} volume {name}, and cannot give it up: "
                     "remove the server in one update, and add its successor in the next"
                 )
-        if is_built and self.objects.show(self.physical_id)["status"] == "ERROR":
-            remedy = "before you apply again, repair it or delete it with `openstack server delete`"
-            if doomed := self.takes_along(set()):
-                remedy += f", which also ERASES volume {', '.join(doomed)}"
-            return f"server {self.physical_id} is in status ERROR, in which Nova detaches nothing: {remedy}"
         return None
 
     def handle_release(self, contested: set[str]) -> Task:
@@ -248,6 +245,10 @@ class BaseServer(ObjectResource):
             return
         if obstacle := self.release_obstacle(contested):
             raise CloudError(obstacle)
+        if self._is_broken():
+            if not (yield from self.host.delete_early(self.physical_id)):
+                raise CloudError(self._stuck())
+            return
         if self.host.created and self.exists():
             yield from ServerVolumes(self).release(self._volumes_to_give_up(contested))
             yield from Interfaces(self).release(contested)
@@ -261,6 +262,17 @@ class BaseServer(ObjectResource):
     def handle_reclaim(self) -> Task:
         yield from Interfaces(self).connect()
         yield from ServerVolumes(self).reclaim()
+
+    def _is_broken(self) -> bool:
+        """Whether it once ran and is now in ERROR, so that only deleting it frees what it holds."""
+        found = self.objects.get(self.physical_id) if self.host.created else None
+        return found is not None and found["status"] == "ERROR"
+
+    def _stuck(self) -> str:
+        remedy = "before you apply again, repair it or delete it with `openstack server delete`"
+        if doomed := self.takes_along(set()):
+            remedy += f", which also ERASES volume {', '.join(doomed)}"
+        return f"server {self.physical_id} is in status ERROR, in which Nova detaches nothing: {remedy}"
 
     def _has_to_release(self, contested: set[str]) -> bool:
         return bool(self._interface_claims() & contested or self._volumes_to_give_up(contested))

@@ -32,6 +32,21 @@ class DnsTest(HeatTypeTest):
         self.apply(template({"zone": zone()}))
         self.assertEqual([Impact.ERASES], [c.impact for c in self.lab.plan(template({})).changes])
 
+    def test_records_make_way_however_their_zone_is_spelt(self):
+        self.apply(template({"zone": zone()}), name="other")
+        zone_id = self.lab.cloud.collection(Zones).find("example.org.")["id"]
+        alias = {"type": "CNAME", "records": ["example.com."]}
+        for spelling, kind in (("example.org.", {}), (zone_id, alias), ("example.org.", {})):
+            self.apply(template({"www": records(zone=spelling, **kind)}))
+            self.assertEqual([kind.get("type", "A")], [one[1] for one in self.published()])
+
+    def test_a_zone_that_would_have_to_go_before_its_successor_is_refused(self):
+        self.apply(template({"zone": zone()}))
+        copy = zone(type="SECONDARY", primaries=["192.0.2.9"], email=None)
+        self.assertIn(
+            "remove the zone in one update", str(self.lab.plan(template({"zone": copy})).refusal)
+        )
+
     def test_a_rollback_brings_back_the_records_that_made_way(self):
         self.apply(template({"zone": zone(), "www": records()}))
         alias = records(type="CNAME", records=["example.com."])

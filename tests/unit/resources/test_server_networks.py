@@ -85,11 +85,14 @@ class InterfaceTest(ServerTest):
         self.assertEqual(addresses, self.addresses())
         self.assert_deletes_cleanly(ports=[port["id"]])
 
-    def test_a_broken_server_that_holds_a_port_is_named(self):
+    def test_a_broken_server_is_deleted_to_free_its_port_unless_it_is_retained(self):
         networks = [{"port": self.outside_port()["id"]}]
-        old = self.build(server(networks=networks))["id"]
+        self.sim.set("servers", self.build(server(networks=networks))["id"], status="ERROR")
+        retained = {"deletion_policy": "Retain"}
+        old = self.build(server(networks=networks, user_data="new"))["id"]
+        self.assertEqual([old], list(self.all("servers")))
         self.sim.set("servers", old, status="ERROR")
-        reason = self.refused(server(networks=networks, user_data="new"))
+        reason = self.refused(server(networks=networks, user_data="newer") | retained)
         self.assertIn(f"server {old} is in status ERROR", reason)
 
     def test_going_back_leaves_no_port_whose_id_was_never_learnt(self):

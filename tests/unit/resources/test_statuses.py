@@ -1,6 +1,7 @@
 """Statuses that are rare or unfamiliar are neither success nor a reason to replace."""
 
 from heatlite.cloud.errors import Unavailable
+from heatlite.errors import Refused
 from heatlite.scheduler import TaskRunner, sleep
 from heatlite.simulator.clouds.down_cell import lose_servers
 from heatlite.testing import Lab
@@ -81,6 +82,30 @@ class BrokenServerTest(VolumeTest):
         self.broken()
         self.build(a=volume(), b=volume())
         self.assertEqual(["volumes"], list(self.lab.leaks()))
+
+    def holding(self, vm, **device):
+        device = {"volume_id": {"get_resource": "a"}, "boot_index": -1, **device}
+        return vm | {"properties": vm["properties"] | {"block_device_mapping_v2": [device]}}
+
+    def test_the_volumes_of_its_own_block_devices_move_too_and_a_rollback_builds_another(self):
+        failure = {"failure": FAILURE | {"depends_on": "vm"}}
+        for more, state in (({}, "UPDATE_COMPLETE"), (failure, "ROLLBACK_COMPLETE")):
+            self.lab = self.enterContext(Lab())
+            self.build(vm=self.holding(SERVER), a=volume())
+            old, kept = self.id_of("vm"), self.id_of("a")
+            self.sim.set("servers", old, status="ERROR")
+            new = {"vm": self.holding(NEW_SERVER), "a": volume(), **more}
+            record = self.attempt({"rollback": True}, **new)
+            self.assertEqual(state, record.state, record.reason)
+            self.assertEqual([self.id_of("vm")], list(self.found("servers")))
+            [attachment] = self.found("volumes")[kept]["attachments"]
+            self.assertEqual(self.id_of("vm"), attachment["server_id"])
+
+    def test_it_is_not_deleted_early_if_a_volume_would_go_with_it(self):
+        self.build(vm=self.holding(SERVER, delete_on_termination=True), a=volume())
+        self.sim.set("servers", self.id_of("vm"), status="ERROR")
+        error = self.assertRaises(Refused, self.attempt, vm=self.holding(NEW_SERVER), a=volume())
+        self.assertIn("ERASES volume", str(error))
 
     def test_one_that_is_to_stay_is_named_at_once_and_is_not_deleted(self):
         retained = SERVER | {"deletion_policy": "Retain"}
