@@ -1,8 +1,9 @@
-"""What cloud-init is given.
+"""What a server is given at its first boot.
 
 Apart from RAW, that is a MIME message which puts the server's metadata where heat-cfntools and
 os-collect-config look for it. With HEAT_CFNTOOLS the user's text becomes a file beside it, and is
-run if it is a script. With SOFTWARE_CONFIG it goes to cloud-init itself.
+run if it is a script. With SOFTWARE_CONFIG it goes to cloud-init itself, unless it is an
+Ignition config, which stays one.
 """
 
 import email
@@ -14,6 +15,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from heatlite.plugin import InvalidValue, Resource
+from heatlite.resources.nova import ignition
 from heatlite.resources.nova.spec import ServerSpec
 from heatlite.resources.software.config import config_text
 from heatlite.resources.software.feed import Feed
@@ -85,9 +87,16 @@ def _packed(server: Resource) -> str:
         _common_part("part-handler", _FILE_WRITER, "part-handler.py"),
     ]
     if spec.user_data_format == "SOFTWARE_CONFIG":
-        parts += _users_parts(config_text(host, text))
+        text = config_text(host, text)
         # User data is small and never changes, so deployments come only by polling.
         metadata = {**Feed(server).document(), "deployments": []}
+        if config := ignition.parse(text):
+            if spec.admin_user:
+                raise InvalidValue(
+                    "admin_user needs cloud-init: name the user in the Ignition config"
+                )
+            return ignition.with_metadata(config, metadata)
+        parts += _users_parts(text)
     else:
         parts.append(_part("x-cfninitdata", text, "cfn-userdata"))
         parts.append(_common_part("x-shellscript", _RUNNER, "run-userdata.sh"))
