@@ -11,6 +11,7 @@ from heatlite.engine.evaluate.scope import Node, Scope
 from heatlite.engine.evaluate.services import EngineSettings
 from heatlite.engine.evaluate.signal_service import GuestHost, SignalService, SimulatedSignals
 from heatlite.engine.migrate import transfer
+from heatlite.engine.nested_update import nested_definition
 from heatlite.engine.plan.consent import UNATTENDED, Requester
 from heatlite.engine.plan.describe import Change, Plan
 from heatlite.engine.plan.drift import Drift
@@ -21,6 +22,7 @@ from heatlite.engine.plan.request import Request, RunOptions, UserRequest
 from heatlite.engine.plan.saved import request_of
 from heatlite.engine.plan.step import Action, Detail
 from heatlite.engine.query.details import Result, StackDetails, StackSummary
+from heatlite.engine.query.group_templates import group_template
 from heatlite.engine.query.history import RevisionView
 from heatlite.engine.query.inspection import Inspection
 from heatlite.engine.query.views import StackView, Views
@@ -72,8 +74,10 @@ __all__ = [
     "drift_as_json",
     "find_faults",
     "give_up",
+    "group_template",
     "latest_definition",
     "may_change_stack",
+    "nested_definition",
     "parse_moves",
     "plan_as_json",
     "request_of",

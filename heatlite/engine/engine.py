@@ -9,7 +9,7 @@ import functools
 from typing import TYPE_CHECKING, Any
 
 from heatlite.cloud.cloud import Cloud
-from heatlite.engine import lifecycle
+from heatlite.engine import lifecycle, nested_update
 from heatlite.engine.apply import actions
 from heatlite.engine.apply.host import with_status
 from heatlite.engine.apply.operation import Operation
@@ -94,6 +94,13 @@ class Engine:
         with self._session(name, requester) as session:
             return lifecycle.apply(session, request)
 
+    def update_child(
+        self, name: str, child_id: str, request: Request, requester: Requester = _ANYBODY
+    ) -> Outcome:
+        """Give a nested stack a definition of its own, until its parent next updates it."""
+        with self._session(name, requester) as session:
+            return nested_update.update(session, child_id, request)
+
     def definition(self, name: str, revision: int | None = None) -> Definition:
         """What the stack was last asked to be, or was with that revision."""
         if revision is not None:
@@ -142,13 +149,8 @@ class Engine:
 
     def delete_child(self, name: str, child_id: str, requester: Requester = _ANYBODY) -> Outcome:
         """Delete a nested stack, which the next update builds again. The root keeps its status."""
-
-        def find(tree: Tree) -> Stack:
-            for child in (one for one in tree.stacks() if one.id == child_id and one.owner_id):
-                return child
-            raise Refused(f"stack {name!r} has no nested stack {child_id}")
-
         with self._session(name, requester) as session:
+            find = functools.partial(Tree.find_nested, stack_id=child_id)
             return lifecycle.remove_part(session, "delete_child", find)
 
     def delete_snapshot(self, name: str, snapshot: str, requester: Requester = _ANYBODY) -> Outcome:

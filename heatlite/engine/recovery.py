@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 
+from heatlite.engine import nested_update
 from heatlite.engine.apply.update import may_roll_back, roll_back
 from heatlite.engine.engine import Engine
 from heatlite.engine.plan.consent import Requester
 from heatlite.engine.plan.request import Request
 from heatlite.engine.session import Session
 from heatlite.engine.signals.sending import serve
+from heatlite.engine.state.loading import load_tree
 from heatlite.store.operation import Phase
 from heatlite.store.records import FAILED, IN_PROGRESS, Stack
 
@@ -18,6 +20,8 @@ def resume(engine: Engine, root: Stack, requester: Requester) -> None:
     if not record.is_due:
         with Session(engine.services, name, requester) as session:
             serve(engine.services, session, requester)
+    elif record.kind == "update_child":
+        _resume_nested(engine, root, requester)
     elif record.rollback_cause is not None:
         with Session(engine.services, name, requester) as session:
             operation = session.operation(tree := session.own(), tree.root.operation)
@@ -37,6 +41,15 @@ def resume(engine: Engine, root: Stack, requester: Requester) -> None:
         getattr(engine, record.kind)(name, record.subject, requester)
     else:
         engine.perform(name, record.kind, requester)
+
+
+def _resume_nested(engine: Engine, root: Stack, requester: Requester) -> None:
+    record = root.operation
+    child = load_tree(engine.services.store, root.name).find_nested(record.subject or "")
+    if child.status == FAILED and record.rollback_cause is None:
+        return give_up(engine, root.name, requester, child.reason)
+    with Session(engine.services, root.name, requester) as session:
+        nested_update.resume(session, record)
 
 
 def give_up(engine: Engine, name: str, requester: Requester, reason: str) -> None:

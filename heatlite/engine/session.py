@@ -66,14 +66,19 @@ class Session(Ownership):
 
     @contextlib.contextmanager
     def running(
-        self, operation: Operation, minutes: float | None = None, proposal: Proposal | None = None
+        self,
+        operation: Operation,
+        minutes: float | None = None,
+        proposal: Proposal | None = None,
+        reason: str | None = None,
     ) -> Iterator[None]:
-        """Begin an operation that has no target, and finish it after the block."""
+        """Begin an operation that leaves the root's target alone, and finish it after the block,
+        with `reason` if it succeeds."""
         with self.requester.running(operation.stop.interrupt):
             operation.begin(minutes, proposal)
             self.requester.accepted(operation.tree.root)
             yield
-            operation.finish()
+            operation.finish(reason)
 
     def conclude(self, operation: Operation) -> Outcome:
         """Handle the pending signals before letting go, unless the operation was told to stop."""

@@ -131,6 +131,9 @@ class Child(Protocol):
 
     def stored_members(self) -> dict[str, StoredMember]: ...
 
+    def arriving_names(self) -> set[str]:
+        """The names that this operation's moves and takeovers lead to, or through."""
+
     def resource_names(self) -> list[str]: ...
 
     def output_names(self) -> list[str]: ...

@@ -35,6 +35,15 @@ class StackResource(Resource):
         """Whether some old members are deleted before all new ones exist, which saves quota."""
         return False
 
+    def child_outputs(self, read: list[list[Any]]) -> dict[str, Any]:
+        """The outputs that the API shows for a child of generated members, each as HOT writes a
+        value. `read` has the path of each attribute that the parent's template reads."""
+        return {}
+
+    def child_edited(self, names: list[str]) -> None:
+        """Called when a client updates the child directly, with the names of its resources. Unless the
+        type remembers that, its next update undoes the edit."""
+
     def handle_create(self) -> Task:
         yield from self.child.converge(self.child_definition())
 

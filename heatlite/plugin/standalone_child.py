@@ -106,6 +106,9 @@ class MemoryChild:
             for name, one in self._resources.items()
         }
 
+    def arriving_names(self) -> set[str]:
+        return set()
+
     def resource_names(self) -> list[str]:
         return list(self._graph)
 

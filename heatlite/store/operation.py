@@ -49,7 +49,8 @@ class Takeover:
 class OperationRecord:
     """What was asked of a stack, what was approved, and how far the work has come."""
 
-    #: apply, delete, abandon, delete_child, snapshot, delete_snapshot, suspend, resume, check or signal.
+    #: apply, delete, abandon, update_child, delete_child, snapshot, delete_snapshot, suspend, resume,
+    #: check or signal.
     kind: str = "apply"
     #: The rows that the operation creates hold this as `created_by`.
     id: str = field(default_factory=lambda: uuid.uuid4().hex)

@@ -70,6 +70,8 @@ class Stack(Record):
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
     owner_id: str | None = None
     is_snapshot: bool = False
+    #: It holds the members of a group, and has no template of its own.
+    is_generated: bool = False
     #: The project within which a service keeps this root. The command line's own have none.
     project: str = ""
     tags: list[str] = field(default_factory=list)
@@ -106,6 +108,10 @@ class Stack(Record):
     #: Definitions, with each file's digest in place of its text.
     target: dict[str, Any] | None = _sealed(lambda: None)
     last_good: dict[str, Any] | None = _sealed(lambda: None)
+    #: Of a nested stack that was updated directly: the definition that it was given, and the last
+    #: that it reached. Each holds the text of the files that its parent lacks.
+    direct_target: dict[str, Any] | None = _sealed(lambda: None)
+    direct_last_good: dict[str, Any] | None = _sealed(lambda: None)
     parameters: dict[str, Any] = _sealed(dict)
     #: `value`, `description` and `error`, by name.
     outputs: dict[str, dict[str, Any]] = _sealed(dict)

@@ -79,7 +79,7 @@ class BoundTemplate:
         self.uncertain: set[str] = set()
         self.conditions = Conditions(self)
         self._facts = facts
-        self._given = _nulls_emptied(given, template) if as_properties else given
+        self.given = _nulls_emptied(given, template) if as_properties else given
         self._nested = nested
         self._as_properties = as_properties
         self._values_optional = values_optional
@@ -187,11 +187,11 @@ class BoundTemplate:
 
     def _refuse_undeclared(self) -> None:
         declared = self.template.parameters
-        for name in {**self.environment.parameters, **self._given}:
+        for name in {**self.environment.parameters, **self.given}:
             if name not in declared:
                 owner = self.template.file if self._nested else "the template"
                 cause = f"{owner} has no parameter {name!r}{nearest(name, declared)}"
-                origin = "given" if name in self._given else "parameters"
+                origin = "given" if name in self.given else "parameters"
                 fault = Fault(self._where(name, origin), cause)
                 facts = {"kind": "undeclared parameter", "name": name, "origin": origin}
                 self.faults.append(fault.knowing(**facts))
@@ -199,7 +199,7 @@ class BoundTemplate:
     def _settle(self, parameter: Parameter) -> Any:
         name, environment = parameter.name, self.environment
         candidates = {
-            "given": self._given,
+            "given": self.given,
             "parameters": environment.parameters,
             "parameter_defaults": environment.parameter_defaults,
         }

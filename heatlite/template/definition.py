@@ -43,8 +43,20 @@ class Library:
         self._written: dict[tuple[str, str], Template] = {}
         self._environment: Environment | None = None
         self._totals: dict[str, float] | None = None
+        #: The library that keeps the totals: the root stack's.
+        self._root = self
         # Other threads run during a long parse, and may want the same file.
         self._parsing = threading.Lock()
+
+    def extended(self, fields: dict[str, Any]) -> "Library":
+        """The library of a nested stack that has a definition of its own, with these fields. It has
+        this library's files too."""
+        files = self.definition.files | fields["files"]
+        layers, fetched = tuple(fields["environments"]), tuple(fields["fetched"])
+        own = Definition(fields["template"], files, layers, fields["parameters"], fetched=fetched)
+        library = Library(own, self.limits)
+        library._root = self._root
+        return library
 
     @contextlib.contextmanager
     def totalling(self) -> Iterator[None]:
@@ -71,9 +83,9 @@ class Library:
             self._spend("max_total_expression_seconds", seconds, "the time of all expressions", at)
 
     def _spend(self, limit: str, amount: float, what: str, at: Location) -> None:
-        if self._totals is not None:
-            self._totals[limit] += amount
-            self.limits.enforce(limit, self._totals[limit], what, at)
+        if (totals := self._root._totals) is not None:
+            totals[limit] += amount
+            self.limits.enforce(limit, totals[limit], what, at)
 
     def find(self, reference: str, referrer: str) -> str:
         """The name in `files` of what the file `referrer` calls `reference`. Raises

@@ -43,6 +43,16 @@ class Environment:
             type_map=self.type_map.below(resource, without=entry),
         )
 
+    def overlaid(self, later: "Environment") -> "Environment":
+        """A nested stack's environment, with one on top that the stack was given directly."""
+        return Environment(
+            later.parameters,
+            self.parameter_defaults | later.parameter_defaults,
+            self.locations | later.locations,
+            later.faults,
+            self.type_map.overlaid(later.type_map),
+        )
+
     def hooks(self, resource: str) -> frozenset[str]:
         return self.type_map.chosen(resource, "hooks")
 

@@ -12,6 +12,7 @@ from heatlite.api.operations import submission
 from heatlite.api.operations.dispatcher import Job
 from heatlite.api.responses import views
 from heatlite.api.routes.adoption import read_adoption
+from heatlite.api.routes.nested_update import update_nested
 from heatlite.api.routes.stacks import stored_definition
 from heatlite.engine import Busy, Request, check_name
 from heatlite.store.records import Stack
@@ -65,6 +66,9 @@ def update(call: Call) -> Reply:
     )
     if is_patch:
         call.authorize("stacks:update_patch" if changes else "stacks:update_no_change")
+    if call.stack.owner_id is not None:
+        update_nested(call, is_patch, changes)
+        return ACCEPTED
     root = updatable_root(call)
     options, request = read_update(call, root)
 
@@ -120,7 +124,7 @@ def read_update(call: Call, root: Stack) -> tuple[StackOptions, Request]:
 
 def updatable_root(call: Call) -> Stack:
     """Return the stack in the path, or raise an error if its state allows no update."""
-    root = submission.live_root(call, "Updating")
+    root = submission.live_root(call, "Previewing an update of")
     if root.suspended or root.state == "DELETE_IN_PROGRESS":
         state = "suspended" if root.suspended else "deleting"
         raise not_supported(f"Updating a stack when it is {state}")

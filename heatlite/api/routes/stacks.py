@@ -7,12 +7,18 @@ from heatlite.api.http.call import Call
 from heatlite.api.http.routing import STACK, route
 from heatlite.api.inputs.definition import files_of
 from heatlite.api.responses import documents, masking, views
-from heatlite.engine import Inspection, StackView, check_readable, latest_definition
+from heatlite.engine import (
+    Inspection,
+    Scope,
+    StackView,
+    check_readable,
+    group_template,
+    latest_definition,
+)
 from heatlite.store.records import IN_PROGRESS, Stack
 from heatlite.template import names
 from heatlite.template.definition import Definition
 from heatlite.template.secrets import Secrets
-from heatlite.template.versions import LATEST
 
 
 @route("GET", STACK, "stacks:show")
@@ -42,19 +48,17 @@ def template(call: Call) -> Any:
     mask = masking.DefinitionMask(call, call.root, definition)
     if call.stack.owner_id is None:
         return mask.document(documents.template_of(definition, call.service.limits))
-    scope = inspection(call).scope(call.stack)
-    if scope is None:
-        raise not_found("template of the Stack", call.stack.name)
-    if scope.bound.template.source is not None:
-        if scope.bound.template.file.startswith(names.OPERATOR):
-            raise forbidden("a template of the service's operator")
-        return mask.document(scope.bound.template.source)
-    # That of a group is generated from values, which may be secrets.
-    resources = {
-        name: {"type": member.type, "properties": call.tree.secrets.mask(member.properties or {})}
-        for name, member in scope.bound.resources.items()
-    }
-    return mask.document({LATEST.key: LATEST.date, "resources": resources})
+    scope = nested_scope(call)
+    source, is_operators = (
+        scope.bound.template.source,
+        scope.bound.template.file.startswith(names.OPERATOR),
+    )
+    if source is not None and is_operators:
+        raise forbidden("a template of the service's operator")
+    if is_operators:
+        # The values that the operator's template gives to a group's members may be its own secrets.
+        return mask.document(call.tree.secrets.mask(group_template(scope)))
+    return mask.document(source or group_template(scope))
 
 
 @route("GET", STACK + "/environment", "stacks:environment")
@@ -69,6 +73,8 @@ def environment(call: Call) -> Any:
 @route("GET", STACK + "/files", "stacks:files")
 def files(call: Call) -> Any:
     definition = stored_definition(call, call.root)
+    if call.stack.direct_target is not None:
+        definition = nested_scope(call).bound.library.definition
     return masking.DefinitionMask(call, call.root, definition).files(files_of(definition))
 
 
@@ -83,6 +89,13 @@ def stored_definition(call: Call, holder: Stack) -> Definition:
 def inspection(call: Call) -> Inspection:
     """Return an object that evaluates the stack's attributes and nested templates."""
     return call.reading_engine.inspect(call.tree)
+
+
+def nested_scope(call: Call) -> Scope:
+    """Return the nested stack in the path with its template, or raise a 404 error."""
+    if (scope := inspection(call).scope(call.stack)) is None:
+        raise not_found("template of the Stack", call.stack.name)
+    return scope
 
 
 def _outputs(call: Call) -> dict[str, dict[str, Any]]:

@@ -69,6 +69,7 @@ class Executor:
         """Store the stack's parameters, make its moves, and give each new resource a row."""
         scope, bound, tree = self._scope, self._scope.bound, self._tree
         scope.record.description = bound.template.description
+        scope.record.is_generated = bound.template.source is None
         scope.record.parameters = dict(bound.parameters)
         declared = bound.template.parameters
         scope.record.hidden_parameters = [name for name in declared if declared[name].hidden]

@@ -63,6 +63,7 @@ class ExecutingChild(ChildStack):
         if run.on_child:
             yield from run.on_child(node, definition)
         node.row.physical_id = node.child_record.id
+        node.child_record.direct_target = node.child_record.direct_last_good = None
         node.touch()
         action = "UPDATE" if node.row.created else "CREATE"
         yield from with_status(run, node.child_record, action, converge)

@@ -45,8 +45,8 @@ class StopController:
     def rolls_back(self) -> bool:
         """Whether a failure leads to a rollback. Once the target is reached, none does."""
         record = self.record
-        is_asked = record.rollback and record.kind == "apply" and record.phase is Phase.FORWARD
-        return is_asked and not self.interrupted
+        is_asked = record.rollback and record.kind in ("apply", "update_child")
+        return is_asked and record.phase is Phase.FORWARD and not self.interrupted
 
     def proceed(self) -> None:
         """Called before anything starts."""

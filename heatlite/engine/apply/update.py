@@ -41,7 +41,10 @@ def move_to(operation: Operation, definition: Definition, reason: str | None = N
         record.moves, record.takeovers, record.adopting = {}, {}, False
         tree.save(root)
         release_files(tree)
-        while operation.run(lambda: _clean_up(operation)) and run.has_lost_rows:
+        while (
+            operation.run(lambda: clean_up_reached(operation, operation.root_scope()))
+            and run.has_lost_rows
+        ):
             # What the cloud deleted along with an old resource is made again.
             run.has_lost_rows, operation.context.takeovers = False, {}
             operation.run(converge)
@@ -71,7 +74,8 @@ def store_what_is_left(operation: Operation, definition: Definition | None) -> N
             root.outputs, root.volatile = resolve_outputs(scope), context.saw_volatile
 
 
-def _clean_up(operation: Operation) -> Task:
+def clean_up_reached(operation: Operation, scope: Scope) -> Task:
+    """Once a stack has reached its target, remove all that the target has no place for."""
     tree, run = operation.tree, operation.execution
     for row in run.chosen:
         if row.borrowed or row.disowned:
@@ -84,7 +88,7 @@ def _clean_up(operation: Operation) -> Task:
     operation.context.arrivals = {}
     # No row may go before the choices that made it needless are safe.
     operation.stop.commit()
-    yield from clean_up(run, operation.root_scope())
+    yield from clean_up(run, scope)
     for row, choice in run.chosen.items():
         if tree.holds(row) and row.requires != choice.requires:
             row.requires = choice.requires

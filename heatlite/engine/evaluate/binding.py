@@ -21,13 +21,14 @@ def bind_root(scope: Scope) -> Scope:
     library = scope.context.library
     template = library.template(library.definition.template)
     environment = library.environment(scope.context.registry.types)
-    return _bind(scope, template, environment, library.definition.parameters)
+    return _bind(scope, library, template, environment, library.definition.parameters)
 
 
-def bind_child(owner: Node, definition: ChildDefinition) -> Scope:
-    """The scope of a resource's nested stack. Raises `TemplateError`."""
+def bind_child(owner: Node, definition: ChildDefinition, as_built: bool = False) -> Scope:
+    """The scope of a resource's nested stack. With `as_built`, a definition that the stack was given
+    directly takes the place of its parent's. Raises `TemplateError`."""
     scope, context = owner.open_child(), owner.context
-    name, parent, library = owner.name, owner.scope.bound, context.library
+    name, parent, library = owner.name, owner.scope.bound, owner.scope.bound.library
     holder, depth = parent.resources[name], len(scope.address)
     context.limits.enforce(
         "max_nested_stack_depth", depth, "the depth of nested stacks", holder.location
@@ -38,6 +39,9 @@ def bind_child(owner: Node, definition: ChildDefinition) -> Scope:
 
     if definition.region and not context.offline:
         _enter_region(scope, definition.region, holder)
+    environment = parent.environment.for_child(name, holder.type)
+    if as_built and scope.record.direct_target is not None:
+        return _bind_direct(scope, library.extended(scope.record.direct_target), environment)
     if definition.template is None and definition.text is not None:
         template = _written(library, definition.text, holder)
     elif definition.template is None:
@@ -57,7 +61,13 @@ def bind_child(owner: Node, definition: ChildDefinition) -> Scope:
     given = definition.parameters
     if isinstance(given, Unknown):
         given = {parameter: Unknown() for parameter in template.parameters}
-    return _bind(scope, template, parent.environment.for_child(name, holder.type), given, locate)
+    return _bind(scope, library, template, environment, given, locate)
+
+
+def _bind_direct(scope: Scope, library: Library, inherited: Environment) -> Scope:
+    template = library.template(library.definition.template)
+    environment = inherited.overlaid(library.environment(scope.context.registry.types))
+    return _bind(scope, library, template, environment, library.definition.parameters)
 
 
 def _enter_region(scope: Scope, region: str, holder: ResourceDefinition) -> None:
@@ -73,6 +83,7 @@ def _enter_region(scope: Scope, region: str, holder: ResourceDefinition) -> None
 
 def _bind(
     scope: Scope,
+    library: Library,
     template: Template,
     environment: Environment,
     given: Mapping[str, Any],
@@ -81,10 +92,13 @@ def _bind(
     context, record, owner = scope.context, scope.record, scope.owner
     stored = context.tree.holds(record) and not context.tree.is_new
     name = record.name if stored or not (owner or context.values_optional) else Unknown()
-    as_properties = owner is not None and isinstance(owner.resource, TemplateStack)
+    is_from_parent = locate_given is not None
+    as_properties = (
+        is_from_parent and owner is not None and isinstance(owner.resource, TemplateStack)
+    )
     scope.bound = BoundTemplate(
         template,
-        context.library,
+        library,
         environment,
         given,
         StackFacts(name, record.id if stored else Unknown(), context.project_id),

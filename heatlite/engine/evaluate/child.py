@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from heatlite.engine.evaluate.scope import Node, Scope
+from heatlite.engine.state.address import Address
 from heatlite.errors import HeatliteError
 from heatlite.plugin.host import ChildDefinition, StoredMember
 from heatlite.scheduler import Task
@@ -87,6 +88,11 @@ class ChildStack:
         return any(
             one.current and (one.lost or "status" in drifted.get(one.id, ())) for one in parts
         )
+
+    def arriving_names(self) -> set[str]:
+        record, own = self.owner.context.operation, self.owner.address
+        destinations = map(Address.parse, [*record.moves, *record.takeovers])
+        return {one[len(own)] for one in destinations if one.parent.is_within(own)}
 
     def resource_names(self) -> list[str]:
         return list(self._entered().bound.resources)

@@ -37,7 +37,7 @@ def stored_order(scope: Scope, is_outdated: Callable[[Row, Row], bool]) -> dict[
     edges = ((row, other) for row, required in graph.items() for other in required)
     break_cycles(graph, weak={edge for edge in edges if is_outdated(*edge)})
     # A group's members are alike, and a rolling update comes by here for each batch.
-    if len({row.type if row.name.isdecimal() else row.name for row in graph}) > 1:
+    if len({row.type if scope.record.is_generated else row.name for row in graph}) > 1:
         nodes = {row: Node(scope, row.name, row) for row in graph if row.started}
         inside = {
             row: stored_nodes(one.open_child()) for row, one in nodes.items() if one.has_child

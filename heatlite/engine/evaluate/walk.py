@@ -26,6 +26,8 @@ class Visitor:
 
     #: What may go wrong in a nested stack without ending the walk, besides faults of its template.
     tolerated: tuple[type[Exception], ...] = ()
+    #: Whether a nested stack that was updated directly is read by the definition that it got then.
+    as_built = False
 
     def __init__(self) -> None:
         self.diagnostics = Diagnostics()
@@ -76,7 +78,7 @@ def _enter_child(node: Node, resource: StackResource, visitor: Visitor) -> None:
         if not is_known([definition.template, definition.text, region, types]):
             raise NotKnownYet
         node.is_partial, known = definition.partial, len(faults)
-        child = node.child_scope = walk(bind_child(node, definition), visitor)
+        child = node.child_scope = walk(bind_child(node, definition, visitor.as_built), visitor)
         if definition.template is None and definition.text is not None:
             faults[known:] = [f.knowing(region=definition.region or "") for f in faults[known:]]
         if definition.partial or any(child.stored.get(name) for name in child.bound.uncertain):
@@ -93,6 +95,7 @@ class AsBuilt(Visitor):
 
     # After a failed update, what is built may not fit the template. Only its readers need fail.
     tolerated = (HeatliteError,)
+    as_built = True
 
     def __init__(self, on_node: Callable[[Node], object] = id) -> None:
         super().__init__()

@@ -86,13 +86,18 @@ class Planner(Visitor):
                 with library.totalling():
                     refuse_excess(self.context)
             with library.totalling():
-                walk(bind_root(self.root), self)
-                self._review()
+                self.plan_stack(bind_root(self.root))
             faults += undeclared_defaults(library, [one.bound.template for one in self._entered])
             faults += unreadable_entries(library)
         except TemplateError as error:
             faults += error.faults
         return self
+
+    def plan_stack(self, scope: Scope) -> None:
+        """Plan one bound stack, and those below it."""
+        self.root = scope
+        walk(scope, self)
+        self._review()
 
     def faults(self) -> list[Fault]:
         return self.diagnostics.masked(self.context.secrets)

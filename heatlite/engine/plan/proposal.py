@@ -227,6 +227,23 @@ def _over_quota(steps: list[Step], exceeded: dict[str, bool]) -> Refused | None:
     return None
 
 
+def propose_part(services: EngineServices, planner: Planner) -> Proposal:
+    """The steps of a planner that has gone through one nested stack. Raises `TemplateError`."""
+    planner.raise_errors()
+    gate, steps = Gate(services, planner.context), planner.steps
+    claims.plan_claims(planner)
+    keep_policies(planner)
+    settle_removals(steps, gate.cascade)
+    exceeded = check_cloud(planner)
+    refusal = (
+        gate.refusal(flattened(steps))
+        or check_parts(steps, gate.cascade)
+        or claims.check_releases(steps)
+        or _over_quota(steps, exceeded)
+    )
+    return Proposal(planner.context, gate, steps, planner.root, refusal=refusal)
+
+
 def propose_removal(
     services: EngineServices, tree: Tree, record: OperationRecord, stacks: list[Stack]
 ) -> Proposal:

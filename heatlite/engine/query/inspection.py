@@ -9,6 +9,7 @@ from heatlite.engine.evaluate.outputs import Outputs, as_built, renewed_outputs,
 from heatlite.engine.evaluate.scope import Node, Scope, stored_node
 from heatlite.engine.evaluate.services import EngineServices
 from heatlite.engine.evaluate.walk import AsBuilt
+from heatlite.engine.query.group_templates import group_outputs
 from heatlite.engine.state.loading import latest_definition
 from heatlite.engine.state.tree import Tree
 from heatlite.errors import HeatliteError
@@ -31,6 +32,8 @@ class Inspection:
         scope = self.scope(stack)
         if scope is None:
             return stack.outputs
+        if scope.bound.template.source is None:
+            scope.bound.outputs = group_outputs(scope)
         return resolve_outputs(scope) if stack.status == IN_PROGRESS else renewed_outputs(scope)
 
     def attributes(self, row: Row, also: Iterable[str] = ()) -> dict[str, Any]:

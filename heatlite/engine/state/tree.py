@@ -101,6 +101,12 @@ class Tree:
             raise Refused(f"stack {self.root.name!r} has no resource {path!r}{known}")
         return row
 
+    def find_nested(self, stack_id: str) -> Stack:
+        """The nested stack with an id that a user gave. Raises `Refused`."""
+        if (stack := self._stacks.get(stack_id)) is None or stack.owner_id is None:
+            raise Refused(f"stack {self.root.name!r} has no nested stack {stack_id}")
+        return stack
+
     def save(self, record: Stack | Row) -> None:
         """Add the record if it is new, and write it, as it is by then, with the next commit."""
         self._index(record)

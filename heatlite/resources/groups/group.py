@@ -2,12 +2,16 @@
 
 import dataclasses
 import itertools
+import re
 from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from heatlite.plugin import ChildDefinition, Former, InvalidValue, Member, StackResource, attribute
 from heatlite.scheduler import Task, sleep, wall_time
+
+#: The name of a scaling group's member: letters that stand for the group, and a number.
+_TAGGED = re.compile(r"[a-z]{8}-([0-9]{1,9})")
 
 
 @dataclass(frozen=True)
@@ -20,11 +24,15 @@ class Batches:
 
 
 class Group(StackResource):
-    """Members are named by number. Batches follow from what is stored, never from a counter, so
+    """Members are numbered. Batches follow from what is stored, never from a counter, so
     continuing after a crash and rolling back are the same task as the update itself."""
 
     #: Its members exist already, so there is nothing to pace.
     _is_imported = False
+    #: Whether any member can stand in for any other, as the servers of an instance group can.
+    is_interchangeable: ClassVar[bool] = False
+    #: During a rolling update: the members whose places go to new ones. They are never chosen.
+    retiring: frozenset[str] = frozenset()
 
     def member(self, name: str) -> Member:
         """What a new member of that name would be."""
@@ -42,6 +50,16 @@ class Group(StackResource):
     def reserved_names(self) -> set[str]:
         """Names that no member may take."""
         return set()
+
+    def new_names(self, taken: Container[str]) -> Iterator[str]:
+        """The names to give to new members, without end."""
+        return (name for name in map(str, itertools.count()) if name not in taken)
+
+    def first_names(self, count: int, preferred: Iterable[str]) -> list[str]:
+        """That many names, in order: the `preferred` ones as far as they go, and then new ones."""
+        known = dict.fromkeys(preferred)
+        staying = (name for name in known if name not in self.retiring)
+        return in_order(itertools.islice(itertools.chain(staying, self.new_names(known)), count))
 
     def members_changed(self) -> Task:
         """Runs when new members are up, and before those that they supersede are deleted."""
@@ -62,6 +80,9 @@ class Group(StackResource):
             outdated = self.child.outdated(definition)
             # Growing, shrinking and replacing failed members disturb no member that works.
             if outdated & self.in_service().keys():
+                if self.is_interchangeable and self.host.through_api and not self.host.going_back:
+                    self.retiring = self._oldest_to_retire(definition, batches, outdated)
+                    definition = self.child_definition()
                 yield from self._in_batches(definition, batches, outdated)
         yield from self._converge(definition)
 
@@ -76,6 +97,13 @@ class Group(StackResource):
         names = self.child.resource_names()
         return [name for name in names if name in built or self.child.reference(name) is not None]
 
+    def written_for_each(self, *path: Any) -> dict[str, Any]:
+        """By name, the HOT function that gives that attribute of a member, or else its reference."""
+        return {
+            name: {"get_attr": [name, *path]} if path else {"get_resource": name}
+            for name in self.child.resource_names()
+        }
+
     def _policy_batches(self, name: str) -> Batches | None:
         """From that attribute of `UpdatePolicy`, if the type declares it and the template sets it."""
         policy = getattr(self.UpdatePolicy(self.host.update_policy), name, None)
@@ -84,6 +112,17 @@ class Group(StackResource):
     def _converge(self, definition: ChildDefinition) -> Task:
         yield from self.child.converge(definition)
         yield from self.members_changed()
+
+    def _oldest_to_retire(
+        self, final: ChildDefinition, batches: Batches, outdated: set[str]
+    ) -> frozenset[str]:
+        """Heat keeps the extra members that hold the minimum in service, and deletes as many of the
+        oldest. Its clients expect that. Elsewhere the extra ones go again, since no plan shows the loss."""
+        stored, working = self.child.stored_members(), self.in_service()
+        due = sorted((n for n in working if n in outdated), key=lambda n: stored[n].created_at)
+        floor = min(batches.min_in_service, len(final.members), len(working))
+        extra = floor + min(batches.size, len(due)) - len(final.members.keys() | working.keys())
+        return frozenset([name for name in due if not stored[name].protected][: max(extra, 0)])
 
     def _in_batches(self, final: ChildDefinition, batches: Batches, outdated: set[str]) -> Task:
         stored, working = self.child.stored_members(), self.in_service()
@@ -110,7 +149,7 @@ class Group(StackResource):
         lacking = max(floor - (len(others) - len(surplus)), 0)
         spares = surplus[:lacking]
         taken = {*final.members, *others, *self.reserved_names()}
-        new = list(itertools.islice(free_names(taken), lacking - len(spares)))
+        new = list(itertools.islice(self.new_names(taken), lacking - len(spares)))
         if new:
             members = {name: dataclasses.replace(self.member(name), spare=True) for name in new}
             yield from self._step(final, members, spares)
@@ -161,14 +200,36 @@ class OpenGroup(Group):
             return super().attribute(name, *path)
         return list(self.attribute_map(name, *path).values())
 
+    def child_outputs(self, read: list[list[Any]]) -> dict[str, Any]:
+        outputs: dict[str, Any] = {}
+        for name, *path in read:
+            key = output_name(name, *path)
+            if name.startswith("resource."):
+                member, *attribute = name.split(".", 2)[1:]
+                if value := self.written_for_each(*attribute, *path).get(member):
+                    outputs[key] = value
+            elif name == "refs":
+                outputs[name] = list(self.written_for_each().values())
+            elif name == "attributes" and path:
+                outputs[key] = self.written_for_each(*path)
+            elif name == "show" or name not in self.attributes():
+                outputs[key] = list(self.written_for_each(name, *path).values())
+        return outputs
+
     def attribute_names(self) -> list[str]:
         return [name for name in super().attribute_names() if name != "attributes"]
 
 
-def free_names(taken: Container[str]) -> Iterator[str]:
-    return (name for name in map(str, itertools.count()) if name not in taken)
+def output_name(*path: Any) -> str:
+    """Heat's name for the output of a group's stack that gives this attribute of the group."""
+    return ", ".join(map(str, path))
+
+
+def tagged_number(name: str) -> int:
+    """The number in the name of a scaling group's member, or -1 for a name of any other form."""
+    return int(match[1]) if (match := _TAGGED.fullmatch(name)) else -1
 
 
 def in_order(names: Iterable[str]) -> list[str]:
     """Numbers in their order. A member that a move brought in may have any name."""
-    return sorted(names, key=lambda name: (len(name), name))
+    return sorted(names, key=lambda name: (tagged_number(name), len(name), name))

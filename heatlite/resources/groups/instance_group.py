@@ -1,6 +1,5 @@
 """OS::Heat::InstanceGroup, and what it shares with AWS::AutoScaling::AutoScalingGroup."""
 
-import itertools
 import re
 from collections.abc import Hashable, Iterable
 from typing import Any
@@ -18,7 +17,7 @@ from heatlite.plugin import (
     is_known,
     prop,
 )
-from heatlite.resources.groups.group import Batches, Group, free_names, in_order
+from heatlite.resources.groups.group import Batches, Group, in_order, tagged_number
 from heatlite.resources.key_value import KeyValue
 from heatlite.scheduler import Task
 
@@ -66,6 +65,8 @@ class InstancesProperties(Schema):
 class Instances(Group):
     """Servers that are made from a launch configuration, and the balancers in front of them."""
 
+    is_interchangeable = True
+
     class UpdatePolicy(Schema):
         rolling_update: RollingUpdate | None = prop(
             "Bring existing servers to a new launch configuration, in batches.",
@@ -111,13 +112,19 @@ class Instances(Group):
     def member(self, name: str) -> Member:
         properties, metadata = self.launch()
         if zones := self._zones():
-            index = int(name) if name.isdecimal() else 0
+            index = int(name) if name.isdecimal() else max(tagged_number(name), 0)
             properties = {**properties, "AvailabilityZone": zones[index % len(zones)]}
         return Member("AWS::EC2::Instance", _set({**properties, **self.common()}), metadata)
 
     def members_changed(self) -> Task:
         for balancer in self._balancers():
             yield from self.host.balance(balancer, list(self.in_service().values()))
+
+    def child_outputs(self, read: list[list[Any]]) -> dict[str, Any]:
+        outputs = {"references": self.written_for_each()}
+        if any(name == "InstanceList" for name, *_ in read):
+            outputs["InstanceList"] = self.written_for_each("PublicIp")
+        return outputs
 
     @attribute("InstanceList", "string")
     def instance_list(self) -> str | None:
@@ -176,9 +183,7 @@ class InstanceGroup(Instances):
                 stored[name].leaving or not stored[name].created,
             ),
         )
-        known = dict.fromkeys([*best_first, *self.recall("names", [])])
-        names = itertools.chain(known, free_names(known))
-        return in_order(itertools.islice(names, self.props.size))
+        return self.first_names(self.props.size, [*best_first, *self.recall("names", [])])
 
     def handle_import(self, former: Former) -> None:
         super().handle_import(former)

@@ -14,7 +14,7 @@ from heatlite.plugin import (
     is_known,
     prop,
 )
-from heatlite.resources.groups.group import Batches, OpenGroup, free_names
+from heatlite.resources.groups.group import Batches, OpenGroup
 from heatlite.scheduler import Task
 
 _INDEX = r"0|[1-9][0-9]{0,8}"
@@ -74,7 +74,7 @@ class ResourceGroup(OpenGroup):
     def child_definition(self) -> ChildDefinition:
         if self._names_are_known():
             self.child.reserve(self.props.count)
-            names = list(itertools.islice(free_names(self.reserved_names()), self.props.count))
+            names = list(itertools.islice(self.new_names(self.reserved_names()), self.props.count))
         else:
             names = ["0"]
         return ChildDefinition(
@@ -108,6 +108,12 @@ class ResourceGroup(OpenGroup):
     def handle_update(self, before: Any, changed: set[str]) -> Task:
         self.remember("removed", self._removed())
         yield from super().handle_update(before, changed)
+
+    def child_outputs(self, read: list[list[Any]]) -> dict[str, Any]:
+        outputs = super().child_outputs(read)
+        # The members' references are in refs_map alone.
+        kept = {key: value for key, value in outputs.items() if "get_resource" not in value}
+        return kept | {"refs_map": self.written_for_each()}
 
     def inner(self, name: str, *path: Any) -> Any:
         if not self._names_are_known():

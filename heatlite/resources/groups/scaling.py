@@ -1,9 +1,11 @@
 """How a scaling group chooses its members, and answers a policy that resizes it."""
 
 import dataclasses
+import hashlib
 import itertools
 import math
-from collections.abc import Callable
+import string
+from collections.abc import Callable, Container, Iterator
 from typing import Any
 
 from heatlite.plugin import (
@@ -14,7 +16,7 @@ from heatlite.plugin import (
     ResourceFailure,
     is_known,
 )
-from heatlite.resources.groups.group import Group, in_order
+from heatlite.resources.groups.group import Group, in_order, tagged_number
 from heatlite.scheduler import Task, wall_time
 
 _SIGNALS_KEPT = 10
@@ -24,6 +26,7 @@ class ScalingGroup(Group):
     """The group remembers its members, and so its size, from one operation to the next. Numbers
     go on counting up, so that their order is that of the members' ages."""
 
+    is_interchangeable = True
     #: Not stored, so that no crash can leave it set.
     _is_scaling = False
 
@@ -47,9 +50,23 @@ class ScalingGroup(Group):
             return self._choose(len(kept["names"]))
         return self._choose(desired or 0)
 
+    def new_names(self, taken: Container[str]) -> Iterator[str]:
+        """Clients such as Tacker find a member by its name alone, so no other group in the tree may
+        use it. The letters come from the group's path, so that a plan can show the same names."""
+        digest = hashlib.sha256(self.host.path.encode()).digest()
+        tag = "".join(string.ascii_lowercase[byte % 26] for byte in digest[:8])
+        first = max(map(tagged_number, self._kept().get("names", [])), default=-1) + 1
+        numbered = (f"{tag}-{number}" for number in itertools.count(first))
+        arriving = self.child.arriving_names()
+        names = itertools.chain(in_order(arriving), (n for n in numbered if n not in arriving))
+        return (name for name in names if name not in taken)
+
     def handle_import(self, former: Former) -> None:
         super().handle_import(former)
         self._keep(list(former.members))
+
+    def child_edited(self, names: list[str]) -> None:
+        self._keep(in_order(names))
 
     def handle_create(self) -> Task:
         yield from super().handle_create()
@@ -160,7 +177,4 @@ class ScalingGroup(Group):
         present.sort(
             key=lambda n: (not stored[n].protected, stored[n].failed, not stored[n].created)
         )
-        first = max((int(name) + 1 for name in kept if name.isdecimal()), default=0)
-        unbuilt = itertools.chain(kept, map(str, itertools.count(first)))
-        names = itertools.chain(present, (name for name in unbuilt if name not in stored))
-        return in_order(itertools.islice(names, size))
+        return self.first_names(size, [*present, *kept])

@@ -14,7 +14,7 @@ from heatlite.plugin import (
     prop,
 )
 from heatlite.resources.groups import instance_group, resource_group
-from heatlite.resources.groups.group import Batches
+from heatlite.resources.groups.group import Batches, output_name
 from heatlite.resources.groups.scaling import ScalingGroup
 from heatlite.resources.nova.launch_configuration import NOT_YET_READ, read_model
 from heatlite.scheduler import Task
@@ -22,6 +22,8 @@ from heatlite.scheduler import Task
 _MIN, _MAX = "The fewest members.", "The most members."
 _DESIRED = "How many members to have now; by default the fewest. Signals then change the size."
 _COOLDOWN = "Seconds after its creation, and after scaling, in which signals are dropped."
+#: The note of what `resource` was when a client last edited the members.
+_EDITED = "edited_under"
 _NO_HEALTH = "nothing watches the members' health: use an alarm"
 
 
@@ -52,6 +54,10 @@ class AutoScalingGroup(ScalingGroup):
         except NotKnownYet:
             names, partial = ["0"], True
         members = {name: self.member(name) for name in names}
+        if self._keeps_edits():
+            for name, one in self.child.stored_members().items():
+                if name in members:
+                    members[name] = Member(one.type, one.properties, one.metadata)
         return ChildDefinition(members=members, source=("resource",), partial=partial)
 
     def member(self, name: str) -> Member:
@@ -60,6 +66,31 @@ class AutoScalingGroup(ScalingGroup):
 
     def update_batches(self) -> Batches:
         return self.props.rolling_updates.batches()
+
+    def child_outputs(self, read: list[list[Any]]) -> dict[str, Any]:
+        outputs = {"refs_map": self.written_for_each()}
+        for name, *keys in read:
+            path = [*name.split(".", 2)[2:], *keys]
+            if path and (name in ("outputs", "outputs_list") or name.startswith("resource.")):
+                outputs[output_name("outputs", *path)] = self.written_for_each(*path)
+        return outputs
+
+    def child_edited(self, names: list[str]) -> None:
+        super().child_edited(names)
+        self.host.notes[_EDITED] = self._member_definition()
+        self.host.save()
+
+    def handle_update(self, before: Any, changed: set[str]) -> Task:
+        if not self._keeps_edits():
+            self.host.notes.pop(_EDITED, None)
+        yield from super().handle_update(before, changed)
+
+    def _keeps_edits(self) -> bool:
+        """As in Heat, members that a client has edited stay so until `resource` changes."""
+        return bool(self.host.notes.get(_EDITED) == self._member_definition())
+
+    def _member_definition(self) -> Any:
+        return self.props.as_dict()["resource"]
 
     @attribute("current_size", "integer")
     def current_size(self) -> int:

@@ -3,7 +3,7 @@
 from typing import Any, ClassVar
 
 from heatlite.plugin import ChildDefinition, Member, Schema, Unknown, attribute, prop, select
-from heatlite.resources.groups.group import Group
+from heatlite.resources.groups.group import Group, output_name
 from heatlite.resources.groups.resource_group import BatchCreate
 from heatlite.resources.software.schema import GroupProperties, StructuredGroupProperties
 
@@ -50,6 +50,10 @@ class SoftwareDeploymentGroup(Group):
         if name in self.attributes() and name != "show":
             return super().attribute(name, *path)
         return select(self._of_each(name), path)
+
+    def child_outputs(self, read: list[list[Any]]) -> dict[str, Any]:
+        names = [name.removesuffix("s") if name in self.attributes() else name for name, *_ in read]
+        return {output_name("attributes", name): self.written_for_each(name) for name in names}
 
     def _of_each(self, name: str) -> dict[str, Any]:
         return {one: self.child.attribute(one, [name]) for one in self.child.resource_names()}

@@ -42,7 +42,7 @@ class ResourcesTest(ServiceTest):
         self.assertEqual(["group"], self.demo.resources(url)["first"]["required_by"])
         self.demo.get(f"{url}/resources?colour=red", 400)
 
-    def test_a_nested_stack_can_be_read_marked_and_deleted_but_not_updated(self):
+    def test_a_nested_stack_can_be_read_marked_and_deleted(self):
         url = self.demo.create(TREE, files=FILES)
         group = linked(self.demo.resources(url)["group"], "nested")
         member = linked(self.demo.resources(group)["1"], "nested")
@@ -54,7 +54,6 @@ class ResourcesTest(ServiceTest):
             {"word": "inner"}, self.demo.get(f"{group}/resources/1")["resource"]["attributes"]
         )
         self.assertEqual(4, len(self.demo.get("/stacks?show_nested=true")["stacks"]))
-        self.demo.request("PATCH", member, {}, 400)
 
         before = self.demo.resources(member)["leaf"]["physical_resource_id"]
         self.demo.request("PATCH", f"{member}/resources/{before}", {"mark_unhealthy": True}, 200)

@@ -143,17 +143,18 @@ class ProtectionTest(EngineTest):
     def test_scaling_in_takes_the_others_and_then_drops_the_signal(self):
         template = scaling(2, {"type": "member.yaml"})
         self.apply(template, files=MEMBER)
-        self.protect("group.0.data")
-        self.protect("group.1.data")
-        for survivor in ("0", "1"):
+        first, second = sorted(path for path in self.ids() if path.count(".") == 1)
+        self.protect(f"{first}.data")
+        self.protect(f"{second}.data")
+        for survivor in (first, second):
             error = self.assertRaises(Refused, self.lab.signal, "down")
             self.assertIn("protected member", str(error))
-            self.assertIn(f"group.{survivor}.front", self.ids())
+            self.assertIn(f"{survivor}.front", self.ids())
         self.assertEqual([], self.lab.plan(template, files=MEMBER).changes)
-        self.protect("group.1", False)
+        self.protect(second, False)
         self.lab.signal("down")
         self.assertEqual(
-            {"group.0.front", "group.0.data"}, {p for p in self.ids() if p.count(".") > 1}
+            {f"{first}.front", f"{first}.data"}, {p for p in self.ids() if p.count(".") > 1}
         )
 
     def test_a_restarter_does_not_replace_it(self):

@@ -3,6 +3,7 @@
 import copy
 
 from heatlite.errors import Refused
+from heatlite.resources.groups.group import in_order
 from tests.unit.engine.base import EngineTest, refused_untouched
 
 
@@ -52,6 +53,10 @@ class HeatTypeTest(EngineTest):
         self.lab.engine.abandon("test", saved.append)
         stack = self.lab.engine.adopt("test", saved[0]).stack
         self.assertFalse(stack.failed, stack.record.reason)
+
+    def paths(self, group="g"):
+        """The paths of a scaling group's members, in the order of their numbers."""
+        return [f"{group}.{name}" for name in in_order(self.members(group))]
 
     def members(self, group="g"):
         """The physical ids of a group's members, by name."""

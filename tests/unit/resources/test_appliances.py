@@ -85,7 +85,7 @@ class BalancedGroupTest(ApplianceCase):
 
     def test_each_change_reloads_once_after_new_members_are_up_and_before_old_ones_go(self):
         group = self.apply(fleet()).outputs["group"]
-        metadata = self.servers()[self.members()["0"]]["metadata"]
+        metadata = self.servers()[self.ids()[self.paths()[0]]]["metadata"]
         self.assertEqual(group, metadata["metering.AutoScalingGroupName"])
         self.changes()
         self.lab.signal("up")
@@ -185,7 +185,7 @@ class BalancedGroupTest(ApplianceCase):
         document["resources"]["g"]["properties"]["VPCZoneIdentifier"] = [subnet]
         document["resources"]["model"] = server(flavor="m1.small")
         self.apply(document)
-        member, model = (self.servers()[self.ids()[path]] for path in ("g.0", "model"))
+        member, model = (self.servers()[self.ids()[path]] for path in (self.paths()[0], "model"))
         self.assertEqual([model["flavor"], ["public"]], [member["flavor"], [*member["addresses"]]])
         self.assertIn("either", self.refusal(fleet(InstanceId="other")))
 

@@ -48,11 +48,13 @@ class ScalingCase(HeatTypeTest):
 class GroupTest(ScalingCase):
     def test_every_attribute_form(self):
         g = resource("AutoScalingGroup", min_size=2, max_size=2, resource={"type": "m.yaml"})
+        self.apply(template({"g": g}), files={"m.yaml": MEMBER})
+        names = list(self.members())
         expected = {
             ("current_size",): 2,
             ("refs", 0): ["id-d", "id-d"],
-            ("refs_map",): {"0": "id-d", "1": "id-d"},
-            ("outputs", "info", "n", 0): {"0": "d", "1": "d"},
+            ("refs_map",): dict.fromkeys(names, "id-d"),
+            ("outputs", "info", "n", 0): dict.fromkeys(names, "d"),
             ("outputs_list", "info", "n"): [["d"], ["d"]],
             ("resource.1",): "id-d",
             ("resource.1.info", "n"): ["d"],
@@ -76,8 +78,26 @@ class GroupTest(ScalingCase):
         document["outputs"]["first"] = {"value": attr("g", "resource.0")}
         self.apply(document)
         self.signal("down", "up")
-        self.assertEqual(["1", "2"], sorted(self.members()))
-        self.assertEqual(self.members()["1"], self.stack().outputs["first"])
+        self.assertEqual(["-1", "-2"], [path[-2:] for path in self.paths()])
+        self.assertEqual(self.ids()[self.paths()[0]], self.stack().outputs["first"])
+
+    def test_members_have_the_names_that_the_plan_showed_and_no_two_in_the_tree_share_one(self):
+        document = template({name: {"type": "tier.yaml"} for name in "ab"})
+        files = {"tier.yaml": scaling(min_size=2)}
+        planned = summary(self.lab.plan(document, files=files))
+        self.apply(document, files=files)
+        built = [path for path in self.ids() if path.count(".") == 2]
+        self.assertLessEqual(set(built), planned.keys())
+        self.assertEqual(4, len({path.rpartition(".")[2] for path in built}))
+
+    def test_a_member_keeps_any_name_that_it_has_and_new_ones_come_after_it(self):
+        self.apply(template({"alone": thing()}))
+        before = self.ids()["alone"]
+        self.apply(scaling(), moves={"g.0": "alone"})
+        self.signal("up")
+        self.apply(scaling())
+        self.assertEqual(["g.0", before], [self.paths()[0], self.members()["0"]])
+        self.assertEqual(2, len(self.things))
 
     def test_sizes_that_do_not_go_together_are_refused(self):
         self.assertIn("above the maximum", self.refusal(scaling(min_size=6)))
@@ -186,12 +206,13 @@ class SignalTest(ScalingCase):
     def test_scaling_in_removes_failed_members_first_and_then_the_oldest(self):
         self.apply(scaling(desired_capacity=4))
         self.wait(1)
-        self.lab.engine.mark_unhealthy("test", "g.0", "replace it, so that it is the newest")
+        paths = self.paths()
+        self.lab.engine.mark_unhealthy("test", paths[0], "replace it, so that it is the newest")
         self.apply(scaling(desired_capacity=4))
-        self.lab.engine.mark_unhealthy("test", "g.3", "broken")
+        self.lab.engine.mark_unhealthy("test", paths[3], "broken")
         self.did()
         self.signal("down", "down", "down")
-        self.assertEqual(["delete g.3", "delete g.1", "delete g.2"], self.did())
+        self.assertEqual([f"delete {paths[n]}" for n in (3, 1, 2)], self.did())
 
     def test_new_members_start_at_once_and_the_stacks_status_stays(self):
         self.apply(scaling({"many": policy(4)}, {"seconds": 10}))
@@ -203,14 +224,15 @@ class SignalTest(ScalingCase):
 
     def test_a_member_that_fails_stops_no_sibling_and_is_replaced_by_the_next_signal(self):
         self.apply(scaling({"many": policy(3)}, {"seconds": 10}, max_size=4))
-        self.broken.add("create g.2")
-        self.assertIn("g.2", str(self.assertRaises(HeatliteError, self.lab.signal, "many")))
+        third = self.paths()[0].replace("-0", "-2")
+        self.broken.add(f"create {third}")
+        self.assertIn(third, str(self.assertRaises(HeatliteError, self.lab.signal, "many")))
         self.assertEqual(3, self.signal())
         self.assertEqual("CREATE_COMPLETE", self.stack().record.state)
         self.broken.clear()
         self.did()
         self.assertEqual(4, self.signal("up"))
-        self.assertEqual(["create g.2", "delete g.2"], self.did())
+        self.assertEqual([f"create {third}", f"delete {third}"], self.did())
 
     def test_a_new_member_takes_nothing_from_a_member_or_a_resource_that_stays(self):
         port = resource(
@@ -299,7 +321,7 @@ class RestarterTest(ScalingCase):
         self.apply(scaling(desired_capacity=3, resource={"type": "m.yaml"}), files=files)
         down, first, second = (
             functools.partial(self.lab.signal, name)
-            for name in ("down", "g.0.restarter", "g.1.restarter")
+            for name in ("down", *(f"{path}.restarter" for path in self.paths()[:2]))
         )
         self.assertEqual([None, None], self.meanwhile(first, (1, down)))
         self.assertIsInstance(self.meanwhile(down, (1, second))[1], Refused)
