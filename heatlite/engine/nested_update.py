@@ -5,6 +5,7 @@ parent next updates it.
 """
 
 import dataclasses
+import functools
 import json
 from typing import Any
 
@@ -52,16 +53,16 @@ def nested_definition(scope: Scope) -> Definition:
 
 def update(session: Session, child_id: str, request: Request | None) -> Outcome:
     """Move the nested stack to the request's definition. Without one, continue after a crash."""
-    planned = agree(
-        session, lambda: _propose(session, child_id, request), session.requester, supersedes=False
-    ).context
+    propose = functools.partial(_propose, session, child_id, request)
+    proposal = agree(session, propose, session.requester, supersedes=False)
+    planned = proposal.context
     tree, record = planned.tree, planned.operation
     operation = session.operation(tree, record)
     operation.context.nested_needs, operation.context.awaited = (
         planned.nested_needs,
         planned.awaited,
     )
-    _converge(session, operation, tree.find_nested(child_id))
+    _converge(session, operation, tree.find_nested(child_id), proposal)
     if operation.stop.reason and operation.stop.rolls_back:
         operation = _roll_back(session, Operation(session.services, operation.journal, record))
     return session.conclude(operation)
@@ -117,7 +118,7 @@ def _stored_form(owner: Node, definition: Definition) -> dict[str, Any]:
 
 
 def _converge(
-    session: Session, operation: Operation, child: Stack, reason: str | None = None
+    session: Session, operation: Operation, child: Stack, proposal: Proposal | None = None
 ) -> None:
     """Bring the nested stack to its stored target, and clean up within it."""
     run, tree, record = operation.execution, operation.tree, operation.record
@@ -135,7 +136,9 @@ def _converge(
         tree.save(tree.root)
         yield from clean_up_reached(operation, owner.open_child())
 
-    with session.running(operation, child.timeout_given or tree.root.timeout_minutes, reason):
+    minutes = child.timeout_given or tree.root.timeout_minutes
+    reason = record.rollback_cause and f"Rolled back after: {record.rollback_cause}"
+    with session.running(operation, minutes, proposal, reason):
         # What the cloud deleted along with an old resource is made again.
         while operation.run(converge) and run.has_lost_rows:
             run.has_lost_rows = False
@@ -150,7 +153,7 @@ def _roll_back(session: Session, operation: Operation) -> Operation:
     child = operation.tree.find_nested(record.subject)
     record.action, child.direct_target = "ROLLBACK", child.direct_last_good
     begin_rollback(operation.context)
-    _converge(session, operation, child, f"Rolled back after: {record.rollback_cause}")
+    _converge(session, operation, child)
     return operation
 
 

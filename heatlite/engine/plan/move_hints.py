@@ -41,10 +41,12 @@ def suggest_moves(steps: Iterable[Step]) -> dict[str, str]:
             pairs.match(key, exact, unrivalled)
     origins = pairs.origins
     found = {node.address: origins[node.address].address for node in new if node.address in origins}
+    # A scaling group that moves keeps its members, whose names are not those of a new group's.
+    members = {node.address for node in new if node.scope.bound.template.source is None}
     return {
         str(to): str(origin)
         for to, origin in found.items()
-        if to[-1] != origin[-1] or found.get(to.parent) != origin.parent
+        if (to[-1] != origin[-1] and to not in members) or found.get(to.parent) != origin.parent
     }
 
 

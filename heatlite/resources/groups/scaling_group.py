@@ -1,5 +1,7 @@
 """OS::Heat::AutoScalingGroup and AWS::AutoScaling::AutoScalingGroup."""
 
+import hashlib
+import json
 from typing import Any
 
 from heatlite.plugin import (
@@ -22,7 +24,7 @@ from heatlite.scheduler import Task
 _MIN, _MAX = "The fewest members.", "The most members."
 _DESIRED = "How many members to have now; by default the fewest. Signals then change the size."
 _COOLDOWN = "Seconds after its creation, and after scaling, in which signals are dropped."
-#: The note of what `resource` was when a client last edited the members.
+#: Holds the digest of `resource`, which may have secrets, from when a client last edited the members.
 _EDITED = "edited_under"
 _NO_HEALTH = "nothing watches the members' health: use an alarm"
 
@@ -77,20 +79,21 @@ class AutoScalingGroup(ScalingGroup):
 
     def child_edited(self, names: list[str]) -> None:
         super().child_edited(names)
-        self.host.notes[_EDITED] = self._member_definition()
+        self.host.secret_data[_EDITED] = self._definition_digest()
         self.host.save()
 
     def handle_update(self, before: Any, changed: set[str]) -> Task:
         if not self._keeps_edits():
-            self.host.notes.pop(_EDITED, None)
+            self.host.secret_data.pop(_EDITED, None)
         yield from super().handle_update(before, changed)
 
     def _keeps_edits(self) -> bool:
         """As in Heat, members that a client has edited stay so until `resource` changes."""
-        return bool(self.host.notes.get(_EDITED) == self._member_definition())
+        return bool(self.host.secret_data.get(_EDITED) == self._definition_digest())
 
-    def _member_definition(self) -> Any:
-        return self.props.as_dict()["resource"]
+    def _definition_digest(self) -> str:
+        text = json.dumps(self.props.as_dict()["resource"], sort_keys=True, default=repr)
+        return hashlib.sha256(text.encode()).hexdigest()
 
     @attribute("current_size", "integer")
     def current_size(self) -> int:
