@@ -1,7 +1,7 @@
 """The one way from a resource to whatever runs it."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
@@ -116,11 +116,15 @@ class Child(Protocol):
     def reserve(self, count: int) -> None:
         """Refuse now, before they are generated, a number of members that is past the limit."""
 
-    def converge(self, definition: ChildDefinition) -> Task:
+    def converge(self, definition: ChildDefinition, among: Collection[str] | None = None) -> Task:
         """Bring the child to `definition`. What it no longer needs is deleted at the end of the
-        whole operation, so that a rollback can still return to it."""
+        whole operation, so that a rollback can still return to it.
 
-    def clean_up(self) -> Task:
+        Here and below, `among` names the only members to look at. All others stay as they are and
+        cost nothing. End with a `converge` of the whole child, whose attributes come from that.
+        """
+
+    def clean_up(self, among: Collection[str] | None = None) -> Task:
         """Delete now what the child no longer needs."""
 
     def perform(self, action: str) -> Task:
@@ -129,7 +133,7 @@ class Child(Protocol):
     def outdated(self, definition: ChildDefinition) -> set[str]:
         """The stored members that converging to `definition` would change, however deep."""
 
-    def stored_members(self) -> dict[str, StoredMember]: ...
+    def stored_members(self, among: Collection[str] | None = None) -> dict[str, StoredMember]: ...
 
     def arriving_names(self) -> set[str]:
         """The names that this operation's moves and takeovers lead to, or through."""

@@ -4,7 +4,7 @@ It is built once and kept in memory. Changing it takes the engine's decisions, a
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from heatlite.errors import HeatliteError
@@ -49,7 +49,7 @@ class MemoryChild:
     def reserve(self, count: int) -> None:
         _LIMITS.enforce("max_resources", count, "the number of resources", self._location)
 
-    def converge(self, definition: ChildDefinition) -> Task:
+    def converge(self, definition: ChildDefinition, among: Collection[str] | None = None) -> Task:
         if self._resources:
             raise HeatliteError("with no stack around it, a nested stack can be built only once")
         depth = self._owner.depth + 1
@@ -72,7 +72,7 @@ class MemoryChild:
         )
         yield from TaskRunner(creation).as_task(definition.timeout)
 
-    def clean_up(self) -> Task:
+    def clean_up(self, among: Collection[str] | None = None) -> Task:
         yield from ()
 
     def perform(self, action: str) -> Task:
@@ -91,7 +91,7 @@ class MemoryChild:
     def outdated(self, definition: ChildDefinition) -> set[str]:
         return set()
 
-    def stored_members(self) -> dict[str, StoredMember]:
+    def stored_members(self, among: Collection[str] | None = None) -> dict[str, StoredMember]:
         return {
             name: StoredMember(
                 one.host.type_name,
@@ -104,6 +104,7 @@ class MemoryChild:
                 leaving=False,
             )
             for name, one in self._resources.items()
+            if among is None or name in among
         }
 
     def arriving_names(self) -> set[str]:

@@ -46,7 +46,7 @@ def clean_up(run: Execution, scope: Scope) -> Task:
         elif node.has_child:
             yield from clean_up(run, node.open_child())
 
-    if not all(row.current for row in run.context.tree.below(scope.record)):
+    if not all(row.current for row in run.context.tree.below(scope.record, scope.among)):
         yield from in_stored_order(run, scope, "DELETE", visit)
 
 

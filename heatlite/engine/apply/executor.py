@@ -46,7 +46,7 @@ class Executor:
         diagnostics = Diagnostics([*bound.template.faults, *bound.faults])
         graph = scope.graph = dependencies(scope, diagnostics)
         diagnostics.raise_errors()
-        implied = () if self._untouched else planned_needs(scope)
+        implied = () if self._untouched or scope.among is not None else planned_needs(scope)
         self._open()
         if scope.owner is None and self._record.unattended:
             # A client that has its answer may list the resources at once.

@@ -2,7 +2,7 @@
 its nested stack."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from heatlite.engine.apply import actions, balancing
@@ -45,11 +45,12 @@ class ExecutingChild(ChildStack):
         super().__init__(owner)
         self._run = run
 
-    def converge(self, definition: ChildDefinition) -> Task:
+    def converge(self, definition: ChildDefinition, among: Collection[str] | None = None) -> Task:
         node, run = self.owner, self._run
 
         def converge() -> Task:
             scope = node.child_scope = bind_child(node, definition)
+            scope.among = among
             if definition.timeout is not None:
                 scope.deadline = min(scope.deadline, now() + definition.timeout)
             node.forget_attributes()
@@ -68,13 +69,23 @@ class ExecutingChild(ChildStack):
         action = "UPDATE" if node.row.created else "CREATE"
         yield from with_status(run, node.child_record, action, converge)
 
+    def clean_up(self, among: Collection[str] | None = None) -> Task:
+        node, run = self.owner, self._run
+
+        def remove_leavers() -> Task:
+            run.stop.commit()
+            scope = node.open_child()
+            scope.among = among
+            return clean_up(run, scope)
+
+        if node.has_child:
+            action = run.context.operation.action
+            yield from with_status(run, node.child_record, action, remove_leavers)
+
     def perform(self, action: str) -> Task:
         node, run, removes = self.owner, self._run, action in ("delete", "retain")
 
         def perform() -> Task:
-            if action == "clean_up":
-                run.stop.commit()
-                return clean_up(run, node.open_child())
             if removes:
                 # Whether its rows are retained follows from their owner's policy.
                 run.gate.cascade.removed.add(node.row)

@@ -1,7 +1,7 @@
 """A resource's nested stack as its plugin sees it: the part of `Child` that only reads."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from heatlite.engine.evaluate.scope import Node, Scope
@@ -42,11 +42,11 @@ class ChildStack:
         maps = [part for part in owner.resource.props.given().values() if isinstance(part, dict)]
         owner.context.library.spend_size(count * measure(maps, math.inf)[0], at)
 
-    def converge(self, definition: ChildDefinition) -> Task:
+    def converge(self, definition: ChildDefinition, among: Collection[str] | None = None) -> Task:
         raise HeatliteError("no stack may be changed here")
 
-    def clean_up(self) -> Task:
-        return self.perform("clean_up")
+    def clean_up(self, among: Collection[str] | None = None) -> Task:
+        raise HeatliteError("no stack may be changed here")
 
     def perform(self, action: str) -> Task:
         raise HeatliteError("no stack may be changed here")
@@ -54,10 +54,10 @@ class ChildStack:
     def outdated(self, definition: ChildDefinition) -> set[str]:
         raise HeatliteError("only a handler may ask which members are outdated")
 
-    def stored_members(self) -> dict[str, StoredMember]:
+    def stored_members(self, among: Collection[str] | None = None) -> dict[str, StoredMember]:
         context = self.owner.context
         marked = {*context.operation.restarting, *context.operation.replacing}
-        rows = [row for row in self._tree.rows(self._record) if row.started]
+        rows = [row for row in self._tree.rows(self._record, among) if row.started]
         # The last row of a name stands for it.
         rows.sort(key=lambda row: (row.current, row.created))
         return {

@@ -41,9 +41,10 @@ class _ByName(Unbuilt):
 
 
 def _is_group_without_providers(scope: Scope) -> bool:
-    """Whether the stack holds only numbered members, of types that provide nothing to others."""
+    """Whether the stack holds only members that are alike, and provide nothing to others."""
     names = scope.bound.resources
-    if scope.owner is None or not all(name.isdecimal() for name in names):
+    is_generated = scope.bound.template.source is None
+    if not is_generated or len({member.type for member in names.values()}) != 1:
         return False
     try:
         return not any(kind.may_provide() for kind in {plugin_of(scope, name)[2] for name in names})

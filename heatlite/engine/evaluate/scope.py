@@ -5,7 +5,7 @@ import contextlib
 import functools
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
 from heatlite.engine.evaluate.context import EvaluationContext
@@ -190,6 +190,8 @@ class Scope:
         self.is_sample: bool = owner is not None and (owner.is_partial or owner.scope.is_sample)
         #: The members that serve only during a rolling update.
         self.spares: set[str] = set()
+        #: For a batch of a rolling update, the only names that this pass looks at.
+        self.among: Collection[str] | None = None
 
     @property
     def is_bound(self) -> bool:
@@ -221,7 +223,7 @@ class Scope:
         """The rows of each name, after any moves."""
         arrivals, rows = self.context.arrivals, defaultdict[str, list[Row]](list)
         moving = set(arrivals.values())
-        for row in self.context.tree.rows(self.record):
+        for row in self.context.tree.rows(self.record, self.among):
             if row not in moving:
                 rows[row.name].append(row)
         for name in self.bound.resources if arrivals and self.is_bound else ():

@@ -28,7 +28,7 @@ def stored_order(scope: Scope, is_outdated: Callable[[Row, Row], bool]) -> dict[
     """What each row of one stack requires. An update that turned a dependency around leaves both
     directions until it is cleaned up, so a cycle is cut where `is_outdated` says."""
     tree = scope.context.tree
-    graph = {row: set[Row]() for row in tree.rows(scope.record)}
+    graph = {row: set[Row]() for row in tree.rows(scope.record, scope.among)}
     for row, required in graph.items():
         # A move may have put either end of a dependency into a nested stack.
         ids = {one for part in (row, *tree.below(tree.child(row))) for one in part.requires}
@@ -36,7 +36,7 @@ def stored_order(scope: Scope, is_outdated: Callable[[Row, Row], bool]) -> dict[
             required.update(one for one in tree.lineage(other) if one in graph and one is not row)
     edges = ((row, other) for row, required in graph.items() for other in required)
     break_cycles(graph, weak={edge for edge in edges if is_outdated(*edge)})
-    # A group's members are alike, and a rolling update comes by here for each batch.
+    # A group's members are alike, so none needs another.
     if len({row.type if scope.record.is_generated else row.name for row in graph}) > 1:
         nodes = {row: Node(scope, row.name, row) for row in graph if row.started}
         inside = {

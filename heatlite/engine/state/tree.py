@@ -20,6 +20,7 @@ class Tree:
         self.snapshots: list[Stack] = []
         self._children: dict[str, Stack] = {}
         self._rows: dict[str, dict[Row, None]] = defaultdict(dict)
+        self._rows_by_name: dict[tuple[str, str], list[Row]] = {}
         self._claimants: dict[str, dict[Row, None]] = defaultdict(dict)
         self._stacks = {root.id: root}
         self._rows_by_id: dict[str, Row] = {}
@@ -41,8 +42,11 @@ class Tree:
     def all_rows(self) -> list[Row]:
         return list(self._rows_by_id.values())
 
-    def rows(self, stack: Stack) -> list[Row]:
-        return list(self._rows.get(stack.id, ()))
+    def rows(self, stack: Stack, among: Iterable[str] | None = None) -> list[Row]:
+        """The rows of a stack: all, or those whose names are `among` these."""
+        if among is None:
+            return list(self._rows.get(stack.id, ()))
+        return [row for name in among for row in self._rows_by_name.get((stack.id, name), ())]
 
     def row(self, row_id: str) -> Row | None:
         return self._rows_by_id.get(row_id)
@@ -61,9 +65,9 @@ class Tree:
     def address(self, row: Row) -> Address:
         return Address(one.name for one in self.lineage(row))
 
-    def below(self, stack: Stack | None) -> Iterator[Row]:
+    def below(self, stack: Stack | None, among: Iterable[str] | None = None) -> Iterator[Row]:
         """Every row of a stack and of its nested stacks, each before those that it holds."""
-        for row in self.rows(stack) if stack else ():
+        for row in self.rows(stack, among) if stack else ():
             yield row
             yield from self.below(self.child(row))
 
@@ -76,10 +80,10 @@ class Tree:
         rows = self._claimants.get(key, ())
         return [row for row in rows if key in row.claims and self.holds(row)]
 
-    def named(self, stack: Stack) -> dict[str, Row]:
+    def named(self, stack: Stack, among: Iterable[str] | None = None) -> dict[str, Row]:
         """One row for each name: the current, or else the newest."""
         by_name: dict[str, Row] = {}
-        for row in self.rows(stack):
+        for row in self.rows(stack, among):
             if row.current or row.name not in by_name or not by_name[row.name].current:
                 by_name[row.name] = row
         return by_name
@@ -95,10 +99,20 @@ class Tree:
 
     def find(self, path: str) -> Row:
         """The visible row at a path that a user gave. Raises `Refused`."""
+        if row := self._at(Address.parse(path)):
+            return row
         rows = dict(self.visible())
         if (row := rows.get(Address.among(path, rows))) is None:
             known = nearest(path, map(str, rows))
             raise Refused(f"stack {self.root.name!r} has no resource {path!r}{known}")
+        return row
+
+    def _at(self, address: Address) -> Row | None:
+        stack: Stack | None = self.root
+        row = None
+        for name in address:
+            row = self.named(stack, [name]).get(name) if stack else None
+            stack = self.child(row) if row else None
         return row
 
     def find_nested(self, stack_id: str) -> Stack:
@@ -113,7 +127,7 @@ class Tree:
         self.changes.saved[record] = None
 
     def relocate(self, row: Row, stack: Stack, name: str) -> None:
-        self._rows[row.stack_id].pop(row, None)
+        self._leave_stack(row)
         row.stack_id, row.name = stack.id, name
         self.save(row)
 
@@ -121,7 +135,8 @@ class Tree:
         if isinstance(record, Row):
             if child := self.child(record):
                 self.remove(child)
-            del self._rows[record.stack_id][record], self._rows_by_id[record.id]
+            self._leave_stack(record)
+            del self._rows_by_id[record.id]
         else:
             for row in self.rows(record):
                 self.remove(row)
@@ -132,9 +147,16 @@ class Tree:
         self.changes.saved.pop(record, None)
         self.changes.removed[record] = None
 
+    def _leave_stack(self, row: Row) -> None:
+        if row in self._rows[row.stack_id]:
+            del self._rows[row.stack_id][row]
+            self._rows_by_name[row.stack_id, row.name].remove(row)
+
     def _index(self, record: Stack | Row) -> None:
         if isinstance(record, Row):
-            self._rows[record.stack_id][record] = None
+            if record not in self._rows[record.stack_id]:
+                self._rows[record.stack_id][record] = None
+                self._rows_by_name.setdefault((record.stack_id, record.name), []).append(record)
             self._rows_by_id[record.id] = record
             if (known_as := record.physical_id) is not None:
                 others = (row for row in self.with_physical_id(known_as) if row is not record)

@@ -7,7 +7,15 @@ from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from heatlite.plugin import ChildDefinition, Former, InvalidValue, Member, StackResource, attribute
+from heatlite.plugin import (
+    ChildDefinition,
+    Former,
+    InvalidValue,
+    Member,
+    StackResource,
+    StoredMember,
+    attribute,
+)
 from heatlite.scheduler import Task, sleep, wall_time
 
 #: The name of a scaling group's member: letters that stand for the group, and a number.
@@ -23,6 +31,30 @@ class Batches:
     min_in_service: int = 0
 
 
+@dataclass
+class _Progress:
+    """What the batches know of the stored members, so that each need read only its own."""
+
+    #: The references of the members that work, by name and in order.
+    working: dict[str, Any]
+    #: The members beyond the final ones, in order.
+    surplus: list[str]
+    #: Whether a batch has gone through all members, and removed whatever an earlier update left.
+    is_tidy: bool = False
+
+    def note(self, names: Iterable[str], stored: Mapping[str, StoredMember]) -> None:
+        """Take in how the members with these names are stored now."""
+        has_grown = False
+        for name in names:
+            if name in stored and stored[name].sound:
+                has_grown |= name not in self.working
+                self.working[name] = stored[name].reference
+            else:
+                self.working.pop(name, None)
+        if has_grown:
+            self.working = {name: self.working[name] for name in in_order(self.working)}
+
+
 class Group(StackResource):
     """Members are numbered. Batches follow from what is stored, never from a counter, so
     continuing after a crash and rolling back are the same task as the update itself."""
@@ -33,6 +65,8 @@ class Group(StackResource):
     is_interchangeable: ClassVar[bool] = False
     #: During a rolling update: the members whose places go to new ones. They are never chosen.
     retiring: frozenset[str] = frozenset()
+    #: Set while it is built or changed in batches.
+    _progress: _Progress | None = None
 
     def member(self, name: str) -> Member:
         """What a new member of that name would be."""
@@ -88,6 +122,8 @@ class Group(StackResource):
 
     def in_service(self) -> dict[str, Any]:
         """The references of the members that work, by name and in order."""
+        if self._progress is not None:
+            return self._progress.working
         stored = self.child.stored_members()
         return {name: stored[name].reference for name in in_order(stored) if stored[name].sound}
 
@@ -133,42 +169,71 @@ class Group(StackResource):
         steps = [queue[at : at + batches.size] for at in range(0, len(queue), batches.size)]
         self._refuse_long_pauses(len(steps) - 1, batches.pause)
         floor = min(batches.min_in_service, len(final.members), len(working))
-        for batch in steps:
-            # By the wall clock, so that a crash does not cut a pause short.
-            paused = max(wall_time() - self.recall("batch_ended", 0), 0)
-            yield from sleep(batches.pause - paused)
-            spares = yield from self._spares(final, batch, floor)
-            yield from self._step(final, {name: final.members[name] for name in batch}, spares)
+        progress = self._progress = _Progress(
+            working, in_order(stored.keys() - final.members.keys())
+        )
+        try:
+            for batch in steps:
+                # By the wall clock, so that a crash does not cut a pause short.
+                paused = max(wall_time() - self.recall("batch_ended", 0), 0)
+                yield from sleep(batches.pause - paused)
+                spares = yield from self._spares(progress, final, batch, floor)
+                members = {name: final.members[name] for name in batch}
+                yield from self._step(progress, final, members, spares)
+        finally:
+            self._progress = None
         self.remember("batch_ended", 0)
 
-    def _spares(self, final: ChildDefinition, batch: list[str], floor: int) -> Task:
+    def _spares(
+        self, progress: _Progress, final: ChildDefinition, batch: list[str], floor: int
+    ) -> Task:
         """The members beyond the final ones that keep `floor` in service during the batch: first
         those that are due to go, and then new ones."""
-        others = [name for name in self.in_service() if name not in batch]
-        surplus = [name for name in others if name not in final.members]
-        lacking = max(floor - (len(others) - len(surplus)), 0)
+        working = progress.working
+        surplus = [name for name in progress.surplus if name in working]
+        staying = len(working) - len(surplus) - sum(name in working for name in batch)
+        lacking = max(floor - staying, 0)
         spares = surplus[:lacking]
-        taken = {*final.members, *others, *self.reserved_names()}
+        if len(spares) == lacking:
+            return spares
+        taken = {*final.members, *working, *self.reserved_names()}
         new = list(itertools.islice(self.new_names(taken), lacking - len(spares)))
-        if new:
-            members = {name: dataclasses.replace(self.member(name), spare=True) for name in new}
-            yield from self._step(final, members, spares)
+        members = {name: dataclasses.replace(self.member(name), spare=True) for name in new}
+        yield from self._step(progress, final, members, spares)
         return spares + new
 
-    def _step(self, final: ChildDefinition, batch: Mapping[str, Member], spares: list[str]) -> Task:
+    def _step(
+        self,
+        progress: _Progress,
+        final: ChildDefinition,
+        batch: Mapping[str, Member],
+        spares: list[str],
+    ) -> Task:
         """Build the batch, and at once delete what it replaces and what is no longer needed."""
+        among = (
+            [*batch, *set(progress.surplus).difference(spares, batch)] if progress.is_tidy else None
+        )
+        members = batch if progress.is_tidy else {**self._staying(final, spares), **batch}
+        yield from self.child.converge(dataclasses.replace(final, members=members), among)
+        stored = self.child.stored_members(among)
+        progress.note(among or [*progress.working, *stored], stored)
+        progress.surplus = in_order(name for name in (*spares, *batch) if name not in final.members)
+        yield from self.members_changed()
+        # The first is for a crash during the clean-up, after which this batch is not run again.
+        self.remember("batch_ended", wall_time())
+        yield from self.child.clean_up(among)
+        self.remember("batch_ended", wall_time())
+        progress.is_tidy = True
+
+    def _staying(self, final: ChildDefinition, spares: list[str]) -> dict[str, Member]:
+        """The stored members that the first batch keeps."""
         wanted = {*final.members, *spares}
-        kept = {
+        return {
             # A rollback takes back all who were leaving, before the clean-up reaches them.
             name: final.members[name] if member.leaving else Member(member.type, untouched=True)
             for name, member in self.child.stored_members().items()
             if name in wanted
         }
-        yield from self._converge(dataclasses.replace(final, members={**kept, **batch}))
-        # The first is for a crash during the clean-up, after which this batch is not run again.
-        self.remember("batch_ended", wall_time())
-        yield from self.child.clean_up()
-        self.remember("batch_ended", wall_time())
 
     def _refuse_long_pauses(self, count: int, pause: float) -> None:
         if count > 0 and count * pause >= self.host.time_left:
