@@ -65,7 +65,7 @@ def large(report: Report, template: Path, count: int) -> None:
     _, few_reads = over_loopback(report, template, 10, 0)
     quick, reads = over_loopback(report, template, count, 0)
     slow, _ = over_loopback(report, template, count, LATENCY)
-    report.at_most("time over the critical path", quick.seconds / CRITICAL_PATH, 1.15)
+    report.at_most("time over the critical path", quick.seconds / CRITICAL_PATH, 1.09)
     report.at_most("peak MB", max(quick.megabytes, slow.megabytes), 400)
     report.at_most("reads over those of ten", reads / few_reads, 5)
     # Each service has a cap of its own, so the busiest sets the pace.

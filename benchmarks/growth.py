@@ -3,9 +3,10 @@
     python -m benchmarks.growth WORKLOADS
 
 Times are processor time, the least of the rounds, which other work on the machine inflates least.
-The start of the process flatters a ratio, so each is also given with the cost of one member taken off.
+The start of the process flatters a ratio, so the cost of one member is taken off both sizes.
 """
 
+import math
 import sys
 import tempfile
 from pathlib import Path
@@ -14,7 +15,7 @@ from benchmarks.measure import HEATLITE, Cost, Report, cost, parser_of
 
 #: The resources that each of a workload's `count` members brings.
 MEMBER_SIZES = {"wide": 1, "nested": 7}
-MOST_GROWTH, MOST_FOR_DISPLAY = 12, 1.1
+MOST_GROWTH, MOST_FOR_DISPLAY = 11, 1.1
 
 
 def life(template: Path, count: int, on_terminal: bool = False) -> dict[str, Cost]:
@@ -53,9 +54,9 @@ def measure(report: Report, template: Path, resources: int, rounds: int) -> None
     for name in least:
         for unit in ("cpu", "megabytes"):
             start, tenth, whole = (getattr(costs[name], unit) for costs in (least, small, big))
-            beyond = f"{(whole - start) / (tenth - start):.1f}" if tenth > start else "unknown"
-            what = f"{workload} {name}, growth of {unit} ({beyond} beyond the start)"
-            report.at_most(what, whole / tenth, MOST_GROWTH)
+            what = f"{workload} {name}, growth of {unit} ({whole / tenth:.1f} with the start)"
+            growth = (whole - start) / (tenth - start) if tenth > start else math.inf
+            report.at_most(what, growth, MOST_GROWTH)
     drawn, plain = (sum(costs[name].cpu for name in shown) for costs in (shown, big))
     report.at_most(
         f"{workload}, the live display over event lines", drawn / plain, MOST_FOR_DISPLAY

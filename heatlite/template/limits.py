@@ -36,7 +36,7 @@ class Limits:
     )
     max_nested_stack_depth: int = option(10, "Levels of stacks below the root.", minimum=0)
     max_resources: int = option(
-        25_000, "Resources in a stack, with those of all its nested stacks.", minimum=1
+        60_000, "Resources in a stack, with those of all its nested stacks.", minimum=1
     )
 
     def enforce(self, name: str, amount: float, what: str, location: Location) -> None:

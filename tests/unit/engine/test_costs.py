@@ -1,4 +1,4 @@
-"""What operations cost, by counting: the quick form of benchmarks/growth.py and fleet.py."""
+"""What operations cost, by counting: the quick form of benchmarks/growth.py, scale.py and fleet.py."""
 
 import collections
 import contextlib
@@ -151,6 +151,25 @@ class GrowthTest(CostTest):
 
     def test_a_chain(self):
         self.check(chain, 50, size=1, files=1)
+
+
+class RollingUpdateTest(CostTest):
+    def update(self, count):
+        policy = {"rolling_update": {"max_batch_size": 1, "min_in_service": count}}
+        with Lab() as lab:
+            for salt in ("old", "new"):
+                member = {"type": "OS::Heat::RandomString", "properties": {"salt": salt}}
+                template = group(count, member)
+                template["resources"]["group"]["update_policy"] = policy
+                costs = self.life(lab, template, ["update"], functions=salt == "new")
+        return costs["update"]
+
+    def test_a_batch_costs_the_same_in_a_larger_group(self):
+        # The first run also loads code.
+        _, few, more, many = (self.update(count) for count in (2, 4, 12, 44))
+        for figure in ("functions", "rows", "statements"):
+            early, late = (more[figure] - few[figure]) / 8, (many[figure] - more[figure]) / 32
+            self.assertLessEqual(late, 1.05 * early, figure)
 
 
 class FleetTest(CostTest):

@@ -94,7 +94,7 @@ EXCESSES = {
     "a wide group of small templates": (
         "max_resources",
         {
-            "t.yaml": _holding(_group(13_000, "{type: u.yaml, properties: {p: '%index%'}}")),
+            "t.yaml": _holding(_group(31_000, "{type: u.yaml, properties: {p: '%index%'}}")),
             "u.yaml": _holding(_NOTHING) + _TAKES_P,
         },
     ),
@@ -105,7 +105,7 @@ EXCESSES = {
             + _TAKES_P
             for n in range(9)
         }
-        | {"t9.yaml": _holding(_NOTHING) + _TAKES_P},
+        | {"t9.yaml": _holding(_NOTHING, _NOTHING) + _TAKES_P},
     ),
     "a long text in every member": (
         "max_total_value_size",

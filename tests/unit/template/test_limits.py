@@ -1,18 +1,23 @@
 import contextlib
 import dataclasses
+import json
 import tempfile
 from pathlib import Path
 
 import mock
 import testtools
 
+from heatlite.engine.evaluate.limits import refuse_excess
+from heatlite.engine.evaluate.services import offline_context
 from heatlite.engine.plan import planner
 from heatlite.plugin.registry import Registry
 from heatlite.template import document
+from heatlite.template.definition import Definition, Library
 from heatlite.template.faults import LimitExceeded, TemplateError
 from heatlite.template.gather import gather
 from heatlite.template.limits import Limits
 from heatlite.testing import Lab
+from tests.unit.engine.base import server, stack, volume
 from tests.unit.template.excesses import EXCESSES
 
 NOTHING = {"type": "OS::Heat::None"}
@@ -45,6 +50,17 @@ class LimitsTest(testtools.TestCase):
             self.assertIn(f"limit of {getattr(Limits(), option)}; ", said, name)
             self.assertIn(f"[limits] {option}", said, name)
             self.assertLess(resolved.call_count, 100, name)
+
+    def test_the_defaults_admit_ten_thousand_servers_with_a_port_and_a_volume_each(self):
+        member = stack(port=NOTHING, server=server(), disk=volume(), link=NOTHING)
+        texts = {"t.yaml": stack(all=group(10_000, {"type": "u.yaml"})), "u.yaml": member}
+        files = {
+            k: json.dumps({"heat_template_version": "2021-04-16", **v}) for k, v in texts.items()
+        }
+        library = Library(Definition("t.yaml", files, (), {}), Limits())
+        refuse_excess(offline_context(library, Registry(), Limits()))
+        with self.assertRaisesRegex(LimitExceeded, "max_resources"):
+            refuse_excess(offline_context(library, Registry(), Limits(max_resources=50_000)))
 
     def test_a_document_may_reach_a_limit_but_not_pass_it(self):
         for option, amount, text in (
