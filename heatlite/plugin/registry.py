@@ -8,12 +8,14 @@ from heatlite.plugin.constraint import Constraint
 from heatlite.plugin.entry_points import Plugins, ResourceTypes
 from heatlite.plugin.resource import Resource
 from heatlite.plugin.settings import ApplianceSettings
-from heatlite.plugin.stack import TemplateStack
+from heatlite.plugin.stack import StackResource, TemplateStack
 
 #: Stored as the plugin of a resource whose type is a template file.
 TEMPLATE = "template"
 #: Follows a type's name in the stored plugin of its snapshots.
 SNAPSHOT = "#snapshot"
+#: Follows a type's name in the stored plugin of a resource that stands for another root stack.
+EXTERNAL = "#external"
 
 
 class Registry:
@@ -38,5 +40,7 @@ class Registry:
         """The class behind a stored plugin name. Raises `InvalidValue`."""
         if name == TEMPLATE:
             return TemplateStack
-        found = self.types.checked(name.removesuffix(SNAPSHOT))
+        found = self.types.checked(name.removesuffix(SNAPSHOT).removesuffix(EXTERNAL))
+        if name.endswith(EXTERNAL) and issubclass(found, StackResource) and found.External:
+            return found.External
         return found.Snapshot if name.endswith(SNAPSHOT) and found.Snapshot else found

@@ -16,6 +16,9 @@ class StackResource(Resource):
     """`handle_update` runs in every update, since a child's files can change on their own."""
 
     resumable = True
+    #: The type that takes its place if an `external_id` names another root stack. The engine gives
+    #: that the properties `stack_name`, `outputs` and `errors`.
+    External: ClassVar[type[Resource] | None] = None
 
     @property
     def child(self) -> Child:

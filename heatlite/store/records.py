@@ -102,6 +102,8 @@ class Stack(Record):
     protection: dict[str, bool] = field(default_factory=dict)
     #: The path that each moved row had under `last_good`, by its id.
     moved_from: dict[str, str] = field(default_factory=dict)
+    #: By the id of each other stack that its template reads: the names of those outputs.
+    outputs_read: dict[str, list[str]] = field(default_factory=dict)
     hidden_parameters: list[str] = field(default_factory=list)
     #: Of a root: its environment's section of that name.
     event_sinks: list[dict[str, Any]] = field(default_factory=list)

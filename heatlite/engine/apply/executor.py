@@ -20,6 +20,7 @@ from heatlite.engine.plan.step import Action, Detail, Step
 from heatlite.engine.plan.wait_conditions import awaited_names, count_renewed
 from heatlite.engine.state.address import Address
 from heatlite.errors import HeatliteError, Refused
+from heatlite.plugin.registry import EXTERNAL
 from heatlite.plugin.stack import StackResource
 from heatlite.scheduler import Task, TaskRunner, Timeout, green, sharing
 from heatlite.scheduler.graphs import add_edges
@@ -212,6 +213,8 @@ class Executor:
             step.old.row.properties = step.old.resource.props.given()
             if step.is_respelled:
                 step.old.touch()
+        if desired.plugin.endswith(EXTERNAL):
+            row.properties, row.marks = desired.properties.given(), desired.marks
         # Until the action succeeds, the object may depend on the old as well as the new.
         row.requires = sorted({*row.requires, *requires})
         row.claims = sorted({*row.claims, *claims})

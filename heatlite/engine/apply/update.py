@@ -51,6 +51,7 @@ def move_to(operation: Operation, definition: Definition, reason: str | None = N
         operation.run(lambda: finish_rows(run, operation.root_scope()))
     if operation.stop.reason is None:
         root.outputs, root.volatile = resolve_outputs(roots[-1]), operation.context.saw_volatile
+        root.outputs_read = {stack: sorted(names) for stack, names in tree.outputs_read.items()}
         record.withdraw_approval()
         record.restarting, record.replacing, record.drifted, record.restores = [], {}, {}, {}
         operation.journal.forget_old_secrets()
@@ -123,6 +124,7 @@ def roll_back(operation: Operation) -> None:
     failure, reason = root.failure, f"Rolled back after: {record.rollback_cause}"
     record.action, record.adopting = "ROLLBACK", False
     begin_rollback(context)
+    operation.tree.outputs_read = {}
     move_back(context, moves_back(context))
     root.target = root.last_good or root.target
     root.tags = root.tags if record.former_tags is None else record.former_tags

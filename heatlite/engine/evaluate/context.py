@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from heatlite.cloud.cloud import Cloud
 from heatlite.engine.evaluate.signal_service import SignalService
@@ -20,6 +20,9 @@ from heatlite.template.faults import Location
 from heatlite.template.limits import Limits
 from heatlite.template.values import Unknown
 
+if TYPE_CHECKING:
+    from heatlite.store.store import Store
+
 
 @dataclass(eq=False)
 class EvaluationContext:
@@ -34,6 +37,8 @@ class EvaluationContext:
     #: The operation that is planned or carried out.
     operation: OperationRecord = field(default_factory=OperationRecord)
     signal_service: SignalService = field(default_factory=SignalService)
+    #: Where other stacks are found. Validation has none.
+    store: "Store | None" = None
     library: Library = field(init=False)
     deadline: float = math.inf
     #: By their new addresses: the rows that are to move, and the objects to take over.

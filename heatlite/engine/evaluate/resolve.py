@@ -4,9 +4,10 @@ from typing import Any
 
 from heatlite.engine.evaluate.desired import DesiredResource
 from heatlite.engine.evaluate.diagnostics import Diagnostics
+from heatlite.engine.evaluate.other_stacks import OtherStack, read_stack, unknown_stack
 from heatlite.engine.evaluate.scope import Node, Scope
 from heatlite.errors import nearest
-from heatlite.plugin.registry import TEMPLATE
+from heatlite.plugin.registry import EXTERNAL, TEMPLATE
 from heatlite.plugin.resource import Impact, Resource
 from heatlite.plugin.stack import StackResource
 from heatlite.scheduler.sharing import maybe_yield
@@ -78,14 +79,19 @@ def resolve(scope: Scope, name: str, diagnostics: Diagnostics) -> DesiredResourc
     if external_id is None:
         diagnostics.faults += as_warnings(properties.faults) if unread else properties.faults
         diagnostics.add_checks(scope, properties.checks)
-    elif issubclass(kind, StackResource):
-        cause = "a nested stack or a group cannot have an external_id"
+    elif issubclass(kind, StackResource) and not kind.External:
+        cause = "of the nested stacks and groups, only an OS::Heat::Stack can have an external_id"
         diagnostics.add(definition.locate("external_id"), cause)
     update_policy = checked("update_policy", kind.UpdatePolicy)
     if not unread:
         diagnostics.faults += update_policy.faults
     takeover = scope.context.takeovers.get(scope.address.child(name))
     values = kind.Properties(properties.values if external_id is None else {})
+    marks = scope.bound.marks(definition.properties, values.as_dict())
+    if external_id is not None and issubclass(kind, StackResource) and kind.External:
+        other = _other_stack(scope, name, external_id, diagnostics)
+        plugin, kind, external_id = plugin + EXTERNAL, kind.External, other.id
+        values, marks, takeover = kind.Properties(other.properties), other.marks, None
     return DesiredResource(
         definition.type,
         implementation,
@@ -100,8 +106,16 @@ def resolve(scope: Scope, name: str, diagnostics: Diagnostics) -> DesiredResourc
         takeover.physical_id if takeover and not issubclass(kind, StackResource) else None,
         # All regions share one Keystone.
         None if kind.service == "identity" else scope.region,
-        scope.bound.marks(definition.properties, values.as_dict()),
+        marks,
     )
+
+
+def _other_stack(scope: Scope, name: str, given: Any, diagnostics: Diagnostics) -> OtherStack:
+    try:
+        return read_stack(scope.context, given)
+    except InvalidValue as error:
+        diagnostics.add(scope.bound.resources[name].locate("external_id"), error)
+        return unknown_stack(given)
 
 
 def check_switched_off(scope: Scope, name: str, diagnostics: Diagnostics) -> None:

@@ -10,10 +10,12 @@ from typing import Any
 
 from heatlite.engine.evaluate.context import EvaluationContext
 from heatlite.engine.evaluate.desired import DesiredResource
+from heatlite.engine.evaluate.other_stacks import OtherStack, note_read
 from heatlite.engine.state.address import Address
 from heatlite.engine.state.log import log_bug
 from heatlite.errors import HeatliteError
 from heatlite.plugin.failure import describe
+from heatlite.plugin.registry import EXTERNAL
 from heatlite.plugin.resource import Resource
 from heatlite.plugin.stack import StackResource
 from heatlite.scheduler import green
@@ -142,6 +144,12 @@ class Node:
         if isinstance(resource, StackResource):
             value = resource.attribute(name, *path)
             return Unknown() if self.is_partial else value
+        if name == "outputs" and self.row.plugin.endswith(EXTERNAL):
+            marks = self.desired.marks if self.desired else None
+            marks = self.row.marks if marks is None else marks
+            note_read(
+                context, OtherStack(self.row.physical_id, resource.props.given(), marks or {}), path
+            )
         if declared is not None and declared.predictable:
             value = resource.attribute(name, *path)
         elif context.names_only or (

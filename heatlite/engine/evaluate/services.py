@@ -48,7 +48,7 @@ class EngineServices:
 
     def context(self, tree: Tree, operation: OperationRecord | None = None) -> EvaluationContext:
         """A context in which plugins can only read."""
-        rest = (NodeHost, operation or OperationRecord(), self.signal_service)
+        rest = (NodeHost, operation or OperationRecord(), self.signal_service, self.store)
         return EvaluationContext(tree, self.registry, self.limits, self.cloud, *rest)
 
     def connect(self, tree: Tree) -> None:

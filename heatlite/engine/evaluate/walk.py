@@ -14,6 +14,7 @@ from heatlite.engine.evaluate.diagnostics import Diagnostics
 from heatlite.engine.evaluate.resolve import plugin_of
 from heatlite.engine.evaluate.scope import Node, Scope
 from heatlite.errors import HeatliteError
+from heatlite.plugin.registry import EXTERNAL
 from heatlite.plugin.stack import StackResource
 from heatlite.template.faults import InvalidValue
 from heatlite.template.properties import CheckedProperties
@@ -112,6 +113,8 @@ class AsBuilt(Visitor):
             implementation, plugin, kind = plugin_of(scope, name)
         except InvalidValue:
             return None
+        if row.plugin == plugin + EXTERNAL:
+            plugin, kind = row.plugin, scope.context.registry.plugin(row.plugin)
         if plugin != row.plugin:
             return None
         given = scope.bound.evaluate(definition.update_policy, scope)[0]

@@ -9,7 +9,7 @@ from heatlite.cloud.marker import Marker
 from heatlite.engine.evaluate.context import EvaluationContext
 from heatlite.engine.evaluate.scope import Scope, stack_scope
 from heatlite.engine.evaluate.services import EngineServices
-from heatlite.engine.plan import claims, moves, restart, restores, wait_conditions
+from heatlite.engine.plan import claims, moves, restart, restores, shared_outputs, wait_conditions
 from heatlite.engine.plan.cascade import owns_object
 from heatlite.engine.plan.cloud_checks import check_cloud, check_removable
 from heatlite.engine.plan.drift import Refresh, refresh
@@ -90,10 +90,12 @@ def propose_apply(
     context, steps = planner.context, planner.steps
     moves.check_moves(planner)
     moves.check_takeovers(planner, gate.cascade)
+    shared_outputs.note_changes(planner)
     exceeded = check_cloud(planner)
     _check_event_sinks(planner)
     proposal = Proposal(context, gate, steps, planner.root, found=found)
     proposal.warnings = [f"{fault.location}: {fault.cause}" for fault in planner.faults()]
+    proposal.warnings += shared_outputs.missing_outputs(tree)
     proposal.warnings += [*exceeded, *wait_conditions.unawaited(planner)]
     proposal.warnings += [f"{error} (--no-refresh skips this)" for error in found.errors()]
     for step in steps if request.repair and not record.unattended else ():
@@ -107,6 +109,8 @@ def propose_apply(
         or claims.check_releases(steps)
         or _over_quota(steps, exceeded)
     )
+    if not (record.unattended or proposal.refusal):
+        proposal.refusal = shared_outputs.check_dropped_outputs(services.store, planner)
     for step, stack in moves.foreign_markers(planner) if not record.unattended else ():
         held = f"{step.node.row.physical_id} bears the marker of a stack {stack!r} of another store"
         proposal.warnings.append(f"{step.node.path}: {held}, which may still manage it")
@@ -258,6 +262,8 @@ def propose_removal(
     check_removable(steps)
     settle_removals(steps, gate.cascade)
     refusal = gate.refusal(steps)
+    if tree.root in stacks and not record.unattended:
+        refusal = refusal or shared_outputs.check_unread(services.store, tree.root)
     if tree.root in stacks and covers(tree.root, Address()):
         refusal = gate.protection_refusal([f"the stack {tree.root.name}"])
     return Proposal(context, gate, steps, refusal=refusal)

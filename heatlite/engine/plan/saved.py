@@ -13,6 +13,7 @@ from heatlite.engine.plan.describe import Plan
 from heatlite.engine.plan.json_form import plan_as_json
 from heatlite.engine.plan.proposal import Proposal
 from heatlite.engine.plan.request import Request
+from heatlite.engine.plan.shared_outputs import values_read
 from heatlite.engine.plan.step import Action, flattened
 from heatlite.errors import Refused
 from heatlite.store.operation import Harm, Takeover
@@ -121,10 +122,11 @@ def _losses(proposal: Proposal) -> list[str]:
 
 
 def _cloud(proposal: Proposal) -> dict[str, Any]:
-    """What has drifted, and which object each name stands for."""
+    """What has drifted, what other stacks give, and which object each name stands for."""
     context = proposal.context
     found = proposal.found.whole("A plan that is saved with --no-refresh does not read the cloud.")
     facts: dict[str, Any] = {one.path: str(one) for one in found}
+    facts |= values_read(context.tree)
     for step in (step for step in proposal.steps if step.additions):
         facts[f"what was added to {step.node.path}"] = step.additions
     if (place := context.tree.root.cloud) is not None:

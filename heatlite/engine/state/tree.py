@@ -9,6 +9,9 @@ from heatlite.scheduler.sharing import maybe_yield
 from heatlite.store.records import Changes, Row, Stack
 from heatlite.template.secrets import Secrets
 
+#: Stands for the names of all of a stack's outputs.
+ALL_OUTPUTS = "*"
+
 
 class Tree:
     """A root stack with its nested stacks, snapshots and rows. A name may have several rows."""
@@ -18,6 +21,10 @@ class Tree:
         self.changes = Changes()
         self.secrets = Secrets(root.secrets)
         self.snapshots: list[Stack] = []
+        #: The other roots that have been read since it was loaded, by the id or name that was given,
+        #: and by their ids, which of their outputs.
+        self.other_stacks: dict[str, Stack] = {}
+        self.outputs_read: dict[str, set[str]] = {}
         self._children: dict[str, Stack] = {}
         self._rows: dict[str, dict[Row, None]] = defaultdict(dict)
         self._rows_by_name: dict[tuple[str, str], list[Row]] = {}
@@ -125,6 +132,13 @@ class Tree:
         """Add the record if it is new, and write it, as it is by then, with the next commit."""
         self._index(record)
         self.changes.saved[record] = None
+
+    def note_read(self, stack_id: str, output: str) -> None:
+        """Note that the template reads an output of another root stack, which must then keep it."""
+        self.outputs_read.setdefault(stack_id, set()).add(output)
+        if output not in self.root.outputs_read.get(stack_id, ()):
+            self.root.outputs_read.setdefault(stack_id, []).append(output)
+            self.save(self.root)
 
     def relocate(self, row: Row, stack: Stack, name: str) -> None:
         self._leave_stack(row)

@@ -5,6 +5,7 @@ from typing import Any
 from heatlite.plugin import (
     ChildDefinition,
     InvalidValue,
+    Resource,
     Schema,
     StackResource,
     Unknown,
@@ -26,8 +27,40 @@ class Context(Schema):
     insecure: bool = prop("Trust any certificate of another cloud. Must be false.", default=False)
 
 
+class ExternalStack(Resource):
+    """Another root stack, with the outputs that it had when this one was last applied."""
+
+    class Properties(Schema):
+        stack_name: str = prop("Its name.")
+        outputs: dict[str, Any] = prop("Its outputs, by name.")
+        errors: dict[str, str] = prop("Why those that have no value have none.")
+
+    @attribute("stack_name", "string", predictable=True)
+    def stack_name(self) -> Any:
+        """The name of the stack."""
+        return self.props.stack_name
+
+    @attribute("outputs", "map", predictable=True)
+    def outputs(self, *path: Any) -> Any:
+        """Its outputs, by name."""
+        if path and (error := self.props.errors.get(str(path[0]))):
+            stack = self.props.stack_name
+            raise InvalidValue(f"the output {path[0]!r} of stack {stack!r} has no value: {error}")
+        return select(self.props.outputs, path)
+
+    @attribute("show", "map", predictable=True)
+    def show(self) -> Any:
+        """The id and name of the stack."""
+        return {"id": self.physical_id, "stack_name": self.props.stack_name}
+
+
 class Stack(StackResource):
-    """A stack within a stack, from a template's text, and in any region of the cloud."""
+    """A stack within a stack, from a template's text, and in any region of the cloud.
+
+    With an `external_id`, which is the id or the name of another stack, it reads that stack's outputs.
+    """
+
+    External = ExternalStack
 
     class Properties(Schema):
         template: str = prop("The template's text, as get_file gives it.", update=True)

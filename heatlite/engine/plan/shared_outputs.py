@@ -1,0 +1,84 @@
+"""What a plan says of the outputs that one stack reads from another, on either side."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from heatlite.engine.plan.planner import Planner
+from heatlite.engine.plan.step import Action
+from heatlite.engine.state.tree import ALL_OUTPUTS, Tree
+from heatlite.errors import Refused, first_few, nearest
+from heatlite.plugin.registry import EXTERNAL
+from heatlite.store.records import Stack
+from heatlite.template.diff import differences
+from heatlite.template.values import is_known
+
+if TYPE_CHECKING:
+    from heatlite.store.store import Store
+
+
+def note_changes(planner: Planner) -> None:
+    """Have the step of each resource that stands for another stack show how the outputs that the
+    template reads have changed since the last apply."""
+    tree = planner.context.tree
+    for step in planner.desired.values() if tree.outputs_read else ():
+        row, desired = step.row, step.node.desired
+        if row and desired and row.plugin.endswith(EXTERNAL) and step.action is Action.KEEP:
+            sides = row.properties["outputs"], desired.properties.given()["outputs"]
+            old, new = ({"outputs": _read(tree, str(row.physical_id), side)} for side in sides)
+            step.notes += differences(old, new, row.marks or {}, desired.marks or {})
+
+
+def missing_outputs(tree: Tree) -> Iterator[str]:
+    """A warning for each output that the template reads and the other stack lacks."""
+    for stack in {one.id: one for one in tree.other_stacks.values()}.values():
+        for name in sorted(tree.outputs_read.get(stack.id, set()) - {*stack.outputs, ALL_OUTPUTS}):
+            hint = nearest(name, stack.outputs)
+            yield f"stack {stack.name!r} has no output {name!r}{hint}, so it reads as null"
+
+
+def values_read(tree: Tree) -> dict[str, Any]:
+    """The outputs that a plan rests on, under words that name their stack."""
+    return {
+        f"the outputs of stack {stack.name!r}": [
+            stack.id,
+            _read(tree, stack.id, {name: one["value"] for name, one in stack.outputs.items()}),
+        ]
+        for stack in tree.other_stacks.values()
+    }
+
+
+def check_unread(store: "Store", root: Stack) -> Refused | None:
+    """Refuse to remove a stack that another reads."""
+    if readers := [repr(reader.name) for reader in _readers(store, root)]:
+        return Refused(
+            f"stack {root.name!r} is read by the stack {first_few(readers)}: "
+            "delete that first, or take the reference out of its template"
+        )
+    return None
+
+
+def check_dropped_outputs(store: "Store", planner: Planner) -> Refused | None:
+    """Refuse a template that lacks an output which another stack reads."""
+    root = planner.root.record
+    dropped = root.outputs.keys() - planner.root.bound.outputs.keys()
+    for reader in _readers(store, root) if dropped else ():
+        read = reader.outputs_read.get(root.id, ())
+        if names := sorted(repr(name) for name in dropped if name in read or ALL_OUTPUTS in read):
+            return Refused(
+                f"this would drop the output {first_few(names)}, which the stack {reader.name!r} "
+                "reads: change that stack first"
+            )
+    return None
+
+
+def _readers(store: "Store", root: Stack) -> list[Stack]:
+    rows = store.search.holders([root.id], root.id)
+    readers = {other.name: other for other, row in rows if row.plugin.endswith(EXTERNAL)}
+    return [readers[name] for name in sorted(readers)]
+
+
+def _read(tree: Tree, stack_id: str, outputs: Any) -> Any:
+    read = tree.outputs_read.get(stack_id, ())
+    if ALL_OUTPUTS in read or not is_known(outputs):
+        return outputs
+    return {name: value for name, value in outputs.items() if name in read}
