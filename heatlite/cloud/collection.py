@@ -48,6 +48,7 @@ class Collection(abc.ABC):
         self._watcher = Watcher(self.get, self._reader.poll, self._is_backed_up, cloud.settings)
         self._checks: dict[tuple[Any, ...], TaskRunner] = {}
         self._turns = Turns()
+        self._holding: tuple[Hashable, dict[str, Reading]] = None, {}
 
     @abc.abstractmethod
     def fetch(self, object_id: str) -> Reading:
@@ -101,7 +102,16 @@ class Collection(abc.ABC):
     def show(self, object_id: str) -> Reading:
         """The object as it was since the last change that was sent to this cloud or waited for, and
         at most moments ago. Reading many this way costs one list. Raises `NotFound`."""
-        return self._reader.recent(object_id)
+        return self._held().get(object_id) or self._reader.recent(object_id)
+
+    def hold(self, readings: Iterable[Reading]) -> None:
+        """Have `show` answer with these readings until the operation ends or changes anything."""
+        self._holding = self.cloud.cache_generation(), self._held()
+        self._holding[1].update((one["id"], one) for one in readings)
+
+    def _held(self) -> dict[str, Reading]:
+        generation, held = self._holding
+        return held if held and generation == self.cloud.cache_generation() else {}
 
     def look(self, object_id: str) -> Task:
         """`show` as a task. While others are waited for, it takes its reading from their next list."""

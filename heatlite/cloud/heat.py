@@ -1,4 +1,4 @@
-"""Reads a stack out of a live Heat. Every call is a GET."""
+"""Reads stacks out of a live Heat. Every call is a GET."""
 
 import dataclasses
 from typing import Any, NamedTuple, Self
@@ -10,6 +10,8 @@ from heatlite.cloud.rest import Rest
 from heatlite.errors import Refused
 
 _SERVICE = "orchestration"
+#: Heat lowers this to its own limit.
+_ANY_DEPTH = 100
 
 
 class HeatStack(NamedTuple):
@@ -30,6 +32,19 @@ class HeatStack(NamedTuple):
         except NotFound:
             raise Refused(f"Heat at {rest.base_url} has no stack {name_or_id!r}") from None
         return cls(cloud, rest, found["stack"]["stack_name"], found["stack"]["id"])
+
+    @classmethod
+    def of_project(cls, cloud: Cloud) -> list[Self]:
+        """The project's root stacks. There are none in a cloud without the service."""
+        rest = cloud.rest(_SERVICE)
+        listed = rest.get("/stacks", show_hidden=True)["stacks"] if cloud.has(_SERVICE) else ()
+        # An administrator sees those of every project.
+        own = (one for one in listed if one.get("project") in (cloud.project_id, None))
+        return [cls(cloud, rest, one["stack_name"], one["id"]) for one in own]
+
+    def all_resources(self) -> list[dict[str, Any]]:
+        """With those of its nested stacks."""
+        return list(self.get("resources", nested_depth=_ANY_DEPTH)["resources"])
 
     def get(self, *parts: str, **query: Any) -> Any:
         path = "/".join(quote(part, safe="") for part in (self.name, self.id, *parts))

@@ -50,7 +50,7 @@ class _Signing(NamedTuple):
 
 class Containers(Collection):
     """A container's name is its id. A reading is its `headers`, named in lower case and without
-    markers, and the attempts of its `markers`. An empty header removes one."""
+    markers, the attempts of its `markers`, and one whole `marker`. An empty header removes one."""
 
     noun = "container"
 
@@ -148,8 +148,9 @@ class Containers(Collection):
 
         yield from PollingTaskGroup([work] * min(len(names), _DELETES_AT_ONCE))()
 
-    def listing(self, container: str, prefix: str = "") -> list[dict[str, Any]]:
-        """Each object's `name`, `bytes`, `hash` and `last_modified`, by name. Raises `NotFound`."""
+    def listing(self, container: str | None, prefix: str = "") -> list[dict[str, Any]]:
+        """Each object's `name`, `bytes`, `hash` and `last_modified`, by name; with None, each
+        container's `name`. Raises `NotFound`."""
         found: list[dict[str, Any]] = []
         while True:
             after = found[-1]["name"] if found else ""
@@ -269,6 +270,9 @@ class Containers(Collection):
             "name": object_id,
             "headers": {name: value for name, value in headers.items() if not is_marker(name)},
             "markers": [match[1] for match in map(is_marker, headers) if match],
+            "marker": Marker.from_tags(
+                " ".join(headers[x] for x in headers if is_marker(x)).split()
+            ),
         }
 
     def named(self, name: str) -> Iterable[Reading]:

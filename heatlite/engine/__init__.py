@@ -11,6 +11,7 @@ from heatlite.engine.evaluate.scope import Node, Scope
 from heatlite.engine.evaluate.services import EngineSettings
 from heatlite.engine.evaluate.signal_service import GuestHost, SignalService, SimulatedSignals
 from heatlite.engine.migrate import transfer
+from heatlite.engine.migrate.discovery import Discovery
 from heatlite.engine.nested_update import nested_definition
 from heatlite.engine.plan.consent import UNATTENDED, Requester
 from heatlite.engine.plan.describe import Change, Plan
@@ -44,6 +45,7 @@ __all__ = [
     "Busy",
     "Change",
     "Detail",
+    "Discovery",
     "Drift",
     "Engine",
     "EngineSettings",

@@ -17,6 +17,7 @@ from heatlite.engine.evaluate.scope import Scope
 from heatlite.engine.evaluate.services import EngineServices, EngineSettings
 from heatlite.engine.evaluate.signal_service import SignalService
 from heatlite.engine.migrate import transfer
+from heatlite.engine.migrate.discovery import Discovery, discover
 from heatlite.engine.plan import saved
 from heatlite.engine.plan.consent import Requester
 from heatlite.engine.plan.describe import Plan, describe
@@ -258,6 +259,10 @@ class Engine:
         preconditions.check_usable(tree.root, even_if_deleting=True)
         self.services.connect(tree)
         return refresh(self.services.context(tree)).whole()
+
+    def discover(self, match: str | None = None) -> Discovery:
+        """A template for the project's objects that no stack holds, or those whose names `match`."""
+        return discover(self.services, match)
 
     def inspect(self, tree: Tree) -> Inspection:
         return Inspection(self.services, tree)

@@ -19,6 +19,7 @@ from typing import Any
 from heatlite.cloud.heat import HeatStack
 from heatlite.engine.engine import Engine
 from heatlite.engine.migrate import heat_inputs, importing, transfer
+from heatlite.engine.migrate.discovery import Discovery
 from heatlite.engine.plan import saved
 from heatlite.engine.plan.consent import Requester
 from heatlite.engine.plan.describe import Plan
@@ -100,6 +101,10 @@ class Stacks:
     def drift(self, name: str) -> list[Drift]:
         """List how the cloud differs from what the stack last applied."""
         return self._engine.drift(name)
+
+    def discover(self, match: str | None = None) -> Discovery:
+        """Write a template for the project's objects that no stack holds."""
+        return self._engine.discover(match)
 
     # Planning and applying
 

@@ -23,6 +23,7 @@ from heatlite.errors import HeatliteError
 from heatlite.plugin import host
 from heatlite.plugin.attributes import attribute
 from heatlite.plugin.constraint import Constraint
+from heatlite.plugin.discovery import Found, Input, Inventory, Ref
 from heatlite.plugin.drift import Difference
 from heatlite.plugin.entries import agrees, entries_drift, merged_entries
 from heatlite.plugin.failure import ResourceFailure
@@ -56,6 +57,7 @@ __all__ = [
     "Constraint",
     "Difference",
     "Former",
+    "Found",
     "Front",
     "HeatliteError",
     "Host",
@@ -64,7 +66,9 @@ __all__ = [
     "InMetadata",
     "InName",
     "InTags",
+    "Input",
     "InvalidValue",
+    "Inventory",
     "Marker",
     "MarkerStrategy",
     "Member",
@@ -73,6 +77,7 @@ __all__ = [
     "NotKnownYet",
     "ObjectResource",
     "OutcomeUnknown",
+    "Ref",
     "Resource",
     "ResourceFailure",
     "RestCollection",

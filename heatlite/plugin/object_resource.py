@@ -1,6 +1,6 @@
 """The base of types that stand for one object of a `RestCollection`."""
 
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from typing import Any, ClassVar
 
 from heatlite.cloud.collection import Collection
@@ -9,6 +9,7 @@ from heatlite.cloud.marker import Marker
 from heatlite.cloud.marker_strategies import ByFields, InName, Singleton
 from heatlite.cloud.rest_collection import RestCollection
 from heatlite.plugin.attributes import attribute
+from heatlite.plugin.discovery import Found, Inventory, Ref
 from heatlite.plugin.drift import Difference
 from heatlite.plugin.entries import agrees
 from heatlite.plugin.resource import Resource
@@ -231,6 +232,39 @@ class ObjectResource(Resource):
         if is_generated and generated and record.get("name") != generated:
             drift["name"] = Difference(record.get("name"), generated)
         return drift
+
+    @classmethod
+    def discover(cls, inventory: Inventory) -> Iterable[Found]:
+        """If the collection's path leads through a parent, that is what the first property that
+        `refers` names."""
+        if "{}" not in cls.collection.path:
+            return [cls.found(inventory, one) for one in inventory.own(cls.collection).values()]
+        name, parents = next((k, one.refers) for k, one in cls.declared().items() if one.refers)
+        return [
+            cls.found(inventory, record, **{name: parent})
+            for parent in inventory.own(parents)
+            for record in inventory.own(cls.collection, parent).values()
+        ]
+
+    @classmethod
+    def found(cls, inventory: Inventory, record: dict[str, Any], **parent: str) -> Found:
+        """What `discover` gives for one object. `parent` is the property that names its parent."""
+        resource = cls("discovered", cls.Properties(parent), cloud=inventory.cloud)
+        resource.host.physical_id, objects = record["id"], resource.objects
+        if objects.lists_whole is not False:
+            objects.hold([record])
+        found = Found(Ref(cls.collection, record["id"]), record.get("name") or "", dict(parent))
+        found.marker = objects.marker_on(record)
+        found.goes_with = [Ref(cls.declared()[k].refers, value) for k, value in parent.items()]
+        status, state = objects.status, record.get(objects.status_key)
+        if status and state in (*status.failed, *status.stuck, *status.deleting):
+            found.left_out = f"its status is {state}"
+        else:
+            resource.describe(found, inventory)
+        return found
+
+    def describe(self, found: Found, inventory: Inventory) -> None:
+        """Fill in `found` for the object that has `physical_id`. `record` costs no call here."""
 
     @attribute("show", "map", volatile=True)
     def show(self) -> Any:

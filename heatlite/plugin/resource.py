@@ -21,6 +21,7 @@ from heatlite.errors import HeatliteError, nearest
 from heatlite.plugin import intents
 from heatlite.plugin.actions import act, handle, unless_gone
 from heatlite.plugin.attributes import Attribute, attribute, declared_attributes
+from heatlite.plugin.discovery import Found, Inventory
 from heatlite.plugin.host import Host, Kind
 from heatlite.plugin.references import Reference, forget_names, known_ids, references, respelled
 from heatlite.plugin.standalone import MemoryHost
@@ -67,6 +68,9 @@ class Resource:
     renewed: ClassVar[bool] = False
     #: The type of its snapshots: a resource with the one property `source`, this one's id.
     Snapshot: ClassVar["type[Resource] | None"] = None
+    #: `heatlite discover` writes resources of this type, for the objects that `discover` gives.
+    #: A subclass does not inherit this.
+    discoverable: ClassVar[bool] = False
     #: During an update: the names from `drift` to repair, what others added included.
     repairing: frozenset[str] = frozenset()
 
@@ -256,6 +260,11 @@ class Resource:
         `Difference`. A state that is no property, such as "status", may be reported too. Raises
         `NotFound` if the object is gone."""
         return {}
+
+    @classmethod
+    def discover(cls, inventory: Inventory) -> Iterable[Found]:
+        """For a `discoverable` type: the project's objects of this type. It only reads."""
+        return ()
 
     def quota_use(self) -> dict[str, int]:
         """What the resource takes of its service's quotas, by their names."""

@@ -8,11 +8,13 @@ from typing import Any, ClassVar
 
 from heatlite.cloud.collection import Collection
 from heatlite.cloud.errors import NotFound
+from heatlite.plugin.discovery import Found, Inventory, Ref
 from heatlite.plugin.drift import Difference
 from heatlite.plugin.entries import agrees, entries_drift, merged_entries
 from heatlite.plugin.object_resource import ObjectResource
-from heatlite.plugin.references import Reference, find_id, known_ids, names_in
+from heatlite.plugin.references import Reference, find_id, known_ids, names_in, references
 from heatlite.scheduler import Task
+from heatlite.template.properties import empty
 from heatlite.template.schema import UNSTATED, Property
 
 _FIXED_FIELDS = ("id", "project_id", "tenant_id", "created_at")
@@ -129,6 +131,33 @@ class RestResource(ObjectResource):
                 if found is not None:
                     drift[name] = found.actual if found == Difference(found.actual) else found
         return drift
+
+    def describe(self, found: Found, inventory: Inventory) -> None:
+        """Each field gives its property, unless a template without that would come to the same."""
+        record, declared, values = self.actual_fields(), self.declared(), {}
+        for name, one in declared.items():
+            is_outdated = one.deprecated or one.unsupported
+            if one.secret:
+                found.notes.append(f"Its {name} is a secret, and was not read.")
+            elif one.field in record and one.field not in _FIXED_FIELDS and not is_outdated:
+                value = self.property_value(name, record[one.field])
+                values[name] = empty(one.kind) if value is None and one.keep_null else value
+        values = {name: value for name, value in values.items() if value is not None}
+        # One property's blank may depend on another.
+        self.props = self.Properties(found.properties | values)
+        found.properties |= {k: v for k, v in values.items() if not self._is_default(k, record)}
+        for _, value, source in references(declared, found.properties):
+            if source.completes or (source.required and not found.name):
+                found.goes_with.append(Ref(source.refers, value))
+
+    def _is_default(self, name: str, record: dict[str, Any]) -> bool:
+        declared = self.declared()[name]
+        if declared.required:
+            return False
+        unset, actual = declared.default, record[str(declared.field)]
+        if unset is None and declared.update:
+            unset = self.blank(name)
+        return agrees(unset, actual) and bool(unset) == bool(actual)
 
     def _in_use(self, reference: Reference) -> str | None:
         # Others may have changed a field that can be updated.

@@ -206,11 +206,12 @@ def _references(source: Any, file: str) -> Iterator[_Reference]:
         seen.add(id(part))
         unread += reversed(part.values() if isinstance(part, dict) else part)
         for key, value in part.items() if isinstance(part, dict) else ():
-            for name in _files_named(key, value):
+            for name in files_named(key, value):
                 yield _Reference(name, Location(file, part.lines[key]), key != "get_file")
 
 
-def _files_named(key: str, value: Any) -> list[str]:
+def files_named(key: str, value: Any) -> list[str]:
+    """The files that this entry of a map stands for, wherever in a template it is."""
     if key in ("get_file", "TemplateURL"):
         return [value] if isinstance(value, str) else []
     if key in ("type", "Type"):

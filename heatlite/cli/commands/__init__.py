@@ -18,7 +18,7 @@ NAMES = (
     *("plan", "apply", "delete"),
     *("list", "show", "output", "resources", "events", "drift", "history", "template"),
     *("cancel", "signal", "suspend", "check", "restart", "mark-unhealthy", "protect", "hook"),
-    *("abandon", "adopt", "import", "snapshot"),
+    *("abandon", "adopt", "import", "discover", "snapshot"),
     *("serve", "simulator", "db"),
 )
 

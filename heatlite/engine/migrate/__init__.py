@@ -1,1 +1,1 @@
-"""Moves a stack between engines: abandon, adopt, and import from Heat."""
+"""Brings objects into a stack and out of one: abandon, adopt, import from Heat, and discover."""

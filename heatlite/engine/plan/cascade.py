@@ -19,7 +19,7 @@ from heatlite.store.records import Row, Stack
 from heatlite.template.faults import InvalidValue
 
 #: A shorter id is a name, which two users may each have given to an object of their own.
-_UNIQUE_ID = 32
+UNIQUE_ID = 32
 
 
 def owns_object(kind: type[Resource]) -> bool:
@@ -125,13 +125,13 @@ class Cascade:
             row.physical_id: (root, row)
             for root, row in self._store.search.holders(set(ids), self._tree.root.id)
             if self._owns(row) and not row.external and (row.created or not row.borrowed)
-            if len(row.physical_id or "") >= _UNIQUE_ID or project(root) == project(self._tree.root)
+            if len(row.physical_id or "") >= UNIQUE_ID or project(root) == project(self._tree.root)
         }
 
     @functools.cached_property
     def _shared(self) -> dict[str | None, Stack]:
         ids = (row.physical_id or "" for row in self._tree.all_rows() if self._owns(row))
-        holders = self.holders(one for one in ids if len(one) >= _UNIQUE_ID)
+        holders = self.holders(one for one in ids if len(one) >= UNIQUE_ID)
         return {one: root for one, (root, row) in holders.items() if not row.borrowed}
 
     @functools.cached_property

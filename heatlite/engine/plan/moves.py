@@ -150,6 +150,8 @@ def check_takeovers(planner: Planner, cascade: Cascade) -> None:
     tree, plugin = planner.context.tree, planner.context.registry.plugin
     leaving = {s.row for s in planner.steps if s.action in REMOVING and s.harm}
     takers: dict[str, str] = {}
+    # A key pair and a container may have one name, which is the id of each.
+    by_service: dict[tuple[str | None, Any], str] = {}
     for node in (step.node for step in planner.building()):
         assert node.desired is not None
         object_id, kind = node.desired.existing_id, node.desired.kind
@@ -162,8 +164,10 @@ def check_takeovers(planner: Planner, cascade: Cascade) -> None:
                 path = str(tree.address(row))
                 raise Refused(f"{object_id} is the resource {path!r} already: move that")
         is_taken = isinstance(object_id, str) and owns and owns_object(kind)
-        if is_taken and takers.setdefault(object_id, node.path) != node.path:
-            raise Refused(f"{takers[object_id]!r} and {node.path!r} cannot both take {object_id}")
+        if is_taken:
+            takers[object_id] = node.path
+            if (first := by_service.setdefault((kind.service, object_id), node.path)) != node.path:
+                raise Refused(f"{first!r} and {node.path!r} cannot both take {object_id}")
     for held, (root, row) in cascade.holders(takers).items():
         raise Refused(
             f"{takers[str(held)]} cannot take over {held}: it is the resource {row.name!r} of stack "

@@ -22,6 +22,7 @@ from heatlite.engine.plan.gate import restriction
 from heatlite.engine.plan.step import REMOVING, Action, Detail, Step
 from heatlite.engine.state.address import Address
 from heatlite.errors import HeatliteError
+from heatlite.plugin.references import references
 from heatlite.plugin.registry import Registry
 from heatlite.plugin.stack import StackResource, TemplateStack
 from heatlite.store.records import COMPLETE, Row
@@ -135,7 +136,8 @@ class Planner(Visitor):
         validate(step.node, own)
         everything = step.action in (Action.CREATE, Action.REPLACE)
         checks = (one for one in own.checks if everything or one[1].subject in step.changed)
-        self.diagnostics.checks += checks
+        outlived = _outlived(desired) if step.detail is Detail.TAKE_OVER else []
+        self.diagnostics.checks += (one for one in checks if one[1].value not in outlived)
         if step.refusal is not None:
             self.diagnostics.add_refusal(step.node, step.refusal)
         if scope.is_sample:
@@ -226,3 +228,9 @@ def _below(owner: Node) -> Iterator[Node]:
     for node in owner.child_scope.nodes.values() if owner.child_scope else ():
         yield node
         yield from _below(node)
+
+
+def _outlived(desired: DesiredResource) -> list[str]:
+    """What an existing object was made from, such as its image, which may be gone by now."""
+    found = references(desired.kind.declared(), desired.properties.given())
+    return [one.value for one in found if not one.declared.part_of]

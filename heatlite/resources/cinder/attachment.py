@@ -9,8 +9,11 @@ from typing import Any, NamedTuple
 
 from heatlite.plugin import (
     CloudError,
+    Found,
     Impact,
+    Inventory,
     NotFound,
+    Ref,
     Resource,
     Schema,
     find_id,
@@ -20,6 +23,7 @@ from heatlite.plugin import (
 )
 from heatlite.plugin.collections import Servers, Volumes
 from heatlite.resources.cinder.base import BaseVolume
+from heatlite.resources.cinder.discovery import boot_devices
 from heatlite.resources.cinder.sharing import may_be_multiattach
 from heatlite.resources.cinder.tasks import (
     BrokenServer,
@@ -187,6 +191,26 @@ class CinderVolumeAttachment(_BaseAttachment):
             default=None,
             update=True,
         )
+
+    discoverable = True
+
+    @classmethod
+    def discover(cls, inventory: Inventory) -> Iterable[Found]:
+        servers = inventory.own(Servers)
+        for volume_id, volume in inventory.own(Volumes).items():
+            for server_id, device in holders(volume).items():
+                if server_id not in servers or any(
+                    one["volume_id"] == volume_id
+                    for one in boot_devices(servers[server_id], inventory)
+                ):
+                    continue
+                values = {"instance_uuid": server_id, "volume_id": volume_id}
+                yield Found(
+                    Ref(None, volume_id),
+                    properties=values | {"mountpoint": device} if device else values,
+                    goes_with=[Ref(Servers, server_id), Ref(Volumes, volume_id)],
+                    noun="attachment",
+                )
 
 
 class VolumeAttachment(_BaseAttachment):

@@ -1,5 +1,6 @@
 """The two volume types: their properties, their attributes, and what a change costs."""
 
+import contextlib
 import functools
 import json
 from collections.abc import Iterable
@@ -8,17 +9,22 @@ from typing import Any
 from heatlite.plugin import (
     CloudError,
     Difference,
+    Found,
     Impact,
     InvalidValue,
+    Inventory,
     Marker,
+    NotFound,
+    Ref,
     Schema,
     field_attribute,
     find_id,
     is_known,
     prop,
 )
-from heatlite.plugin.collections import Backups, Images, Snapshots, Volumes, VolumeTypes
+from heatlite.plugin.collections import Backups, Images, Servers, Snapshots, Volumes, VolumeTypes
 from heatlite.resources.cinder.base import BaseVolume
+from heatlite.resources.cinder.discovery import boot_devices, chosen_zone
 from heatlite.resources.cinder.tasks import holders, settled
 from heatlite.resources.key_value import KeyValue
 from heatlite.scheduler import Task
@@ -51,6 +57,7 @@ class CinderVolume(BaseVolume):
     """A block storage volume: empty, or made from an image, a snapshot, a backup or a volume."""
 
     altered_by = _ALTERED_BY
+    discoverable = True
 
     class Properties(Schema):
         size: int | None = prop(
@@ -137,6 +144,32 @@ class CinderVolume(BaseVolume):
         if "size" in drift and drift["size"] > self.props.size:
             drift["size"] = Difference(drift["size"], obstacle="a volume cannot shrink")
         return drift
+
+    def describe(self, found: Found, inventory: Inventory) -> None:
+        super().describe(found, inventory)
+        volume, values = self.record(), found.properties
+        if not chosen_zone(inventory, "block-storage", volume["availability_zone"]):
+            values.pop("availability_zone", None)
+        if volume["volume_type"] == self.cloud.remembered(
+            "default volume type", self._default_type
+        ):
+            values.pop("volume_type", None)
+        # A volume outlives what it was copied from.
+        for name, kind in (("snapshot_id", Snapshots), ("source_volid", Volumes)):
+            if name in values and values[name] not in inventory.own(kind):
+                del values[name]
+        image = volume.get("volume_image_metadata", {}).get("image_id")
+        if image and values.keys().isdisjoint(_SOURCES):
+            values["image"] = image
+        for server in filter(None, map(inventory.own(Servers).get, holders(volume))):
+            is_device = any(x["volume_id"] == volume["id"] for x in boot_devices(server, inventory))
+            if is_device or not found.name:
+                found.goes_with = [Ref(Servers, server["id"])]
+
+    def _default_type(self) -> str | None:
+        with contextlib.suppress(NotFound):
+            return str(self.cloud.storage.types.default()["name"])
+        return None
 
     def handle_create(self) -> Task:
         yield from super().handle_create()

@@ -1,11 +1,16 @@
 """OS::Designate::Zone and OS::Designate::RecordSet."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from heatlite.plugin import (
+    Found,
     Impact,
+    Input,
     InvalidValue,
+    Inventory,
     NotFound,
+    Ref,
     RestResource,
     Schema,
     field_attribute,
@@ -37,6 +42,13 @@ def _ttl(whose: str, **options: Any) -> Any:
     return prop(text, default=None, min=1, max=2**31 - 1, update=True, **options)
 
 
+def _name_input(zone: dict[str, Any]) -> Input:
+    text = (
+        "Domain name of the DNS zone, with the final dot. A cloud can have only one of that name."
+    )
+    return Input(f"{zone['name']} name", zone["name"], text)
+
+
 class _Published(RestResource):
     def handle_create(self) -> Task:
         yield from super().handle_create()
@@ -49,6 +61,7 @@ class Zone(_Published, KeepsClaims):
     """A DNS zone. Deleting it erases all of its records, whoever made them."""
 
     collection = Zones
+    discoverable = True
     loss = Impact.ERASES
 
     class Properties(Schema):
@@ -113,6 +126,14 @@ class Zone(_Published, KeepsClaims):
         if self.props.ttl is None:
             self.remember("default_ttl", ttl)
 
+    def describe(self, found: Found, inventory: Inventory) -> None:
+        super().describe(found, inventory)
+        found.properties["name"] = _name_input(self.record())
+        if self.props.type == "SECONDARY":
+            found.properties = {
+                k: v for k, v in found.properties.items() if k not in ("email", "ttl")
+            }
+
     def drift(self) -> dict[str, Any]:
         drift = super().drift()
         if self.props.type == "SECONDARY":
@@ -125,6 +146,7 @@ class RecordSet(_Published, MakesWay):
     """The DNS records of one name and type."""
 
     collection = RecordSets
+    discoverable = True
     loss = Impact.INTERRUPTS
 
     class Properties(Schema):
@@ -178,6 +200,26 @@ class RecordSet(_Published, MakesWay):
             if one["id"] == self.physical_id:
                 return self.remember("zone", one["zone_id"])
         raise NotFound(f"there is no record set {self.physical_id}")
+
+    @classmethod
+    def discover(cls, inventory: Inventory) -> Iterable[Found]:
+        """One list has those of all zones."""
+        zones, listed = inventory.own(Zones), inventory.own(AllRecordSets).values()
+        return [cls.found(inventory, x, zone=x["zone_id"]) for x in listed if x["zone_id"] in zones]
+
+    def describe(self, found: Found, inventory: Inventory) -> None:
+        super().describe(found, inventory)
+        values, zone = found.properties, inventory.own(Zones)[self.props.zone]
+        is_apex = found.name == zone["name"]
+        if zone["type"] == "SECONDARY" or (is_apex and values["type"] in ("SOA", "NS")):
+            found.left_out = "the cloud made it"
+        found.noun = f"{values['type']} records"
+        values["name"] = (
+            _name_input(zone) if is_apex else found.name.removesuffix(f".{zone['name']}")
+        )
+        if values["type"] == "A":
+            # The address of a floating IP in the template becomes a reference to that.
+            values["records"] = [Ref(None, address) for address in values["records"]]
 
     def _zone_id(self) -> str:
         return self.recall("zone") or find_id(self, Zones, self.props.zone)

@@ -10,7 +10,9 @@ from typing import Any
 from heatlite.plugin import (
     Conflict,
     Difference,
+    Found,
     Impact,
+    Inventory,
     Resource,
     RestResource,
     Schema,
@@ -129,6 +131,19 @@ class NeutronResource(RestResource):
             return drift | {"value_specs": found}
         # Under the property's own name, a repair would replace the object.
         return drift | {f"value_specs.{k}": Difference(v, specs[k]) for k, v in strayed.items()}
+
+    def describe(self, found: Found, inventory: Inventory) -> None:
+        super().describe(found, inventory)
+        if "description" not in self.declared():
+            self.describe_specs(found, "description")
+        if "tags" not in self.declared():
+            found.note_lacking(self.record(), tags=[])
+
+    def describe_specs(self, found: Found, *fields: str) -> None:
+        """Have `value_specs` give those fields, where they hold anything."""
+        record = self.record()
+        if specs := {field: record[field] for field in fields if record.get(field)}:
+            found.properties["value_specs"] = found.properties.get("value_specs", {}) | specs
 
     def _updatable(self) -> dict[str, str]:
         """The properties that an update can change, by their fields."""

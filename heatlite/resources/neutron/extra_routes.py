@@ -7,8 +7,11 @@ from typing import Any
 from heatlite.plugin import (
     CloudError,
     Former,
+    Found,
     InvalidValue,
+    Inventory,
     NotFound,
+    Ref,
     Schema,
     find_id,
     patiently,
@@ -29,6 +32,19 @@ class ExtraRouteSet(OnRouter):
     class Properties(Schema):
         router: str = prop("The router.", refers=Routers)
         routes: list[Route] = prop("The routes.", default=[], update=True)
+
+    discoverable = True
+
+    @classmethod
+    def discover(cls, inventory: Inventory) -> Iterable[Found]:
+        for router_id, router in inventory.own(Routers).items():
+            if routes := router.get("routes"):
+                yield Found(
+                    Ref(None, f"{router_id}:routes"),
+                    properties={"router": router_id, "routes": routes},
+                    goes_with=[Ref(Routers, router_id)],
+                    noun="routes",
+                )
 
     def validate(self) -> None:
         routes = self._wanted()

@@ -18,7 +18,8 @@ from heatlite.plugin import (
 from heatlite.plugin.collections import Ports, Routers
 from heatlite.resources.neutron.add_ons import AddOnCollection, Described
 from heatlite.resources.neutron.base import NeutronResource
-from heatlite.resources.neutron.router_links import INTERFACE_OWNERS, Guard
+from heatlite.resources.neutron.port_users import INTERFACE_OWNERS
+from heatlite.resources.neutron.router_links import Guard
 from heatlite.scheduler import Task
 
 #: The keys of `value_specs` that say where a firewall is, and what they list.

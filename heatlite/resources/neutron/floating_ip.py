@@ -3,11 +3,22 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar
 
-from heatlite.plugin import CloudError, Impact, InvalidValue, field_attribute, known_ids, prop
+from heatlite.plugin import (
+    CloudError,
+    Found,
+    Impact,
+    InvalidValue,
+    Inventory,
+    Ref,
+    field_attribute,
+    known_ids,
+    prop,
+)
 from heatlite.plugin.collections import FloatingIps, Networks, Ports, Servers, Subnets
 from heatlite.resources.neutron.association import Associating, Ends, once_routed
 from heatlite.resources.neutron.base import NeutronResource
 from heatlite.resources.neutron.neighbours import subnets_on
+from heatlite.resources.neutron.port_users import is_made_by_nova
 from heatlite.scheduler import Task
 
 
@@ -79,6 +90,7 @@ class _BaseFloatingIP(Associating, NeutronResource):
 class FloatingIP(_BaseFloatingIP):
     """An address on an external network, which a router forwards to a port."""
 
+    discoverable = True
     renamed: ClassVar = {"port_id": None, "fixed_ip_address": None}
 
     class Properties(Ends):
@@ -117,6 +129,27 @@ class FloatingIP(_BaseFloatingIP):
     def validate(self) -> None:
         if self.props.fixed_ip_address and not self.props.port:
             raise InvalidValue("fixed_ip_address needs port_id", "fixed_ip_address")
+
+    def describe(self, found: Found, inventory: Inventory) -> None:
+        super().describe(found, inventory)
+        record, values = self.record(), found.properties
+        address = values.pop("floating_ip_address")
+        values.pop("floating_subnet", None)
+        found.attributes[Ref(None, address)] = "floating_ip_address"
+        found.notes.append(f"Its address is {address}. A copy gets another.")
+        found.note_lacking(record, port_forwardings=[], qos_policy_id=None)
+        found.goes_with = []
+        if not record["port_id"]:
+            return
+        port = inventory.own(Ports).get(record["port_id"])
+        if port and is_made_by_nova(port, inventory):
+            # The server names it among its networks.
+            found.goes_with = [Ref(Servers, port["device_id"])]
+            return
+        found.goes_with = [Ref(Ports, record["port_id"])]
+        values["port_id"] = record["port_id"]
+        if port and sum(":" not in ip["ip_address"] for ip in port["fixed_ips"]) > 1:
+            values["fixed_ip_address"] = record["fixed_ip_address"]
 
 
 class NovaFloatingIP(_BaseFloatingIP):

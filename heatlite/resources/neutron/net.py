@@ -2,12 +2,24 @@
 
 from typing import Any, ClassVar
 
-from heatlite.plugin import InvalidValue, NotFound, attribute, field_attribute, is_known, prop
+from heatlite.plugin import (
+    Found,
+    InvalidValue,
+    Inventory,
+    NotFound,
+    attribute,
+    field_attribute,
+    is_known,
+    prop,
+)
 from heatlite.plugin.collections import Networks, Ports, QosPolicies, Segments
 from heatlite.resources.claims import KeepsClaims
 from heatlite.resources.neutron.agents import ServedByAgents
 from heatlite.resources.neutron.base import Owned, port_names
 from heatlite.resources.neutron.sharing import Shareable
+
+#: What Neutron gives a network by itself: a usual frame, less the headers of any tunnel.
+_USUAL_MTUS = {frame - headers for frame in (1500, 9000) for headers in (0, 42, 50, 58, 62, 70, 78)}
 
 
 class _Properties(Owned):
@@ -56,6 +68,7 @@ class Net(_Network):
         )
         value_specs: dict[str, Any] = prop("Further fields for Neutron.", default={}, update=True)
 
+    discoverable = True
     renamed: ClassVar = {"qos_policy": "qos_policy_id"}
 
     admin_state_up = field_attribute("admin_state_up", "string", "Whether it is switched on.")
@@ -74,6 +87,15 @@ class Net(_Network):
                 iter(policies.ids_of(is_default=True, project_id=record["project_id"])), None
             )
         return super().blank(name)
+
+    def describe(self, found: Found, inventory: Inventory) -> None:
+        super().describe(found, inventory)
+        record = self.record()
+        if record.get("router:external"):
+            found.left_out = "it is an external network"
+        if record.get("mtu") not in _USUAL_MTUS:
+            self.describe_specs(found, "mtu")
+        found.note_lacking(record, **{"provider:physical_network": None})
 
 
 class ProviderNet(_Network, KeepsClaims):

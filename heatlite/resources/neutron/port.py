@@ -6,9 +6,12 @@ from typing import Any, ClassVar
 from heatlite.plugin import (
     CloudError,
     Difference,
+    Found,
     Impact,
     InvalidValue,
+    Inventory,
     NotKnownYet,
+    Ref,
     Schema,
     attribute,
     entries_drift,
@@ -18,7 +21,16 @@ from heatlite.plugin import (
     known_ids,
     prop,
 )
-from heatlite.plugin.collections import FloatingIps, Networks, Ports, SecurityGroups, Subnets
+from heatlite.plugin.collections import (
+    FloatingIps,
+    Networks,
+    Ports,
+    Routers,
+    SecurityGroups,
+    Servers,
+    Subnets,
+)
+from heatlite.resources.neutron import port_users
 from heatlite.resources.neutron.base import NeutronResource, Tagged, address_wishes, canonical
 from heatlite.resources.neutron.neighbours import subnets_on
 from heatlite.resources.neutron.port_settings import (
@@ -46,6 +58,7 @@ class Port(NeutronResource):
     """A place on a network, with its addresses, for a server or a router to plug into."""
 
     collection = Ports
+    discoverable = True
     renamed: ClassVar = {"qos_policy": "qos_policy_id", "replacement_policy": None}
     altered_by: ClassVar = {
         "fixed_ips": _ADDRESSING,
@@ -229,6 +242,59 @@ class Port(NeutronResource):
             return True
         return super().agrees(name, sent, actual)
 
+    # Discovery
+
+    @classmethod
+    def discover(cls, inventory: Inventory) -> Iterable[Found]:
+        """Without the ports that a server or a router interface stands for."""
+        implied = port_users.is_made_by_nova, port_users.is_plain_interface
+        for port in inventory.own(Ports).values():
+            if not any(is_implied(port, inventory) for is_implied in implied):
+                yield cls.found(inventory, port)
+
+    def describe(self, found: Found, inventory: Inventory) -> None:
+        port = self.record()
+        # One list of each serves what all ports ask of their networks and subnets.
+        network = inventory.visible(Networks).get(port["network_id"], {})
+        inventory.visible(Subnets)
+        super().describe(found, inventory)
+        self.describe_specs(found, "extra_dhcp_opts")
+        values = found.properties
+        # A copy gets a MAC address of its own.
+        for pair in values.get("allowed_address_pairs", ()):
+            if pair.get("mac_address") == port["mac_address"]:
+                del pair["mac_address"]
+        del values["mac_address"]
+        # Only a subnet's owner may choose an address on it.
+        values["fixed_ips"] = [
+            {"subnet": ip["subnet_id"], "ip_address": ip["ip_address"]}
+            for ip in port["fixed_ips"]
+            if ip["subnet_id"] in inventory.own(Subnets) and not self._is_slaac(ip)
+        ]
+        if not values["fixed_ips"]:
+            del values["fixed_ips"]
+        if network.get("subnets") and not (
+            port["fixed_ips"] or port.get("ip_allocation") == "deferred"
+        ):
+            values["no_fixed_ips"] = True
+        self._describe_user(found, inventory)
+
+    def _describe_user(self, found: Found, inventory: Inventory) -> None:
+        """What plugs into a port names itself there, so the template does not."""
+        port = self.record()
+        owner, device = port["device_owner"], port["device_id"]
+        implied = ["device_id", "device_owner"]
+        if port_users.is_on_server(port, inventory):
+            found.goes_with = [Ref(Servers, device)]
+        elif owner in port_users.INTERFACE_OWNERS:
+            found.goes_with = [Ref(Routers, device), Ref(Networks, port["network_id"])]
+            implied += [_FILTERS, _GROUPS]
+        elif owner != "trunk:subport" and (device or owner.startswith("network:")):
+            found.left_out = f"the cloud made it, for {owner or device}"
+        elif owner != "trunk:subport":
+            return
+        found.properties = {k: v for k, v in found.properties.items() if k not in implied}
+
     # A fixed address passes to a replacement, and back on a rollback
 
     def claims(self) -> Iterable[str]:
@@ -295,14 +361,16 @@ class Port(NeutronResource):
 
     def _chosen_addresses(self) -> Addresses:
         """Those that it holds, but for the SLAAC addresses that Neutron has added unasked."""
-        subnets, wishes = self.cloud.collection(Subnets), self._wishes() or []
+        wishes = self._wishes() or []
         return [
             ip
             for ip in self.record()["fixed_ips"]
-            if ":" not in ip["ip_address"]
-            or any(self.agrees("address", wish, ip) for wish in wishes)
-            or not is_automatic(subnets.show(ip["subnet_id"]))
+            if any(self.agrees("address", wish, ip) for wish in wishes) or not self._is_slaac(ip)
         ]
+
+    def _is_slaac(self, ip: dict[str, str]) -> bool:
+        subnets = self.cloud.collection(Subnets)
+        return ":" in ip["ip_address"] and is_automatic(subnets.show(ip["subnet_id"]))
 
     def _wishes(self) -> Addresses | None:
         return canonical(self.field_value("fixed_ips", self.props.as_dict().get("fixed_ips")))

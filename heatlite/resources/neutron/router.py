@@ -4,7 +4,15 @@ import json
 from collections.abc import Hashable, Iterable
 from typing import Any, ClassVar
 
-from heatlite.plugin import Difference, InvalidValue, Schema, field_attribute, prop
+from heatlite.plugin import (
+    Difference,
+    Found,
+    InvalidValue,
+    Inventory,
+    Schema,
+    field_attribute,
+    prop,
+)
 from heatlite.plugin.collections import FloatingIps, Networks, Ports, Routers, Subnets
 from heatlite.resources.neutron import base
 from heatlite.resources.neutron.agents import ServedByAgents
@@ -53,6 +61,7 @@ class Router(ServedByAgents):
 
     extension = "router"
     collection = Routers
+    discoverable = True
     agent_kind = "l3"
     renamed: ClassVar = {"l3_agent_id": None}
 
@@ -123,6 +132,17 @@ class Router(ServedByAgents):
         if added := self._added_routes():
             drift["routes"] = Difference(added, [], tuple(map(json.dumps, added)))
         return drift
+
+    def describe(self, found: Found, inventory: Inventory) -> None:
+        """Without what only administrators may ask for, unless one has."""
+        super().describe(found, inventory)
+        found.properties = {
+            k: v for k, v in found.properties.items() if v or k not in ("distributed", "ha")
+        }
+        if gateway := found.properties.get(_GATEWAY):
+            gateway.pop(_ADDRESSES, None)
+            if gateway.get("enable_snat"):
+                del gateway["enable_snat"]
 
     def blockers(self) -> list[str]:
         ports = self.cloud.collection(Ports).matching(device_id=self.physical_id)

@@ -6,9 +6,12 @@ from typing import Any, ClassVar
 
 from heatlite.plugin import (
     CloudError,
+    Found,
     InvalidValue,
+    Inventory,
     Marker,
     NotFound,
+    Ref,
     Resource,
     Schema,
     find_id,
@@ -21,14 +24,8 @@ from heatlite.resources.neutron.base import OnRouter, canonical, floating_ip_nam
 from heatlite.resources.neutron.making_way import MakesWay
 from heatlite.resources.neutron.neighbours import may_hold, subnets_on
 from heatlite.resources.neutron.port import Port
+from heatlite.resources.neutron.port_users import INTERFACE_OWNERS, is_plain_interface
 from heatlite.scheduler import Task
-
-#: `ROUTER_INTERFACE_OWNERS` in neutron_lib/constants.py.
-INTERFACE_OWNERS = [
-    "network:router_interface",
-    "network:router_interface_distributed",
-    "network:ha_router_replicated_interface",
-]
 
 
 class _Link(OnRouter, MakesWay):
@@ -129,6 +126,27 @@ class RouterInterface(_Link):
         router_id: str | None = prop("The router.", default=None, successor="router")
         subnet_id: str | None = prop("The subnet.", default=None, successor="subnet")
         port_id: str | None = prop("The port.", default=None, successor="port")
+
+    discoverable = True
+
+    @classmethod
+    def discover(cls, inventory: Inventory) -> Iterable[Found]:
+        for port in inventory.own(Ports).values():
+            router = port["device_id"]
+            if port["device_owner"] not in INTERFACE_OWNERS:
+                continue
+            ends = [("port", Ref(Ports, port["id"]))]
+            if is_plain_interface(port, inventory):
+                ends = [("subnet", Ref(Subnets, ip["subnet_id"])) for ip in port["fixed_ips"]]
+            for name, end in ends:
+                is_own = router in inventory.own(Routers)
+                yield Found(
+                    Ref(None, f"{router}:{name}_id={end.id}"),
+                    properties={"router": router, name: end.id},
+                    goes_with=[Ref(Routers, router), end],
+                    noun="interface",
+                    left_out=None if is_own else "its router is another project's",
+                )
 
     def validate(self) -> None:
         if bool(self.props.subnet) == bool(self.props.port):

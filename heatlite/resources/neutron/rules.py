@@ -33,6 +33,8 @@ _PROTOCOLS = {
     "udplite": 136,
 }
 _ICMP, _ICMP_V6 = "1", "58"
+#: As in the `openstack` command. It is how a rule whose default is TCP says "every protocol".
+ANY = "any"
 
 
 class RuleSchema(Schema):
@@ -48,11 +50,12 @@ class RuleSchema(Schema):
 
     def rule(self) -> Rule:
         """Its `remote_group_id`, if a subclass adds one, is a name or an id."""
-        return {k: v for k, v in self.as_dict().items() if k in RuleSchema.declared()}
+        own = {k: v for k, v in self.as_dict().items() if k in RuleSchema.declared()}
+        return {k: v for k, v in own.items() if not (k == "protocol" and is_known(v) and v == ANY)}
 
     def validate(self, *path: str | int) -> None:
         protocol, low, high = self.protocol, self.port_range_min, self.port_range_max
-        if protocol is None or not is_known(protocol):
+        if not is_known(protocol) or protocol in (None, ANY):
             return
         if protocol not in _PROTOCOLS and protocol not in map(str, range(256)):
             cause = f"protocol must be a number up to 255 or one of {', '.join(_PROTOCOLS)}"

@@ -7,7 +7,9 @@ from typing import Any, ClassVar
 
 from heatlite.plugin import (
     Difference,
+    Found,
     InvalidValue,
+    Inventory,
     NotFound,
     Schema,
     find_id,
@@ -16,6 +18,7 @@ from heatlite.plugin import (
     prop,
 )
 from heatlite.plugin.collections import Ports, SecurityGroupRules, SecurityGroups
+from heatlite.resources.neutron import rule_discovery
 from heatlite.resources.neutron.base import NeutronResource, port_names
 from heatlite.resources.neutron.rules import Rule, RuleSchema, identity, rule_claim
 from heatlite.scheduler import Task
@@ -51,7 +54,11 @@ class _BaseGroup(NeutronResource):
             yield from patiently(self._set_rules, looks_first=True)
 
     def handle_adopt(self) -> None:
-        self.record()
+        is_closed = self._present().keys().isdisjoint(map(identity, _ALLOW_ALL))
+        lists_egress = any(rule["direction"] == "egress" for rule in self.listed(self.props))
+        if is_closed and not lists_egress and self.recall("defaults") is None:
+            # Its owner has closed it, which a template cannot say and no update may undo.
+            self.remember("defaults", [])
         self._note_managed(self._wanted())
 
     def claims(self) -> Iterable[str]:
@@ -165,6 +172,7 @@ class GroupRule(RuleSchema):
 class SecurityGroup(_BaseGroup):
     """Rules for the traffic that ports let through. All may go out, unless a rule is for egress."""
 
+    discoverable = True
     rule_lists: ClassVar = {"ingress": "rules", "egress": "rules"}
 
     class Properties(Schema):
@@ -183,6 +191,39 @@ class SecurityGroup(_BaseGroup):
 
     def listed(self, props: Any) -> list[Rule]:
         return [rule.rule_of(self.physical_id) for rule in props.rules]
+
+    def describe(self, found: Found, inventory: Inventory) -> None:
+        if found.name == rule_discovery.DEFAULT_GROUP:
+            found.left_out, found.known_as = "the cloud made it", found.name
+            return
+        super().describe(found, inventory)
+        present, separate = (
+            self.record()["security_group_rules"],
+            rule_discovery.separate_rules(inventory),
+        )
+        if not all(map(rule_discovery.is_expressible, present)):
+            found.notes.append(
+                "Its rules for address groups cannot be written, and count as drift."
+            )
+        rules = [x for x in present if rule_discovery.is_expressible(x) and x["id"] not in separate]
+        egress = [rule for rule in rules if rule["direction"] == "egress"]
+        if not egress:
+            found.notes.append(
+                "It lacks the rules that let everything out. A copy would have them."
+            )
+        elif len(egress) == len(_ALLOW_ALL) and all(map(rule_discovery.allows_all_out, egress)):
+            rules = [rule for rule in rules if rule not in egress]
+        if rules:
+            rules.sort(
+                key=lambda x: (x["direction"] == "egress", x["port_range_min"] or 0, identity(x))
+            )
+            found.properties["rules"] = [self._written_rule(rule) for rule in rules]
+
+    def _written_rule(self, rule: Rule) -> Rule:
+        values = rule_discovery.written(rule, "remote_group_id")
+        if rule["remote_group_id"] == self.physical_id:
+            del values["remote_group_id"]
+        return values | {"remote_mode": "remote_group_id"} if rule["remote_group_id"] else values
 
 
 def _source_group(description: str, name: str, field: str | None) -> Any:

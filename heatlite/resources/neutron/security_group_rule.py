@@ -1,12 +1,14 @@
 """OS::Neutron::SecurityGroupRule."""
 
 from collections.abc import Iterable
+from typing import Any
 
-from heatlite.plugin import CloudError, InvalidValue, Marker, NotFound, prop
+from heatlite.plugin import CloudError, Found, InvalidValue, Inventory, Marker, NotFound, Ref, prop
 from heatlite.plugin.collections import SecurityGroupRules, SecurityGroups
 from heatlite.resources.neutron.base import NeutronResource
 from heatlite.resources.neutron.making_way import MakesWay
-from heatlite.resources.neutron.rules import RuleSchema, identity, rule_claim
+from heatlite.resources.neutron.rule_discovery import separate_rules, written
+from heatlite.resources.neutron.rules import ANY, RuleSchema, identity, rule_claim
 from heatlite.scheduler import Task
 
 
@@ -14,10 +16,11 @@ class SecurityGroupRule(NeutronResource, MakesWay):
     """One rule of a security group that is defined elsewhere."""
 
     collection = SecurityGroupRules
+    discoverable = True
 
     class Properties(RuleSchema):
         security_group: str = prop("The group.", field="security_group_id", refers=SecurityGroups)
-        protocol: str | None = prop("Name or number of an IP protocol.", default="tcp")
+        protocol: str | None = prop("Name or number of an IP protocol, or any.", default="tcp")
         remote_group: str | None = prop(
             "Group at the other end.", default=None, field="remote_group_id", refers=SecurityGroups
         )
@@ -27,6 +30,24 @@ class SecurityGroupRule(NeutronResource, MakesWay):
         if self.props.remote_ip_prefix and self.props.remote_group:
             cause = "remote_group and remote_ip_prefix cannot both be given"
             raise InvalidValue(cause, "remote_group")
+
+    def field_value(self, name: str, value: Any) -> Any:
+        return None if (name, value) == ("protocol", ANY) else super().field_value(name, value)
+
+    @classmethod
+    def discover(cls, inventory: Inventory) -> Iterable[Found]:
+        for rule in separate_rules(inventory).values():
+            group = rule["security_group_id"]
+            values = {"security_group": group, "protocol": ANY, **written(rule, "remote_group")}
+            words = (rule["protocol"], rule["port_range_min"], "rule")
+            yield Found(
+                Ref(SecurityGroupRules, rule["id"]),
+                properties=values,
+                goes_with=[Ref(SecurityGroups, group)],
+                noun=" ".join(str(word) for word in words if word),
+                marker=SecurityGroupRules.marker.read(rule),
+                keeps_marker=True,
+            )
 
     def handle_create(self) -> Task:
         """A description cannot be changed, so the user's leaves no room for a marker. The rule is

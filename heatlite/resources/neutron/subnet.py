@@ -4,7 +4,7 @@ import ipaddress
 from collections.abc import Iterable
 from typing import Any, ClassVar
 
-from heatlite.plugin import InvalidValue, Schema, field_attribute, prop
+from heatlite.plugin import Found, InvalidValue, Inventory, Schema, field_attribute, prop
 from heatlite.plugin.collections import Networks, Ports, Segments, SubnetPools, Subnets
 from heatlite.resources.neutron.base import NeutronResource, Owned, canonical, port_names
 from heatlite.resources.neutron.making_way import MakesWay
@@ -63,6 +63,7 @@ class Subnet(NeutronResource, MakesWay):
         value_specs: dict[str, Any] = prop("Further fields for Neutron.", default={}, update=True)
 
     collection = Subnets
+    discoverable = True
     altered_by: ClassVar = {"allocation_pools": ("allocation_pools", "gateway_ip")}
 
     allocation_pools = field_attribute("allocation_pools", "list", "What ports may be given.")
@@ -153,6 +154,10 @@ class Subnet(NeutronResource, MakesWay):
         if name == "dns_nameservers":
             return canonical(sent) == canonical(actual)
         return super().agrees(name, sent, actual)
+
+    def describe(self, found: Found, inventory: Inventory) -> None:
+        super().describe(found, inventory)
+        self.describe_specs(found, "service_types", "dns_publish_fixed_ip")
 
     def blockers(self) -> list[str]:
         ports = self.cloud.collection(Ports).matching(fixed_ips=f"subnet_id={self.physical_id}")

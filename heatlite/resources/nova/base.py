@@ -130,11 +130,18 @@ class BaseServer(ObjectResource):
         self.remember("doomed_volumes", [])
         # An external server has no properties.
         if self.props.given():
-            if has_flavor(server, flavor := resolved(self, "flavor", self.props.flavor)):
+            if has_flavor(server, flavor := self._flavor_at_adoption(server)):
                 pin(self, "flavor", flavor)
             Interfaces(self).note_given()
             Interfaces(self).note_own()
             ServerVolumes(self).note_attached()
+
+    def _flavor_at_adoption(self, server: Reading) -> Reading:
+        try:
+            return resolved(self, "flavor", self.props.flavor)
+        except NotFound:
+            # A server outlives its flavor, and keeps a copy of it.
+            return {**server["flavor"], "id": self.props.flavor, "name": self.props.flavor}
 
     # Changes
 

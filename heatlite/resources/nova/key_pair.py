@@ -12,7 +12,10 @@ from heatlite.plugin import (
     CloudError,
     Conflict,
     Former,
+    Found,
     Impact,
+    Input,
+    Inventory,
     Marker,
     NotFound,
     ObjectResource,
@@ -32,6 +35,7 @@ class KeyPair(ObjectResource):
     """A public key for logging in to servers. Its reference is its name."""
 
     collection = KeyPairs
+    discoverable = True
     loss = Impact.ERASES
 
     class Properties(Schema):
@@ -120,6 +124,15 @@ class KeyPair(ObjectResource):
             if self.objects.show(self.physical_id)["public_key"] == self.recall("public_key"):
                 return {}
         return super().drift()
+
+    def describe(self, found: Found, inventory: Inventory) -> None:
+        listed = self.objects.show(self.physical_id)
+        text = "Name of the key pair. A user can have only one of that name, in all projects."
+        name = Input(f"{found.name} key name", found.name, text)
+        found.properties = {"name": name, "public_key": listed["public_key"]}
+        if listed.get("type") == "x509":
+            found.properties["type"] = "x509"
+        found.notes.append("It is yours in every project, and deleting the stack deletes it.")
 
     def record(self) -> dict[str, Any]:
         if not self.is_healthy():

@@ -4,8 +4,18 @@ import ipaddress
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, ClassVar
 
-from heatlite.plugin import CloudError, Former, Marker, attribute, field_attribute, select
+from heatlite.plugin import (
+    CloudError,
+    Former,
+    Found,
+    Inventory,
+    Marker,
+    attribute,
+    field_attribute,
+    select,
+)
 from heatlite.resources.nova.base import BaseServer
+from heatlite.resources.nova.discovery import describe_server
 from heatlite.resources.nova.interfaces import Interfaces, fixed_addresses
 from heatlite.resources.nova.machine import Reading
 from heatlite.resources.nova.network_schema import Network
@@ -30,6 +40,7 @@ class Server(BaseServer):
 
     Properties = ServerProperties
     props: ServerProperties
+    discoverable = True
     altered_by: ClassVar = {
         "name": "name",
         "tags": "tags",
@@ -46,6 +57,12 @@ class Server(BaseServer):
         networks = self.props.networks if isinstance(self.props.networks, list) else []
         if any(isinstance(one, Network) and "floating_ip" in one.given() for one in networks):
             yield from ("router interfaces", "router gateways")
+
+    def describe(self, found: Found, inventory: Inventory) -> None:
+        if "name" in self.machine.show():
+            describe_server(self.record(), found, inventory)
+        else:
+            found.left_out = "Nova cannot reach its cell"
 
     # The feed of its software deployments
 

@@ -5,7 +5,9 @@ from typing import Any
 
 from heatlite.plugin import (
     ByFields,
+    Found,
     InvalidValue,
+    Inventory,
     Marker,
     ObjectResource,
     Resource,
@@ -55,6 +57,7 @@ class ServerGroup(ObjectResource):
     """Keeps servers together or apart. A server joins it with the scheduler hint `group`."""
 
     collection = ServerGroups
+    discoverable = True
 
     class Properties(Schema):
         name: str | None = prop("Name shown in the cloud.", default=None)
@@ -72,6 +75,16 @@ class ServerGroup(ObjectResource):
 
     def alters(self, attribute: str, changed: set[str]) -> bool:
         return bool(changed)
+
+    def describe(self, found: Found, inventory: Inventory) -> None:
+        group = self.record()
+        # The policy is what the group is for, so it is written even if it is the default.
+        found.properties = {
+            "name": found.name,
+            "policies": group.get("policies") or [group["policy"]],
+        }
+        if group.get("rules"):
+            found.properties["rules"] = group["rules"]
 
     def handle_create(self) -> Task:
         nova, (policy,) = self.cloud.compute, self.props.policies

@@ -4,8 +4,18 @@ import ipaddress
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from heatlite.plugin import CloudError, InvalidValue, field_attribute, is_known, is_set, prop
-from heatlite.plugin.collections import Projects, Subnets
+from heatlite.plugin import (
+    CloudError,
+    Found,
+    InvalidValue,
+    Inventory,
+    Ref,
+    field_attribute,
+    is_known,
+    is_set,
+    prop,
+)
+from heatlite.plugin.collections import Ports, Projects, Subnets
 from heatlite.resources.neutron.port_settings import address_claim
 from heatlite.resources.octavia import api
 from heatlite.resources.octavia.base import (
@@ -24,7 +34,9 @@ class LoadBalancer(OctaviaResource):
     """A load balancer, with an address of its own."""
 
     collection = api.Balancers
+    discoverable = True
     altered_by = {"vip_port_id": (), "pools": ()}
+    lacking = {"vip_qos_policy_id": None, "additional_vips": []}
 
     class Properties(Named):
         vip_subnet: str = prop("The subnet of its address.", field="vip_subnet_id", refers=Subnets)
@@ -52,6 +64,15 @@ class LoadBalancer(OctaviaResource):
         address = self.props.vip_address
         return [address_claim(self.props.vip_subnet, address)] if address else []
 
+    def describe(self, found: Found, inventory: Inventory) -> None:
+        super().describe(found, inventory)
+        record = self.record()
+        found.goes_with = []
+        found.attributes[Ref(Ports, record["vip_port_id"])] = "vip_port_id"
+        # Only a subnet's owner may choose an address on it.
+        if record["vip_subnet_id"] not in inventory.own(Subnets):
+            found.properties.pop("vip_address", None)
+
     def change(self, call: Callable[[], Any]) -> Task:
         if self.physical_id is None:
             return super().change(call)
@@ -74,7 +95,16 @@ class Listener(Part):
     """A port on which a load balancer accepts traffic."""
 
     collection = api.Listeners
+    discoverable = True
     altered_by = {"loadbalancers": ()}
+    lacking = {
+        "insert_headers": {},
+        "client_ca_tls_container_ref": None,
+        "timeout_client_data": 50_000,
+        "timeout_member_connect": 5_000,
+        "timeout_member_data": 50_000,
+        "timeout_tcp_inspect": 0,
+    }
 
     class Properties(Named):
         loadbalancer: str = prop(

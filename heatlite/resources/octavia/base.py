@@ -4,9 +4,12 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 from heatlite.plugin import (
+    Found,
     Impact,
     InvalidValue,
+    Inventory,
     NotFound,
+    Ref,
     RestResource,
     Schema,
     find_id,
@@ -57,10 +60,17 @@ class OctaviaResource(RestResource, MakesWay):
 
     collection: ClassVar[type[OctaviaCollection]]
     loss = Impact.INTERRUPTS
+    #: The fields for which the type has no property, with the values that Octavia gives them.
+    lacking: ClassVar[dict[str, Any]] = {}
 
     def field_value(self, name: str, value: Any) -> Any:
         # Templates leave a property out by way of a parameter that is empty.
         return super().field_value(name, None if value == "" and name != "description" else value)
+
+    def describe(self, found: Found, inventory: Inventory) -> None:
+        super().describe(found, inventory)
+        labels = {name: None for name in ("name", "tags") if name not in self.declared()}
+        found.note_lacking(self.record(), **labels, **self.lacking)
 
     def handle_update(self, before: Any, changed: set[str]) -> Task:
         yield from self.come_back()
@@ -113,6 +123,17 @@ class Part(OctaviaResource):
             if any(one["id"] == self.physical_id for one in parent[self.listed_in]):
                 return self.remember("place", _place_on(parents, parent))
         raise NotFound(f"no {parents.noun} has {self.physical_id} among its {self.listed_in}")
+
+    def describe(self, found: Found, inventory: Inventory) -> None:
+        super().describe(found, inventory)
+        record, values = self.record(), found.properties
+        # Octavia takes the id of a balancer or a pool, but shows it in a list.
+        for name, one in self.declared().items():
+            if name in ("loadbalancer", "pool") and one.field:
+                values[name] = record[f"{name}s"][0]["id"]
+        self.props = self.Properties(values)
+        parents, parent_id = self._parent()
+        found.goes_with = [Ref(type(parents), parent_id)]
 
     def _place(self) -> dict[str, str]:
         """It is remembered, because a name may come to mean something else."""

@@ -41,7 +41,9 @@ class Pool(Part):
     """The members among which a load balancer shares traffic."""
 
     collection = api.Pools
+    discoverable = True
     altered_by = {"healthmonitor_id": (), "listeners": (), "members": ()}
+    lacking = {"tls_container_ref": None, "ca_tls_container_ref": None}
 
     class Properties(Named):
         listener: str | None = prop(
@@ -106,7 +108,9 @@ class PoolMember(Part):
     """An address and a port to which a pool sends traffic."""
 
     collection = api.Members
+    discoverable = True
     listed_in = "members"
+    lacking = {"backup": False}
 
     class Properties(Switchable):
         pool: str = prop("Its pool.", field=None, refers=api.Pools)
@@ -142,8 +146,10 @@ class HealthMonitor(Part):
     """The check by which a pool tells which members are fit for traffic."""
 
     collection = api.Monitors
+    discoverable = True
     loss = Impact.NONE
     altered_by = {"pools": ()}
+    lacking = {"max_retries_down": 3, "domain_name": None}
 
     class Properties(Switchable):
         pool: str = prop("The pool to check.", field="pool_id", refers=api.Pools)

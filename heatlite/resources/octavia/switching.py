@@ -21,7 +21,9 @@ class L7Policy(Part):
     """What a listener does with the requests that match all of the policy's rules."""
 
     collection = api.Policies
+    discoverable = True
     altered_by = {"rules": ()}
+    lacking = {"redirect_http_code": 302}
 
     class Properties(Named):
         description: str | None = setting("Description shown in the cloud.", blank="")
@@ -81,6 +83,7 @@ class L7Rule(Part):
     """One test that a request must pass for a policy to apply."""
 
     collection = api.Rules
+    discoverable = True
     listed_in = "rules"
 
     class Properties(Switchable):

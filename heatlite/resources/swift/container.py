@@ -1,17 +1,32 @@
 """OS::Swift::Container."""
 
+from collections.abc import Iterable
 from typing import Any, ClassVar
 
-from heatlite.plugin import InvalidValue, Schema, attribute, is_known, prop
+from heatlite.plugin import (
+    Found,
+    InvalidValue,
+    Inventory,
+    NotFound,
+    Ref,
+    Schema,
+    attribute,
+    is_known,
+    prop,
+)
+from heatlite.plugin.collections import Containers
 from heatlite.resources.swift.account import Headers, is_key
 from heatlite.resources.swift.base import SwiftContainer, entries, header
 
 _ACCESS = ("X-Container-Read", "X-Container-Write")
+#: The headers for which the type has no property.
+_LACKING = ("x-versions-location", "x-history-location", "x-container-sync-to")
 
 
 class Container(SwiftContainer):
     """A container of objects. Its reference is its name."""
 
+    discoverable = True
     prefixes: ClassVar = {
         **{name: name.lower() for name in _ACCESS},
         "X-Container-Meta": "x-container-meta-",
@@ -58,6 +73,24 @@ class Container(SwiftContainer):
         if name in _ACCESS:
             return headers.get(name.lower())
         return entries(headers, name, self.props.given().get(name) or ())
+
+    @classmethod
+    def discover(cls, inventory: Inventory) -> Iterable[Found]:
+        """Swift lists only the names, so each container takes a call."""
+        objects, blank = inventory.cloud.objects, cls("discovered")
+        try:
+            names = [one["name"] for one in objects.listing(None)]
+        except NotFound:
+            # An account that was never written to may not exist yet.
+            names = []
+        for reading in filter(None, map(objects.get, names)):
+            name, headers = reading["id"], reading["headers"]
+            found = Found(Ref(Containers, name), name, {"name": name}, marker=reading["marker"])
+            for source in cls.prefixes:
+                if part := {key: headers[key] for key in blank._of(source, headers)}:
+                    found.properties[source] = blank.written(source, part)
+            found.note_lacking(headers, **dict.fromkeys(_LACKING))
+            yield found
 
     @attribute("RootURL", "string")
     def root_url(self) -> str:

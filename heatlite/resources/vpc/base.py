@@ -8,7 +8,7 @@ from heatlite.plugin import Cloud, CloudError, NotFound, Schema, prop
 from heatlite.plugin.collections import Networks, Ports, Routers, Subnets
 from heatlite.resources.key_value import KeyValue
 from heatlite.resources.neutron.base import NeutronResource
-from heatlite.resources.neutron.router_links import INTERFACE_OWNERS
+from heatlite.resources.neutron.port_users import INTERFACE_OWNERS
 
 
 class Labelled(Schema):

@@ -1,0 +1,82 @@
+"""`heatlite discover`: write a template from a live project, and the moves that take it over."""
+
+import collections
+import dataclasses
+import os
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from heatlite.cli import flags
+from heatlite.cli.display import terminal
+from heatlite.errors import HeatliteError, Refused, first_few
+
+if TYPE_CHECKING:
+    from heatlite.engine import Discovery
+
+
+def add_to(commands: Any) -> None:
+    summary = "Write a template for the objects that a project has. This only reads."
+    add = flags.command(commands, "discover", run, summary)
+    add("--match", metavar="GLOB", help="only objects with such a name, and what joins them")
+    add("--out", metavar="FOLDER", required=True, help="for template.yaml and moves.yaml")
+
+
+def run(arguments: Namespace) -> int:
+    from heatlite.cli.display import report
+    from heatlite.cli.runtime.backend import open_stacks
+
+    template, moves = Path(arguments.out, "template.yaml"), Path(arguments.out, "moves.yaml")
+    for path in filter(os.path.lexists, (template, moves)):
+        raise Refused(f"{path} exists already: give another --out")
+    with open_stacks(arguments) as stacks:
+        found = stacks.discover(arguments.match)
+    _write_new({template: found.template, moves: found.moves})
+    if arguments.format == "json":
+        fields = dataclasses.asdict(found).items()
+        terminal.show_json({k: v for k, v in fields if k not in ("template", "moves")})
+    else:
+        terminal.show(*_as_lines(found))
+    terminal.say(*(f"warning: cannot read {failure}" for failure in found.failures))
+    terminal.say(f"Wrote {terminal.counted(len(found.resources), 'resource')} to {template}.")
+    if found.resources:
+        words = ["plan", "NAME", "-t", str(template), "--moves", str(moves)]
+        words += [word for name in found.secrets for word in ("--parameter-file", f"{name}=FILE")]
+        terminal.say(
+            f"To see how a stack would take them over: {report.command_line(arguments, *words)}"
+        )
+    return terminal.DONE
+
+
+def _write_new(texts: dict[Path, str]) -> None:
+    """Write all of the files or none, and never over one that is there."""
+    written = []
+    try:
+        for path, text in texts.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("x", encoding="utf-8") as file:
+                written.append(path)
+                file.write(text)
+    except OSError as error:
+        for one in written:
+            one.unlink()
+        raise HeatliteError(f"cannot write {path}: {error.strerror}") from None
+
+
+def _as_lines(found: "Discovery") -> Iterator[str]:
+    counts = collections.Counter(one.type for one in found.resources)
+    noted = collections.defaultdict(list)
+    for one in found.resources:
+        for note in one.notes:
+            noted[note].append(one.path)
+    for name in found.secrets:
+        noted["It looks like a secret, so give this hidden parameter its value."].append(name)
+    sections = {
+        "In the template:": terminal.columns((count, name) for name, count in counts.items()),
+        "Left out:": [f"{one}: {one.reason}" for one in found.left_out],
+        "What the template does not say:": [f"{first_few(x)}: {note}" for note, x in noted.items()],
+    }
+    for title, lines in sections.items():
+        if lines:
+            yield from (title, *(f"  {line}" for line in lines))

@@ -1,0 +1,76 @@
+"""Writes a template, and the moves that take the objects over, from a live project.
+
+`reading` asks each type for its objects, `holders` tells which of them are other stacks', `choosing`
+settles which get a resource, `composing` names them and links them, and `text` writes the YAML.
+"""
+
+from dataclasses import dataclass
+
+from heatlite.engine.evaluate.services import EngineServices
+from heatlite.engine.migrate.discovery import choosing, holders, text
+from heatlite.engine.migrate.discovery.composing import Template
+from heatlite.engine.migrate.discovery.reading import read_project
+from heatlite.plugin.discovery import Inventory
+
+
+@dataclass(frozen=True)
+class Discovered:
+    """An object that has a resource. `notes` tell what the template does not say of it."""
+
+    path: str
+    type: str
+    id: str
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """An object that has no resource. `kind` is the word for it, and `name` may be empty."""
+
+    kind: str
+    name: str
+    id: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.name or self.id}"
+
+
+@dataclass(frozen=True)
+class Discovery:
+    """The text of the two files, and what a report says of them."""
+
+    template: str
+    moves: str
+    resources: list[Discovered]
+    left_out: list[LeftOut]
+    #: The parameters that stand for secrets, and so have no value.
+    secrets: list[str]
+    #: Each kind of object that could not be read, with the cause.
+    failures: list[str]
+
+
+def discover(services: EngineServices, match: str | None = None) -> Discovery:
+    """Read the project, and change nothing. `match` is a pattern for the names of its objects."""
+    cloud = services.cloud
+    cloud.forget()
+    # A refused login is not one more kind of object that cannot be read.
+    cloud.session.access()
+    cloud.session.read_only = True
+    try:
+        inventory, failures = Inventory(cloud), list[str]()
+        candidates = read_project(services.registry, inventory, failures)
+        holders.leave_out_held(services, candidates, failures)
+        chosen, left_out = choosing.choose(candidates, match)
+        template = Template(chosen, candidates, inventory)
+    finally:
+        cloud.session.read_only = False
+        cloud.forget()
+    return Discovery(
+        text.template_text(template, failures),
+        text.moves_text(template),
+        [Discovered(k, x.type_name, x.id, x.found.notes) for k, x in template.resources.items()],
+        [LeftOut(x.noun, x.found.name, x.id, str(x.found.left_out)) for x in left_out],
+        [name for name, one in template.parameters.items() if one.get("hidden")],
+        failures,
+    )

@@ -1,0 +1,228 @@
+"""Turns the chosen objects into resources: their names, their references and the parameters."""
+
+import collections
+import contextlib
+import copy
+import itertools
+import json
+import re
+from collections.abc import Container
+from typing import Any
+
+from heatlite.cloud.errors import CloudError
+from heatlite.cloud.rest_collection import RestCollection
+from heatlite.engine.migrate.discovery.reading import Candidate, Key, by_key, key, map_items
+from heatlite.plugin.discovery import Input, Inventory, Ref
+from heatlite.plugin.references import references
+from heatlite.template.gather import files_named
+from heatlite.template.values import leaves
+from heatlite.template.versions import VERSIONS
+
+_LONGEST_NAME = 60
+#: Of a name that heatlite has generated.
+_GENERATED_END = re.compile(r"-[0-9a-f]{12}\b")
+_FUNCTIONS = {name for version in VERSIONS for name in version.functions}
+_SECRET_KEY = re.compile(
+    r"pass(word|wd|phrase)|(\b|_|admin)pass\b|secret|token|credential|(private|api|access|url).?key",
+    re.IGNORECASE,
+)
+_SECRET_TEXT = re.compile(r"PRIVATE KEY-----|://[^/\s:@]*:[^/\s@]+@")
+
+
+class Template:
+    """`resources` are the candidates by name, each after what it refers to, and `properties` what
+    the template gives each."""
+
+    def __init__(
+        self, chosen: list[Candidate], everything: list[Candidate], inventory: Inventory
+    ) -> None:
+        self._inventory, self._everything = inventory, by_key(everything)
+        self._targets: dict[Key, tuple[Candidate, str | None]] = {
+            key(ref): (one, attribute)
+            for one in chosen
+            for ref, attribute in ((one.found.ref, None), *one.found.attributes.items())
+        }
+        self._values = {one: _with_refs(one) for one in chosen}
+        self._names = _resource_names(chosen, self._everything)
+        self.resources = {self._names[one]: one for one in self._in_order()}
+        self.parameters: dict[str, dict[str, Any]] = {}
+        self._inputs: dict[Any, Any] = {}
+        outside = {x for one in chosen for x in self._refs(one) if key(x) not in self._targets}
+        self._outside_counts = collections.Counter(ref.collection for ref in outside)
+        self.properties = {
+            name: {k: self._written(v, name, k) for k, v in self._values[one].items()}
+            for name, one in self.resources.items()
+        }
+
+    def _refs(self, candidate: Candidate) -> list[Ref]:
+        return [one for one in leaves(self._values[candidate]) if isinstance(one, Ref)]
+
+    def _in_order(self) -> list[Candidate]:
+        """Type by type, with what most others rest on first. Numbers in names count as numbers."""
+        by_type = collections.defaultdict(list)
+        needs: dict[str, set[str]] = collections.defaultdict(set)
+        for one in self._values:
+            by_type[one.type_name].append(one)
+            targets = (self._targets.get(key(ref)) for ref in self._refs(one))
+            needs[one.type_name] |= {target[0].type_name for target in targets if target}
+        types: list[str] = []
+
+        def add(name: str, path: tuple[str, ...]) -> None:
+            if name not in types and name not in path:
+                for needed in sorted(needs[name]):
+                    add(needed, (*path, name))
+                types.append(name)
+
+        def place(name: str) -> tuple[int, int, str]:
+            services = ["network", "compute", "block-storage", by_type[name][0].kind.service]
+            users = sum(name in needed for needed in needs.values())
+            return services.index(services[-1]), -users, name
+
+        for name in sorted(by_type, key=place):
+            add(name, ())
+        named = {one: re.sub(r"\d+", lambda n: n[0].zfill(12), x) for one, x in self._names.items()}
+        return [one for name in types for one in sorted(by_type[name], key=named.__getitem__)]
+
+    def _written(self, value: Any, resource: str, label: str) -> Any:
+        """How the template says a value, which `label` names within that resource."""
+        if isinstance(value, Ref):
+            return self._reference(value, resource)
+        if isinstance(value, Input):
+            if value not in self._inputs:
+                given = {"description": value.description, "default": value.default}
+                self._inputs[value] = self._parameter(value.name, **given)
+            return self._inputs[value]
+        if isinstance(value, str) and _SECRET_TEXT.search(value):
+            return self._secret(resource, label)
+        if isinstance(value, dict):
+            return self._map(value, resource, label)
+        return map_items(lambda item: self._written(item, resource, label), value)
+
+    def _map(self, entries: dict[str, Any], resource: str, label: str) -> Any:
+        plain, odd = {}, {}
+        for name, item in entries.items():
+            is_text = isinstance(item, str) and item
+            if is_text and (_SECRET_KEY.search(name) or _SECRET_TEXT.search(item)):
+                plain[name] = self._secret(resource, name)
+            elif name in _FUNCTIONS or files_named(name, item):
+                odd[name] = item
+            else:
+                plain[name] = self._written(item, resource, name)
+        if not odd:
+            return plain
+        # A template has no way to quote them, but nothing is evaluated in a parameter's text.
+        text = f"Entries of the {label} of {resource} that would read as functions or files."
+        given = {"type": "json", "description": text, "default": json.dumps(odd)}
+        quoted = self._parameter(f"{resource} {label}", **given)
+        return {"map_merge": [plain, quoted]} if plain else quoted
+
+    def _secret(self, resource: str, label: str) -> Any:
+        text = f"The {label} of {resource}. It looks like a secret, so it was not copied here."
+        return self._parameter(f"{resource} {label}", description=text, hidden=True)
+
+    def _reference(self, ref: Ref, resource: str) -> Any:
+        if key(ref) in self._targets:
+            target, attribute = self._targets[key(ref)]
+            name = self._names[target]
+            return {"get_attr": [name, attribute]} if attribute else {"get_resource": name}
+        known = self._everything.get(key(ref))
+        if known and known.found.known_as and not ref.needs_id:
+            return known.found.known_as
+        if ref.collection is None:
+            return ref.id
+        if (key(ref), ref.needs_id) not in self._inputs:
+            self._inputs[key(ref), ref.needs_id] = self._outside(ref, resource)
+        return self._inputs[key(ref), ref.needs_id]
+
+    def _outside(self, ref: Ref, resource: str) -> Any:
+        """The parameter for an object that is not in the template."""
+        assert ref.collection is not None
+        noun = ref.collection.noun
+        name, is_unique = self._name_of(ref)
+        text = f"{'Id' if ref.needs_id else 'Name or id'} of the {noun}"
+        default = name if name and is_unique and not ref.needs_id else ref.id
+        if name is None:
+            text += f". The {noun} that was used is gone or hidden, so a copy needs another"
+        elif default != name and name:
+            text += f" {name}"
+        if noun in ("image", "flavor"):
+            # The value is there to be changed, so the name says what it is for.
+            stem = (
+                resource.rstrip("0123456789_") if self._outside_counts[ref.collection] > 1 else ""
+            )
+        else:
+            stem = name or ""
+        label = _with_noun(stem, noun) + " id" * ref.needs_id
+        return self._parameter(label, description=f"{text}.", default=default)
+
+    def _name_of(self, ref: Ref) -> tuple[str | None, bool]:
+        """The object's name, or None if it is not to be found, and whether that names no other."""
+        assert ref.collection is not None
+        objects = self._inventory.cloud.collection(ref.collection)
+        with contextlib.suppress(CloudError):
+            is_listed = issubclass(ref.collection, RestCollection)
+            listed = self._inventory.visible(ref.collection) if is_listed else {}  # type: ignore[arg-type]
+            name = (listed.get(ref.id) or objects.find(ref.id, may_invent=False)).get("name") or ""
+            namesakes = objects.preferred([x for x in listed.values() if x.get("name") == name])
+            return name, name == ref.id or [one["id"] for one in namesakes] == [ref.id]
+        return None, False
+
+    def _parameter(self, label: str, **declaration: Any) -> dict[str, str]:
+        name = _unused(_identifier(label), self.parameters)
+        self.parameters[name] = {"type": "string", **declaration}
+        return {"get_param": name}
+
+
+def _with_refs(candidate: Candidate) -> dict[str, Any]:
+    """Its properties, the name first, with a `Ref` for each id in one that declares `refers`."""
+    declared, given = candidate.kind.declared(), candidate.found.properties
+    order = dict.fromkeys(("name", "description", *(k for k in declared if declared[k].required)))
+    values = {name: copy.deepcopy(given[name]) for name in order | given if name in given}
+    for reference in list(references(declared, values)):
+        part: Any = values
+        for step in reference.path[:-1]:
+            part = part[step]
+        part[reference.path[-1]] = Ref(reference.declared.refers, reference.value)
+    return values
+
+
+def _resource_names(
+    chosen: list[Candidate], everything: dict[Key, Candidate]
+) -> dict[Candidate, str]:
+    """An object's own name, with its kind where another kind has that name too, and then a number."""
+
+    def stem(one: Candidate) -> str:
+        wholes = (everything.get(key(ref)) for ref in one.found.goes_with)
+        own = _identifier(_GENERATED_END.sub("", one.found.name))
+        return own or "_".join(dict.fromkeys(stem(x) for x in wholes if x))
+
+    stems, types = {one: stem(one) for one in chosen}, collections.defaultdict(set)
+    for one in chosen:
+        if _identifier(one.found.name):
+            types[stems[one]].add(one.type_name)
+    names: dict[str, Candidate] = {}
+    wanted = {
+        one: text
+        if types[text] == {one.type_name} and one.found.name
+        else _with_noun(text, one.noun)
+        for one, text in stems.items()
+    }
+    reserved = set(wanted.values())
+    for one in sorted(chosen, key=lambda one: (wanted[one], one.id)):
+        name = wanted[one]
+        names[_unused(name, names, reserved) if name in names else name] = one
+    return {one: name for name, one in names.items()}
+
+
+def _with_noun(stem: str, noun: str) -> str:
+    stem, noun = _identifier(stem), _identifier(noun)
+    return stem if f"_{stem}".endswith(f"_{noun}") else f"{stem}_{noun}".lstrip("_")
+
+
+def _identifier(text: str) -> str:
+    return "_".join(re.findall(r"[^\W_]+", text.lower()))[:_LONGEST_NAME].rstrip("_")
+
+
+def _unused(name: str, *taken: Container[str]) -> str:
+    names = itertools.chain([name], (f"{name}_{number}" for number in itertools.count(2)))
+    return next(one for one in names if not any(one in some for some in taken))

@@ -1,0 +1,124 @@
+"""How a type tells `heatlite discover` of the objects that a project has."""
+
+import collections
+from dataclasses import dataclass, field
+from typing import Any
+
+from heatlite.cloud.cloud import Cloud
+from heatlite.cloud.collection import Collection
+from heatlite.cloud.errors import CloudError, NotFound
+from heatlite.cloud.marker import Marker
+from heatlite.cloud.rest_collection import RestCollection
+
+Record = dict[str, Any]
+#: These list the objects of every project for an administrator, unless they are told which.
+_LIST_ALL_PROJECTS = ("network", "load-balancer")
+
+
+@dataclass(frozen=True)
+class Ref:
+    """Stands for an object. In properties it becomes a `get_resource`, or a parameter if the object
+    is not in the template. A property that declares `refers` needs only the plain id."""
+
+    #: None for what no collection lists, such as an attachment or an address.
+    collection: type[Collection] | None
+    id: str
+    #: The property does not take the object's name in place of its id.
+    needs_id: bool = field(default=False, compare=False)
+
+
+@dataclass(frozen=True)
+class Input:
+    """A value that becomes a parameter, because a copy of the stack would need another. Equal ones
+    share a parameter."""
+
+    name: str
+    default: str
+    description: str
+
+
+@dataclass
+class Found:
+    """An object in the cloud, and the resource that would stand for it."""
+
+    ref: Ref
+    #: Its name in the cloud. Without one, the resource is named after what it `goes_with`.
+    name: str = ""
+    properties: dict[str, Any] = field(default_factory=dict)
+    #: What it joins, or is a part of. It is left out with any of these, and matched with all.
+    goes_with: list[Ref] = field(default_factory=list)
+    #: The word for it in names and messages, if that is not its collection's noun.
+    noun: str = ""
+    #: What the template does not say of the object, a sentence each.
+    notes: list[str] = field(default_factory=list)
+    #: Why it gets no resource, such as "the cloud made it".
+    left_out: str | None = None
+    #: If it is left out: the name by which every project has such an object.
+    known_as: str | None = None
+    marker: Marker | None = None
+    #: Its marker cannot be taken off, and so may have outlived its stack.
+    keeps_marker: bool = False
+    #: What others may refer to that is an attribute of this resource, with the attribute's name.
+    attributes: dict[Ref, str] = field(default_factory=dict)
+
+    def note_lacking(self, record: Record, **usual: Any) -> None:
+        """Note each of these fields, for which the type has no property, unless the record has
+        nothing or the `usual` value there."""
+        for name, value in usual.items():
+            if record.get(name) and record[name] != value:
+                self.notes.append(f"The type has no property for its {name}.")
+
+
+class Inventory:
+    """A project's objects. Each collection is listed once, whoever asks, and its `show` then
+    answers from that list. A collection that the cloud lacks is empty."""
+
+    def __init__(self, cloud: Cloud) -> None:
+        self.cloud = cloud
+        # So that a service which is down is waited for once, and not for each type.
+        self._outages: dict[str, CloudError] = {}
+
+    def own(self, kind: type[RestCollection], *parents: str) -> dict[str, Record]:
+        """The objects that belong to the project, by id."""
+        objects, project = self.cloud.collection(kind, *parents), self.cloud.project_id
+
+        def read() -> dict[str, Record]:
+            is_filtered = kind.service in _LIST_ALL_PROJECTS and not parents
+            listed = self._listed(objects, {"project_id": project} if is_filtered else {})
+            return {k: one for k, one in listed.items() if _owner(one) in (project, None)}
+
+        return self.cloud.remembered((objects, "own"), read)
+
+    def visible(self, kind: type[RestCollection]) -> dict[str, Record]:
+        """By id, these and the objects that others share with the project."""
+        objects = self.cloud.collection(kind)
+        return self.cloud.remembered((objects, "visible"), lambda: self._listed(objects, {}))
+
+    def having(self, kind: type[RestCollection], name: str, value: Any) -> list[Record]:
+        """The project's objects whose field `name` has that value."""
+
+        def index() -> dict[Any, list[Record]]:
+            by_value = collections.defaultdict(list)
+            for record in self.own(kind).values():
+                by_value[record.get(name)].append(record)
+            return by_value
+
+        return list(self.cloud.remembered((kind, "by field", name), index).get(value, ()))
+
+    def _listed(self, objects: RestCollection, filters: dict[str, str]) -> dict[str, Record]:
+        if outage := self._outages.get(objects.service):
+            raise outage
+        try:
+            records = objects.matching(**filters) if self.cloud.has(objects.service) else []
+        except NotFound:
+            records = []
+        except CloudError as error:
+            if error.transient:
+                self._outages[objects.service] = error
+            raise
+        objects.hold(records)
+        return {record["id"]: record for record in records}
+
+
+def _owner(record: Record) -> str | None:
+    return record.get("project_id") or record.get("tenant_id") or None

@@ -1,0 +1,120 @@
+"""Builds each `valid` row of a corpus with `--simulate`, abandons it, and discovers it again.
+
+A row passes if a new stack takes over every object of the kinds that `discover` covers, without a
+change to any, and then has an empty plan and no drift. The
+secrets that `discover` does not write are given as parameters. Each other row is printed with its cause. The
+exit status is 1 if fewer than 95% pass of the rows that build cloud objects.
+"""
+
+import argparse
+import collections
+import contextlib
+import csv
+import os
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+import yaml
+
+from heatlite.scheduler import FakeClock, patch
+from heatlite.simulator import Simulator
+from tests.acceptance.corpus import heatlite
+from tests.acceptance.made_up import made_up_values
+
+PASSED, FAILED = "came round", "did not come round"
+NOT_BUILT, NO_OBJECTS = "could not be built", "build no cloud object"
+FILES = ("template", "moves")
+#: The simulator's names for the kinds of which each object must get a resource.
+COVERED = (
+    *("networks", "subnets", "routers", "security_groups", "floatingips", "servers"),
+    *("server_groups", "keypairs", "volumes", "loadbalancers", "listeners", "pools", "members"),
+    *("healthmonitors", "l7policies", "l7rules", "dns_zones", "recordsets", "containers"),
+)
+
+
+def objects_in(folder: str) -> dict[str, dict]:
+    with contextlib.closing(Simulator(Path(folder, "simulator.db"))) as cloud:
+        return {kind: found for kind, found in cloud.inventory().items() if found}
+
+
+def try_row(template: str, environment: str) -> tuple[str, str]:
+    """The outcome and its cause."""
+    inputs = ["-t", template, *(["-e", environment] if environment else [])]
+    if heatlite("validate", *inputs)[0]:
+        return NOT_BUILT, ""
+    for name, value in made_up_values(template, [environment] if environment else []).items():
+        inputs += ["-P", f"{name}={value}"]
+    with tempfile.TemporaryDirectory() as folder, FakeClock():
+        where = ["--simulate", "--state-dir", folder]
+        if heatlite("apply", "built", "--yes", *inputs, *where)[0]:
+            return NOT_BUILT, ""
+        if not objects_in(folder):
+            return NO_OBJECTS, ""
+        cause = come_round(folder, where)
+    return (FAILED, cause) if cause else (PASSED, "")
+
+
+def come_round(folder: str, where: list[str]) -> str | None:
+    """What went wrong between the abandon and the look for drift, if anything."""
+    inputs, moves = ["-t", f"{folder}/template.yaml"], Path(folder, "moves.yaml")
+    before: dict[str, dict] = {}
+    for command in (
+        ["abandon", "built", "--yes", "--output-file", f"{folder}/abandoned.json"],
+        ["discover", "--out", folder],
+        ["apply", "found", *inputs, "--moves", str(moves)],
+        ["plan", "found", *inputs, "--exit-code"],
+        ["drift", "found", "--exit-code"],
+    ):
+        if command[0] in ("apply", "plan"):
+            command += secret_values(folder, before)
+        status, said = heatlite(*command, *where)
+        if status:
+            return f"{command[0]} ended with {status}: {said}"
+        before = before or objects_in(folder)
+    if objects_in(folder) != before:
+        return "the cloud was changed"
+    taken = {move["id"] for move in yaml.safe_load(moves.read_text()).values()}
+    if missed := [kind for kind in COVERED if before.get(kind, {}).keys() - taken]:
+        return f"some {', '.join(missed)} were not discovered"
+    return None if before.keys() & {*COVERED, "ports"} else f"it builds only {', '.join(before)}"
+
+
+def secret_values(folder: str, objects: dict[str, dict]) -> list[str]:
+    """The flags that give the secrets in servers' metadata, as their owner would."""
+    template, moves = (yaml.safe_load(Path(folder, f"{x}.yaml").read_text()) for x in FILES)
+    flags = []
+    for name, resource in template.get("resources", {}).items():
+        server = objects.get("servers", {}).get(moves[name]["id"])
+        for key, value in resource["properties"].get("metadata", {}).items() if server else ():
+            if isinstance(value, dict):
+                flags += ["-P", f"{value['get_param']}={server['metadata'][key]}"]
+    return flags
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", help="a folder of templates with a verdicts.tsv")
+    parser.add_argument("only", nargs="?", default="", help="a pattern for a row's files or types")
+    arguments = parser.parse_args()
+    patch()
+    os.chdir(arguments.corpus)
+    with open("verdicts.tsv") as file:
+        rows = [row for row in csv.DictReader(file, delimiter="\t") if row["verdict"] == "valid"]
+    counts: collections.Counter[str] = collections.Counter()
+    for row in rows:
+        if re.search(arguments.only, f"{row['template']} {row['environment']} {row['types']}"):
+            outcome, cause = try_row(row["template"], row["environment"])
+            counts[outcome] += 1
+            if cause:
+                lines = "".join(f"\n    {line}" for line in cause.splitlines()[:3])
+                print(f"{row['template']} {row['environment']}{lines}", flush=True)
+    print(*(f"{count:4} {outcome}" for outcome, count in counts.most_common()), sep="\n")
+    built = counts[PASSED] + counts[FAILED]
+    print(f"{counts[PASSED]} of the {built} rows that build cloud objects come round")
+    return int(not built or counts[PASSED] < 0.95 * built)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
