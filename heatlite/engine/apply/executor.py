@@ -320,7 +320,9 @@ class Executor:
             yield from self._run.turns.take(rival, self._release(rival, keys, node))
 
     def _release(self, rival: Row, keys: set[str], successor: Node) -> Task:
-        if rival.external or keys.isdisjoint(rival.claims):
+        # A take-over that did not finish has no right to detach or delete anything.
+        is_foreign = rival.external or (rival.borrowed and not rival.created)
+        if is_foreign or keys.isdisjoint(rival.claims):
             return
         holder, cascade = stored_node(successor.context, rival), self._gate.cascade
         step = Step(Action.UPDATE, holder, detail=Detail.RELEASE, releases=keys)
