@@ -20,6 +20,7 @@ import yaml
 
 from heatlite.scheduler import FakeClock, patch
 from heatlite.simulator import Simulator
+from heatlite.template.faults import TemplateError
 from tests.acceptance.corpus import heatlite
 from tests.acceptance.made_up import made_up_values
 
@@ -42,9 +43,11 @@ def objects_in(folder: str) -> dict[str, dict]:
 def try_row(template: str, environment: str) -> tuple[str, str]:
     """The outcome and its cause."""
     inputs = ["-t", template, *(["-e", environment] if environment else [])]
-    if heatlite("validate", *inputs)[0]:
+    try:
+        values = made_up_values(template, [environment] if environment else [])
+    except TemplateError:
         return NOT_BUILT, ""
-    for name, value in made_up_values(template, [environment] if environment else []).items():
+    for name, value in values.items():
         inputs += ["-P", f"{name}={value}"]
     with tempfile.TemporaryDirectory() as folder, FakeClock():
         where = ["--simulate", "--state-dir", folder]
