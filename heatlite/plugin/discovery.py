@@ -33,7 +33,8 @@ class Input:
     share a parameter."""
 
     name: str
-    default: str
+    #: None for a secret, whose parameter is hidden.
+    default: str | None
     description: str
 
 

@@ -35,6 +35,8 @@ from heatlite.template.values import same, select
 PARTS_OF = "parts of"
 #: In `host.notes`: the entries that an unfinished update has sent.
 SENT_ENTRIES = "sent_entries"
+#: In `host.notes`: the secret properties that only a create can set, and that a take-over did not give.
+UNREAD = "unread"
 _ACTIONS = (
     *("create", "update", "delete", "suspend", "resume", "check", "retain", "adopt", "import"),
     *("backup", "restore", "undo_restore", "mark", "release", "reclaim", "signal", "metadata"),
@@ -302,9 +304,14 @@ class Resource:
 
     def respelled(self, after: Schema) -> Schema:
         """Its own properties, with each name or id that stands for the same object as one in `after`
-        spelt as it is there. Only where the two differ does it ask the cloud."""
+        spelt as it is there. Only where the two differ does it ask the cloud. A secret that the
+        object had before it was taken over is as `after` first gives it."""
         own = self.props.as_dict()
         spelt = respelled(self, self.declared(), own, after.as_dict(), self._in_use)
+        if unread := (after.given().keys() - self.props.given()) & {
+            *self.host.notes.get(UNREAD, ())
+        }:
+            spelt = spelt | {name: after.as_dict()[name] for name in unread}
         return self.props if spelt is own else self.Properties(spelt)
 
     def _in_use(self, reference: Reference) -> str | None:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from heatlite.cloud.collection import Collection
 from heatlite.cloud.errors import NotFound
-from heatlite.plugin.discovery import Found, Inventory, Ref
+from heatlite.plugin.discovery import Found, Input, Inventory, Ref
 from heatlite.plugin.drift import Difference
 from heatlite.plugin.entries import agrees, entries_drift, merged_entries
 from heatlite.plugin.object_resource import ObjectResource
@@ -137,7 +137,10 @@ class RestResource(ObjectResource):
         record, declared, values = self.actual_fields(), self.declared(), {}
         for name, one in declared.items():
             is_outdated = one.deprecated or one.unsupported
-            if one.secret:
+            if one.secret and one.required:
+                text = f"The {name} of {self.collection.noun} {found.name or self.physical_id}."
+                found.properties[name] = Input(f"{found.name} {name}", None, text)
+            elif one.secret:
                 found.notes.append(f"Its {name} is a secret, and was not read.")
             elif one.field in record and one.field not in _FIXED_FIELDS and not is_outdated:
                 value = self.property_value(name, record[one.field])

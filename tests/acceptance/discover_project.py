@@ -1,8 +1,8 @@
 """Builds a project by hand in a real cloud, discovers it, takes it over, and copies it.
 
 It makes two projects with a user each, and removes them at the end. It needs an administrator's
-entry of `clouds.yaml`, the `openstack` command with the plugins for Octavia and Designate, the
-image `cirros`, the flavor `m1.nano` and the external network `public`.
+entry of `clouds.yaml`, the `openstack` command with the plugins for Octavia, Designate and Heat,
+the image `cirros`, the flavor `m1.nano` and the external network `public`.
 """
 
 import argparse
@@ -67,6 +67,15 @@ recordset create {zone} www --type A --record 192.0.2.7 --ttl 60
 recordset create {zone} {zone} --type MX --record '10 mail.example.org.'
 container create assets --public
 container set assets --property owner=shop
+stack create other --template other.yaml --wait
+"""
+#: For the cloud's orchestration service, whose objects are to be left out.
+OTHER_STACK = """
+heat_template_version: 2021-04-16
+resources:
+  nested:
+    type: OS::Heat::ResourceGroup
+    properties: {resource_def: {type: OS::Neutron::Net, properties: {name: held}}}
 """
 #: By service: the path of each list, and the key of its items.
 LISTS = {
@@ -129,8 +138,9 @@ def project(admin: str, name: str, clouds: dict[str, Any]) -> Iterator[str]:
 
 def sweep(admin: str, name: str, project_id: str) -> None:
     """Remove the default security group, and whatever a failure has left."""
-    for line in ("loadbalancer delete front --cascade --wait", "keypair delete admin"):
-        openstack(name, line, check=False)
+    openstack(name, "stack delete other --yes --wait", check=False)
+    openstack(name, "loadbalancer delete front --cascade --wait", check=False)
+    openstack(name, "keypair delete admin", check=False)
     openstack(name, "project cleanup --auth-project --auto-approve", check=False)
     groups = openstack(admin, f"security group list --project {project_id} -f value -c ID")
     openstack(admin, f"security group delete {groups}", check=False)
@@ -138,6 +148,7 @@ def sweep(admin: str, name: str, project_id: str) -> None:
 
 def build_by_hand(cloud: str, zone: str) -> None:
     Path("key.pub").write_text(PUBLIC_KEY)
+    Path("other.yaml").write_text(OTHER_STACK)
     values = {"key": "key.pub", "zone": zone}
     for line in BY_HAND.strip().splitlines():
         name, _, command = line.rpartition(" = ")
@@ -199,7 +210,10 @@ def check(original: str, copy: str) -> None:
     build_by_hand(original, zone)
     with mock.patch.object(Session, "_send", autospec=True, side_effect=Session._send) as sent:
         heatlite(original, "discover --out found")
-        print(Path("found/template.yaml").read_text())
+        print(template := Path("found/template.yaml").read_text())
+        if "name: held" in template:
+            raise SystemExit("the template has the network of another stack")
+        openstack(original, "stack delete other --yes --wait")
         heatlite(original, "apply shop -t found/template.yaml --moves found/moves.yaml")
         heatlite(original, "plan shop -t found/template.yaml --exit-code")
         heatlite(original, "drift shop --exit-code")

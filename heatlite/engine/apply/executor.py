@@ -21,6 +21,7 @@ from heatlite.engine.plan.wait_conditions import awaited_names, count_renewed
 from heatlite.engine.state.address import Address
 from heatlite.errors import HeatliteError, Refused
 from heatlite.plugin.registry import EXTERNAL
+from heatlite.plugin.resource import UNREAD
 from heatlite.plugin.stack import StackResource
 from heatlite.scheduler import Task, TaskRunner, Timeout, green, sharing
 from heatlite.scheduler.graphs import add_edges
@@ -283,6 +284,10 @@ class Executor:
 
     def _adopt(self, node: Node) -> Task:
         node.resource.host.started("CREATE")
+        if node.address in node.context.takeovers and not self._record.adopting:
+            declared, given = node.resource.declared().items(), node.resource.props.given()
+            if unread := [k for k, x in declared if x.secret and not x.update and k not in given]:
+                node.row.notes[UNREAD] = unread
         if node.resource.handles("adopt"):
             yield from node.resource.perform("adopt")
         else:

@@ -1,5 +1,7 @@
 """Discovering a project that no stack holds, and taking it over."""
 
+import dataclasses
+
 import mock
 import testtools
 import yaml
@@ -335,6 +337,24 @@ class AwkwardProjectsTest(DiscoveryCase):
         self.assertEqual(SEEDED | {"web", "strict"}, {*self.resources})
         self.take_over()
 
+    def test_a_volume_that_two_servers_share(self):
+        specs = {"metadata": {"multiattach": "<is> True"}}
+        self.lab.apply(
+            {"resources": {"t": resource("Cinder::VolumeType", name="shared", **specs)}},
+            name="admin",
+        )
+        built = {"data": resource("Cinder::Volume", size=1, volume_type="shared")}
+        for name in "ab":
+            link = {"instance_uuid": {"get_resource": name}, "volume_id": {"get_resource": "data"}}
+            built |= {
+                name: server(name),
+                f"{name}_link": resource("Cinder::VolumeAttachment", **link),
+            }
+        self.build(built)
+        self.discover()
+        self.assertEqual(2, self.found.template.count("VolumeAttachment"))
+        self.take_over()
+
     def test_a_failed_server_is_left_out_and_a_stopped_one_is_noted(self):
         self.build({name: server(name) for name in ("broken", "stopped")})
         for name, status in (("broken", "ERROR"), ("stopped", "SHUTOFF")):
@@ -412,6 +432,25 @@ class PluginTest(DiscoveryCase):
         self.assertEqual({"get_resource": "slow"}, self.resources["private_port"]["qos_policy"])
         self.assertNotIn("Acme::Port", self.found.template)
         self.take_over()
+
+    def test_a_secret_that_is_written_in_later_replaces_nothing(self):
+        policy = self.lab.cloud.collection(Policies).create({"name": "p", "description": "hunter2"})
+        self.discover()
+        self.take_over()
+        self.resources["p"]["motto"] = "hunter2"
+        self.lab.apply(yaml.safe_dump(self.template))
+        self.assertEqual(policy["id"], self.lab.resources()["p"].physical_id)
+        self.resources["p"]["motto"] = "another"
+        (change,) = self.lab.plan(yaml.safe_dump(self.template)).changes
+        self.assertEqual("replace", change.action.value)
+
+    def test_a_required_secret_is_a_hidden_parameter(self):
+        self.lab.cloud.collection(Policies).create({"name": "p", "description": "hunter2"})
+        required = dataclasses.replace(Policy.declared()["motto"], required=True)
+        with mock.patch.dict(Policy.declared(), motto=required):
+            self.discover()
+        self.assertEqual(["p_motto"], self.found.secrets)
+        self.take_over(p_motto="hunter2")
 
 
 def calls_to_discover(count, page_size=1000):

@@ -1,7 +1,8 @@
 """Writes a template, and the moves that take the objects over, from a live project.
 
 `reading` asks each type for its objects, `holders` tells which of them are other stacks', `choosing`
-settles which get a resource, `composing` names them and links them, and `text` writes the YAML.
+settles which get a resource, `naming` and `composing` name them and link them, and `text` writes the
+YAML.
 """
 
 from dataclasses import dataclass

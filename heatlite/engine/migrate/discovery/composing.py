@@ -1,16 +1,21 @@
-"""Turns the chosen objects into resources: their names, their references and the parameters."""
+"""Turns the chosen objects into resources that refer to each other and to parameters."""
 
 import collections
 import contextlib
 import copy
-import itertools
 import json
 import re
-from collections.abc import Container
 from typing import Any
 
 from heatlite.cloud.errors import CloudError
 from heatlite.cloud.rest_collection import RestCollection
+from heatlite.engine.migrate.discovery.naming import (
+    identifier,
+    in_order,
+    resource_names,
+    unused,
+    with_noun,
+)
 from heatlite.engine.migrate.discovery.reading import Candidate, Key, by_key, key, map_items
 from heatlite.plugin.discovery import Input, Inventory, Ref
 from heatlite.plugin.references import references
@@ -18,9 +23,6 @@ from heatlite.template.gather import files_named
 from heatlite.template.values import leaves
 from heatlite.template.versions import VERSIONS
 
-_LONGEST_NAME = 60
-#: Of a name that heatlite has generated.
-_GENERATED_END = re.compile(r"-[0-9a-f]{12}\b")
 _FUNCTIONS = {name for version in VERSIONS for name in version.functions}
 _SECRET_KEY = re.compile(
     r"pass(word|wd|phrase)|(\b|_|admin)pass\b|secret|token|credential|(private|api|access|url).?key",
@@ -43,8 +45,9 @@ class Template:
             for ref, attribute in ((one.found.ref, None), *one.found.attributes.items())
         }
         self._values = {one: _with_refs(one) for one in chosen}
-        self._names = _resource_names(chosen, self._everything)
-        self.resources = {self._names[one]: one for one in self._in_order()}
+        self._names = resource_names(chosen, self._everything)
+        needs = {one: self._needs(one) for one in chosen}
+        self.resources = {self._names[one]: one for one in in_order(self._names, needs)}
         self.parameters: dict[str, dict[str, Any]] = {}
         self._inputs: dict[Any, Any] = {}
         outside = {x for one in chosen for x in self._refs(one) if key(x) not in self._targets}
@@ -57,31 +60,10 @@ class Template:
     def _refs(self, candidate: Candidate) -> list[Ref]:
         return [one for one in leaves(self._values[candidate]) if isinstance(one, Ref)]
 
-    def _in_order(self) -> list[Candidate]:
-        """Type by type, with what most others rest on first. Numbers in names count as numbers."""
-        by_type = collections.defaultdict(list)
-        needs: dict[str, set[str]] = collections.defaultdict(set)
-        for one in self._values:
-            by_type[one.type_name].append(one)
-            targets = (self._targets.get(key(ref)) for ref in self._refs(one))
-            needs[one.type_name] |= {target[0].type_name for target in targets if target}
-        types: list[str] = []
-
-        def add(name: str, path: tuple[str, ...]) -> None:
-            if name not in types and name not in path:
-                for needed in sorted(needs[name]):
-                    add(needed, (*path, name))
-                types.append(name)
-
-        def place(name: str) -> tuple[int, int, str]:
-            services = ["network", "compute", "block-storage", by_type[name][0].kind.service]
-            users = sum(name in needed for needed in needs.values())
-            return services.index(services[-1]), -users, name
-
-        for name in sorted(by_type, key=place):
-            add(name, ())
-        named = {one: re.sub(r"\d+", lambda n: n[0].zfill(12), x) for one, x in self._names.items()}
-        return [one for name in types for one in sorted(by_type[name], key=named.__getitem__)]
+    def _needs(self, candidate: Candidate) -> set[str]:
+        """The types of the resources that it refers to."""
+        targets = (self._targets.get(key(ref)) for ref in self._refs(candidate))
+        return {target[0].type_name for target in targets if target}
 
     def _written(self, value: Any, resource: str, label: str) -> Any:
         """How the template says a value, which `label` names within that resource."""
@@ -89,8 +71,10 @@ class Template:
             return self._reference(value, resource)
         if isinstance(value, Input):
             if value not in self._inputs:
-                given = {"description": value.description, "default": value.default}
-                self._inputs[value] = self._parameter(value.name, **given)
+                given = {"hidden": True} if value.default is None else {"default": value.default}
+                self._inputs[value] = self._parameter(
+                    value.name, description=value.description, **given
+                )
             return self._inputs[value]
         if isinstance(value, str) and _SECRET_TEXT.search(value):
             return self._secret(resource, label)
@@ -147,28 +131,27 @@ class Template:
             text += f" {name}"
         if noun in ("image", "flavor"):
             # The value is there to be changed, so the name says what it is for.
-            stem = (
-                resource.rstrip("0123456789_") if self._outside_counts[ref.collection] > 1 else ""
-            )
+            is_one_of_several = self._outside_counts[ref.collection] > 1
+            stem = resource.rstrip("0123456789_") if is_one_of_several else ""
         else:
             stem = name or ""
-        label = _with_noun(stem, noun) + " id" * ref.needs_id
+        label = with_noun(stem, noun) + " id" * ref.needs_id
         return self._parameter(label, description=f"{text}.", default=default)
 
     def _name_of(self, ref: Ref) -> tuple[str | None, bool]:
         """The object's name, or None if it is not to be found, and whether that names no other."""
-        assert ref.collection is not None
-        objects = self._inventory.cloud.collection(ref.collection)
+        kind = ref.collection
+        assert kind is not None
+        objects = self._inventory.cloud.collection(kind)
         with contextlib.suppress(CloudError):
-            is_listed = issubclass(ref.collection, RestCollection)
-            listed = self._inventory.visible(ref.collection) if is_listed else {}  # type: ignore[arg-type]
+            listed = self._inventory.visible(kind) if issubclass(kind, RestCollection) else {}
             name = (listed.get(ref.id) or objects.find(ref.id, may_invent=False)).get("name") or ""
             namesakes = objects.preferred([x for x in listed.values() if x.get("name") == name])
             return name, name == ref.id or [one["id"] for one in namesakes] == [ref.id]
         return None, False
 
     def _parameter(self, label: str, **declaration: Any) -> dict[str, str]:
-        name = _unused(_identifier(label), self.parameters)
+        name = unused(identifier(label), self.parameters)
         self.parameters[name] = {"type": "string", **declaration}
         return {"get_param": name}
 
@@ -184,45 +167,3 @@ def _with_refs(candidate: Candidate) -> dict[str, Any]:
             part = part[step]
         part[reference.path[-1]] = Ref(reference.declared.refers, reference.value)
     return values
-
-
-def _resource_names(
-    chosen: list[Candidate], everything: dict[Key, Candidate]
-) -> dict[Candidate, str]:
-    """An object's own name, with its kind where another kind has that name too, and then a number."""
-
-    def stem(one: Candidate) -> str:
-        wholes = (everything.get(key(ref)) for ref in one.found.goes_with)
-        own = _identifier(_GENERATED_END.sub("", one.found.name))
-        return own or "_".join(dict.fromkeys(stem(x) for x in wholes if x))
-
-    stems, types = {one: stem(one) for one in chosen}, collections.defaultdict(set)
-    for one in chosen:
-        if _identifier(one.found.name):
-            types[stems[one]].add(one.type_name)
-    names: dict[str, Candidate] = {}
-    wanted = {
-        one: text
-        if types[text] == {one.type_name} and one.found.name
-        else _with_noun(text, one.noun)
-        for one, text in stems.items()
-    }
-    reserved = set(wanted.values())
-    for one in sorted(chosen, key=lambda one: (wanted[one], one.id)):
-        name = wanted[one]
-        names[_unused(name, names, reserved) if name in names else name] = one
-    return {one: name for name, one in names.items()}
-
-
-def _with_noun(stem: str, noun: str) -> str:
-    stem, noun = _identifier(stem), _identifier(noun)
-    return stem if f"_{stem}".endswith(f"_{noun}") else f"{stem}_{noun}".lstrip("_")
-
-
-def _identifier(text: str) -> str:
-    return "_".join(re.findall(r"[^\W_]+", text.lower()))[:_LONGEST_NAME].rstrip("_")
-
-
-def _unused(name: str, *taken: Container[str]) -> str:
-    names = itertools.chain([name], (f"{name}_{number}" for number in itertools.count(2)))
-    return next(one for one in names if not any(one in some for some in taken))
