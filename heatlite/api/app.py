@@ -1,7 +1,6 @@
 """The WSGI application: keystonemiddleware in front of falcon and the table of routes."""
 
 import importlib
-import json
 import logging
 import pkgutil
 import re
@@ -16,9 +15,11 @@ from heatlite.api import routes
 from heatlite.api.errors import ApiError, translated
 from heatlite.api.guests.access import TokenChecker
 from heatlite.api.http.call import Call
+from heatlite.api.http.encoding import send_json
 from heatlite.api.http.routing import ROUTES, Reply, Route
 from heatlite.api.metrics import Metrics
 from heatlite.api.operations.dispatcher import IS_AWAITED, REQUEST_ID, log_failure
+from heatlite.api.quotas import BODY_SIZE
 from heatlite.api.service import Service
 from heatlite.errors import HeatliteError
 from heatlite.scheduler import now, sharing
@@ -69,9 +70,11 @@ class _Endpoint:
     def _answer(self, request: falcon.Request, response: falcon.Response, **path: str) -> None:
         route, call = self._methods[request.method], Call(self._service, request, path)
         request.context.route = f"{route.method} {route.path}"
-        if route.rule is not None:
-            call.authorize(route.rule)
-        result = route.handler(call)
+        BODY_SIZE.set(None if route.method == "DELETE" else 0)
+        with call.held:
+            if route.rule is not None:
+                call.authorize(route.rule)
+            result = route.handler(call)
         _send(result if isinstance(result, Reply) else Reply(200, result), response)
 
 
@@ -101,7 +104,7 @@ def _send(reply: Reply, response: falcon.Response) -> None:
     if isinstance(reply.body, bytes):
         response.data = reply.body
     elif reply.status != 204:
-        response.data = json.dumps(reply.body, default=str).encode()
+        send_json(reply.body, response)
     response.set_headers(reply.headers)
 
 

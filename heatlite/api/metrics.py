@@ -29,6 +29,6 @@ class Metrics:
         )
         self.resumed = Counter(
             "heatlite_operations_resumed",
-            "Those of them that were taken up from an engine that died or left.",
+            "Those that were taken up: they had waited for room, or their engine had gone.",
             registry=registry,
         )

@@ -15,6 +15,7 @@ from heatlite.api.guests.stack_domain import StackDomain
 from heatlite.api.inputs.definition import DefinitionReader
 from heatlite.api.metrics import Metrics
 from heatlite.api.operations.dispatcher import Dispatcher, log_failure
+from heatlite.api.quotas import Quotas
 from heatlite.api.settings import ApiSettings
 from heatlite.cloud.cloud import Cloud
 from heatlite.engine import Engine, EngineSettings
@@ -49,7 +50,11 @@ class Service:
 
     def __post_init__(self) -> None:
         self.metrics = Metrics()
-        self.dispatcher = Dispatcher(self.store, self.stacks_engine, self.metrics)
+        self.quotas = Quotas(self.store.usage, self.settings)
+        most = self.settings.max_operations_per_engine
+        self.dispatcher = Dispatcher(
+            self.store, self.stacks_engine, self.metrics, self.quotas, most
+        )
         self.keys = Keys(self.store.documents)
 
     def engine(self, project: str, cloud: Cloud, caller: Caller | None = None) -> Engine:

@@ -33,6 +33,7 @@ from heatlite.engine.stacks import Stacks
 from heatlite.engine.state.address import Address
 from heatlite.engine.state.loading import latest_definition
 from heatlite.engine.state.lock import SIGNAL, TAKE_OVER, Superseded
+from heatlite.engine.state.partial_tree import PartialTree
 from heatlite.engine.state.preconditions import Busy, check_name, check_readable
 from heatlite.engine.state.tree import Tree
 
@@ -54,6 +55,7 @@ __all__ = [
     "Moves",
     "Node",
     "Outcome",
+    "PartialTree",
     "Plan",
     "Request",
     "Requester",

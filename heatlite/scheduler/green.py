@@ -12,6 +12,8 @@ from contextlib import AbstractContextManager
 from typing import Any, Self
 
 _fake_clock: "FakeClock | None" = None
+#: A reply that comes this soon costs others less than giving up the processor would cost its reader.
+_MOMENT_MILLISECONDS = 2
 
 
 @functools.cache
@@ -55,6 +57,30 @@ def now() -> float:
 def wall_time() -> float:
     """Seconds since the epoch, for times that are stored."""
     return time.time() if _fake_clock is None else _fake_clock.time()
+
+
+def is_faked() -> bool:
+    """Whether time is that of a `FakeClock`."""
+    return _fake_clock is not None
+
+
+def unpatched(name: str) -> Any:
+    """That module of the standard library, as it was before `patch`."""
+    return _eventlet().patcher.original(name)
+
+
+def linger(descriptor: int) -> bool:
+    """Wait a moment for input, without letting other green threads run. True if some has come."""
+    select = unpatched("select")
+    poll = select.poll()
+    poll.register(descriptor, select.POLLIN)
+    return bool(poll.poll(_MOMENT_MILLISECONDS))
+
+
+def wait_readable(descriptor: int) -> None:
+    """Wait for input. Other green threads run if it does not come in a moment."""
+    if not linger(descriptor):
+        _eventlet().hubs.trampoline(descriptor, read=True)
 
 
 def hub() -> Any:

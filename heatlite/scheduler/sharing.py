@@ -124,17 +124,17 @@ def is_behind() -> bool:
 
 def begin() -> None:
     """Give the calling thread a fresh share, as for each request on a connection."""
+    TENANT.set("")
     if _rota is not None:
         thread = _rota.greenlet.getcurrent()
         _rota.charge(thread)
-        TENANT.set("")
         thread.share = _Share()
 
 
 def work_for(tenant: str) -> None:
     """It holds for the caller's share, and for threads that are given its `TENANT`."""
+    TENANT.set(tenant)
     if _rota is not None:
-        TENANT.set(tenant)
         _rota.share().tenant = tenant
 
 

@@ -3,10 +3,11 @@
 from typing import Any
 from urllib.parse import parse_qsl, unquote, unquote_to_bytes, urlsplit
 
+from pymysql.connections import Connection
 from pymysql.constants import CLIENT
 
 from heatlite.errors import Refused
-from heatlite.scheduler import blocking
+from heatlite.scheduler import blocking, green
 
 # The second is how OpenStack's services name theirs.
 _SCHEMES = ("mysql", "mysql+pymysql", "mariadb")
@@ -52,6 +53,15 @@ class Connector:
             "write_timeout": _REPLY_SECONDS,
         }
 
-    def connection(self) -> Any:
-        """Open a connection. While it waits, so does the whole process."""
-        return blocking.module("pymysql.connections").Connection(**self._arguments)
+    def connection(self, cooperative: bool) -> Any:
+        """Open a connection. Unless it is cooperative, the whole process waits while it does."""
+        kind = _Lingering if cooperative else blocking.module("pymysql.connections").Connection
+        return kind(**self._arguments)
+
+
+class _Lingering(Connection):  # type: ignore[type-arg]
+    """A connection on a green socket. Only a reply that is slow lets other green threads run."""
+
+    def _execute_command(self, command: int, sql: Any) -> None:
+        super()._execute_command(command, sql)  # type: ignore[misc]
+        green.linger(self._sock.fileno())  # type: ignore[attr-defined]

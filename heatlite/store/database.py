@@ -5,10 +5,11 @@ import contextlib
 import functools
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 import sqlalchemy as sa
 
+from heatlite.scheduler.sharing import maybe_yield
 from heatlite.store import tables
 from heatlite.store.records import StoreError
 
@@ -16,6 +17,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 _BUSY_TRIES = 6
 _KEYS_AT_ONCE = 500
+_BYTES_AT_ONCE = 2**18
 _version = sa.Table(
     "alembic_version", sa.MetaData(), sa.Column("version_num", sa.String(32), primary_key=True)
 )
@@ -45,15 +47,32 @@ def batches(keys: Iterable[T]) -> Iterator[list[T]]:
         yield listed[start : start + _KEYS_AT_ONCE]
 
 
+def small_batches(sized: Iterable[tuple[T, int]]) -> Iterator[list[T]]:
+    """Split keys, each given with the size of its record, into lists that are quick to read.
+    Other green threads may run in between."""
+    batch, total = list[T](), 0
+    for key, size in sized:
+        if batch and (total + size > _BYTES_AT_ONCE or len(batch) == _KEYS_AT_ONCE):
+            yield batch
+            batch, total = [], 0
+            maybe_yield()
+        batch.append(key)
+        total += size
+    if batch:
+        yield batch
+
+
 class Database(abc.ABC):
-    """No method lets another green thread run, and nor may the body of a transaction."""
+    """If it is `cooperative`, other green threads run while a transaction waits for the database,
+    and may begin transactions of their own. The body of a transaction must wait for nothing else."""
 
     #: Whether it is reached from several state folders.
     is_shared = False
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, cooperative: bool) -> None:
         #: For messages, so it holds no password.
         self.name = name
+        self.cooperative = cooperative
         #: Run at the start of each writing transaction, which they may refuse.
         self.write_checks: list[Callable[[sa.Connection], object]] = []
 
@@ -61,15 +80,22 @@ class Database(abc.ABC):
     def close(self) -> None: ...
 
     @abc.abstractmethod
-    def _begin(self, write: bool) -> AbstractContextManager[sa.Connection]: ...
+    def _begin(self, write: bool, urgent: bool) -> AbstractContextManager[sa.Connection]: ...
 
     @contextlib.contextmanager
-    def transaction(self, *, write: bool = False) -> Iterator[sa.Connection]:
-        """A reader sees one moment. Writers may overlap, so they lock the rows they rely on."""
-        with self._begin(write) as connection:
+    def transaction(self, *, write: bool = False, urgent: bool = False) -> Iterator[sa.Connection]:
+        """A reader sees one moment. Writers may overlap, so they lock the rows they rely on.
+        One that is `urgent`, as a heartbeat is, never waits for a free connection."""
+        with self._begin(write, urgent) as connection:
             for check in self.write_checks if write else ():
                 check(connection)
             yield connection
+
+    @retried
+    def read(self, query: sa.Executable) -> list[Any]:
+        """The rows that one query finds, in a transaction of its own."""
+        with self.transaction() as connection:
+            return list(connection.execute(query))
 
     def revision(self, connection: sa.Connection) -> str | None:
         """None for an empty database. One of a newer release is refused."""

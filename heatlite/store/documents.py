@@ -1,14 +1,21 @@
 """Sealed JSON that belongs to no stack, such as a trust or a software config."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
+
+import sqlalchemy as sa
 
 from heatlite.scheduler import wall_time
 from heatlite.store import tables
 from heatlite.store.codec import storable, to_json
-from heatlite.store.database import Database, retried
+from heatlite.store.database import Database, retried, small_batches
 from heatlite.store.sealing import Cipher
+
+_TABLE = tables.documents
+_KEYS = sa.select(_TABLE.c.kind, _TABLE.c.id, _TABLE.c.size)
+_LONGEST_LABEL = 255
 
 
 @dataclass
@@ -20,6 +27,8 @@ class Document:
     #: What it is searched by, other than its id. It is not encrypted.
     lookup: str = ""
     created_at: float = field(default_factory=wall_time)
+    #: What it is listed by, if it is. It is not encrypted. None if an earlier release stored it.
+    label: str | None = ""
 
 
 class Documents:
@@ -32,28 +41,59 @@ class Documents:
     @retried
     def put(self, document: Document) -> None:
         values = {name: storable(value) for name, value in vars(document).items()}
-        table = tables.documents
+        values["label"] = document.label and _fitted(document.label)
+        text = to_json(values.pop("body"))
         with self._database.transaction(write=True) as connection:
-            values["sealed"] = self._cipher.seal(to_json(values.pop("body")))
-            connection.execute(table.delete().filter_by(kind=document.kind, id=document.id))
-            connection.execute(table.insert(), values)
+            values |= {"sealed": (sealed := self._cipher.seal(text)), "size": len(sealed)}
+            connection.execute(_TABLE.delete().filter_by(kind=document.kind, id=document.id))
+            connection.execute(_TABLE.insert(), values)
 
     @retried
+    def set_label(self, document: Document, label: str) -> None:
+        """Label a document of an earlier release, unless it has been stored again since."""
+        unlabelled = _TABLE.update().filter_by(kind=document.kind, id=document.id, label=None)
+        with self._database.transaction(write=True) as connection:
+            connection.execute(unlabelled.values(label=_fitted(label)))
+
     def find(self, kind: str, **wanted: str) -> list[Document]:
         """By `id`, `project` or `lookup`, oldest first. What the key does not open is left out."""
-        wanted = {name: storable(value) for name, value in wanted.items()}
-        query = tables.documents.select().filter_by(kind=kind, **wanted)
-        with self._database.transaction() as connection:
-            found = connection.execute(query.order_by("created_at", "id")).all()
-        return [
-            Document(kind, one.id, json.loads(body), one.project, one.lookup, one.created_at)
-            for one in found
-            if (body := self._cipher.open(one.sealed)) is not None
-        ]
+        found = self._read(_TABLE.select().filter_by(kind=kind, **_storable(wanted)))
+        return sorted(found, key=lambda one: (one.created_at, one.id))
+
+    def each(self, **wanted: str | None) -> Iterator[Document]:
+        """As `find`, by `kind` or by `label`, for documents that may be too many to hold in memory."""
+        query = _KEYS.filter_by(**_storable(wanted))
+        return self._each(query.order_by(_TABLE.c.created_at, _TABLE.c.id))
+
+    def listed(self, after: str, limit: int | None, **wanted: str) -> Iterator[Document]:
+        """Those of any kind whose label comes after `after`, in the order of their labels."""
+        query = _KEYS.filter_by(**_storable(wanted)).where(_TABLE.c.label > storable(after))
+        return self._each(query.order_by(_TABLE.c.label).limit(limit))
+
+    def _each(self, keys: Any) -> Iterator[Document]:
+        for some in small_batches(
+            ((one.kind, one.id), one.size) for one in self._database.read(keys)
+        ):
+            kinds, ids = zip(*some, strict=True)
+            query = _TABLE.select().where(_TABLE.c.kind.in_(set(kinds)), _TABLE.c.id.in_(ids))
+            found = {(one.kind, one.id): one for one in self._read(query)}
+            yield from (found[key] for key in some if key in found)
+
+    def _read(self, query: Any) -> Iterator[Document]:
+        for one in self._database.read(query):
+            if (text := self._cipher.open(one.sealed)) is not None:
+                clear = one.project, one.lookup, one.created_at, one.label
+                yield Document(one.kind, one.id, json.loads(text), *clear)
 
     @retried
     def remove(self, document: Document) -> None:
         with self._database.transaction(write=True) as connection:
-            connection.execute(
-                tables.documents.delete().filter_by(kind=document.kind, id=document.id)
-            )
+            connection.execute(_TABLE.delete().filter_by(kind=document.kind, id=document.id))
+
+
+def _storable(wanted: dict[str, Any]) -> dict[str, Any]:
+    return {name: storable(value) for name, value in wanted.items()}
+
+
+def _fitted(label: str) -> str:
+    return str(storable(label))[:_LONGEST_LABEL]

@@ -13,17 +13,19 @@ import random
 import time
 import uuid
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 import pymysql
 import sqlalchemy as sa
 from sqlalchemy.dialects import mysql
 
-from heatlite.scheduler import blocking, wall_time
+from heatlite.scheduler import blocking, green, wall_time
 from heatlite.store import tables
 from heatlite.store.connector import Connector
 from heatlite.store.database import Busy, Database, retried
 from heatlite.store.records import StoreError
+from heatlite.store.settings import StoreSettings
 
 #: How long the server lets an engine that has frozen in mid-transaction keep its row locks.
 _FROZEN_SECONDS = 4
@@ -47,16 +49,33 @@ _RECEIPT = _RECEIPT.on_duplicate_key_update(
 )
 
 
+@dataclass(eq=False)
+class _Channel:
+    """A place for one transaction at a time: a connection, and the receipt that it writes."""
+
+    write: bool
+    connection: sa.Connection | None = None
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    serial: int = 0
+
+    def close(self) -> None:
+        connection, self.connection = self.connection, None
+        if connection is not None:
+            connection.invalidate()
+            connection.close()
+
+
 class MariaDB(Database):
     is_shared = True
 
-    def __init__(self, connector: Connector, patience: float, upgrade: bool = False) -> None:
-        super().__init__(connector.name)
-        self._connector = connector
+    def __init__(
+        self, settings: StoreSettings, upgrade: bool = False, cooperative: bool = False
+    ) -> None:
+        self._connector = Connector(settings.database_url)
+        super().__init__(self._connector.name, cooperative)
         #: Rises whenever it is given up for lost, after which no earlier work may be continued.
         self.outages = 0
-        self._id, self._serial = uuid.uuid4().hex, 0
-        self._patience, self._has_answered = patience, False
+        self._patience, self._has_answered = settings.patience, False
         self._lost_since: float | None = None
         # Writers take no gap locks, which would make those of unrelated stacks deadlock.
         self._engines = {
@@ -67,7 +86,9 @@ class MariaDB(Database):
             )
             for write, isolation in ((False, "REPEATABLE READ"), (True, "READ COMMITTED"))
         }
-        self._connections: dict[bool, sa.Connection] = {}
+        # Readers and writers are apart, so that writers who wait for locks hold up no reader.
+        self._idle: dict[bool, list[_Channel]] = {False: [], True: []}
+        self._room = {write: green.semaphore(settings.max_transactions) for write in self._idle}
         try:
             self._prepare(upgrade)
         except BaseException:
@@ -78,8 +99,9 @@ class MariaDB(Database):
         self.write_checks.append(self._known_revision)
 
     def close(self) -> None:
-        for write in list(self._connections):
-            self._drop(write)
+        """Close the connections that are not in use."""
+        for channel in (*self._idle[False], *self._idle[True]):
+            channel.close()
 
     def stop_waiting(self) -> None:
         """From now on, fail at once if the server is away."""
@@ -96,41 +118,51 @@ class MariaDB(Database):
                 f"the store {self.name} is of an older release: stop its engines, "
                 "and run `heatlite db upgrade`"
             )
-        with self._attempt(write=True) as connection:
+        channel = _Channel(write=True)
+        # Closing its connection frees the lock.
+        with contextlib.closing(channel), self._attempt(channel) as connection:
             name = sa.func.concat("heatlite-", sa.func.md5(sa.func.database()))
             if not connection.scalar(sa.select(sa.func.get_lock(name, _UPGRADE_WAIT_SECONDS))):
                 raise Busy(f"another process is upgrading the store {self.name}")
             self._upgrade(connection)
             connection.commit()
-        # That frees the lock.
-        self._drop(write=True)
 
     @contextlib.contextmanager
-    def _begin(self, write: bool) -> Iterator[sa.Connection]:
+    def _begin(self, write: bool, urgent: bool) -> Iterator[sa.Connection]:
         committing = False
-        try:
-            with self._attempt(write) as connection:
-                if write:
-                    self._serial += 1
-                    receipt = {"id": self._id, "serial": self._serial, "time": wall_time()}
-                    connection.execute(_RECEIPT, receipt)
-                yield connection
-                committing = write
-        except Busy:
-            if not (committing and self._was_committed()):
-                raise
+        with self._channel(write, urgent) as channel:
+            try:
+                with self._attempt(channel) as connection:
+                    if write:
+                        channel.serial += 1
+                        receipt = {"id": channel.id, "serial": channel.serial, "time": wall_time()}
+                        connection.execute(_RECEIPT, receipt)
+                    yield connection
+                    committing = write
+            except Busy:
+                if not (committing and self._was_committed(channel)):
+                    raise
 
-    def _was_committed(self) -> bool:
+    @contextlib.contextmanager
+    def _channel(self, write: bool, urgent: bool) -> Iterator[_Channel]:
+        with contextlib.nullcontext() if urgent else self._room[write]:
+            channel = self._idle[write].pop() if self._idle[write] else _Channel(write)
+            try:
+                yield channel
+            finally:
+                self._idle[write].append(channel)
+
+    def _was_committed(self, channel: _Channel) -> bool:
         # The lock waits for the transaction in doubt to end, one way or the other.
-        query = sa.select(_RECEIPTS.c.serial).filter_by(id=self._id).with_for_update()
+        query = sa.select(_RECEIPTS.c.serial).filter_by(id=channel.id).with_for_update()
 
         @retried
         def read() -> bool:
-            with self._attempt(write=True) as connection:
-                if connection.scalar(query) == self._serial:
+            with self._attempt(channel) as connection:
+                if connection.scalar(query) == channel.serial:
                     return True
                 # It may still be running on another Galera node. Of the two, only one can commit.
-                void = {"id": self._id, "serial": -self._serial, "time": wall_time()}
+                void = {"id": channel.id, "serial": -channel.serial, "time": wall_time()}
                 connection.execute(_RECEIPT, void)
                 return False
 
@@ -141,25 +173,25 @@ class MariaDB(Database):
             raise StoreError(str(error)) from None
 
     @contextlib.contextmanager
-    def _attempt(self, write: bool) -> Iterator[sa.Connection]:
-        connection = self._connection(write)
+    def _attempt(self, channel: _Channel) -> Iterator[sa.Connection]:
+        connection = self._connection(channel)
         try:
             with connection.begin():
                 yield connection
         except sa.exc.DBAPIError as error:
             code, text = _explain(error.orig)
             if code not in _UNDONE:
-                self._drop(write)
+                channel.close()
             message = f"cannot use the store {self.name}: {text}"
             if code not in _LOST | _UNDONE:
                 raise StoreError(message) from None
-            blocking.sleep(random.uniform(0, 0.05))
+            self._sleep(random.uniform(0, 0.05))
             raise Busy(message) from None
 
-    def _connection(self, write: bool) -> sa.Connection:
-        while write not in self._connections:
+    def _connection(self, channel: _Channel) -> sa.Connection:
+        while channel.connection is None:
             try:
-                self._connections[write] = self._engines[write].connect()
+                channel.connection = self._engines[channel.write].connect()
                 self._lost_since = None
             except (sa.exc.DBAPIError, OSError) as error:
                 code, text = _explain(getattr(error, "orig", error))
@@ -170,16 +202,14 @@ class MariaDB(Database):
                 if not may_return or time.monotonic() >= self._lost_since + self._patience:
                     self.outages += 1
                     raise StoreError(f"cannot use the store {self.name}: {text}") from None
-                blocking.sleep(_RECONNECT_PAUSE)
-        return self._connections[write]
+                self._sleep(_RECONNECT_PAUSE)
+        return channel.connection
 
-    def _drop(self, write: bool) -> None:
-        connection = self._connections.pop(write)
-        connection.invalidate()
-        connection.close()
+    def _sleep(self, seconds: float) -> None:
+        (green.pause if self.cooperative else blocking.sleep)(seconds)
 
     def _connect(self, isolation: str) -> Any:
-        connection = self._connector.connection()
+        connection = self._connector.connection(self.cooperative)
         try:
             with connection.cursor() as cursor:
                 self._set_up_session(cursor, isolation)

@@ -10,6 +10,7 @@ import os
 import re
 import secrets
 import socket
+from collections.abc import Iterator
 from typing import Any
 
 import sqlalchemy as sa
@@ -57,6 +58,8 @@ class Owners:
         self._is_beating = False
         #: By each name that is held here: the database's `outages` then, or None once it is lost.
         self._held: dict[str, int | None] = {}
+        #: The names whose rows a green thread is adding or removing, which no other may touch.
+        self._changing: set[str] = set()
         #: Whether the table may give this engine names that it has let go of.
         self._is_untidy = False
         self._news: dict[str, tuple[float, bool]] = {}
@@ -81,29 +84,42 @@ class Owners:
         owner = self._owner(name)
         if owner not in (None, self._engine) and not self._evict(owner, name):
             return False
-        if name in self._held:
+        if name in self._held or name in self._changing:
             return False
-        try:
-            is_ours = self._claim(name)
-        except StoreError:
-            self._is_untidy = True
-            raise
-        if is_ours:
-            self._held[name] = self._database.outages
+        with self._change(name):
+            if is_ours := self._claim(name):
+                self._held[name] = self._database.outages
         return is_ours
 
     def release(self, name: str) -> None:
         del self._held[name]
-        try:
+        with contextlib.suppress(StoreError), self._change(name):
             self._remove(name)
+
+    @contextlib.contextmanager
+    def _change(self, name: str) -> Iterator[None]:
+        self._changing.add(name)
+        try:
+            yield
         except StoreError:
             self._is_untidy = True
+            raise
+        finally:
+            self._changing.remove(name)
 
     def is_held(self, name: str) -> bool:
         owner = self._owner(name)
         if owner in (None, self._engine):
             return owner is not None and name in self._held
         return self._is_alive(owner)
+
+    def held(self) -> set[str]:
+        """All the names that this or another living engine holds."""
+        rows = self._database.read(sa.select(_TABLE.c.name, _TABLE.c.engine))
+        alive = {
+            one for one in {row.engine for row in rows} - {self._engine} if self._is_alive(one)
+        }
+        return {row.name for row in rows if row.engine in alive} | self._held.keys()
 
     def holder(self, name: str) -> str | None:
         """The process that holds the name, in words. Earlier releases did not record it."""
@@ -157,8 +173,9 @@ class Owners:
         while self._is_beating:
             try:
                 self._renew()
-                if self._is_untidy:
-                    self._tidy()
+                with self._renewing:
+                    if self._is_untidy:
+                        self._tidy()
             except StoreError as error:
                 LOG.warning("%s", error)
             green.pause(self._settings.lease * _RENEWED_AFTER / 2)
@@ -180,12 +197,19 @@ class Owners:
 
     def _tidy(self) -> None:
         """Make the table and `_held` agree."""
-        stored = self._names()
-        for name in self._held.keys() - stored:
+        # Other threads may take and release names meanwhile.
+        held, self._is_untidy = set(self._held), False
+        try:
+            stored = self._names()
+        except StoreError:
+            self._is_untidy = True
+            raise
+        for name in (held - stored) & self._held.keys():
             self._held[name] = None
-        for name in stored - self._held.keys():
-            self._remove(name)
-        self._is_untidy = False
+        for name in stored - held:
+            if name not in self._held and name not in self._changing:
+                with self._change(name):
+                    self._remove(name)
 
     def _presence_of(self, engine: str) -> Presence | None:
         return next((one for one in self._presences if engine.startswith(one.prefix)), None)
@@ -216,7 +240,7 @@ class Owners:
 
     @retried
     def _names(self) -> set[str]:
-        with self._database.transaction() as connection:
+        with self._database.transaction(urgent=True) as connection:
             return set(connection.scalars(sa.select(_TABLE.c.name).filter_by(engine=self._engine)))
 
     @retried

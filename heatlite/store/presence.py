@@ -103,7 +103,7 @@ class InMariaDB(Presence):
     def take(self, engine: str) -> str:
         values = self._renewal()
         insert = mysql.insert(_LEASES).values(engine=engine, **values)
-        with self._database.transaction(write=True) as connection:
+        with self._database.transaction(write=True, urgent=True) as connection:
             # An earlier attempt may have been committed without a reply.
             connection.execute(insert.on_duplicate_key_update(values))
         return engine
@@ -111,7 +111,7 @@ class InMariaDB(Presence):
     @retried
     def renew(self, lease: str) -> bool:
         update = _LEASES.update().filter_by(engine=lease).values(self._renewal())
-        with self._database.transaction(write=True) as connection:
+        with self._database.transaction(write=True, urgent=True) as connection:
             return connection.execute(update).rowcount == 1
 
     def give_up(self, lease: str) -> None:

@@ -278,6 +278,17 @@ class Changes:
     #: By the id of the command that each replaces.
     answers: dict[int, dict[str, Any]] = field(default_factory=dict)
 
+    def extend(self, later: "Changes") -> None:
+        """Add the changes that were made after these."""
+        for record in later.removed:
+            self.saved.pop(record, None)
+        for name, more in vars(later).items():
+            own = getattr(self, name)
+            if isinstance(own, int):
+                setattr(self, name, max(own, more))
+            else:
+                (own.extend if isinstance(own, list) else own.update)(more)
+
     def __bool__(self) -> bool:
         parts = self.saved, self.removed, self.events, self.revisions, self.holds, self.answers
         return any(parts)

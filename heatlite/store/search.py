@@ -1,22 +1,30 @@
 """Finds stacks, rows and events across projects, without loading a whole tree."""
 
 import dataclasses
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from heatlite.store import tables
 from heatlite.store.codec import Codec, storable
-from heatlite.store.database import Database, retried
+from heatlite.store.database import Database, batches, retried, small_batches
 from heatlite.store.records import Event, Row, Stack
 
 _STACKS, _EVENTS = tables.stacks.c, tables.events.c
-_IDS_AT_ONCE = 500
+
+
+class PendingWork(NamedTuple):
+    """A root with an operation that the service has to finish, or else with a command."""
+
+    id: str
+    project: str
+    name: str
+    is_operation: bool | None
 
 
 class Search:
-    """A stack comes as a pair: its root, and itself. A `project` of None stands for any."""
+    """A stack comes as a pair: its root, and itself."""
 
     def __init__(self, database: Database, stacks: Codec[Stack], rows: Codec[Row]) -> None:
         self._database = database
@@ -26,42 +34,62 @@ class Search:
     def by_id(self, stack_id: str) -> tuple[Stack, Stack] | None:
         return next(iter(self._pairs(_STACKS.id == storable(stack_id))), None)
 
-    def by_name(self, project: str, name: str) -> tuple[Stack, Stack] | None:
-        """Among those that have not been deleted. A root comes before a nested stack."""
-        named = self._pairs(_STACKS.name == storable(name), _STACKS.deleted_at.is_(None))
-        found = [pair for pair in named if pair[0].project == project]
-        return min(found, key=lambda pair: pair[0].id != pair[1].id, default=None)
+    def by_ids(self, ids: Sequence[str]) -> Iterator[tuple[Stack, Stack]]:
+        """In that order, and only a few at a time. Other green threads run meanwhile."""
+        sizes = sa.select(_STACKS.id, sa.func.length(_STACKS.sealed))
+        for many in batches(ids):
+            size = dict(self._database.read(sizes.where(_STACKS.id.in_(many))))
+            for some in small_batches((one, size[one]) for one in many if one in size):
+                found = {pair[1].id: pair for pair in self._pairs(_STACKS.id.in_(some))}
+                yield from (found[one] for one in some if one in found)
 
-    def stacks(
-        self, project: str | None, *, deleted: bool = False, nested: bool = False
-    ) -> list[tuple[Stack, Stack]]:
-        wanted = [] if deleted else [_STACKS.deleted_at.is_(None)]
-        roots = sa.select(_STACKS.id).where(_STACKS.id == _STACKS.root_id, *wanted)
-        if project is not None:
-            roots = roots.where(_STACKS.project == storable(project))
-        return self._pairs((_STACKS.root_id if nested else _STACKS.id).in_(roots))
+    def roots(self, project: str) -> Iterator[Stack]:
+        """Those of a service's project that have not been deleted, a few at a time."""
+        live = _STACKS.project == storable(project), _STACKS.deleted_at.is_(None)
+        ids = [one.id for one in self._database.read(sa.select(_STACKS.id).where(*live))]
+        return (root for root, _ in self.by_ids(ids))
 
-    @retried
-    def count(self, project: str) -> int:
-        """Of its live roots."""
-        live = _STACKS.live_name.is_not(None), _STACKS.project == storable(project)
-        with self._database.transaction() as connection:
-            return connection.scalar(sa.select(sa.func.count()).where(*live)) or 0
+    def deleted(self, project: str, name: str) -> list[Stack]:
+        """The deleted roots that had this name."""
+        named = self._pairs(_STACKS.name == storable(name), _STACKS.deleted_at.is_not(None))
+        return [root for root, stack in named if root is stack and root.project == project]
 
     def unfinished(self) -> list[Stack]:
         """The roots whose operation the service has to finish."""
         return [root for root, _ in self._pairs(_STACKS.unfinished == sa.true())]
 
-    def commanded(self, kind: str) -> list[Stack]:
-        """The roots for which a command of that kind is pending."""
+    def pending(self, command_kind: str) -> list[PendingWork]:
+        """The service's unfinished operations, oldest first, and the other roots for which a command
+        of that kind is waiting. It opens no record."""
         commands = tables.commands.c
-        names = sa.select(commands.stack_name).where(commands.kind == kind)
-        return [root for root, _ in self._pairs(_STACKS.live_name.in_(names))]
+        names = sa.select(commands.stack_name).where(commands.kind == command_kind)
+        roots = sa.select(_STACKS.id, _STACKS.project, _STACKS.name, _STACKS.unfinished)
+        found = [
+            *self._database.read(roots.filter_by(unfinished=True).order_by(_STACKS.updated_at)),
+            *self._database.read(roots.where(_STACKS.live_name.in_(names))),
+        ]
+        return list({one.id: PendingWork(*one) for one in found if one.project}.values())
+
+    def rows(self, **wanted: str) -> list[Row]:
+        """By `id`, `root_id`, `stack_id`, with a `name` or without, or `physical_id`."""
+        columns = tables.resources.c
+        return self._rows_where(*(columns[name] == storable(one) for name, one in wanted.items()))
+
+    def dependants(self, row: Row) -> list[Row]:
+        """The rows of the same stack that require this one. The database looks through the others."""
+        columns = tables.resources.c
+        mentions = sa.func.instr(columns.details, sa.literal(row.id.encode(), sa.LargeBinary)) > 0
+        found = self._rows_where(columns.stack_id == row.stack_id, mentions)
+        return [one for one in found if row.id in one.requires]
+
+    def child(self, row_id: str) -> Stack | None:
+        """The nested stack that a row of a service's stack holds."""
+        owned = sa.select(tables.listings.c.id).filter_by(owner_id=row_id)
+        return next((stack for _, stack in self._pairs(_STACKS.id.in_(owned))), None)
 
     @retried
-    def rows(self, **wanted: str) -> list[Row]:
-        """By `id`, `root_id`, `stack_id` or `physical_id`."""
-        query = tables.resources.select().filter_by(**{k: storable(v) for k, v in wanted.items()})
+    def _rows_where(self, *conditions: Any) -> list[Row]:
+        query = tables.resources.select().where(*conditions)
         with self._database.transaction() as connection:
             found = connection.execute(query.order_by("created_at"))
             return [self._rows.decode(stored) for stored in found.mappings()]
@@ -71,8 +99,8 @@ class Search:
         """The rows that have one of these ids in any tree but that root's, each with its own root."""
         columns, ids = tables.resources.c, sorted(map(storable, physical_ids))
         found: list[Any] = []
-        for start in range(0, len(ids), _IDS_AT_ONCE):
-            wanted = columns.physical_id.in_(ids[start : start + _IDS_AT_ONCE])
+        for some in batches(ids):
+            wanted = columns.physical_id.in_(some)
             with self._database.transaction() as connection:
                 query = tables.resources.select().where(wanted, columns.root_id != root_id)
                 found += connection.execute(query).mappings().all()

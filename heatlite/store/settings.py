@@ -29,6 +29,11 @@ class StoreSettings:
     patience: float = option(
         60.0, "Seconds for which work waits when MariaDB or etcd has gone away.", minimum=0
     )
+    max_transactions: int = option(
+        8,
+        "Reads, and also writes, that one service has under way in MariaDB. Each has a connection.",
+        minimum=1,
+    )
 
     def key_path(self, state_folder: Path) -> Path:
         return Path(os.path.expanduser(self.key_file)) if self.key_file else state_folder / "key"

@@ -3,17 +3,22 @@
 import contextlib
 import functools
 import os
+import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 
-from heatlite.scheduler import blocking
+from heatlite.scheduler import blocking, green
+from heatlite.scheduler.worker import Worker
 from heatlite.store import tables
 from heatlite.store.database import Busy, Database, retried
 from heatlite.store.records import StoreError
 
 _BUSY_SECONDS = 10
+# Taking the write lock first makes SQLite wait for it, where upgrading would fail.
+_BEGIN_WRITING = "BEGIN IMMEDIATE"
 
 
 @functools.lru_cache(maxsize=4)
@@ -21,43 +26,60 @@ def _engine(path: Path, timeout: float) -> sa.Engine:
     """It holds no connection, only the compiled statements, which a reopened store can use again."""
     return sa.create_engine(
         sa.URL.create("sqlite", database=str(path)),
-        connect_args={"timeout": timeout, "isolation_level": None},
+        connect_args={"timeout": timeout, "isolation_level": None, "check_same_thread": False},
         poolclass=sa.NullPool,
     )
 
 
 class SQLite(Database):
-    def __init__(self, path: Path, copy_of: Path | None = None) -> None:
+    """If it is cooperative, writers take turns on a connection of their own. A real thread waits
+    for the file's lock and for the disk, while readers go on."""
+
+    def __init__(self, path: Path, copy_of: Path | None = None, cooperative: bool = False) -> None:
         """A copy goes by its original's name, and must be a store already."""
-        super().__init__(str(copy_of or path))
-        with self._translating():
+        super().__init__(str(copy_of or path), cooperative)
+        self._worker: Worker | None = None
+        with self._translating(), contextlib.ExitStack() as opened:
             # Never open an existing file: closing it would drop all SQLite's locks in this process.
             with contextlib.suppress(FileExistsError):
                 os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
-            self._connection = _engine(path.absolute(), _BUSY_SECONDS).connect()
-            try:
-                self._prepare(may_be_new=copy_of is None)
-            except BaseException:
-                self.close()
-                raise
+            engine = _engine(path.absolute(), _BUSY_SECONDS)
+            self._connection = self._reader = opened.enter_context(engine.connect())
+            self._prepare(may_be_new=copy_of is None)
+            if cooperative:
+                self._reader = opened.enter_context(engine.connect())
+                self._worker = opened.enter_context(contextlib.closing(Worker()))
+                self._writing = green.semaphore()
+            self._opened = opened.pop_all()
 
     def close(self) -> None:
-        self._connection.close()
+        with self._writing if self._worker else contextlib.nullcontext():
+            self._opened.close()
 
     @contextlib.contextmanager
-    def _begin(self, write: bool) -> Iterator[sa.Connection]:
-        with self._translating(), self._connection.begin():
-            # Taking the write lock first makes SQLite wait for it, where upgrading would fail.
-            self._connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
-            yield self._connection
+    def _begin(self, write: bool, urgent: bool) -> Iterator[sa.Connection]:
+        if write and self._worker:
+            with self._writing, self._translating(), self._connection.begin():
+                own: Any = self._connection.connection.dbapi_connection
+                self._worker.call(lambda: own.execute(_BEGIN_WRITING))
+                yield self._connection
+                self._worker.call(own.commit)
+        else:
+            connection = self._connection if write else self._reader
+            with self._translating(), connection.begin():
+                connection.exec_driver_sql(_BEGIN_WRITING if write else "BEGIN")
+                yield connection
 
     @contextlib.contextmanager
     def _translating(self) -> Iterator[None]:
         try:
             yield
-        except sa.exc.DBAPIError as error:
-            kind = Busy if "locked" in str(error.orig) else StoreError
-            raise kind(f"cannot use the store {self.name}: {error.orig}") from None
+        except (sa.exc.DBAPIError, sqlite3.Error) as error:
+            cause = str(getattr(error, "orig", error))
+            kind = Busy if "locked" in cause else StoreError
+            raise kind(f"cannot use the store {self.name}: {cause}") from None
+        except sa.exc.ResourceClosedError:
+            raise StoreError(f"the store {self.name} has been closed") from None
         except OSError as error:
             raise StoreError(f"cannot use the store {self.name}: {error.strerror}") from None
 

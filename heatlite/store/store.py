@@ -1,6 +1,7 @@
 """The stacks in a state folder (`heatlite.db`, `key` and `locks/`) or in a shared database.
 
-No method lets another green thread run, except `tree`, `confirm`, `check` and those of a lock.
+In a cooperative store, any method may let other green threads run. In any other, only `tree`,
+`confirm`, `check` and those of a lock do.
 """
 
 import contextlib
@@ -9,7 +10,7 @@ import dataclasses
 import json
 from collections.abc import Collection
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import sqlalchemy as sa
 
@@ -19,22 +20,33 @@ from heatlite.scheduler.sharing import maybe_yield
 from heatlite.store import tables
 from heatlite.store.blobs import Blobs
 from heatlite.store.codec import Codec, full_name, storable, to_json
+from heatlite.store.command_poll import CommandPoll
 from heatlite.store.database import Database, batches, retried
 from heatlite.store.documents import Documents
 from heatlite.store.keyring import Keyring
+from heatlite.store.listing import Entries, Listings
 from heatlite.store.lock import FileLock, StackLock
 from heatlite.store.migrations.sealed import upgrade_snapshots
 from heatlite.store.records import ANSWER, Changes, Command, Event, Row, Stack, StoreError
 from heatlite.store.revisions import Revisions
-from heatlite.store.search import Search
+from heatlite.store.search import PendingWork, Search
 from heatlite.store.settings import StoreSettings
 from heatlite.store.sqlite import SQLite
 from heatlite.store.upkeep import Upkeep
+from heatlite.store.usage import Usage
 
 if TYPE_CHECKING:
     from heatlite.store.owners import Owners
 
 _EVENT_FIELDS = [field.name for field in dataclasses.fields(Event) if field.name != "id"]
+
+
+class _Replacement(NamedTuple):
+    """What a commit does to one table of records."""
+
+    table: sa.Table
+    saved: list[dict[str, Any]]
+    removed_ids: list[str]
 
 
 class Store:
@@ -45,9 +57,11 @@ class Store:
         *,
         upgrade: bool = False,
         any_key: bool = False,
+        cooperative: bool = False,
     ) -> None:
         """A shared database is refused if it is older, or if the key is not its own, unless
-        `upgrade` or `any_key` allows that."""
+        `upgrade` or `any_key` allows that. A process that serves many makes its store
+        `cooperative`, so that a slow call to the database holds up only its caller."""
         settings = settings or StoreSettings()
         self.folder = folder
         self._owners: Owners | None = None
@@ -57,9 +71,9 @@ class Store:
             _make(folder)
         # The database comes first, so that a folder which it refuses is given no key.
         if settings.database_url:
-            self._database, self._owners = _open_shared(settings, upgrade)
+            self._database, self._owners = _open_shared(settings, upgrade, cooperative)
         else:
-            self._database = SQLite(folder / "heatlite.db")
+            self._database = SQLite(folder / "heatlite.db", cooperative=cooperative)
         try:
             self.keyring = Keyring(self._database, settings.key_path(folder), any_key)
         except BaseException:
@@ -72,9 +86,11 @@ class Store:
         self.blobs = Blobs(self._database, self._cipher)
         self._stacks = Codec(Stack, tables.stacks, self._cipher)
         self._rows = Codec(Row, tables.resources, self._cipher)
+        self._commanded = CommandPoll(self._database)
         self.project = ""
         self.revisions = Revisions(self._database, self._cipher)
         self.search = Search(self._database, self._stacks, self._rows)
+        self.listings, self.usage = Listings(self._database), Usage(self._database)
         self.documents = Documents(self._database, self._cipher)
 
     def within(self, project: str) -> Self:
@@ -97,6 +113,13 @@ class Store:
     def lock(self, stack_name: str) -> StackLock:
         name = full_name(self.project, stack_name)
         return self._owners.lock(name) if self._owners else FileLock(self.folder / "locks", name)
+
+    def unowned_work(self, command_kind: str) -> list[PendingWork]:
+        """What `search.pending` finds, less what a shared database knows to have an owner. Only a
+        stack's lock tells for certain."""
+        found = self.search.pending(command_kind)
+        held = self._owners.held() if self._owners and found else set()
+        return [one for one in found if full_name(one.project, one.name) not in held]
 
     def confirm(self, root: Stack) -> None:
         """Raises `StoreError` if this process has lost the lock that it holds on the root.
@@ -164,6 +187,7 @@ class Store:
                 connection.execute(
                     stacks.insert(), self._stacks.encode(root, root.id) | {"epoch": 1}
                 )
+                Entries.of(root, Changes(saved={root: None})).write(connection, root.id)
                 if first:
                     self.blobs.write(connection, root.id, first.holds, first.blobs)
             own = events.c.root_id == root.id
@@ -173,20 +197,43 @@ class Store:
                 connection.execute(events.delete().where(own, events.c.id <= last_dropped))
         root.epoch += 1
 
-    @retried
     def write(self, root: Stack, changes: Changes) -> None:
-        """Commit durably, all or nothing, if the root's epoch is still the stored one."""
+        """Commit durably, all or nothing, if the root's epoch is still the stored one. The records
+        are written as they are now, even if other threads change them during the commit."""
+        codecs: list[tuple[type, Codec[Any]]] = [(Stack, self._stacks), (Row, self._rows)]
+        replaced = [
+            _Replacement(
+                codec.table,
+                [codec.encode(one, root.id) for one in changes.saved if isinstance(one, kind)],
+                [one.id for one in changes.removed if isinstance(one, kind)],
+            )
+            for kind, codec in codecs
+        ]
+        changes = dataclasses.replace(
+            changes, revisions=dict.fromkeys(map(copy.copy, changes.revisions))
+        )
+        self._commit(root, changes, replaced, Entries.of(root, changes), self._cipher.key)
+
+    @retried
+    def _commit(
+        self,
+        root: Stack,
+        changes: Changes,
+        replaced: list[_Replacement],
+        listed: Entries,
+        sealed_with: bytes,
+    ) -> None:
         with self._database.transaction(write=True) as connection:
             self._fence_lock(connection, root)
             self._fence(connection, root, root.epoch)
-            codecs: list[tuple[type, Codec[Any]]] = [(Stack, self._stacks), (Row, self._rows)]
-            for kind, codec in codecs:
-                saved = [record for record in changes.saved if isinstance(record, kind)]
-                gone = [record for record in changes.removed if isinstance(record, kind)]
-                _delete(connection, codec.table, [record.id for record in saved + gone])
+            for table, saved, gone in replaced:
+                if self._cipher.key != sealed_with:
+                    # The key has been rotated, which only a writing transaction finds out.
+                    saved = [one | {"sealed": self._sealed_anew(one["sealed"])} for one in saved]
+                _delete(connection, table, [*(one["id"] for one in saved), *gone])
                 if saved:
-                    encoded = [codec.encode(record, root.id) for record in saved]
-                    connection.execute(codec.table.insert(), encoded)
+                    connection.execute(table.insert(), saved)
+            listed.write(connection, root.id)
             if changes.events:
                 where = {"root_id": root.id, "epoch": root.epoch}
                 encoded = [
@@ -203,6 +250,10 @@ class Store:
                 sealed = self._cipher.seal(to_json(answer))
                 connection.execute(asked.values(kind=ANSWER, sealed=sealed))
 
+    def _sealed_anew(self, sealed: bytes) -> bytes:
+        opened = self._cipher.open(sealed)
+        return sealed if opened is None else self._cipher.seal(opened)
+
     def _fence_lock(self, connection: sa.Connection, root: Stack) -> None:
         """The epoch alone would let a former owner write while the next is still planning."""
         if self._owners:
@@ -211,7 +262,7 @@ class Store:
     def _fence(self, connection: sa.Connection, root: Stack, new_epoch: int) -> None:
         stacks = tables.stacks
         still_ours = stacks.update().where(stacks.c.id == root.id, stacks.c.epoch == root.epoch)
-        if connection.execute(still_ours.values(epoch=new_epoch)).rowcount != 1:
+        if connection.execute(still_ours.values(epoch=new_epoch, size=None)).rowcount != 1:
             raise StoreError(f"another process has taken over the stack {root.name!r}")
 
     @retried
@@ -219,7 +270,13 @@ class Store:
         values: dict[str, Any] = {"stack_name": full_name(self.project, stack_name), "kind": kind}
         with self._database.transaction(write=True) as connection:
             values["sealed"] = self._cipher.seal(to_json(arguments))
-            return int(connection.execute(tables.commands.insert(), values).lastrowid)
+            ticket = int(connection.execute(tables.commands.insert(), values).lastrowid)
+        self._commanded.add(values["stack_name"])
+        return ticket
+
+    def has_commands(self, stack_name: str) -> bool:
+        """Whether a command was waiting for the stack a moment ago. It is cheap enough to poll."""
+        return full_name(self.project, stack_name) in self._commanded
 
     def commands(self, stack_name: str) -> list[Command]:
         return self._commands(stack_name=full_name(self.project, stack_name))
@@ -257,16 +314,17 @@ def _make(folder: Path) -> None:
         raise StoreError(f"cannot use the state folder {folder}: {error.strerror}") from None
 
 
-def _open_shared(settings: StoreSettings, upgrade: bool) -> tuple[Database, "Owners"]:
+def _open_shared(
+    settings: StoreSettings, upgrade: bool, cooperative: bool
+) -> tuple[Database, "Owners"]:
     # Or tooz would be the first to import eventlet, and would print its warnings.
     green.hub()
     with contextlib.ExitStack() as opened:
         try:
-            from heatlite.store.connector import Connector
             from heatlite.store.mariadb import MariaDB
             from heatlite.store.owners import Owners
 
-            database = MariaDB(Connector(settings.database_url), settings.patience, upgrade)
+            database = MariaDB(settings, upgrade, cooperative)
             opened.callback(database.close)
             owners = Owners(database, settings)
         except ModuleNotFoundError as error:

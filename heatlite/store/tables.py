@@ -5,7 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-REVISION = "0006"
+REVISION = "0007"
 metadata = sa.MetaData()
 _BLOB = sa.LargeBinary(2**32 - 1)
 # MariaDB's plain TEXT ends at 64 KiB.
@@ -58,10 +58,43 @@ stacks = _table(
     sa.Column("owner_id", sa.String(36)),
     sa.Column("epoch", sa.Integer, nullable=False),
     sa.Column("deleted_at", sa.Double),
-    sa.Column("project", sa.String(64), nullable=False, server_default="", index=True),
+    sa.Column("project", sa.String(64), nullable=False, server_default=""),
     # True for a root whose operation the service has to finish, and otherwise null.
-    sa.Column("unfinished", sa.Boolean, index=True),
+    sa.Column("unfinished", sa.Boolean),
+    # Of a root: the bytes of its tree, if they have been measured since its last commit.
+    sa.Column("size", sa.BigInteger),
+    sa.Index("ix_stacks_project", "project", "deleted_at", "size"),
+    sa.Index("ix_stacks_unfinished", "unfinished", "project"),
     sa.Index("ix_stacks_name", "name", mysql_length=255),
+)
+
+# One row for each root or nested stack of a service.
+listings = _table(
+    "listings",
+    sa.Column("id", sa.String(36), primary_key=True),
+    sa.Column("root_id", sa.String(36), nullable=False, index=True),
+    sa.Column("owner_id", sa.String(36), index=True),
+    sa.Column("project", sa.String(64), nullable=False),
+    sa.Column("kind", sa.SmallInteger, nullable=False),
+    sa.Column("name", sa.String(255), nullable=False),
+    sa.Column("action", sa.String(16), nullable=False),
+    sa.Column("status", sa.String(16), nullable=False),
+    sa.Column("creator", sa.String(255)),
+    sa.Column("timeout", sa.String(16)),
+    sa.Column("created_at", sa.Double, nullable=False),
+    sa.Column("changed_at", sa.Double, nullable=False),
+    # For each order that a list can have, of all projects and of one.
+    *(
+        sa.Index("_".join(["ix_listings", *within, *key]), *within, *key, "created_at", "id")
+        for within in (["kind"], ["project", "kind"])
+        for key in ([], ["name"], ["status"], ["changed_at"])
+    ),
+)
+
+stack_tags = _table(
+    "stack_tags",
+    sa.Column("root_id", sa.String(36), primary_key=True),
+    sa.Column("tag", sa.String(255), primary_key=True, index=True),
 )
 
 resources = _table(
@@ -72,6 +105,7 @@ resources = _table(
     sa.Column("plugin", sa.String(255), nullable=False),
     sa.Column("physical_id", _TEXT),
     sa.Index("ix_resources_physical_id", "physical_id", mysql_length=64),
+    sa.Index("ix_resources_stack_id", "stack_id", "name", mysql_length={"name": 255}),
 )
 
 events = _table(
@@ -130,10 +164,15 @@ documents = _table(
     "documents",
     sa.Column("kind", sa.String(32), primary_key=True),
     sa.Column("id", sa.String(64), primary_key=True),
-    sa.Column("project", sa.String(64), nullable=False, index=True),
-    sa.Column("lookup", sa.String(255), nullable=False, index=True),
+    sa.Column("project", sa.String(64), nullable=False),
+    sa.Column("lookup", sa.String(255), nullable=False),
     sa.Column("created_at", sa.Double, nullable=False),
     sa.Column("sealed", _BLOB, nullable=False),
+    sa.Column("label", sa.String(255), index=True),
+    sa.Column("size", sa.BigInteger, nullable=False, server_default="0"),
+    sa.Index("ix_documents_project", "project", "kind", "size"),
+    sa.Index("ix_documents_lookup", "lookup", "project", "kind"),
+    sa.Index("ix_documents_project_label", "project", "label"),
 )
 
 keyring = _table(

@@ -21,6 +21,8 @@ _STACKS = tables.stacks.c
 #: They are about running processes, and mean nothing in a copy.
 _FLEETING = (tables.owners, tables.leases, tables.receipts)
 _LASTING = [table for table in tables.metadata.tables.values() if table not in _FLEETING]
+#: The uses of blobs are left out, since the blobs must go with them.
+_OF_A_ROOT = [one for one in _LASTING if "root_id" in one.c and one is not tables.blob_uses]
 _COPIED_AT_ONCE = 100
 _FLEETING_LIFE = 24 * 3600
 
@@ -53,7 +55,7 @@ class Upkeep:
     @retried
     def _forget(self, root_id: str, name: str) -> None:
         with self._database.transaction(write=True) as connection:
-            for table in (tables.stacks, tables.resources, tables.events, tables.revisions):
+            for table in _OF_A_ROOT:
                 connection.execute(table.delete().filter_by(root_id=root_id))
             blobs.release_all(connection, root_id)
             if not connection.scalar(sa.select(_STACKS.id).filter_by(live_name=name)):

@@ -9,7 +9,9 @@ from heatlite.template.faults import Fault, LimitExceeded, Location
 @dataclass(frozen=True)
 class Limits:
     max_template_size: int = option(4 * 2**20, "Bytes in one template or other file.", minimum=1)
-    max_file_values: int = option(400_000, "Keys and plain values in one file.", minimum=1)
+    max_file_values: int = option(
+        400_000, "Keys and plain values in one file, or in the text of one parameter.", minimum=1
+    )
     max_files: int = option(5_000, "Files that one stack is made of.", minimum=1)
     max_total_size: int = option(64 * 2**20, "Bytes in all files of one stack.", minimum=1)
     max_fetch_seconds: int = option(30, "Seconds to fetch one file from a URL.", minimum=1)

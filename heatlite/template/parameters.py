@@ -10,7 +10,7 @@ from heatlite.template.faults import InvalidValue, Location
 from heatlite.template.limits import Limits
 from heatlite.template.properties import convert_property
 from heatlite.template.rules import Pattern, Rule
-from heatlite.template.values import Unknown, describe, is_known, measure, plain
+from heatlite.template.values import Unknown, count_json_values, describe, is_known, measure, plain
 
 LIST = "comma_delimited_list"
 #: The kind of property that a parameter is, when its template is used as a type.
@@ -50,6 +50,11 @@ class Parameter:
         if not self.type:
             return Unknown()
         shown = "" if self.hidden else f", not {describe(given)}"
+        if isinstance(given, str) and self.type in ("json", LIST):
+            is_json, most = self.type == "json", limits.max_file_values
+            count = count_json_values(given, most) if is_json else given.count(",") + 1
+            what = f"the number of values in the parameter {self.name!r}"
+            limits.enforce("max_file_values", count, what, self.location)
         try:
             value = convert(self.type, _passed_down(self.type, given) if as_property else given)
         except ValueError as error:

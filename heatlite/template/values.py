@@ -86,6 +86,22 @@ def measure(value: Any, enough: float) -> tuple[int, int]:
     return size, depth
 
 
+def count_json_values(text: str, enough: int) -> int:
+    """About how many values JSON text holds, without parsing it. The number is sure to be on the
+    right side of `enough`, if an empty map or list counts twice."""
+
+    def count(part: str) -> int:
+        return 1 + sum(map(part.count, ",[{"))
+
+    if (at_most := count(text)) <= enough:
+        return at_most
+    unescaped = text.replace("\\\\", "").replace('\\"', "")
+    # A value brings at most two strings: its key, and itself.
+    if (at_least := unescaped.count('"') // 4) > enough:
+        return at_least
+    return count("".join(unescaped.split('"')[::2]))
+
+
 def same(one: Any, other: Any) -> bool:
     """Equality as JSON sees it: `1`, `1.0` and `true` all differ."""
     if isinstance(one, dict) and isinstance(other, dict):

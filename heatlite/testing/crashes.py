@@ -46,8 +46,8 @@ class Fuse:
 
 
 class FusedStore(Store):
-    def __init__(self, folder: Path, fuse: Fuse) -> None:
-        super().__init__(folder)
+    def __init__(self, folder: Path, fuse: Fuse, cooperative: bool = False) -> None:
+        super().__init__(folder, cooperative=cooperative)
         self._fuse = fuse
 
     def take(self, root: Stack, *args: Any, **kwargs: Any) -> None:

@@ -93,6 +93,36 @@ class ListeningTest(FunctionalTest):
         listed = self.ask("GET", self.stacks).json()["stacks"]
         self.assertEqual(["patient"], [one["stack_name"] for one in listed])
 
+    def connect(self, sent):
+        client = self.enterContext(socket.create_connection(self.address, PATIENCE))
+        client.sendall(sent.encode())
+        return client
+
+    def test_headers_that_come_too_slowly_are_refused_and_not_carried_out(self):
+        self.serve("max_header_seconds = 0.5")
+        stack = self.ask("POST", self.stacks, json=self.new_stack("s")).headers["Location"]
+        rested = self.enterContext(contextlib.closing(http.client.HTTPConnection(*self.address)))
+        rested.request("GET", "/healthcheck")
+        rested.getresponse().read()
+        token = f"X-Auth-Token: {self.headers['X-Auth-Token']}"
+        slow = self.connect(f"DELETE {stack.removeprefix(self.url)} HTTP/1.1\r\n{token}\r\n")
+        silent = self.connect("")
+        unwanted = self.connect(f"POST {self.stacks} HTTP/1.1\r\nContent-Length: 9\r\n\r\n")
+        self.assertRegex(slow.makefile().read(), r"(?s)^HTTP/1.1 408.*max_header_seconds")
+        self.assertEqual("", silent.makefile().read())
+        self.assertIn(" 401 ", unwanted.makefile().read())
+        rested.request("GET", stack.removeprefix(self.url), headers=self.headers)
+        self.assertIn(b'"CREATE_', rested.getresponse().read())
+
+    def test_clients_that_keep_the_service_waiting_give_their_places_to_others(self):
+        self.serve("max_connections = 3\nmax_header_seconds = 3600")
+        token = f"X-Auth-Token: {self.headers['X-Auth-Token']}"
+        slow_body = f"POST {self.stacks} HTTP/1.1\r\n{token}\r\nContent-Length: 9\r\n\r\n{{"
+        for sent in ("", "GET / HTTP/1.1\r\nX", slow_body):
+            for _ in range(3):
+                self.connect(sent)
+            self.assertEqual(200, self.ask("GET", self.stacks).status_code)
+
     @testtools.skipUnless(hasattr(resource, "prlimit"), "it needs prlimit")
     def test_it_serves_again_after_running_out_of_files(self):
         self.serve()

@@ -145,7 +145,7 @@ class Trusts:
         latest = self._store.documents.find(_KIND, id=trust.id)
         if not latest or wall_time() - latest[0].body["used_at"] < _KEPT:
             return False
-        if any(root.trust_id == trust.id for root, _ in self._store.search.stacks(trust.project)):
+        if any(root.trust_id == trust.id for root in self._store.search.roots(trust.project)):
             return False
         # No request finds it from here on.
         self._store.documents.put(replace(trust, lookup=""))

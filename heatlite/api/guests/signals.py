@@ -37,7 +37,7 @@ def deliver(call: Call, resource: StoredResource, row_id: str | None = None) -> 
     if kind is not None and not kind.handles("signal"):
         raise ApiError(400, "ResourceActionNotSupported", f"The type {row.type} takes no signals.")
     job = (Job if kind and may_change_stack(kind) else _SynchronousJob)(same_stack(root))
-    job.is_operation = False
+    job.is_operation, job.project = False, root.project
     # A signed URL names no user.
     with contextlib.suppress(ApiError):
         job.user = call.caller.access.username

@@ -1,18 +1,23 @@
 """Stores a project's software configs and deployments, in the form that the API shows.
 
 A deployment that a stack made holds its derived config, so both are created and deleted together.
+The label of each document is the id of the config in it, if there is one.
 """
 
+import functools
 import hashlib
+from collections.abc import Iterator
 from typing import Any
 
 from heatlite.scheduler import wall_time
+from heatlite.scheduler.sharing import maybe_yield
 from heatlite.store.documents import Document
 from heatlite.store.records import Row, Stack, timestamp
 from heatlite.store.store import Store
 from heatlite.template.faults import InvalidValue
 
 Record = dict[str, Any]
+_CONFIG, _DEPLOYMENT = "software-config", "software-deployment"
 
 
 class SoftwareRecords:
@@ -21,11 +26,6 @@ class SoftwareRecords:
     def __init__(self, store: Store, project: str) -> None:
         self._store = store
         self._project = project
-
-    @staticmethod
-    def projects(store: Store) -> set[str]:
-        kinds = ("software-config", "software-deployment")
-        return {one.project for kind in kinds for one in store.documents.find(kind)}
 
     def get(self, kind: str, record_id: str) -> Record | None:
         return next((one.body for one in self._find(kind, id=self._key(record_id))), None)
@@ -40,6 +40,7 @@ class SoftwareRecords:
             body = {**changes, "creation_time": stamp}
             server = self._key(body["server_id"]) if kind == "deployment" else ""
             document = Document(f"software-{kind}", key, body, self._project, server)
+        document.label = _config_in(document).get("id", "")
         self._store.documents.put(document)
         return document.body
 
@@ -47,22 +48,29 @@ class SoftwareRecords:
         for document in self._find(kind, id=self._key(record_id)):
             self._store.documents.remove(document)
 
-    def configs(self) -> list[Record]:
-        return [*(one.body for one in self._find("config")), *self.derived()]
+    def any_config(self, config_id: str) -> Record | None:
+        """Return the config with this id, even if it is one that a deployment holds."""
+        _label_old_documents(self._store, project=self._project)
+        found = self._store.documents.each(project=self._project, label=config_id)
+        return next(map(_config_in, found), None)
 
-    def derived(self) -> list[Record]:
-        return [one["derived"] for one in self.deployments() if one.get("derived")]
-
-    def deployments(self, server_id: str | None = None) -> list[Record]:
+    def deployments(self, server_id: str | None = None) -> Iterator[Record]:
         wanted = {} if server_id is None else {"lookup": self._key(server_id)}
-        return [one.body for one in self._find("deployment", **wanted)]
+        found = self._store.documents.each(kind=_DEPLOYMENT, project=self._project, **wanted)
+        return (one.body for one in found)
 
     def deployed_to(self, server_id: str) -> dict[str, Record]:
         """Return the configs that are deployed to a server, by deployment id."""
+
+        @functools.cache
+        def shared(config_id: str) -> Record | None:
+            maybe_yield()
+            return self.get("config", config_id)
+
         return {
             one["id"]: config
             for one in self.deployments(server_id)
-            if (config := one.get("derived") or self.get("config", one["config_id"]))
+            if (config := one.get("derived") or shared(one["config_id"]))
         }
 
     def check_deployable(self, server_id: str) -> None:
@@ -95,3 +103,23 @@ class SoftwareRecords:
         another project's record.
         """
         return hashlib.sha256(f"{self._project}/{text}".encode(errors="replace")).hexdigest()
+
+
+def page_of_configs(
+    store: Store, after: str, limit: int | None, **wanted: str
+) -> Iterator[tuple[str, Record]]:
+    """Yield configs in the order of their ids, each after its project. `wanted` may name one."""
+    _label_old_documents(store, **wanted)
+    for document in store.documents.listed(after, limit, **wanted):
+        if config := _config_in(document):
+            yield document.project, config
+
+
+def _config_in(document: Document) -> Record:
+    return document.body if document.kind == _CONFIG else document.body.get("derived") or {}
+
+
+def _label_old_documents(store: Store, **wanted: str) -> None:
+    """Finish the migration of an earlier release's documents, which needs the key."""
+    for document in store.documents.each(label=None, **wanted):
+        store.documents.set_label(document, _config_in(document).get("id", ""))

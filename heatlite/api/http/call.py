@@ -1,5 +1,6 @@
 """The request object that every route's handler gets."""
 
+import contextlib
 import functools
 import itertools
 import json
@@ -12,9 +13,12 @@ import falcon
 
 from heatlite.api.auth.policy import Caller
 from heatlite.api.errors import ApiError, bad_request, not_found, over_limit, unauthenticated
+from heatlite.api.quotas import BODY_SIZE
 from heatlite.engine import Engine, Tree
 from heatlite.scheduler import sharing
+from heatlite.store.listing import Kind, StackQuery
 from heatlite.store.records import Stack
+from heatlite.template.values import count_json_values
 
 if TYPE_CHECKING:
     from heatlite.api.service import Service
@@ -33,6 +37,8 @@ class Call:
         self.service = service
         self.request = request
         self.path = path
+        #: What the request holds until its handler has returned.
+        self.held = contextlib.ExitStack()
         self._links = itertools.count(1)
 
     # Who calls
@@ -72,20 +78,33 @@ class Call:
         most, declared = self.service.settings.max_request_size, self.request.content_length
         is_chunked = self.request.get_header("Transfer-Encoding") is not None
         size = most + 1 if is_chunked else declared or 0
+        size = size if is_chunked or size <= most else 0
+        self.held.enter_context(self.service.quotas.turn_to_read(sharing.TENANT.get(), size))
         try:
-            content = self.request.stream.read(size) if is_chunked or 0 < size <= most else b""
+            with self.request.env.get("heatlite.waiting_for_client", contextlib.nullcontext)():
+                content = self.request.stream.read(size) if size else b""
         except (OSError, ValueError):
             raise bad_request("The body of the request could not be read.") from None
         if max(len(content), declared or 0) > most:
             cause = f"the request exceeds the limit of {most} bytes: [api] max_request_size"
             raise over_limit(cause)
+        if len(content) < (declared or 0):
+            raise bad_request("The body of the request is shorter than its Content-Length.")
+        if BODY_SIZE.get() is not None:
+            BODY_SIZE.set(len(content))
         return content
 
     @functools.cached_property
     def json(self) -> Any:
-        """The parsed body, or None if the body is empty."""
+        """The parsed body, or None if the body is empty. Its values are counted before that."""
+        content, most = self.content or b"null", self.service.settings.max_request_values
         try:
-            return json.loads(self.content or "null", parse_constant=_finite, parse_float=_finite)
+            text = content.decode(json.detect_encoding(content), "surrogatepass")
+            if count_json_values(text, most) > most:
+                cause = f"the request exceeds the limit of {most} values: [api] max_request_values"
+                raise over_limit(cause)
+            sharing.maybe_yield()
+            return json.loads(text, parse_constant=_finite, parse_float=_finite)
         except (ValueError, RecursionError) as error:
             cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
             raise bad_request(f"The body of the request is not valid JSON: {cause}") from None
@@ -125,13 +144,14 @@ class Call:
 
         An administrator can find another project's stack by its id.
         """
-        search = self.service.store.search
-        found = search.by_id(name_or_id)
-        if found is None or not self._may_see(found[0]):
-            found = search.by_name(self.project, name_or_id)
-        if found is None:
-            raise not_found("Stack", name_or_id)
-        return found
+        store = self.service.store
+        if (found := store.search.by_id(name_or_id)) and self._may_see(found[0]):
+            return found
+        for kind in (Kind.ROOT, Kind.NESTED):
+            named = StackQuery(self.project, [kind], [("name", [name_or_id])])
+            for found in store.search.by_ids(store.listings.page(named, ["name"], limit=1)):
+                return found
+        raise not_found("Stack", name_or_id)
 
     @functools.cached_property
     def _found(self) -> tuple[Stack, Stack]:

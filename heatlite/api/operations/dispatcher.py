@@ -1,6 +1,11 @@
-"""Runs each stack operation on its own green thread, and resumes those whose engine has gone."""
+"""Runs each stack operation on its own green thread, and takes up those that no engine runs.
+
+An operation for which this engine has no room is planned and stored like any other, and then left
+as if the engine had stopped. So whichever engine first has room continues it.
+"""
 
 import contextlib
+import itertools
 import logging
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
@@ -8,6 +13,8 @@ from typing import Any
 
 from heatlite.api.errors import ApiError, in_progress, not_found
 from heatlite.api.metrics import Metrics
+from heatlite.api.operations.capacity import Capacity
+from heatlite.api.quotas import BODY_SIZE, Quotas
 from heatlite.engine import SIGNAL, Busy, Engine, Requester, Superseded, give_up, resume
 from heatlite.errors import HeatliteError
 from heatlite.scheduler import green, now, sharing, wall_time
@@ -22,7 +29,7 @@ _LEAVING = 20.0
 #: Says whether the client of the current request is still there.
 IS_AWAITED = ContextVar[Callable[[], bool]]("is_awaited", default=lambda: True)
 REQUEST_ID = ContextVar("request_id", default="-")
-_INHERITED: list[ContextVar[Any]] = [IS_AWAITED, REQUEST_ID, sharing.TENANT]
+_INHERITED: list[ContextVar[Any]] = [IS_AWAITED, REQUEST_ID, BODY_SIZE]
 
 
 class Job(Requester):
@@ -40,6 +47,14 @@ class Job(Requester):
         self.supersedes, self.user = supersedes, user
         #: False for a signal, which the metrics do not count as an operation.
         self.is_operation = True
+        #: False if its request needs it to end, so that it cannot be left to wait for an engine.
+        self.may_wait = True
+        #: The project that it is for, and whether it counts towards this engine's operations.
+        self.project, self.has_place = sharing.TENANT.get(), False
+        #: The id of its root stack, from the moment that the engine has read or made the record.
+        self.stack_id = ""
+        #: Where it asks for a place, if it is new work and has yet to ask.
+        self.capacity: Capacity | None = None
         self.root: Stack | None = None
         self.answered = green.event()
         self.error: Exception | None = None
@@ -53,12 +68,16 @@ class Job(Requester):
         # After a freeze: the client has gone to another engine, and may have asked for more since.
         if not (self.answered.ready() or IS_AWAITED.get()()):
             raise ApiError(408, "RequestTimeout", "The client hung up before the work began.")
+        # An operation that waits for an engine holds no lock.
+        if self.is_operation and root.operation.is_due and not (self.supersedes or self.continues):
+            raise Busy(root.name)
         self._check(root)
+        self.stack_id = root.id
 
     def accepted(self, root: Stack) -> None:
         if self.continues and self.root is None:
             LOG.info("stack %s (%s): took up its work", root.name, root.id)
-        self.root = root
+        self.root, self.stack_id = root, root.id
         self.answer()
 
     def answer(self) -> None:
@@ -70,7 +89,11 @@ class Job(Requester):
     def running(self, interrupt: Callable[[], None]) -> Iterator[None]:
         if self._is_leaving:
             raise stopping()
-        self._interrupt = interrupt
+        self._interrupt, capacity, self.capacity = interrupt, self.capacity, None
+        if capacity and self.is_operation and self.unattended and self.may_wait:
+            self.has_place = capacity.admit(self.project)
+            if not self.has_place:
+                self.leave()
         try:
             yield
         finally:
@@ -101,16 +124,23 @@ def same_stack(expected: Stack) -> Callable[[Stack], None]:
 class Dispatcher:
     """Starts and tracks this process's jobs.
 
-    `engine_of(root)` returns an engine that uses the stack's stored credentials.
+    `engine_of(root)` returns an engine that uses the stack's stored credentials. At most `most`
+    operations run at once.
     """
 
     def __init__(
-        self, store: Store, engine_of: Callable[[Stack], Engine], metrics: Metrics
+        self,
+        store: Store,
+        engine_of: Callable[[Stack], Engine],
+        metrics: Metrics,
+        quotas: Quotas,
+        most: int,
     ) -> None:
         self.is_stopping = False
         self._store = store
         self._engine_of = engine_of
-        self._jobs: dict[Job, Stack | None] = {}
+        self._jobs: dict[Job, None] = {}
+        self._quotas, self._capacity = quotas, Capacity(most)
         self._metrics = metrics
         metrics.running.set_function(self.__len__)
 
@@ -120,11 +150,11 @@ class Dispatcher:
     def submit(self, job: Job, work: Callable[[], object]) -> None:
         """Start `work`, and wait until the engine has accepted it or it has ended.
 
-        Raises the error that kept it from starting.
+        Raises the error that kept it from starting, such as a limit of its project.
         """
         if self.is_stopping:
             raise stopping()
-        self._spawn(job, work)
+        self._spawn(job, lambda: self._within_quotas(job, work))
         job.answered.wait()
         if isinstance(job.error, Superseded):
             raise in_progress(str(job.error))
@@ -132,13 +162,16 @@ class Dispatcher:
             raise job.error
 
     def resume_orphaned_work(self) -> None:
-        """Resume the operations and signals whose engine has died or shut down."""
-        found = [*self._store.search.unfinished(), *self._store.search.commanded(SIGNAL)]
-        here = {root.id for job, found_as in self._jobs.items() if (root := found_as or job.root)}
-        for root in {root.id: root for root in found if root.project}.values():
-            lock = self._store.within(root.project).lock(root.name)
-            if not (self.is_stopping or root.id in here or lock.is_held_elsewhere()):
-                self._take_up(root)
+        """Take up the operations and signals that wait for an engine, or whose engine has gone."""
+        found = self._store.unowned_work(SIGNAL)
+        here = {job.stack_id for job in self._jobs}
+        waiting = [work for work in found if work.id not in here]
+        for work in self._capacity.choose(waiting):
+            sharing.maybe_yield()
+            if self._store.within(work.project).lock(work.name).is_held_elsewhere():
+                continue
+            if (stacks := self._store.search.by_id(work.id)) and not self.is_stopping:
+                self._take_up(stacks[0])
 
     def leave(self) -> None:
         """Stop all work where another engine, or the next start, can continue it."""
@@ -149,6 +182,15 @@ class Dispatcher:
         while self._jobs and now() < deadline:
             green.pause(0.02)
 
+    def _within_quotas(self, job: Job, work: Callable[[], object]) -> None:
+        if job.is_operation:
+            earlier = itertools.takewhile(lambda other: other is not job, self._jobs)
+            own = (one for one in earlier if one.is_operation and one.project == job.project)
+            self._quotas.admit_operation(job.project, [one.stack_id for one in own if not one.root])
+        self._quotas.admit_body(job.project)
+        job.capacity = self._capacity
+        work()
+
     def _take_up(self, found: Stack) -> None:
         def check(root: Stack) -> None:
             if (root.id, root.operation) != (found.id, found.operation) or root.epoch > found.epoch:
@@ -156,6 +198,9 @@ class Dispatcher:
 
         job, engine = Job(check), self._engine_of(found)
         job.continues, job.is_operation = True, found.operation.is_due
+        job.project, job.stack_id, job.has_place = found.project, found.id, job.is_operation
+        if job.has_place:
+            self._capacity.occupy(job.project)
 
         def take_up() -> None:
             try:
@@ -178,33 +223,36 @@ class Dispatcher:
             finally:
                 self._metrics.resumed.inc(job.root is not None)
 
-        self._spawn(job, take_up if job.is_operation else lambda: resume(engine, found, job), found)
+        self._spawn(job, take_up if job.is_operation else lambda: resume(engine, found, job))
 
-    def _spawn(self, job: Job, work: Callable[[], object], root: Stack | None = None) -> None:
+    def _spawn(self, job: Job, work: Callable[[], object]) -> None:
         # Not all of the context: a job that kept the caller's task would end with it.
         inherited = {variable: variable.get() for variable in _INHERITED}
 
         def run() -> None:
             for variable, value in inherited.items():
                 variable.set(value)
+            sharing.work_for(job.project)
             install(Doorbell())
             began, is_stored = now(), True
             try:
                 work()
             except Exception as error:
                 is_stored = not isinstance(error, StoreError)
-                if root is None and not job.answered.ready():
+                if not (job.continues or job.answered.ready()):
                     job.error = error
                 else:
                     log_failure("an operation", error)
             finally:
                 del self._jobs[job]
+                if job.has_place:
+                    self._capacity.free(job.project)
                 job.answer()
                 if job.is_operation and job.root:
                     status = job.root.status if is_stored else IN_PROGRESS
                     self._metrics.operations.labels(job.root.action, status).observe(now() - began)
 
-        self._jobs[job] = root
+        self._jobs[job] = None
         green.spawn(run)
 
 

@@ -7,7 +7,7 @@ from heatlite.api.errors import in_progress, not_found, not_supported
 from heatlite.api.http.call import Call
 from heatlite.api.operations.dispatcher import Job, same_stack
 from heatlite.engine import Busy, Engine
-from heatlite.scheduler import green, now
+from heatlite.scheduler import green, now, sharing
 from heatlite.store.records import IN_PROGRESS, Stack
 
 #: Seconds to wait for an owner that is only ending its work, or handling a signal.
@@ -53,6 +53,8 @@ def submit(
     stack. If `changes` is false, a short-lived token does not replace a stored trust.
     """
     root = live_root(call)
+    # An administrator's change counts towards the limits of the stack's own project.
+    sharing.work_for(root.project)
     engine, grant = working_engine(call, root)
     # A reader's check, or an alarm's short-lived token, must not cost it those that signals need.
     is_lasting = grant.token is None

@@ -7,7 +7,7 @@ it back. For such a caller, every function here returns its value unchanged.
 import contextlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import yaml
@@ -48,16 +48,18 @@ def stack_data(call: Call, records: list[dict[str, Any]]) -> list[dict[str, Any]
     return [_mask_fields(record, secrets) for record in records]
 
 
-def project_data(call: Call, project: str, records: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def project_data(
+    call: Call, project: str, records: Iterable[dict[str, Any]]
+) -> Iterator[dict[str, Any]]:
     """Mask software configs, deployments or metadata with the secrets of all of a project's stacks.
 
     One stack may deploy another's config, or deploy to another's server.
     """
     if may_see_secrets(call):
-        return records
-    roots = call.service.store.search.stacks(project)
-    secrets = Secrets(text for root, _ in roots for text in root.secrets)
-    return [_mask_fields(record, secrets) for record in records]
+        return iter(records)
+    roots = call.service.store.search.roots(project)
+    secrets = Secrets(text for root in roots for text in root.secrets)
+    return (_mask_fields(record, secrets) for record in records)
 
 
 class DefinitionMask:

@@ -34,6 +34,7 @@ def abandon(call: Call) -> Any:
         data["resources"] = exported["resources"]
 
     def work(engine: Engine, job: Job) -> None:
+        job.may_wait = False
         try:
             engine.abandon(root.name, save, job)
         finally:

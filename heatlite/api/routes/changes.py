@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from heatlite.api.errors import ApiError, bad_request, in_progress, not_supported, over_limit
+from heatlite.api.errors import ApiError, bad_request, in_progress, not_supported
 from heatlite.api.http.call import Call, as_flag
 from heatlite.api.http.routing import PROJECT, STACK, Reply, route
 from heatlite.api.inputs.definition import swift_reader
@@ -38,17 +38,14 @@ def create(call: Call) -> Reply:
     def check(root: Stack) -> None:
         if root.epoch:
             raise _exists(name)
-        most = service.settings.max_stacks_per_project
-        if service.store.search.count(call.project) >= most:
-            cause = f"the project has reached the limit of {most}: [api] max_stacks_per_project"
-            raise over_limit(cause)
         options.record_in(root)
         root.creator = call.caller.access.username
         root.trust_id, root.token = grant.trust_id, grant.token
 
     job = Job(check, user=call.caller.access.username)
     try:
-        service.dispatcher.submit(job, lambda: engine.apply(name, request, job))
+        with service.quotas.new_stack(call.project, name):
+            service.dispatcher.submit(job, lambda: engine.apply(name, request, job))
     except Busy:
         raise _exists(name) from None
     assert job.root is not None

@@ -8,34 +8,28 @@ from heatlite.api.errors import bad_request
 from heatlite.api.http.call import Call
 from heatlite.api.http.routing import PROJECT, route
 from heatlite.api.responses import views
+from heatlite.store.listing import Kind, StackQuery
 from heatlite.store.records import Stack
 from heatlite.template.secrets import Secrets
 
-Pair = tuple[Stack, Stack]
-#: The values by which a filter knows a stack, given its root and itself.
-_FILTERS: dict[str, Callable[[Stack, Stack], tuple[Any, ...]]] = {
-    "id": lambda root, stack: (stack.id,),
-    "name": lambda root, stack: (stack.name,),
-    "action": lambda root, stack: (stack.action,),
-    "status": lambda root, stack: (stack.status, stack.state),
-    "tenant": lambda root, stack: (root.project,),
-    "username": lambda root, stack: (root.creator,),
-    "timeout_mins": lambda root, stack: (str(stack.timeout_given),),
+#: The column that each filter looks at.
+_FILTERS = {
+    "id": "id",
+    "name": "name",
+    "action": "action",
+    "status": "state",
+    "tenant": "project",
+    "username": "creator",
+    "timeout_mins": "timeout",
 }
 #: Heat also takes the names that a stack's fields have in its answers, and Horizon sends those.
 _FILTERS |= {f"stack_{name}": _FILTERS[name] for name in ("name", "action", "status")}
 _FILTERS["stack_owner"] = _FILTERS["username"]
-_TAG_FILTERS: dict[str, Callable[[set[str], set[str]], bool]] = {
-    "tags": lambda wanted, tags: wanted <= tags,
-    "tags_any": lambda wanted, tags: bool(wanted & tags),
-    "not_tags": lambda wanted, tags: not wanted <= tags,
-    "not_tags_any": lambda wanted, tags: not wanted & tags,
-}
-_SORT_KEYS: dict[str, Callable[[Stack], Any]] = {
-    "stack_name": lambda stack: stack.name,
-    "stack_status": lambda stack: stack.status,
-    "creation_time": lambda stack: stack.created_at,
-    "updated_time": lambda stack: stack.changed_at or 0,
+_SORT_KEYS = {
+    "stack_name": "name",
+    "stack_status": "status",
+    "creation_time": "created_at",
+    "updated_time": "changed_at",
 }
 
 
@@ -55,73 +49,59 @@ def _listing(call: Call, describe: Callable[[Call, Stack, Stack], dict[str, Any]
         call.service.policy.enforce(call.caller, "stacks:global_index")
     # As in Heat, an administrator's list has the stacks of all projects.
     is_global |= call.is_admin
-    found = call.service.store.search.stacks(
-        None if is_global else call.project,
-        deleted=call.flag("show_deleted"),
-        nested=call.flag("show_nested") or bool(_parents(call)),
-    )
-    found = _filtered(call, [pair for pair in found if pair[0].project])
-    limit = call.number("limit")
-    page = _after_marker(call, found)[:limit]
+    store, limit = call.service.store, call.number("limit")
+    query = _query(call, None if is_global else call.project)
+    keys = [_SORT_KEYS[name] for name in call.values("sort_keys") if name in _SORT_KEYS]
+    # Heat's default is the newest first, and otherwise ascending.
+    direction = call.choice("sort_dir", ("asc", "desc")) or ("asc" if keys else "desc")
+    page = store.listings.page(query, keys, direction == "desc", _marked(call, is_global), limit)
     reply: dict[str, Any] = {
-        "stacks": [
+        "stacks": (
             describe(call, root, stack) | ({"project": root.project} if is_global else {})
-            for root, stack in page
-        ]
+            for root, stack in store.search.by_ids(page)
+        )
     }
     if page and len(page) == limit:
-        query = urlencode({**call.request.params, "marker": page[-1][1].id}, doseq=True)
-        reply["links"] = [views.link("next", f"{call.base_url}{quote(call.request.path)}?{query}")]
+        rest = urlencode({**call.request.params, "marker": page[-1]}, doseq=True)
+        reply["links"] = [views.link("next", f"{call.base_url}{quote(call.request.path)}?{rest}")]
     if call.flag("with_count"):
-        reply["count"] = len(found)
+        reply["count"] = store.listings.count(query)
     return reply
 
 
-def _filtered(call: Call, found: list[Pair]) -> list[Pair]:
-    for name, values_of in _FILTERS.items():
-        if wanted := set(call.values(name)):
-            if name.endswith(("action", "status")):
-                wanted = {word.upper() for word in wanted}
-            found = [pair for pair in found if wanted.intersection(values_of(*pair))]
-    for name, matches in _TAG_FILTERS.items():
-        if tags := _split(call.values(name)):
-            found = [pair for pair in found if matches(tags, set(pair[1].tags))]
-    if parents := _parents(call):
-        search = call.service.store.search
-        owners = {row.id for parent in parents for row in search.rows(stack_id=parent)}
-        found = [pair for pair in found if pair[1].owner_id in owners]
-    if not call.flag("show_hidden"):
-        hidden = _split([call.service.settings.hidden_stack_tags])
-        found = [pair for pair in found if hidden.isdisjoint(pair[0].tags)]
-    return found
+def _query(call: Call, project: str | None) -> StackQuery:
+    parents = call.values("owner_id") or call.values("parent")
+    shown = {
+        Kind.ROOT: True,
+        Kind.NESTED: call.flag("show_nested") or bool(parents),
+        Kind.DELETED: call.flag("show_deleted"),
+    }
+    hidden = [] if call.flag("show_hidden") else [call.service.settings.hidden_stack_tags]
+    return StackQuery(
+        project,
+        [kind for kind in Kind if shown[kind]],
+        [
+            (column, [word.upper() for word in words] if column in ("action", "state") else words)
+            for name, column in _FILTERS.items()
+            if (words := call.values(name))
+        ],
+        parents,
+        tags=_split(call.values("tags")),
+        tags_any=_split(call.values("tags_any")),
+        not_tags=_split(call.values("not_tags")),
+        not_tags_any=_split(call.values("not_tags_any")),
+        hidden_tags=_split(hidden),
+    )
 
 
-def _parents(call: Call) -> list[str]:
-    return call.values("owner_id") or call.values("parent")
-
-
-def _after_marker(call: Call, found: list[Pair]) -> list[Pair]:
-    """Sort the stacks, and return those after the marker, which may have been deleted since."""
-    names = [name for name in call.values("sort_keys") if name in _SORT_KEYS]
-    # Heat's default is the newest first, and otherwise ascending.
-    descending = (
-        call.choice("sort_dir", ("asc", "desc")) or ("asc" if names else "desc")
-    ) == "desc"
-
-    def key(stack: Stack) -> tuple[Any, ...]:
-        return (*(_SORT_KEYS[name](stack) for name in names), stack.created_at, stack.id)
-
-    if marker := call.value("marker"):
-        marked = call.service.store.search.by_id(marker)
-        if marked is None or not (call.is_admin or marked[0].project in _projects(call, found)):
-            raise bad_request(f"The marker {marker} is not a stack.")
-        last = key(marked[1])
-        found = [p for p in found if (key(p[1]) < last if descending else key(p[1]) > last)]
-    return sorted(found, key=lambda pair: key(pair[1]), reverse=descending)
-
-
-def _projects(call: Call, found: list[Pair]) -> set[str]:
-    return {call.project, *(root.project for root, _ in found)}
+def _marked(call: Call, is_global: bool) -> tuple[Stack, Stack] | None:
+    """Return the stack that the marker names, with its root. It may have been deleted since."""
+    if (marker := call.value("marker")) is None:
+        return None
+    marked = call.service.store.search.by_id(marker)
+    if marked is None or not (is_global or marked[0].project == call.project):
+        raise bad_request(f"The marker {marker} is not a stack.")
+    return marked
 
 
 def _split(texts: list[str]) -> set[str]:

@@ -10,7 +10,7 @@ from heatlite.api.http.routing import RESOURCE, STACK, route
 from heatlite.api.operations import submission
 from heatlite.api.responses import masking, views
 from heatlite.api.routes.stacks import inspection
-from heatlite.engine import Inspection
+from heatlite.engine import Inspection, PartialTree, Tree
 from heatlite.store.records import Row, Stack
 
 _FILTERS: dict[str, Callable[[Row], tuple[Any, ...]]] = {
@@ -30,7 +30,8 @@ def index(call: Call) -> Any:
     filters = [(_FILTERS[name], set(call.values(name))) for name in _FILTERS if call.values(name)]
     details = inspection(call) if call.flag("with_detail") else None
     found = [
-        _describe(call, stack, row, required_by) | (_details(details, row) if details else {})
+        _describe(call, call.tree, stack, row, required_by)
+        | (_details(details, row) if details else {})
         for stack, row, required_by in _rows(call, call.stack, nested_depth(call))
         if all(wanted.intersection(values_of(row)) for values_of, wanted in filters)
     ]
@@ -39,10 +40,16 @@ def index(call: Call) -> Any:
 
 @route("GET", RESOURCE, "resource:show")
 def show(call: Call) -> Any:
-    row = find_row(call)
-    required_by = views.dependants(call.tree.rows(call.stack))[row.id]
-    details = _details(inspection(call), row, *call.values("with_attr"))
-    shown = _describe(call, call.stack, row, required_by) | details
+    store, found = call.service.store, find_row(call)
+    tree: Tree = PartialTree(store, call.root, found)
+    # The attributes of a nested stack need the templates above it, and masking needs every secret.
+    if tree.child(found) or not masking.may_see_secrets(call):
+        tree = call.tree
+    if (row := tree.row(found.id)) is None:
+        raise _not_found(call)
+    required_by = {one.name for one in store.search.dependants(row)}
+    details = _details(call.reading_engine.inspect(tree), row, *call.values("with_attr"))
+    shown = _describe(call, tree, call.stack, row, required_by) | details
     return {"resource": _with_masked_attributes(call, [shown])[0]}
 
 
@@ -66,12 +73,23 @@ def nested_depth(call: Call) -> int:
 
 def find_row(call: Call) -> Row:
     """Find the resource in the path by its name, or else by its physical id."""
-    wanted, rows = call.path["resource"], call.tree.named(call.stack)
-    by_id = (row for row in rows.values() if views.physical_id(row) == wanted)
-    if row := rows.get(wanted) or next(by_id, None):
+    search, wanted = call.service.store.search, call.path["resource"]
+
+    def visible(name: str) -> Row | None:
+        rows = search.rows(stack_id=call.stack.id, name=name)
+        return Tree(call.root, [call.stack], rows).named(call.stack).get(name)
+
+    if row := visible(wanted):
         return row
-    cause = f"The Resource ({wanted}) could not be found in Stack {call.stack.name}."
-    raise ApiError(404, "ResourceNotFound", cause)
+    for other in (*search.rows(physical_id=wanted), *search.rows(id=wanted)):
+        if (row := visible(other.name)) and views.physical_id(row) == wanted:
+            return row
+    raise _not_found(call)
+
+
+def _not_found(call: Call) -> ApiError:
+    cause = f"The Resource ({call.path['resource']}) could not be found in Stack {call.stack.name}."
+    return ApiError(404, "ResourceNotFound", cause)
 
 
 def _rows(call: Call, stack: Stack, depth: int) -> Iterator[tuple[Stack, Row, set[str]]]:
@@ -84,13 +102,15 @@ def _rows(call: Call, stack: Stack, depth: int) -> Iterator[tuple[Stack, Row, se
             yield from _rows(call, child, depth - 1)
 
 
-def _describe(call: Call, stack: Stack, row: Row, required_by: set[str]) -> dict[str, Any]:
-    project, lineage = call.root.project, call.tree.lineage(row)
+def _describe(
+    call: Call, tree: Tree, stack: Stack, row: Row, required_by: set[str]
+) -> dict[str, Any]:
+    project, lineage = call.root.project, tree.lineage(row)
     links = [
         views.link("self", call.url(project, stack, "resources", row.name)),
         views.link("stack", call.url(project, stack)),
     ]
-    if child := call.tree.child(row):
+    if child := tree.child(row):
         links.append(views.link("nested", call.url(project, child)))
     shown = views.resource_summary(row, required_by)
     shown |= {"logical_resource_id": row.name, "links": links}

@@ -19,7 +19,7 @@ def metadata(call: Call) -> Any:
         call.authorize("resource:metadata")
         resource = StoredResource(call.service, call.root, call.stack, find_row(call))
         shown = {"metadata": resource.metadata()}
-        return masking.project_data(call, call.root.project, [shown])[0]
+        return next(masking.project_data(call, call.root.project, [shown]))
     if not resource.is_at(call.path["id"], call.path["resource"]):
         raise denied()
     return {"metadata": resource.metadata()}

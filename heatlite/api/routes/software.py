@@ -1,11 +1,12 @@
 """Routes for software configs and deployments, whether a client or a stack created them."""
 
 import uuid
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from heatlite.api.errors import ApiError, bad_request
 from heatlite.api.guests.access import denied, guest_by_token
-from heatlite.api.guests.software_records import Record, SoftwareRecords
+from heatlite.api.guests.software_records import Record, SoftwareRecords, page_of_configs
 from heatlite.api.http.call import Call
 from heatlite.api.http.routing import PROJECT, Reply, route
 from heatlite.api.responses import masking
@@ -40,19 +41,13 @@ _STATE = {
 
 @route("GET", _CONFIGS, "software_configs:index")
 def list_configs(call: Call) -> Any:
+    page = call.service.store, call.value("marker") or "", call.number("limit")
     if call.flag("global_tenant"):
         call.authorize("software_configs:global_index")
-        found = [
-            _summary(config) | {"project": project}
-            for project in SoftwareRecords.projects(call.service.store)
-            for config in SoftwareRecords(call.service.store, project).configs()
-        ]
+        found = (_summary(one) | {"project": owner} for owner, one in page_of_configs(*page))
     else:
-        found = [_summary(config) for config in _records(call).configs()]
-    found.sort(key=lambda config: config["id"])
-    if marker := call.value("marker"):
-        found = [config for config in found if config["id"] > marker]
-    return {"software_configs": _masked(call, *found[: call.number("limit")])}
+        found = (_summary(one) for _, one in page_of_configs(*page, project=call.project))
+    return {"software_configs": _masked(call, found)}
 
 
 @route("POST", _CONFIGS, "software_configs:create")
@@ -63,14 +58,13 @@ def create_config(call: Call) -> Any:
     config["outputs"] = [
         {"error_output": False} | _declared(one, _OUTPUT) for one in given.get("outputs", ())
     ]
-    return {"software_config": _records(call).put("config", {"id": str(uuid.uuid4()), **config})}
+    return {"software_config": _put(call, "config", {"id": str(uuid.uuid4()), **config})}
 
 
 @route("GET", _CONFIGS + "/{record}", "software_configs:show")
 def show_config(call: Call) -> Any:
-    derived = (one for one in _records(call).derived() if one["id"] == call.path["record"])
-    found = _records(call).get("config", call.path["record"]) or next(derived, None)
-    return {"software_config": _masked(call, found or _get_or_404(call, "config"))[0]}
+    found = _records(call).any_config(call.path["record"]) or _get_or_404(call, "config")
+    return {"software_config": next(_masked(call, [found]))}
 
 
 @route("DELETE", _CONFIGS + "/{record}", "software_configs:delete")
@@ -86,7 +80,7 @@ def delete_config(call: Call) -> Reply:
 @route("GET", _DEPLOYMENTS, "software_deployments:index")
 def list_deployments(call: Call) -> Any:
     found = _records(call).deployments(call.value("server_id") or None)
-    return {"software_deployments": _masked(call, *map(_shown, found))}
+    return {"software_deployments": _masked(call, map(_shown, found))}
 
 
 @route("GET", _DEPLOYMENTS + "/metadata/{server}", None)
@@ -98,7 +92,7 @@ def deployed_configs(call: Call) -> Any:
     records = SoftwareRecords(call.service.store, guest.root.project) if guest else _records(call)
     configs = records.deployed_to(call.path["server"]).values()
     ordered = sorted(configs, key=lambda config: config["name"] or "")
-    return {"metadata": ordered if guest else _masked(call, *ordered)}
+    return {"metadata": ordered if guest else _masked(call, ordered)}
 
 
 @route("POST", _DEPLOYMENTS, "software_deployments:create")
@@ -112,13 +106,13 @@ def create_deployment(call: Call) -> Any:
     except InvalidValue as error:
         raise bad_request(str(error)) from None
     blank: Record = dict.fromkeys(_STATE) | {"input_values": {}, "output_values": None}
-    made = _records(call).put("deployment", blank | given | {"id": str(uuid.uuid4())})
+    made = _put(call, "deployment", blank | given | {"id": str(uuid.uuid4())})
     return {"software_deployment": made}
 
 
 @route("GET", _DEPLOYMENTS + "/{record}", "software_deployments:show")
 def show_deployment(call: Call) -> Any:
-    return {"software_deployment": _masked(call, _shown(_get_or_404(call, "deployment")))[0]}
+    return {"software_deployment": next(_masked(call, [_shown(_get_or_404(call, "deployment"))]))}
 
 
 @route("PUT", _DEPLOYMENTS + "/{record}", "software_deployments:update")
@@ -130,7 +124,7 @@ def update_deployment(call: Call) -> Any:
     if given.get("config_id", found["config_id"]) != found["config_id"]:
         _get_or_404(call, "config", given["config_id"])
         given["derived"] = None
-    changed = _records(call).put("deployment", given | {"id": found["id"]})
+    changed = _put(call, "deployment", given | {"id": found["id"]})
     return {"software_deployment": _shown(changed)}
 
 
@@ -144,8 +138,13 @@ def _records(call: Call) -> SoftwareRecords:
     return SoftwareRecords(call.service.store, call.project)
 
 
-def _masked(call: Call, *records: Record) -> list[Record]:
-    return masking.project_data(call, call.project, list(records))
+def _put(call: Call, kind: str, changes: Record) -> Record:
+    call.service.quotas.admit_body(call.project)
+    return _records(call).put(kind, changes)
+
+
+def _masked(call: Call, records: Iterable[Record]) -> Iterator[Record]:
+    return masking.project_data(call, call.project, records)
 
 
 def _get_or_404(call: Call, kind: str, record_id: str | None = None) -> Record:

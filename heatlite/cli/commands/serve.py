@@ -54,13 +54,15 @@ def run(arguments: Namespace) -> int:
             simulator = opened.enter_context(simulation.open_simulator(config))
             config = _register_with_simulator(simulator, url, arguments, config)
         _log_to_terminal(arguments.debug)
-        store = opened.enter_context(open_store(config))
+        store = opened.enter_context(open_store(config, cooperative=True))
         service = assemble(url, store, config.options, config.settings)
         served = application(service, config.options)
         if arguments.simulate:
             served = _sharing_port(served, simulator)
         opened.enter_context(sharing.enabled())
-        serving = http_server.serving(listener, served, settings.max_connections, tls)
+        serving = http_server.serving(
+            listener, served, settings.max_connections, tls, settings.max_header_seconds
+        )
         wait = opened.enter_context(serving)
         opened.enter_context(service.running())
         # A service, unlike a command, must collect as it goes; what is loaded by now stays.

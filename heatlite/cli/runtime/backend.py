@@ -48,9 +48,9 @@ def read_stack(arguments: Namespace) -> StackDetails:
         return stacks.show(arguments.name, refresh)
 
 
-def open_store(config: Config, **leniency: bool) -> AbstractContextManager[Store]:
-    """Open the configured store. `leniency` is passed on to `Store`."""
-    return contextlib.closing(Store(config.state_dir(), config.store(), **leniency))
+def open_store(config: Config, **options: bool) -> AbstractContextManager[Store]:
+    """Open the configured store. `options` are passed on to `Store`."""
+    return contextlib.closing(Store(config.state_dir(), config.store(), **options))
 
 
 def _simulated_cloud(config: Config, opened: contextlib.ExitStack) -> Cloud:

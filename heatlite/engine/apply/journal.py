@@ -47,9 +47,19 @@ class Journal:
         self._events_kept = events_kept
         self._has_taken = False
         self._secrets_stored = len(tree.secrets.all)
+        #: The number of the next commit, which will hold all changes so far.
+        self.next_commit = 1
+        self._last_durable = 0
+        self._committing = green.semaphore()
 
-    def save_now(self) -> None:
-        """Commit. The first commit shuts out the stack's former owner. Raises `StoreError`."""
+    def save_now(self, commit: int | None = None) -> None:
+        """Commit, unless the commit with that number, or a later one, has been made. The first shuts
+        out the stack's former owner. Other threads may run meanwhile. Raises `StoreError`."""
+        with self._committing:
+            if commit is None or commit > self._last_durable:
+                self._commit()
+
+    def _commit(self) -> None:
         tree = self.tree
         if self.store and not self._has_taken:
             self.store.take(tree.root, self._events_kept, tree.changes)
@@ -58,9 +68,17 @@ class Journal:
             self._secrets_stored = len(tree.secrets.all)
             tree.root.secrets = sorted(tree.secrets.all)
             tree.save(tree.root)
+        number, self.next_commit = self.next_commit, self.next_commit + 1
         if self.store and tree.changes:
-            self.store.write(tree.root, tree.changes)
-            tree.changes = Changes()
+            # What changes during this commit belongs to the next.
+            changes, tree.changes = tree.changes, Changes()
+            try:
+                self.store.write(tree.root, changes)
+            except BaseException:
+                changes.extend(tree.changes)
+                tree.changes = changes
+                raise
+        self._last_durable = number
 
     def begin_epoch(self) -> None:
         """Have what follows count as an operation of its own in the stack's timeline."""

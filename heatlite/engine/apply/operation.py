@@ -110,7 +110,7 @@ class Operation:
             while work or inbox:
                 bell.ring_at(min(now() + _TICK, stop.abort_at, self.context.deadline))
                 yield
-                self._read_commands()
+                self._read_commands(if_any=True)
                 inbox.step()
                 self.journal.save_now()
                 self.sinks.send_in_background()
@@ -122,11 +122,14 @@ class Operation:
         finally:
             stop.sleepers.discard(bell)
 
-    def _read_commands(self) -> None:
+    def _read_commands(self, if_any: bool = False) -> None:
+        """With `if_any`, first ask the poll that all operations share whether there are some."""
         if (store := self.journal.store) is None:
             return
         # They may be meant for a successor.
         store.confirm(self.tree.root)
+        if if_any and not store.has_commands(self.tree.root.name):
+            return
         stop, commands = self.stop, store.commands(self.tree.root.name)
         for command in commands:
             if command.kind in (TAKE_OVER, CANCEL) and stop.stopped_by != TAKE_OVER:

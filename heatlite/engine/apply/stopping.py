@@ -97,11 +97,10 @@ class StopController:
 
     def commit(self) -> None:
         """Return once all changes so far are durable. Threads that ask together share one commit."""
-        ours = self.journal.tree.changes
+        ours = self.journal.next_commit
         # While threads wait for the processor, a delay costs nothing and lets more of them join.
         green.pause(_GATHERING if sharing.is_behind() else 0)
-        if self.journal.tree.changes is ours:
-            self.using_store(self.journal.save_now)
+        self.using_store(lambda: self.journal.save_now(ours))
 
     def using_store(self, use: Callable[[], None]) -> None:
         """A task's use of the store. If that fails, nothing more may be sent to the cloud."""

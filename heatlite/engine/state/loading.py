@@ -23,8 +23,7 @@ def find_root(store: "Store", name: str) -> Stack:
 
 def find_root_or_deleted(store: "Store", name: str) -> Stack:
     """The stack with that name, or else the last one that had it."""
-    everything = () if store.roots(name) else store.search.stacks(store.project, deleted=True)
-    deleted = [root for root, _ in everything if root.name == name]
+    deleted = () if store.roots(name) else store.search.deleted(store.project, name)
     return max(deleted, key=lambda one: one.created_at) if deleted else find_root(store, name)
 
 

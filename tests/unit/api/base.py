@@ -134,7 +134,7 @@ class ServiceTest(testtools.TestCase):
         path.write_text(self.simulator.service_config() + own)
         config = Config(Namespace(config_file=[path], state_dir=self.folder))
         self.fuse = Fuse()
-        store = FusedStore(self.folder, self.fuse)
+        store = FusedStore(self.folder, self.fuse, cooperative=True)
         self._process.enter_context(contextlib.closing(store))
         transport = FusedTransport(self.simulator.transport(), self.fuse)
         self.service = assemble(URL, store, config.options, config.settings, transport)

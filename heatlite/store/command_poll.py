@@ -1,0 +1,33 @@
+"""One look at the table of commands serves all the operations of a process."""
+
+import math
+
+import sqlalchemy as sa
+
+from heatlite.scheduler import now
+from heatlite.store import tables
+from heatlite.store.database import Database
+from heatlite.store.records import ANSWER
+
+#: Seconds for which one look is used.
+_LIFE = 0.2
+_ADDRESSEES = sa.select(tables.commands.c.stack_name).where(tables.commands.c.kind != ANSWER)
+
+
+class CommandPoll:
+    """Knows, by their full names, the stacks for which a command is waiting."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._names: set[str] = set()
+        self._read_at = -math.inf
+
+    def __contains__(self, name: str) -> bool:
+        """The answer may be a moment old, unless this process has posted the command."""
+        if not 0 <= now() - self._read_at < _LIFE:
+            self._read_at = now()
+            self._names = {name for [name] in self._database.read(_ADDRESSEES.distinct())}
+        return name in self._names
+
+    def add(self, name: str) -> None:
+        self._names.add(name)
