@@ -37,19 +37,21 @@ ANSWERS: collections.Counter[int] = collections.Counter()
 
 
 class Client:
-    def __init__(self, auth: dict[str, str], user: str) -> None:
+    def __init__(self, auth: dict[str, str], user: str, service: str = "") -> None:
+        """`service` is the host and port of the API, if those are not Keystone's."""
         address = urlsplit(auth["auth_url"])
         self._address, self._headers, self._base = address.netloc, {}, ""
         named = {"name": user, "domain": {"name": "Default"}}
         password = {"user": named | {"password": auth["password"]}}
         login = {"identity": {"methods": ["password"], "password": password}}
         body = {"auth": login | {"scope": {"project": named}}}
-        response, answer = self._send("POST", f"{address.path}/auth/tokens", body)
+        response, answer = self.send("POST", f"{address.path}/auth/tokens", body)
         self._headers = {"X-Auth-Token": response.headers["X-Subject-Token"]}
-        self._base = f"/v1/{answer['token']['project']['id']}"
+        self.project = answer["token"]["project"]["id"]
+        self._address, self._base = service or self._address, f"/v1/{self.project}"
 
     def ask(self, method: str, path: str, body: Any = None, expected: int = 200) -> Any:
-        response, answer = self._send(method, path, body)
+        response, answer = self.send(method, path, body)
         if response.status != expected:
             raise RuntimeError(f"{method} {path} gave {response.status}: {str(answer)[:500]}")
         return answer
@@ -71,10 +73,11 @@ class Client:
             if stack["stack_status"].endswith("FAILED"):
                 raise RuntimeError(f"{path}: {stack['stack_status_reason']}")
 
-    def _send(self, method: str, path: str, body: Any) -> tuple[Any, Any]:
+    def send(self, method: str, path: str, body: Any) -> tuple[Any, Any]:
         with contextlib.closing(http.client.HTTPConnection(self._address)) as connection:
             headers = self._headers | {"Content-Type": "application/json"}
-            connection.request(method, self._base + path, body and json.dumps(body), headers)
+            content = body if isinstance(body, bytes) else body and json.dumps(body)
+            connection.request(method, self._base + path, content, headers)
             response = connection.getresponse()
             ANSWERS[response.status // 100] += 1
             return response, json.loads(response.read() or "null")
@@ -116,16 +119,18 @@ def machine(size: int) -> dict[str, Any]:
 
 
 @contextlib.contextmanager
-def timing(work: Callable[[], object], pause: float) -> Iterator[list[float]]:
+def timing(
+    work: Callable[[], object], pause: float, clock: Callable[[], float] = time.monotonic
+) -> Iterator[list[float]]:
     """The seconds that `work` takes each time, as it is repeated for as long as the block."""
     seconds: list[float] = []
     over = threading.Event()
 
     def repeat() -> None:
         while not over.wait(pause) or not seconds:
-            began = time.monotonic()
+            began = clock()
             work()
-            seconds.append(time.monotonic() - began)
+            seconds.append(clock() - began)
 
     with ThreadPoolExecutor(1) as pool:
         repeating = pool.submit(repeat)

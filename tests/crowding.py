@@ -8,10 +8,11 @@ _COPIED = (tables.stacks, tables.listings, tables.stack_tags, tables.resources, 
 _AT_ONCE = 1000
 
 
-def multiply(connection, root_id, numbers, project_of):
-    """Add a copy of a root without nested stacks for each number, in the project `project_of(number)`.
+def multiply(connection, root_id, numbers, project):
+    """Add a copy of a root without nested stacks for each number.
 
-    Each has a software deployment too, if the store has one to copy.
+    Half are in `project`, and the others are spread over 500 other projects. Each has
+    a software deployment too, if the store has one to copy.
     """
     found = {table: table.select().filter_by(root_id=root_id) for table in _COPIED}
     found[tables.documents] = tables.documents.select().filter_by(kind="software-deployment")
@@ -21,7 +22,7 @@ def multiply(connection, root_id, numbers, project_of):
         ids = {number: str(uuid.uuid4()) for number in numbers[start : start + _AT_ONCE]}
         for table, rows in models.items():
             copies = [
-                _copy(table, row, number, stack_id, project_of(number))
+                _copy(table, row, number, stack_id, f"p{number % 1000}" if number % 2 else project)
                 for number, stack_id in ids.items()
                 for row in rows
             ]

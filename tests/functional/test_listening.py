@@ -5,7 +5,6 @@ import datetime
 import http.client
 import ipaddress
 import json
-import re
 import resource
 import signal
 import socket
@@ -16,10 +15,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from heatlite.simulator import Simulator
-from tests.functional.base import PATIENCE, REAL_CLOUD, FunctionalTest, wait_for
-
-LOOPBACK = "127.0.0.1"
+from tests.functional.base import PATIENCE, wait_for
+from tests.functional.serving import LOOPBACK, ServingTest
 
 
 def certificate_and_key():
@@ -33,29 +30,7 @@ def certificate_and_key():
     return certificate.public_bytes(pem).decode(), private.decode()
 
 
-@testtools.skipIf(REAL_CLOUD, "it needs the simulator's service user")
-class ListeningTest(FunctionalTest):
-    def start_service(self, options=""):
-        cloud = self.cloud_region.config["auth"]["auth_url"].partition("/identity")[0]
-        with contextlib.closing(Simulator()) as simulator:
-            file = self.write("heatlite.conf", f"{simulator.service_config(cloud)}[api]\n{options}")
-        return self.start("serve", "--config-file", file, "--port", 0)
-
-    def serve(self, options=""):
-        self.service = self.start_service(options)
-        self.service.wait_for("is served")
-        self.url, port = re.search(r"(https?://\S+:(\d+))\.", self.service.stderr).groups()
-        self.address = LOOPBACK, int(port)
-        self.stacks = f"/v1/{self.connection.current_project_id}/stacks"
-        self.headers = {"X-Auth-Token": self.connection.auth_token}
-
-    def ask(self, method, path, **options):
-        url = self.url + path
-        return requests.request(method, url, headers=self.headers, timeout=PATIENCE, **options)
-
-    def new_stack(self, name):
-        return {"stack_name": name, "template": {"heat_template_version": "2021-04-16"}}
-
+class ListeningTest(ServingTest):
     def test_tls_is_served_whatever_other_clients_do_and_the_log_follows_a_request(self):
         certificate, key = map(self.write, ("cert.pem", "key.pem"), certificate_and_key())
         self.serve(f"cert_file = {certificate}\nkey_file = {key}")

@@ -46,11 +46,9 @@ class CostTest(GuestTest):
         return counts
 
     def crowd(self, url, numbers):
-        """Copy a stack: every other time into the same project, and otherwise into a new one."""
         engine = sa.create_engine(f"sqlite:///{self.folder}/heatlite.db", poolclass=sa.NullPool)
         with engine.begin() as connection:
-            own, stack_id = self.demo.project, url.rpartition("/")[2]
-            crowding.multiply(connection, stack_id, numbers, lambda n: f"p{n}" if n % 2 else own)
+            crowding.multiply(connection, url.rpartition("/")[2], numbers, self.demo.project)
 
     def test_lists_shows_and_polls_cost_the_same_among_twenty_times_the_stacks(self):
         url, admin = self.demo.begin(deploying(), tags="common"), self.client("admin")

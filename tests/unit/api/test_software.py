@@ -1,5 +1,8 @@
 """The API for software configs and deployments."""
 
+import contextlib
+import sqlite3
+
 from tests.unit.api.base import hot
 from tests.unit.api.guest_base import GuestTest, deploying, server
 
@@ -38,6 +41,23 @@ class SoftwareTest(GuestTest):
         ids = sorted(self.config()["id"] for _ in range(3))
         page = self.demo.get(f"{CONFIGS}?limit=1&marker={ids[0]}")["software_configs"]
         self.assertEqual([ids[1]], [one["id"] for one in page])
+
+    def test_configs_of_an_earlier_release_are_listed_and_found(self):
+        own = self.config()["id"]
+        self.take(self.agent_settings(self.demo.begin(deploying(config=own))))
+        derived = self.demo.get(DEPLOYMENTS)["software_deployments"][0]["config_id"]
+        for path in (f"{CONFIGS}/{derived}", CONFIGS):
+            expected = self.demo.get(path)
+            with contextlib.closing(sqlite3.connect(self.folder / "heatlite.db")) as store, store:
+                store.execute("UPDATE documents SET label = NULL")
+            self.assertEqual(expected, self.demo.get(path))
+
+    def test_a_long_answer_is_sent_in_pieces(self):
+        config = self.config(config="é" * 2**19)
+        made = [self.deploy(config["id"]) for _ in range(3)]
+        reply = self.demo.request("GET", f"{DEPLOYMENTS}/metadata/one")
+        self.assertEqual({"metadata": [config] * len(made)}, reply.json)
+        self.assertNotIn("Content-Length", reply.headers)
 
     def test_what_is_malformed_is_refused(self):
         for body in ({"inputs": [{}]}, {"outputs": [{"name": "a", "type": "b"}]}, {"options": 1}):

@@ -181,7 +181,7 @@ class ReleasedServiceTest(Upgrading, ServiceTest):
             opened = Simulator(self.folder / "simulator.db", **options)
             return self.enterContext(contextlib.closing(opened))
 
-        def store(folder, fuse):
+        def store(folder, fuse, cooperative):
             return Store(
                 folder, StoreSettings(database_url=self.recording.database_url, lease=_LEASE)
             )

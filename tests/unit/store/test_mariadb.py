@@ -222,7 +222,7 @@ class TroubleTest(OnMariaDB):
 
     def test_lost_commits_repeat_no_cloud_call_and_double_no_event(self):
         def build(name):
-            def on_mariadb(store, folder):
+            def on_mariadb(store, folder, cooperative):
                 real_init(store, self.folder, self.settings)
 
             real_init = Store.__init__

@@ -1,9 +1,18 @@
 """A new service finishes, unasked, what the last release had accepted when it was killed."""
 
+import contextlib
+
+import sqlalchemy as sa
+
 from heatlite.scheduler import green
+from heatlite.store import tables
+from heatlite.store.listing import Entries
+from heatlite.store.settings import StoreSettings
+from heatlite.store.store import Store
 from tests.unit.api.base import hot
+from tests.unit.store.base import StoreTest, saving
 from tests.unit.store.release import cloud_objects
-from tests.unit.store.released_base import ReleasedServiceTest, cloud_ids
+from tests.unit.store.released_base import ReleasedServiceTest, Upgrading, cloud_ids
 
 
 class Steps(ReleasedServiceTest):
@@ -105,6 +114,32 @@ class TakingUpTest(Steps):
 
     def test_the_rollback_of_a_protected_stack_deletes_what_its_update_had_made(self):
         self.assert_stack("protected", "ROLLBACK_COMPLETE", [self.recorded_id("protected", "kept")])
+
+
+class ListsTest(Upgrading, StoreTest):
+    def test_the_upgrade_lists_every_stack_as_a_commit_would(self):
+        self.install("service", self.folder)
+        settings = StoreSettings(database_url=self.recording.database_url)
+        store = self.enterContext(contextlib.closing(Store(self.folder, settings)))
+        engine = sa.create_engine(
+            settings.database_url.replace("mysql:", "mysql+pymysql:")
+            or f"sqlite:///{self.folder}/heatlite.db",
+            poolclass=sa.NullPool,
+        )
+        with engine.connect() as connection:
+            listed = [dict(one) for one in connection.execute(tables.listings.select()).mappings()]
+            ids = set(connection.scalars(sa.select(tables.stacks.c.root_id)))
+        expected = [
+            listing
+            for root, _ in store.search.by_ids(list(ids))
+            for listing in Entries.of(root, saving(*store.tree(root.id)[0])).listings
+        ]
+        self.assertGreaterEqual(len(expected), len(self.recording.facts))
+        self.assertCountEqual(expected, listed)
+
+
+class ListsOnMariaDBTest(ListsTest):
+    on_mariadb = True
 
 
 class MissingKeyTest(Steps):
