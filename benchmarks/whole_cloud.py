@@ -24,7 +24,6 @@ from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import urlencode
 
-import sqlalchemy as sa
 import yaml
 
 from benchmarks.measure import HEATLITE, Report, parser_of, server
@@ -57,13 +56,12 @@ class Site:
             self._config = simulator.service_config(
                 self._auth["auth_url"].partition("/identity")[0]
             )
-        self.url, self.pids = f"sqlite:///{folder}/heatlite.db", list[int]()
+        self.database_url, self.pids = "", list[int]()
         if on_mariadb:
             mariadb = servers.MariaDB(*servers.MariaDB.quickly)
             opened.enter_context(contextlib.closing(mariadb))
-            url = mariadb.new_database()[1]
+            self.database_url = url = mariadb.new_database()[1]
             self._config += f"[store]\ndatabase_url = {url}\n"
-            self.url = url.replace("mysql:", "mysql+pymysql:")
             self.pids.append(mariadb.process.pid)
 
     def start_engine(self, options: str = "") -> tuple[int, int]:
@@ -119,9 +117,9 @@ def crowd(report: Report, site: Site, stacks: int) -> None:
     def middle() -> str:
         return str(member.ask("GET", f"/stacks?name=copy{2 * (count // 4)}")["stacks"][0]["id"])
 
-    engine, times = sa.create_engine(site.url, poolclass=sa.NullPool), []
+    times = []
     for done, count in ((0, 1000), (1000, stacks)):
-        with engine.begin() as connection:
+        with crowding.transaction(site.folder, site.database_url) as connection:
             crowding.multiply(connection, stack_id, range(done, count), member.project)
         works = {
             "a project's first page": page(member),

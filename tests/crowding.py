@@ -1,11 +1,23 @@
 """Fills a store with copies of one of its stacks, far faster than a service could create them."""
 
+import functools
 import uuid
 
+import sqlalchemy as sa
+
 from heatlite.store import tables
+from heatlite.store.connector import Connector
 
 _COPIED = (tables.stacks, tables.listings, tables.stack_tags, tables.resources, tables.events)
 _AT_ONCE = 1000
+
+
+def transaction(folder, database_url=""):
+    """A transaction of its own in the store, as another process would have."""
+    if not database_url:
+        return sa.create_engine(f"sqlite:///{folder}/heatlite.db", poolclass=sa.NullPool).begin()
+    connect = functools.partial(Connector(database_url).connection, cooperative=False)
+    return sa.create_engine("mysql+pymysql://", creator=connect, poolclass=sa.NullPool).begin()
 
 
 def multiply(connection, root_id, numbers, project):

@@ -46,8 +46,7 @@ class CostTest(GuestTest):
         return counts
 
     def crowd(self, url, numbers):
-        engine = sa.create_engine(f"sqlite:///{self.folder}/heatlite.db", poolclass=sa.NullPool)
-        with engine.begin() as connection:
+        with crowding.transaction(self.folder) as connection:
             crowding.multiply(connection, url.rpartition("/")[2], numbers, self.demo.project)
 
     def test_lists_shows_and_polls_cost_the_same_among_twenty_times_the_stacks(self):

@@ -9,6 +9,7 @@ from heatlite.store import tables
 from heatlite.store.listing import Entries
 from heatlite.store.settings import StoreSettings
 from heatlite.store.store import Store
+from tests import crowding
 from tests.unit.api.base import hot
 from tests.unit.store.base import StoreTest, saving
 from tests.unit.store.release import cloud_objects
@@ -121,12 +122,7 @@ class ListsTest(Upgrading, StoreTest):
         self.install("service", self.folder)
         settings = StoreSettings(database_url=self.recording.database_url)
         store = self.enterContext(contextlib.closing(Store(self.folder, settings)))
-        engine = sa.create_engine(
-            settings.database_url.replace("mysql:", "mysql+pymysql:")
-            or f"sqlite:///{self.folder}/heatlite.db",
-            poolclass=sa.NullPool,
-        )
-        with engine.connect() as connection:
+        with crowding.transaction(self.folder, settings.database_url) as connection:
             listed = [dict(one) for one in connection.execute(tables.listings.select()).mappings()]
             ids = set(connection.scalars(sa.select(tables.stacks.c.root_id)))
         expected = [
