@@ -55,11 +55,11 @@ class Connector:
 
     def connection(self, cooperative: bool) -> Any:
         """Open a connection. Unless it is cooperative, the whole process waits while it does."""
-        kind = _Lingering if cooperative else blocking.module("pymysql.connections").Connection
+        kind: Any = _Lingering if cooperative else blocking.module("pymysql.connections").Connection
         return kind(**self._arguments)
 
 
-class _Lingering(Connection):  # type: ignore[type-arg]
+class _Lingering(Connection):
     """A connection on a green socket. Only a reply that is slow lets other green threads run."""
 
     def _execute_command(self, command: int, sql: Any) -> None:

@@ -101,8 +101,9 @@ class Call:
         try:
             text = content.decode(json.detect_encoding(content), "surrogatepass")
             if count_json_values(text, most) > most:
-                cause = f"the request exceeds the limit of {most} values: [api] max_request_values"
-                raise over_limit(cause)
+                raise over_limit(
+                    f"the request exceeds the limit of {most} values: [api] max_request_values"
+                )
             sharing.maybe_yield()
             return json.loads(text, parse_constant=_finite, parse_float=_finite)
         except (ValueError, RecursionError) as error:

@@ -98,7 +98,7 @@ class Connection(eventlet.wsgi.HttpProtocol):  # type: ignore[misc]
         return bool(is_whole)
 
     def handle_one_response(self) -> None:
-        body, application = self.environ["eventlet.input"], self.application
+        body, application = self.environ["eventlet.input"], self.server.app
 
         def answer(environ: dict[str, Any], start_response: Callable[..., Any]) -> Any:
             self._set_waiting(False)

@@ -20,11 +20,11 @@ class PartialTree(Tree):
         self._children_sought: set[str] = set()
         self._add([row])
 
-    def rows(self, stack: Stack) -> list[Row]:
+    def rows(self, stack: Stack, among: Iterable[str] | None = None) -> list[Row]:
         if stack.id not in self._whole_stacks:
             self._whole_stacks.add(stack.id)
             self._add(self._store.search.rows(stack_id=stack.id))
-        return super().rows(stack)
+        return super().rows(stack, among)
 
     def child(self, row: Row) -> Stack | None:
         if super().child(row) is None and row.id not in self._children_sought:

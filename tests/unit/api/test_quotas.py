@@ -4,7 +4,6 @@ import json
 
 import mock
 
-from heatlite.scheduler import green
 from tests.unit.api.base import hot, slow
 from tests.unit.api.guest_base import GuestTest, typed
 
@@ -37,13 +36,13 @@ class QuotaTest(GuestTest):
             self.refused("POST", "/stacks", body, "max_file_values", 400)
 
     def test_stored_bytes_count_files_rows_and_configs_and_deleting_frees_them(self):
-        self.restart("[api]\nmax_bytes_per_project = 1000000")
         config, other = {"config": "c" * 300_000}, self.client("alt_demo")
         filed = self.demo.create(hot(), "filed", files={"unused": "f" * 300_000})
         made = {"str_replace": {"template": "x" * 300, "params": {"x": "v" * 1000}}}
         self.demo.create(hot({"r": typed("TestResource", value=made)}), "made")
-        # What functions make counts once the project has been measured again.
-        green.pause(5)
+        used = self.service.store.usage.stored_bytes(self.demo.project)
+        self.assertGreater(used, 600_000)
+        self.restart(f"[api]\nmax_bytes_per_project = {used + 450_000}")
         self.demo.request("POST", "/software_configs", config, 200)
         self.refused("POST", "/software_configs", config, "max_bytes_per_project")
         large = {"template": hot(), "files": {"new": "n" * 300_000}}

@@ -41,14 +41,10 @@ def upgrade() -> None:
 
 
 def _add_columns(table: str, *columns: sa.Column[Any]) -> None:
-    schema = sa.inspect(op.get_bind())
-    present = {column["name"] for column in schema.get_columns(table)}
-    # Rebuilt in SQLite, so that its definition reads as that of a new store does.
-    recreate: Any = "always" if schema.dialect.name == "sqlite" else "never"
-    with op.batch_alter_table(table, recreate=recreate) as altered:
-        for column in columns:
-            if column.name not in present:
-                altered.add_column(column)
+    present = {column["name"] for column in sa.inspect(op.get_bind()).get_columns(table)}
+    for column in columns:
+        if column.name not in present:
+            op.add_column(table, column)
 
 
 def _index(table: str, name: str, *columns: str, **options: Any) -> None:
