@@ -34,14 +34,14 @@ class PartialTree(Tree):
         return super().child(row)
 
     def with_physical_id(self, physical_id: str) -> list[Row]:
-        self._add(self._store.search.rows(physical_id=physical_id, root_id=self.root.id))
+        self._add(self._store.search.rows(physical_id=physical_id))
         return super().with_physical_id(physical_id)
 
     def all_rows(self) -> list[Row]:
         return list(self.below(self.root))
 
     def _add(self, rows: Iterable[Row]) -> None:
-        """Add each row with the stacks and rows above it, unless one of those is gone by now."""
+        """Add each row with the stacks and rows above it, if those lead to this root."""
         for row in rows:
             if not self.holds(row) and (row.stack_id in self._stacks or self._add_stack(row)):
                 self._index(row)
