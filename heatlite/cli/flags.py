@@ -124,6 +124,8 @@ def desired_state(parser: argparse.ArgumentParser) -> None:
     text = "with --existing, forget the value that was given for KEY"
     add("--clear-parameter", metavar="KEY", action="append", default=[], help=text)
     add("--moves", metavar="FILE", help="a map from new paths to old paths or to ids")
+    text = "change only this resource and what it needs; may be repeated"
+    add("--target", metavar="PATH", action="append", default=[], help=text)
     drift = parser.add_mutually_exclusive_group().add_argument
     drift("--repair", action="store_true", help="also undo what `drift` lists")
     drift("--no-refresh", action="store_true", help="do not read the cloud to show drift")

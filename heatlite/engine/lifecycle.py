@@ -60,6 +60,7 @@ def apply(session: Session, request: Request) -> Outcome:
     tree, record, root = planned.tree, planned.operation, planned.tree.root
     accept_moves(planned)
     loading.set_target(session.services.store, tree, request.definition)
+    root.partly_applied = sorted({*root.partly_applied, *record.targets})
     if request.tags is not None:
         if root.last_good is not None and record.former_tags is None:
             record.former_tags = root.tags

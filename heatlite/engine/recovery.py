@@ -34,7 +34,8 @@ def resume(engine: Engine, root: Stack, requester: Requester) -> None:
     elif record.kind == "apply":
         snapshot = record.subject if record.phase is Phase.FORWARD else None
         request = Request(engine.definition(name), root.timeout_minutes, repair=record.repair)
-        engine.apply(name, replace(request, snapshot=snapshot, check_namesakes=False), requester)
+        request = replace(request, snapshot=snapshot, targets=tuple(record.targets))
+        engine.apply(name, replace(request, check_namesakes=False), requester)
     elif record.kind in ("delete", "abandon"):
         engine.delete(name, requester)
     elif record.subject is not None:

@@ -86,6 +86,14 @@ class OperationRecord:
     #: By path: the id of the saved copy that it has yet to go back to.
     restores: dict[str, str] = field(default_factory=dict)
 
+    #: The paths that `--target` named. Without any, the whole stack is applied.
+    targets: list[str] = field(default_factory=list)
+    #: The paths of those with all that they need or hold, and of the nested stacks around them.
+    selected: list[str] = field(default_factory=list)
+    entered: list[str] = field(default_factory=list)
+    #: The ids of the replaced rows that stay, since resources outside the targets still use them.
+    deferred: list[str] = field(default_factory=list)
+
     #: A standing approval for every step: that of a whole delete, or of a request to the service.
     approves_all: bool = False
     #: By row id. The second counts only once a rollback has begun.

@@ -104,6 +104,8 @@ class Stack(Record):
     moved_from: dict[str, str] = field(default_factory=dict)
     #: By the id of each other stack that its template reads: the names of those outputs.
     outputs_read: dict[str, list[str]] = field(default_factory=dict)
+    #: The paths that have been applied by themselves since the whole stack last was.
+    partly_applied: list[str] = field(default_factory=list)
     hidden_parameters: list[str] = field(default_factory=list)
     #: Of a root: its environment's section of that name.
     event_sinks: list[dict[str, Any]] = field(default_factory=list)

@@ -56,6 +56,7 @@ def show_stack(stack: StackDetails, arguments: Namespace) -> None:
         "outputs": outputs,
         "output_errors": stack.output_errors,
         "failure": stack.failure,
+        "partly_applied": stack.partly_applied,
         "protection": stack.protection,
         "paused": [{"path": path, "hook": hook} for path, hook in stack.paused],
     }
@@ -68,6 +69,7 @@ def _stack_lines(stack: StackDetails, outputs: dict[str, Any]) -> list[str]:
         ("Status:", stack.state),
         ("Reason:", stack.reason),
         *failure_facts(stack),
+        ("Partly applied:", ", ".join(stack.partly_applied)),
         *(("Paused:", f"{path} at {hook}") for path, hook in stack.paused),
         *(
             ("Protected:" if is_on else "Except:", path or "the whole stack")

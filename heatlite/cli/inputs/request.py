@@ -13,7 +13,7 @@ from heatlite.template.gather import gather, read_text
 
 _IN_A_PLAN = (
     *("template", "environment", "parameter", "parameter_file", "existing", "clear_parameter"),
-    *("moves", "repair", "no_refresh", "allow_namesakes", "wait_again"),
+    *("moves", "target", "repair", "no_refresh", "allow_namesakes", "wait_again"),
 )
 
 
@@ -42,6 +42,7 @@ def read_request(arguments: Namespace, config: Config) -> UserRequest:
         revision=arguments.revision,
         cleared=tuple(arguments.clear_parameter),
         moves=moves,
+        targets=tuple(arguments.target),
         refresh=not arguments.no_refresh,
         repair=arguments.repair,
         wait_again=flags.waits_again(arguments),

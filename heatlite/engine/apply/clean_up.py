@@ -41,9 +41,9 @@ def clean_up(run: Execution, scope: Scope) -> Task:
     """Remove every row that was not chosen, here and in all the stacks below."""
 
     def visit(node: Node) -> Task:
-        if not node.row.current:
+        if not node.row.current and run.removes(node):
             yield from _remove(run, node)
-        elif node.has_child:
+        elif node.has_child and run.applies(scope, node.name):
             yield from clean_up(run, node.open_child())
 
     if not all(row.current for row in run.context.tree.below(scope.record, scope.among)):

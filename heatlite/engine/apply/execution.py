@@ -1,5 +1,6 @@
 """What the tasks of one operation share."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -49,3 +50,25 @@ class Execution:
     on_new_row: Callable[[Node], Task] | None = None
     on_child: Callable[[Node, ChildDefinition], Task] | None = None
     restart: Callable[[Scope, str], Task] | None = None
+
+    def applies(self, scope: Scope, name: str) -> bool:
+        """Whether the operation covers that resource. With `--target` it covers only some."""
+        if not self.context.operation.targets:
+            return True
+        address, (selected, entered) = scope.address.child(name), self._selection
+        is_spare = name in scope.spares or any(o.name in o.scope.spares for o in scope.owners)
+        around = (address[: depth + 1] for depth in range(len(address)))
+        return is_spare or address in entered or not selected.isdisjoint(around)
+
+    def removes(self, node: Node) -> bool:
+        """Whether the operation removes a row that the template has no place for."""
+        record = self.context.operation
+        if not record.targets or node.row.id in record.spares:
+            return True
+        is_covered = self.applies(node.scope, node.name) and node.address not in self._selection[1]
+        return is_covered and node.row.id not in record.deferred
+
+    @functools.cached_property
+    def _selection(self) -> tuple[set[Address], set[Address]]:
+        record = self.context.operation
+        return set(map(Address.parse, record.selected)), set(map(Address.parse, record.entered))

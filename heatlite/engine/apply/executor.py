@@ -64,7 +64,7 @@ class Executor:
             drop = functools.partial(balancing.drop_former_groups, balancer)
             yield from self._stop.guarded(balancer, "UPDATE", drop)
         for name, rows in scope.stored.items():
-            if name not in graph:
+            if name not in graph and any(self._run.removes(Node(scope, name, row)) for row in rows):
                 self._make_current(None, rows)
 
     def _open(self) -> None:
@@ -116,6 +116,8 @@ class Executor:
         scope, rows, hook = self._scope, self._scope.stored[name], self._stop.hook
         if name in self._untouched and (kept := [row for row in rows if row.current]):
             scope.nodes.setdefault(name, Node(scope, name, kept[0]))
+            return
+        if not self._run.applies(scope, name):
             return
         hooks = scope.bound.environment.hooks(name)
         if existing := [row for row in rows if row.created and row.action != "DELETE"]:

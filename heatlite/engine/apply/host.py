@@ -101,7 +101,8 @@ class ExecutingChild(ChildStack):
             return set()
         planner, depth = Planner(self.owner.context), len(self.owner.address)
         walk(bind_child(self.owner, definition), planner)
-        changed = {step.node.address[depth] for step in planner.steps if step.is_shown}
+        due = (step.node for step in planner.steps if step.is_shown)
+        changed = {one.address[depth] for one in due if self._run.applies(one.scope, one.name)}
         return changed & stored.keys() & definition.members.keys()
 
 

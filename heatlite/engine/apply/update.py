@@ -15,7 +15,7 @@ from heatlite.engine.plan.proposal import propose_rollback
 from heatlite.engine.plan.restart import begin_rollback
 from heatlite.engine.plan.step import Action, flattened
 from heatlite.engine.state.loading import load_definition, release_files
-from heatlite.errors import HeatliteError, Refused
+from heatlite.errors import HeatliteError, Refused, first_few
 from heatlite.scheduler import Task
 from heatlite.store.operation import Harm, Phase
 from heatlite.store.records import FAILED
@@ -37,8 +37,10 @@ def move_to(operation: Operation, definition: Definition, reason: str | None = N
     operation.journal.observer.accepted(root)
     if reached:
         record.phase = Phase.CLEAN_UP if record.phase is Phase.FORWARD else record.phase
-        root.last_good, root.moved_from, record.former_tags = root.target, {}, None
-        record.moves, record.takeovers, record.adopting = {}, {}, False
+        if not record.targets:
+            root.last_good, root.moved_from, record.former_tags = root.target, {}, None
+            record.moves, record.takeovers, record.adopting = {}, {}, False
+            root.partly_applied = []
         tree.save(root)
         release_files(tree)
         while (
@@ -49,7 +51,13 @@ def move_to(operation: Operation, definition: Definition, reason: str | None = N
             run.has_lost_rows, operation.context.takeovers = False, {}
             operation.run(converge)
         operation.run(lambda: finish_rows(run, operation.root_scope()))
-    if operation.stop.reason is None:
+    if operation.stop.reason is None and record.targets:
+        store_what_is_left(operation, definition)
+        record.withdraw_approval()
+        record.drifted = {}
+        left = "".join(f"; {one}" for one in run.unrepaired)
+        reason = f"Stack {record.action} completed for {first_few(record.targets)} only{left}"
+    elif operation.stop.reason is None:
         root.outputs, root.volatile = resolve_outputs(roots[-1]), operation.context.saw_volatile
         root.outputs_read = {stack: sorted(names) for stack, names in tree.outputs_read.items()}
         record.withdraw_approval()
@@ -66,7 +74,8 @@ def move_to(operation: Operation, definition: Definition, reason: str | None = N
 
 
 def store_what_is_left(operation: Operation, definition: Definition | None) -> None:
-    """After a failure, store the outputs of what exists now. An interruption leaves no time to ask."""
+    """Store the outputs of what exists, when that is not all of the target. An interruption leaves
+    no time to ask."""
     root, context = operation.tree.root, operation.services.context(operation.tree)
     root.outputs = void_outputs(root.outputs, "the operation was interrupted")
     if definition is not None and not operation.stop.interrupted:
@@ -133,7 +142,7 @@ def roll_back(operation: Operation) -> None:
     if root.last_good is None:
         operation.journal.observer.accepted(root)
         operation.run(lambda: remove_all(operation.execution, operation.root_scope()))
-        root.outputs = {}
+        root.outputs, root.partly_applied = {}, []
         operation.finish(reason)
     else:
         move_to(operation, load_definition(operation.services.store, root.last_good), reason)

@@ -13,7 +13,7 @@ def plan_claims(planner: Planner) -> None:
     """Refuse two resources that claim one thing, and note which holders must release a claim."""
     if not planner.building():
         return
-    claims = {step: _claims(step) for step in planner.desired.values()}
+    claims = {step: wanted_claims(step) for step in planner.desired.values()}
     first: dict[tuple[str | None, str], Step] = {}
     for step, keys in claims.items():
         for key in keys:
@@ -41,7 +41,7 @@ def _plan_release(holder: Step, contested: set[str]) -> None:
             holder.notes[-1] += ", by being deleted"
 
 
-def _claims(step: Step) -> set[str]:
+def wanted_claims(step: Step) -> set[str]:
     """What the desired resource is known to claim."""
     node = step.node
     assert node.desired is not None

@@ -75,6 +75,8 @@ class Planner(Visitor):
         self.desired: dict[Address, Step] = {}
         #: Nodes that stand for the members of a group whose size is not known yet.
         self.samples: list[Node] = []
+        #: The changes that `--target` has taken out of `steps`.
+        self.left_out: list[Step] = []
         self._entered: list[Scope] = []
 
     def run(self) -> "Planner":

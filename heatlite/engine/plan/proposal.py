@@ -9,7 +9,15 @@ from heatlite.cloud.marker import Marker
 from heatlite.engine.evaluate.context import EvaluationContext
 from heatlite.engine.evaluate.scope import Scope, stack_scope
 from heatlite.engine.evaluate.services import EngineServices
-from heatlite.engine.plan import claims, moves, restart, restores, shared_outputs, wait_conditions
+from heatlite.engine.plan import (
+    claims,
+    moves,
+    restart,
+    restores,
+    shared_outputs,
+    targets,
+    wait_conditions,
+)
 from heatlite.engine.plan.cascade import owns_object
 from heatlite.engine.plan.cloud_checks import check_cloud, check_removable
 from heatlite.engine.plan.drift import Refresh, refresh
@@ -24,7 +32,7 @@ from heatlite.engine.state.address import Address
 from heatlite.engine.state.loading import load_definition, load_tree
 from heatlite.engine.state.protection import covers
 from heatlite.engine.state.tree import Tree
-from heatlite.errors import Refused
+from heatlite.errors import Refused, first_few
 from heatlite.store.operation import Harm, OperationRecord, Takeover
 from heatlite.store.records import Row, Stack
 from heatlite.template.definition import Definition, Library
@@ -83,11 +91,16 @@ def propose_apply(
     """Raises `TemplateError` with every fault, or `Refused`."""
     stored = services.context(tree, record)
     found = refresh(stored) if request.refresh or request.repair else Refresh()
+    was_lost = {row for row in found.drift if row.lost}
     if request.repair:
         _mark_repairs(stored, found)
     _add_marks(stored, request)
     planner, gate = _settled_plan(services, tree, record, request)
     context, steps = planner.context, planner.steps
+    for row in found.drift.keys() - {step.row for step in steps} if record.targets else ():
+        # A repair that was left out is not due at the next apply either.
+        record.drifted.pop(row.id, None)
+        row.lost = row in was_lost
     moves.check_moves(planner)
     moves.check_takeovers(planner, gate.cascade)
     shared_outputs.note_changes(planner)
@@ -97,6 +110,8 @@ def propose_apply(
     proposal.warnings = [f"{fault.location}: {fault.cause}" for fault in planner.faults()]
     proposal.warnings += shared_outputs.missing_outputs(tree)
     proposal.warnings += [*exceeded, *wait_conditions.unawaited(planner)]
+    if left := first_few([step.node.path for step in planner.left_out]):
+        proposal.warnings.append(f"--target leaves the changes to {left} for a later apply")
     proposal.warnings += [f"{error} (--no-refresh skips this)" for error in found.errors()]
     for step in steps if request.repair and not record.unattended else ():
         if step.row in found.drift and step.repairs and step.action is not Action.REPLACE:
@@ -172,6 +187,8 @@ def _settled_plan(
     """Plan again for as long as a plan brings to light what the next must take into account."""
     back: dict[Address, Row] = {}
     doomed: dict[str, str] = {}
+    earlier = tree.root.operation
+    is_continued = not earlier.ended and earlier.targets == record.targets
     while True:
         # The executor must not replace these early: they are made again once they are gone.
         record.replacing |= doomed
@@ -188,7 +205,11 @@ def _settled_plan(
         claims.plan_claims(planner)
         planner.raise_errors()
         keep_policies(planner)
-        taken = settle_removals(planner.steps, gate.cascade)
+        if record.targets:
+            also = [tree.address(row) for row in map(tree.row, doomed) if row]
+            planner.left_out = targets.narrow(planner, also, may_be_gone=is_continued)
+        due = (step for step in planner.steps if not (step.row and step.row.id in record.deferred))
+        taken = settle_removals(due, gate.cascade)
         if any(row.id not in doomed for row in taken) and not gate.refusal(taken.values()):
             doomed |= {r.id: f"the cloud deletes it with {s.node.path}" for r, s in taken.items()}
         elif not (request.wait_again and wait_conditions.prepare_waiting_again(planner)):

@@ -23,6 +23,8 @@ class UserRequest:
     #: With `existing`, the parameters whose stored values are forgotten.
     cleared: tuple[str, ...] = ()
     moves: Moves = field(default_factory=dict)
+    #: The paths of the only resources to change, with what they need. By default, all.
+    targets: tuple[str, ...] = ()
     #: Whether to look for drift, and whether to undo it. A repair always looks.
     refresh: bool = False
     repair: bool = False
@@ -67,6 +69,7 @@ def apply_record(root: Stack, request: Request, target: dict[str, Any]) -> Opera
     record = earlier.successor("apply", request.action or action)
     record.rollback, record.repair = request.rollback, request.repair
     record.subject, record.message = request.snapshot, request.message
+    record.targets = list(request.targets)
     is_unfinished = root.status != COMPLETE or root.target != root.last_good
     record.follows_failure = bool(root.epoch) and is_unfinished
     if earlier.target != target:

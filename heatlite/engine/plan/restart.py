@@ -50,3 +50,4 @@ def begin_rollback(context: EvaluationContext) -> None:
     record.replacing = {row.id: _RENEWED for row in undone}
     record.phase, record.moves, record.takeovers = Phase.ROLLBACK, {}, {}
     record.restarting, record.drifted, record.restores = [], {}, {}
+    record.targets, record.deferred = [], []

@@ -14,20 +14,20 @@ from heatlite.store.records import Row
 
 def unawaited(planner: Planner) -> Iterator[str]:
     """A warning for each new server whose predecessor's signal would still count."""
-    for waiter, servers in _outlived(planner):
+    for waiter, servers in outlived(planner):
         paths = ", ".join(sorted(str(waiter.context.tree.address(row)) for row in servers))
         yield f"{waiter.path} has had its signals, so nothing will wait for the new {paths}"
 
 
 def prepare_waiting_again(planner: Planner) -> bool:
     """Tell each such wait condition which servers it awaits. False if there is none."""
-    outlived = list(_outlived(planner))
-    for waiter, servers in outlived:
+    found = list(outlived(planner))
+    for waiter, servers in found:
         for row, in_place in servers.items():
             waiter.row.awaits[row.id] = row.updated_at if in_place else None
         waiter.touch()
         TaskRunner(waiter.resource.perform, "wait_again", None)()
-    return bool(outlived)
+    return bool(found)
 
 
 def count_renewed(tree: Tree, waiter: Row) -> int:
@@ -47,7 +47,7 @@ def awaited_names(scope: Scope, name: str) -> set[str]:
     return {name for name in above if name in scope.bound.resources}
 
 
-def _outlived(planner: Planner) -> Iterator[tuple[Node, dict[Row, bool]]]:
+def outlived(planner: Planner) -> Iterator[tuple[Node, dict[Row, bool]]]:
     """Each wait condition whose handle stays, with its guests that may not, and whether in place."""
     stored = [(s, s.row, s.node) for s in planner.desired.values() if s.row and s.row.created]
     renewed = [

@@ -44,6 +44,8 @@ class StackDetails(StackSummary):
     protection: dict[str, bool]
     #: The path and hook of each resource that is waiting for a hook to be cleared.
     paused: list[list[str]]
+    #: The paths that `--target` has applied since the whole stack last was.
+    partly_applied: list[str]
     #: The outputs that are masked in `outputs`. For a caller who may not see them, each is null.
     secret_outputs: dict[str, Any] = field(default_factory=dict)
 
@@ -62,6 +64,7 @@ class StackDetails(StackSummary):
             failure=record.failure,
             protection=record.protection,
             paused=record.paused,
+            partly_applied=record.partly_applied,
             secret_outputs={name: v for name, v in view.outputs.items() if v != outputs[name]},
         )
 

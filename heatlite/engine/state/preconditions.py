@@ -44,6 +44,8 @@ def check_awake(root: Stack) -> None:
 
 
 def check_settled(root: Stack) -> None:
+    if root.partly_applied and not root.is_settled:
+        raise Refused(f"stack {root.name!r} is partly applied: apply all of it first")
     if not root.is_settled:
         raise Refused(f"the last change of stack {root.name!r} is unfinished: apply it again first")
 

@@ -1,0 +1,170 @@
+"""`--target`: planning and applying a part of a stack."""
+
+import itertools
+
+from heatlite.errors import Refused
+from heatlite.testing import Lab
+from tests.unit.engine.base import EngineTest, attachment, ref, server, stack, summary, volume
+
+
+def value(given, **more):
+    return {"type": "OS::Heat::Value", "properties": {"value": given}, **more}
+
+
+def attr(*path):
+    return {"get_attr": list(path)}
+
+
+def neutron(kind, **properties):
+    return {"type": f"OS::Neutron::{kind}", "properties": properties}
+
+
+def group(count, member, **more):
+    properties = {"count": count, "resource_def": member}
+    return {"type": "OS::Heat::ResourceGroup", "properties": properties, **more}
+
+
+class TargetTest(EngineTest):
+    def part(self, template, *targets, **inputs):
+        """Apply those targets, and give their plan."""
+        planned = self.lab.plan(template, targets=targets, **inputs)
+        self.apply(template, targets=targets, **inputs)
+        return summary(planned)
+
+    def rest(self, template, **inputs):
+        """Apply what is left, and give its plan."""
+        planned = self.lab.plan(template, **inputs)
+        self.assertEqual([], self.apply(template, **inputs).record.partly_applied)
+        self.assertEqual({}, summary(self.lab.plan(template, **inputs)))
+        return summary(planned)
+
+    def found(self, kind):
+        return self.lab.simulator.inventory()[kind]
+
+
+class SelectionTest(TargetTest):
+    def test_a_new_stack_gets_the_target_and_what_it_needs_even_implicitly(self):
+        template = stack(
+            net=neutron("Net"),
+            subnet=neutron("Subnet", network=ref("net"), cidr="10.1.0.0/24"),
+            port=neutron("Port", network=ref("net")),
+            vm=server(networks=[{"port": ref("port")}]),
+            disk=volume(),
+        )
+        template["outputs"] = {name: {"value": ref(name)} for name in ("port", "disk")}
+        self.assertEqual({"net", "subnet", "port"}, set(self.part(template, "port")))
+        self.assertEqual({"networks", "subnets", "ports"}, set(self.lab.leaks()))
+        shown = self.lab.engine.views.stack("test")
+        self.assertEqual((["port"], False), (shown.record.partly_applied, shown.failed))
+        self.assertEqual({"port": self.ids()["port"], "disk": None}, shown.outputs)
+        self.assertEqual({"vm": "create", "disk": "create"}, self.rest(template))
+
+    def test_changes_and_removals_elsewhere_wait(self):
+        self.apply(stack(a=volume(1), b=volume(1), old=volume(1)))
+        template = stack(a=volume(2), b=volume(2))
+        [warning] = self.lab.plan(template, targets=("a",)).warnings
+        self.assertIn("leaves the changes to b, old", warning)
+        self.assertEqual({"a": "update"}, self.part(template, "a"))
+        self.assertEqual([1, 1, 2], sorted(one["size"] for one in self.found("volumes").values()))
+        self.assertEqual({"b": "update", "old": "delete"}, self.rest(template))
+
+    def test_a_removal_takes_along_the_changes_to_what_uses_it(self):
+        self.apply(stack(vm=server(), a=volume(), link=attachment("vm", "a"), b=volume()))
+        template = stack(vm=server())
+        self.assertEqual({"a": "delete", "link": "delete"}, self.part(template, "a"))
+        self.assertEqual({"b": "delete"}, self.rest(template))
+
+    def test_a_replaced_resource_stays_while_others_use_it(self):
+        def template(zone):
+            net = neutron("Net", value_specs={"description": "lan"}, availability_zone_hints=[zone])
+            return stack(net=net, subnet=neutron("Subnet", network=ref("net"), cidr="10.1.0.0/24"))
+
+        self.apply(template("nova"))
+        before = self.ids()
+        self.assertEqual({"net": "replace"}, self.part(template("other"), "net"))
+        self.assertEqual(2, len(self.found("networks")))
+        self.assertEqual([before["subnet"]], list(self.found("subnets")))
+        self.assertEqual({"net": "delete", "subnet": "replace"}, self.rest(template("other")))
+        self.assertEqual([self.ids()["net"]], list(self.found("networks")))
+
+    def test_the_holder_of_what_it_claims_is_changed_too(self):
+        both = {"one": server(), "two": server(), "a": volume()}
+        self.apply(stack(**both, old=attachment("one", "a")))
+        template = stack(**both, new=attachment("two", "a"))
+        self.assertEqual({"new": "create", "old": "delete"}, self.part(template, "new"))
+        self.assertEqual({}, self.rest(template))
+
+    def test_one_resource_of_a_nested_stack(self):
+        def inputs(size):
+            inner = stack(a=volume(size), b=volume(size), **({"c": volume()} if size == 1 else {}))
+            inner["outputs"] = {"OS::stack_id": {"value": ref("b")}}
+            return {"files": {"inner.yaml": inner}}
+
+        template = stack(inner={"type": "inner.yaml"}, user=value(ref("inner")))
+        self.assertEqual({"inner", "inner.a"}, set(self.part(template, "inner.a", **inputs(1))))
+        self.assertEqual({"inner.b", "inner.c", "user"}, set(self.rest(template, **inputs(1))))
+        self.assertEqual({"inner.a": "update"}, self.part(template, "inner.a", **inputs(2)))
+        self.assertEqual({"inner.b", "inner.c"}, set(self.rest(template, **inputs(2))))
+
+    def test_one_member_of_a_rolling_group(self):
+        policy = {"update_policy": {"rolling_update": {"min_in_service": 3, "max_batch_size": 1}}}
+        self.apply(stack(g=group(3, volume(1), **policy)))
+        template = stack(g=group(3, volume(2), **policy))
+        self.assertEqual({"g", "g.1"}, set(self.part(template, "g.1")))
+        self.assertEqual([1, 1, 2], sorted(one["size"] for one in self.found("volumes").values()))
+        self.assertEqual({"g.0", "g.2"}, set(self.rest(template)))
+        bigger = stack(g=group(4, volume(2)))
+        error = self.assertRaises(Refused, self.lab.plan, bigger, targets=("g.3",))
+        self.assertIn("target all of it", str(error))
+
+    def test_an_unknown_target_is_refused_with_the_nearest(self):
+        error = self.assertRaises(Refused, self.lab.plan, stack(disk=volume()), targets=("dsik",))
+        self.assertIn("did you mean 'disk'", str(error))
+
+    def test_a_repair_leaves_the_drift_of_others_for_another_repair(self):
+        template = stack(a=neutron("Net"), b=neutron("Net"))
+        self.apply(template)
+        for net in self.ids().values():
+            self.lab.cloud.network.networks.delete(net)
+        self.assertEqual({"a": "replace"}, self.part(template, "a", repair=True))
+        self.assertEqual({}, self.rest(template))
+        self.assertEqual(["b"], [one.path for one in self.lab.engine.drift("test")])
+
+    def test_a_wait_condition_waits_for_a_replaced_server(self):
+        def template(text):
+            script = {"list_join": [" ", [text, attr("handle", "curl_cli")]]}
+            wait = {"handle": ref("handle"), "timeout": 60}
+            return stack(
+                handle={"type": "OS::Heat::WaitConditionHandle"},
+                wait={"type": "OS::Heat::WaitCondition", "properties": wait},
+                vm=server(user_data=script),
+            )
+
+        self.apply(template("one"))
+        planned = self.part(template("two"), "vm", wait_again=True)
+        self.assertEqual({"vm": "replace", "wait": "update"}, planned)
+        self.assertEqual({}, self.rest(template("two"), wait_again=True))
+
+
+class FailureTest(TargetTest):
+    def test_a_rollback_leaves_the_stack_whole(self):
+        self.apply(stack(a=value(1), b=value(1)))
+        broken = {"type": "OS::Heat::TestResource", "properties": {"fail": True}, "depends_on": "a"}
+        template = stack(a=value(2), b=value(2), bad=broken)
+        record = self.lab.apply(template, targets=("bad",), rollback=True).record
+        self.assertEqual(("ROLLBACK_COMPLETE", []), (record.state, record.partly_applied))
+        self.assertEqual({}, summary(self.lab.plan(stack(a=value(1), b=value(1)))))
+
+    def test_the_same_command_continues_after_a_crash_at_any_step(self):
+        after, targets = stack(new=volume(2), kept=volume(3)), ("new", "old")
+        for step in itertools.count():
+            with Lab() as self.lab:
+                self.apply(stack(old=volume(1), kept=volume(1), later=volume(1)))
+                crashed = self.lab.crash(step, lambda: self.lab.apply(after, targets=targets))
+                if self.lab.engine.views.stack("test").record.state != "UPDATE_COMPLETE":
+                    self.apply(after, targets=targets)
+                self.assertEqual(
+                    [1, 1, 2], sorted(v["size"] for v in self.found("volumes").values())
+                )
+            if not crashed:
+                break
