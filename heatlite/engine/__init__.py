@@ -22,7 +22,13 @@ from heatlite.engine.plan.planner import find_faults, validate_offline
 from heatlite.engine.plan.request import Request, RunOptions, UserRequest
 from heatlite.engine.plan.saved import request_of
 from heatlite.engine.plan.step import Action, Detail
-from heatlite.engine.query.details import Result, StackDetails, StackSummary
+from heatlite.engine.query.details import (
+    ResourceDetails,
+    ResourceSummary,
+    Result,
+    StackDetails,
+    StackSummary,
+)
 from heatlite.engine.query.group_templates import group_template
 from heatlite.engine.query.history import RevisionView
 from heatlite.engine.query.inspection import Inspection
@@ -59,6 +65,8 @@ __all__ = [
     "Plan",
     "Request",
     "Requester",
+    "ResourceDetails",
+    "ResourceSummary",
     "Result",
     "RevisionView",
     "RunOptions",

@@ -25,6 +25,7 @@ from heatlite.engine.plan.drift import Drift, refresh
 from heatlite.engine.plan.proposal import propose_rollback
 from heatlite.engine.plan.request import Request
 from heatlite.engine.plan.restores import find_snapshot
+from heatlite.engine.query.details import ResourceDetails
 from heatlite.engine.query.history import revision_definition
 from heatlite.engine.query.inspection import Inspection
 from heatlite.engine.query.views import StackView, Views
@@ -266,6 +267,13 @@ class Engine:
 
     def inspect(self, tree: Tree) -> Inspection:
         return Inspection(self.services, tree)
+
+    def resource(self, name: str, path: str, reveal: bool = False) -> ResourceDetails:
+        """One resource, with attributes that are read from the cloud."""
+        tree = self.views.tree(name)
+        preconditions.check_readable(tree.root)
+        self.services.connect(tree)
+        return self.inspect(tree).details(path, reveal)
 
     def refreshed(self, name: str) -> StackView:
         """The stack, with the attributes that the cloud can change by itself read again."""

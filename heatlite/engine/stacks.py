@@ -29,6 +29,7 @@ from heatlite.engine.query import history
 from heatlite.engine.query.details import (
     EventLog,
     Imported,
+    ResourceDetails,
     ResourceSummary,
     Result,
     SnapshotSummary,
@@ -73,9 +74,13 @@ class Stacks:
         """List a stack's resources, nested ones too."""
         return [ResourceSummary.of(*pair) for pair in self._views.resources(name).items()]
 
-    def events(self, name: str) -> list[Event]:
-        """List a stack's events."""
-        return self._views.events(name)
+    def resource(self, name: str, path: str) -> ResourceDetails:
+        """Show one resource, with its properties and attributes. Secrets are masked."""
+        return self._engine.resource(name, path)
+
+    def events(self, name: str, after: int | None = None) -> list[Event]:
+        """List a stack's events, or those that follow the one with the id `after`."""
+        return self._views.events(name, after)
 
     def timeline(self, name: str) -> EventLog:
         """Give the events of a stack, or of the last deleted one with its name."""

@@ -158,9 +158,10 @@ class Store:
         upgrade_snapshots(records, decoded)
         return records, decoded
 
-    def events(self, root_id: str) -> list[Event]:
+    def events(self, root_id: str, after: int | None = None) -> list[Event]:
         """Without nested stacks' own, which repeat those of the resources that hold them."""
-        return [one for one in self.search.events(root_id) if one.path or one.stack_id == root_id]
+        found = self.search.events(root_id, after=after)
+        return [one for one in found if one.path or one.stack_id == root_id]
 
     def seal(self, value: Any) -> bytes:
         """For keeping outside the store, until the key is rotated."""

@@ -4,8 +4,9 @@ import contextlib
 import dataclasses
 import json
 import math
+import os
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -21,6 +22,7 @@ from heatlite.engine import (
     Plan,
     Request,
     Requester,
+    ResourceDetails,
     SignalService,
     SimulatedSignals,
     StackView,
@@ -32,10 +34,14 @@ from heatlite.scheduler import FakeClock, green
 from heatlite.simulator import Simulator, Timings
 from heatlite.store.records import Event, Row
 from heatlite.template.definition import Definition
+from heatlite.template.gather import gather
 from heatlite.template.limits import Limits
 from heatlite.testing.crashes import Crash, Fuse, FusedStore, FusedTransport
 
+#: A template or an environment: its text or its data.
 Document = str | Mapping[str, Any]
+#: A string that is one line with no colon cannot be a document, and is taken for a path.
+File = str | os.PathLike[str]
 _NAME = "test"
 
 
@@ -107,26 +113,33 @@ class Lab:
 
     def request(
         self,
-        template: Document,
+        template: Document | File,
         *,
         files: Mapping[str, Document] | None = None,
-        environment: Document | None = None,
+        environment: Document | File | Sequence[Document | File] | None = None,
         parameters: Mapping[str, Any] | None = None,
         **options: Any,
     ) -> Request:
-        """`options` are `rollback`, `timeout_minutes`, `moves` and `repair`."""
-        texts = {name: _text(document) for name, document in (files or {}).items()}
-        texts["template.yaml"] = _text(template)
-        if environment is not None:
-            texts["environment.yaml"] = _text(environment, is_template=False)
-        environments = () if environment is None else ("environment.yaml",)
-        return Request(
-            Definition("template.yaml", texts, environments, dict(parameters or {})), **options
-        )
+        """`options` are `rollback`, `timeout_minutes`, `moves`, `repair` and `targets`."""
+        several = environment if isinstance(environment, list | tuple) else [environment]
+        layers = [one for one in several if one is not None]
+        paths = [_path(one) for one in (template, *layers)]
+        limits = self.engine.services.limits
+        read = gather(paths[0], [path for path in paths[1:] if path], {}, limits)
+        texts = read.files | {name: _text(document) for name, document in (files or {}).items()}
+        if paths[0] is None:
+            texts["template.yaml"] = _text(template)
+        names, from_files = [], iter(read.environments)
+        for at, (layer, path) in enumerate(zip(layers, paths[1:], strict=True)):
+            names.append(next(from_files) if path else f"environment{at or ''}.yaml")
+            if path is None:
+                texts[names[-1]] = _text(layer, is_template=False)
+        root = read.template or "template.yaml"
+        return Request(Definition(root, texts, tuple(names), dict(parameters or {})), **options)
 
     def apply(
         self,
-        template: Document,
+        template: Document | File,
         *,
         name: str = _NAME,
         observer: Requester | None = None,
@@ -137,7 +150,7 @@ class Lab:
             name, self.request(template, **inputs), observer or Requester()
         ).stack
 
-    def plan(self, template: Document, *, name: str = _NAME, **inputs: Any) -> Plan:
+    def plan(self, template: Document | File, *, name: str = _NAME, **inputs: Any) -> Plan:
         return self.engine.plan(name, self.request(template, **inputs))
 
     def delete(self, name: str = _NAME) -> StackView:
@@ -150,6 +163,10 @@ class Lab:
     def resources(self, name: str = _NAME) -> dict[str, Row]:
         """By path. Each has a `state`, a `reason` and a `physical_id`."""
         return self.engine.views.resources(name)
+
+    def resource(self, path: str, name: str = _NAME) -> ResourceDetails:
+        """One resource, with its `properties` and `attributes`. Secrets are not masked."""
+        return self.engine.resource(name, path, reveal=True)
 
     def events(self, name: str = _NAME) -> list[Event]:
         return self.engine.views.events(name)
@@ -172,7 +189,12 @@ class Lab:
         return False
 
 
-def _text(document: Document, is_template: bool = True) -> str:
+def _path(given: Document | File) -> str | None:
+    is_name = isinstance(given, str) and given and not {":", "\n", "{"} & set(given)
+    return str(given) if is_name or isinstance(given, os.PathLike) else None
+
+
+def _text(document: Any, is_template: bool = True) -> str:
     if isinstance(document, str):
         return document
     if is_template and not any(key.lower().endswith("version") for key in document):

@@ -82,8 +82,15 @@ class ResourceSummary:
     updated_at: float
 
     @classmethod
-    def of(cls, path: str, row: Row) -> Self:
-        return cls(path, row.type, row.plugin, row.physical_id, *_progress(row))
+    def of(cls, path: str, row: Row) -> "ResourceSummary":
+        return ResourceSummary(path, row.type, row.plugin, row.physical_id, *_progress(row))
+
+
+@dataclass(frozen=True)
+class ResourceDetails(ResourceSummary):
+    #: All that its type declares, with the defaults.
+    properties: dict[str, Any]
+    attributes: dict[str, Any]
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,14 @@
 
 import contextlib
 import functools
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Any
 
 from heatlite.engine.evaluate.outputs import Outputs, as_built, renewed_outputs, resolve_outputs
 from heatlite.engine.evaluate.scope import Node, Scope, stored_node
 from heatlite.engine.evaluate.services import EngineServices
 from heatlite.engine.evaluate.walk import AsBuilt
+from heatlite.engine.query.details import ResourceDetails, ResourceSummary
 from heatlite.engine.query.group_templates import group_outputs
 from heatlite.engine.state.loading import latest_definition
 from heatlite.engine.state.tree import Tree
@@ -16,6 +17,7 @@ from heatlite.errors import HeatliteError
 from heatlite.plugin.resource import Resource
 from heatlite.store.records import IN_PROGRESS, Row, Stack
 from heatlite.template.faults import InvalidValue
+from heatlite.template.secrets import MASK, masked
 
 
 class Inspection:
@@ -36,18 +38,37 @@ class Inspection:
             scope.bound.outputs = group_outputs(scope)
         return resolve_outputs(scope) if stack.status == IN_PROGRESS else renewed_outputs(scope)
 
-    def attributes(self, row: Row, also: Iterable[str] = ()) -> dict[str, Any]:
+    def attributes(
+        self, row: Row, also: Iterable[str] = (), but: Container[str] = ()
+    ) -> dict[str, Any]:
         """A resource's attributes. One that cannot be read is null."""
         node, names = stored_node(self._context, row), list(also)
         if node.has_child and (scope := self._scopes.get(row.stack_id)):
             node = scope.nodes.get(row.name, node)
         with contextlib.suppress(HeatliteError, InvalidValue):
             names += node.resource.attribute_names()
-        values = dict.fromkeys(names)
+        values = dict.fromkeys(name for name in names if name not in but)
         for name in values if row.created else ():
             with contextlib.suppress(Exception):
                 values[name] = node.attribute([name])
         return values
+
+    def details(self, path: str, reveal: bool = False) -> ResourceDetails:
+        """The resource at a path that a user gave. Its secrets are masked, unless told to `reveal`."""
+        tree = self._context.tree
+        node = stored_node(self._context, row := tree.find(path))
+        # Reading one of these, such as a console's URL, makes a credential that nobody would see.
+        declared = node.resource.attributes().items()
+        unread = {
+            name: MASK for name, one in declared if one.secret and one.volatile and not reveal
+        }
+        attributes = self.attributes(row, but=unread) | unread
+        properties, marks = node.marked_properties() if row.started else ({}, None)
+        if not reveal and marks is not None:
+            # Reading an attribute can add to the secrets, so this comes after.
+            properties, attributes = masked(properties, marks), tree.secrets.mask(attributes)
+        summary = vars(ResourceSummary.of(node.path, row))
+        return ResourceDetails(**summary, properties=properties, attributes=attributes)
 
     def resource(self, stack: Stack, row: Row) -> Resource:
         """The plugin of a row. The tree need not hold the stacks above it."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from heatlite.engine.state.loading import find_root, find_root_or_deleted, load_tree
+from heatlite.engine.state.tree import Tree
 from heatlite.scheduler import wall_time
 from heatlite.store.records import FAILED, IN_PROGRESS, Event, Row, Stack
 from heatlite.template.secrets import MASK, Secrets, masked
@@ -66,15 +67,18 @@ class Views:
 
     def resources(self, name: str) -> dict[str, Row]:
         """One row for each name, by path, nested ones included."""
-        is_owned = self._store.lock(name).is_held_elsewhere()
-        rows = {str(address): row for address, row in load_tree(self._store, name).visible()}
-        for row in rows.values():
-            if row.status == IN_PROGRESS and not is_owned:
-                row.status, row.reason = FAILED, f"{row.action} was interrupted"
-        return rows
+        return {str(address): row for address, row in self.tree(name).visible()}
 
-    def events(self, name: str) -> list[Event]:
-        return self._store.events(find_root(self._store, name).id)
+    def tree(self, name: str) -> Tree:
+        is_owned = self._store.lock(name).is_held_elsewhere()
+        tree = load_tree(self._store, name)
+        for row in () if is_owned else tree.all_rows():
+            if row.status == IN_PROGRESS:
+                row.status, row.reason = FAILED, f"{row.action} was interrupted"
+        return tree
+
+    def events(self, name: str, after: int | None = None) -> list[Event]:
+        return self._store.events(find_root(self._store, name).id, after)
 
     def history(self, name: str) -> tuple[list[Event], float | None]:
         """The events of the stack, or of the last deleted one with its name, and the time if an

@@ -1,8 +1,10 @@
+import itertools
 import json
 
 import mock
 
 from heatlite.plugin.registry import Registry
+from heatlite.scheduler import green
 from tests.unit.cli.base import CommandTest, fake, volume
 
 HOSTILE = "\x1b]0;title\x07\x9b2J[bold red]x[/]\u202e"
@@ -26,6 +28,53 @@ class ReadingTest(CommandTest):
         (stack,) = self.heatlite("list -f json").json
         self.assertEqual(("s", "CREATE_COMPLETE"), (stack["stack_name"], stack["stack_status"]))
         self.assertRegex(self.heatlite("list").stdout, r"NAME +STATUS.*\ns +CREATE_COMPLETE")
+
+    def test_one_resource_has_its_properties_and_attributes_with_secrets_masked(self):
+        joined = {"list_join": [":", [{"get_param": "p"}, {"get_attr": ["made", "value"]}]]}
+        resources = {
+            "made": {"type": "OS::Heat::RandomString", "properties": {"length": 20}},
+            "both": {"type": "OS::Heat::Value", "properties": {"value": joined}},
+        }
+        self.template(resources, parameters={"p": {"type": "string", "hidden": True}})
+        self.heatlite("apply other -t t.yaml -P p=hunter2")
+        made = self.heatlite("resources other made -f json").json
+        self.assertEqual(
+            (20, "******"), (made["properties"]["length"], made["attributes"]["value"])
+        )
+        both = self.heatlite("resources other both -f json").json
+        for part in ("properties", "attributes"):
+            self.assertRegex(both[part]["value"], r"\A[*:]+\Z")
+        self.assertRegex(self.heatlite("resources s outer.inner").stdout, r"Attributes:\n +output")
+        self.assertIn("did you mean 'made'", self.heatlite("resources other mad", status=2).stderr)
+
+    def test_events_since_a_time_or_an_age(self):
+        self.clock.advance(3600)
+        self.heatlite("check s")
+        every = self.heatlite("events s -f json").json
+        later = [one for one in every if "CHECK" in one["resource_status"]]
+        for since in ("10m", later[0]["event_time"], later[0]["event_time"].rstrip("Z")):
+            self.assertEqual(later, self.heatlite(f"events s --since {since} -f json").json)
+        self.assertEqual(every, self.heatlite("events s --since 2h -f json").json)
+
+    def test_following_gives_each_event_once_until_the_stack_is_deleted(self):
+        def meanwhile():
+            for line in ("check s", "delete s --yes"):
+                green.pause(5)
+                self.heatlite(line)
+
+        green.spawn(meanwhile)
+        lines = self.heatlite("events s --follow -f json").stdout.splitlines()
+        own = [one["resource_status"] for one in map(json.loads, lines) if not one["path"]]
+        expected = itertools.product(("CREATE", "CHECK", "DELETE"), ("IN_PROGRESS", "COMPLETE"))
+        self.assertEqual(list(map("_".join, expected)), own)
+
+    def test_a_stack_says_that_it_is_partly_applied_until_all_of_it_is(self):
+        self.template({"a": fake(), "b": fake()})
+        self.heatlite("plan part -t t.yaml --target a --out saved.json")
+        self.assertRegex(self.heatlite("apply part --plan saved.json").stdout, "Partly applied: +a")
+        rest = self.heatlite("plan part --existing -f json").json["changes"]
+        self.assertEqual(["b"], [one["path"] for one in rest])
+        self.assertEqual([], self.heatlite("apply part --existing -f json").json["partly_applied"])
 
     def test_output_is_bare(self):
         self.assertEqual("héllo\n", self.heatlite("output s text").stdout)
