@@ -3,7 +3,9 @@
 import collections.abc  # noqa: F401  (yaql uses it without importing it)
 import copy
 import functools
+import itertools
 import json
+import string
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
@@ -25,8 +27,31 @@ _QUICKLY_PARSED = 10_000
 @functools.cache
 def _library() -> tuple[Any, Any]:
     import yaql
+    from yaql.language import specs, yaqltypes
 
-    return yaql.YaqlFactory().create({"yaql.convertSetsToLists": True}), yaql.create_context()
+    context = yaql.create_context().create_child_context()
+    declared = specs.parameter("__text", yaqltypes.String())(specs.extension_method(_format))
+    context.register_function(declared, name="format")
+    return yaql.YaqlFactory().create({"yaql.convertSetsToLists": True}), context
+
+
+def _format(__text: str, *values: Any, **named: Any) -> str:
+    """yaql's former `format`, which TripleO's templates use. yaql dropped it because Python's own lets a
+    field reach into objects, so here a field is only empty, a number or a name."""
+    from yaql.standard_library.strings import str_
+
+    given, numbers = {str(at): one for at, one in enumerate(values)} | named, itertools.count()
+    parts = []
+    for literal, field, form, conversion in string.Formatter().parse(__text):
+        parts.append(literal)
+        if field is not None:
+            field = field or str(next(numbers))
+            if form or conversion or field not in given:
+                raise ValueError(
+                    f"format cannot fill the field {field!r}: write {{}}, {{0}} or {{name}}"
+                )
+            parts.append(str_(given[field]))
+    return "".join(parts)
 
 
 @functools.lru_cache(maxsize=512)
