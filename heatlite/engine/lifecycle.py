@@ -7,12 +7,13 @@ from typing import Any
 
 from heatlite.engine.apply import update
 from heatlite.engine.apply.clean_up import remove_all
+from heatlite.engine.apply.giving import record_in_sources
 from heatlite.engine.apply.host import with_status
 from heatlite.engine.apply.operation import Operation
 from heatlite.engine.evaluate.outputs import void_outputs
 from heatlite.engine.evaluate.scope import stack_scope
 from heatlite.engine.migrate.transfer import export
-from heatlite.engine.plan import saved
+from heatlite.engine.plan import saved, transfers
 from heatlite.engine.plan.consent import agree
 from heatlite.engine.plan.moves import accept_moves
 from heatlite.engine.plan.proposal import Proposal, propose_apply, propose_removal
@@ -30,8 +31,10 @@ from heatlite.store.records import Stack
 Save = Callable[[dict[str, Any]], None]
 
 
-def propose(session: Session, request: Request) -> Proposal:
-    """Plan an apply. It needs no lock."""
+def propose(
+    session: Session, request: Request, lock: Callable[[str], None] = lambda name: None
+) -> Proposal:
+    """Plan an apply, which needs no lock. `lock` is given each stack that it takes a resource from."""
     services, store, name = session.services, session.services.store, session.name
     check_name(name)
     tree = loading.load_tree(store, name) if store.roots(name) else Tree(Stack(name=name))
@@ -42,6 +45,7 @@ def propose(session: Session, request: Request) -> Proposal:
     services.connect(tree)
     record = apply_record(tree.root, request, loading.stored_form(store, request.definition))
     record = tree.root.operation if session.requester.continues else session.asked(record)
+    transfers.take_rows(services, tree, record, lock)
     with masking_errors(tree.secrets):
         proposal = propose_apply(services, tree, record, request)
     if request.reviewed is not None:
@@ -53,7 +57,8 @@ def apply(session: Session, request: Request) -> Outcome:
     def plan() -> Proposal:
         # What another command is still changing is no drift.
         is_busy = request.refresh and not request.reviewed and session.is_held_elsewhere()
-        return propose(session, dataclasses.replace(request, refresh=False) if is_busy else request)
+        asked = dataclasses.replace(request, refresh=False) if is_busy else request
+        return propose(session, asked, session.own_other)
 
     proposal = agree(session, plan, session.requester)
     planned = proposal.context
@@ -73,7 +78,9 @@ def apply(session: Session, request: Request) -> Outcome:
     operation.context.awaited = planned.awaited
     operation.execution.unrepaired = proposal.found.obstacles() if request.repair else []
     with session.requester.running(lambda: operation.stop.interrupt()):
+        record_in_sources(session.services, tree, record)
         operation.begin(request.timeout_minutes, proposal)
+        session.release_others()
         update.move_to(operation, request.definition)
         if operation.stop.reason and operation.stop.rolls_back and update.may_roll_back(operation):
             update.roll_back(operation := Operation(session.services, operation.journal, record))

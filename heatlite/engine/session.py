@@ -41,6 +41,22 @@ class Session(Ownership):
     def __init__(self, services: EngineServices, name: str, requester: Requester) -> None:
         super().__init__(services.store, name)
         self.services, self.requester = services, requester
+        self._others: dict[str, Ownership] = {}
+
+    def __exit__(self, *exception: object) -> None:
+        self.release_others()
+        super().__exit__(*exception)
+
+    def own_other(self, name: str) -> None:
+        """Take the lock of another stack as well. Raises `Busy`: waiting could be a deadlock."""
+        if name not in self._others:
+            if not (other := Ownership(self.services.store, name)).try_acquire():
+                raise Busy(name, other.holder())
+            self._others[name] = other
+
+    def release_others(self) -> None:
+        while self._others:
+            self._others.popitem()[1].release()
 
     def own(self) -> Tree:
         """Take the lock and read the stack. Raises `Busy` if another process holds it."""

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 import sqlalchemy as sa
 
 from heatlite.store.migrations.sealed import operation_from_order
-from heatlite.store.operation import OperationRecord, Takeover
+from heatlite.store.operation import OperationRecord, Takeover, Transfer
 from heatlite.store.records import Row, Stack, StoreError
 from heatlite.store.sealing import Cipher
 
@@ -20,7 +20,7 @@ def to_json(value: Any) -> bytes:
 
 
 def _plain(value: Any) -> Any:
-    return vars(value) if isinstance(value, OperationRecord | Takeover) else str(value)
+    return vars(value) if isinstance(value, OperationRecord | Takeover | Transfer) else str(value)
 
 
 _ENCODER = json.JSONEncoder(separators=(",", ":"), default=_plain)

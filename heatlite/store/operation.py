@@ -45,6 +45,14 @@ class Takeover:
     notes: dict[str, Any] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Transfer:
+    """A resource to take from another root stack."""
+
+    stack: str
+    path: str
+
+
 @dataclass(kw_only=True)
 class OperationRecord:
     """What was asked of a stack, what was approved, and how far the work has come."""
@@ -74,9 +82,10 @@ class OperationRecord:
     adopting: bool = False
     #: The id of the saved plan that it carries out.
     plan_id: str | None = None
-    #: By new path: the old path, or the object to take over.
+    #: By new path: the old path, the object to take over, or the resource of another stack.
     moves: dict[str, str] = field(default_factory=dict)
     takeovers: dict[str, Takeover] = field(default_factory=dict)
+    transfers: dict[str, Transfer] = field(default_factory=dict)
     #: The path that is restarted, and the ids of the rows that this replaces.
     restart: str | None = None
     restarting: list[str] = field(default_factory=list)
@@ -131,6 +140,7 @@ class OperationRecord:
             adopting=self.adopting,
             moves=dict(self.moves),
             takeovers=dict(self.takeovers),
+            transfers=dict(self.transfers),
             replacing=dict(self.replacing),
             restores=dict(self.restores),
             former_tags=copy.copy(self.former_tags),
@@ -147,6 +157,7 @@ class OperationRecord:
         typed: dict[str, Any] = {
             "phase": Phase(stored["phase"]),
             "takeovers": {path: Takeover(**one) for path, one in stored["takeovers"].items()},
+            "transfers": {at: Transfer(**one) for at, one in stored.get("transfers", {}).items()},
         }
         for name in ("approved", "approved_for_rollback"):
             typed[name] = {

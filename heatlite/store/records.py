@@ -8,7 +8,7 @@ import time
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypedDict, TypeVar
+from typing import Any, NamedTuple, TypedDict, TypeVar
 
 from heatlite.errors import HeatliteError
 from heatlite.store.operation import OperationRecord
@@ -102,6 +102,8 @@ class Stack(Record):
     protection: dict[str, bool] = field(default_factory=dict)
     #: The path that each moved row had under `last_good`, by its id.
     moved_from: dict[str, str] = field(default_factory=dict)
+    #: By its path in `target`, the stack that has taken each resource that has left this one.
+    moved_out: dict[str, str] = field(default_factory=dict)
     #: By the id of each other stack that its template reads: the names of those outputs.
     outputs_read: dict[str, list[str]] = field(default_factory=dict)
     #: The paths that have been applied by themselves since the whole stack last was.
@@ -127,8 +129,17 @@ class Stack(Record):
 
     @property
     def is_settled(self) -> bool:
-        """Of a root: whether it has reached the last definition that it was given."""
-        return self.target is not None and self.target == self.last_good
+        """Of a root: whether it has reached the last definition that it was given, and has all of that."""
+        return self.target is not None and self.target == self.last_good and not self.moved_out
+
+
+class Place(NamedTuple):
+    """Where a resource is, as its URLs and its guest's settings name it."""
+
+    root_name: str
+    stack_name: str
+    stack_id: str
+    name: str
 
 
 @dataclass(eq=False, kw_only=True, slots=True, repr=False)
@@ -162,6 +173,8 @@ class Row(Record):
     needed_by: dict[str, list[Any]] = field(default_factory=dict)
     #: The markers on its objects may name another path or stack.
     stale_markers: bool = False
+    #: Where it was before each move, oldest first, as `Place`s. Its guests may know it by any of them.
+    former_places: list[list[str]] = field(default_factory=list)
     #: The id of the saved copy that it has begun to go back to.
     restoring: str | None = None
     deletion_policy: str = "Delete"
@@ -277,6 +290,8 @@ class Changes:
     holds: dict[str, set[str]] = field(default_factory=dict)
     #: By digest, the values among those that may not be in the store yet.
     blobs: dict[str, Any] = field(default_factory=dict)
+    #: The changes to other root stacks that the same transaction makes.
+    other_roots: dict[Stack, "Changes"] = field(default_factory=dict)
     #: By the id of the command that each replaces.
     answers: dict[int, dict[str, Any]] = field(default_factory=dict)
 

@@ -49,6 +49,15 @@ class _Replacement(NamedTuple):
     removed_ids: list[str]
 
 
+class _Part(NamedTuple):
+    """What a commit does to one root stack."""
+
+    root: Stack
+    changes: Changes
+    replaced: list[_Replacement]
+    listed: Entries
+
+
 class Store:
     def __init__(
         self,
@@ -201,6 +210,11 @@ class Store:
     def write(self, root: Stack, changes: Changes) -> None:
         """Commit durably, all or nothing, if the root's epoch is still the stored one. The records
         are written as they are now, even if other threads change them during the commit."""
+        # The others come last, so that a blob which passes from them to this root is never unused.
+        parts = [self._part(*one) for one in {root: changes, **changes.other_roots}.items()]
+        self._commit(parts, self._cipher.key)
+
+    def _part(self, root: Stack, changes: Changes) -> _Part:
         codecs: list[tuple[type, Codec[Any]]] = [(Stack, self._stacks), (Row, self._rows)]
         replaced = [
             _Replacement(
@@ -213,43 +227,41 @@ class Store:
         changes = dataclasses.replace(
             changes, revisions=dict.fromkeys(map(copy.copy, changes.revisions))
         )
-        self._commit(root, changes, replaced, Entries.of(root, changes), self._cipher.key)
+        return _Part(root, changes, replaced, Entries.of(root, changes))
 
     @retried
-    def _commit(
-        self,
-        root: Stack,
-        changes: Changes,
-        replaced: list[_Replacement],
-        listed: Entries,
-        sealed_with: bytes,
-    ) -> None:
+    def _commit(self, parts: list[_Part], sealed_with: bytes) -> None:
         with self._database.transaction(write=True) as connection:
-            self._fence_lock(connection, root)
-            self._fence(connection, root, root.epoch)
-            for table, saved, gone in replaced:
-                if self._cipher.key != sealed_with:
-                    # The key has been rotated, which only a writing transaction finds out.
-                    saved = [one | {"sealed": self._sealed_anew(one["sealed"])} for one in saved]
-                _delete(connection, table, [*(one["id"] for one in saved), *gone])
-                if saved:
-                    connection.execute(table.insert(), saved)
-            listed.write(connection, root.id)
-            if changes.events:
-                where = {"root_id": root.id, "epoch": root.epoch}
-                encoded = [
-                    {name: storable(getattr(event, name)) for name in _EVENT_FIELDS} | where
-                    for event in changes.events
-                ]
-                connection.execute(tables.events.insert(), encoded)
-            holds = {record.id: set[str]() for record in changes.removed} | changes.holds
-            if changes.revisions:
-                holds |= self.revisions.write(connection, root, changes)
-            self.blobs.write(connection, root.id, holds, changes.blobs)
-            for number, answer in changes.answers.items():
-                asked = tables.commands.update().filter_by(id=number)
-                sealed = self._cipher.seal(to_json(answer))
-                connection.execute(asked.values(kind=ANSWER, sealed=sealed))
+            for part in parts:
+                self._write(connection, part, sealed_with)
+
+    def _write(self, connection: sa.Connection, part: _Part, sealed_with: bytes) -> None:
+        root, changes, replaced, listed = part
+        self._fence_lock(connection, root)
+        self._fence(connection, root, root.epoch)
+        for table, saved, gone in replaced:
+            if self._cipher.key != sealed_with:
+                # The key has been rotated, which only a writing transaction finds out.
+                saved = [one | {"sealed": self._sealed_anew(one["sealed"])} for one in saved]
+            _delete(connection, table, [*(one["id"] for one in saved), *gone])
+            if saved:
+                connection.execute(table.insert(), saved)
+        listed.write(connection, root.id)
+        if changes.events:
+            where = {"root_id": root.id, "epoch": root.epoch}
+            encoded = [
+                {name: storable(getattr(event, name)) for name in _EVENT_FIELDS} | where
+                for event in changes.events
+            ]
+            connection.execute(tables.events.insert(), encoded)
+        holds = {record.id: set[str]() for record in changes.removed} | changes.holds
+        if changes.revisions:
+            holds |= self.revisions.write(connection, root, changes)
+        self.blobs.write(connection, root.id, holds, changes.blobs)
+        for number, answer in changes.answers.items():
+            asked = tables.commands.update().filter_by(id=number)
+            sealed = self._cipher.seal(to_json(answer))
+            connection.execute(asked.values(kind=ANSWER, sealed=sealed))
 
     def _sealed_anew(self, sealed: bytes) -> bytes:
         opened = self._cipher.open(sealed)

@@ -120,6 +120,11 @@ class Secrets:
         for text, origin in marks.get("texts", {}).items():
             self._learn(text, origin)
 
+    def inherit(self, other: "Secrets") -> None:
+        """Learn the secrets of another stack, as former ones."""
+        for text in other.all - self.all:
+            self._learn(text, other._every.origins.get(text, UNNAMED))
+
     def within(self, value: Any) -> bool:
         return bool(self.all) and self._find(value, None, self._every) is not None
 

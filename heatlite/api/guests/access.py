@@ -15,7 +15,7 @@ from heatlite.api.http.call import Call
 from heatlite.cloud.session import ignore_netrc, silence_if_unverified
 from heatlite.engine import Address, Tree
 from heatlite.errors import Refused
-from heatlite.store.records import Row, Stack
+from heatlite.store.records import Place, Row, Stack
 
 if TYPE_CHECKING:
     from heatlite.api.service import Service
@@ -65,8 +65,14 @@ class StoredResource:
             return owner.address().child(self.row.name)
         raise not_found("Stack", self.stack.name)
 
+    @property
+    def places(self) -> list[Place]:
+        """Where it is, and where it was before any move, as its guest may still believe."""
+        here = Place(self.root.name, self.stack.name, self.stack.id, self.row.name)
+        return [here, *(Place(*one) for one in self.row.former_places)]
+
     def is_at(self, stack_id: str, name: str) -> bool:
-        return (stack_id, name) == (self.stack.id, self.row.name)
+        return any((stack_id, name) == (one.stack_id, one.name) for one in self.places)
 
     def readable(self, name: str) -> "StoredResource":
         """Return the resource `name` if this guest may read it, or raise a 403 error.
@@ -75,7 +81,7 @@ class StoredResource:
         allow.
         """
         if self.row.plugin != _ACCESS_KEY:
-            allowed = [self.row] if name == self.row.name else []
+            allowed = [self.row] if any(name == one.name for one in self.places) else []
         else:
             rows = self.service.store.search.rows(stack_id=self.stack.id)
             named = [row for row in rows if row.name == name and row.current]

@@ -44,8 +44,10 @@ class GuestService(SignalService):
         return self._domain
 
     def url(self, kind: str, host: GuestHost) -> str:
-        base = self.api_url
-        place = f"stacks/{host.stack_name}/{host.stack_id}/resources/{host.address[-1]}"
+        # A guest's credentials lead to its resource wherever that has moved. A user's token does not.
+        is_for_users = kind == "heat" and _login(host.data, host.unique_id) is None
+        base, at = self.api_url, host.place if is_for_users else host.first_place
+        place = f"stacks/{at.stack_name}/{at.stack_id}/resources/{at.name}"
         if kind not in _SIGNED:
             return f"{base}/{self._project}/{quote(place)}/signal"
         method, mount = _SIGNED[kind]

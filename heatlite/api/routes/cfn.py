@@ -59,8 +59,12 @@ def describe_resource(call: Call) -> dict[str, Any]:
         raise ApiError(400, "InvalidAction", f"The only action that is supported is {_ACTION}.")
     guest = guest_by_signature(call)
     stack = guest.stack
-    arn = f"arn:openstack:heat::{guest.root.project}:stacks/{stack.name}/{stack.id}"
-    if call.value("StackName") not in (stack.name, stack.id, arn):
+    prefix = f"arn:openstack:heat::{guest.root.project}:stacks"
+    arn, given = f"{prefix}/{stack.name}/{stack.id}", call.value("StackName")
+    known = ((one.stack_name, one.stack_id) for one in guest.places)
+    if not any(
+        given in (name, stack_id, f"{prefix}/{name}/{stack_id}") for name, stack_id in known
+    ):
         raise denied()
     resource = guest.readable(call.value("LogicalResourceId") or "")
     shown = views.resource_summary(resource.row, ())

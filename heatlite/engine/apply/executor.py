@@ -89,7 +89,9 @@ class Executor:
     def _move(self, node: Node) -> None:
         tree, origin = self._tree, self._tree.address(node.row)
         tree.relocate(node.row, self._scope.record, node.name)
-        if origin != node.address:
+        if came := tree.transferred.get(node.row):
+            self._journal.report(node, f"moved from {came.origin} of stack {came.source.root.name}")
+        elif origin != node.address:
             for row in (node.row, *tree.below(tree.child(node.row))):
                 row.stale_markers = True
                 tree.save(row)

@@ -41,6 +41,7 @@ def move_to(operation: Operation, definition: Definition, reason: str | None = N
             root.last_good, root.moved_from, record.former_tags = root.target, {}, None
             record.moves, record.takeovers, record.adopting = {}, {}, False
             root.partly_applied = []
+            record.transfers, root.moved_out = {}, {}
         tree.save(root)
         release_files(tree)
         while (
@@ -69,7 +70,7 @@ def move_to(operation: Operation, definition: Definition, reason: str | None = N
         store_what_is_left(operation, definition)
         if not (operation.stop.interrupted or record.adopting):
             # A move that is a mistake must not stick to the stack.
-            record.moves, record.takeovers = {}, {}
+            record.moves, record.takeovers, record.transfers = {}, {}, {}
     operation.finish(reason)
 
 

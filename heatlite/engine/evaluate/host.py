@@ -15,6 +15,7 @@ from heatlite.plugin.front import Front
 from heatlite.plugin.host import Kind, Wait
 from heatlite.plugin.resource import Resource
 from heatlite.scheduler import Task, now
+from heatlite.store.records import Place
 from heatlite.template.faults import InvalidValue
 from heatlite.template.values import NotKnownYet
 
@@ -81,6 +82,18 @@ class NodeHost:
     @property
     def front(self) -> Front:
         return self._context.signal_service.front(self)
+
+    @property
+    def place(self) -> Place:
+        return Place(self.root_stack_name, self.stack_name, self.stack_id, self.node.name)
+
+    @property
+    def first_place(self) -> Place:
+        row, tree = self._row, self._context.tree
+        if row.former_places:
+            return Place(*row.former_places[0])
+        # In a plan, a row that is to move is still in its old place.
+        return tree.place(row) if row.created and tree.holds(row) else self.place
 
     def signal_url(self, kind: str) -> str | None:
         if self._context.offline:

@@ -5,11 +5,18 @@ from typing import Protocol
 from heatlite.plugin.front import Front
 from heatlite.plugin.host import Host
 from heatlite.plugin.resource import Resource
-from heatlite.store.records import Row
+from heatlite.store.records import Place, Row
 
 
 class GuestHost(Host[Resource], Protocol):
     """The host of a resource, with what a service needs to give its guest access."""
+
+    @property
+    def place(self) -> Place: ...
+
+    @property
+    def first_place(self) -> Place:
+        """Where it was before any move. A guest keeps the URLs that it was given."""
 
     def commit(self) -> None:
         """Return once the resource's data is durable, whatever its type."""
@@ -39,4 +46,4 @@ class SimulatedSignals(SignalService):
 
     def url(self, kind: str, host: GuestHost) -> str:
         kind = "cfn" if kind == "waitcondition" else kind
-        return f"http://heatlite.invalid/{kind}/{host.root_stack_name}/{host.unique_id}"
+        return f"http://heatlite.invalid/{kind}/{host.first_place.root_name}/{host.unique_id}"

@@ -124,6 +124,8 @@ class Cascade:
         return {
             row.physical_id: (root, row)
             for root, row in self._store.search.holders(set(ids), self._tree.root.id)
+            # One that this plan takes from that root is still stored there.
+            if self._tree.row(row.id) is None
             if self._owns(row) and not row.external and (row.created or not row.borrowed)
             if len(row.physical_id or "") >= UNIQUE_ID or project(root) == project(self._tree.root)
         }

@@ -26,7 +26,7 @@ def derive(scope: Scope, name: str, desired: DesiredResource) -> Step:
     rows = scope.stored.get(name, ())
     usable = [n for n in (Node(scope, name, row) for row in rows if row.started) if _is_usable(n)]
     if not usable:
-        return Step(Action.CREATE)
+        return Step(Action.CREATE, refusal=_moved_out(scope, name, desired))
     respelled = {old for old in usable if _respell(old, desired)}
     options = {old: _option(old, desired) for old in usable}
 
@@ -46,6 +46,14 @@ def derive(scope: Scope, name: str, desired: DesiredResource) -> Step:
             best.twins = twins(best.old.resource.host, best.old.resource.find_marked)
         best.notes += [f"deletes {one}, a duplicate that a late request made" for one in best.twins]
     return best
+
+
+def _moved_out(scope: Scope, name: str, desired: DesiredResource) -> InvalidValue | None:
+    """What another stack has taken must not be made a second time by a template that still has it."""
+    gone = scope.context.tree.root.moved_out
+    if gone and desired.existing_id is None and (stack := gone.get(str(scope.address.child(name)))):
+        return InvalidValue(f"it has moved to stack {stack!r}: take it out of the template")
+    return None
 
 
 def loss(old: Node) -> Impact:

@@ -34,6 +34,10 @@ class KeptPlan:
     def add_step(self, step: Step) -> None:
         self.plan.changes.append(self._change(step, None))
 
+    def add_change(self, change: Change) -> None:
+        self.plan.changes.append(change)
+        self._with_values += 1
+
     def stored_form(self) -> dict[str, Any]:
         """Plain data for `kept_plan` to read."""
         plan, notes = self.plan, []

@@ -1,6 +1,6 @@
 """Moves: a resource gets a new path, or takes over an existing object, and nothing is destroyed.
 
-A moves file maps each new path to the old one, or to `{id: ID}`.
+A moves file maps each new path to the old one, to `{id: ID}`, or to `{stack: NAME, path: PATH}`.
 """
 
 import contextlib
@@ -13,59 +13,61 @@ from heatlite.engine.evaluate.context import EvaluationContext
 from heatlite.engine.plan.cascade import Cascade, owns_object
 from heatlite.engine.plan.planner import Planner
 from heatlite.engine.plan.step import REMOVING, Detail, Step
+from heatlite.engine.plan.transfers import destination
 from heatlite.engine.state.address import Address
 from heatlite.engine.state.protection import follow_moves
 from heatlite.engine.state.tree import Tree
 from heatlite.errors import Refused, nearest
-from heatlite.store.operation import Takeover
+from heatlite.store.operation import Takeover, Transfer
 from heatlite.store.records import Row
 from heatlite.template import document
 from heatlite.template.faults import Fault, Location, TemplateError
 from heatlite.template.values import NotKnownYet
 
-Moves = Mapping[str, str | Takeover]
+Moves = Mapping[str, str | Takeover | Transfer]
 
 
 def parse_moves(text: str, file: str) -> Moves:
     source = document.parse(text, file)
-    moves: dict[str, str | Takeover] = {}
-    faults, taken = [], set()
+    moves: dict[str, str | Takeover | Transfer] = {}
+    faults, taken = [], set[str | Transfer]()
     for path, origin in source.items():
         move = _move(origin)
         location = document.locate(source, Location(file), path)
         if move is None:
-            faults.append(Fault(location, f"{path!r} must map to its old path or to {{id: ID}}"))
-        elif isinstance(move, str) and move in taken:
+            forms = "its old path or to {id: ID}, or to {stack: NAME, path: PATH}"
+            faults.append(Fault(location, f"{path!r} must map to {forms}"))
+        elif not isinstance(move, Takeover) and move in taken:
             faults.append(Fault(location, f"{path!r} takes what another move takes already"))
         else:
             moves[str(path)] = move
-            taken.add(str(origin))
+            taken |= set() if isinstance(move, Takeover) else {move}
     if faults:
         raise TemplateError(*faults)
     return moves
 
 
-def _move(origin: Any) -> str | Takeover | None:
-    if isinstance(origin, dict) and list(origin) == ["id"] and isinstance(origin["id"], str):
-        return Takeover(origin["id"])
+def _move(origin: Any) -> str | Takeover | Transfer | None:
+    if isinstance(origin, dict) and all(isinstance(value, str) for value in origin.values()):
+        if origin.keys() == {"id"}:
+            return Takeover(origin["id"])
+        if origin.keys() == {"stack", "path"}:
+            return Transfer(**origin)
     return origin if isinstance(origin, str) else None
-
-
-def _movable(tree: Tree) -> dict[Address, Row]:
-    return {at: row for at, row in tree.visible() if row.started and row.action != "DELETE"}
 
 
 def prepare_moves(context: EvaluationContext) -> None:
     """Tell the context of its operation's moves. One that has been made is skipped, so the same
     file can be given again."""
     tree, record = context.tree, context.operation
-    rows = _movable(tree) if record.moves or record.takeovers else {}
+    rows = tree.movable() if record.moves or record.takeovers else {}
     whole = (row for row in tree.all_rows() if rows and row.created and row.action != "DELETE")
     originals = {(row.stack_id, row.name): row for row in whole}
     for path, takeover in record.takeovers.items():
         row = rows.get(Address.parse(path))
         if not row or not row.created or row.external or row.physical_id != takeover.physical_id:
             context.takeovers[Address.parse(path)] = takeover
+    context.arrivals |= {arrival.destination: row for row, arrival in tree.transferred.items()}
     for path, origin in record.moves.items():
         if Address.parse(path) not in rows and (row := rows.get(Address.among(origin, rows))):
             # The original, rather than a copy of it that failed.
@@ -89,7 +91,9 @@ def moves_back(context: EvaluationContext, planner: Planner | None = None) -> di
     tree, back = context.tree, dict[Address, Row]()
     leaving = {s.row for s in planner.steps if s.new is None} if planner else set()
     for row in sorted(tree.all_rows(), key=lambda row: row.created_at):
-        if (path := tree.root.moved_from.get(row.id)) is not None:
+        # One from another stack has no old place here, and goes on to its new one.
+        bound_for = planner and destination(row)
+        if (path := str(bound_for) if bound_for else tree.root.moved_from.get(row.id)) is not None:
             step = planner and planner.desired.get(Address.parse(path))
             if not planner or (step and row in leaving and step.node.row.plugin == row.plugin):
                 back.setdefault(Address.parse(path), row)
@@ -108,7 +112,12 @@ def move_back(context: EvaluationContext, back: Mapping[Address, Row]) -> None:
 def accept_moves(context: EvaluationContext) -> None:
     """Store where the moving rows came from, and let their protection follow them."""
     tree = context.tree
-    tree.root.moved_from |= {row.id: str(_home(tree, row)) for row in context.arrivals.values()}
+    own = [
+        row
+        for row in context.arrivals.values()
+        if row not in tree.transferred and not destination(row)
+    ]
+    tree.root.moved_from |= {row.id: str(_home(tree, row)) for row in own}
     follow_moves(tree, context.arrivals)
 
 
@@ -129,7 +138,7 @@ def check_moves(planner: Planner) -> None:
         if address not in desired and not (record.adopting and not tree.is_new):
             path, known = str(address), nearest(str(address), map(str, desired))
             raise Refused(f"cannot move to {path!r}: the template has no such resource{known}")
-    rows = _movable(tree) if record.moves else {}
+    rows = tree.movable() if record.moves else {}
     for path, origin in record.moves.items():
         address, source = Address.parse(path), Address.among(origin, rows)
         if address not in rows and source not in rows and not tree.is_new:

@@ -204,7 +204,9 @@ class Planner(Visitor):
             node.changed = None if row.awaits else step.changed
         if old is not None and old.created and context.arrivals.get(node.address) is old:
             step.detail = Detail.MOVE
-            step.notes.insert(0, f"moved from {context.tree.address(old)}")
+            came = context.tree.transferred.get(old)
+            origin = came and f"{came.origin} of stack {came.source.root.name}"
+            step.notes.insert(0, f"moved from {origin or context.tree.address(old)}")
         elif reused and row.status == COMPLETE and (row.disowned or not row.current):
             step.notes += [] if desired.external_id is not None else ["goes back to the original"]
         if reused and row.created and desired.external_id is not None and not row.external:

@@ -303,7 +303,10 @@ def propose_rollback(services: EngineServices, name: str, record: OperationRecor
         context, steps = planner.context, planner.steps
     gate = Gate(services, context)
     settle_removals(steps, gate.cascade)
-    return Proposal(context, gate, steps, refusal=gate.refusal(flattened(steps), "a rollback"))
+    refusal = gate.refusal(flattened(steps), "a rollback")
+    for step in (one for one in steps if one.refusal and one.node.path in tree.root.moved_out):
+        refusal = Refused(f"a rollback would make {step.node.path} again, which has moved out")
+    return Proposal(context, gate, steps, refusal=refusal)
 
 
 def _add_rollback(services: EngineServices, proposal: Proposal) -> None:

@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from heatlite.engine.plan.moves import Moves
-from heatlite.store.operation import OperationRecord, Takeover
+from heatlite.store.operation import OperationRecord, Takeover, Transfer
 from heatlite.store.records import COMPLETE, Stack
 from heatlite.template.definition import Definition
 
@@ -74,6 +74,7 @@ def apply_record(root: Stack, request: Request, target: dict[str, Any]) -> Opera
     record.follows_failure = bool(root.epoch) and is_unfinished
     if earlier.target != target:
         record.target, record.moves, record.replacing, record.restores = target, {}, {}, {}
+        record.transfers = {}
         record.takeovers = record.takeovers if record.adopting else {}
     elif earlier.kind == "apply":
         record.approved, record.spares = dict(earlier.approved), list(earlier.spares)
@@ -90,6 +91,9 @@ def apply_record(root: Stack, request: Request, target: dict[str, Any]) -> Opera
     record.adopting |= request.adopting
     if request.moves:
         record.moves = {path: m for path, m in request.moves.items() if isinstance(m, str)}
+        record.transfers = {path: m for path, m in request.moves.items() if isinstance(m, Transfer)}
+        for path in [path for path, move in record.transfers.items() if move.stack == root.name]:
+            record.moves[path] = record.transfers.pop(path).path
         taken = {path: m for path, m in request.moves.items() if isinstance(m, Takeover)}
         record.takeovers = (record.takeovers if record.adopting else {}) | taken
     return record

@@ -16,7 +16,7 @@ from heatlite.engine.plan.request import Request
 from heatlite.engine.plan.shared_outputs import values_read
 from heatlite.engine.plan.step import Action, flattened
 from heatlite.errors import Refused
-from heatlite.store.operation import Harm, Takeover
+from heatlite.store.operation import Harm, Takeover, Transfer
 from heatlite.store.records import Stack
 from heatlite.template.definition import Definition
 
@@ -39,7 +39,7 @@ def request_of(saved: dict[str, Any]) -> Request:
     """The request that does exactly what a plan said, from its `saved_form`."""
     files = saved["definition"]
     definition = Definition(**files | {"environments": tuple(files["environments"])})
-    moves = {p: m if isinstance(m, str) else Takeover(**m) for p, m in saved["moves"].items()}
+    moves = {path: _move(one) for path, one in saved["moves"].items()}
     # Plans from before `refresh` existed always looked for drift.
     saved = {"refresh": True} | saved
     return dataclasses.replace(Request(**saved), definition=definition, moves=moves, restart=None)
@@ -106,6 +106,12 @@ def check_plan(proposal: Proposal, reviewed: dict[str, Any]) -> None:
     record.plan_id = reviewed["id"]
 
 
+def _move(saved: Any) -> str | Takeover | Transfer:
+    if isinstance(saved, str):
+        return saved
+    return Transfer(**saved) if "stack" in saved else Takeover(**saved)
+
+
 def _version(root: Stack) -> list[Any] | None:
     """Whoever writes to a stack raises its epoch first."""
     return [root.id, root.epoch] if root.epoch else None
@@ -127,6 +133,8 @@ def _cloud(proposal: Proposal) -> dict[str, Any]:
     found = proposal.found.whole("A plan that is saved with --no-refresh does not read the cloud.")
     facts: dict[str, Any] = {one.path: str(one) for one in found}
     facts |= values_read(context.tree)
+    for row, (source, origin, _) in context.tree.transferred.items():
+        facts[f"{origin} of stack {source.root.name!r}"] = [row.id, row.updated_at]
     for step in (step for step in proposal.steps if step.additions):
         facts[f"what was added to {step.node.path}"] = step.additions
     if (place := context.tree.root.cloud) is not None:

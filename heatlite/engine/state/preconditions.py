@@ -3,7 +3,7 @@
 import re
 
 from heatlite.engine.state.tree import Tree
-from heatlite.errors import HeatliteError, Refused
+from heatlite.errors import HeatliteError, Refused, first_few
 from heatlite.store.records import Stack
 
 _STACK_NAME = re.compile(r"[a-zA-Z][a-zA-Z0-9_.-]{0,254}")
@@ -46,6 +46,11 @@ def check_awake(root: Stack) -> None:
 def check_settled(root: Stack) -> None:
     if root.partly_applied and not root.is_settled:
         raise Refused(f"stack {root.name!r} is partly applied: apply all of it first")
+    if root.moved_out:
+        gone = first_few(sorted(root.moved_out))
+        raise Refused(
+            f"{gone} has moved out of stack {root.name!r}: apply a template without it first"
+        )
     if not root.is_settled:
         raise Refused(f"the last change of stack {root.name!r} is unfinished: apply it again first")
 

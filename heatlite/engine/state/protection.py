@@ -39,12 +39,22 @@ def follow_moves(tree: Tree, arrivals: Mapping[Address, Row]) -> None:
     in_use = {*(str(tree.address(row)) for row in tree.all_rows()), *root.moved_from.values(), ""}
     root.protection = {at: on for at, on in root.protection.items() if at in in_use}
     for address, row in arrivals.items():
-        origin = tree.address(row)
-        moved = {at: on for at, on in _settings(root).items() if at.is_within(origin)}
-        if covers(root, origin) and not covers(root, address):
-            moved[origin] = True
-        for at, is_on in moved.items():
-            root.protection[str(Address(address + at[len(origin) :]))] = is_on
+        _copy(root, tree.address(row), root, address)
+
+
+def hand_over(source: Stack, origin: Address, root: Stack, address: Address) -> None:
+    """Give a resource that moves to another root stack, and all in it, the protection that it had."""
+    _copy(source, origin, root, address)
+    kept = _settings(source).items()
+    source.protection = {str(at): is_on for at, is_on in kept if not at.is_within(origin)}
+
+
+def _copy(source: Stack, origin: Address, root: Stack, address: Address) -> None:
+    moved = {at: on for at, on in _settings(source).items() if at.is_within(origin)}
+    if covers(source, origin) and not covers(root, address):
+        moved[origin] = True
+    for at, is_on in moved.items():
+        root.protection[str(Address(address + at[len(origin) :]))] = is_on
 
 
 def _settings(root: Stack) -> dict[Address, bool]:

@@ -2,15 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from heatlite.engine.state.address import Address
 from heatlite.errors import Refused, nearest
 from heatlite.scheduler.sharing import maybe_yield
-from heatlite.store.records import Changes, Row, Stack
+from heatlite.store.records import Changes, Place, Row, Stack
 from heatlite.template.secrets import Secrets
 
 #: Stands for the names of all of a stack's outputs.
 ALL_OUTPUTS = "*"
+
+
+class Arrival(NamedTuple):
+    """How a row has come from the tree of another root stack."""
+
+    source: "Tree"
+    origin: Address
+    destination: Address
 
 
 class Tree:
@@ -25,6 +34,8 @@ class Tree:
         #: and by their ids, which of their outputs.
         self.other_stacks: dict[str, Stack] = {}
         self.outputs_read: dict[str, set[str]] = {}
+        #: The rows that it has taken from other trees since it was loaded.
+        self.transferred: dict[Row, Arrival] = {}
         self._children: dict[str, Stack] = {}
         self._rows: dict[str, dict[Row, None]] = defaultdict(dict)
         self._rows_by_name: dict[tuple[str, str], list[Row]] = {}
@@ -60,6 +71,13 @@ class Tree:
 
     def child(self, row: Row) -> Stack | None:
         return self._children.get(row.id)
+
+    def place(self, row: Row) -> Place:
+        return Place(self.root.name, self._stacks[row.stack_id].name, row.stack_id, row.name)
+
+    def copies(self, row: Row) -> list[Row]:
+        """The other rows with its name, such as one that it replaces."""
+        return [one for one in self._rows_by_name[row.stack_id, row.name] if one is not row]
 
     def holds(self, record: Stack | Row) -> bool:
         return record.id in (self._stacks if isinstance(record, Stack) else self._rows_by_id)
@@ -104,6 +122,10 @@ class Tree:
             if child := self.child(row):
                 yield from self.visible(child, address)
 
+    def movable(self) -> dict[Address, Row]:
+        """The visible rows that a move can take."""
+        return {at: row for at, row in self.visible() if row.started and row.action != "DELETE"}
+
     def find(self, path: str) -> Row:
         """The visible row at a path that a user gave. Raises `Refused`."""
         if row := self._at(Address.parse(path)):
@@ -140,7 +162,20 @@ class Tree:
             self.root.outputs_read.setdefault(stack_id, []).append(output)
             self.save(self.root)
 
+    def note_leaving(self, row: Row) -> None:
+        """Remember where a row is before it moves, since its guests and alarms know it so."""
+        if (place := list(self.place(row))) not in row.former_places:
+            row.former_places.append(place)
+
+    def give_away(self, row: Row) -> None:
+        """Let go of a row, and of all below it, for another tree to save in the same commit."""
+        removed, self.changes.removed = self.changes.removed, {}
+        self.remove(row)
+        self.changes.holds |= {record.id: set() for record in self.changes.removed}
+        self.changes.removed = removed
+
     def relocate(self, row: Row, stack: Stack, name: str) -> None:
+        self.note_leaving(row)
         self._leave_stack(row)
         row.stack_id, row.name = stack.id, name
         self.save(row)

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import sqlite3
 
 from heatlite.testing import Lab
@@ -59,4 +60,8 @@ class FirstReleaseTest(StoreTest):
         for name in ("nested", "volume"):
             self.assertEqual("DELETE_COMPLETE", self.lab.delete(name).record.state)
         self.assertEqual([], self.open().roots())
-        self.assertEqual([], self.connect().execute("SELECT * FROM blobs").fetchall())
+        # All that is left is the masked plan of each delete, until the purge.
+        holders = "SELECT holder FROM blobs LEFT JOIN blob_uses USING (digest)"
+        self.assertEqual([("revision 2",)] * 2, self.sql(holders))
+        self.open().upkeep.purge(math.inf)
+        self.assertEqual([], self.sql("SELECT * FROM blobs"))

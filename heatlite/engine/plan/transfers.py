@@ -1,0 +1,97 @@
+"""Transfers: moves that take a resource, or a nested stack with all in it, from another root stack.
+
+The rows change trees before anything is planned, so the plan treats them as the stack's own. Both
+trees are written by the commit that begins the operation. A row that is bound for a nested stack,
+which may not exist yet, waits in the root under a name that says where it is going.
+"""
+
+from collections.abc import Callable
+from typing import NoReturn
+
+from heatlite.engine.evaluate.services import EngineServices
+from heatlite.engine.state import preconditions
+from heatlite.engine.state.address import Address
+from heatlite.engine.state.loading import load_tree
+from heatlite.engine.state.protection import hand_over
+from heatlite.engine.state.tree import Arrival, Tree
+from heatlite.errors import Refused, nearest
+from heatlite.store.operation import OperationRecord, Transfer
+from heatlite.store.records import Row, Stack
+
+_WAITING = "on its way to "
+
+
+def take_rows(
+    services: EngineServices, tree: Tree, record: OperationRecord, lock: Callable[[str], None]
+) -> None:
+    """Bring the rows that the operation takes from other stacks into the tree. A move that has been
+    made is skipped, so the same file can be given again. `lock` is called before a stack is read."""
+    if not record.transfers:
+        return
+    there = {destination(row) or at for at, row in tree.movable().items()}
+    sources: dict[str, Tree] = {}
+    for path, transfer in record.transfers.items():
+        address = Address.parse(path)
+        if address in there:
+            _check_made(services, path, transfer)
+            continue
+        if not address:
+            _refuse(transfer, "it needs a path to move to")
+        if transfer.stack not in sources:
+            lock(transfer.stack)
+            sources[transfer.stack] = _source(services, tree, transfer.stack)
+        _take(sources[transfer.stack], tree, transfer, address)
+
+
+def destination(row: Row) -> Address | None:
+    """Where a row from another stack is going, if it is not there yet."""
+    return Address.parse(row.name.removeprefix(_WAITING)) if row.name.startswith(_WAITING) else None
+
+
+def _check_made(services: EngineServices, path: str, transfer: Transfer) -> None:
+    if services.store.roots(transfer.stack):
+        rows = load_tree(services.store, transfer.stack).movable()
+        if (row := rows.get(Address.among(transfer.path, rows))) and not row.external:
+            _refuse(transfer, f"the resource {path!r} exists already")
+
+
+def _source(services: EngineServices, tree: Tree, name: str) -> Tree:
+    source = load_tree(services.store, name)
+    preconditions.check_usable(source.root)
+    preconditions.check_awake(source.root)
+    if not source.root.operation.ended:
+        raise Refused(f"the last change of stack {name!r} has not ended: finish it first")
+    if source.root.cloud is not None:
+        # Each refuses any cloud but its own, and a new stack notes it.
+        _ = services.context(source).cloud, services.context(tree).cloud
+    tree.secrets.inherit(source.secrets)
+    return source
+
+
+def _take(source: Tree, tree: Tree, transfer: Transfer, address: Address) -> None:
+    rows = source.movable()
+    origin = Address.among(transfer.path, rows)
+    if (row := rows.get(origin)) is None:
+        if gone := source.root.moved_out.get(str(origin)):
+            _refuse(transfer, f"it has moved to stack {gone!r}")
+        _refuse(transfer, f"there is no such resource{nearest(transfer.path, map(str, rows))}")
+    if any(one.started for one in source.copies(row)):
+        _refuse(transfer, "its replacement is unfinished: apply that stack again first")
+    moving = [row, *source.below(source.child(row))]
+    stacks = [child for one in moving if (child := source.child(one))]
+    for one in moving:
+        source.note_leaving(one)
+        source.root.moved_from.pop(one.id, None)
+        one.created_by, one.stale_markers = None, True
+    source.give_away(row)
+    source.root.moved_out[str(origin)] = tree.root.name
+    row.stack_id, row.current = tree.root.id, True
+    row.name = address[0] if len(address) == 1 else f"{_WAITING}{address}"
+    hand_over(source.root, origin, tree.root, Address([row.name]))
+    for record in list[Stack | Row]([*stacks, *moving]):
+        tree.save(record)
+    tree.transferred[row] = Arrival(source, origin, address)
+
+
+def _refuse(transfer: Transfer, cause: str) -> NoReturn:
+    raise Refused(f"cannot move {transfer.path!r} from stack {transfer.stack!r}: {cause}")
