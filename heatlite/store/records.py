@@ -102,8 +102,9 @@ class Stack(Record):
     protection: dict[str, bool] = field(default_factory=dict)
     #: The path that each moved row had under `last_good`, by its id.
     moved_from: dict[str, str] = field(default_factory=dict)
-    #: By its path in `target`, the stack that has taken each resource that has left this one.
-    moved_out: dict[str, str] = field(default_factory=dict)
+    #: The resources of `target` that other stacks have taken. By path: that stack's name, and the id
+    #: of the stack that held it here, which may itself move.
+    moved_out: dict[str, list[str]] = field(default_factory=dict)
     #: By the id of each other stack that its template reads: the names of those outputs.
     outputs_read: dict[str, list[str]] = field(default_factory=dict)
     #: The paths that have been applied by themselves since the whole stack last was.

@@ -10,6 +10,7 @@ from heatlite.cloud.errors import CloudError
 from heatlite.engine.evaluate.desired import DesiredResource
 from heatlite.engine.evaluate.scope import Node, Scope
 from heatlite.engine.plan.step import Action, Step
+from heatlite.engine.state.address import Address
 from heatlite.plugin.intents import twins
 from heatlite.plugin.resource import Impact, changed_properties
 from heatlite.plugin.stack import StackResource
@@ -50,9 +51,11 @@ def derive(scope: Scope, name: str, desired: DesiredResource) -> Step:
 
 def _moved_out(scope: Scope, name: str, desired: DesiredResource) -> InvalidValue | None:
     """What another stack has taken must not be made a second time by a template that still has it."""
-    gone = scope.context.tree.root.moved_out
-    if gone and desired.existing_id is None and (stack := gone.get(str(scope.address.child(name)))):
-        return InvalidValue(f"it has moved to stack {stack!r}: take it out of the template")
+    gone = scope.context.tree.root.moved_out if desired.existing_id is None else {}
+    for path, (taker, holder_id) in gone.items():
+        origin = Address.parse(path)
+        if origin[-1] == name and (holder_id == scope.record.id or origin.parent == scope.address):
+            return InvalidValue(f"it has moved to stack {taker!r}: take it out of the template")
     return None
 
 

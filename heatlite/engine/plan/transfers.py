@@ -73,7 +73,7 @@ def _take(source: Tree, tree: Tree, transfer: Transfer, address: Address) -> Non
     origin = Address.among(transfer.path, rows)
     if (row := rows.get(origin)) is None:
         if gone := source.root.moved_out.get(str(origin)):
-            _refuse(transfer, f"it has moved to stack {gone!r}")
+            _refuse(transfer, f"it has moved to stack {gone[0]!r}")
         _refuse(transfer, f"there is no such resource{nearest(transfer.path, map(str, rows))}")
     if any(one.started for one in source.copies(row)):
         _refuse(transfer, "its replacement is unfinished: apply that stack again first")
@@ -84,7 +84,7 @@ def _take(source: Tree, tree: Tree, transfer: Transfer, address: Address) -> Non
         source.root.moved_from.pop(one.id, None)
         one.created_by, one.stale_markers = None, True
     source.give_away(row)
-    source.root.moved_out[str(origin)] = tree.root.name
+    source.root.moved_out[str(origin)] = [tree.root.name, row.stack_id]
     row.stack_id, row.current = tree.root.id, True
     row.name = address[0] if len(address) == 1 else f"{_WAITING}{address}"
     hand_over(source.root, origin, tree.root, Address([row.name]))

@@ -95,6 +95,13 @@ class TransferTest(EngineTest):
         self.apply(old, name="old")
         self.assertEqual(2, len(self.lab.leaks()["volumes"]))
 
+    def test_nor_is_it_made_again_when_its_nested_stack_is_renamed(self):
+        self.apply(stack(inner=INNER), name="old", files=FILES)
+        self.apply(stack(disk=volume()), moves=taking(disk="inner.logs"))
+        inputs = {"name": "old", "files": FILES, "moves": {"renamed": "inner"}}
+        error = self.assertRaises(TemplateError, self.lab.plan, stack(renamed=INNER), **inputs)
+        self.assertIn("logs: it has moved to stack 'test'", str(error))
+
     def test_it_can_move_back_or_stay_in_the_source_as_an_external_resource(self):
         self.apply(stack(data=volume()), name="old")
         before = self.held("old")
