@@ -19,6 +19,18 @@ _KINDS = {
     ),
     "unknown version": ("InvalidTemplateVersion", "The template version is invalid."),
     "unknown section": ("InvalidTemplateSection", "The template section is invalid: {name}"),
+    "immutable parameter": (
+        "ImmutableParameterModified",
+        "The following parameters are immutable and may not be updated: {name}",
+    ),
+    "no integer": ("StackValidationFailed", "{resource}: : Value {value} is not an integer"),
+}
+#: The same for a template that does not fit its facade. Clients compare these messages whole.
+_FACADES = {
+    "facade parameter missing": "Required property {name} for facade {type} missing in provider",
+    "facade parameter added": "Provider requires property {name} unknown in facade {type}",
+    "facade parameter type": "Property {name} type mismatch between facade {type} and provider",
+    "facade output missing": "Attribute {name} for facade {type} missing in provider",
 }
 
 
@@ -101,7 +113,10 @@ def output_error(output: dict[str, Any]) -> str:
 
 
 def _heat_wording(facts: dict[str, str]) -> str | None:
-    return _KINDS[facts["kind"]][1].format_map(facts) if facts.get("kind") in _KINDS else None
+    try:
+        return _KINDS[facts["kind"]][1].format_map(facts)
+    except KeyError:
+        return None
 
 
 def _of_faults(faults: list[Fault], region: str) -> ApiError:
@@ -110,7 +125,9 @@ def _of_faults(faults: list[Fault], region: str) -> ApiError:
     lines = [str(fault) for fault in faults[:_MOST_FAULTS]]
     if len(faults) > _MOST_FAULTS:
         lines.append(f"and {len(faults) - _MOST_FAULTS} more faults")
-    if worded and "region" in facts and facts["kind"] == "unknown section":
+    if facts.get("kind") in _FACADES:
+        lines = [_FACADES[facts["kind"]].format_map(facts)]
+    elif worded and "region" in facts and facts["kind"] == "unknown section":
         # Clients compare this one whole, so it has no line and stands alone.
         lines = [
             "Failed validating stack template using Heat endpoint at region "

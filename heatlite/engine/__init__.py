@@ -7,6 +7,7 @@ Importing it loads neither SQLAlchemy nor eventlet. Each package imports only fr
 from heatlite.engine.apply.inbox import may_change_stack
 from heatlite.engine.apply.journal import shortened
 from heatlite.engine.engine import Engine
+from heatlite.engine.evaluate.outputs import resolve_outputs
 from heatlite.engine.evaluate.scope import Node, Scope
 from heatlite.engine.evaluate.services import EngineSettings
 from heatlite.engine.evaluate.signal_service import GuestHost, SignalService, SimulatedSignals
@@ -35,6 +36,7 @@ from heatlite.engine.query.inspection import Inspection
 from heatlite.engine.query.views import StackView, Views
 from heatlite.engine.recovery import give_up, resume
 from heatlite.engine.session import Outcome
+from heatlite.engine.signals.sending import SignalRefused
 from heatlite.engine.stacks import Stacks
 from heatlite.engine.state.address import Address
 from heatlite.engine.state.loading import latest_definition
@@ -71,6 +73,7 @@ __all__ = [
     "RevisionView",
     "RunOptions",
     "Scope",
+    "SignalRefused",
     "SignalService",
     "SimulatedSignals",
     "StackDetails",
@@ -93,6 +96,7 @@ __all__ = [
     "parse_moves",
     "plan_as_json",
     "request_of",
+    "resolve_outputs",
     "resume",
     "shortened",
     "transfer",

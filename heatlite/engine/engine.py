@@ -76,7 +76,7 @@ class Engine:
         proposal = lifecycle.propose(self._session(name, requester), request)
         # As in Heat, the service accepts such an update and then fails it.
         for step in proposal.steps:
-            if refusal := proposal.gate.api_refusal(step):
+            if refusal := step.refusal or proposal.gate.api_refusal(step):
                 proposal.refusal = Refused(f"{step.node.path}: {refusal}")
         assert proposal.root is not None
         return describe(proposal), proposal.root

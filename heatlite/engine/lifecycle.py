@@ -18,6 +18,7 @@ from heatlite.engine.plan.consent import agree
 from heatlite.engine.plan.moves import accept_moves
 from heatlite.engine.plan.proposal import Proposal, propose_apply, propose_removal
 from heatlite.engine.plan.request import Request, apply_record
+from heatlite.engine.query.views import StackView
 from heatlite.engine.session import Outcome, Session
 from heatlite.engine.state import loading
 from heatlite.engine.state.log import masking_errors
@@ -81,6 +82,7 @@ def apply(session: Session, request: Request) -> Outcome:
         record_in_sources(session.services, tree, record)
         operation.begin(request.timeout_minutes, proposal)
         session.release_others()
+        update.fail_if_restricted(operation, proposal.steps)
         update.move_to(operation, request.definition)
         if operation.stop.reason and operation.stop.rolls_back and update.may_roll_back(operation):
             update.roll_back(operation := Operation(session.services, operation.journal, record))
@@ -121,7 +123,7 @@ def remove(session: Session, save: Save | None = None) -> Outcome:
     with session.running(operation, proposal=proposal):
         if all(_empty(operation, stack) for stack in [*tree.snapshots, root]):
             root.deleted_at, root.target, root.last_good = green.wall_time(), None, None
-            root.parameters, root.outputs = {}, {}
+            root.parameters, root.outputs = StackView(root, tree.secrets).parameters, {}
             loading.release_files(tree)
         else:
             update.store_what_is_left(operation, definition)
@@ -129,7 +131,8 @@ def remove(session: Session, save: Save | None = None) -> Outcome:
 
 
 def remove_part(session: Session, kind: str, find: Callable[[Tree], Stack]) -> Outcome:
-    """Delete a snapshot or a nested stack. For a nested stack, the root keeps its status."""
+    """Delete a snapshot or a nested stack. The root keeps its status, except that the command
+    line reports the deletion of a snapshot through it."""
 
     def propose() -> Proposal:
         tree = loading.load_tree(session.services.store, session.name)
@@ -146,20 +149,23 @@ def remove_part(session: Session, kind: str, find: Callable[[Tree], Stack]) -> O
     planned = proposal.context
     tree, part = planned.tree, find(planned.tree)
     operation = session.operation(tree, planned.operation)
-    operation.stop.subject = tree.root if part.is_snapshot else part
+    if session.requester.unattended or not part.is_snapshot:
+        operation.stop.subject = part
     with session.running(operation, tree.root.timeout_minutes, proposal):
         is_empty = _empty(operation, part)
-    if is_empty and not part.is_snapshot:
+    if is_empty and tree.holds(part):
         tree.remove(part)
+        loading.release_files(tree)
         operation.journal.save_now()
     return session.conclude(operation)
 
 
 def _empty(operation: Operation, stack: Stack) -> bool:
-    """Remove all rows of a stack, and if it is a snapshot, the stack too. False if that fails."""
+    """Remove all rows of a stack, and with them a snapshot whose status is not the operation's.
+    False if that fails."""
     run = operation.execution
     work = functools.partial(remove_all, run, stack_scope(operation.context, stack))
-    if not stack.is_snapshot:
+    if not stack.is_snapshot or stack is operation.stop.subject:
         return operation.run(work)
     if is_empty := operation.run(lambda: with_status(run, stack, operation.record.action, work)):
         operation.tree.remove(stack)

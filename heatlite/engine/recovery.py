@@ -28,7 +28,7 @@ def resume(engine: Engine, root: Stack, requester: Requester) -> None:
             with requester.running(operation.stop.interrupt):
                 if record.phase is Phase.ROLLBACK or may_roll_back(operation):
                     roll_back(operation)
-    elif root.status == FAILED and record.kind != "delete_child":
+    elif root.status == FAILED and record.kind not in ("delete_child", "delete_snapshot"):
         # It had failed or been cancelled, and was only waiting for work under way.
         give_up(engine, name, requester, root.reason)
     elif record.kind == "apply":

@@ -9,6 +9,7 @@ from heatlite.plugin.entry_points import Plugins, ResourceTypes
 from heatlite.plugin.resource import Resource
 from heatlite.plugin.settings import ApplianceSettings
 from heatlite.plugin.stack import StackResource, TemplateStack
+from heatlite.template.faults import InvalidValue
 
 #: Stored as the plugin of a resource whose type is a template file.
 TEMPLATE = "template"
@@ -35,6 +36,15 @@ class Registry:
         """The custom constraint of that name, or for that collection. Raises `InvalidValue`."""
         found: Any = self.constraints[name] if isinstance(name, str) else name
         return Constraint.exists(found) if isinstance(found, type) else found
+
+    def are_same(self, stored: str, wanted: str) -> bool:
+        """Whether two plugin names stand for one class, as a type's former name does."""
+        if stored == wanted:
+            return True
+        try:
+            return self.plugin(stored) is self.plugin(wanted)
+        except InvalidValue:
+            return False
 
     def plugin(self, name: str) -> type[Resource]:
         """The class behind a stored plugin name. Raises `InvalidValue`."""

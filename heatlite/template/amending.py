@@ -25,6 +25,7 @@ def amend(
         kept_layers + given.environments,
         unreadable=given.unreadable,
         fetched=(*(name for name in stored.fetched if name not in given.files), *given.fetched),
+        global_environments=given.global_environments or stored.global_environments,
     )
     dropped = set(cleared)
     if merged.files[merged.template] != stored.files[stored.template]:
@@ -49,6 +50,16 @@ def amend_checked(
         for name in sorted({*cleared} - now - declared(stored, limits)):
             raise Refused(f"there is no parameter {name!r} to clear{nearest(name, now)}")
     return definition
+
+
+def without_undeclared(definition: Definition, limits: Limits) -> Definition:
+    """The definition without the values of parameters that its root template lacks."""
+    known, files = declared(definition, limits), dict(definition.files)
+    for name in definition.environments:
+        unknown = _values(document.parse(files[name], name, limits)).keys() - known
+        files[name] = _without(unknown, files[name], name, limits)
+    values = {name: value for name, value in definition.parameters.items() if name in known}
+    return dataclasses.replace(definition, files=files, parameters=values)
 
 
 def declared(definition: Definition, limits: Limits) -> set[str]:

@@ -21,7 +21,8 @@ class Definition:
 
     `template` and `environments` are names in `files`. `unreadable` tells why a file that is
     mentioned is not among them; it only serves messages, and need not be stored. `fetched`
-    names the files that a service got by URL, which its client never sent.
+    names the files that a service got by URL, which its client never sent. `global_environments` are
+    those that the command line added from `environment_dir`; a service marks its own by their names.
     """
 
     template: str
@@ -30,6 +31,7 @@ class Definition:
     parameters: dict[str, Any] = field(default_factory=dict)
     unreadable: dict[str, str] = field(default_factory=dict, compare=False)
     fetched: tuple[str, ...] = ()
+    global_environments: tuple[str, ...] = ()
 
 
 class Library:
@@ -97,7 +99,9 @@ class Library:
                 if name in definition.files:
                     return name
         looked = "" if relative == reference else f" ({relative})"
-        raise InvalidValue(f"the file {reference!r}{looked} {cause or 'was not found'}")
+        raise InvalidValue(
+            f"the file {reference!r}{looked} {cause or 'was not found'}", kind="missing file"
+        )
 
     def template(self, name: str) -> Template:
         """If the file is no template, raises `TemplateError` for the root, and for any other
@@ -168,7 +172,9 @@ class Library:
             ]
             parameters = self.template(definition.template).parameters
             types = {name: parameter.type for name, parameter in parameters.items()}
-            self._environment = combine(documents, types, resource_types)
+            shared = [name for name in definition.environments if name.startswith(names.OPERATOR)]
+            shared += definition.global_environments
+            self._environment = combine(documents, types, resource_types, shared)
         return self._environment
 
 

@@ -14,8 +14,6 @@ from heatlite.template.type_map import Implementation, TypeMap, read_type_map
 from heatlite.template.versions import VERSION_KEYS
 
 SECTIONS = ("parameters", "parameter_defaults", "resource_registry", "parameter_merge_strategies")
-#: Heat prints these, empty, in every environment that it shows.
-_UNSUPPORTED = ("encrypted_param_names",)
 
 
 @dataclass(frozen=True)
@@ -64,11 +62,13 @@ def combine(
     documents: Iterable[tuple[str, Map]],
     parameter_types: Mapping[str, str],
     resource_types: Container[str],
+    global_files: Iterable[str] = (),
 ) -> Environment:
     """Later files win. `parameter_types` are those of the root template."""
     faults: list[Fault] = []
     sinks: list[dict[str, Any]] = []
-    merger, type_map = Merger(parameter_types, faults), TypeMap(resource_types)
+    merger = Merger(parameter_types, faults)
+    type_map = TypeMap(resource_types, global_files=frozenset(global_files))
     for file, source in documents:
         sections = _sections(source, file, faults)
         merger.add(sections, file)
@@ -113,10 +113,11 @@ def _sections(source: Map, file: str, faults: list[Fault]) -> dict[str, Map]:
     for name, section in source.items():
         if name == "event_sinks":
             continue
-        if name in _UNSUPPORTED:
-            if not section:
+        if name == "encrypted_param_names":
+            # The store encrypts every parameter, so the names add nothing.
+            if not section or isinstance(section, list):
                 continue
-            cause = f"the section {name} is not supported"
+            cause = f"the section {name} must be a list"
         elif name not in SECTIONS:
             cause = (
                 f"an environment has no section {name!r}{nearest(name, [*SECTIONS, 'event_sinks'])}"

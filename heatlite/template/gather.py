@@ -38,7 +38,8 @@ def gather(
     Without a `template`, the result only serves to amend another definition.
     """
     root = "" if template is None else _normal(template)
-    layers = [_normal(name) for name in (*_global_files(global_environment_dir), *environments)]
+    shared = tuple(map(_normal, _global_files(global_environment_dir)))
+    layers = [*shared, *map(_normal, environments)]
     gatherer = _Gatherer(limits)
     faults: list[Fault] = []
     for name in dict.fromkeys([root, *layers] if root else layers):
@@ -55,7 +56,9 @@ def gather(
     for name in layers:
         gatherer.scan_environment(name)
     gatherer.follow_references()
-    return Definition(root, gatherer.files, tuple(layers), dict(parameters), gatherer.unreadable)
+    return Definition(
+        root, gatherer.files, tuple(layers), dict(parameters), gatherer.unreadable, (), shared
+    )
 
 
 def with_remote_templates(

@@ -76,7 +76,8 @@ class CheckedProperties:
                 empty(declared.kind) if value is None else convert_property(declared.kind, value)
             )
         except ValueError as error:
-            return self._fault(path, f"{subject} {error}, not {describe(value)}{_meant(value)}")
+            cause = f"{subject} {error}, not {describe(value)}{_meant(value)}"
+            return self._fault(path, cause, kind=f"no {declared.kind}", value=describe(value))
         if declared.schema is not None:
             value = self._map(declared.schema, value, path)
         elif declared.items is not None:
@@ -91,8 +92,8 @@ class CheckedProperties:
                 self.checks.append(Check(constraint, value, str(path[0]), location))
         return value
 
-    def _fault(self, path: Path, cause: str, warning: bool = False) -> Unknown:
-        self.faults.append(Fault(self._locate(*path), cause, warning))
+    def _fault(self, path: Path, cause: str, warning: bool = False, **facts: str) -> Unknown:
+        self.faults.append(Fault(self._locate(*path), cause, warning, facts))
         return Unknown()
 
 

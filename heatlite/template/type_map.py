@@ -6,7 +6,7 @@ Its rules form a tree. At the top, and under each pattern of resource names, a k
 
 import functools
 from collections.abc import Container, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
@@ -53,11 +53,26 @@ class TypeMap:
     known: Container[str]
     types: Rules = field(default_factory=dict)
     resources: Rules = field(default_factory=dict)
+    #: The environments whose entries rank below all others.
+    global_files: frozenset[str] = frozenset()
+    #: Their entries in whose place `types` has one of the user's.
+    overridden: Rules = field(default_factory=dict)
 
     def overlaid(self, later: "TypeMap") -> "TypeMap":
-        return TypeMap(
-            self.known, self.types | later.types, overlay(self.resources, later.resources)
+        overridden = {
+            key: self.types[key]
+            for key in self.types.keys() & later.types.keys()
+            if self._is_global(self.types[key]) and not self._is_global(later.types[key])
+        }
+        return replace(
+            self,
+            types=self.types | later.types,
+            resources=overlay(self.resources, later.resources),
+            overridden=self.overridden | overridden,
         )
+
+    def _is_global(self, target: Target) -> bool:
+        return target.location.file in self.global_files
 
     def follow(self, type_name: str, resource: str, file: str) -> tuple[Implementation, str | None]:
         """Also gives the key of the general entry that names the template, if one does.
@@ -103,8 +118,9 @@ class TypeMap:
         raise InvalidValue(f"the resource_registry of {trail.file} has a loop: {loop}")
 
     def _entries(self, name: str, resource: str, file: str) -> list[tuple[str | None, Target]]:
-        """In Heat's order: the resource's own, then by key, which puts `A::*` before `A::B`.
-        A built-in alias comes last, and gives way to a plugin of that name."""
+        """In Heat's order: the user's before the global ones, and among those the resource's own
+        first and then by key, which puts `A::*` before `A::B`. A built-in alias comes last, and
+        gives way to a plugin of that name."""
         found: list[tuple[str | None, Target]] = []
         own = self.resources.get(resource)
         if isinstance(own, dict) and isinstance(own.get(name), Target):
@@ -112,12 +128,13 @@ class TypeMap:
         keys = [key for key in self._wildcards if name.startswith(key[:-1])]
         if name in self.types and not names.is_template_name(name):
             keys.append(name)
-        for key in sorted(keys):
-            target = self.types[key]
+        rules = (self.types, self.overridden)
+        for key, target in ((key, one[key]) for one in rules for key in keys if key in one):
             if key.endswith("*") and target.name.endswith("*"):
                 target = Target(target.name[:-1] + name[len(key) - 1 :], target.location)
             if target.name != name:
                 found.append((key, target))
+        found.sort(key=lambda entry: (self._is_global(entry[1]), entry[0] or ""))
         if real_name(name) != name and name not in self.known:
             found.append((None, Target(real_name(name), Location(file))))
         return found
@@ -145,12 +162,17 @@ class TypeMap:
         resources: Rules = {}
         for rules in self._rules_of(resource):
             resources = overlay(resources, rules)
-        types = {k: v for k, v in self.types.items() if k != without} if without else self.types
-        return TypeMap(self.known, types, resources)
+        if without is None:
+            return replace(self, resources=resources)
+        types, overridden = dict(self.types), dict(self.overridden)
+        del types[without]
+        if without in overridden:
+            types[without] = overridden.pop(without)
+        return replace(self, types=types, resources=resources, overridden=overridden)
 
     def templates(self) -> Iterator[Target]:
         """Every template file that an entry names."""
-        unread = [self.types, self.resources]
+        unread = [self.types, self.resources, self.overridden]
         while unread:
             for rule in unread.pop().values():
                 if isinstance(rule, dict):

@@ -41,16 +41,25 @@ _DEFAULTS = {
         stacks:abandon stacks:create stacks:delete stacks:export stacks:generate_template
         stacks:update stacks:update_patch stacks:preview_update stacks:preview_update_patch
         stacks:validate_template stacks:snapshot stacks:delete_snapshot stacks:restore_snapshot""",
-    "rule:project_admin": """
-        resource_types:OS::Cinder::EncryptedVolumeType resource_types:OS::Cinder::VolumeType
-        resource_types:OS::Neutron::ProviderNet resource_types:OS::Nova::HostAggregate
-        resource_types:OS::Keystone::*""",
+}
+#: By service, the resource types that only administrators may use.
+_ADMIN_TYPES = {
+    "Blazar": "Host",
+    "Cinder": "EncryptedVolumeType QoSAssociation QoSSpecs Quota VolumeType",
+    "Keystone": "*",
+    "Manila": "ShareType",
+    "Neutron": """ProviderNet QoSBandwidthLimitRule QoSDscpMarkingRule QoSMinimumBandwidthRule
+        QoSMinimumPacketRateRule QoSPolicy Quota Segment""",
+    "Nova": "Flavor HostAggregate Quota",
+    "Octavia": "AvailabilityZone AvailabilityZoneProfile Flavor FlavorProfile Quota",
 }
 
 
 def list_rules() -> list[policy.RuleDefault]:
     """Return the default rules, for the enforcer and for oslo.policy's tools."""
     rules = {name: check for check, names in _DEFAULTS.items() for name in names.split()}
+    for service, types in _ADMIN_TYPES.items():
+        rules |= {f"resource_types:OS::{service}::{n}": "rule:project_admin" for n in types.split()}
     return [policy.RuleDefault(name, rules[name]) for name in sorted(rules)]
 
 

@@ -2,11 +2,11 @@
 
 import contextlib
 
-from heatlite.api.errors import ApiError, over_limit
+from heatlite.api.errors import ApiError, not_supported, over_limit
 from heatlite.api.guests.access import StoredResource, denied
 from heatlite.api.http.call import Call
 from heatlite.api.operations.dispatcher import Job, same_stack
-from heatlite.engine import may_change_stack
+from heatlite.engine import SignalRefused, may_change_stack
 from heatlite.store.records import Stack
 
 _LARGEST = 2**20
@@ -36,15 +36,23 @@ def deliver(call: Call, resource: StoredResource, row_id: str | None = None) -> 
     kind = service.registry.plugin(row.plugin) if row.started else None
     if kind is not None and not kind.handles("signal"):
         raise ApiError(400, "ResourceActionNotSupported", f"The type {row.type} takes no signals.")
-    job = (Job if kind and may_change_stack(kind) else _SynchronousJob)(same_stack(root))
+    is_slow = kind is not None and may_change_stack(kind) and not root.suspended
+    job = (Job if is_slow else _SynchronousJob)(same_stack(root))
     job.is_operation, job.project = False, root.project
     # A signed URL names no user.
     with contextlib.suppress(ApiError):
         job.user = call.caller.access.username
     engine = service.stacks_engine(root)
-    service.dispatcher.submit(
-        job, lambda: engine.signal(root.name, str(path), details, job, row_id)
-    )
+    try:
+        service.dispatcher.submit(
+            job, lambda: engine.signal(root.name, str(path), details, job, row_id)
+        )
+    except SignalRefused as refusal:
+        if refusal.kind == "suspended":
+            raise not_supported("Signal resource during SUSPEND") from None
+        # As in Heat, an answer that nothing waits for is ignored. An agent would keep resending it.
+        if refusal.kind != "unawaited":
+            raise
 
 
 def deliver_from(call: Call, guest: StoredResource) -> None:

@@ -16,7 +16,7 @@ from heatlite.cloud.errors import CloudError
 from heatlite.errors import Refused
 from heatlite.scheduler.sharing import maybe_yield
 from heatlite.template import names, sources
-from heatlite.template.amending import amend
+from heatlite.template.amending import amend, without_undeclared
 from heatlite.template.definition import Definition
 from heatlite.template.faults import InvalidValue, Location
 from heatlite.template.gather import gather, with_remote_templates
@@ -70,6 +70,8 @@ class DefinitionReader:
         if stored is not None:
             cleared = self._names(body, "clear_parameters")
             given = amend(without_operators(stored), given, cleared, self._limits)
+            # Magnum sends the same parameters to stacks of different templates.
+            given = without_undeclared(given, self._limits)
         elif not given.template:
             raise Refused("No template specified: give template or template_url")
         self._check_totals(given.files)

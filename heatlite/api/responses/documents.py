@@ -4,7 +4,8 @@ import contextlib
 from typing import Any
 
 from heatlite.api.inputs.definition import without_operators
-from heatlite.template import document
+from heatlite.engine import Scope, group_template
+from heatlite.template import document, names
 from heatlite.template.definition import Definition, Library
 from heatlite.template.faults import InvalidValue, TemplateError
 from heatlite.template.limits import Limits
@@ -16,6 +17,15 @@ from heatlite.template.versions import VERSION_KEYS
 def template_of(definition: Definition, limits: Limits) -> dict[str, Any]:
     """Return the parsed root template."""
     return document.parse(definition.files[definition.template], definition.template, limits)
+
+
+def nested_template(scope: Scope) -> dict[str, Any] | None:
+    """Return a nested stack's template, or None if it is one of the operator's."""
+    template = scope.bound.template
+    if not template.file.startswith(names.OPERATOR):
+        return template.source or group_template(scope)
+    # The values that the operator's template gives to a group's members may be its own secrets.
+    return None if template.source else scope.bound.secrets.mask(group_template(scope))
 
 
 def environment_of(definition: Definition, limits: Limits) -> dict[str, Any]:

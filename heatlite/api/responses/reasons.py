@@ -15,6 +15,11 @@ _ERRORS = {
 }
 #: OpenStack's clients name an error after its HTTP status.
 _HTTP_ERRORS = {str(status.value): status.phrase.replace(" ", "") for status in HTTPStatus}
+#: By the kind of a refusal, the whole reason of its event.
+_EVENTS = {
+    "restricted": "{action} is restricted for resource.",
+    "suspended": "Cannot signal resource during SUSPEND",
+}
 
 
 def of_record(record: Stack | Row) -> str:
@@ -27,6 +32,11 @@ def of_record(record: Stack | Row) -> str:
 def of_event(event: Event) -> str:
     """Return the reason of an event."""
     if event.cause is None:
+        return event.reason
+    facts = event.cause["facts"]
+    if event.path and len(event.cause["trail"]) == 1 and facts.get("kind") in _EVENTS:
+        return _EVENTS[facts["kind"]].format_map(facts)
+    if event.cause["trail"][0][1] == "SIGNAL":
         return event.reason
     return _worded(event.cause, is_stack=not event.path)
 
@@ -56,6 +66,8 @@ def _of_stack(action: str, reason: str) -> str:
 
 def _error_and_message(facts: dict[str, str]) -> tuple[str, str]:
     error, message = facts["error"], facts["message"]
+    if facts.get("kind") == "restricted":
+        return "ResourceActionRestricted", _EVENTS["restricted"].format_map(facts)
     if error == "BadState":
         account = facts["explanation"] or "Unknown"
         if facts["code"]:

@@ -58,8 +58,11 @@ def _is_error(fault: Fault, root: Scope) -> bool:
     """Whether a fault fails the validation.
 
     Heat does not report here that a nested template passes its own child an undeclared parameter,
-    and clients rely on that. A create still reports it.
+    nor that the template of a group's members was not sent. Clients rely on that. A create still
+    reports both.
     """
+    if fault.facts.get("kind") == "missing file" and "in_group" in fault.facts:
+        return False
     if fault.facts.get("origin") == "given" and fault.location is not None:
         return fault.location.file == root.bound.template.file
     return not fault.warning

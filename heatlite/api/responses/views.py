@@ -51,7 +51,7 @@ def stack_details(call: Call, root: Stack, stack: Stack, secrets: Secrets) -> di
         "template_description": description,
         "parameters": pseudo | {name: _as_text(value) for name, value in values.items()},
         "disable_rollback": not stack.rolls_back,
-        "timeout_mins": stack.timeout_given,
+        "timeout_mins": root.timeout_given,
         "capabilities": [],
         "notification_topics": [],
     }

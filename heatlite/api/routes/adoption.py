@@ -9,7 +9,7 @@ from heatlite.api.inputs.definition import files_of
 from heatlite.api.operations import submission
 from heatlite.api.operations.dispatcher import Job
 from heatlite.api.responses import documents, masking
-from heatlite.api.routes.stacks import stored_definition
+from heatlite.api.routes.stacks import inspection, stored_definition
 from heatlite.engine import Engine, Moves, transfer
 from heatlite.scheduler import green
 from heatlite.template import document
@@ -23,15 +23,18 @@ def export(call: Call) -> Any:
     data, definition = _inputs(call), stored_definition(call, call.root)
     mask = masking.DefinitionMask(call, call.root, definition)
     data |= {key: mask.document(data[key]) for key in ("template", "environment")}
+    _add_templates(resources, {key: mask.document(one) for key, one in _templates(call).items()})
     return exported | data | {"resources": resources, "files": mask.files(data["files"])}
 
 
 @route("DELETE", STACK + "/abandon", "stacks:abandon")
 def abandon(call: Call) -> Any:
     root, data, over = submission.live_root(call, "Abandoning"), _inputs(call), green.event()
+    templates = _templates(call)
 
     def save(exported: dict[str, Any]) -> None:
         data["resources"] = exported["resources"]
+        _add_templates(data["resources"], templates)
 
     def work(engine: Engine, job: Job) -> None:
         job.may_wait = False
@@ -69,6 +72,22 @@ def read_adoption(call: Call) -> tuple[dict[str, Any], Moves]:
 
 def _are_maps(*values: Any) -> bool:
     return all(isinstance(value, dict) for value in values)
+
+
+def _templates(call: Call) -> dict[str, dict[str, Any]]:
+    """Return the template of each nested stack that the caller may read, by the stack's id."""
+    inspected = inspection(call)
+    scopes = (inspected.scope(stack) for stack in call.tree.stacks() if stack.owner_id)
+    found = {scope.record.id: documents.nested_template(scope) for scope in scopes if scope}
+    return {stack_id: template for stack_id, template in found.items() if template is not None}
+
+
+def _add_templates(resources: dict[str, Any], templates: dict[str, dict[str, Any]]) -> None:
+    """Give each nested stack in exported data its template, with which it can be adopted alone."""
+    for entry in resources.values():
+        if entry.get("id") in templates:
+            entry["template"] = templates[entry["id"]]
+        _add_templates(entry.get("resources", {}), templates)
 
 
 def _inputs(call: Call) -> dict[str, Any]:

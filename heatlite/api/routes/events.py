@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from typing import Any
 from urllib.parse import quote
 
-from heatlite.api.errors import ApiError, bad_request
+from heatlite.api.errors import ApiError
 from heatlite.api.http.call import Call
 from heatlite.api.http.routing import RESOURCE, STACK, route
 from heatlite.api.responses import masking, reasons, views
@@ -41,9 +41,8 @@ def index(call: Call) -> Any:
     # As in Heat, the newest come first unless an order is asked for.
     is_sorted = "event_time" in call.values("sort_keys")
     direction = call.choice("sort_dir", ("asc", "desc")) or ("asc" if is_sorted else "desc")
+    # As in Heat, a marker that is no event of this stack is ignored.
     after = _number(call, marker) if marker else None
-    if marker and after is None:
-        raise bad_request(f"The marker {marker} is not an event of this stack.")
     events = call.service.store.search.events(
         call.root.id,
         after=after,

@@ -16,6 +16,8 @@ from heatlite.engine import (
     Engine,
     Node,
     Scope,
+    StackView,
+    resolve_outputs,
 )
 from heatlite.errors import Refused
 from heatlite.plugin.stack import StackResource
@@ -51,9 +53,12 @@ def preview(call: Call) -> Any:
     root.hidden_parameters = [name for name, one in template.parameters.items() if one.hidden]
     shown = views.stack_details(call, root, root, scope.context.secrets)
     del shown["stack_status"], shown["stack_status_reason"]
+    # An output that needs a resource is null, which is no error in a preview.
+    root.outputs = resolve_outputs(scope)
+    values = StackView(root, scope.context.secrets).masked_outputs
     shown["outputs"] = [
-        views.output(key, {"value": None, "description": output.description, "error": None})
-        for key, output in template.outputs.items()
+        views.output(key, output | {"value": values[key], "error": None})
+        for key, output in root.outputs.items()
     ]
     return {"stack": shown | {"resources": _nested_lists(scope, call.project)}}
 
@@ -69,16 +74,15 @@ def preview_update(call: Call) -> Any:
         raise Refused(plan.refusal)
     actions = {Address.parse(change.path): change.action for change in reversed(plan.changes)}
     with_nested = call.flag("show_nested")
-    # The addresses of the nested stacks in which something changes.
-    changing = {address[:depth] for address in actions for depth in range(len(address))}
     changes: dict[str, list[Any]] = {verdict: [] for verdict in ("unchanged", *_VERDICTS.values())}
     wanted = dict(_all_nodes(scope, root.project, with_nested))
     for node, shown in wanted.items():
-        otherwise = "updated" if node.address in changing and _is_nested(node) else "unchanged"
+        # Every update goes through each nested stack, whether or not anything in it changes.
+        otherwise = "updated" if _is_nested(node) else "unchanged"
         changes[_VERDICTS.get(actions.get(node.address, Action.KEEP), otherwise)].append(shown)
     stacks, kept = {stack.id: stack for stack in call.tree.stacks()}, {n.address for n in wanted}
     changes["deleted"] = [
-        _describe(row, (), root.project, stacks[row.stack_id].name, row.stack_id)
+        _describe(row, path, (), root.project, stacks[row.stack_id].name, row.stack_id)
         for path, row in call.tree.visible()
         if path not in kept
         and actions.get(path) is Action.DELETE
@@ -118,18 +122,19 @@ def _all_nodes(scope: Scope, project: str, nested: bool) -> Iterator[tuple[Node,
             "properties": masked(*node.marked_properties()),
             "attributes": dict.fromkeys(n for n in node.resource.attributes() if n != "show"),
         }
-        shown = _describe(row, required_by[name], project, *stack)
+        shown = _describe(row, node.address, required_by[name], project, *stack)
         shown |= split_unknown(values)[0]
-        if scope.owner is not None:
-            shown["parent_resource"] = scope.owner.name
         yield node, shown
         if nested and _is_nested(node) and node.child_scope:
             yield from _all_nodes(node.child_scope, project, nested)
 
 
-def _describe(row: Row, required_by: Any, project: str, name: str, stack_id: str) -> dict[str, Any]:
+def _describe(
+    row: Row, address: Address, required_by: Any, project: str, name: str, stack_id: str
+) -> dict[str, Any]:
     identity = {"tenant": project, "stack_name": name, "stack_id": stack_id}
     return views.resource_summary(row, required_by) | {
+        **({"parent_resource": address[-2]} if len(address) > 1 else {}),
         "resource_action": row.action,
         "resource_status": row.status,
         "description": "",

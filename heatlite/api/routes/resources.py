@@ -62,8 +62,11 @@ def mark_unhealthy(call: Call) -> None:
     if body.get("mark_unhealthy") is None or not isinstance(reason, str):
         raise bad_request("mark_unhealthy must be given, and resource_status_reason be a string.")
     reason = reason if as_flag("mark_unhealthy", body["mark_unhealthy"]) else None
-    path, engine = str(call.tree.address(find_row(call))), call.service.stacks_engine(root)
-    submission.retry_while_busy(call, lambda: engine.mark_unhealthy(root.name, path, reason))
+    row, engine = find_row(call), call.service.stacks_engine(root)
+    # The next update builds a resource that was never begun, with or without a mark.
+    if row.started:
+        path = str(call.tree.address(row))
+        submission.retry_while_busy(call, lambda: engine.mark_unhealthy(root.name, path, reason))
 
 
 def nested_depth(call: Call) -> int:
@@ -118,7 +121,7 @@ def _describe(
 
 
 def _details(inspected: Inspection, row: Row, *also: str) -> dict[str, Any]:
-    return {"description": "", "attributes": inspected.attributes(row, also)}
+    return {"description": "", "attributes": inspected.shown(row, also)}
 
 
 def _with_masked_attributes(call: Call, resources: list[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -12,11 +12,9 @@ from heatlite.engine import (
     Scope,
     StackView,
     check_readable,
-    group_template,
     latest_definition,
 )
 from heatlite.store.records import IN_PROGRESS, Stack
-from heatlite.template import names
 from heatlite.template.definition import Definition
 from heatlite.template.secrets import Secrets
 
@@ -48,17 +46,9 @@ def template(call: Call) -> Any:
     mask = masking.DefinitionMask(call, call.root, definition)
     if call.stack.owner_id is None:
         return mask.document(documents.template_of(definition, call.service.limits))
-    scope = nested_scope(call)
-    source, is_operators = (
-        scope.bound.template.source,
-        scope.bound.template.file.startswith(names.OPERATOR),
-    )
-    if source is not None and is_operators:
+    if (nested := documents.nested_template(nested_scope(call))) is None:
         raise forbidden("a template of the service's operator")
-    if is_operators:
-        # The values that the operator's template gives to a group's members may be its own secrets.
-        return mask.document(call.tree.secrets.mask(group_template(scope)))
-    return mask.document(source or group_template(scope))
+    return mask.document(nested)
 
 
 @route("GET", STACK + "/environment", "stacks:environment")

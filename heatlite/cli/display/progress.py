@@ -67,6 +67,9 @@ class Progress:
     def record(self, event: Event) -> None:
         """Update the tree with an event."""
         item = self._item(event.path)
+        if event.action == "SIGNAL":
+            item.note = event.reason
+            return
         status = WAITING if event.action == "INIT" else event.status
         # An event that changes no state is a report, such as a pause at a hook.
         is_report = status == WAITING or (item.action, item.status) == (event.action, status)

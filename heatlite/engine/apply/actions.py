@@ -43,8 +43,13 @@ def perform(run: Execution, scope: Scope, action: str) -> Task:
 def _check(run: Execution, node: Node) -> Task:
     row = node.row
     if not _may_run(node, "check"):
-        cause = HeatliteError(row.unhealthy or f"its {row.action.lower()} did not complete")
-        raise ResourceFailure(node.path, "CHECK", cause)
+        unfinished = row.action.lower() if row.created or row.action == "DELETE" else "create"
+        cause = HeatliteError(row.unhealthy or f"its {unfinished} did not complete")
+        failure = ResourceFailure(node.path, "CHECK", cause)
+        # Any other row keeps the state that tells the next update what to repair.
+        if unfinished == "create":
+            run.journal.end(node, "CHECK", failure, row.interrupted)
+        raise failure
     yield from node.resource.perform("check")
     try:
         if drift := drift_of(node):
@@ -71,7 +76,7 @@ def mark_unhealthy(run: Execution, path: str, reason: str | None) -> None:
     tree, found = run.context.tree, run.context.tree.find(path)
     scope, record = stored_node(run.context, found).scope, tree.root.operation
     rows = scope.stored[found.name] if reason is None else [found]
-    if not (rows := [r for r in rows if r.created and not r.external and r.action != "DELETE"]):
+    if not (rows := [r for r in rows if r.started and not r.external and r.action != "DELETE"]):
         raise Refused(f"{path} is not a resource that this stack has built")
     for row in rows:
         if reason is not None:

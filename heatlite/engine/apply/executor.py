@@ -134,6 +134,8 @@ class Executor:
         validate(node, diagnostics)
         diagnostics.raise_errors()
         creating = not node.row.created
+        if self._record.action == "ADOPT" and node.path not in self._record.takeovers:
+            raise HeatliteError("the data for the adoption does not name it")
         if step.old and step.row is not node.row:
             # A policy that comes with the replacement is meant for what it replaces.
             keep_policy(step.old, desired.deletion_policy)
@@ -224,7 +226,8 @@ class Executor:
         row.requires = sorted({*row.requires, *requires})
         row.claims = sorted({*row.claims, *claims})
         row.disowned = is_external and (row.disowned or (row.created and not row.external))
-        row.type, row.deletion_policy = desired.type, desired.deletion_policy
+        row.type, row.plugin = desired.type, desired.plugin
+        row.deletion_policy = desired.deletion_policy
         row.external, row.region = is_external, desired.region
         self._make_current(row, self._scope.stored[node.name])
         # A row on which no work is done is saved at the end, and only if it has changed.

@@ -110,6 +110,8 @@ class ExecutingHost(NodeHost):
     def __init__(self, run: Execution, inbox: SignalInbox, node: Node) -> None:
         super().__init__(node)
         self._run, self._inbox, self._journal = run, inbox, run.journal
+        #: The signals that its resource is handling and has not reported on.
+        self._unreported: set[str] = set()
 
     @functools.cached_property
     def child(self) -> ChildStack:
@@ -134,6 +136,8 @@ class ExecutingHost(NodeHost):
         if action in _STATEFUL:
             self.node.row.interrupted = False
             self._journal.set_state(self.node, action, IN_PROGRESS)
+        elif action == "SIGNAL":
+            self._unreported.add(self.signal_id)
         # An intent's commit covers a create that can be resumed.
         if action != "CREATE" or not self.node.resource.resumable:
             self.save()
@@ -145,9 +149,17 @@ class ExecutingHost(NodeHost):
             self._journal.end(self.node, action, failure, interrupted)
         else:
             self.node.touch()
+        if action == "SIGNAL" and self.signal_id in self._unreported:
+            self._unreported.remove(self.signal_id)
+            if failure is None and not interrupted:
+                self._journal.signalled(self.node, "received a signal")
 
     def report(self, message: str) -> None:
-        self._journal.report(self.node, message)
+        if (signal := SIGNAL_ID.get("")) in self._unreported:
+            self._unreported.remove(signal)
+            self._journal.signalled(self.node, message)
+        else:
+            self._journal.report(self.node, message)
 
     def leaves(self, object_id: str) -> None:
         self._journal.leaves(self.node, object_id)

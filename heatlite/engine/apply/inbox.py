@@ -153,16 +153,20 @@ class SignalInbox:
                 raise
         except Exception as error:
             own = isinstance(error, ResourceFailure) and error.path == node.path
-            refused = isinstance(error.__cause__ if own else error, InvalidValue | Refused)
+            cause = error.__cause__ if own else error
+            refused = isinstance(cause, InvalidValue | Refused)
             reason = error.reason if isinstance(error, ResourceFailure) and own else describe(error)
             self._journal.log_bug(f"a signal to {node.path}", error)
             outcome = "did not count" if refused else "failed"
-            self._journal.report(node, f"a signal {outcome}: {reason}")
-            self._answer(signal, reason, refused)
+            failure = ResourceFailure(node.path, "SIGNAL", cause or error)
+            self._journal.report(node, f"a signal {outcome}: {reason}", failure)
+            self._answer(signal, reason, refused, failure.facts.get("kind"))
         else:
             self._answer(signal, None)
 
-    def _answer(self, signal: Command, error: str | None, refused: bool = False) -> None:
-        answer = {"error": self._context.secrets.mask(error), "refused": refused}
+    def _answer(
+        self, signal: Command, error: str | None, refused: bool = False, kind: str | None = None
+    ) -> None:
+        answer = {"error": self._context.secrets.mask(error), "refused": refused, "kind": kind}
         answer["at"] = wall_time()
         self._context.tree.changes.answers[signal.id] = answer

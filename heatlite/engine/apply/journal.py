@@ -117,6 +117,7 @@ class Journal:
     ) -> None:
         owner = self.tree.row(stack.owner_id or "")
         stack.cause = self._cause(failure, len(self.tree.lineage(owner)) if owner else 0)
+        action = self._named(action)
         outcome = "started" if status == IN_PROGRESS else "completed successfully"
         is_new = not stack.created_at
         stack.action, stack.status = action, status
@@ -145,7 +146,7 @@ class Journal:
         failure: ResourceFailure | None = None,
     ) -> None:
         row = node.row
-        row.action, row.status, row.updated_at = action, status, green.wall_time()
+        row.action, row.status, row.updated_at = self._named(action), status, green.wall_time()
         row.reason, row.cause = self._fit(reason), self._cause_at(node, failure)
         node.touch()
         self._announce(node, row.reason, row.cause)
@@ -172,6 +173,10 @@ class Journal:
         """Add an event that leaves the resource's state as it is."""
         self._announce(node, self._fit(message), self._cause_at(node, failure))
 
+    def signalled(self, node: Node, message: str) -> None:
+        """Add the event of a signal, which leaves the resource's state as it is."""
+        self._add(Event(*_subject(node), "SIGNAL", COMPLETE, self._fit(message)))
+
     def warn(self, node: Node, message: str) -> None:
         self.report(node, message)
         self.observer.warn(self.tree.secrets.mask(f"{node.path}: {message}"))
@@ -183,6 +188,12 @@ class Journal:
     def log_bug(self, what: str, error: BaseException | None) -> None:
         log_bug(f"stack {self.tree.root.name}: {what} failed", error, self.tree.secrets)
 
+    def _named(self, action: str) -> str:
+        """In an adoption through Heat's API, each create is called an adopt."""
+        operation = self.tree.root.operation
+        is_adoption = operation.action == "ADOPT" and not operation.ended
+        return "ADOPT" if action == "CREATE" and is_adoption else action
+
     def _fit(self, text: str) -> str:
         return shortened(self.tree.secrets.mask(text))
 
@@ -190,7 +201,7 @@ class Journal:
         """The failure as seen from a resource: its own, or one in its nested stack."""
         if failure is not None and failure.path == node.path:
             owners = [[one.name, one.row.action] for one in reversed(node.scope.owners)]
-            self._trails[node.path] = [*owners, [node.name, failure.action]]
+            self._trails[node.path] = [*owners, [node.name, self._named(failure.action)]]
         return self._cause(failure, len(node.address) - 1)
 
     def _cause(self, failure: ResourceFailure | None, depth: int) -> Cause | None:
@@ -209,8 +220,7 @@ class Journal:
 
     def _announce(self, node: Node, reason: str, cause: Cause | None) -> None:
         row = node.row
-        where = (node.scope.record.id, node.path, node.name, row.type, row.physical_id)
-        facts = (green.wall_time(), *where, row.action, row.status, reason)
+        facts = (*_subject(node), row.action, row.status, reason)
         if row.action == "INIT" and not reason:
             self.observer.event(Event(*facts))
         else:
@@ -221,3 +231,9 @@ class Journal:
     def _add(self, event: Event) -> None:
         self.tree.changes.events.append(event)
         self.observer.event(event)
+
+
+def _subject(node: Node) -> tuple[float, str, str, str, str, str | None]:
+    """The first fields of a resource's event: the time, and which resource it is about."""
+    row = node.row
+    return green.wall_time(), node.scope.record.id, node.path, node.name, row.type, row.physical_id

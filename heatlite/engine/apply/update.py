@@ -1,6 +1,7 @@
 """Moves a stack to a target, and back to the last good one if that fails and the user wishes."""
 
 import contextlib
+import functools
 
 from heatlite.engine.apply.actions import finish_rows
 from heatlite.engine.apply.clean_up import clean_up, remove_all
@@ -13,13 +14,28 @@ from heatlite.engine.evaluate.walk import AsBuilt
 from heatlite.engine.plan.moves import move_back, moves_back
 from heatlite.engine.plan.proposal import propose_rollback
 from heatlite.engine.plan.restart import begin_rollback
-from heatlite.engine.plan.step import Action, flattened
+from heatlite.engine.plan.step import Action, Step, flattened
 from heatlite.engine.state.loading import load_definition, release_files
 from heatlite.errors import HeatliteError, Refused, first_few
 from heatlite.scheduler import Task
 from heatlite.store.operation import Harm, Phase
 from heatlite.store.records import FAILED
 from heatlite.template.definition import Definition, Library
+from heatlite.template.faults import InvalidValue
+
+
+def fail_if_restricted(operation: Operation, steps: list[Step]) -> None:
+    """Fail before anything changes if the environment restricts a step. Heat's API accepts such an
+    update, so only there does one get past its plan."""
+
+    def refuse(refusal: InvalidValue) -> Task:
+        yield from ()
+        raise refusal
+
+    for step in steps:
+        if step.is_restricted and step.old and step.refusal:
+            work = functools.partial(refuse, step.refusal)
+            operation.run(functools.partial(operation.stop.guarded, step.old, "UPDATE", work))
 
 
 def move_to(operation: Operation, definition: Definition, reason: str | None = None) -> None:

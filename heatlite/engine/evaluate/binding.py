@@ -56,7 +56,8 @@ def bind_child(owner: Node, definition: ChildDefinition, as_built: bool = False)
         except InvalidValue as error:
             # Without the resource's path, so that all members of a group share one fault.
             at = holder.locate("type") if found.is_template else locate()
-            raise TemplateError(Fault(at, str(error))) from None
+            facts = error.facts if error.facts.get("kind") == "missing file" else {}
+            raise TemplateError(Fault(at, str(error), facts=facts)) from None
     scope.spares = {name for name, member in definition.members.items() if member.spare}
     given = definition.parameters
     if isinstance(given, Unknown):

@@ -25,7 +25,7 @@ class Diagnostics:
         """Each fault once, however many members share it, in the order of files and lines."""
         errors = {(f.location, f.cause) for f in self.faults if not f.warning}
         masked = (
-            replace(fault, cause=secrets.mask(fault.cause))
+            replace(fault, cause=secrets.mask(fault.cause), facts=_masked(fault.facts, secrets))
             for fault in dict.fromkeys(self.faults)
             if not (fault.warning and (fault.location, fault.cause) in errors)
         )
@@ -60,3 +60,7 @@ class Diagnostics:
                 hidden = scope.context.secrets.within(check.value)
                 cause = f"the value does not pass {check.constraint}" if hidden else str(error)
                 self.add(check.location, f"{check.subject}: {cause}")
+
+
+def _masked(facts: dict[str, str], secrets: Secrets) -> dict[str, str]:
+    return {key: text if key == "kind" else secrets.mask(text) for key, text in facts.items()}

@@ -15,8 +15,8 @@ from heatlite.engine.evaluate.resolve import plugin_of
 from heatlite.engine.evaluate.scope import Node, Scope
 from heatlite.errors import HeatliteError
 from heatlite.plugin.registry import EXTERNAL
-from heatlite.plugin.stack import StackResource
-from heatlite.template.faults import InvalidValue
+from heatlite.plugin.stack import StackResource, TemplateStack
+from heatlite.template.faults import Fault, InvalidValue
 from heatlite.template.properties import CheckedProperties
 from heatlite.template.review import as_warnings
 from heatlite.template.values import NotKnownYet, is_known
@@ -60,12 +60,24 @@ def walk(scope: Scope, visitor: Visitor) -> Scope:
                     with contextlib.suppress(*visitor.tolerated), found.collecting():
                         _enter_child(node, node.resource, visitor)
                 scope.nodes[name] = node
+        found.faults[faults:] = [_placed(fault, scope, name) for fault in found.faults[faults:]]
         if name in scope.bound.uncertain:
             # Its condition may turn out false, and then Heat would mind none of its faults.
             found.faults[faults:] = as_warnings(found.faults[faults:])
             del found.checks[checks:]
     visitor.leave(scope)
     return scope
+
+
+def _placed(fault: Fault, scope: Scope, name: str) -> Fault:
+    """Note the resource in which a fault was found, as a path in the form that Heat's API gives."""
+    steps = [f"resources.{name}"]
+    for owner in scope.owners:
+        is_file = isinstance(owner.resource, TemplateStack)
+        inner = owner.resource.host.type_name if is_file else "nested_stack"
+        steps.insert(0, f"resources.{owner.name}<{inner}>")
+    in_group = {"in_group": "yes"} if scope.bound.template.source is None else {}
+    return fault.knowing(resource=".".join(steps), **in_group)
 
 
 def _enter_child(node: Node, resource: StackResource, visitor: Visitor) -> None:

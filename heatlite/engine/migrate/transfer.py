@@ -36,6 +36,7 @@ def _inputs(definition: Definition) -> dict[str, Any]:
         "format": _FORMAT,
         "template": definition.template,
         "environments": list(definition.environments),
+        "global_environments": list(definition.global_environments),
         "parameters": definition.parameters,
     }
     return {"files": definition.files, "heatlite": own}
@@ -50,6 +51,9 @@ def _stack(tree: Tree, stack: Stack) -> dict[str, Any]:
         plain = {"name": row.name, "type": row.type, "resource_id": row.physical_id}
         resources[row.name] = {
             **(_stack(tree, child) if child else plain),
+            "action": row.action,
+            "status": row.status,
+            "metadata": row.metadata or {},
             "resource_data": row.secret_data,
             "heatlite": {
                 "data": row.data,
@@ -97,7 +101,9 @@ def _definition(data: dict[str, Any]) -> Definition:
     for name in (own["template"], *own["environments"]):
         if name not in files:
             raise KeyError(name)
-    return Definition(own["template"], files, tuple(own["environments"]), dict(own["parameters"]))
+    layers, shared = tuple(own["environments"]), tuple(own.get("global_environments", ()))
+    values = dict(own["parameters"])
+    return Definition(own["template"], files, layers, values, global_environments=shared)
 
 
 def _takeovers(stack: dict[str, Any], above: Address) -> Iterator[tuple[str, Takeover]]:

@@ -97,9 +97,9 @@ def _respell(old: Node, desired: DesiredResource) -> bool:
 def _why_replaced(old: Node, desired: DesiredResource) -> str | None:
     """A cause of replacement that has nothing to do with the properties."""
     row, operation = old.row, old.context.operation
-    if row.plugin != desired.plugin and row.type == desired.type:
-        return f"its type now stands for {desired.implementation}"
-    if row.plugin != desired.plugin:
+    if not old.context.registry.are_same(row.plugin, desired.plugin):
+        if row.type == desired.type:
+            return f"its type now stands for {desired.implementation}"
         return f"the type changes from {row.type} to {desired.type}"
     if row.region != desired.region and not issubclass(desired.kind, StackResource):
         return f"its region changes to {desired.region or 'that of the root stack'}"

@@ -44,7 +44,8 @@ def restriction(step: Step, desired: DesiredResource | None) -> InvalidValue | N
     is_sure = step.row and step.row.created and (step.is_certain or step.action is Action.REPLACE)
     if desired and is_sure and step.action.value in desired.restricted:
         cause = f"the environment restricts the action {step.action.value!r} for this resource"
-        return InvalidValue(cause, *sorted(step.causes)[:1])
+        facts = {"kind": "restricted", "action": step.action.value}
+        return InvalidValue(cause, *sorted(step.causes)[:1], **facts)
     return None
 
 

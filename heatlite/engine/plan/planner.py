@@ -27,6 +27,7 @@ from heatlite.plugin.registry import Registry
 from heatlite.plugin.stack import StackResource, TemplateStack
 from heatlite.store.records import COMPLETE, Row
 from heatlite.template.definition import Definition, Library
+from heatlite.template.facades import facade_faults
 from heatlite.template.faults import Fault, InvalidValue, TemplateError
 from heatlite.template.limits import Limits
 from heatlite.template.review import as_warnings, review, undeclared_defaults, unreadable_entries
@@ -126,7 +127,9 @@ class Planner(Visitor):
         for name, parameter in bound.template.parameters.items():
             if parameter.immutable and name in changed & earlier.keys() and is_known(values[name]):
                 cause = f"parameter {name!r} is immutable, and its value would change"
-                found.add(parameter.location, cause)
+                fault = Fault(parameter.location, cause)
+                found.faults.append(fault.knowing(kind="immutable parameter", name=name))
+        found.faults += _misfits(scope)
 
     def visit(self, scope: Scope, name: str) -> Node | None:
         own = Diagnostics(self.diagnostics.faults)
@@ -140,7 +143,8 @@ class Planner(Visitor):
         checks = (one for one in own.checks if everything or one[1].subject in step.changed)
         outlived = _outlived(desired) if step.detail is Detail.TAKE_OVER else []
         self.diagnostics.checks += (one for one in checks if one[1].value not in outlived)
-        if step.refusal is not None:
+        fails_later = step.is_restricted and scope.context.operation.unattended
+        if step.refusal is not None and not fails_later:
             self.diagnostics.add_refusal(step.node, step.refusal)
         if scope.is_sample:
             self.samples.append(step.node)
@@ -226,6 +230,17 @@ class Planner(Visitor):
                 self.diagnostics.faults += as_warnings(faults) if is_uncertain else faults
         finally:
             self.context.names_only = False
+
+
+def _misfits(scope: Scope) -> list[Fault]:
+    """Where a new resource's own template does not fit the one that its type generally stands for.
+    Heat's API refuses that. Elsewhere it is a warning, since the stack may well work."""
+    if (owner := scope.owner) is None or owner.row.created:
+        return []
+    if not isinstance(owner.resource, TemplateStack):
+        return []
+    faults = facade_faults(owner.scope.bound, owner.name, scope.bound.template)
+    return faults if scope.context.operation.unattended else as_warnings(faults)
 
 
 def _below(owner: Node) -> Iterator[Node]:

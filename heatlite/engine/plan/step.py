@@ -89,6 +89,11 @@ class Step:
         return {*self.old.row.claims, *(self.old.resource.claims() if self.is_respelled else ())}
 
     @property
+    def is_restricted(self) -> bool:
+        """Whether it is refused by the environment's `restricted_actions`."""
+        return self.refusal is not None and self.refusal.facts.get("kind") == "restricted"
+
+    @property
     def is_shown(self) -> bool:
         return self.action is not Action.KEEP or bool(self.notes)
 

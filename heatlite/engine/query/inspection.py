@@ -47,11 +47,15 @@ class Inspection:
             node = scope.nodes.get(row.name, node)
         with contextlib.suppress(HeatliteError, InvalidValue):
             names += node.resource.attribute_names()
-        values = dict.fromkeys(name for name in names if name not in but)
-        for name in values if row.created else ():
-            with contextlib.suppress(Exception):
-                values[name] = node.attribute([name])
-        return values
+        return {name: _read(node, name) for name in names if name not in but}
+
+    def shown(self, row: Row, also: Iterable[str] = ()) -> dict[str, Any]:
+        """The cloud's record of a resource, which is its attribute `show`, and the attributes in
+        `also`. For a resource without such a record, all its attributes."""
+        node = stored_node(self._context, row)
+        if not isinstance(record := None if node.has_child else _read(node, "show"), dict):
+            return self.attributes(row, also)
+        return {name: _read(node, name) for name in also if name not in record} | record
 
     def details(self, path: str, reveal: bool = False) -> ResourceDetails:
         """The resource at a path that a user gave. Its secrets are masked, unless told to `reveal`."""
@@ -81,3 +85,10 @@ class Inspection:
         root = as_built(self._context, definition, visitor := AsBuilt())
         scopes = [root, *(node.child_scope for node in visitor.nodes)]
         return {one.record.id: one for one in scopes if one and one.is_bound}
+
+
+def _read(node: Node, attribute: str) -> Any:
+    """An attribute's value, or None if it cannot be read."""
+    with contextlib.suppress(Exception):
+        return node.attribute([attribute]) if node.row.created else None
+    return None

@@ -27,6 +27,7 @@ from heatlite.plugin.host import ChildDefinition
 from heatlite.scheduler import Cancelled, PollingTaskGroup, Task, green, now, sleep
 from heatlite.store.operation import Harm, OperationRecord
 from heatlite.store.records import IN_PROGRESS, SIGNALLED, Command, Row
+from heatlite.template.faults import InvalidValue
 from heatlite.template.values import is_known, same
 
 _RESTARTED_BY = "heatlite:restarted_by"
@@ -99,7 +100,8 @@ class SignalDispatcher:
 
     def _react(self, addressee: Node, signal: Command) -> Task:
         preconditions.check_usable(self._tree.root)
-        preconditions.check_awake(self._tree.root)
+        if self._tree.root.suspended:
+            raise InvalidValue("the stack is suspended: resume it first", kind="suspended")
         preconditions.check_settled(self._tree.root)
         node = yield from self._shared_node(addressee.address)
         draft = self._draft(node, signal)

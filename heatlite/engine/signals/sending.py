@@ -21,6 +21,14 @@ _POLL = 0.05
 _PATIENCE = 5.0
 
 
+class SignalRefused(Refused):
+    """A signal did not count. `kind` names the cause, if it is one that the API treats apart."""
+
+    def __init__(self, message: str, kind: str | None) -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
 def send(services: EngineServices, root: Stack, requester: Requester, **signal: Any) -> None:
     """Commit the signal and wait for its answer. If no process holds the lock, handle it here."""
     store, name = services.store, root.name
@@ -44,7 +52,8 @@ def send(services: EngineServices, root: Stack, requester: Requester, **signal: 
         raise Refused(f"the signal did not count: stack {name!r} has been deleted")
     store.drop_commands([command])
     if command.arguments["refused"]:
-        raise Refused(f"the signal did not count: {command.arguments['error']}")
+        cause = f"the signal did not count: {command.arguments['error']}"
+        raise SignalRefused(cause, command.arguments.get("kind"))
     if command.arguments["error"] is not None:
         raise HeatliteError(f"the signal was accepted, but failed: {command.arguments['error']}")
 

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 #: Holds the files of the target, of the last good target and of the snapshots.
 _DEFINITIONS = "definitions"
+#: The lists in a definition that are stored only if they are not empty.
+_OPTIONAL = ("fetched", "global_environments")
 
 
 def find_root(store: "Store", name: str) -> Stack:
@@ -40,15 +42,16 @@ def stored_form(store: "Store", definition: Definition) -> dict[str, Any]:
         "files": {name: store.blobs.digest(text) for name, text in definition.files.items()},
         "environments": list(definition.environments),
         "parameters": dict(definition.parameters),
-        **({"fetched": list(definition.fetched)} if definition.fetched else {}),
+        **{key: list(getattr(definition, key)) for key in _OPTIONAL if getattr(definition, key)},
     }
 
 
 def load_definition(store: "Store", form: dict[str, Any]) -> Definition:
     texts = store.blobs.get(form["files"].values())
     files = {name: texts[digest] for name, digest in form["files"].items()}
-    layers, fetched = tuple(form["environments"]), tuple(form.get("fetched", ()))
-    return Definition(form["template"], files, layers, form["parameters"], fetched=fetched)
+    optional: dict[str, Any] = {key: tuple(form.get(key, ())) for key in _OPTIONAL}
+    layers = tuple(form["environments"])
+    return Definition(form["template"], files, layers, form["parameters"], **optional)
 
 
 def latest_definition(store: "Store", holder: Stack) -> Definition | None:

@@ -151,7 +151,7 @@ class SoftwareDeployment(HasMailbox):
 
     def handle_signal(self, details: Any) -> None:
         if not self._run.get("is_open"):
-            raise InvalidValue("the deployment is not waiting for an answer")
+            raise InvalidValue("the deployment is not waiting for an answer", kind="unawaited")
         self._take(details)
 
     # Attributes

@@ -69,7 +69,7 @@ class Timeline:
         self._reached: dict[str | None, Span | None] = {}
         self._ended: list[Span] = []
         for event in events:
-            if event.path:
+            if event.path and event.action != "SIGNAL":
                 self._record(event)
         if self._open or self.status == IN_PROGRESS:
             self._close(now)
