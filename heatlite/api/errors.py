@@ -127,6 +127,8 @@ def _of_faults(faults: list[Fault], region: str) -> ApiError:
         lines.append(f"and {len(faults) - _MOST_FAULTS} more faults")
     if facts.get("kind") in _FACADES:
         lines = [_FACADES[facts["kind"]].format_map(facts)]
+    elif facts.get("kind") == "missing service":
+        kind = "ResourceTypeUnavailable"
     elif worded and "region" in facts and facts["kind"] == "unknown section":
         # Clients compare this one whole, so it has no line and stands alone.
         lines = [

@@ -69,7 +69,7 @@ def _missing_services(nodes: list[Node]) -> list[Fault]:
         if lacking := _lacking(node, to_build=True):
             at = node.definition.locate("type")
             cause = f"{node.path} ({node.resource.host.type_name}) needs {lacking}"
-            faults.setdefault(at, Fault(at, cause, warning=node.is_uncertain))
+            faults.setdefault(at, Fault(at, cause, node.is_uncertain, {"kind": "missing service"}))
     return list(faults.values())
 
 

@@ -126,6 +126,15 @@ class RefusalTest(HeatTest):
         self.assertIn("is not an integer", message)
         self.assertNotIn("opensesame", message)
 
+    def test_a_type_whose_service_the_cloud_lacks(self):
+        share = {"type": "OS::Manila::Share", "properties": {"share_protocol": "NFS", "size": 1}}
+        self.simulator.knobs.absent.add("shared-file-system")
+        self.demo = self.client("demo")
+        error = self.refusal(hot({"share": share}))
+        self.assertEqual("ResourceTypeUnavailable", error["type"])
+        self.assertIn("OS::Manila::Share", error["message"])
+        self.assertNotIn("OS::Manila::Share", self.demo.get("/resource_types")["resource_types"])
+
     def test_an_immutable_parameter(self):
         template = hot(parameters={"size": TEXT | {"immutable": True}})
         url = self.demo.create(template, parameters={"size": "1"})
@@ -165,6 +174,15 @@ class ChangingTest(HeatTest):
         shown = self.demo.update(url, "PATCH", **body)["parameters"]
         self.assertEqual(["size"], [name for name in shown if not name.startswith("OS::")])
         self.assertEqual("2", shown["size"])
+
+    def test_a_users_entry_beats_the_operators_wildcard(self):
+        (self.folder / "environment.d").mkdir()
+        shared = registry(**{"My::*": "OS::Heat::*"})
+        (self.folder / "environment.d/site.yaml").write_text(json.dumps(shared))
+        self.restart()
+        template = hot({"one": {"type": "My::Value"}})
+        self.assertIn("'value' is required", self.refusal(template)["message"])
+        self.demo.create(template, environment=registry(**{"My::Value": "OS::Heat::None"}))
 
     def test_a_restricted_update_is_accepted_and_fails_before_anything_changes(self):
         url = self.demo.create(hot({"held": slow(), "free": slow()}))

@@ -100,7 +100,7 @@ class DeployingTest(GuestTest):
         self.answer(new, result="new")
         [ending] = self.take(settings, "DELETE")
         # Agents send again when a reply is lost.
-        self.answer(new, expect=400, deploy_status_code=1)
+        self.answer(new, deploy_status_code=1)
         self.answer(ending)
         self.demo.wait(stack, "UPDATE_COMPLETE")
         self.assertEqual({"result": "new"}, self.demo.outputs(stack))

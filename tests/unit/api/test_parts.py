@@ -193,7 +193,7 @@ class ActionsTest(ServiceTest):
             "then", self.demo.get(f"{url}/resources/a")["resource"]["attributes"]["output"]
         )
         self.demo.request("DELETE", path, expect=204)
-        self.demo.wait(url, "SNAPSHOT_COMPLETE")
+        green.pause(60)
         self.assertEqual([], self.demo.get(f"{url}/snapshots")["snapshots"])
         self.assertEqual(["volumes"], list(self.leaks()))
 

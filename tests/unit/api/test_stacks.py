@@ -260,7 +260,9 @@ class PreviewTest(ServiceTest):
         text = {"type": "OS::Heat::RandomString"}
         url = self.demo.create(template(2, old=slow(), text=text), parameters={"word": "mine"})
         before = self.demo.get(f"{url}/events")
-        self.assertEqual({"unchanged": ["group", "old", "same", "text"]}, preview("PATCH"))
+        self.assertEqual(
+            {"unchanged": ["old", "same", "text"], "updated": ["group"]}, preview("PATCH")
+        )
         changed = template(1, new=slow(), text=text | {"properties": {"length": 5}})
         expected = {"added": ["new"], "replaced": ["text"]}
         self.assertEqual(

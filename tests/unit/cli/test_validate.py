@@ -60,6 +60,19 @@ class ValidateTest(CommandTest):
         self.write("environment.d/a.yaml", {"resource_registry": {"My::Thing": "OS::Heat::None"}})
         self.heatlite("validate -t t.yaml")
 
+    def test_a_users_entry_beats_a_global_wildcard_and_can_wrap_a_global_entry(self):
+        shared = {"My::*": "OS::Heat::*", "Site::Thing": "OS::Heat::Value"}
+        own = {"My::Value": "OS::Heat::None", "Site::Thing": "wrapper.yaml"}
+        self.write("environment.d/a.yaml", {"resource_registry": shared})
+        self.write("env.yaml", {"resource_registry": own})
+        wrapped = {"inner": {"type": "Site::Thing", "properties": {"value": 1}}}
+        self.write("wrapper.yaml", {"heat_template_version": "wallaby", "resources": wrapped})
+        self.template({"a": {"type": "My::Value"}, "b": {"type": "Site::Thing"}})
+        self.assertIn("'value' is required", self.heatlite("validate -t t.yaml", status=2).stderr)
+        self.heatlite("apply test -t t.yaml -e env.yaml")
+        # The rank is stored with the stack.
+        self.heatlite("restart test a --yes")
+
 
 class ExcerptTest(CommandTest):
     def faults(self, flags=""):

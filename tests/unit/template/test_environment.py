@@ -77,7 +77,7 @@ class SectionsTest(Base):
             "event_sinks: [{type: zaqar-queue, target: a/b}]": "target is a queue's name",
             "event_sinks: [{type: zaqar-queue, target: a, ttl: 5}]": "at least 60",
             "event_sinks: [{type: zaqar-queue, queue: a}]": "has no key 'queue'",
-            "encrypted_param_names: [s]": "encrypted_param_names is not supported",
+            "encrypted_param_names: s": "encrypted_param_names must be a list",
             "resource_registry: {A: 1}": "'A' must be a name",
             "resource_registry: {resources: {a: {hooks: precreate}}}": "mean 'pre-create'",
             "resource_registry: {resources: {a: {restricted_actions: [{}]}}}": "update, replace",
@@ -85,7 +85,7 @@ class SectionsTest(Base):
             self.assert_fault(environment(text), words)
 
     def test_what_heat_prints_as_an_environment_is_accepted(self):
-        text = "event_sinks: []\nencrypted_param_names: []\nresource_registry: {resources: {}}"
+        text = "event_sinks: []\nencrypted_param_names: [s]\nresource_registry: {resources: {}}"
         self.assertEqual((), environment(text, "", "parameters: []").faults)
 
     def test_a_template_is_not_an_environment(self):

@@ -40,6 +40,15 @@ class DeparturesTest(LabTest):
             "t.yaml:7: hosts: ", faults(template, parameters={"hosts": "192.0.2.1,x"})[-1]
         )
 
+    def test_a_parameter_without_a_value_may_be_named_as_encrypted(self):
+        case = {
+            "template": "{heat_template_version: wallaby, parameters: {p: {type: string, default: a}},"
+            " outputs: {o: {value: {get_param: p}}}}",
+            "environment": "{encrypted_param_names: [p]}",
+            "outputs": {"o": "a"},
+        }
+        self.assertIsNone(mismatch(case))
+
 
 class FunctionsTest(LabTest):
     def test_str_replace_takes_longer_placeholders_first_and_never_rescans(self):
