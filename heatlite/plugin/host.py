@@ -31,6 +31,8 @@ class Member:
     depends_on: tuple[str, ...] = ()
     untouched: bool = False
     spare: bool = False
+    deletion_policy: str | None = None
+    update_policy: Any = None
 
 
 @dataclass(frozen=True)
@@ -137,6 +139,10 @@ class Child(Protocol):
 
     def arriving_names(self) -> set[str]:
         """The names that this operation's moves and takeovers lead to, or through."""
+
+    def takes(self, member: str, type_name: str, name: str) -> bool:
+        """Whether a member of that type would have the property `name`. A template that the
+        environment puts in the type's place may not."""
 
     def resource_names(self) -> list[str]: ...
 

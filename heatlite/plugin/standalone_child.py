@@ -110,6 +110,10 @@ class MemoryChild:
     def arriving_names(self) -> set[str]:
         return set()
 
+    def takes(self, member: str, type_name: str, name: str) -> bool:
+        """There is no environment, so each type is itself."""
+        return True
+
     def resource_names(self) -> list[str]:
         return list(self._graph)
 

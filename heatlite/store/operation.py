@@ -121,6 +121,11 @@ class OperationRecord:
     rollback_cause: str | None = None
 
     @property
+    def is_api_adoption(self) -> bool:
+        """Whether it adopts a stack through Heat's API, which builds nothing that the data lacks."""
+        return self.unattended and self.action == "ADOPT"
+
+    @property
     def going_back(self) -> bool:
         """Whether the target is an earlier one: that of a rollback or of a snapshot."""
         return self.phase is Phase.ROLLBACK or self.action == "RESTORE" or bool(self.restores)

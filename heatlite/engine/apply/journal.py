@@ -191,7 +191,7 @@ class Journal:
     def _named(self, action: str) -> str:
         """In an adoption through Heat's API, each create is called an adopt."""
         operation = self.tree.root.operation
-        is_adoption = operation.action == "ADOPT" and not operation.ended
+        is_adoption = operation.is_api_adoption and not operation.ended
         return "ADOPT" if action == "CREATE" and is_adoption else action
 
     def _fit(self, text: str) -> str:

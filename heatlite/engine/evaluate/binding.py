@@ -140,6 +140,8 @@ def _generated(definition: ChildDefinition, holder: ResourceDefinition, at: Loca
                 at,
                 member.properties,
                 member.metadata,
+                member.update_policy,
+                member.deletion_policy,
                 depends_on=member.depends_on,
                 source=source,
             )

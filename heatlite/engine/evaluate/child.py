@@ -94,6 +94,15 @@ class ChildStack:
         destinations = map(Address.parse, [*record.moves, *record.takeovers])
         return {one[len(own)] for one in destinations if one.parent.is_within(own)}
 
+    def takes(self, member: str, type_name: str, name: str) -> bool:
+        owner, bound = self.owner, self.owner.scope.bound
+        environment = bound.environment.for_child(owner.name, owner.definition.type)
+        found = environment.implementation(type_name, member, owner.definition.location)
+        if not found.is_template:
+            return True
+        template = bound.library.template(bound.library.find(found.name, found.referrer))
+        return name in template.parameters
+
     def resource_names(self) -> list[str]:
         return list(self._entered().bound.resources)
 

@@ -30,6 +30,7 @@ def group_outputs(scope: Scope) -> dict[str, Output]:
 
 def _member(member: ResourceDefinition) -> dict[str, Any]:
     optional = {"metadata": member.metadata, "depends_on": list(member.depends_on)}
+    optional |= {"deletion_policy": member.deletion_policy, "update_policy": member.update_policy}
     written = {"type": member.type, "properties": member.properties or {}}
     return written | {key: value for key, value in optional.items() if value}
 

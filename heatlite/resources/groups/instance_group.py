@@ -21,6 +21,7 @@ from heatlite.resources.groups.group import Batches, Group, in_order, tagged_num
 from heatlite.resources.key_value import KeyValue
 from heatlite.scheduler import Task
 
+_INSTANCE = "AWS::EC2::Instance"
 _DURATION = r"PT(?:(\d{1,9})H)?(?:(\d{1,9})M)?(?:(\d{1,9})S)?"
 
 
@@ -86,9 +87,20 @@ class Instances(Group):
             raise InvalidValue(cause, "LaunchConfigurationName")
         return found.instance_properties(), found.host.metadata
 
-    def common(self) -> dict[str, Any]:
-        """The properties that reach every server, whether or not the group rolls."""
-        return {"Tags": self.props.given().get("Tags") or None}
+    def metering_keys(self) -> list[str]:
+        """The tags that hold the group's id, by which an alarm finds its measurements."""
+        tags = self.props.given().get("Tags", [])
+        has_own = is_known(tags) and any(tag["Key"].startswith("metering.") for tag in tags)
+        # An earlier release's groups have no such tag, and adding it would change every server.
+        is_tagged = self.recall("tagged", not self.host.created)
+        return ["metering.groupname"] if is_tagged and not has_own else []
+
+    def common(self, name: str) -> dict[str, Any]:
+        """The properties that reach a server, whether or not the group rolls."""
+        tags = self.props.given().get("Tags", [])
+        if isinstance(tags, list) and self.child.takes(name, _INSTANCE, "Tags"):
+            tags = [*tags, *({"Key": key, "Value": self.child.id} for key in self.metering_keys())]
+        return {"Tags": tags or None}
 
     def needs(self) -> Iterable[Hashable]:
         balancers = self.props.balancers if isinstance(self.props.balancers, list) else []
@@ -111,10 +123,21 @@ class Instances(Group):
 
     def member(self, name: str) -> Member:
         properties, metadata = self.launch()
-        if zones := self._zones():
+        if zones := self._zones(name):
             index = int(name) if name.isdecimal() else max(tagged_number(name), 0)
             properties = {**properties, "AvailabilityZone": zones[index % len(zones)]}
-        return Member("AWS::EC2::Instance", _set({**properties, **self.common()}), metadata)
+        return Member(_INSTANCE, _set({**properties, **self.common(name)}), metadata)
+
+    def handle_import(self, former: Former) -> None:
+        super().handle_import(former)
+        self.remember("tagged", False)
+
+    def handle_create(self) -> Task:
+        self.remember("tagged", self.recall("tagged", True))
+        if not is_known(self.child.id):
+            # The members' tags hold the id, which the group has once its stack exists.
+            yield from self.child.converge(ChildDefinition())
+        yield from super().handle_create()
 
     def members_changed(self) -> Task:
         for balancer in self._balancers():
@@ -140,15 +163,19 @@ class Instances(Group):
         if stored is None or stored.failed or not stored.created:
             return new
         zone = stored.properties.get("AvailabilityZone")
-        if not is_known(self._zones()):
+        if not is_known(zones := self._zones(name)):
             raise NotKnownYet
-        if self._zones() and zone not in self._zones():
+        if zones and zone not in zones:
             return new
         kept = new if rolls else stored
-        properties = {**kept.properties, "AvailabilityZone": zone, **self.common()}
+        zone = zone if self.child.takes(name, _INSTANCE, "AvailabilityZone") else None
+        properties = {**kept.properties, "AvailabilityZone": zone, **self.common(name)}
         return Member(new.type, _set(properties), kept.metadata)
 
-    def _zones(self) -> list[Any]:
+    def _zones(self, name: str) -> list[Any]:
+        """The zones that a member may be in. Heat passes none, so its stand-ins need not take one."""
+        if not self.child.takes(name, _INSTANCE, "AvailabilityZone"):
+            return []
         return [zone for zone in self.props.zones if zone not in ("", None)]
 
     def _balancers(self) -> list[Resource]:

@@ -1,5 +1,6 @@
 """OS::Heat::AutoScalingGroup and AWS::AutoScaling::AutoScalingGroup."""
 
+import dataclasses
 import hashlib
 import json
 from typing import Any
@@ -29,6 +30,11 @@ _EDITED = "edited_under"
 _NO_HEALTH = "nothing watches the members' health: use an alarm"
 
 
+class MemberDefinition(resource_group.MemberDefinition):
+    deletion_policy: str | None = prop("What becomes of a member that is removed.", default=None)
+    update_policy: dict[str, Any] | None = prop("Each member's update policy.", default=None)
+
+
 class AutoScalingGroup(ScalingGroup):
     """Resources of one definition, whose number scaling policies change.
 
@@ -37,9 +43,7 @@ class AutoScalingGroup(ScalingGroup):
     """
 
     class Properties(Schema):
-        resource: resource_group.MemberDefinition = prop(
-            "The definition of each member.", update=True
-        )
+        resource: MemberDefinition = prop("The definition of each member.", update=True)
         min_size: int = prop(_MIN, min=0, update=True)
         max_size: int = prop(_MAX, min=0, update=True)
         desired: int | None = prop(_DESIRED, name="desired_capacity", default=None, update=True)
@@ -59,12 +63,23 @@ class AutoScalingGroup(ScalingGroup):
         if self._keeps_edits():
             for name, one in self.child.stored_members().items():
                 if name in members:
-                    members[name] = Member(one.type, one.properties, one.metadata)
+                    members[name] = dataclasses.replace(
+                        members[name],
+                        type=one.type,
+                        properties=one.properties,
+                        metadata=one.metadata,
+                    )
         return ChildDefinition(members=members, source=("resource",), partial=partial)
 
     def member(self, name: str) -> Member:
         definition = self.props.resource
-        return Member(definition.type, definition.properties, definition.metadata)
+        return Member(
+            definition.type,
+            definition.properties,
+            definition.metadata,
+            deletion_policy=definition.deletion_policy,
+            update_policy=definition.update_policy,
+        )
 
     def update_batches(self) -> Batches:
         return self.props.rolling_updates.batches()
@@ -185,9 +200,6 @@ class AwsAutoScalingGroup(ScalingGroup, instance_group.Instances):
 
     def handle_create(self) -> Task:
         self._read_model()
-        if not is_known(self.child.id):
-            # The members' tags hold the id, which the group has once its stack exists.
-            yield from self.child.converge(ChildDefinition())
         yield from super().handle_create()
 
     def handle_update(self, before: Any, changed: set[str]) -> Task:
@@ -199,13 +211,13 @@ class AwsAutoScalingGroup(ScalingGroup, instance_group.Instances):
             return super().launch()
         return self.recall("models", {}).get(self.props.model, NOT_YET_READ), None
 
-    def common(self) -> dict[str, Any]:
-        # By this tag an alarm finds the group's measurements.
-        own = {"Key": "metering.AutoScalingGroupName", "Value": self.child.id}
-        tags = self.props.given().get("Tags", [])
+    def metering_keys(self) -> list[str]:
+        return [*super().metering_keys(), "metering.AutoScalingGroupName"]
+
+    def common(self, name: str) -> dict[str, Any]:
         subnets = self.props.subnets
         return {
-            "Tags": [*tags, own] if isinstance(tags, list) else tags,
+            **super().common(name),
             "SubnetId": next(iter(subnets or ()), None) if is_known(subnets) else Unknown(),
         }
 

@@ -71,7 +71,8 @@ class LaunchConfiguration(Resource):
 
     def handle_create(self) -> None:
         self.handle_adopt()
-        self.physical_id = self.physical_name
+        # No cloud sees this name, so it need not be short.
+        self.physical_id = f"{self.host.stack_name}-{self.name}-{self.host.unique_id[:12]}"
 
     def handle_adopt(self) -> None:
         if (model := self.props.model) and self.recall("inherited") is None:

@@ -202,6 +202,19 @@ class ChangingTest(HeatTest):
         self.assertEqual(1, [text for _, text in self.events(url, "held")].count(reason))
         self.demo.update(url, template=changed)
 
+    def test_a_scaling_groups_members_have_their_deletion_policy(self):
+        disk = {
+            "type": "OS::Cinder::Volume",
+            "properties": {"size": 1},
+            "deletion_policy": "Retain",
+        }
+        sizes = {"min_size": 1, "max_size": 1, "resource": disk}
+        url = self.demo.create(
+            hot({"g": {"type": "OS::Heat::AutoScalingGroup", "properties": sizes}})
+        )
+        self.demo.delete(url)
+        self.assertEqual(["volumes"], list(self.leaks()))
+
     def test_a_types_former_name_can_give_way_to_its_present_one(self):
         def template(type_name):
             properties = {"servers": {"0": "x"}, "signal_transport": "NO_SIGNAL"}

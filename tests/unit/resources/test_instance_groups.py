@@ -72,6 +72,33 @@ class InstanceGroupTest(HeatTypeTest):
         )
         self.assertRegex(found["InstanceList"], r"^10\.[\d.]+$")
 
+    def test_servers_bear_the_groups_id_unless_they_have_a_metering_tag(self):
+        self.apply(group(1))
+        [server] = self.servers().values()
+        self.assertEqual(
+            self.lab.resources()["g"].physical_id, server["metadata"]["metering.groupname"]
+        )
+        self.apply(group(1, Tags=[{"Key": "metering.own", "Value": "x"}]))
+        [server] = self.servers().values()
+        self.assertEqual(["metering.own"], [key for key in server["metadata"] if "metering" in key])
+
+    def test_a_template_in_the_servers_place_gets_only_what_it_takes(self):
+        def inputs(*extra):
+            declared = {name: {"type": "string"} for name in ("ImageId", "InstanceType", *extra)}
+            if "Tags" in extra:
+                declared["Tags"] = {"type": "comma_delimited_list"}
+            own = template({}, PublicIp={"get_param": "ImageId"}) | {"parameters": declared}
+            environment = {"resource_registry": {"AWS::EC2::Instance": "own.yaml"}}
+            return {"files": {"own.yaml": own}, "environment": environment}
+
+        for extra in ((), ("Tags",), ("AvailabilityZone",), ()):
+            self.apply(group(1, LoadBalancerNames=[]), **inputs(*extra))
+            given = self.lab.resources()["g.0"].properties
+            self.assertEqual({"ImageId", "InstanceType", *extra}, set(given))
+        # Without a rolling update, it stays as it was launched.
+        self.apply(group(1, config={"InstanceType": "m1.small"}, LoadBalancerNames=[]), **inputs())
+        self.assertEqual("m1.tiny", self.lab.resources()["g.0"].properties["InstanceType"])
+
     def test_members_start_together_and_the_balancer_hears_once_they_are_up(self):
         self.change(group(1))
         one = self.now
