@@ -58,6 +58,8 @@ DEPARTURES = {
     "AWS::ElasticLoadBalancing::LoadBalancer: properties.HealthCheck: update": _NESTED,
     "AWS::ElasticLoadBalancing::LoadBalancer: properties.Listeners: update": _NESTED,
     "AWS::ElasticLoadBalancing::LoadBalancer: properties.Subnets: update": _NESTED,
+    "OS::Heat::AutoScalingGroup: properties.resource.deletion_policy: extra": _MEMBER,
+    "OS::Heat::AutoScalingGroup: properties.resource.update_policy: extra": _MEMBER,
     "OS::Heat::AutoScalingGroup: properties.resource.metadata: extra": _MEMBER,
     "OS::Heat::AutoScalingGroup: properties.resource.properties: extra": _MEMBER,
     "OS::Heat::AutoScalingGroup: properties.resource.type: extra": _MEMBER,
