@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from heatlite.api.errors import bad_request
 from heatlite.api.http.call import Call
 from heatlite.api.http.routing import PROJECT, route
 from heatlite.api.responses import views
@@ -99,9 +98,8 @@ def _marked(call: Call, is_global: bool) -> tuple[Stack, Stack] | None:
     if (marker := call.value("marker")) is None:
         return None
     marked = call.service.store.search.by_id(marker)
-    if marked is None or not (is_global or marked[0].project == call.project):
-        raise bad_request(f"The marker {marker} is not a stack.")
-    return marked
+    # As in Heat, a marker that is no stack of the caller's is ignored.
+    return marked if marked and (is_global or marked[0].project == call.project) else None
 
 
 def _split(texts: list[str]) -> set[str]:

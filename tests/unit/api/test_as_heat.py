@@ -63,6 +63,7 @@ class ReadingTest(HeatTest):
     def test_an_unknown_marker_is_ignored(self):
         url = self.demo.create(hot({"one": slow()}))
         self.assertEqual(self.demo.get(f"{url}/events"), self.demo.get(f"{url}/events?marker=x"))
+        self.assertEqual(self.demo.get("/stacks"), self.demo.get("/stacks?marker=x"))
 
     def test_types_for_administrators_are_hidden_from_members(self):
         listed = self.demo.get("/resource_types")["resource_types"]
