@@ -16,6 +16,8 @@ class StackResource(Resource):
     """`handle_update` runs in every update, since a child's files can change on their own."""
 
     resumable = True
+    #: Its servers signal whenever they are built, so its wait conditions always wait for a new one.
+    waits_again: ClassVar[bool] = False
     #: The type that takes its place if an `external_id` names another root stack. The engine gives
     #: that the properties `stack_name`, `outputs` and `errors`.
     External: ClassVar[type[Resource] | None] = None

@@ -216,6 +216,13 @@ class MariadbTest(ProgramTest):
         self.assertEqual(["7"], ask("owner", "first-password", "SELECT n FROM t"))
         self.assertIn("Access denied", ask(user, password, "SELECT 1"))
 
+    def test_the_report_says_how_the_setup_ended(self):
+        # In place of curl, print its last argument.
+        curl = 'curl() { for last; do :; done; echo "$last"; }\n'
+        script = self.write("report", curl + self.files()["report"])
+        for command, status in {"true": "SUCCESS", "false": "FAILURE"}.items():
+            self.assertEqual(status, json.loads(self.call("sh", script, command).stdout)["status"])
+
     def test_only_a_blank_disk_is_formatted(self):
         self.require("blkid", "mkfs.ext4")
         files = self.files()

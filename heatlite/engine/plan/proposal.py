@@ -212,7 +212,7 @@ def _settled_plan(
         taken = settle_removals(due, gate.cascade)
         if any(row.id not in doomed for row in taken) and not gate.refusal(taken.values()):
             doomed |= {r.id: f"the cloud deletes it with {s.node.path}" for r, s in taken.items()}
-        elif not (request.wait_again and wait_conditions.prepare_waiting_again(planner)):
+        elif not wait_conditions.prepare_waiting_again(planner, request.wait_again):
             return planner, gate
 
 

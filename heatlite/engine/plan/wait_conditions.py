@@ -7,6 +7,7 @@ from heatlite.engine.evaluate.scope import Node, Scope
 from heatlite.engine.plan.planner import Planner
 from heatlite.engine.plan.step import Action
 from heatlite.engine.state.tree import Tree
+from heatlite.plugin.stack import StackResource
 from heatlite.scheduler import TaskRunner
 from heatlite.store.operation import Harm
 from heatlite.store.records import Row
@@ -19,9 +20,12 @@ def unawaited(planner: Planner) -> Iterator[str]:
         yield f"{waiter.path} has had its signals, so nothing will wait for the new {paths}"
 
 
-def prepare_waiting_again(planner: Planner) -> bool:
-    """Tell each such wait condition which servers it awaits. False if there is none."""
-    found = list(outlived(planner))
+def prepare_waiting_again(planner: Planner, everywhere: bool) -> bool:
+    """Tell each such wait condition which servers it awaits. False if there is none.
+
+    Unless `everywhere`, that is only for those in the stack of a type that `waits_again`.
+    """
+    found = [one for one in outlived(planner) if everywhere or _always_waits(one[0])]
     for waiter, servers in found:
         for row, in_place in servers.items():
             waiter.row.awaits[row.id] = row.updated_at if in_place else None
@@ -45,6 +49,11 @@ def awaited_names(scope: Scope, name: str) -> set[str]:
     lineages = (one for row in filter(None, map(tree.row, awaited)) for one in tree.lineage(row))
     above = {one.name for one in lineages if one.stack_id == scope.record.id}
     return {name for name in above if name in scope.bound.resources}
+
+
+def _always_waits(waiter: Node) -> bool:
+    owner = waiter.scope.owner and waiter.scope.owner.resource
+    return isinstance(owner, StackResource) and owner.waits_again
 
 
 def outlived(planner: Planner) -> Iterator[tuple[Node, dict[Row, bool]]]:

@@ -21,8 +21,13 @@ parameters:
     type: json
   configuration:
     type: json
+  reports:
+    type: boolean
+  report_script:
+    type: string
 
 conditions:
+  reports: {get_param: reports}
   has_firewall: {get_param: has_firewall}
 
 resources:
@@ -32,11 +37,23 @@ resources:
     properties:
       rules: {get_param: rules}
 
+  handle:
+    type: OS::Heat::WaitConditionHandle
+    condition: reports
+
+  ready:
+    type: OS::Heat::WaitCondition
+    condition: reports
+    depends_on: server
+    properties:
+      handle: {get_resource: handle}
+      timeout: 1800
+
   setup:
     type: OS::Heat::CloudConfig
     properties:
       cloud_config:
-        packages: [haproxy]
+        packages: [haproxy, {if: [reports, curl]}]
         write_files:
           - path: /usr/local/sbin/follow-metadata
             permissions: "0755"
@@ -63,14 +80,34 @@ resources:
               Description=Keep HAProxy's configuration as in the server's metadata
 
               [Service]
+              Environment=METADATA_URL=http://169.254.169.254/openstack/latest/meta_data.json
               ExecStart=/bin/sh -c 'while true; do /usr/local/sbin/follow-metadata \
-                http://169.254.169.254/openstack/latest/meta_data.json /etc/haproxy/haproxy.cfg \
+                ${METADATA_URL} /etc/haproxy/haproxy.cfg \
                 systemctl reload-or-restart haproxy; sleep 5; done'
 
               [Install]
               WantedBy=multi-user.target
+          - path: /usr/local/sbin/await-listeners
+            permissions: "0755"
+            content: |
+              #!/bin/bash
+              command -v haproxy || exit
+              loaded=/etc/haproxy/haproxy.cfg.loaded
+              until [ -s $loaded ]; do sleep 1; done
+              for port in $(sed -n 's/^  bind ://p' $loaded); do
+                until (: </dev/tcp/127.0.0.1/$port) 2>/dev/null; do sleep 1; done
+              done
+          - if:
+              - reports
+              - path: /usr/local/sbin/report
+                permissions: "0700"
+                content:
+                  str_replace:
+                    template: {get_param: report_script}
+                    params: {SIGNAL: {get_attr: [handle, curl_cli]}}
         runcmd:
           - [systemctl, enable, --now, --no-block, follow-metadata]
+          - if: [reports, [/usr/local/sbin/report, timeout, "600", /usr/local/sbin/await-listeners]]
 
   server:
     type: OS::Nova::Server

@@ -15,13 +15,35 @@ from heatlite.plugin import (
     is_known,
     prop,
 )
+from heatlite.resources.signals.mailbox import Mailbox
 from heatlite.scheduler import Task
+
+#: `report COMMAND...` tells the stack whether the command succeeded. SIGNAL is a handle's curl_cli.
+_REPORT = """\
+#!/bin/sh
+if "$@"; then
+  answer='{"status": "SUCCESS"}'
+else
+  reason="its program did not start: see its console log, and then mark the server unhealthy"
+  answer='{"status": "FAILURE", "id": "server", "reason": "'$reason'"}'
+fi
+for attempt in $(seq 100); do
+  SIGNAL --fail --silent --show-error --max-time 60 --data-binary "$answer" && exit
+  sleep 10
+done
+exit 1
+"""
 
 
 class Appliance(StackResource):
-    """A nested stack around one server, which installs its program at the first boot."""
+    """A nested stack around one server, which installs its program at the first boot.
+
+    Wherever a signal can reach the engine, the stack waits until the server reports that the
+    program answers.
+    """
 
     service = "compute"
+    waits_again = True
     #: A file in this package.
     template: ClassVar[str]
 
@@ -34,6 +56,8 @@ class Appliance(StackResource):
             "image": options.image,
             "key_name": options.key_name,
             "networks": self.recall("networks", Unknown()),
+            "reports": self._reports(),
+            "report_script": _REPORT,
         }
         text = importlib.resources.files(__package__).joinpath(self.template).read_text("utf-8")
         return ChildDefinition(f"heatlite:{self.template}", common | self.parameters(), text=text)
@@ -50,8 +74,14 @@ class Appliance(StackResource):
             raise InvalidValue(f"{error}: {remedy}") from None
         return ()
 
+    def has_first_setup(self) -> bool:
+        """Whether its server keeps the user data of an earlier release, which sends no report."""
+        return self.recall("reports") is None and "server" in self.child.stored_members()
+
     def look_up(self) -> None:
         """Remember what the definition needs from the cloud."""
+        if not self.has_first_setup():
+            self.remember("reports", self._reports())
         if self.recall("networks") is None:
             # Where instances go too. Nova would refuse to choose among several.
             network = self.cloud.network.networks.default()
@@ -64,6 +94,14 @@ class Appliance(StackResource):
     def handle_update(self, before: Any, changed: set[str]) -> Task:
         self.look_up()
         yield from super().handle_update(before, changed)
+
+    def _reports(self) -> bool:
+        """Whether the server signals. That is in its user data, so it is decided only once."""
+        if (decided := self.recall("reports")) is not None:
+            return bool(decided)
+        if self.has_first_setup():
+            return False
+        return self.host.signal_url("heat") is not None or Mailbox(self).is_available
 
 
 def reference(name: str, kind: type[Collection], description: str, **more: Any) -> Any:

@@ -80,10 +80,19 @@ class DBInstance(Appliance):
             "size": props.size,
             "port": self._port(),
             "sql": self._sql(),
+            "has_first_setup": self.has_first_setup(),
             # Not the project's default group, which admits its members from any subnet.
             **firewall(props.groups, ingress_rules([self._port()], sources), []),
         }
         return parameters if props.key_name is None else parameters | {"key_name": props.key_name}
+
+    def has_first_setup(self) -> bool:
+        """New settings rebuild the server anyway, and it gets the current setup with them."""
+        if not (super().has_first_setup() and is_known([self._sql(), self._port()])):
+            return False
+        stored = self.child.stored_members()["setup"].properties["cloud_config"]
+        settings, sql = (file["content"] for file in stored["write_files"][:2])
+        return bool(sql == self._sql() and f"port = {self._port()}\n" in settings)
 
     def look_up(self) -> None:
         super().look_up()

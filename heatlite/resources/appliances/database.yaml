@@ -24,8 +24,16 @@ parameters:
   sql:
     type: string
     hidden: true
+  has_first_setup:
+    type: boolean
+  reports:
+    type: boolean
+  report_script:
+    type: string
 
 conditions:
+  reports: {get_param: reports}
+  is_current: {not: {get_param: has_first_setup}}
   has_firewall: {get_param: has_firewall}
 
 resources:
@@ -40,11 +48,23 @@ resources:
     properties:
       size: {get_param: size}
 
+  handle:
+    type: OS::Heat::WaitConditionHandle
+    condition: reports
+
+  ready:
+    type: OS::Heat::WaitCondition
+    condition: reports
+    depends_on: server
+    properties:
+      handle: {get_resource: handle}
+      timeout: 1800
+
   setup:
     type: OS::Heat::CloudConfig
     properties:
       cloud_config:
-        packages: [mariadb-server]
+        packages: [mariadb-server, {if: [reports, curl]}]
         write_files:
           - path: /etc/mysql/mariadb.conf.d/90-endpoint.cnf
             content:
@@ -86,8 +106,21 @@ resources:
               [ -d /var/lib/mysql/mysql ] || mariadb-install-db --user=mysql --skip-test-db
               systemctl start mariadb
               mariadb --binary-mode </root/database.sql
+          - if:
+              - reports
+              - path: /usr/local/sbin/report
+                permissions: "0700"
+                content:
+                  str_replace:
+                    template: {get_param: report_script}
+                    params: {SIGNAL: {get_attr: [handle, curl_cli]}}
         runcmd:
-          - [/usr/local/sbin/set-up-database, {get_resource: data}]
+          # Debian has systemd listen on port 3306, whatever MariaDB's settings say, and start
+          # MariaDB for any client, even while the volume is being mounted.
+          - if: [is_current, [systemctl, mask, --now, mariadb.socket]]
+          - - if: [reports, /usr/local/sbin/report]
+            - /usr/local/sbin/set-up-database
+            - {get_resource: data}
 
   server:
     type: OS::Nova::Server

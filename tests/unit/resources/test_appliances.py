@@ -7,10 +7,15 @@ import re
 import zlib
 from unittest import mock
 
+import eventlet
+
 from heatlite.errors import HeatliteError, Refused
 from heatlite.plugin.settings import ApplianceSettings
 from heatlite.resources.appliances.base import Appliance, ingress_rules
 from heatlite.resources.appliances.database import DBInstance
+from heatlite.resources.signals.mailbox import Mailbox
+from heatlite.scheduler import green
+from heatlite.testing import Lab
 from heatlite.testing.lifecycle import brisk_lab
 from tests.unit.engine.base import ref, server, summary
 from tests.unit.resources.appliance_base import (
@@ -196,7 +201,67 @@ class BalancedGroupTest(ApplianceCase):
         self.changes()
         self.lab.signal("up")
         self.assertEqual(["POST", "POST", "reload"], self.changes())
-        self.assertEqual({"lb.server": "update"}, summary(self.lab.plan(fleet())))
+        changes = summary(self.lab.plan(fleet()))
+        self.assertEqual({"lb.server": "update", "lb.ready": "update"}, changes)
+
+
+class ReadinessTest(ApplianceCase):
+    """Nobody plays the guests here."""
+
+    def setUp(self):
+        HeatTypeTest.setUp(self)
+        self.lab = self.enterContext(Lab(guests=False))
+
+    def answered(self, appliance, **signal):
+        """Apply, and send a signal once the stack has long been waiting with an active server."""
+        applying = eventlet.spawn(self.lab.apply, template({"one": appliance}))
+        green.pause(600)
+        self.assertEqual("ACTIVE", server_of(self.lab, "one")["status"])
+        self.assertIn("IN_PROGRESS", self.lab.resources()["one"].state)
+        handle = self.lab.resources()["one.handle"]
+        self.assertIn(handle.id, guest_files(server_of(self.lab, "one"))["report"])
+        self.lab.signal("one.handle", signal)
+        return applying.wait()
+
+    def test_a_balancer_is_complete_once_it_reports_and_a_new_listener_needs_no_report(self):
+        self.assertFalse(self.answered(balancer()).failed)
+        self.apply(template({"one": balancer(Listeners=[listener(81)])}))
+
+    def test_a_database_reports_again_after_each_rebuild_and_only_then(self):
+        self.assertFalse(self.answered(database()).failed)
+        self.apply(template({"one": database(AllocatedStorage="2")}))
+        self.assertFalse(self.answered(database(AllocatedStorage="2", Port="3307")).failed)
+
+    def test_a_replaced_balancer_reports_again(self):
+        self.answered(balancer())
+        self.lab.engine.mark_unhealthy("test", "one.server", "broken")
+        self.assertFalse(self.answered(balancer()).failed)
+
+    def test_a_program_that_does_not_start_fails_the_stack_until_a_new_server_reports(self):
+        for appliance in (database(), database(Port="3307")):
+            self.assertTrue(self.answered(appliance, status="FAILURE", id="server").failed)
+            self.lab.engine.mark_unhealthy("test", "one.server", "no mirror")
+            self.assertFalse(self.answered(appliance).failed)
+
+    def test_on_the_command_line_it_reports_through_swift_if_there_is_one(self):
+        for has_swift in (True, False):
+            with Lab(served=False, guests=has_swift) as lab:
+                with mock.patch.object(Mailbox, "is_available", has_swift):
+                    self.assertFalse(lab.apply(template({"one": database()})).failed)
+                report = guest_files(server_of(lab, "one")).get("report", "")
+                self.assertEqual(has_swift, "temp_url_sig" in report)
+
+    def test_those_of_an_earlier_release_wait_for_nothing_until_the_database_is_rebuilt(self):
+        for appliance in (balancer(), database()):
+            self.lab = self.enterContext(Lab(guests=False))
+            with (
+                mock.patch.object(Appliance, "has_first_setup", return_value=True),
+                mock.patch.object(DBInstance, "has_first_setup", return_value=True),
+            ):
+                self.apply(template({"one": appliance}))
+            self.apply(template({"one": appliance}))
+            self.assertEqual([], self.lab.plan(template({"one": appliance})).changes)
+        self.assertFalse(self.answered(database(MasterUserPassword="second")).failed)
 
 
 class BalancerTest(ApplianceCase):
