@@ -61,8 +61,12 @@ class Service:
         """Return an engine for a project's stacks, limited to the types that `caller` may use."""
         registry = CallersRegistry(self.registry, self.policy, caller) if caller else self.registry
         store = self.store.within(project)
-        guests = GuestService(store, self.url, self.keys, self.domain)
+        guests = self.guests(project)
         return Engine(store, cloud, registry, self.limits, self.engine_settings, guests)
+
+    def guests(self, project: str) -> GuestService:
+        """Return what issues URLs and credentials to the guests of a project's stacks."""
+        return GuestService(self.store.within(project), self.url, self.keys, self.domain)
 
     def stacks_engine(self, root: Stack) -> Engine:
         """Return an engine that calls the cloud with the stack's stored credentials."""

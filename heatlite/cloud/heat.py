@@ -1,4 +1,4 @@
-"""Reads stacks out of a live Heat. Every call is a GET."""
+"""Reads stacks out of a live Heat. Every call but `abandon` is a GET."""
 
 import dataclasses
 from typing import Any, NamedTuple, Self
@@ -23,10 +23,7 @@ class HeatStack(NamedTuple):
     @classmethod
     def find(cls, cloud: Cloud, name_or_id: str, url: str | None = None) -> Self:
         """At `url`, or else where the cloud's settings or its catalog say."""
-        rest = cloud.rest(_SERVICE)
-        if url is not None:
-            there = dataclasses.replace(cloud.credentials, endpoints={_SERVICE: url})
-            rest = Rest(cloud.session, there, _SERVICE)
+        rest = cloud.rest(_SERVICE) if url is None else _rest_at(cloud, url)
         try:
             found = rest.get(f"/stacks/{quote(name_or_id, safe='')}", resolve_outputs=False)
         except NotFound:
@@ -46,21 +43,43 @@ class HeatStack(NamedTuple):
         """With those of its nested stacks."""
         return list(self.get("resources", nested_depth=_ANY_DEPTH)["resources"])
 
+    @classmethod
+    def at(cls, cloud: Cloud, url: str, name: str, stack_id: str) -> Self:
+        """The stack that `find` has found before. This asks Heat nothing."""
+        return cls(cloud, _rest_at(cloud, url), name, stack_id)
+
     def get(self, *parts: str, **query: Any) -> Any:
-        path = "/".join(quote(part, safe="") for part in (self.name, self.id, *parts))
-        return self.rest.get(f"/stacks/{path}", **query)
+        return self.rest.get(self._path(*parts), **query)
+
+    def show_if_held(self) -> dict[str, Any] | None:
+        """Return Heat's record, or None. It asks only once, since Heat may have been shut down."""
+        once = {"only_once": True, "params": {"resolve_outputs": False}}
+        try:
+            shown = dict(self.rest.request("GET", self._path(), **once)["stack"])
+        except NotFound:
+            return None
+        return None if shown["stack_status"] == "DELETE_COMPLETE" else shown
+
+    def is_in_heatlite(self) -> bool:
+        """Whether a heatlite service has taken over the endpoint, and answers in Heat's place."""
+        build = self._if_allowed("/build_info")
+        return build is not None and build["api"]["revision"].startswith("heatlite")
+
+    def abandon(self) -> None:
+        """Have Heat begin to forget the stack, and leave its objects in the cloud."""
+        self.rest.request("DELETE", self._path("abandon"))
 
     def show(self, with_outputs: bool = False) -> dict[str, Any]:
         return dict(self.get(resolve_outputs=with_outputs)["stack"])
 
     def export(self) -> dict[str, Any] | None:
         """It holds hidden values in clear. None if the operator or a policy forbids it."""
-        try:
-            return dict(self.get("export"))
-        except CloudError as error:
-            if error.status not in (400, 403, 404):
-                raise
-            return None
+        return self._if_allowed(self._path("export"))
+
+    def metadata(self, resource: str) -> dict[str, Any]:
+        """Return what a resource's guest polls for. It is empty if a policy forbids reading it."""
+        shown = self._if_allowed(self._path("resources", resource, "metadata")) or {}
+        return shown.get("metadata") or {}
 
     def resources(self) -> dict[str, dict[str, Any]]:
         """By name, the oldest first. They are read once in an operation."""
@@ -82,3 +101,19 @@ class HeatStack(NamedTuple):
     def attribute(self, resource: str, name: str) -> Any:
         shown = self.get("resources", resource, with_attr=name)["resource"]
         return shown["attributes"].get(name)
+
+    def _path(self, *parts: str) -> str:
+        return "/stacks/" + "/".join(quote(part, safe="") for part in (self.name, self.id, *parts))
+
+    def _if_allowed(self, path: str) -> dict[str, Any] | None:
+        try:
+            return dict(self.rest.get(path))
+        except CloudError as error:
+            if error.status not in (400, 403, 404):
+                raise
+            return None
+
+
+def _rest_at(cloud: Cloud, url: str) -> Rest:
+    there = dataclasses.replace(cloud.credentials, endpoints={_SERVICE: url})
+    return Rest(cloud.session, there, _SERVICE)

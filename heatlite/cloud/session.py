@@ -125,8 +125,10 @@ class Session(session.Session):
         """Send a request, and repeat it through passing failures where that is safe.
 
         `repeatable` says whether it may be sent again after a lost reply, whatever its method.
-        With `may_be_hidden`, a gateway's 404 raises `NotRouted` at once.
+        With `may_be_hidden`, a gateway's 404 raises `NotRouted` at once. With `only_once`, any
+        failure is raised at once.
         """
+        only_once = kwargs.pop("only_once", False)
         may_be_hidden = kwargs.pop("may_be_hidden", False)
         repeatable = kwargs.pop("repeatable", method in _REPEATABLE)
         service = (kwargs.get("endpoint_filter") or {}).get("service_type")
@@ -140,6 +142,8 @@ class Session(session.Session):
         def send() -> Any:
             return self._send(service, url, method, kwargs)
 
+        if only_once:
+            return self._retrying(send, (Unavailable,))
         if repeatable:
             return self._retrying(send, (NotRouted,) if may_be_hidden else ())
         with self._outages.watching((method, url)):

@@ -12,6 +12,7 @@ from heatlite.engine.evaluate.scope import Node, Scope
 from heatlite.engine.evaluate.services import EngineSettings
 from heatlite.engine.evaluate.signal_service import GuestHost, SignalService, SimulatedSignals
 from heatlite.engine.migrate import transfer
+from heatlite.engine.migrate.agents import AGENT_MOVED, Destination, heats_secret, heats_user
 from heatlite.engine.migrate.discovery import Discovery
 from heatlite.engine.nested_update import nested_definition
 from heatlite.engine.plan.consent import UNATTENDED, Requester
@@ -46,6 +47,7 @@ from heatlite.engine.state.preconditions import Busy, check_name, check_readable
 from heatlite.engine.state.tree import Tree
 
 __all__ = [
+    "AGENT_MOVED",
     "SIGNAL",
     "TAKE_OVER",
     "UNATTENDED",
@@ -53,6 +55,7 @@ __all__ = [
     "Address",
     "Busy",
     "Change",
+    "Destination",
     "Detail",
     "Discovery",
     "Drift",
@@ -90,6 +93,8 @@ __all__ = [
     "find_faults",
     "give_up",
     "group_template",
+    "heats_secret",
+    "heats_user",
     "latest_definition",
     "may_change_stack",
     "nested_definition",

@@ -12,6 +12,7 @@ from heatlite.engine.apply.host import with_status
 from heatlite.engine.apply.operation import Operation
 from heatlite.engine.evaluate.outputs import void_outputs
 from heatlite.engine.evaluate.scope import stack_scope
+from heatlite.engine.migrate import heat_records
 from heatlite.engine.migrate.transfer import export
 from heatlite.engine.plan import saved, transfers
 from heatlite.engine.plan.consent import agree
@@ -26,7 +27,7 @@ from heatlite.engine.state.preconditions import check_awake, check_name, check_u
 from heatlite.engine.state.tree import Tree
 from heatlite.scheduler import green
 from heatlite.store.operation import OperationRecord
-from heatlite.store.records import Stack
+from heatlite.store.records import IN_PROGRESS, Stack
 
 #: Is given the data for `adopt`, with secrets in clear.
 Save = Callable[[dict[str, Any]], None]
@@ -49,6 +50,8 @@ def propose(
     transfers.take_rows(services, tree, record, lock)
     with masking_errors(tree.secrets):
         proposal = propose_apply(services, tree, record, request)
+    if not session.requester.continues:
+        heat_records.check(services.cloud, proposal)
     if request.reviewed is not None:
         saved.check_plan(proposal, request.reviewed)
     return proposal
@@ -82,6 +85,10 @@ def apply(session: Session, request: Request) -> Outcome:
         record_in_sources(session.services, tree, record)
         operation.begin(request.timeout_minutes, proposal)
         session.release_others()
+        # A service's users see no warnings, only events.
+        if root.heat_records and record.unattended:
+            reminder = heat_records.reminder(root)
+            operation.journal.set_stack_state(root, record.action, IN_PROGRESS, reminder)
         update.fail_if_restricted(operation, proposal.steps)
         update.move_to(operation, request.definition)
         if operation.stop.reason and operation.stop.rolls_back and update.may_roll_back(operation):
@@ -109,6 +116,8 @@ def remove(session: Session, save: Save | None = None) -> Outcome:
         record.approves_all = True
         proposal = propose_removal(services, tree, record, [tree.root, *tree.snapshots])
         proposal.questions = set() if earlier.kind == kind and earlier.approves_all else {kind}
+        if kind == "delete":
+            heat_records.check(services.cloud, proposal)
         return proposal
 
     proposal = agree(session, propose, session.requester)

@@ -18,7 +18,8 @@ from typing import Any
 
 from heatlite.cloud.heat import HeatStack
 from heatlite.engine.engine import Engine
-from heatlite.engine.migrate import heat_inputs, importing, transfer
+from heatlite.engine.migrate import heat_inputs, heat_records, importing, transfer
+from heatlite.engine.migrate.agents import Destination
 from heatlite.engine.migrate.discovery import Discovery
 from heatlite.engine.plan import saved
 from heatlite.engine.plan.consent import Requester
@@ -39,6 +40,7 @@ from heatlite.engine.query.details import (
 from heatlite.engine.query.history import RevisionView
 from heatlite.engine.query.views import StackView
 from heatlite.engine.session import Outcome
+from heatlite.engine.state import loading
 from heatlite.engine.state.preconditions import Busy
 from heatlite.errors import Refused
 from heatlite.store.records import Event
@@ -171,22 +173,37 @@ class Stacks:
         return self._run(self._engine.adopt, name, whole, requester)
 
     def import_from_heat(
-        self, name: str, given: Definition, url: str | None, dry_run: bool, requester: Requester
+        self,
+        name: str,
+        given: Definition,
+        url: str | None,
+        dry_run: bool,
+        requester: Requester,
+        service: Destination | None = None,
     ) -> Imported:
         """Take a running stack out of the Heat at `url`. `given` has no template: it holds values
-        for the parameters that Heat hides, and environments to go before the stack's own."""
+        for the parameters that Heat hides, and environments to go before the stack's own.
+        `service` is the one whose store this is, if any."""
         services = self._engine.services
         if self._store.project not in ("", own_project := services.cloud.project_id):
             raise Refused(f"log in to project {self._store.project}, not to {own_project}")
         source = HeatStack.find(services.cloud, name, url)
         shown = importing.check_importable(services, source)
         definition = self._with_site(heat_inputs.read_definition(source, given, requester))
-        tree = importing.rehearse(services, source, shown, definition, requester)
+        tree = importing.rehearse(services, source, shown, definition, requester, service)
         if not dry_run:
             requester.check(tree.root)
             importing.keep(services, tree)
         resources = [ResourceSummary.of(str(address), row) for address, row in tree.visible()]
         return Imported(StackDetails.of(StackView(tree.root, tree.secrets)), resources)
+
+    def is_held_by_heat(self, name: str) -> bool:
+        """Whether there is an imported stack of that name, of which Heat may still have a record."""
+        return any(root.heat_records for root in self._store.roots(name))
+
+    def retire_in_heat(self, name: str) -> None:
+        """Have Heat abandon its record of an imported stack."""
+        heat_records.retire(self._engine.services, loading.load_tree(self._store, name))
 
     # Snapshots
 

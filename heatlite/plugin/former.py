@@ -11,3 +11,5 @@ class Former:
     attribute: Callable[[str], Any]
     #: The names in its nested stack, the oldest first.
     members: Sequence[str] = ()
+    #: Asks Heat for the metadata that its agent polls. The import warns if it cannot serve that agent.
+    polled_metadata: Callable[[], dict[str, Any]] = dict

@@ -112,6 +112,8 @@ class Stack(Record):
     hidden_parameters: list[str] = field(default_factory=list)
     #: Of a root: its environment's section of that name.
     event_sinks: list[dict[str, Any]] = field(default_factory=list)
+    #: Of an imported root: where Heat keeps its own records of it, until they are seen to be gone.
+    heat_records: list[dict[str, Any]] = field(default_factory=list)
     #: Definitions, with each file's digest in place of its text.
     target: dict[str, Any] | None = _sealed(lambda: None)
     last_good: dict[str, Any] | None = _sealed(lambda: None)

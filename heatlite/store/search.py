@@ -49,6 +49,10 @@ class Search:
         ids = [one.id for one in self._database.read(sa.select(_STACKS.id).where(*live))]
         return (root for root, _ in self.by_ids(ids))
 
+    def named(self, name: str) -> list[tuple[Stack, Stack]]:
+        """The stacks of that name, in any project, that have not been deleted."""
+        return self._pairs(_STACKS.name == storable(name), _STACKS.deleted_at.is_(None))
+
     def deleted(self, project: str, name: str) -> list[Stack]:
         """The deleted roots that had this name."""
         named = self._pairs(_STACKS.name == storable(name), _STACKS.deleted_at.is_not(None))

@@ -25,7 +25,6 @@ CORPUS = (
     "BBVA-heat-templates/hadoop/slave.yaml",
     "syseleven-heat-examples/single-server-with-multiple-volumes/example.yaml",
 )
-PATIENCE = 600
 RESIZE = ["--parameter", "flavor=m1.small"]
 
 
@@ -76,19 +75,11 @@ class Trial:
         return f"imported in {seconds:.1f} s; {self.update_and_delete(before, flags, update)}"
 
     def retire(self) -> None:
-        """Heat keeps the records of an abandoned stack's children, so each is abandoned too."""
-
-        def records() -> list[str]:
-            names = self.heat("list", "--nested", "-f", "value", "-c", "Stack Name").split()
-            return sorted(name for name in names if f"{name}-".startswith(f"{self.name}-"))
-
-        deadline = time.monotonic() + PATIENCE
-        for name in records():
-            self.heat("abandon", name)
-        while left := records():
-            if time.monotonic() > deadline:
-                sys.exit(f"{self.state} is left as it is: Heat still has {left}")
-            time.sleep(2)
+        self.heatlite("import", "--retire")
+        listed = json.loads(self.heat("list", "--nested", "-f", "json"))
+        names = [one["Stack Name"] for one in listed if one["Stack Status"] != "DELETE_COMPLETE"]
+        if left := [name for name in names if f"{name}-".startswith(f"{self.name}-")]:
+            sys.exit(f"{self.state} is left as it is: Heat still has {left}")
 
     def from_lost_folder(self, flags: list[str], update: list[str]) -> str:
         self.heatlite("apply", *flags)

@@ -9,11 +9,10 @@ from keystonemiddleware import auth_token
 
 from heatlite.api.errors import ApiError, not_found, unauthenticated
 from heatlite.api.guests import keys
-from heatlite.api.guests.service import login_of
 from heatlite.api.guests.stack_domain import NAME_PREFIX
 from heatlite.api.http.call import Call
 from heatlite.cloud.session import ignore_netrc, silence_if_unverified
-from heatlite.engine import Address, Tree
+from heatlite.engine import Address, Tree, heats_secret, heats_user
 from heatlite.errors import Refused
 from heatlite.store.records import Place, Row, Stack
 
@@ -113,8 +112,22 @@ def guest_by_token(call: Call) -> StoredResource | None:
     user = call.caller.access
     if (user.username or "").startswith(NAME_PREFIX):
         for resource in _find_resources(service, id=user.username.removeprefix(NAME_PREFIX)):
-            if (login_of(resource.row) or {}).get("user_id") == user.user_id:
+            row, guests = resource.row, service.guests(resource.root.project)
+            if (guests.login(row.id, row.data) or {}).get("user_id") == user.user_id:
+                guests.note_own_login(row)
                 return resource
+    return _guest_with_heats_login(call)
+
+
+def _guest_with_heats_login(call: Call) -> StoredResource | None:
+    """Return the imported resource in the path, if the caller is the user that Heat gave its agent."""
+    service, path = call.service, call.path
+    if service.domain is None or "resource" not in path:
+        return None
+    for resource in _find_resources(service, stack_id=path["id"], name=path["resource"]):
+        if heats_user(resource.row.data) == call.caller.access.user_id:
+            service.guests(resource.root.project).replace_heats_login(resource.row)
+            return resource
     return None
 
 
@@ -149,10 +162,25 @@ def guest_by_signature(call: Call) -> StoredResource:
             resource
             for resource in _find_resources(service, physical_id=key_id, plugin=_ACCESS_KEY)
             if (secret := resource.row.secret_data.get("secret_key")) and has_signed(str(secret))
+        ] or [
+            resource
+            for resource in _named_in(service, query)
+            if (secret := heats_secret(resource.row, key_id)) and has_signed(str(secret))
         ]
     if not found:
         raise denied()
     return found[0]
+
+
+def _named_in(service: "Service", query: dict[str, str]) -> list[StoredResource]:
+    """Return the resources, in any project, that a request for metadata may mean."""
+    name = query.get("LogicalResourceId", "")
+    stacks = service.store.search.named(query.get("StackName", ""))
+    return [
+        resource
+        for _, stack in stacks
+        for resource in _find_resources(service, stack_id=stack.id, name=name)
+    ]
 
 
 def _find_resources(service: "Service", **wanted: str) -> list[StoredResource]:

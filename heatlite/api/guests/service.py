@@ -9,14 +9,18 @@ from heatlite.api.guests.software_records import Record, SoftwareRecords
 from heatlite.api.guests.stack_domain import StackDomain
 from heatlite.cloud import messaging
 from heatlite.cloud.rest import Rest
-from heatlite.engine import GuestHost, SignalService
+from heatlite.engine import AGENT_MOVED, GuestHost, SignalService, heats_user
 from heatlite.plugin.front import Front
+from heatlite.store.documents import Document
 from heatlite.store.records import Row
 from heatlite.store.store import Store
 from heatlite.template.faults import InvalidValue
 
 #: In a row's data: its row's id from when a user may exist, and then the user's ids.
 _LOGIN = "heatlite:login"
+#: The kind of document that holds the login of an imported server. That is issued as its agent polls,
+#: when no operation is running that could write to its row.
+_IMPORTED_LOGIN = "imported-login"
 #: The keys of a login that the guest is not given. An earlier release's password has no suffix.
 _PRIVATE = ("row", "suffix", "has_queues")
 #: Gives a hexadecimal secret every class of character that Keystone's password_regex may ask for.
@@ -32,7 +36,7 @@ class GuestService(SignalService):
         super().__init__()
         self.keys, self.api_url = keys, f"{base_url}/v1"
         self.records = SoftwareRecords(store, store.project)
-        self._project, self._domain = store.project, domain
+        self._project, self._domain, self._documents = store.project, domain, store.documents
 
     @property
     def domain(self) -> StackDomain:
@@ -45,7 +49,7 @@ class GuestService(SignalService):
 
     def url(self, kind: str, host: GuestHost) -> str:
         # A guest's credentials lead to its resource wherever that has moved. A user's token does not.
-        is_for_users = kind == "heat" and _login(host.data, host.unique_id) is None
+        is_for_users = kind == "heat" and self.login(host.unique_id, host.data) is None
         base, at = self.api_url, host.place if is_for_users else host.first_place
         place = f"stacks/{at.stack_name}/{at.stack_id}/resources/{at.name}"
         if kind not in _SIGNED:
@@ -61,12 +65,43 @@ class GuestService(SignalService):
         return _Front(self, host)
 
     def dismiss(self, row: Row) -> None:
-        if (login := login_of(row)) is None:
+        if (login := self.login(row.id, row.data)) is None:
             return
         # Keystone's delete of a project leaves its queues, which nobody could reach any more.
         if login.get("has_queues") and self.domain.has_user(row.id):
             messaging.delete_queues(self.zaqar(login))
         self.domain.delete(row.id)
+        for kind in (AGENT_MOVED, _IMPORTED_LOGIN) if heats_user(row.data) else ():
+            self._documents.remove(Document(kind, row.id, {}))
+
+    def login(self, row_id: str, data: dict[str, Any]) -> dict[str, str] | None:
+        """Return the ids of the Keystone user that was made for a resource, or None.
+
+        An adopted resource may bring another row's login in its `data`, which does not count.
+        """
+        if isinstance(login := data.get(_LOGIN), dict) and login.get("row") == row_id:
+            return login
+        found = self._documents.find(_IMPORTED_LOGIN, id=row_id) if heats_user(data) else []
+        return found[0].body if found else None
+
+    def complete_login(self, row_id: str) -> dict[str, str]:
+        """Create a resource's Keystone user, unless it exists, and return its login."""
+        login = {"row": row_id, "suffix": _PASSWORD_SUFFIX}
+        return login | self.domain.issue(row_id, self.password(login))
+
+    def replace_heats_login(self, row: Row) -> None:
+        """Give an imported server a login of the service's, of which its metadata tells the agent."""
+        login = self.login(row.id, row.data)
+        if login is None:
+            # Otherwise a crash could leave a user that nothing deletes.
+            self._documents.put(Document(_IMPORTED_LOGIN, row.id, {"row": row.id}))
+        if "user_id" not in (login or {}):
+            self._documents.put(Document(_IMPORTED_LOGIN, row.id, self.complete_login(row.id)))
+
+    def note_own_login(self, row: Row) -> None:
+        """Record that an imported server's agent no longer needs Heat's login."""
+        if heats_user(row.data) and not self._documents.find(AGENT_MOVED, id=row.id):
+            self._documents.put(Document(AGENT_MOVED, row.id, {}))
 
     def password(self, login: dict[str, str]) -> str:
         return self.keys.secret("heat", login["row"]) + login.get("suffix", "")
@@ -75,19 +110,6 @@ class GuestService(SignalService):
         """Return Zaqar as the guest with that login sees it."""
         cloud = self.domain.as_guest(login["user_id"], self.password(login), login["project_id"])
         return cloud.rest(messaging.SERVICE)
-
-
-def login_of(row: Row) -> dict[str, str] | None:
-    """Return the ids of the Keystone user that was made for a resource, or None.
-
-    An adopted resource may bring another row's login in its data, which does not count.
-    """
-    return _login(row.data, row.id)
-
-
-def _login(data: dict[str, Any], row_id: str) -> dict[str, str] | None:
-    login = data.get(_LOGIN)
-    return login if isinstance(login, dict) and login.get("row") == row_id else None
 
 
 class _Front(Front):
@@ -112,7 +134,7 @@ class _Front(Front):
             key = {"access_key_id": row_id, "secret_access_key": secret}
             return {"metadata_url": self.query_url(), **key}
         login_settings = self._service.domain.login_settings
-        login = _login(self._host.data, row_id) or {}
+        login = self._service.login(row_id, self._host.data) or {}
         if not (user := {key: value for key, value in login.items() if key not in _PRIVATE}):
             return {}
         password = self._service.password(login)
@@ -128,16 +150,15 @@ class _Front(Front):
         data, row_id = self._host.data, self._host.unique_id
         data[_LOGIN] = {"row": row_id}
         self._host.commit()
-        password = self._service.keys.secret("heat", row_id) + _PASSWORD_SUFFIX
-        data[_LOGIN] |= self._service.domain.issue(row_id, password) | {"suffix": _PASSWORD_SUFFIX}
+        data[_LOGIN] = self._service.complete_login(row_id)
         self._host.commit()
 
     def queue(self, name: str) -> messaging.MessageQueue | None:
-        login = _login(self._host.data, self._host.unique_id)
+        login = self._service.login(self._host.unique_id, self._host.data)
         if login is None or "user_id" not in login:
             return None
         if not login.get("has_queues"):
-            login["has_queues"] = "yes"
+            self._host.data[_LOGIN] = login | {"has_queues": "yes"}
             self._host.commit()
         return messaging.MessageQueue(self._service.zaqar(login), name)
 

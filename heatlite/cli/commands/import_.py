@@ -1,11 +1,15 @@
 """`heatlite import`: copy a running stack from Heat, without changing its cloud objects."""
 
 from argparse import Namespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from heatlite.cli import flags
 from heatlite.cli.display import terminal
 from heatlite.errors import Refused
+
+if TYPE_CHECKING:
+    from heatlite.cli.config import Config
+    from heatlite.engine import Stacks
 
 
 def add_to(commands: Any) -> None:
@@ -22,38 +26,55 @@ def add_to(commands: Any) -> None:
     )
     add("--dry-run", action="store_true", help="check and list all, and store nothing")
     add("--heat-url", metavar="URL", help="Heat's endpoint, if the catalog names another")
+    add("--retire", action="store_true", help="then have Heat abandon it, even if imported earlier")
 
 
 def run(arguments: Namespace) -> int:
     from heatlite.cli.config import Config
+    from heatlite.cli.runtime.backend import open_stacks
+
+    if arguments.retire and arguments.dry_run:
+        raise Refused("--retire changes Heat, so it cannot be part of a --dry-run")
+    config = Config(arguments)
+    with open_stacks(arguments, config) as stacks:
+        if not (arguments.retire and stacks.is_held_by_heat(arguments.name)):
+            _import(arguments, config, stacks)
+        if arguments.retire:
+            stacks.retire_in_heat(arguments.name)
+            terminal.say("Heat no longer has a record of the stack.")
+        elif not arguments.dry_run:
+            terminal.say(
+                "Heat still has its record of them, and deleting the stack there would delete them: "
+                "run this again with --retire, or do as the manual's page 'Moving from Heat' says."
+            )
+    return terminal.DONE
+
+
+def _import(arguments: Namespace, config: "Config", stacks: "Stacks") -> None:
     from heatlite.cli.display import report
     from heatlite.cli.inputs.definition import read_definition
-    from heatlite.cli.runtime.backend import open_stacks
     from heatlite.cli.runtime.operation import User
+    from heatlite.engine import Destination
 
     class Importer(User):
         def hidden_values(self, names: list[str]) -> dict[str, str]:
             return _ask(names)
 
-    config, user = Config(arguments), Importer(arguments)
     given = read_definition(Namespace(**vars(arguments), template=None, environment=[]), config)
-    with open_stacks(arguments, config) as stacks:
-        url, dry_run = arguments.heat_url, arguments.dry_run
-        imported = stacks.import_from_heat(arguments.name, given, url, dry_run, user)
-    if arguments.dry_run and arguments.format != "json":
+    service = None
+    if arguments.project:
+        domain = config.settings("stack_domain").stack_user_domain_name
+        service = Destination(config.settings("api").public_url, bool(domain))
+    url, dry_run, user = arguments.heat_url, arguments.dry_run, Importer(arguments)
+    imported = stacks.import_from_heat(arguments.name, given, url, dry_run, user, service)
+    if dry_run and arguments.format != "json":
         rows = ((one.path, one.plugin, one.physical_id) for one in imported.resources)
         terminal.show(*terminal.columns(rows))
     else:
         report.show_stack(imported.stack, arguments)
     resources = terminal.counted(len(imported.resources), "resource")
-    if arguments.dry_run:
-        terminal.say(f"Would import {resources}. Nothing was stored.")
-    else:
-        terminal.say(
-            f"Imported {resources}. Heat still has its record of them, and deleting the stack there "
-            "would delete them: retire it as the manual's page 'Moving from Heat' says."
-        )
-    return terminal.DONE
+    would = f"Would import {resources}. Nothing was stored."
+    terminal.say(would if dry_run else f"Imported {resources}.")
 
 
 def _ask(names: list[str]) -> dict[str, str]:

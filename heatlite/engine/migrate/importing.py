@@ -17,6 +17,7 @@ from heatlite.engine.apply.update import move_to
 from heatlite.engine.evaluate.scope import Node
 from heatlite.engine.evaluate.services import EngineServices
 from heatlite.engine.evaluate.signal_service import GuestHost, SignalService
+from heatlite.engine.migrate import agents, heat_records
 from heatlite.engine.plan.consent import Observer
 from heatlite.engine.plan.describe import Change, describe
 from heatlite.engine.plan.drift import refresh
@@ -61,6 +62,7 @@ def rehearse(
     shown: dict[str, Any],
     definition: Definition,
     observer: Observer,
+    service: agents.Destination | None = None,
 ) -> Tree:
     """Build the whole tree in memory. `shown` is Heat's record from before the definition was read."""
     validate_offline(definition, services.registry, services.limits).raise_errors()
@@ -72,12 +74,17 @@ def rehearse(
     set_target(services.store, tree, definition)
     services.cloud.session.read_only = True
     try:
-        _Import(services, tree, source)(definition, shown.get("timeout_mins"))
+        work = _Import(services, tree, source)
+        work(definition, shown.get("timeout_mins"))
         for change in _changes(services, tree, definition):
             why = "; ".join((change.action.value, *change.reasons))
             raise Refused(f"{_NOTHING_DONE}: the next apply would change {change.path}: {why}")
         for drift in refresh(services.context(tree)).whole():
             observer.warn(f"{drift.path} differs from its template: {drift}")
+        catalog_url = services.cloud.rest("orchestration").endpoint() or ""
+        for path, settings in work.agent_settings.items():
+            if obstacle := agents.obstacle(settings, service, catalog_url):
+                observer.warn(f"{path}: {obstacle}")
         served = dataclasses.replace(services, signal_service=_OtherUrls())
         for change in _changes(served, tree, definition):
             observer.warn(
@@ -131,6 +138,9 @@ class _Import:
         self._operation, self._tree = Operation(services, journal, record), tree
         self._operation.execution.on_new_row = self._take_over
         self._sources = {source.id: source}
+        #: What Heat has told the agent of each server that has one, by the server's path.
+        self.agent_settings: dict[str, dict[str, Any]] = {}
+        tree.root.heat_records.append(heat_records.record_of(source))
 
     def __call__(self, definition: Definition, timeout_minutes: float | None) -> None:
         operation, root = self._operation, self._tree.root
@@ -153,7 +163,9 @@ class _Import:
         row.created_at = _seconds(record.get("creation_time")) or row.created_at
         child = source.nested(node.name)
         if isinstance(node.resource, StackResource):
-            child = child or self._remote(node, node.resource, record["physical_resource_id"])
+            if child is None:
+                child = self._remote(node, node.resource, record["physical_resource_id"])
+                self._tree.root.heat_records.append(heat_records.record_of(child))
             self._sources[child.id] = child
             node.child_record.id, node.child_record.name = child.id, child.name
         elif child is not None:
@@ -164,8 +176,15 @@ class _Import:
             row.physical_id, row.borrowed = record["physical_resource_id"] or None, True
         if node.resource.handles("import"):
             members = list(child.resources()) if child else []
-            former = Former(functools.partial(source.attribute, node.name), members)
+            attribute = functools.partial(source.attribute, node.name)
+            former = Former(attribute, members, lambda: self._polled_metadata(source, node))
             yield from node.resource.perform("import", former)
+
+    def _polled_metadata(self, source: HeatStack, node: Node) -> dict[str, Any]:
+        metadata = source.metadata(node.name)
+        self.agent_settings[node.path] = settings = metadata.get("os-collect-config") or {}
+        agents.keep_credentials(node.row, settings)
+        return metadata
 
     def _remote(self, node: Node, resource: StackResource, stack_id: str) -> HeatStack:
         """Heat keeps an `OS::Heat::Stack` as a root of its own, perhaps in another region."""

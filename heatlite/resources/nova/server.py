@@ -81,7 +81,7 @@ class Server(BaseServer):
 
     def handle_import(self, former: Former) -> None:
         super().handle_import(former)
-        Feed(self).disown()
+        Feed(self).take_over(former)
 
     def handle_adopt(self) -> None:
         super().handle_adopt()

@@ -89,7 +89,7 @@ class DeployedServer(Resource):
 
     def handle_import(self, former: Former) -> None:
         self.remember("name", None if self.props.name else former.attribute("name"))
-        Feed(self).disown()
+        Feed(self).take_over(former)
 
     def handle_adopt(self) -> None:
         Feed(self).adopt()

@@ -129,7 +129,10 @@ class SoftwareDeployment(HasMailbox):
         return self._deploy("RESUME")
 
     def handle_import(self, former: Former) -> None:
-        self._run["answer"] = (former.attribute("show") or {}).get("output_values")
+        shown = former.attribute("show") or {}
+        self._run["answer"] = shown.get("output_values")
+        if server := self._server():
+            Feed(server).assign(shown.get("config_id", ""), self.physical_id)
 
     def handle_adopt(self) -> None:
         if self.props.given():
@@ -407,6 +410,7 @@ class SoftwareDeployment(HasMailbox):
         with contextlib.suppress(InvalidValue):
             server = self._server()
             if server and "DELETE" in self._actions():
+                self._check_transports()
                 return Feed(server).is_open and server.is_healthy()
             if self.host.front.query_url() and "DELETE" in self._actions():
                 found = self.cloud.compute.servers.get(self.props.server)

@@ -4,10 +4,12 @@ import contextlib
 import hashlib
 import json
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 from heatlite.plugin import (
     CloudError,
     Conflict,
+    Former,
     InvalidValue,
     Marker,
     NotFound,
@@ -97,7 +99,7 @@ class Feed:
             self._host.front.credentials(_COLLECTORS[self._transport])
         if self.is_in_swift and not self._server.cloud.has("object-store"):
             cause = f"{SWIFT} needs the object-store service (Swift), which this cloud lacks"
-        elif self.deployments and not self.is_served:
+        elif self.deployments and not (self.is_served or self._server.recall("feed_imported")):
             cause = f"the server has deployments, and nothing serves {self._transport}: use {SWIFT}"
         else:
             return
@@ -142,6 +144,30 @@ class Feed:
         if not self._places and self._host.front.query_url():
             self.disown()
 
+    def take_over(self, former: Former) -> None:
+        """Go on serving the agent that Heat has set up, with what it has been given so far."""
+        if not self.is_wanted:
+            return
+        server, metadata = self._server, former.polled_metadata()
+        settings = metadata.get("os-collect-config") or {}
+        collector = "request" if self.is_in_swift else _COLLECTORS.get(self._transport)
+        # Heat's queues are in a project of its own.
+        if collector == "zaqar" or not settings.get(collector):
+            self.disown()
+            return
+        # Some hooks undo a deployment that is no longer listed.
+        listed = metadata.get("deployments") or ()
+        self._host.signal_data["deployments"] = {one["id"]: one for one in listed}
+        server.remember("feed_imported", True)
+        if self.is_in_swift:
+            self._take_over_object(settings["request"]["metadata_url"])
+
+    def assign(self, derived_id: str, deployment_id: str) -> None:
+        """Say which deployment an entry of Heat's belongs to, so that its next run replaces it."""
+        if derived_id in self.deployments:
+            self.deployments[deployment_id] = self.deployments.pop(derived_id)
+            self._host.save()
+
     def disown(self) -> None:
         """Its agent polls somewhere else, so a deployment would wait in vain."""
         if self.is_wanted:
@@ -149,7 +175,7 @@ class Feed:
 
     def renew(self) -> Task:
         """As `open`, except for a server that was taken over: its agent polls somewhere else."""
-        if self._is_pushed:
+        if self._is_pushed or self._server.recall("feed_imported"):
             yield from self.open()
 
     def post(self, deployment_id: str, derived: dict[str, Any]) -> Task:
@@ -217,6 +243,15 @@ class Feed:
     def _places(self) -> list[list[str]]:
         return list(self._server.recall("feed_places", []))
 
+    def _take_over_object(self, url: str) -> None:
+        server, path = self._server, unquote(urlsplit(url).path)
+        named = server.props.deployment_swift_data
+        name = named.object or path.rpartition("/")[2]
+        container = path.removesuffix(f"/{name}").rpartition("/")[2]
+        server.remember("feed_places", [[container, name]])
+        server.remember("feed_heats_container", None if named.container else container)
+        server.remember("feed_url", url, secret=True)
+
     def _enter(self, container: str, name: str) -> Task:
         server, objects = self._server, self._server.cloud.objects
         if [container, name] not in self._places:
@@ -236,7 +271,8 @@ class Feed:
         for name in names:
             objects.remove(container, name)
         with contextlib.suppress(NotFound, Conflict):
-            is_ours = container in self._made or _FOR_FEEDS in objects.show(container)["headers"]
+            own = [*self._made, self._server.recall("feed_heats_container")]
+            is_ours = container in own or _FOR_FEEDS in objects.show(container)["headers"]
             # A listing may still show what has just been removed.
             if is_ours and all(one["name"] in names for one in objects.listing(container)):
                 yield from patiently(lambda: objects.delete(container))

@@ -20,7 +20,10 @@ class HeatStub:
         self.template, self.ids, self.files = template, ids, files or {}
         self.environment, self.hidden = environment or {}, hidden
         self.attributes, self.states, self.outputs, self.methods = {}, {}, {}, set()
-        self.exports = True
+        #: By path: what each server's agent polls. And the paths of the stacks that were abandoned.
+        self.metadata, self.abandoned = {}, []
+        #: Heat has one option for both export and abandon.
+        self.exports, self.updated_time, self.revision = True, None, "unknown"
         nested = {path.rpartition(".")[0] for path in ids}
         self.stacks = {p: (f"{name}-{p}" if p else name, str(uuid.uuid4())) for p in nested}
 
@@ -37,6 +40,8 @@ class HeatStub:
         return mock.patch.object(Transport, "send", route)
 
     def _answer(self, url):
+        if url == "/build_info":
+            return Reply(200, {"api": {"revision": self.revision}})
         parts = [unquote(part) for part in urlsplit(url).path.split("/")[2:]]
         path = next((p for p, identity in self.stacks.items() if parts[0] in identity), None)
         if path is None:
@@ -51,6 +56,11 @@ class HeatStub:
                 return Reply(200, self._masked())
             case ["export"] if self.exports:
                 return Reply(200, {"environment": self.environment})
+            case ["abandon"] if self.exports:
+                self.abandoned.append(path)
+                return Reply(200, {})
+            case ["resources", name, "metadata"]:
+                return Reply(200, {"metadata": self.metadata.get(prefix + name, {})})
             case ["resources"]:
                 own = [p for p in self.ids if p.rpartition(".")[0] == path]
                 return Reply(200, {"resources": [self._resource(p) for p in own]})
@@ -62,11 +72,13 @@ class HeatStub:
 
     def _stack(self, path):
         name, stack_id = self.stacks[path]
+        status = self.states.get("", "CREATE_COMPLETE")
         return {
             "stack_name": name,
             "id": stack_id,
             "parent": self.stacks[""][1] if path else None,
-            "stack_status": self.states.get("", "CREATE_COMPLETE"),
+            "stack_status": "DELETE_COMPLETE" if path in self.abandoned else status,
+            "updated_time": self.updated_time,
             "creation_time": "2020-01-01T00:00:00Z",
             "outputs": [{"output_key": k, "output_value": v} for k, v in self.outputs.items()],
         }

@@ -3,10 +3,13 @@ import json
 import uuid
 
 import mock
+import requests
 
 from heatlite.cli.config import Config
 from heatlite.cli.parser import parse
 from heatlite.cli.runtime.simulation import open_simulator
+from heatlite.cloud.cloud import Cloud
+from heatlite.cloud.credentials import simulated
 from heatlite.simulator import Simulator
 from tests.unit.cli.base import CommandTest, volume
 from tests.unit.cli.heat_stub import URL, HeatStub, as_the_client_sends
@@ -85,11 +88,80 @@ class ImportTest(CommandTest):
     def test_a_deployment_to_a_server_that_polls_heat_fails_instead_of_waiting(self):
         resources = {"box": server(user_data_format="SOFTWARE_CONFIG")}
         self.in_heat(resources)
-        self.heatlite(IMPORT)
+        self.assertIn("box: Heat does not reveal its agent", self.heatlite(IMPORT).stderr)
         setup = {"type": "OS::Heat::SoftwareDeployment", "properties": {"server": ref("box")}}
         self.template(resources | {"setup": setup})
         failed = self.heatlite("apply s -t t.yaml --simulate", status=1)
         self.assertIn("does not poll", failed.stderr)
+
+    def test_a_server_that_polls_swift_gets_its_next_deployment_there(self):
+        box = server(user_data_format="SOFTWARE_CONFIG", software_config_transport="POLL_TEMP_URL")
+        self.in_heat({"box": box})
+        ((container, name),) = self.polled()
+        url = f"http://swift.invalid/v1/AUTH_1/{container}/{name}?temp_url_sig=0123456789"
+        agent = {"collectors": ["request"], "request": {"metadata_url": url}}
+        earlier = {"id": "earlier", "name": "a"}
+        self.heat.metadata["box"] = {"os-collect-config": agent, "deployments": [earlier]}
+        self.assertNotIn("box:", self.heatlite(IMPORT).stderr)
+        properties = {"server": ref("box"), "name": "b", "signal_transport": "NO_SIGNAL"}
+        self.template(
+            {"box": box, "b": {"type": "OS::Heat::SoftwareDeployment", "properties": properties}}
+        )
+        self.heatlite("apply s -t t.yaml --simulate")
+        document = self.polled()[container, name]
+        self.assertEqual(["a", "b"], [one["name"] for one in document["deployments"]])
+        self.heatlite("delete s --yes --simulate")
+        self.assertEqual({}, self.inventory())
+
+    def polled(self):
+        """The content of each object in Swift, by its container and name."""
+        with open_simulator(Config(parse(["list"]))) as simulator:
+            swift = Cloud(
+                lambda: simulated(simulator.cloud_config(), simulator.transport())
+            ).objects
+            containers = simulator.inventory()["containers"]
+            places = [(box, one["name"]) for box in containers for one in swift.listing(box)]
+            return {place: json.loads(swift.read(*place)[0]) for place in places}
+
+    def test_every_change_warns_until_heats_record_is_retired_children_first(self):
+        self.in_heat({"nodes": group(1)})
+        self.assertIn("Heat still has its record", self.heatlite(IMPORT).stderr)
+        for command in ("plan s --existing", "apply s --existing"):
+            self.assertIn(
+                "Heat still has its record", self.heatlite(f"{command} --simulate").stderr
+            )
+        self.heatlite(f"{IMPORT} --retire")
+        self.assertEqual(["nodes.0", "nodes", ""], self.heat.abandoned)
+        self.assertNotIn("Heat", self.heatlite("apply s --existing --simulate").stderr)
+        self.heat.methods.clear()
+        self.heatlite("delete s --yes --simulate")
+        self.assertEqual(set(), self.heat.methods)
+
+    def test_an_update_is_refused_once_heat_has_changed_the_stack_too(self):
+        self.in_heat({"disk": volume()})
+        self.heatlite(IMPORT)
+        self.heat.updated_time = "2020-02-02T00:00:00Z"
+        refused = self.heatlite("apply s --existing --simulate", status=2)
+        self.assertIn("Heat has changed this stack since the import", refused.stderr)
+        self.assertIn("Heat still has", self.heatlite("delete s --yes --simulate").stderr)
+
+    def test_a_record_that_cannot_be_retired_leaves_the_stack_imported(self):
+        self.in_heat({"disk": volume()})
+        self.assertRefused("--dry-run", "--retire --dry-run")
+        self.heat.exports = False
+        self.assertIn("refuses to abandon", self.heatlite(f"{IMPORT} --retire", status=1).stderr)
+        self.heat.exports, self.heat.revision = True, "heatlite 1.0"
+        self.assertIn("heatlite answers", self.heatlite(f"{IMPORT} --retire", status=2).stderr)
+        self.assertEqual([], self.heat.abandoned)
+        self.assertEqual(self.heat.ids["disk"], self.physical_id("disk"))
+
+    def test_a_heat_that_is_shut_down_is_asked_once_and_holds_nothing_up(self):
+        self.in_heat({"disk": volume()})
+        self.heatlite(IMPORT)
+        with mock.patch.object(self.heat, "_answer", side_effect=requests.ConnectionError) as asked:
+            self.assertIn("cannot tell", self.heatlite("apply s --existing --simulate").stderr)
+            self.assertNotIn("cannot tell", self.heatlite("apply s --existing --simulate").stderr)
+        self.assertEqual(1, asked.call_count)
 
     def test_a_dry_run_lists_the_objects_and_stores_nothing(self):
         self.in_heat({"disk": volume()})
