@@ -72,6 +72,13 @@ class Blobs:
             connection.execute(_DROP_USE, as_rows(dropped))
             _collect(connection, {digest for _, digest in dropped})
 
+    def add(self, connection: sa.Connection, root_id: str, holder: str, value: Any) -> None:
+        """Have a holder refer to one more value, whatever it refers to already."""
+        use = {"root_id": root_id, "holder": holder, "digest": self.digest(value)}
+        if not _is_used(connection, **use):
+            self._put(connection, use["digest"], value)
+            connection.execute(_USES.insert(), use)
+
     def _put(
         self, connection: sa.Connection, root_id: str, digests: list[str], values: Mapping[str, Any]
     ) -> None:

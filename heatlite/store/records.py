@@ -55,6 +55,8 @@ class Record:
     guest_text: str = _sealed(str)
     created_at: float = 0.0
     updated_at: float = 0.0
+    #: Whether a part of it may be stored as blobs. The store sets this.
+    holds_blobs: bool = False
     #: The sealed fields as stored, if the key does not open them.
     unopened: bytes | None = None
 
@@ -295,6 +297,8 @@ class Changes:
     blobs: dict[str, Any] = field(default_factory=dict)
     #: The changes to other root stacks that the same transaction makes.
     other_roots: dict[Stack, "Changes"] = field(default_factory=dict)
+    #: Texts that have been added to the `secrets` of a root which `holds_blobs`, and is not saved.
+    secrets: list[str] = field(default_factory=list)
     #: By the id of the command that each replaces.
     answers: dict[int, dict[str, Any]] = field(default_factory=dict)
 
@@ -311,4 +315,4 @@ class Changes:
 
     def __bool__(self) -> bool:
         parts = self.saved, self.removed, self.events, self.revisions, self.holds, self.answers
-        return any(parts)
+        return any(parts) or bool(self.secrets)

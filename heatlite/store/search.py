@@ -95,8 +95,8 @@ class Search:
     def _rows_where(self, *conditions: Any) -> list[Row]:
         query = tables.resources.select().where(*conditions)
         with self._database.transaction() as connection:
-            found = connection.execute(query.order_by("created_at"))
-            return [self._rows.decode(stored) for stored in found.mappings()]
+            found = self._rows.fetch(connection, query.order_by("created_at"))
+            return [self._rows.decode(stored) for stored in found]
 
     @retried
     def holders(self, physical_ids: Collection[str], root_id: str) -> list[tuple[Stack, Row]]:
@@ -107,7 +107,7 @@ class Search:
             wanted = columns.physical_id.in_(some)
             with self._database.transaction() as connection:
                 query = tables.resources.select().where(wanted, columns.root_id != root_id)
-                found += connection.execute(query).mappings().all()
+                found += self._rows.fetch(connection, query)
         roots = {one: self.by_id(one) for one in {stored["root_id"] for stored in found}}
         return [(p[0], self._rows.decode(one)) for one in found if (p := roots[one["root_id"]])]
 
@@ -137,7 +137,7 @@ class Search:
         with self._database.transaction() as connection:
 
             def read(*wanted: Any) -> dict[Stack, str]:
-                found = connection.execute(tables.stacks.select().where(*wanted)).mappings()
+                found = self._stacks.fetch(connection, tables.stacks.select().where(*wanted))
                 return {self._stacks.decode(stored): stored["root_id"] for stored in found}
 
             root_ids = read(*conditions)

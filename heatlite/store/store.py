@@ -24,6 +24,7 @@ from heatlite.store.command_poll import CommandPoll
 from heatlite.store.database import Database, batches, retried
 from heatlite.store.documents import Documents
 from heatlite.store.keyring import Keyring
+from heatlite.store.large_values import LargeValues
 from heatlite.store.listing import Entries, Listings
 from heatlite.store.lock import FileLock, StackLock
 from heatlite.store.migrations.sealed import upgrade_snapshots
@@ -145,8 +146,8 @@ class Store:
         )
         wanted = named & (tables.stacks.c.project == self.project)
         with self._database.transaction() as connection:
-            found = connection.execute(tables.stacks.select().where(wanted).order_by(live_name))
-            return [self._stacks.decode(stored) for stored in found.mappings()]
+            query = tables.stacks.select().where(wanted).order_by(live_name)
+            return [self._stacks.decode(stored) for stored in self._stacks.fetch(connection, query)]
 
     @retried
     def tree(self, root_id: str) -> tuple[list[Stack], list[Row]]:
@@ -155,8 +156,7 @@ class Store:
             def read(codec: Codec[Any]) -> list[Any]:
                 columns = codec.table.c
                 query = codec.table.select().where(columns.root_id == root_id)
-                found = connection.execute(query.order_by(columns.created_at))
-                return list(found.mappings())
+                return codec.fetch(connection, query.order_by(columns.created_at))
 
             stacks, rows = read(self._stacks), read(self._rows)
         decoded = []
@@ -194,9 +194,8 @@ class Store:
                 self._fence(connection, root, root.epoch + 1)
             else:
                 root.project = self.project
-                connection.execute(
-                    stacks.insert(), self._stacks.encode(root, root.id) | {"epoch": 1}
-                )
+                encoded = self._stacks.encode(root, root.id, self._large_values())
+                connection.execute(stacks.insert(), encoded | {"epoch": 1})
                 Entries.of(root, Changes(saved={root: None})).write(connection, root.id)
                 if first:
                     self.blobs.write(connection, root.id, first.holds, first.blobs)
@@ -216,16 +215,25 @@ class Store:
 
     def _part(self, root: Stack, changes: Changes) -> _Part:
         codecs: list[tuple[type, Codec[Any]]] = [(Stack, self._stacks), (Row, self._rows)]
+        large = self._large_values()
         replaced = [
             _Replacement(
                 codec.table,
-                [codec.encode(one, root.id) for one in changes.saved if isinstance(one, kind)],
+                [
+                    codec.encode(one, root.id, large)
+                    for one in changes.saved
+                    if isinstance(one, kind)
+                ],
                 [one.id for one in changes.removed if isinstance(one, kind)],
             )
             for kind, codec in codecs
         ]
         changes = dataclasses.replace(
-            changes, revisions=dict.fromkeys(map(copy.copy, changes.revisions))
+            changes,
+            revisions=dict.fromkeys(map(copy.copy, changes.revisions)),
+            holds=changes.holds | large.holds,
+            blobs=changes.blobs | large.values,
+            secrets=[] if root in changes.saved else changes.secrets,
         )
         return _Part(root, changes, replaced, Entries.of(root, changes))
 
@@ -258,10 +266,15 @@ class Store:
         if changes.revisions:
             holds |= self.revisions.write(connection, root, changes)
         self.blobs.write(connection, root.id, holds, changes.blobs)
+        if changes.secrets:
+            self.blobs.add(connection, root.id, root.id, changes.secrets)
         for number, answer in changes.answers.items():
             asked = tables.commands.update().filter_by(id=number)
             sealed = self._cipher.seal(to_json(answer))
             connection.execute(asked.values(kind=ANSWER, sealed=sealed))
+
+    def _large_values(self) -> LargeValues:
+        return LargeValues(to_json, self._cipher.digest)
 
     def _sealed_anew(self, sealed: bytes) -> bytes:
         opened = self._cipher.open(sealed)

@@ -46,7 +46,7 @@ class Journal:
         self._trails: dict[str, list[list[str]]] = {}
         self._events_kept = events_kept
         self._has_taken = False
-        self._secrets_stored = len(tree.secrets.all)
+        self._secrets_stored = set(tree.root.secrets)
         #: The number of the next commit, which will hold all changes so far.
         self.next_commit = 1
         self._last_durable = 0
@@ -64,10 +64,8 @@ class Journal:
         if self.store and not self._has_taken:
             self.store.take(tree.root, self._events_kept, tree.changes)
             self._has_taken = True
-        if len(tree.secrets.all) != self._secrets_stored:
-            self._secrets_stored = len(tree.secrets.all)
-            tree.root.secrets = sorted(tree.secrets.all)
-            tree.save(tree.root)
+        if len(tree.secrets.all) > len(self._secrets_stored):
+            self._store_secrets(sorted(tree.secrets.all - self._secrets_stored))
         number, self.next_commit = self.next_commit, self.next_commit + 1
         if self.store and tree.changes:
             # What changes during this commit belongs to the next.
@@ -79,6 +77,16 @@ class Journal:
                 tree.changes = changes
                 raise
         self._last_durable = number
+
+    def _store_secrets(self, added: list[str]) -> None:
+        """During an operation only the additions are written, and not the whole root again."""
+        root = self.tree.root
+        self._secrets_stored.update(added)
+        root.secrets += added
+        if root.holds_blobs:
+            self.tree.changes.secrets += added
+        else:
+            self.tree.save(root)
 
     def begin_epoch(self) -> None:
         """Have what follows count as an operation of its own in the stack's timeline."""
@@ -94,7 +102,7 @@ class Journal:
             for row in rows:
                 held = {"properties": row.properties, "metadata": row.metadata, "data": row.data}
                 kept |= texts_in(row.marks or {}) | texts_in(finder.marks(held))
-        self._secrets_stored = len(secrets.all)
+        self._secrets_stored = set(secrets.all)
         self.tree.root.secrets = sorted(kept)
 
     def mark_interrupted(self, spare: Stack | None = None) -> None:
