@@ -1,9 +1,10 @@
 """A project in a cloud, as plugins see it. Nothing is imported or called until it is needed."""
 
 import collections
+import contextlib
 import dataclasses
 import functools
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from heatlite.cloud.collection import Collection
@@ -40,6 +41,7 @@ class Cloud:
         self.invent = invent
         #: The root stack that is being worked on, whose marker narrows the lists of a poll.
         self.stack_name: str | None = None
+        self.is_frozen = False
         #: By the noun of the collection.
         self.waits_ended: collections.Counter[str] = collections.Counter()
         self._load_credentials = credentials
@@ -113,6 +115,7 @@ class Cloud:
             invent = self.invent and functools.partial(self.invent, region=name)
             cloud = Cloud(lambda: there, self.settings, invent)
             cloud.session, cloud.stack_name = self.session, self.stack_name
+            cloud.is_frozen = self.is_frozen
             self._regions.setdefault(name, cloud)
         return self._regions[name]
 
@@ -168,6 +171,19 @@ class Cloud:
         self._operations += 1
         for cloud in self._regions.values():
             cloud.forget(stack_name)
+
+    @contextlib.contextmanager
+    def frozen(self) -> Iterator[None]:
+        """Read each object once, however long it takes to go through all of them."""
+        self._freeze(True)
+        try:
+            yield
+        finally:
+            self._freeze(False)
+
+    def _freeze(self, is_frozen: bool) -> None:
+        for cloud in (self, *self._regions.values()):
+            cloud.is_frozen = is_frozen
 
     def cache_generation(self) -> Hashable:
         """Changes with each operation and each changing request, which outdate what was read."""

@@ -44,7 +44,7 @@ class Collection(abc.ABC):
     def __init__(self, cloud: "Cloud", *parents: str) -> None:
         self.cloud = cloud
         self.parents = parents
-        self._reader = Reader(self, self._cache_generation)
+        self._reader = Reader(self, self._cache_generation, lambda: cloud.is_frozen)
         self._watcher = Watcher(self.get, self._reader.poll, self._is_backed_up, cloud.settings)
         self._checks: dict[tuple[Any, ...], TaskRunner] = {}
         self._turns = Turns()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from heatlite.cloud.errors import CloudError
-from heatlite.cloud.watcher import Reading
+from heatlite.cloud.watcher import Reading, stuck_after
 from heatlite.scheduler import green, now
 
 Found = dict[str, Reading | None]
@@ -19,7 +19,6 @@ _RECORDS_PER_READ = 200
 _MISSES_BEFORE_LISTING = 3
 #: Seconds for which a reply answers further questions. Going through a long list takes longer.
 _FRESH_FOR, _FRESH_FOR_EACH = 2.0, 0.002
-_STUCK_AFTER = 5.0
 
 
 class Source(Protocol):
@@ -39,14 +38,21 @@ class _Batch:
     began: float = field(default_factory=now)
 
     def wait(self) -> None:
-        self.done.wait(max(self.began + _STUCK_AFTER - now(), 0))
+        while not self.done.ready() and (left := self.began + stuck_after(self.ids) - now()) > 0:
+            self.done.wait(left)
 
 
 class Reader:
-    """`cache_generation` changes whenever the cloud may have been changed."""
+    """`cache_generation` changes whenever the cloud may have been changed. While `is_frozen`,
+    nothing else outdates a reading."""
 
-    def __init__(self, source: Source, cache_generation: Callable[[], Hashable]) -> None:
-        self._source = source
+    def __init__(
+        self,
+        source: Source,
+        cache_generation: Callable[[], Hashable],
+        is_frozen: Callable[[], bool],
+    ) -> None:
+        self._source, self._is_frozen = source, is_frozen
         self._cache_generation = cache_generation
         #: By id: when the request began, until when its reading is fresh, and the reading.
         self._recent: dict[str, tuple[float, float, Reading]] = {}
@@ -133,7 +139,7 @@ class Reader:
     def _fresh(self, object_id: str) -> Reading | None:
         self._expire()
         _, expires, reading = self._recent.get(object_id, (0.0, 0.0, None))
-        return reading if now() <= expires else None
+        return reading if now() <= expires or self._is_frozen() else None
 
     def _gather(self, object_id: str) -> _Batch:
         batch = self._gathering = _Batch({object_id})

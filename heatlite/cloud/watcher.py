@@ -6,7 +6,7 @@ those whose object has changed. A waiter never sees a reading that began before 
 
 import contextlib
 import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sized
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,7 +17,6 @@ from heatlite.scheduler.doorbell import Doorbell, doorbell
 
 Reading = dict[str, Any]
 _FEW = 1
-_STUCK_AFTER = 5.0
 
 
 @dataclass(eq=False)
@@ -35,6 +34,12 @@ class _Waiter:
         if turn > self.turn:
             self.has_news |= self.turn < 0 or reading != self.reading
             self.reading, self.turn, self.must_read = reading, turn, False
+
+
+def stuck_after(ids: Sized) -> float:
+    """The seconds after which a list for these objects is no longer waited for. A list of thousands
+    is slow, but reading them one by one would be far slower."""
+    return 5 + max(len(ids) - 100, 0) / 10
 
 
 def _patience(calm: float) -> float:
@@ -121,7 +126,7 @@ class Watcher:
         ids = {waiter.id for waiter in waiters}
         turn = next(self._turns)
         began = self._polled_at = now()
-        self._busy_until = began + _STUCK_AFTER
+        self._busy_until = began + stuck_after(ids)
         try:
             listed = self._read_many(ids, began - waiters[0].since) if len(ids) > _FEW else {}
         except Unavailable:

@@ -74,10 +74,11 @@ class Blobs:
 
     def add(self, connection: sa.Connection, root_id: str, holder: str, value: Any) -> None:
         """Have a holder refer to one more value, whatever it refers to already."""
-        use = {"root_id": root_id, "holder": holder, "digest": self.digest(value)}
-        if not _is_used(connection, **use):
-            self._put(connection, use["digest"], value)
-            connection.execute(_USES.insert(), use)
+        digest = self.digest(value)
+        self._put(connection, root_id, [digest], {digest: value})
+        use = {"root_id": root_id, "holder": holder, "digest": digest}
+        connection.execute(_DROP_USE, use)
+        connection.execute(_USES.insert(), use)
 
     def _put(
         self, connection: sa.Connection, root_id: str, digests: list[str], values: Mapping[str, Any]

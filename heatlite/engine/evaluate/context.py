@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -85,6 +86,10 @@ class EvaluationContext:
                 raise Refused(f"stack {root.name!r} lives in {places}")
             self._cloud_checked = True
         return self._cloud
+
+    def reading_once(self) -> AbstractContextManager[None]:
+        """Within it, no object of the cloud is read twice unless something has been changed."""
+        return nullcontext() if self._cloud is None else self._cloud.frozen()
 
     def check_cloud(self) -> None:
         """Refuse a cloud other than the stack's own, even if there is nothing to change in it."""

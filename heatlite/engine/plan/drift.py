@@ -137,7 +137,8 @@ def refresh(context: EvaluationContext) -> Refresh:
             log_bug(f"looking for drift in {node.path} failed", error, context.secrets)
             found[node] = context.secrets.mask(describe(error))
 
-    TaskRunner(PollingTaskGroup(functools.partial(compare, node) for node in built))()
+    with context.reading_once():
+        TaskRunner(PollingTaskGroup(functools.partial(compare, node) for node in built))()
     result = Refresh()
     for node in built:
         if isinstance(one := found[node], str):

@@ -4,6 +4,7 @@ import collections
 
 import testtools
 
+from heatlite.simulator import Timings
 from heatlite.testing import Lab
 from tests.unit.engine.base import server, volume
 from tests.unit.engine.test_costs import group
@@ -48,6 +49,13 @@ class PollingTest(testtools.TestCase):
         few, many = self.life(12, server()), self.life(60, server())
         for name, costs in many.items():
             self.assertLessEqual(costs["GET"], few[name]["GET"] + 1, name)
+
+    def test_drift_shares_lists_that_are_slow(self):
+        self.lab.apply(group(160, server()))
+        quick = self.cost(self.lab.engine.drift, "test")
+        self.lab.simulator.timings = Timings(latency=4)
+        self.assertEqual(quick["GET"], self.cost(self.lab.engine.drift, "test")["GET"])
+        self.assertLess(quick["GET"], 10)
 
     def test_a_stack_that_grows_does_not_poll_its_old_servers(self):
         self.lab.apply(group(40, server()))

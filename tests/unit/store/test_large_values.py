@@ -18,15 +18,20 @@ class LargeValueTest(testtools.TestCase):
         super().setUp()
         self.lab = self.enterContext(Lab())
 
-    def stored_bytes(self, *tables):
+    def total(self, query):
         with contextlib.closing(sqlite3.connect(self.lab.folder / "heatlite.db")) as database:
-            sizes = (f"SELECT total(length(sealed)) FROM {table}" for table in tables)
-            return sum(database.execute(query).fetchone()[0] for query in sizes)
+            return database.execute(query).fetchone()[0]
+
+    def stored_bytes(self):
+        """Without the plans of the history, whose size has a bound of its own."""
+        plans = "SELECT digest FROM blob_uses WHERE holder LIKE 'plan%'"
+        tables = ("stacks", "resources", f"blobs WHERE digest NOT IN ({plans})")
+        return sum(self.total(f"SELECT total(length(sealed)) FROM {one}") for one in tables)
 
     def test_a_file_that_every_member_reads_is_stored_once(self):
         member = value({"script": {"get_file": "big.txt"}, "index": "%index%"})
         self.lab.apply(group(20, member), files={"big.txt": TEXT})
-        self.assertLess(self.stored_bytes("stacks", "resources", "blobs"), 1.5 * len(TEXT))
+        self.assertLess(self.stored_bytes(), 1.5 * len(TEXT))
         self.lab.restart()
         self.assertEqual(
             {"script": TEXT, "index": "7"}, self.lab.resources()["group.7"].properties["value"]
@@ -44,7 +49,7 @@ class LargeValueTest(testtools.TestCase):
             self.lab.apply(
                 group(count, value(numbers) | {"type": "u.yaml"}), files={"u.yaml": inner}
             )
-            stored.append(self.stored_bytes("stacks", "resources", "blobs"))
+            stored.append(self.stored_bytes())
         self.assertLess(stored[1] - stored[0], len(str(numbers)) / 4)
         first, second = (self.lab.resources()[f"group.{n}.own"].properties for n in "01")
         self.assertEqual([numbers] * 2, [first["value"], second["value"]])
@@ -57,9 +62,9 @@ class LargeValueTest(testtools.TestCase):
             return group(2, value(made))
 
         self.lab.apply(repeated(500))
-        before = self.stored_bytes("blobs")
+        before = self.stored_bytes()
         self.lab.apply(repeated(1))
-        self.assertLess(self.stored_bytes("blobs"), before / 2)
+        self.assertLess(self.stored_bytes(), before / 2)
 
     def test_new_secrets_do_not_rewrite_the_root_and_outlive_a_crash(self):
         written = []
