@@ -85,6 +85,8 @@ class Stack(Record):
     changed_at: float | None = None
     #: Whether its outputs may depend on what the cloud can change by itself.
     volatile: bool = False
+    #: A signal has counted since its outputs and its resources' metadata were last resolved.
+    signalled: bool = False
     #: The trust with which a service acts on it.
     trust_id: str | None = None
     deleted_at: float | None = None

@@ -86,11 +86,6 @@ class Search:
         found = self._rows_where(columns.stack_id == row.stack_id, mentions)
         return [one for one in found if row.id in one.requires]
 
-    def child(self, row_id: str) -> Stack | None:
-        """The nested stack that a row of a service's stack holds."""
-        owned = sa.select(tables.listings.c.id).filter_by(owner_id=row_id)
-        return next((stack for _, stack in self._pairs(_STACKS.id.in_(owned))), None)
-
     @retried
     def _rows_where(self, *conditions: Any) -> list[Row]:
         query = tables.resources.select().where(*conditions)

@@ -44,8 +44,11 @@ class SignalInbox:
         self.has_news = False
         #: Runs a handler that may change the stack. Without it, such a signal is left for later.
         self.react: Callable[[Node, Command], Task] | None = None
+        #: Delivers any other signal.
+        self.take_note: Callable[[Node, Command], Task] = self.deliver
         self._context, self._journal, self._stop = context, journal, stop
         self._listeners: dict[str, set[Doorbell]] = defaultdict(set)
+        self._waiting_at: dict[Address, list[Node]] = defaultdict(list)
         self._seen: set[int] = set()
         self._running: dict[int, TaskRunner] = {}
 
@@ -62,7 +65,7 @@ class SignalInbox:
             self._answer(signal, str(error), refused=True)
             return
         is_reaction = may_change_stack(type(node.resource)) and node not in self.waiting
-        handle = self.react if is_reaction else self.deliver
+        handle = self.react if is_reaction else self.take_note
         if handle is not None:
             task = functools.partial(self._handle, handle, node, signal)
             self._running[signal.id] = runner = TaskRunner(PollingTaskGroup([task]))
@@ -80,11 +83,18 @@ class SignalInbox:
 
     def deliver(self, node: Node, signal: Command) -> Task:
         yield from node.resource.signal(signal.arguments["details"])
-        self.has_news = True
+        self.announce()
         node.forget_attributes()
         node.touch()
         for bell in self._listeners.get(node.row.id, ()):
             bell.ring()
+
+    def announce(self) -> None:
+        """Note that the outputs and the metadata may be out of date."""
+        tree, self.has_news = self._context.tree, True
+        if not tree.root.signalled:
+            tree.root.signalled = True
+            tree.save(tree.root)
 
     def wait(self, node: Node, wait: Wait) -> Task:
         bell, sources = doorbell(), [node.row.id, *node.row.requires]
@@ -92,6 +102,7 @@ class SignalInbox:
         guest = wait.guest if self._context.signal_service.plays_guests else None
         for source in sources:
             self._listeners[source].add(bell)
+        self._waiting_at[node.address].append(node)
         self._stop.sleepers.add(bell)
         try:
             while (missing := wait.missing()) is not None:
@@ -114,6 +125,7 @@ class SignalInbox:
                 yield
         finally:
             self.waiting.pop(node, None)
+            self._waiting_at[node.address].remove(node)
             self._stop.sleepers.discard(bell)
             for source in sources:
                 self._listeners[source].discard(bell)
@@ -125,7 +137,7 @@ class SignalInbox:
             raise Refused("the stack has been deleted")
         row_id = signal.arguments.get("row")
         address = Address.parse(path)
-        waiting = (node for node in self.waiting if node.address == address)
+        waiting = (node for node in self._waiting_at.get(address, ()) if node in self.waiting)
         node = next((node for node in waiting if row_id in (None, node.row.id)), None)
         if node is None and (row := tree.find(path)) and tree.address(row) != address:
             # Its path was given without quotes.

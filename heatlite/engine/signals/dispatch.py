@@ -252,6 +252,7 @@ class SignalDispatcher:
                 root.outputs = renewed_outputs(self._as_built(AsBuilt(resolve_metadata)))
             finally:
                 context.refresh = False
+            root.signalled = self.inbox.has_news
         self._tree.save(root)
         yield from PollingTaskGroup(functools.partial(self._publish, node) for node in changed)()
 

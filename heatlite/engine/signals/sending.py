@@ -10,8 +10,10 @@ from heatlite.engine.apply.operation import Operation
 from heatlite.engine.evaluate.services import EngineServices
 from heatlite.engine.plan.consent import Requester
 from heatlite.engine.signals.dispatch import SignalDispatcher
+from heatlite.engine.signals.noting import SignalNoter, are_only_noted
 from heatlite.engine.state.loading import load_tree
 from heatlite.engine.state.lock import SIGNAL, Ownership
+from heatlite.engine.state.partial_tree import PartialTree
 from heatlite.engine.state.tree import Tree
 from heatlite.errors import HeatliteError, Refused
 from heatlite.scheduler import TaskRunner, now, sleep
@@ -70,21 +72,30 @@ def serve(
     has_news = after is not None and after.inbox.has_news
     while ownership.try_acquire_for_signals():
         pending = ownership.signals()
-        if not store.roots(name):
+        if not (roots := store.roots(name)):
             store.drop_commands(pending)
         elif pending or has_news:
-            services.connect(tree := load_tree(store, name))
             # After an operation, these events count as its own, so none of those are pruned.
             events_kept = sys.maxsize if after else services.settings.events_kept
+            part = PartialTree(store, roots[0])
+            is_small = not has_news and are_only_noted(services, part, pending)
+            services.connect(tree := part if is_small else load_tree(store, name))
             history = History(store, tree, services.settings.revisions_kept)
             journal = Journal(store, tree, requester, events_kept, history)
-            dispatcher = SignalDispatcher(services, journal)
-            stop, dispatcher.inbox.has_news, has_news = dispatcher.stop, has_news, False
+            dispatcher = (
+                SignalNoter(services, journal, part)
+                if is_small
+                else SignalDispatcher(services, journal)
+            )
+            stop, dispatcher.inbox.has_news = dispatcher.stop, has_news
             with requester.running(stop.interrupt) if pending else contextlib.nullcontext():
                 dispatcher()
             if stop.reason is not None and stop.stopped_by is None:
                 cause = "interrupted" if stop.interrupted else tree.secrets.mask(stop.reason)
                 raise HeatliteError(f"{cause}; the next command handles any signal that is left")
+            # Resolving the outputs again takes the whole tree.
+            if has_news := is_small and dispatcher.inbox.has_news and stop.reason is None:
+                continue
         ownership.release()
         # One that came just before the release found the stack owned, and its sender may be gone.
         if not ownership.signals():

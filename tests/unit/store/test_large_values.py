@@ -24,7 +24,7 @@ class LargeValueTest(testtools.TestCase):
 
     def stored_bytes(self):
         """Without the plans of the history, whose size has a bound of its own."""
-        plans = "SELECT digest FROM blob_uses WHERE holder LIKE 'plan%'"
+        plans = "SELECT digest FROM blob_uses WHERE holder LIKE 'revision %'"
         tables = ("stacks", "resources", f"blobs WHERE digest NOT IN ({plans})")
         return sum(self.total(f"SELECT total(length(sealed)) FROM {one}") for one in tables)
 

@@ -1,0 +1,79 @@
+"""Handles the signals that a resource only takes note of, without loading the rest of its stack."""
+
+import contextlib
+import json
+from typing import Any
+
+from heatlite.engine.apply.inbox import may_change_stack
+from heatlite.engine.apply.journal import Journal
+from heatlite.engine.apply.operation import Operation
+from heatlite.engine.apply.stopping import StopController
+from heatlite.engine.evaluate.scope import Node, stored_node
+from heatlite.engine.evaluate.services import EngineServices
+from heatlite.engine.state.partial_tree import PartialTree
+from heatlite.errors import HeatliteError
+from heatlite.scheduler import Task, now, sleep
+from heatlite.store.operation import OperationRecord
+from heatlite.store.records import IN_PROGRESS, Command, Row
+from heatlite.template.faults import InvalidValue
+from heatlite.template.values import same
+
+
+def are_only_noted(services: EngineServices, tree: PartialTree, signals: list[Command]) -> bool:
+    """Whether none of the signals may change the stack, and no earlier work is left to finish."""
+    root = tree.root
+    has_errors = any(output["error"] for output in root.outputs.values())
+    if root.status == IN_PROGRESS or root.signalled or root.unopened or has_errors:
+        return False
+    with contextlib.suppress(HeatliteError, InvalidValue):
+        rows = [tree.find(signal.arguments["path"]) for signal in signals]
+        return not any(may_change_stack(services.registry.plugin(row.plugin)) for row in rows)
+    return False
+
+
+class SignalNoter:
+    """Its inbox has news only if a signal has changed an attribute that the template reads. Those
+    are the attributes that a row stores. A signal that may change the stack is left for later."""
+
+    def __init__(self, services: EngineServices, journal: Journal, tree: PartialTree) -> None:
+        record = OperationRecord(kind="signal")
+        self.stop = StopController(journal, record, None, services.settings.grace_period)
+        self._operation, self._tree = Operation(services, journal, record, self.stop), tree
+        self.inbox = self._operation.inbox
+        self.inbox.take_note = self._deliver
+
+    def __call__(self) -> None:
+        """Handle what is pending, and what arrives meanwhile."""
+        operation = self._operation
+        minutes = self._tree.root.timeout_minutes or operation.services.settings.stack_timeout
+        operation.context.deadline = now() + minutes * 60
+        operation.journal.save_now()
+        operation.run(lambda: sleep(0))
+        operation.journal.save_now()
+
+    def _deliver(self, node: Node, signal: Command) -> Task:
+        yield from node.resource.signal(signal.arguments["details"])
+        node.touch()
+        # A wait condition tells of the signals to its handle.
+        others = (row for row in self._tree.dependants(node.row) if row.attributes)
+        if self._has_changed(node.row) or any(map(self._has_changed, filter(self._waits, others))):
+            node.forget_attributes()
+            self.inbox.announce()
+
+    def _waits(self, row: Row) -> bool:
+        with contextlib.suppress(InvalidValue):
+            return self._operation.services.registry.plugin(row.plugin).handles("wait_again")
+        return False
+
+    def _has_changed(self, row: Row) -> bool:
+        """Whether any of its stored attributes has another value now, or none."""
+        resource = stored_node(self._operation.context, row).resource
+
+        def read(key: str) -> Any:
+            return json.loads(json.dumps(resource.attribute(*json.loads(key)), default=str))
+
+        try:
+            return not all(same(value, read(key)) for key, value in list(row.attributes.items()))
+        except Exception:
+            # The outputs will tell of it.
+            return True
