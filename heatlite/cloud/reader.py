@@ -33,12 +33,15 @@ class Source(Protocol):
 @dataclass
 class _Batch:
     ids: set[str] = field(default_factory=set)
+    #: Of all who wait for it, including those who came too late to be among `ids`.
+    awaited: set[str] = field(default_factory=set)
     found: Found = field(default_factory=dict)
     done: Any = field(default_factory=green.event)
     began: float = field(default_factory=now)
 
-    def wait(self) -> None:
-        while not self.done.ready() and (left := self.began + stuck_after(self.ids) - now()) > 0:
+    def wait(self, object_id: str) -> None:
+        self.awaited.add(object_id)
+        while not self.done.ready() and (left := self.began + stuck_after(self.awaited) - now()) > 0:
             self.done.wait(left)
 
 
@@ -119,7 +122,7 @@ class Reader:
         Threads that ask together share a list, and so does a run of questions with no change between."""
         if self._listing is not None and self._fresh(object_id) is None:
             # It may bring the answer. If not, all who have asked meanwhile share the next list.
-            self._listing.wait()
+            self._listing.wait(object_id)
         if (reading := self._fresh(object_id)) is not None:
             return reading
         batch = self._gathering
@@ -127,7 +130,7 @@ class Reader:
             batch = self._gather(object_id)
         else:
             batch.ids.add(object_id)
-            batch.wait()
+            batch.wait(object_id)
         if found := batch.found.get(object_id):
             return found
         self._direct_reads += 1

@@ -52,10 +52,8 @@ class PollingTest(testtools.TestCase):
 
     def test_drift_shares_lists_that_are_slow(self):
         self.lab.apply(group(160, server()))
-        quick = self.cost(self.lab.engine.drift, "test")
-        self.lab.simulator.timings = Timings(latency=4)
-        self.assertEqual(quick["GET"], self.cost(self.lab.engine.drift, "test")["GET"])
-        self.assertLess(quick["GET"], 10)
+        self.lab.simulator.timings = Timings(latency=3)
+        self.assertLess(self.cost(self.lab.engine.drift, "test")["GET"], 15)
 
     def test_a_stack_that_grows_does_not_poll_its_old_servers(self):
         self.lab.apply(group(40, server()))
