@@ -41,7 +41,9 @@ class _Batch:
 
     def wait(self, object_id: str) -> None:
         self.awaited.add(object_id)
-        while not self.done.ready() and (left := self.began + stuck_after(self.awaited) - now()) > 0:
+        while (
+            not self.done.ready() and (left := self.began + stuck_after(self.awaited) - now()) > 0
+        ):
             self.done.wait(left)
 
 

@@ -6,6 +6,7 @@ keystoneauth's own retries stay off, because they send a POST again whatever bec
 import collections
 import itertools
 import random
+import re
 import warnings
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
@@ -14,6 +15,7 @@ from urllib.parse import urljoin, urlsplit
 import requests
 from keystoneauth1 import exceptions as keystone_errors
 from keystoneauth1 import session
+from requests.cookies import RequestsCookieJar
 from urllib3.exceptions import InsecureRequestWarning
 
 from heatlite.cloud.credentials import SERVICE_NAMES, Credentials
@@ -33,6 +35,8 @@ from heatlite.scheduler.doorbell import doorbell
 
 T = TypeVar("T")
 _REPEATABLE = ("GET", "HEAD", "PUT", "DELETE")
+#: A URL that `requests` would leave as it is.
+_PLAIN_URL = re.compile(r"https?://[a-z0-9][a-z0-9.-]*(:\d+)?(/\w[\w.-]*)+", re.ASCII)
 _MOVED = (301, 302, 307, 308)
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.25, 8.0
 _FIRST_LOGIN_PATIENCE = 1.5
@@ -66,10 +70,14 @@ class _Http(requests.Session):
         headers = {**self.headers, **request.headers}
         prepared = requests.PreparedRequest()
         prepared.prepare_method(request.method)
-        prepared.prepare_url(request.url, "")
+        if _PLAIN_URL.fullmatch(request.url):
+            prepared.url = request.url
+        else:
+            prepared.prepare_url(request.url, "")
         prepared.prepare_headers({k: v for k, v in headers.items() if v is not None})
         prepared.prepare_body(request.data, None, request.json)
-        prepared.prepare_cookies(None)
+        # Only a redirect looks at it.
+        prepared._cookies = RequestsCookieJar()  # type: ignore[attr-defined]
         return prepared
 
     def merge_environment_settings(self, url: Any, proxies: Any, *others: Any) -> Any:

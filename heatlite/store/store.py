@@ -7,6 +7,7 @@ In a cooperative store, any method may let other green threads run. In any other
 import contextlib
 import copy
 import dataclasses
+import functools
 import json
 from collections.abc import Collection
 from pathlib import Path
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from heatlite.store.owners import Owners
 
 _EVENT_FIELDS = [field.name for field in dataclasses.fields(Event) if field.name != "id"]
+_FENCE = tables.stacks.update().filter_by(id=sa.bindparam("root"), epoch=sa.bindparam("ours"))
 
 
 class _Replacement(NamedTuple):
@@ -262,7 +264,7 @@ class Store:
                 for event in changes.events
             ]
             connection.execute(tables.events.insert(), encoded)
-        holds = {record.id: set[str]() for record in changes.removed} | changes.holds
+        holds = {one.id: set[str]() for one in changes.removed if one.holds_blobs} | changes.holds
         if changes.revisions:
             holds |= self.revisions.write(connection, root, changes)
         self.blobs.write(connection, root.id, holds, changes.blobs)
@@ -286,9 +288,8 @@ class Store:
             self._owners.fence(connection, full_name(self.project, root.name))
 
     def _fence(self, connection: sa.Connection, root: Stack, new_epoch: int) -> None:
-        stacks = tables.stacks
-        still_ours = stacks.update().where(stacks.c.id == root.id, stacks.c.epoch == root.epoch)
-        if connection.execute(still_ours.values(epoch=new_epoch, size=None)).rowcount != 1:
+        values = {"root": root.id, "ours": root.epoch, "epoch": new_epoch, "size": None}
+        if connection.execute(_FENCE, values).rowcount != 1:
             raise StoreError(f"another process has taken over the stack {root.name!r}")
 
     @retried
@@ -330,7 +331,13 @@ class Store:
 
 def _delete(connection: sa.Connection, table: sa.Table, ids: list[Any]) -> None:
     for some in batches(ids):
-        connection.execute(table.delete().where(table.c.id.in_(some)))
+        connection.execute(_deletion(table), {"ids": some})
+
+
+@functools.cache
+def _deletion(table: sa.Table) -> sa.Delete:
+    """Building a statement costs more than running it."""
+    return table.delete().where(table.c.id.in_(sa.bindparam("ids", expanding=True)))
 
 
 def _make(folder: Path) -> None:

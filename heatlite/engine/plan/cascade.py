@@ -2,15 +2,16 @@
 
 import contextlib
 import functools
+import weakref
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, MutableMapping
 from typing import Any
 
 from heatlite.cloud.errors import NotFound
 from heatlite.engine.evaluate.context import EvaluationContext
 from heatlite.engine.evaluate.scope import Node, stored_node
 from heatlite.engine.evaluate.services import EngineServices
-from heatlite.engine.plan.step import Detail, Step
+from heatlite.engine.plan.step import Action, Detail, Step
 from heatlite.engine.state.protection import covers
 from heatlite.engine.state.tree import Tree
 from heatlite.errors import HeatliteError
@@ -41,7 +42,8 @@ class Cascade:
         #: In a plan, `removed` alone counts: it may make a row current again.
         self.is_planned = False
         self._kinds: dict[str, type[Resource]] = {}
-        self._last_asked: tuple[Node | None, object] = None, None
+        #: The nodes of the steps that delete rows. Each is asked several questions.
+        self._deleted: MutableMapping[Row, Node] = weakref.WeakValueDictionary()
 
     def is_leaving(self, row: Row) -> bool:
         """Whether the row is being removed, by itself or with a stack that holds it."""
@@ -51,6 +53,8 @@ class Cascade:
     def settle(self, step: Step) -> Step:
         """Complete a step that removes a row: its object is retained, or takes others along."""
         assert step.old is not None
+        if step.action is Action.DELETE:
+            self._deleted[step.old.row] = step.old
         if (why := self.why_retained(step.old.row)) is None:
             step.takes_along = self.taken_along(step.old.row, step.releases)
         else:
@@ -185,18 +189,11 @@ class Cascade:
 
     def _ask(self, row: Row, question: Callable[[Resource], Iterable[str]]) -> list[str]:
         if self._kind(row).service and may_exist(row):
+            node = self._deleted.get(row) or stored_node(self._context, row)
             # Its properties may be faulty by now, or sealed under a lost key.
             with contextlib.suppress(InvalidValue, HeatliteError):
-                return list(question(self._resource(row)))
+                return list(question(node.resource))
         return []
-
-    def _resource(self, row: Row) -> Resource:
-        """The row's plugin. One is made for all the questions that come in a row about it."""
-        node, properties = self._last_asked
-        if node is None or node.row is not row or properties is not row.properties:
-            node = stored_node(self._context, row)
-            self._last_asked = node, row.properties
-        return node.resource
 
     def _exists(self, beside: Row, object_id: str, plugin: str, properties: dict[str, Any]) -> bool:
         """Whether an object that has left the stack is still in the cloud, for all that is known."""

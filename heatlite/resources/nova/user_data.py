@@ -6,11 +6,10 @@ run if it is a script. With SOFTWARE_CONFIG it goes to cloud-init itself, unless
 Ignition config, which stays one.
 """
 
+import base64
 import email
-import functools
 import json
 import uuid
-from email.mime.text import MIMEText
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -82,9 +81,9 @@ def _packed(server: Resource) -> str:
     if spec.admin_user:
         settings["user"] = spec.admin_user
     parts = [
-        _common_part("cloud-config", json.dumps(settings), "cloud-config"),
-        _common_part("cloud-boothook", _BOOT_HOOK, "boothook.sh"),
-        _common_part("part-handler", _FILE_WRITER, "part-handler.py"),
+        _part("cloud-config", json.dumps(settings), "cloud-config"),
+        _part("cloud-boothook", _BOOT_HOOK, "boothook.sh"),
+        _part("part-handler", _FILE_WRITER, "part-handler.py"),
     ]
     if spec.user_data_format == "SOFTWARE_CONFIG":
         text = config_text(host, text)
@@ -99,7 +98,7 @@ def _packed(server: Resource) -> str:
         parts += _users_parts(text)
     else:
         parts.append(_part("x-cfninitdata", text, "cfn-userdata"))
-        parts.append(_common_part("x-shellscript", _RUNNER, "run-userdata.sh"))
+        parts.append(_part("x-shellscript", _RUNNER, "run-userdata.sh"))
         if url := host.front.query_url():
             # heat-cfntools finds the service in these two.
             parts.append(_part("x-cfninitdata", _metadata_server(url), "cfn-metadata-server"))
@@ -110,7 +109,7 @@ def _packed(server: Resource) -> str:
 
 
 def _multipart(parts: list[str]) -> str:
-    """`MIMEMultipart` would write each part anew, which costs more than the server's request."""
+    """Written by hand, since `email` takes longer over it than the server's whole request does."""
     boundary = f"=={uuid.uuid4().hex}=="
     header = f'Content-Type: multipart/mixed; boundary="{boundary}"\nMIME-Version: 1.0\n'
     return f"\n--{boundary}\n".join([header, *parts]) + f"\n--{boundary}--\n"
@@ -141,12 +140,13 @@ def _users_parts(text: str) -> list[str]:
 
 
 def _part(subtype: str, text: str, filename: str | None = None) -> str:
-    # UTF-8 travels as base64, which is larger, but keeps every line ending.
-    part = MIMEText(text, subtype, "us-ascii" if text.isascii() and "\r" not in text else "utf-8")
-    if filename:
-        part.add_header("Content-Disposition", "attachment", filename=filename)
-    return part.as_string()
-
-
-#: For the parts that hold nothing of the user's data, and so are alike in all servers.
-_common_part = functools.lru_cache(maxsize=16)(_part)
+    charset, encoding = "us-ascii", "7bit"
+    if not text.isascii() or "\r" in text:
+        # Base64 is larger, but keeps every line ending.
+        charset, encoding = "utf-8", "base64"
+        text = base64.encodebytes(text.encode(errors="surrogateescape")).decode()
+    disposition = f'Content-Disposition: attachment; filename="{filename}"\n' if filename else ""
+    return (
+        f'Content-Type: text/{subtype}; charset="{charset}"\nMIME-Version: 1.0\n'
+        f"Content-Transfer-Encoding: {encoding}\n{disposition}\n{text}"
+    )
