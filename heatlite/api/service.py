@@ -1,6 +1,7 @@
 """The objects that all requests share, and the service's periodic tasks."""
 
 import contextlib
+import functools
 import socket
 import uuid
 from collections.abc import Callable, Iterator
@@ -14,6 +15,7 @@ from heatlite.api.guests.service import GuestService
 from heatlite.api.guests.stack_domain import StackDomain
 from heatlite.api.inputs.definition import DefinitionReader
 from heatlite.api.metrics import Metrics
+from heatlite.api.operations import followed, transcripts
 from heatlite.api.operations.dispatcher import Dispatcher, log_failure
 from heatlite.api.quotas import Quotas
 from heatlite.api.settings import ApiSettings
@@ -52,8 +54,9 @@ class Service:
         self.metrics = Metrics()
         self.quotas = Quotas(self.store.usage, self.settings)
         most = self.settings.max_operations_per_engine
+        successor = functools.partial(followed.successor, self.store)
         self.dispatcher = Dispatcher(
-            self.store, self.stacks_engine, self.metrics, self.quotas, most
+            self.store, self.stacks_engine, self.metrics, self.quotas, most, successor
         )
         self.keys = Keys(self.store.documents)
 
@@ -84,6 +87,7 @@ class Service:
             lambda: self._report(record): REPORT_INTERVAL,
             self.dispatcher.resume_orphaned_work: _RESUME_INTERVAL,
             self.trusts.sweep: _SWEEP_INTERVAL,
+            lambda: transcripts.sweep(self.store): _SWEEP_INTERVAL,
         }
         for chore, interval in chores.items():
             green.spawn(_repeat, chore, interval, stop)

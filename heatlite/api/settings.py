@@ -45,4 +45,9 @@ class ApiSettings:
         "data-processing-cluster", "Lists leave out stacks with any of these comma-separated tags."
     )
     enable_metrics: bool = option(True, "Whether /metrics is served. It needs no token.")
+    heat_url: str = option(
+        "",
+        "The endpoint of a Heat from which tenants may take their stacks with `import --remote`. "
+        "It may hold %(project_id)s.",
+    )
     enable_stack_adopt: bool = option(True, "Whether a new stack may adopt existing objects.")

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Folders:
+class General:
     """The options of the group `[DEFAULT]`."""
 
     state_dir: str = option(
@@ -28,11 +28,14 @@ class Folders:
     environment_dir: str = option(
         "/etc/heatlite/environment.d", "Holds the environment files that apply to every stack."
     )
+    remote: bool = option(
+        False, "Whether commands use the stacks of the cloud's heatlite service, as with --remote."
+    )
 
 
 # By name, so that a command imports only the settings that it uses.
 _GROUPS = {
-    "DEFAULT": "heatlite.cli.config:Folders",
+    "DEFAULT": "heatlite.cli.config:General",
     "api": "heatlite.api.settings:ApiSettings",
     "appliances": "heatlite.plugin.settings:ApplianceSettings",
     "cloud": "heatlite.cloud.settings:CloudSettings",
@@ -43,6 +46,7 @@ _GROUPS = {
     "stack_domain": "heatlite.api.guests.settings:StackDomainSettings",
     "store": "heatlite.store.settings:StoreSettings",
 }
+_LOCAL_FLAGS = ("simulate", "database-url", "key-file", "project")
 _KINDS = {bool: cfg.BoolOpt, int: cfg.IntOpt, float: cfg.FloatOpt, str: cfg.StrOpt}
 
 
@@ -99,6 +103,16 @@ class Config:
             return Path(os.path.expanduser(chosen))
         base = os.environ.get("XDG_STATE_HOME", "")
         return Path(base if os.path.isabs(base) else Path.home() / ".local/state", "heatlite")
+
+    def is_remote(self) -> bool:
+        """Whether the command is for the service's stacks. A flag that only makes sense for a store
+        of one's own overrides the option `remote`, and is refused beside `--remote`."""
+        given = vars(self._arguments)
+        local = [flag for flag in _LOCAL_FLAGS if given.get(flag.replace("-", "_"))]
+        if given.get("remote") and local:
+            raise Refused(f"--{local[0]} does not go with --remote")
+        chosen = given.get("remote", False)
+        return bool(not local and (self.settings("DEFAULT").remote if chosen is None else chosen))
 
     def store(self) -> "StoreSettings":
         """Return the store's settings, with `--database-url` and `--key-file` applied."""

@@ -46,6 +46,12 @@ def _common(parser: argparse.ArgumentParser) -> None:
 
 def stack_name(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", metavar="NAME", help="the stack's name")
+    remote(parser)
+
+
+def remote(parser: argparse.ArgumentParser) -> None:
+    text = "use the stacks of the cloud's heatlite service (default: the option remote)"
+    parser.add_argument("--remote", action=argparse.BooleanOptionalAction, help=text)
 
 
 def resource_path(parser: argparse.ArgumentParser) -> None:

@@ -15,7 +15,7 @@ def main() -> int:
     """Run the `heatlite` program: set up signals and streams, and run the command in `sys.argv`."""
     # Before any other import, since those take most of a short command's time.
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, _leave)
+        signal.signal(number, leave)
     # Most of what a command builds lives to its end, and collecting would go through it over and over.
     gc.set_threshold(50_000, 30)
     for name in ("stdin", "stdout", "stderr"):
@@ -83,7 +83,7 @@ def _set_up_logging(debug: bool) -> None:
     logging.getLogger("heatlite").setLevel(logging.DEBUG if debug else logging.NOTSET)
 
 
-def _leave(*_: object) -> None:
+def leave(*_: object) -> None:
     """Exit at once on SIGINT or SIGTERM.
 
     A running operation installs its own handler. At any other time there is nothing to finish, and

@@ -45,10 +45,15 @@ class Credentials:
     transport: Any = None
 
 
+def names_cloud(name: str | None) -> bool:
+    """Whether `name` or the `OS_*` variables say which cloud to use."""
+    return bool(name or os.environ.get("OS_CLOUD") or os.environ.get("OS_AUTH_URL"))
+
+
 def load_credentials(name: str | None) -> Credentials:
     """The cloud of that name in `clouds.yaml`, or else what the `OS_*` variables say."""
     name = name or os.environ.get("OS_CLOUD")
-    if not name and not os.environ.get("OS_AUTH_URL"):
+    if not names_cloud(name):
         raise Refused(
             "this stack needs a cloud: give --os-cloud NAME, set the OS_* variables, "
             "or try it with --simulate"

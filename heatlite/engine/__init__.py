@@ -25,6 +25,7 @@ from heatlite.engine.plan.request import Request, RunOptions, UserRequest
 from heatlite.engine.plan.saved import request_of
 from heatlite.engine.plan.step import Action, Detail
 from heatlite.engine.query.details import (
+    Imported,
     ResourceDetails,
     ResourceSummary,
     Result,
@@ -40,7 +41,7 @@ from heatlite.engine.session import Outcome
 from heatlite.engine.signals.sending import SignalRefused
 from heatlite.engine.stacks import Stacks
 from heatlite.engine.state.address import Address
-from heatlite.engine.state.loading import latest_definition
+from heatlite.engine.state.loading import NoSuchStack, latest_definition
 from heatlite.engine.state.lock import SIGNAL, TAKE_OVER, Superseded
 from heatlite.engine.state.partial_tree import PartialTree
 from heatlite.engine.state.preconditions import Busy, check_name, check_readable
@@ -62,8 +63,10 @@ __all__ = [
     "Engine",
     "EngineSettings",
     "GuestHost",
+    "Imported",
     "Inspection",
     "Moves",
+    "NoSuchStack",
     "Node",
     "Outcome",
     "PartialTree",

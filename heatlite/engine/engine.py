@@ -19,7 +19,7 @@ from heatlite.engine.evaluate.signal_service import SignalService
 from heatlite.engine.migrate import transfer
 from heatlite.engine.migrate.discovery import Discovery, discover
 from heatlite.engine.plan import saved
-from heatlite.engine.plan.consent import Requester
+from heatlite.engine.plan.consent import Requester, confirm
 from heatlite.engine.plan.describe import Plan, describe
 from heatlite.engine.plan.drift import Drift, refresh
 from heatlite.engine.plan.proposal import propose_rollback
@@ -236,7 +236,7 @@ class Engine:
             back = propose_rollback(self.services, name, record)
             harmed = back.unapproved()
             if back.refusal is None and max(harmed.values(), default=Harm.NONE) >= Harm.ERASE:
-                requester.confirm(describe(back))
+                confirm(requester, back)
                 back.gate.approve(harmed, approved)
         self._store.post(name, CANCEL, rollback=rollback, approved=approved)
 
@@ -285,7 +285,7 @@ class Engine:
         return StackView(dataclasses.replace(view.record, outputs=outputs), tree.secrets)
 
     def refuse_if_busy(self, name: str) -> None:
-        if (lock := self._store.lock(name)).is_held_elsewhere():
+        if (lock := self._session(name)).is_held_elsewhere():
             raise Busy(name, lock.holder())
 
     def _session(self, name: str, requester: Requester = _ANYBODY) -> Session:
@@ -302,6 +302,7 @@ class Engine:
     def _running_root(self, name: str, requester: Requester) -> Stack:
         root = loading.find_root(self._store, name)
         # The service takes up the operation of an owner that has died, with the commands to it.
-        if not (requester.unattended or self._store.lock(name).is_held_elsewhere()):
+        is_due = requester.unattended or root.operation.is_due
+        if not (is_due or self._store.lock(name).is_held_elsewhere()):
             raise Refused(f"nothing is running on stack {name!r}")
         return root

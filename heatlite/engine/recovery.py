@@ -7,14 +7,14 @@ from heatlite.engine.apply.update import may_roll_back, roll_back
 from heatlite.engine.engine import Engine
 from heatlite.engine.plan.consent import Requester
 from heatlite.engine.plan.request import Request
-from heatlite.engine.session import Session
+from heatlite.engine.session import Outcome, Session
 from heatlite.engine.signals.sending import serve
 from heatlite.engine.state.loading import load_tree
 from heatlite.store.operation import Phase
 from heatlite.store.records import FAILED, IN_PROGRESS, Stack
 
 
-def resume(engine: Engine, root: Stack, requester: Requester) -> None:
+def resume(engine: Engine, root: Stack, requester: Requester) -> Outcome | None:
     """Continue the stack's stored operation, or else handle its pending signals."""
     name, record = root.name, root.operation
     if not record.is_due:
@@ -35,13 +35,15 @@ def resume(engine: Engine, root: Stack, requester: Requester) -> None:
         snapshot = record.subject if record.phase is Phase.FORWARD else None
         request = Request(engine.definition(name), root.timeout_minutes, repair=record.repair)
         request = replace(request, snapshot=snapshot, targets=tuple(record.targets))
-        engine.apply(name, replace(request, check_namesakes=False), requester)
+        return engine.apply(name, replace(request, check_namesakes=False), requester)
     elif record.kind in ("delete", "abandon"):
-        engine.delete(name, requester)
+        return engine.delete(name, requester)
     elif record.subject is not None:
-        getattr(engine, record.kind)(name, record.subject, requester)
+        outcome: Outcome = getattr(engine, record.kind)(name, record.subject, requester)
+        return outcome
     else:
-        engine.perform(name, record.kind, requester)
+        return engine.perform(name, record.kind, requester)
+    return None
 
 
 def _resume_nested(engine: Engine, root: Stack, requester: Requester) -> None:

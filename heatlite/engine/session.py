@@ -68,7 +68,7 @@ class Session(Ownership):
 
     def asked(self, record: OperationRecord) -> OperationRecord:
         """Note in a new record who asks for it."""
-        record.user = self.requester.user
+        record.user, record.ticket = self.requester.user, self.requester.ticket
         record.unattended = record.approves_all = self.requester.unattended
         return record
 

@@ -270,8 +270,10 @@ class Stacks:
         if asked.existing:
             stored = self.definition(name, asked.revision)
             definition = amend_checked(stored, definition, asked.cleared, self._limits)
-        settled = {"definition": self._with_site(definition), "existing": False, "cleared": ()}
-        return Request(**vars(asked) | settled)
+        whole = self._with_site(definition)
+        return dataclasses.replace(
+            Request(**vars(asked)), definition=whole, existing=False, cleared=()
+        )
 
     def _run(self, operation: Callable[..., Outcome], *arguments: Any) -> Result:
         cloud = self._engine.services.cloud

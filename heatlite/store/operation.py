@@ -70,8 +70,10 @@ class OperationRecord:
     user: str | None = None
     #: What the user said of it, for the stack's history.
     message: str | None = None
-    #: It came through the service: nobody can be asked, and any engine continues it.
+    #: It came through Heat's API, where nobody can be asked.
     unattended: bool = False
+    #: It came with `--remote`, and its user follows it under this name.
+    ticket: str | None = None
 
     #: The definition that was asked for, in the form of `Stack.target`.
     target: dict[str, Any] | None = None
@@ -131,9 +133,14 @@ class OperationRecord:
         return self.phase is Phase.ROLLBACK or self.action == "RESTORE" or bool(self.restores)
 
     @property
+    def outlives_owner(self) -> bool:
+        """Whether any engine of the service continues it, unasked, once its owner has gone."""
+        return self.unattended or self.ticket is not None
+
+    @property
     def is_due(self) -> bool:
         """Whether the service has to finish it."""
-        return self.unattended and not self.ended
+        return self.outlives_owner and not self.ended
 
     def successor(self, kind: str, action: str) -> "OperationRecord":
         """The record of the stack's next operation. It keeps what an apply has left unfinished, but
@@ -153,7 +160,8 @@ class OperationRecord:
 
     def withdraw_approval(self) -> None:
         """Forget every consent, and the claim to the rows that the operation has created."""
-        self.id, self.plan_id, self.approves_all = uuid.uuid4().hex, None, self.is_due
+        self.id, self.plan_id = uuid.uuid4().hex, None
+        self.approves_all = self.unattended and not self.ended
         self.approved, self.approved_for_rollback, self.spares = {}, {}, []
         self.approved_removals = {}
 

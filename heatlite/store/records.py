@@ -8,7 +8,10 @@ import time
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypedDict, TypeVar
+from typing import Any, NamedTuple, TypeVar
+
+# Before Python 3.12, pydantic cannot read the one in `typing`.
+from typing_extensions import TypedDict
 
 from heatlite.errors import HeatliteError
 from heatlite.store.operation import OperationRecord

@@ -2,13 +2,19 @@
 
 The cloud is a `heatlite simulator` on loopback, one for each test, or else the entry of
 `clouds.yaml` that HEATLITE_TEST_CLOUD names.
+
+Each class runs a second time, as `Remote...`, in which every command goes through a `heatlite serve`
+of the test's own. On a real cloud, HEATLITE_TEST_SERVICE names that service's options.
 """
 
+import contextlib
 import dataclasses
 import functools
 import json
 import os
+import re
 import subprocess
+import sys
 import sysconfig
 import tempfile
 import time
@@ -20,10 +26,11 @@ import testtools
 import yaml
 from openstack.config import OpenStackConfig
 
-from heatlite.simulator import Timings
+from heatlite.simulator import Simulator, Timings
 
 COMMAND = str(Path(sysconfig.get_path("scripts"), "heatlite"))
 REAL_CLOUD = os.environ.get("HEATLITE_TEST_CLOUD")
+_SERVICE_CONFIG = os.environ.get("HEATLITE_TEST_SERVICE")
 PATIENCE = 600 if REAL_CLOUD else 120
 _SPEED_UP = 10
 
@@ -87,6 +94,15 @@ class FunctionalTest(testtools.TestCase):
     """Commands run in `self.folder`, with their own state folder and with OS_CLOUD set."""
 
     cloud_name = REAL_CLOUD or "simulated"
+    #: Whether commands go through a service, and why a class is not run both ways, if it is not.
+    is_remote = False
+    runs_once = None
+
+    def __init_subclass__(cls, **options):
+        super().__init_subclass__(**options)
+        if not (cls.is_remote or cls.runs_once):
+            name, own = f"Remote{cls.__name__}", {"is_remote": True, "__module__": cls.__module__}
+            setattr(sys.modules[cls.__module__], name, type(name, (cls,), own))
 
     def setUp(self):
         super().setUp()
@@ -95,6 +111,9 @@ class FunctionalTest(testtools.TestCase):
         self.environment = dict(os.environ) if REAL_CLOUD else self._start_simulator()
         self.environment["OS_CLOUD"] = self.cloud_name
         self.environment["OS_DEFAULT__STATE_DIR"] = str(self.state_dir)
+        if self.is_remote:
+            self.start_engine()
+            self.use_service()
         if REAL_CLOUD:
             self.addCleanup(self._delete_stacks, dict(self.environment))
 
@@ -160,6 +179,42 @@ class FunctionalTest(testtools.TestCase):
     def volumes(self, name):
         found = self.connection.block_storage.volumes()
         return [one for one in found if (one.name or "").startswith(name)]
+
+    def service_options(self):
+        """The configuration with which a service logs in to the cloud."""
+        if REAL_CLOUD:
+            if not _SERVICE_CONFIG:
+                self.skipTest("HEATLITE_TEST_SERVICE is not set")
+            return Path(_SERVICE_CONFIG).read_text()
+        cloud = self.cloud_region.config["auth"]["auth_url"].partition("/identity")[0]
+        with contextlib.closing(Simulator()) as simulator:
+            return simulator.service_config(cloud)
+
+    def start_engine(self, port=0):
+        """Start the service for `--remote`. It has a state folder that no command is told of."""
+        options = self.write("service/heatlite.conf", self.service_options())
+        command = ("serve", "--config-file", options, "--state-dir", options.parent, "--port", port)
+        self.engine = Running(command, self.environment, self.folder)
+        # Whichever is running by then, after the stacks on a real cloud have been deleted.
+        if not port:
+            self.addCleanup(lambda: self.engine.kill())
+        self.engine.wait_for("is served")
+        self.engine_port = int(re.search(r"served on \S+:(\d+)", self.engine.stderr)[1])
+
+    def cloud_entry(self, **login):
+        """The cloud's entry for a `clouds.yaml`, with these changes to its credentials."""
+        kept = ("auth_type", "region_name", "interface", "cacert", "verify")
+        settings = self.cloud_region.config
+        entry = {key: settings[key] for key in kept if settings.get(key) is not None}
+        if self.is_remote:
+            url = f"http://127.0.0.1:{self.engine_port}/v1/%(project_id)s"
+            entry["orchestration_endpoint_override"] = url
+        return entry | {"auth": dict(settings["auth"]) | login}
+
+    def use_service(self):
+        """Have the service be the default of every command."""
+        file = self.write("service/clouds.yaml", {"clouds": {self.cloud_name: self.cloud_entry()}})
+        self.environment |= {"OS_CLIENT_CONFIG_FILE": str(file), "OS_DEFAULT__REMOTE": "true"}
 
     def _start_simulator(self):
         """Returns the environment in which commands find it, and no other cloud."""

@@ -1,12 +1,10 @@
 """Starts `heatlite serve` as an operator does: from a configuration file, on real sockets."""
 
-import contextlib
 import re
 
 import requests
 import testtools
 
-from heatlite.simulator import Simulator
 from tests.functional.base import PATIENCE, REAL_CLOUD, FunctionalTest
 
 LOOPBACK = "127.0.0.1"
@@ -14,10 +12,10 @@ LOOPBACK = "127.0.0.1"
 
 @testtools.skipIf(REAL_CLOUD, "it needs the simulator's service user")
 class ServingTest(FunctionalTest):
+    runs_once = "it tests the service itself"
+
     def start_service(self, options=""):
-        cloud = self.cloud_region.config["auth"]["auth_url"].partition("/identity")[0]
-        with contextlib.closing(Simulator()) as simulator:
-            file = self.write("heatlite.conf", f"{simulator.service_config(cloud)}[api]\n{options}")
+        file = self.write("heatlite.conf", f"{self.service_options()}[api]\n{options}")
         return self.start("serve", "--config-file", file, "--port", 0)
 
     def serve(self, options=""):

@@ -19,6 +19,8 @@ from tests.unit.api.guest_base import deploying
 @testtools.skipIf(REAL_CLOUD, "the service brings its own cloud")
 @testtools.skipUnless(importlib.util.find_spec("os_collect_config"), "needs os-collect-config")
 class AgentTest(FunctionalTest):
+    runs_once = "it tests the service itself"
+
     def _start_simulator(self):
         self.environment = {k: v for k, v in os.environ.items() if not k.startswith("OS_")}
         clouds = self.state_dir / "clouds.yaml"

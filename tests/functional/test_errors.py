@@ -29,8 +29,7 @@ class ErrorTest(FunctionalTest):
 
     def cloud_with(self, **changes):
         """The variables that select a copy of the cloud's entry, with other credentials."""
-        auth = dict(self.cloud_region.config["auth"]) | changes
-        file = self.write("clouds.yaml", {"clouds": {self.cloud_name: {"auth": auth}}})
+        file = self.write("clouds.yaml", {"clouds": {self.cloud_name: self.cloud_entry(**changes)}})
         return {"OS_CLIENT_CONFIG_FILE": str(file), "OS_CLOUD__RETRIES": "1"}
 
     def test_a_missing_file(self):
@@ -68,6 +67,11 @@ class ErrorTest(FunctionalTest):
         entry = simulator.cloud_config(f"http://127.0.0.1:{listener.getsockname()[1]}")
         file = self.write("clouds.yaml", {"clouds": {self.cloud_name: entry}})
         self.environment["OS_CLIENT_CONFIG_FILE"] = str(file)
+        vars(self).pop("cloud_region", None)
+        if self.is_remote:
+            self.engine.kill()
+            self.start_engine(self.engine_port)
+            self.use_service()
 
     @testtools.skipIf(REAL_CLOUD, "a real project's quota is not the tests' to fill")
     def test_a_full_quota(self):
@@ -85,5 +89,6 @@ class ErrorTest(FunctionalTest):
     def test_a_stack_refuses_another_cloud(self):
         self.apply(self.name, self.template({"v": VOLUME}))
         said = self.heatlite("delete", self.name, "--yes", "--simulate", status=2).stderr
-        self.assertIn("lives in", said)
+        # The simulated cloud's stacks are never the service's.
+        self.assertIn("there is no stack" if self.is_remote else "lives in", said)
         self.assertEqual(1, len(self.volumes(self.name)))

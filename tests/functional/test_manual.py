@@ -15,6 +15,8 @@ _BLOCK = re.compile(r"code-block:: (\w+)\n(?: +:caption: (.+)\n)?\n((?:   .*\n|\
 
 
 class ManualTest(FunctionalTest):
+    runs_once = "the pages give their own flags"
+
     def _start_simulator(self):
         """The pages bring their own cloud."""
         return {key: value for key, value in os.environ.items() if not key.startswith("OS_")}

@@ -7,6 +7,8 @@ VOLUME = {"type": "OS::Cinder::Volume", "properties": {"size": 1}}
 
 
 class SharedStoreTest(FunctionalTest):
+    runs_once = "it tests stores that commands open themselves"
+
     def setUp(self):
         self.server = servers.shared(self, servers.MariaDB)
         super().setUp()

@@ -53,6 +53,34 @@ _ADMIN_TYPES = {
     "Nova": "Flavor HostAggregate Quota",
     "Octavia": "AvailabilityZone AvailabilityZoneProfile Flavor FlavorProfile Quota",
 }
+#: The routes for `--remote`, by the rule that each one's own, `heatlite:ROUTE`, defaults to.
+_REMOTE = {
+    "rule:stacks:index": "summaries describe",
+    "rule:stacks:show": "show drift is_held_by_heat follow interrupt",
+    "rule:resource:index": "resources",
+    "rule:resource:show": "resource",
+    "rule:events:index": "events timeline history",
+    "rule:stacks:template": "definition",
+    "rule:events:index and rule:stacks:template": "revision",
+    "rule:stacks:list_snapshots": "snapshots",
+    "rule:stacks:preview": "plan",
+    "rule:stacks:preview_update": "save_plan",
+    # The route goes on to enforce the one that applies.
+    "rule:stacks:create or rule:stacks:update": "apply apply_saved",
+    "rule:stacks:create": "adopt import_from_heat discover",
+    "rule:stacks:update": "restart protect unprotect",
+    "rule:stacks:delete": "delete",
+    "rule:stacks:abandon": "abandon retire_in_heat",
+    "rule:stacks:snapshot": "snapshot",
+    "rule:stacks:restore_snapshot": "restore",
+    "rule:stacks:delete_snapshot": "delete_snapshot",
+    "rule:actions:suspend": "suspend",
+    "rule:actions:resume": "resume",
+    "rule:actions:check": "check",
+    "rule:actions:cancel_update and rule:actions:cancel_without_rollback": "cancel",
+    "rule:resource:mark_unhealthy": "mark_unhealthy",
+    "rule:resource:signal": "signal clear_hook",
+}
 
 
 def list_rules() -> list[policy.RuleDefault]:
@@ -60,6 +88,8 @@ def list_rules() -> list[policy.RuleDefault]:
     rules = {name: check for check, names in _DEFAULTS.items() for name in names.split()}
     for service, types in _ADMIN_TYPES.items():
         rules |= {f"resource_types:OS::{service}::{n}": "rule:project_admin" for n in types.split()}
+    for check, routes in _REMOTE.items():
+        rules |= {f"heatlite:{route}": check for route in routes.split()}
     return [policy.RuleDefault(name, rules[name]) for name in sorted(rules)]
 
 

@@ -19,13 +19,18 @@ class _SynchronousJob(Job):
         self.root = root
 
 
+def check_size(call: Call) -> None:
+    """Refuse a request that is too large for a signal."""
+    if len(call.content) > _LARGEST:
+        raise over_limit(f"A signal has a fixed limit of {_LARGEST} bytes.")
+
+
 def deliver(call: Call, resource: StoredResource, row_id: str | None = None) -> None:
     """Send the request's body to a resource as a signal.
 
     A signal that changes the stack may take long, so its request is answered once it is stored.
     """
-    if len(call.content) > _LARGEST:
-        raise over_limit(f"A signal has a fixed limit of {_LARGEST} bytes.")
+    check_size(call)
     root, row, service, details, path = (
         resource.root,
         resource.row,

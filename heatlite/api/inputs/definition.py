@@ -89,6 +89,29 @@ class DefinitionReader:
             environments=self.operators.environments + own.environments,
         )
 
+    def check(self, definition: Definition) -> None:
+        """Refuse a definition from `--remote` that is not whole, too large, or poses as the
+        operator's. It may have no template."""
+        for name in filter(None, [definition.template, *definition.environments]):
+            if name not in definition.files:
+                raise Refused(f"{name!r} is not among the files")
+        named = (*definition.files, *definition.environments)
+        if any(not name or name.startswith(names.OPERATOR) for name in named):
+            raise Refused(f"the name of a file cannot be empty or start with {names.OPERATOR}")
+        self._check_totals(definition.files)
+
+    def completed(self, definition: Definition) -> Definition:
+        """Check a definition from `--remote`, and add the operator's files. Nothing is fetched."""
+        self.check(definition)
+        if not definition.template:
+            raise Refused("No template specified")
+        return self.with_operators(definition)
+
+    def check_values(self, body: dict[str, Any]) -> None:
+        """Refuse a body with a field that could not be stored."""
+        for key in body:
+            self._field(body, key, object)
+
     def _given(
         self, body: dict[str, Any], fetcher: Fetcher, read_container: ContainerReader | None
     ) -> Definition:

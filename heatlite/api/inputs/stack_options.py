@@ -1,4 +1,4 @@
-"""Reads a stack's tags, rollback setting and timeout from a create or update request."""
+"""Reads a stack's tags, rollback setting and timeout from a request, and checks a snapshot's name."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +10,7 @@ from heatlite.store.records import Stack
 from heatlite.template.definition import Definition
 
 _LONGEST_TAG, _MOST_TAGS = 80, 256
+_LONGEST_NAME = 255
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,11 @@ class StackOptions:
     def record_in(self, root: Stack) -> None:
         """Copy to the stack's record the options that later requests fall back on."""
         root.rolls_back, root.timeout_given = self.rolls_back, self.timeout
+
+
+def check_snapshot_name(name: Any) -> None:
+    if not (isinstance(name, str) and name.isprintable() and len(name) <= _LONGEST_NAME):
+        raise bad_request(f"name must be printable text within the limit of {_LONGEST_NAME}.")
 
 
 def _tags(given: Any) -> list[str]:

@@ -80,6 +80,10 @@ class Job(Requester):
         self.root, self.stack_id = root, root.id
         self.answer()
 
+    def run(self, work: Callable[[], object]) -> None:
+        """Do the job's work, on its own green thread."""
+        work()
+
     def answer(self) -> None:
         """Let the waiting request send its response."""
         if not self.answered.ready():
@@ -90,7 +94,7 @@ class Job(Requester):
         if self._is_leaving:
             raise stopping()
         self._interrupt, capacity, self.capacity = interrupt, self.capacity, None
-        if capacity and self.is_operation and self.unattended and self.may_wait:
+        if capacity and self.is_operation and (self.unattended or self.ticket) and self.may_wait:
             self.has_place = capacity.admit(self.project)
             if not self.has_place:
                 self.leave()
@@ -124,7 +128,8 @@ def same_stack(expected: Stack) -> Callable[[Stack], None]:
 class Dispatcher:
     """Starts and tracks this process's jobs.
 
-    `engine_of(root)` returns an engine that uses the stack's stored credentials. At most `most`
+    `engine_of(root)` returns an engine that uses the stack's stored credentials, and
+    `successor(root, check)` the job that continues its stored operation. At most `most`
     operations run at once.
     """
 
@@ -135,10 +140,11 @@ class Dispatcher:
         metrics: Metrics,
         quotas: Quotas,
         most: int,
+        successor: Callable[[Stack, Callable[[Stack], None]], Job],
     ) -> None:
         self.is_stopping = False
         self._store = store
-        self._engine_of = engine_of
+        self._engine_of, self._successor = engine_of, successor
         self._jobs: dict[Job, None] = {}
         self._quotas, self._capacity = quotas, Capacity(most)
         self._metrics = metrics
@@ -182,29 +188,29 @@ class Dispatcher:
         while self._jobs and now() < deadline:
             green.pause(0.02)
 
-    def _within_quotas(self, job: Job, work: Callable[[], object]) -> None:
+    def _within_quotas(self, job: Job, work: Callable[[], object]) -> object:
         if job.is_operation:
             earlier = itertools.takewhile(lambda other: other is not job, self._jobs)
             own = (one for one in earlier if one.is_operation and one.project == job.project)
             self._quotas.admit_operation(job.project, [one.stack_id for one in own if not one.root])
         self._quotas.admit_body(job.project)
         job.capacity = self._capacity
-        work()
+        return work()
 
     def _take_up(self, found: Stack) -> None:
         def check(root: Stack) -> None:
             if (root.id, root.operation) != (found.id, found.operation) or root.epoch > found.epoch:
                 raise Busy(root.name)
 
-        job, engine = Job(check), self._engine_of(found)
+        job, engine = self._successor(found, check), self._engine_of(found)
         job.continues, job.is_operation = True, found.operation.is_due
         job.project, job.stack_id, job.has_place = found.project, found.id, job.is_operation
         if job.has_place:
             self._capacity.occupy(job.project)
 
-        def take_up() -> None:
+        def take_up() -> object:
             try:
-                resume(engine, found, job)
+                return resume(engine, found, job)
             except (Busy, ApiError):
                 pass
             except StoreError as error:
@@ -213,7 +219,7 @@ class Dispatcher:
             except Exception as error:
                 if job.root is None and not engine.services.store.roots(found.name):
                     # Its owner was only finishing the delete.
-                    return
+                    return None
                 overdue = wall_time() - found.updated_at > 60 * (found.timeout_minutes or 0)
                 if job.root is None and (overdue or not getattr(error, "transient", False)):
                     cause = error if isinstance(error, HeatliteError) else type(error).__name__
@@ -222,6 +228,7 @@ class Dispatcher:
                 raise
             finally:
                 self._metrics.resumed.inc(job.root is not None)
+            return None
 
         self._spawn(job, take_up if job.is_operation else lambda: resume(engine, found, job))
 
@@ -236,7 +243,7 @@ class Dispatcher:
             install(Doorbell())
             began, is_stored = now(), True
             try:
-                work()
+                job.run(work)
             except Exception as error:
                 is_stored = not isinstance(error, StoreError)
                 if not (job.continues or job.answered.ready()):

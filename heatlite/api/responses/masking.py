@@ -5,6 +5,8 @@ it back. For such a caller, every function here returns its value unchanged.
 """
 
 import contextlib
+import dataclasses
+import functools
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -14,6 +16,7 @@ import yaml
 
 from heatlite.api.http.call import Call
 from heatlite.api.responses.validation import secrets_in
+from heatlite.engine import StackDetails
 from heatlite.store.records import Stack
 from heatlite.template import document
 from heatlite.template.definition import Definition
@@ -28,6 +31,11 @@ _CREDENTIAL = re.compile(r"""(\bSignature=|\btemp_url_sig=|\bheatlite-guest\.)[^
 _CREDENTIAL_NAMES = ("password", "secret_access_key", "deploy_password")
 #: The keys of a hidden parameter's declaration that give its value away.
 _REVEALING = ("default", "Default", "constraints", "AllowedValues", "AllowedPattern")
+#: The fields that a client parses or compares. A short secret must not garble them.
+_IDENTIFIERS = {
+    *("id", "stack_id", "ticket", "kind", "name", "stack_name", "path", "waited_for"),
+    *("type", "plugin", "action", "status", "state", "stopped_by", "consent_keys"),
+}
 _VALUE_SECTIONS = ("parameters", "parameter_defaults")
 
 
@@ -57,25 +65,67 @@ def project_data(
     """
     if may_see_secrets(call):
         return iter(records)
-    roots = call.service.store.search.roots(project)
-    secrets = Secrets(text for root in roots for text in root.secrets)
+    secrets = _project_secrets(call, project)
     return (_mask_fields(record, secrets) for record in records)
 
 
+class DataMask:
+    """Masks whatever a route for `--remote` sends, which is dataclasses of plain data.
+
+    The engine has masked what it knows for secret. This adds what it shows to a stack's owner:
+    guests' credentials, the secrets of the project's other stacks, and definitions.
+    """
+
+    def __init__(self, call: Call) -> None:
+        self._call = call
+
+    def masked(self, value: Any) -> Any:
+        return value if may_see_secrets(self._call) else self._mask(value)
+
+    def holds_secret(self, value: Any) -> bool:
+        return bool(_mask_value(value, self._secrets) != value)
+
+    @functools.cached_property
+    def _secrets(self) -> Secrets:
+        call = self._call
+        secrets = _project_secrets(call, call.project)
+        if "id" in call.path:
+            secrets.add([row.secret_data for row in call.tree.all_rows()])
+        return secrets
+
+    def _mask(self, value: Any) -> Any:
+        if isinstance(value, Definition):
+            return DefinitionMask(self._call, None, value).definition(value)
+        if dataclasses.is_dataclass(value) and not isinstance(value, type):
+            names = (one.name for one in dataclasses.fields(value) if one.name not in _IDENTIFIERS)
+            masked = {name: self._mask(getattr(value, name)) for name in names}
+            if isinstance(value, StackDetails):
+                changed = (k for k, shown in masked["outputs"].items() if shown != value.outputs[k])
+                masked["secret_outputs"] = dict.fromkeys([*value.secret_outputs, *changed])
+            return dataclasses.replace(value, **masked)
+        if type(value) in (list, tuple):
+            return type(value)(map(self._mask, value))
+        if isinstance(value, dict):
+            return _mask_fields(value, self._secrets)
+        # Not an enum, a time or a count, which must keep its type.
+        return _mask_scalar(value, self._secrets) if type(value) is str else value
+
+
 class DefinitionMask:
-    """Masks the templates, environments and files of `holder`, a root stack or a snapshot.
+    """Masks the templates, environments and files of `holder`, a root stack or a snapshot, or
+    None for a definition that the stack may no longer have.
 
     Besides the secrets in use, it hides the defaults and environment values that were overridden.
     """
 
-    def __init__(self, call: Call, holder: Stack, definition: Definition) -> None:
+    def __init__(self, call: Call, holder: Stack | None, definition: Definition) -> None:
         self._is_needed = not may_see_secrets(call)
         self._limits = call.service.limits
         self._hidden_names: set[str] = set()
         self._secrets = Secrets()
         if self._is_needed:
             self._secrets = Secrets(_stack_secrets(call).all)
-            if holder.is_snapshot or not holder.secrets:
+            if holder is None or holder.is_snapshot or not holder.secrets:
                 # A stack keeps no list of the secrets of its snapshots, nor any once it is deleted.
                 self._secrets.add(list(secrets_in(definition, call.service.registry, self._limits)))
             self._learn(definition)
@@ -89,6 +139,13 @@ class DefinitionMask:
         if not self._is_needed:
             return files
         return {name: self._mask_file(text) for name, text in files.items()}
+
+    def definition(self, definition: Definition) -> Definition:
+        """Mask a definition's files and the values of its parameters."""
+        values = self.document({"parameters": definition.parameters})["parameters"]
+        return dataclasses.replace(
+            definition, files=self.files(definition.files), parameters=values
+        )
 
     def _learn(self, definition: Definition) -> None:
         """Collect the names of hidden parameters, and every value that any file gives them."""
@@ -140,6 +197,11 @@ class DefinitionMask:
         if text.lstrip().startswith("{"):
             return as_json
         return yaml.safe_dump(json.loads(as_json), sort_keys=False, allow_unicode=True)
+
+
+def _project_secrets(call: Call, project: str) -> Secrets:
+    roots = call.service.store.search.roots(project)
+    return Secrets(text for root in roots for text in root.secrets)
 
 
 def _stack_secrets(call: Call) -> Secrets:

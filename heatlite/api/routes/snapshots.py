@@ -3,10 +3,11 @@
 import uuid
 from typing import Any
 
-from heatlite.api.errors import ApiError, bad_request
+from heatlite.api.errors import ApiError
 from heatlite.api.http.call import Call
 from heatlite.api.http.routing import STACK, Reply, route
 from heatlite.api.inputs.definition import files_of
+from heatlite.api.inputs.stack_options import check_snapshot_name
 from heatlite.api.operations import submission
 from heatlite.api.responses import documents, masking
 from heatlite.api.routes.changes import ACCEPTED
@@ -14,15 +15,13 @@ from heatlite.api.routes.stacks import stored_definition
 from heatlite.store.records import IN_PROGRESS, Stack, timestamp
 
 _SNAPSHOT = STACK + "/snapshots/{snapshot}"
-_LONGEST_NAME = 255
 
 
 @route("POST", STACK + "/snapshots", "stacks:snapshot")
 def create(call: Call) -> Any:
     submission.live_root(call, "A snapshot of")
     name = call.body.get("name") or str(uuid.uuid4())
-    if not (isinstance(name, str) and name.isprintable() and len(name) <= _LONGEST_NAME):
-        raise bad_request(f"name must be printable text within the limit of {_LONGEST_NAME}.")
+    check_snapshot_name(name)
     submission.submit(call, lambda engine, job: engine.snapshot(call.root.name, name, job))
     return _describe(call, _find(call, name, "name"))
 

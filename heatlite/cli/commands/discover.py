@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 def add_to(commands: Any) -> None:
     summary = "Write a template for the objects that a project has. This only reads."
-    add = flags.command(commands, "discover", run, summary)
+    add = flags.command(commands, "discover", run, summary, flags.remote)
     add("--match", metavar="GLOB", help="only objects with such a name, and what joins them")
     add("--out", metavar="FOLDER", required=True, help="for template.yaml and moves.yaml")
 

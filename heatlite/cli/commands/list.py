@@ -1,4 +1,4 @@
-"""`heatlite list`: list the stacks in the store."""
+"""`heatlite list`: list the stacks."""
 
 from argparse import Namespace
 from typing import Any
@@ -7,7 +7,7 @@ from heatlite.cli import flags
 
 
 def add_to(commands: Any) -> None:
-    flags.command(commands, "list", run, "List the stacks.", patch=False)
+    flags.command(commands, "list", run, "List the stacks.", flags.remote, patch=False)
 
 
 def run(arguments: Namespace) -> int:

@@ -25,6 +25,8 @@ def command_line(arguments: Namespace, *words: str) -> str:
         *(("--config-file", file) for file in arguments.config_file),
     ]
     flags = ["--simulate"] if arguments.simulate else []
+    if (remote := getattr(arguments, "remote", None)) is not None:
+        flags.append("--remote" if remote else "--no-remote")
     flags += [word for pair in valued if pair[1] is not None for word in pair]
     return shlex.join(["heatlite", *words, *flags])
 

@@ -14,12 +14,14 @@ from heatlite.template.limits import Limits
 def read_definition(arguments: Namespace, config: Config) -> Definition:
     """Read the template, its files, the environments and the parameters that the flags name."""
     limits = config.settings("limits")
+    # A service adds its own operator's.
+    folder = None if config.is_remote() else config.settings("DEFAULT").environment_dir
     return gather(
         arguments.template,
         arguments.environment,
         read_parameters(arguments, limits),
         limits,
-        global_environment_dir=config.settings("DEFAULT").environment_dir,
+        global_environment_dir=folder,
     )
 
 

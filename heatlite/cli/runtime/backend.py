@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING
 
 from heatlite.cli.config import Config
 from heatlite.cli.display import terminal
+from heatlite.cli.main import leave
 from heatlite.cli.runtime.simulation import open_simulator
 from heatlite.cloud.cloud import Cloud
-from heatlite.cloud.credentials import Credentials, load_credentials, simulated
+from heatlite.cloud.credentials import Credentials, load_credentials, names_cloud, simulated
 from heatlite.engine import Engine, SimulatedSignals, StackDetails, Stacks
+from heatlite.errors import Refused
 from heatlite.plugin.registry import Registry
 from heatlite.scheduler import patch
 from heatlite.store.store import Store
@@ -27,13 +29,17 @@ def open_stacks(arguments: Namespace, config: Config | None = None) -> Iterator[
     """Open the stacks that the flags name. The cloud, real or simulated, is not reached until a
     method needs it."""
     config = config or Config(arguments)
+    if config.is_remote():
+        yield _remote_stacks(arguments, config)
+        return
     limits, settings = config.settings("limits"), config.settings("engine")
     registry = Registry(appliances=config.settings("appliances"))
     with contextlib.ExitStack() as opened:
-        if arguments.simulate:
-            cloud = _simulated_cloud(config, opened)
-        else:
-            cloud = Cloud(lambda: load_credentials(arguments.os_cloud), config.settings("cloud"))
+        cloud = (
+            _simulated_cloud(config, opened)
+            if arguments.simulate
+            else _real_cloud(arguments, config)
+        )
         store = opened.enter_context(open_store(config))
         signals = SimulatedSignals(plays_guests=True) if arguments.simulate else None
         store = store.within(getattr(arguments, "project", ""))
@@ -51,6 +57,19 @@ def read_stack(arguments: Namespace) -> StackDetails:
 def open_store(config: Config, **options: bool) -> AbstractContextManager[Store]:
     """Open the configured store. `options` are passed on to `Store`."""
     return contextlib.closing(Store(config.state_dir(), config.store(), **options))
+
+
+def _remote_stacks(arguments: Namespace, config: Config) -> Stacks:
+    patch()
+    from heatlite.remote.client import remote_stacks
+
+    if not names_cloud(arguments.os_cloud):
+        raise Refused("--remote needs a cloud: give --os-cloud NAME, or set the OS_* variables")
+    return remote_stacks(_real_cloud(arguments, config), leave)
+
+
+def _real_cloud(arguments: Namespace, config: Config) -> Cloud:
+    return Cloud(lambda: load_credentials(arguments.os_cloud), config.settings("cloud"))
 
 
 def _simulated_cloud(config: Config, opened: contextlib.ExitStack) -> Cloud:

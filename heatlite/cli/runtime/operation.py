@@ -77,6 +77,7 @@ class User(Requester):
         # A container may run under a user id that has no name.
         with contextlib.suppress(KeyError, OSError):
             self.user = getpass.getuser()
+        self.agrees_to_all = arguments.yes
         self.seconds_asking = 0.0
         self.has_begun = self.has_interrupted = False
         self._arguments = arguments
@@ -93,7 +94,7 @@ class User(Requester):
 
     def confirm(self, plan: Plan) -> None:
         terminal.say(*plans.as_lines(plan))
-        if not self._arguments.yes:
+        if not self.agrees_to_all:
             self._ask()
         if self._progress is not None:
             for change in plan.changes:

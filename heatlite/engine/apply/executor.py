@@ -50,7 +50,7 @@ class Executor:
         diagnostics.raise_errors()
         implied = () if self._untouched or scope.among is not None else planned_needs(scope)
         self._open()
-        if scope.owner is None and self._record.unattended:
+        if scope.owner is None and self._record.outlives_owner:
             # A client that has its answer may list the resources at once.
             self._stop.commit()
             self._journal.observer.accepted(self._tree.root)

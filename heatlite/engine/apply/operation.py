@@ -135,6 +135,8 @@ class Operation:
             if command.kind in (TAKE_OVER, CANCEL) and stop.stopped_by != TAKE_OVER:
                 stop.stopped_by = command.kind
             if command.kind == TAKE_OVER:
+                # The user is told of it, and no engine takes it up again behind their back.
+                self.record.ticket = None
                 stop.interrupt("was superseded by a newer command")
             elif command.kind == CANCEL:
                 self._cancel(command)

@@ -92,7 +92,7 @@ class StopController:
         self, reason: str = "was interrupted; run the same command again to continue"
     ) -> None:
         """Stop at once. The service's operation stays in progress, since a successor will come."""
-        self.interrupted, self._is_leaving = True, self.record.unattended
+        self.interrupted, self._is_leaving = True, self.record.outlives_owner
         self.abort(f"Stack {self.record.action} {reason}")
 
     def commit(self) -> None:

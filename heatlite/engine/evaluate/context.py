@@ -60,6 +60,9 @@ class EvaluationContext:
     saw_volatile: bool = False
     #: Check the names of attributes, and leave their values in the cloud unknown.
     names_only: bool = False
+    #: In a plan for someone who may see no secret: whether a resource's value must stay unknown to
+    #: the template. It is told whether this pass knows the value for a secret.
+    withholds: Callable[[Any, bool], bool] | None = None
 
     def __post_init__(self) -> None:
         self.secrets = self.tree.secrets

@@ -271,10 +271,19 @@ class Scope:
     # What the template's functions ask
 
     def reference(self, resource: str) -> Any:
-        return self._ask(resource, Node.reference)
+        return self._ask(resource, lambda node: self._unless_withheld(node.reference()))
 
     def attribute(self, resource: str, path: Sequence[Any]) -> Any:
-        return self._ask(resource, lambda node: node.attribute(path))
+        def read(node: Node) -> Any:
+            if self.context.withholds and len(path) > 1:
+                # A part of a secret, such as one character, would not be recognised.
+                with contextlib.suppress(InvalidValue):
+                    whole = node.attribute(path[:1])
+                    if self._unless_withheld(whole) is not whole:
+                        return Unknown()
+            return self._unless_withheld(node.attribute(path))
+
+        return self._ask(resource, read)
 
     def facade(self, part: str) -> Any:
         if self.owner and self.owner.desired:
@@ -288,6 +297,10 @@ class Scope:
             return Unknown()
         cloud = self.context.cloud.in_region(self.region)
         return cloud.remembered("availability zones", cloud.compute.availability_zones)
+
+    def _unless_withheld(self, value: Any) -> Any:
+        withholds, secrets = self.context.withholds, self.context.secrets
+        return Unknown() if withholds and withholds(value, secrets.within(value)) else value
 
     def _ask(self, name: str, question: Callable[[Node], Any]) -> Any:
         if name not in self.bound.resources:

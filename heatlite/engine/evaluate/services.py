@@ -1,7 +1,8 @@
 """What every operation of an engine works with, and the contexts that are made from it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from heatlite.cloud.cloud import Cloud
 from heatlite.engine.evaluate.context import EvaluationContext
@@ -45,11 +46,15 @@ class EngineServices:
     limits: Limits
     settings: EngineSettings
     signal_service: SignalService
+    #: For `EvaluationContext.withholds`.
+    withholds: Callable[[Any, bool], bool] | None = None
 
     def context(self, tree: Tree, operation: OperationRecord | None = None) -> EvaluationContext:
         """A context in which plugins can only read."""
         rest = (NodeHost, operation or OperationRecord(), self.signal_service, self.store)
-        return EvaluationContext(tree, self.registry, self.limits, self.cloud, *rest)
+        context = EvaluationContext(tree, self.registry, self.limits, self.cloud, *rest)
+        context.withholds = self.withholds
+        return context
 
     def connect(self, tree: Tree) -> None:
         """Begin a command: have names looked up again, and refuse any cloud but the stack's own."""

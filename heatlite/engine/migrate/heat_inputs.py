@@ -33,4 +33,9 @@ def read_definition(stack: HeatStack, site: Definition, requester: Requester) ->
     files = {name: text for name, text in stack.get("files").items() if isinstance(text, str)}
     own = transfer.as_heat_holds(stack.get("template"), environment, files)
     layers = site.environments + own.environments
-    return dataclasses.replace(own, files=site.files | own.files, environments=layers)
+    return dataclasses.replace(
+        own,
+        files=site.files | own.files,
+        environments=layers,
+        global_environments=site.global_environments,
+    )

@@ -29,7 +29,7 @@ def record_of(source: HeatStack) -> dict[str, Any]:
 
 def reminder(root: Stack) -> str:
     names = ", ".join(repr(record["name"]) for record in root.heat_records)
-    project = f" --project {root.project}" if root.project else ""
+    project = f" --project {root.project}` or `--retire --remote" if root.project else ""
     return (
         f"Heat still has its record of {names}, and a delete there would delete the objects: "
         f"retire it with `heatlite import {root.name} --retire{project}`, or {_BY_HAND}"

@@ -12,6 +12,7 @@ from heatlite.engine.evaluate.context import EvaluationContext
 from heatlite.engine.evaluate.scope import Node, stored_node
 from heatlite.engine.evaluate.services import EngineServices
 from heatlite.engine.plan.step import Action, Detail, Step
+from heatlite.engine.state.loading import may_name
 from heatlite.engine.state.protection import covers
 from heatlite.engine.state.tree import Tree
 from heatlite.errors import HeatliteError
@@ -72,7 +73,7 @@ class Cascade:
         if any(one is row or one in leaving or self.is_leaving(one) for one in kept):
             return ""
         if holder := self.other_holder(row):
-            return f": stack {holder.name!r} holds it too"
+            return f": {self.name_of(holder)} holds it too"
         for other in {*self._parts.get(row, ()), *self.taken_along(row)} - seen:
             exists = other.physical_id and not (other.lost or other.external)
             is_at_stake = exists and self._tree.holds(other) and self.is_leaving(other)
@@ -104,7 +105,16 @@ class Cascade:
             address = tree.address(held)
             if held.kept_in_cloud or covers(root, address):
                 how = "retained" if held.kept_in_cloud else "protected"
-                yield f"the {how} {address} of stack {root.name!r}"
+                is_named = may_name(self._store, root)
+                yield f"the {how} {address if is_named else 'resource'} of {self.name_of(root)}"
+
+    def name_of(self, root: Stack, row: Row | None = None) -> str:
+        """Words for another stack, or for a resource of it."""
+        if not may_name(self._store, root):
+            return "a resource of another project's stack" if row else "another project's stack"
+        return (
+            f"the resource {row.name!r} of stack {root.name!r}" if row else f"stack {root.name!r}"
+        )
 
     def wholes(self, row: Row) -> list[Row]:
         """The rows whose objects this row's cannot exist without."""

@@ -1,6 +1,7 @@
 """Whoever asks for an operation: what they are told, and their consent to what it would destroy."""
 
 import contextlib
+import hashlib
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
@@ -32,8 +33,12 @@ class Requester(Observer):
     """Whoever asks for an operation and makes its decisions. This one agrees to everything."""
 
     user: str | None = None
-    #: It is the service: nobody can be asked, and the operation is finished even after a crash.
+    #: It is Heat's API: nobody can be asked, and the operation is finished even after a crash.
     unattended = False
+    #: The name under which a user follows it through the service, which finishes it after a crash.
+    ticket: str | None = None
+    #: Whether `confirm` is sure to agree, so that a service need not wait for it.
+    agrees_to_all = False
     #: Whether its apply or delete stops the work that is running, rather than give way to it.
     supersedes = True
     #: Whether it continues the stored operation of an owner that has died or left.
@@ -67,6 +72,16 @@ UNATTENDED = Requester()
 UNATTENDED.unattended = True
 
 
+def confirm(requester: Requester, proposal: Proposal) -> None:
+    """Put a plan to the requester. An answer that crosses a network comes without the stack's
+    lock, so the plan's keys tie it to these losses, and to the stack as it is now."""
+    root, plan = proposal.context.tree.root, describe(proposal)
+    version = f"{root.id} {root.epoch}" if root.epoch else "new"
+    keys = (f"{version} {key}".encode(errors="replace") for key in proposal.needing_consent())
+    plan.consent_keys = sorted(hashlib.sha256(key).hexdigest()[:32] for key in keys)
+    requester.confirm(plan)
+
+
 def agree(
     lock: Ownership, propose: Callable[[], Proposal], requester: Requester, supersedes: bool = True
 ) -> Proposal:
@@ -89,8 +104,10 @@ def agree(
                 if warning not in warned:
                     requester.warn(warning)
                     warned.add(warning)
+            # The questions of an operation that is continued were answered before it began.
+            agreed.update(proposal.questions if requester.continues else ())
             if (needed := proposal.needing_consent()) - agreed:
-                requester.confirm(describe(proposal))
+                confirm(requester, proposal)
                 agreed.update(needed)
         proposal.approve()
         return proposal

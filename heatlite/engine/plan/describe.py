@@ -85,6 +85,8 @@ class Plan:
     parameter_origins: dict[str, str] = field(default_factory=dict)
     #: Why it must not be carried out, whoever agrees.
     refusal: str | None = None
+    #: If it is put to a user, a key for each loss that they would agree to, in this state of the stack.
+    consent_keys: list[str] = field(default_factory=list)
 
     @property
     def summary(self) -> str:

@@ -96,7 +96,7 @@ class Gate:
                 yield f"cannot delete {path}: the cloud would delete {victim} with it"
         is_deleted_early = step.deleted_by_release and step.harm
         if (is_deleted_early or step.harm is Harm.ERASE) and (holder := cascade.other_holder(row)):
-            yield f"cannot erase {path}: stack {holder.name!r} holds it too"
+            yield f"cannot erase {path}: {cascade.name_of(holder)} holds it too"
         if is_deleted_early and (is_retained or step.node.is_retained or row.kept_in_cloud):
             yield (
                 f"{path} is to be retained, so it cannot be deleted to give up "
@@ -160,10 +160,10 @@ class Gate:
 
     def protection_refusal(self, paths: Iterable[str], act: str = "this") -> Refused:
         root, lost = self._tree.root, first_few(sorted(set(paths)))
-        project = f" --project {root.project}" if root.project else ""
+        remote = " --remote" if root.project else ""
         return Refused(
             f"{act} would delete, replace or erase what is protected: {lost}; "
-            f"`heatlite unprotect {root.name} [RESOURCE]{project}` lifts that"
+            f"`heatlite unprotect {root.name} [RESOURCE]{remote}` lifts that"
         )
 
     def _is_protected(self, row: Row) -> bool:

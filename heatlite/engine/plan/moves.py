@@ -179,8 +179,8 @@ def check_takeovers(planner: Planner, cascade: Cascade) -> None:
                 raise Refused(f"{first!r} and {node.path!r} cannot both take {object_id}")
     for held, (root, row) in cascade.holders(takers).items():
         raise Refused(
-            f"{takers[str(held)]} cannot take over {held}: it is the resource {row.name!r} of stack "
-            f"{root.name!r}; abandon that stack first, or retain the resource and remove it there"
+            f"{takers[str(held)]} cannot take over {held}: it is {cascade.name_of(root, row)}; "
+            "abandon that stack first, or retain the resource and remove it there"
         )
 
 

@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from heatlite.engine.plan.moves import Moves
+from heatlite.errors import Refused
 from heatlite.store.operation import OperationRecord, Takeover, Transfer
 from heatlite.store.records import COMPLETE, Stack
 from heatlite.template.definition import Definition
@@ -42,6 +43,10 @@ class RunOptions:
     rollback: bool = False
     #: Why the change is made, for the stack's history.
     message: str | None = None
+
+    def __post_init__(self) -> None:
+        if (self.timeout_minutes or 0) < 0:
+            raise Refused("a timeout cannot be negative")
 
 
 @dataclass(frozen=True)

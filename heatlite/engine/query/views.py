@@ -54,7 +54,8 @@ class StackView:
 
 
 class Views:
-    """Reads stacks. Work that no process owns any more is shown as failed, not as in progress."""
+    """Reads stacks. Work that no process owns any more is shown as failed, not as in progress,
+    unless the service is going to finish it."""
 
     def __init__(self, store: "Store") -> None:
         self._store = store
@@ -72,7 +73,7 @@ class Views:
     def tree(self, name: str) -> Tree:
         is_owned = self._store.lock(name).is_held_elsewhere()
         tree = load_tree(self._store, name)
-        for row in () if is_owned else tree.all_rows():
+        for row in () if is_owned or tree.root.operation.is_due else tree.all_rows():
             if row.status == IN_PROGRESS:
                 row.status, row.reason = FAILED, f"{row.action} was interrupted"
         return tree
@@ -85,7 +86,7 @@ class Views:
         operation may still be running."""
         store = self._store
         root = find_root_or_deleted(store, name)
-        is_owned = store.lock(name).is_held_elsewhere()
+        is_owned = root.operation.is_due or store.lock(name).is_held_elsewhere()
         return store.events(root.id), wall_time() if is_owned else None
 
     def snapshots(self, name: str) -> list[Stack]:
@@ -95,6 +96,6 @@ class Views:
         if root.status == IN_PROGRESS and not self._store.lock(root.name).is_held_elsewhere():
             # The owner may have finished between the two looks.
             root = next(iter(self._store.roots(root.name)), root)
-            if root.status == IN_PROGRESS:
+            if root.status == IN_PROGRESS and not root.operation.is_due:
                 root.status, root.reason = FAILED, f"Stack {root.action} {_ABANDONED}"
         return StackView(root, Secrets(root.secrets))

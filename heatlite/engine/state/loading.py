@@ -16,17 +16,27 @@ _DEFINITIONS = "definitions"
 _OPTIONAL = ("fetched", "global_environments")
 
 
+class NoSuchStack(Refused):
+    """No stack has the name."""
+
+
 def find_root(store: "Store", name: str) -> Stack:
     for root in store.roots(name):
         return root
     known = nearest(name, (root.name for root in store.roots()))
-    raise Refused(f"there is no stack {name!r} in {store.place}{known}")
+    place = f"project {store.project}" if store.project else store.place
+    raise NoSuchStack(f"there is no stack {name!r} in {place}{known}")
 
 
 def find_root_or_deleted(store: "Store", name: str) -> Stack:
     """The stack with that name, or else the last one that had it."""
     deleted = () if store.roots(name) else store.search.deleted(store.project, name)
     return max(deleted, key=lambda one: one.created_at) if deleted else find_root(store, name)
+
+
+def may_name(store: "Store", root: Stack) -> bool:
+    """Whether a message may name that stack and its resources: a tenant hears of no other's."""
+    return store.project in ("", root.project)
 
 
 def load_tree(store: "Store", name: str) -> Tree:

@@ -45,8 +45,9 @@ class Ownership:
         return self._lock.is_held_elsewhere()
 
     def holder(self) -> str | None:
-        """Words for whoever else holds the lock, such as "process 1234", if that is known."""
-        return self._lock.holder()
+        """Words for whoever else holds the lock, such as "process 1234", if that is known.
+        A service's processes and hosts are not its tenants' to know."""
+        return None if self._store.project else self._lock.holder()
 
     def signals(self) -> list[Command]:
         """The signals to the stack that have no answer yet."""

@@ -67,5 +67,7 @@ def check_action(tree: Tree, action: str) -> None:
 
 
 def _command(root: Stack, verb: str) -> str:
-    """The command to suggest: the command line does not reach a service's stacks."""
-    return f"`openstack stack {verb}`" if root.project else f"`heatlite {verb}`"
+    """The command to suggest."""
+    if root.project:
+        return f"`openstack stack {verb}` or `heatlite {verb} --remote`"
+    return f"`heatlite {verb}`"

@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from heatlite.api.app import all_routes
 from heatlite.api.guests import keys as guest_keys
 from heatlite.api.inputs import definition as inputs
+from heatlite.remote.methods import METHODS
 from heatlite.scheduler import green
 from tests.unit.api.base import URL, ServiceTest, hot, slow
 
@@ -47,6 +48,19 @@ ODD_TEXTS = [
 ]
 ODD_VALUES = [None, True, False, 0, -1, 1.5, 2**70, 1e308, [], {}, [None], [[]], {"": {}}]
 ODD_BODIES = [b"", b"{", b"\xff\xfe", b"NaN", b"[" * 5000, b"1e999", b"9" * 5000, b'{"a":1e999}']
+#: The statuses, if not 404, of the routes for `--remote` when another project's stack is named.
+REMOTE_ELSEWHERE = {
+    **dict.fromkeys(("summaries", "plan", "save_plan", "apply", "adopt"), 200),
+    **dict.fromkeys(("discover", "is_held_by_heat", "interrupt"), 200),
+    **dict.fromkeys(("apply_saved", "import_from_heat"), 400),
+}
+#: Those whose sound request is refused for what its stack is, or is not, doing.
+REMOTE_REFUSED = {
+    "cancel": "nothing is running",
+    "clear_hook": "is not paused",
+    "import_from_heat": "imports from no Heat",
+    "resume": "is not suspended",
+}
 
 
 class Owned:
@@ -71,6 +85,14 @@ class Owned:
         }
         self._key_id = dict(parse_qsl(urlsplit(client.outputs(self.url)["url"]).query))[
             "AWSAccessKeyId"
+        ]
+        named = {"name": f"own{self._count}"}
+        checking = client.request("POST", "/heatlite/check", named | {"requester": {}}, 200).json
+        self._ticket = checking["progress"]["next"]["ticket"]
+        client.wait(self.url, "CHECK_COMPLETE")
+        same = named | {"request": {"definition": {"template": "", "files": {}}, "existing": True}}
+        self._saved = client.request("POST", "/heatlite/save_plan", same, 200).json["result"][
+            "file"
         ]
         self.fields = {
             "arn": f"arn:openstack:heat::{client.project}:stacks",
@@ -125,6 +147,8 @@ class Owned:
         adopt = {"stack_name": "adopted", "adopt_stack_data": self._exported}
         if is_signed(route):
             return [SIGNAL]
+        if is_remote(route):
+            return [self._remote_body(route.path.rpartition("/")[2])]
         return {
             "software_configs": [CONFIG],
             "software_deployments": [self._deployment],
@@ -135,6 +159,40 @@ class Owned:
             "{resource}": [{"mark_unhealthy": True, "resource_status_reason": "why"}],
             "stacks": [create, adopt],
         }.get(route.path.rpartition("/")[2], [create, {"clear_parameters": ["p"]}])
+
+    def _remote_body(self, route):
+        """A value for each parameter of the method. One with a new name must be added here."""
+        if route not in METHODS:
+            ticket = {"ticket": self._ticket}
+            return {"position": ticket | {"part": 0}} if route == "follow" else ticket
+        files = DEFINITION["files"] | {"t": json.dumps(TEMPLATE), "e": "parameters: {}"}
+        definition = {
+            "template": "t",
+            "files": files,
+            "environments": ["e"],
+            "parameters": {"p": 1},
+        }
+        values = {
+            "name": "adopted" if route == "adopt" else self.fields["name"],
+            "request": {"definition": definition, "moves": {}, "refresh": True},
+            "options": {"timeout_minutes": 5, "rollback": True, "message": "why"},
+            "requester": {"agrees_to_all": True, "agreed": [], "hidden_values": {}},
+            "path": "handle" if route == "signal" else "r",
+            "snapshot": "another" if route == "snapshot" else self.fields["snapshot"],
+            "given": {"template": "", "files": {}},
+            **{"file": self._saved, "file_name": "plan.json", "data": self._exported},
+            **{"details": SIGNAL, "reason": "why", "message": "why", "hook": "pre-create"},
+            **dict.fromkeys(("number", "revision", "after"), 1),
+            **dict.fromkeys(("refresh", "wait_again", "dry_run", "rollback"), True),
+            "url": None,
+            "service": None,
+            "match": None,
+        }
+        return {name: values[name] for name in METHODS[route].signature.parameters}
+
+
+def is_remote(route):
+    return route.method == "POST" and "/heatlite/" in route.path
 
 
 def routes():
@@ -264,7 +322,8 @@ class EveryRouteTest(ServiceTest):
         name, child_id = nested.path.split("/")[-2:]
         theirs = other.create(hot({"r": slow()}), "theirs").split("/")[-1]
         before = self.owned.look()
-        for route in routes():
+        # After this one they have had a stack of that name, with a history of its own.
+        for route in sorted(routes(), key=lambda route: route.path.endswith("/apply")):
             # The first is the owner's own body, which would tell the other nothing new.
             body = json.loads(json.dumps(self.owned.bodies(route)[0]).replace(PRIVATE, "x"))
 
@@ -278,6 +337,14 @@ class EveryRouteTest(ServiceTest):
                 continue
             self.assertEqual(403, status(), route)
             own = {"project": other.project}
+            if is_remote(route):
+                # The name is free in their project, so some make or plan a stack of their own.
+                expected = REMOTE_ELSEWHERE.get(route.path.rpartition("/")[2], 404)
+                self.assertEqual(expected, status(**own), route)
+                for url in (s["links"][0]["href"] for s in other.get("/stacks")["stacks"]):
+                    if not url.endswith(theirs):
+                        other.delete(url)
+                continue
             if "{record}" in route.path or ("software_deployments" in route.path and body):
                 self.assertEqual(404, status(**own), route)
             if "{name}" not in route.path:
@@ -306,6 +373,16 @@ class EveryRouteTest(ServiceTest):
 
     def test_the_requests_that_get_damaged_are_sound(self):
         """Or else the other tests would pass on a first check alone."""
+        for route in filter(is_remote, routes()):
+            self.owned.renew()
+            reply = self.demo.request(
+                "POST", URL + self.owned.path(route), *self.owned.bodies(route)
+            )
+            if cause := REMOTE_REFUSED.get(route.path.rpartition("/")[2]):
+                self.assertIn(cause, reply.text)
+            else:
+                self.assertEqual(200, reply.status_code, f"{route}: {reply.text}")
+        self.owned.renew()
         for route in routes():
             if "{name}" in route.path or "{record}" in route.path or is_signed(route):
                 path = self.owned.path(route)

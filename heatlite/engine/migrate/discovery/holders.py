@@ -11,6 +11,7 @@ from heatlite.cloud.heat import HeatStack
 from heatlite.engine.evaluate.services import EngineServices
 from heatlite.engine.migrate.discovery.reading import Candidate
 from heatlite.engine.plan.cascade import UNIQUE_ID
+from heatlite.engine.state.loading import may_name
 from heatlite.plugin.registry import Registry
 from heatlite.plugin.resource import Resource
 from heatlite.template.faults import InvalidValue
@@ -44,7 +45,8 @@ def _in_store(services: EngineServices, candidates: list[Candidate]) -> Iterator
     for root, row in services.store.search.holders({one.id for one in candidates}, ""):
         is_here = (root.cloud or {}).get("project_id") == services.cloud.project_id
         if row.physical_id and not row.external and (is_here or len(row.physical_id) >= UNIQUE_ID):
-            yield _Holding(row.physical_id, row.plugin, f"stack {root.name}")
+            whose = f"stack {root.name}" if may_name(services.store, root) else "another project"
+            yield _Holding(row.physical_id, row.plugin, whose)
 
 
 def _in_heat(cloud: Cloud, failures: list[str]) -> Iterator[_Holding]:

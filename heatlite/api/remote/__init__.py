@@ -1,0 +1,1 @@
+"""Serves the engine's `Stacks` to tenants, for `--remote`."""

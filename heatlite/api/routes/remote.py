@@ -1,0 +1,80 @@
+"""The routes for `--remote`: one for each method of the engine's `Stacks`, and three more."""
+
+from collections.abc import Callable
+from typing import Any
+
+from heatlite.api.errors import ApiError, translated
+from heatlite.api.http.call import Call
+from heatlite.api.http.routing import PROJECT, Reply, route
+from heatlite.api.operations.followed import raised
+from heatlite.api.remote import calls, openapi
+from heatlite.api.responses.masking import DataMask
+from heatlite.engine import NoSuchStack
+from heatlite.errors import HeatliteError
+from heatlite.remote.messages import Notice, Position, Progress, Ticket
+from heatlite.remote.methods import DESCRIPTION, FOLLOW, INTERRUPT, METHODS, PREFIX, Body, Method
+from heatlite.store.records import StoreError
+
+#: Gives the body of the reply. It adds to the list whatever the user must hear even after an error.
+_Handler = Callable[[Call, list[Notice]], dict[str, Any]]
+
+
+def _serve(name: str, handler: _Handler) -> None:
+    """Add a route whose errors are in Heat's format, and also in the command line's words."""
+
+    @route("POST", f"{PROJECT}{PREFIX}/{name}", f"heatlite:{name}")
+    def answer(call: Call) -> Any:
+        told: list[Notice] = []
+        try:
+            return handler(call, told)
+        except StoreError:
+            raise
+        except HeatliteError as error:
+            notice = DataMask(call).masked(raised(error))
+            kind = translated(error)
+            status = 404 if isinstance(error, NoSuchStack) else kind.status
+            body = ApiError(status, kind.kind, notice.message).body()
+            body["error"] |= _progress(call, Progress([*told, notice]))
+            return Reply(status, body)
+
+
+def _method_handler(method: Method) -> _Handler:
+    def handle(call: Call, told: list[Notice]) -> dict[str, Any]:
+        arguments = _read(call, method.arguments)
+        root = calls.choose_stack(call, arguments.get("name"))
+        if method.has_requester:
+            return _progress(call, calls.start(call, method, arguments, root, told))
+        result = calls.answer(call, method, arguments, root)
+        return method.result.write(result=DataMask(call).masked(result))
+
+    return handle
+
+
+def _follow(call: Call, told: list[Notice]) -> dict[str, Any]:
+    position = _read(call, Body.of("position", Position, True))["position"]
+    return _progress(call, calls.follow(call, position))
+
+
+def _interrupt(call: Call, told: list[Notice]) -> dict[str, Any]:
+    calls.interrupt(call, _read(call, Body.of("ticket", Ticket, True))["ticket"])
+    return {"result": None}
+
+
+def _read(call: Call, body: Body) -> dict[str, Any]:
+    call.service.inputs.check_values(call.body)
+    return body.read(call.body)
+
+
+def _progress(call: Call, progress: Progress) -> dict[str, Any]:
+    return Body.of("progress", Progress).write(progress=DataMask(call).masked(progress))
+
+
+@route("GET", f"{PROJECT}{PREFIX}/{DESCRIPTION}", "heatlite:describe")
+def describe(call: Call) -> Any:
+    return openapi.description()
+
+
+for _method in METHODS.values():
+    _serve(_method.name, _method_handler(_method))
+_serve(FOLLOW, _follow)
+_serve(INTERRUPT, _interrupt)
