@@ -134,7 +134,7 @@ class Executor:
         validate(node, diagnostics)
         diagnostics.raise_errors()
         creating = not node.row.created
-        if self._record.is_api_adoption and node.path not in self._record.takeovers:
+        if creating and self._record.is_api_adoption and node.path not in self._record.takeovers:
             raise HeatliteError("the data for the adoption does not name it")
         if step.old and step.row is not node.row:
             # A policy that comes with the replacement is meant for what it replaces.

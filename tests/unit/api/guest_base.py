@@ -62,7 +62,11 @@ class GuestTest(ServiceTest):
         return self.demo.get(f"{stack}/resources/{name}")["resource"]
 
     def built(self, stack, name):
-        self.until(lambda: name in self.demo.resources(stack, "status=CREATE_COMPLETE"))
+        self.until(
+            lambda: (
+                name in self.demo.resources(stack, "status=CREATE_COMPLETE&status=ADOPT_COMPLETE")
+            )
+        )
         return self.resource(stack, name)
 
     def agent_settings(self, stack, name="server"):
