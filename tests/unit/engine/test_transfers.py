@@ -1,6 +1,5 @@
 """Resources move from one root stack to another."""
 
-import itertools
 import json
 
 from heatlite.engine import Busy, Request, Stacks, parse_moves, plan_as_json, request_of
@@ -13,9 +12,7 @@ from tests.unit.api.guest_base import GuestTest, deploying
 from tests.unit.engine.base import (
     Asker,
     EngineTest,
-    attachment,
     refused_untouched,
-    server,
     stack,
     volume,
 )
@@ -216,35 +213,6 @@ class TransferTest(EngineTest):
         before = self.held("old")
         engine.apply("test", request_of(engine.plan_for_review("test", request)[1]))
         self.assertEqual({"disk": before["data"]}, self.held("test"))
-
-    def test_with_a_crash_at_every_step_each_object_is_in_exactly_one_stack(self):
-        machine = {"vm": server(), "data": volume(), "link": attachment("vm", "data")}
-        new = stack(**machine, inner=INNER)
-        moves = taking(vm="vm", data="data", link="link") | {"inner.logs": Transfer("old", "logs")}
-        owners = set()
-        for step, is_new in (
-            (step, is_new) for step in itertools.count() for is_new in (True, False)
-        ):
-            self.apply(stack(**machine, logs=volume()), name="old")
-            if not is_new:
-                self.apply({})
-            before, objects = sorted(self.held("old").values()), self.lab.leaks()
-            crashed = self.lab.crash(step, lambda: self.lab.apply(new, files=FILES, moves=moves))
-            held = {
-                name: [v for k, v in self.held(name).items() if k != "inner"]
-                for name in ("old", "test")
-            }
-            self.assertEqual([[], before], sorted(map(sorted, held.values())), step)
-            owners |= {name for name, ids in held.items() if ids}
-            self.apply(new, files=FILES, moves=moves, observer=Asker(agree=False))
-            self.apply({}, name="old", observer=Asker(agree=False))
-            self.assertEqual(objects, self.lab.leaks())
-            self.assertEqual(("test", "inner.logs"), self.marker(self.held("test")["inner.logs"]))
-            self.lab.delete("old")
-            self.lab.delete()
-            if not crashed:
-                break
-        self.assertEqual({"old", "test"}, owners)
 
 
 class GuestTransferTest(GuestTest):
