@@ -1,6 +1,5 @@
 """Records each operation that changes a stack as a revision, in the operation's own commits."""
 
-import functools
 from typing import TYPE_CHECKING, Any
 
 from heatlite.engine.plan.describe import stored_output_changes
@@ -34,10 +33,15 @@ class History:
     def __init__(self, store: "Store", tree: Tree, kept: int, continues: bool = False) -> None:
         self.tree = tree
         self._store, self._kept, self._continues = store, kept, continues
+        #: The one with the highest number, once that has been read.
+        self._latest = Revision(action="INIT")
+        #: What the stack held before its first revision, to be stored along with that.
         self._earlier: list[tuple[Revision, dict[str, Any] | None]] = []
 
     def draft(self, record: OperationRecord, proposal: Proposal | None = None) -> "Draft":
         """Begin an operation's revision. Without a proposal, its steps are added as they come."""
+        if not (self._latest.number or self.tree.is_new):
+            self._read_latest()
         latest, root = self._latest, self.tree.root
         revision = Revision(action=record.action, time=green.wall_time(), user=record.user)
         revision.message = self.tree.secrets.mask(record.message)
@@ -74,20 +78,19 @@ class History:
             changes.blobs[digest], changes.holds[plan_holder(revision.number)] = plan, {digest}
         changes.revisions[revision] = None
 
-    @functools.cached_property
-    def _latest(self) -> Revision:
-        """It has no number if the stack is new."""
+    def _read_latest(self) -> None:
+        """Other threads may run meanwhile."""
         store, root = self._store, self.tree.root
-        if self.tree.is_new:
-            return Revision(action="INIT")
-        if latest := store.revisions.latest(root.id):
-            return latest
-        # The root in the tree may have its new target already.
-        [stored] = store.roots(root.name)
-        self._earlier = earlier_revisions(stored)
-        latest, form = self._earlier[-1]
-        latest.definition = store.blobs.digest(form) if form else None
-        return latest
+        latest, earlier = store.revisions.latest(root.id), []
+        if latest is None:
+            # The root in the tree may have its new target already.
+            [stored] = store.roots(root.name)
+            earlier = earlier_revisions(stored)
+            latest, form = earlier[-1]
+            latest.definition = store.blobs.digest(form) if form else None
+        # Another signal's handler may have been faster, and have added one since.
+        if not self._latest.number:
+            self._latest, self._earlier = latest, earlier
 
     def _hold_definition(
         self, revision: Revision, form: dict[str, Any] | None, held: str | None = None
@@ -112,6 +115,7 @@ class Draft:
         self._history, self._is_planned = history, is_planned
         # A successor's plan has only what was left to do, so the first one stays.
         self._keeps_plan = is_planned and revision.plan is not None
+        #: How many changes the plan had when it was last stored.
         self._saved_size: int | None = None
 
     def add(self, step: Step) -> None:
@@ -132,6 +136,7 @@ class Draft:
             self.save()
 
     def save(self) -> None:
+        """Have the next commit write the revision, and its plan if that has grown."""
         plan, size = self.kept.plan, len(self.kept.plan.changes) + len(self.kept.plan.outputs)
         if self._keeps_plan or size == self._saved_size:
             return self._history.save(self.revision)

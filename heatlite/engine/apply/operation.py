@@ -91,7 +91,7 @@ class Operation:
             self.journal.set_stack_state(stop.subject or root, self.record.action, COMPLETE, reason)
         self.record.ended = stop.reason is None or not (stop.interrupted or stop.rolls_back)
         # The service's interrupted operation goes on in another engine.
-        if self._draft and not (stop.interrupted and self.record.unattended):
+        if self._draft and not (stop.interrupted and self.record.outlives_owner):
             self.journal.end_revision(self._draft, stop.reason)
         if root.deleted_at is not None:
             root.secrets = []
