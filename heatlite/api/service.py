@@ -4,7 +4,7 @@ import contextlib
 import functools
 import socket
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -76,8 +76,8 @@ class Service:
         return self.engine(root.project, self.trusts.cloud(Grant.of(root)))
 
     @contextlib.contextmanager
-    def running(self) -> Iterator[None]:
-        """Run the periodic tasks while the block runs.
+    def running(self, more: Mapping[Callable[[], None], float] | None = None) -> Iterator[None]:
+        """Run the periodic tasks while the block runs, and `more`, each with its interval.
 
         On exit, running operations stop where another engine, or the next start, can resume them.
         """
@@ -88,6 +88,7 @@ class Service:
             self.dispatcher.resume_orphaned_work: _RESUME_INTERVAL,
             self.trusts.sweep: _SWEEP_INTERVAL,
             lambda: transcripts.sweep(self.store): _SWEEP_INTERVAL,
+            **(more or {}),
         }
         for chore, interval in chores.items():
             green.spawn(_repeat, chore, interval, stop)

@@ -12,13 +12,14 @@ passes, so starts would otherwise pile up far ahead of the requests that they le
 import contextlib
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from heatlite.scheduler import green
 
+T = TypeVar("T")
 SLICE_SECONDS = 0.01
 #: So that a thread that never rests cannot keep the others of its share from starting.
 _MOST_PASSES_HELD = 8
@@ -160,6 +161,13 @@ def maybe_yield() -> None:
     finally:
         ticket.clear()
         thread.time_away = getattr(thread, "time_away", 0.0) + time.thread_time() - start
+
+
+def yielding(items: Iterable[T]) -> Iterator[T]:
+    """Go through many items, and between them let other threads run if it is their turn."""
+    for item in items:
+        maybe_yield()
+        yield item
 
 
 def own_time() -> float:

@@ -3,7 +3,7 @@
 import dataclasses
 import json
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Generic, TypeVar
 
 import sqlalchemy as sa
@@ -120,7 +120,13 @@ class Codec(Generic[R]):
 
     def fetch(self, connection: sa.Connection, query: Any) -> list[Mapping[Any, Any]]:
         """Run a query for whole table rows, and read their blobs. `decode` needs no transaction."""
-        found: list[Mapping[Any, Any]] = list(connection.execute(query).mappings())
+        return self.with_blobs(connection, connection.execute(query).mappings())
+
+    def with_blobs(
+        self, connection: sa.Connection, rows: Iterable[Mapping[Any, Any]]
+    ) -> list[Mapping[Any, Any]]:
+        """As `fetch`, for a query that has been run."""
+        found = list(rows)
         held, holders = _Held(self._cipher), defaultdict[str, list[str]](list)
         for index, stored in enumerate(found):
             if _HOLDS_BLOBS in stored["details"]:

@@ -9,6 +9,7 @@ from typing import Any, ParamSpec, TypeVar
 
 import sqlalchemy as sa
 
+from heatlite.scheduler import green
 from heatlite.scheduler.sharing import maybe_yield
 from heatlite.store import tables
 from heatlite.store.records import StoreError
@@ -96,6 +97,15 @@ class Database(abc.ABC):
         """The rows that one query finds, in a transaction of its own."""
         with self.transaction() as connection:
             return list(connection.execute(query))
+
+    def stream(self, connection: sa.Connection, query: sa.Select[Any]) -> Iterator[Any]:
+        """The rows of a long query, as maps. If it is cooperative, other threads run in between."""
+        with connection.execute(query.execution_options(stream_results=self.cooperative)) as found:
+            for some in found.mappings().partitions(_KEYS_AT_ONCE):
+                yield from some
+                if self.cooperative and len(some) == _KEYS_AT_ONCE:
+                    # Not `maybe_yield`, which would keep the connection for a whole round of turns.
+                    green.pause()
 
     def revision(self, connection: sa.Connection) -> str | None:
         """None for an empty database. One of a newer release is refused."""

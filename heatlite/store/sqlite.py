@@ -43,11 +43,11 @@ class SQLite(Database):
             # Never open an existing file: closing it would drop all SQLite's locks in this process.
             with contextlib.suppress(FileExistsError):
                 os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
-            engine = _engine(path.absolute(), _BUSY_SECONDS)
-            self._connection = self._reader = opened.enter_context(engine.connect())
+            self._engine = _engine(path.absolute(), _BUSY_SECONDS)
+            self._connection = opened.enter_context(self._engine.connect())
             self._prepare(may_be_new=copy_of is None)
             if cooperative:
-                self._reader = opened.enter_context(engine.connect())
+                self._readers = [opened.enter_context(self._engine.connect())]
                 self._worker = opened.enter_context(contextlib.closing(Worker()))
                 self._writing = green.semaphore()
             self._opened = opened.pop_all()
@@ -58,17 +58,30 @@ class SQLite(Database):
 
     @contextlib.contextmanager
     def _begin(self, write: bool, urgent: bool) -> Iterator[sa.Connection]:
-        if write and self._worker:
+        if self._worker is None:
+            with self._translating(), self._connection.begin():
+                self._connection.exec_driver_sql(_BEGIN_WRITING if write else "BEGIN")
+                yield self._connection
+        elif write:
             with self._writing, self._translating(), self._connection.begin():
                 own: Any = self._connection.connection.dbapi_connection
                 self._worker.call(lambda: own.execute(_BEGIN_WRITING))
                 yield self._connection
                 self._worker.call(own.commit)
         else:
-            connection = self._connection if write else self._reader
-            with self._translating(), connection.begin():
-                connection.exec_driver_sql(_BEGIN_WRITING if write else "BEGIN")
+            with self._translating(), self._reader() as connection, connection.begin():
+                connection.exec_driver_sql("BEGIN")
                 yield connection
+
+    @contextlib.contextmanager
+    def _reader(self) -> Iterator[sa.Connection]:
+        """A connection that nobody else is using. There are as many as long reads have overlapped."""
+        idle = self._readers
+        connection = idle.pop() if idle else self._opened.enter_context(self._engine.connect())
+        try:
+            yield connection
+        finally:
+            idle.append(connection)
 
     @contextlib.contextmanager
     def _translating(self) -> Iterator[None]:

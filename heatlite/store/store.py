@@ -9,6 +9,7 @@ import copy
 import dataclasses
 import functools
 import json
+import operator
 from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -17,7 +18,7 @@ import sqlalchemy as sa
 
 from heatlite.errors import Refused
 from heatlite.scheduler import green
-from heatlite.scheduler.sharing import maybe_yield
+from heatlite.scheduler.sharing import maybe_yield, yielding
 from heatlite.store import tables
 from heatlite.store.blobs import Blobs
 from heatlite.store.codec import Codec, full_name, storable, to_json
@@ -158,14 +159,15 @@ class Store:
             def read(codec: Codec[Any]) -> list[Any]:
                 columns = codec.table.c
                 query = codec.table.select().where(columns.root_id == root_id)
-                return codec.fetch(connection, query.order_by(columns.created_at))
+                found = codec.with_blobs(connection, self._database.stream(connection, query))
+                return sorted(found, key=operator.itemgetter("created_at"))
 
             stacks, rows = read(self._stacks), read(self._rows)
         decoded = []
         for stored in rows:
             maybe_yield()
             decoded.append(self._rows.decode(stored))
-        records = [self._stacks.decode(stored) for stored in stacks]
+        records = [self._stacks.decode(stored) for stored in yielding(stacks)]
         upgrade_snapshots(records, decoded)
         return records, decoded
 

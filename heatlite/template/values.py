@@ -4,10 +4,13 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 
+from heatlite.scheduler.sharing import maybe_yield, yielding
+
 KIND_NAMES: dict[type, str] = {dict: "a map", list: "a list", str: "a string"}
 #: The bytes that an item takes in memory, roughly, besides its text.
 ITEM_SIZE = 64
 _LONGEST_SHOWN = 80
+_ITEMS_AT_ONCE = 5000
 
 
 class NotKnownYet(Exception):
@@ -52,7 +55,11 @@ def plain(value: Any) -> Any:
     """A copy in which maps and lists no longer remember the lines that they were read from."""
     if isinstance(value, dict):
         return {key: plain(item) for key, item in value.items()}
-    return [plain(item) for item in value] if isinstance(value, list) else value
+    if not isinstance(value, list):
+        return value
+    if len(value) <= _ITEMS_AT_ONCE:
+        return [plain(item) for item in value]
+    return [plain(item) for item in yielding(value)]
 
 
 def describe(value: Any) -> str:
@@ -67,15 +74,18 @@ def describe(value: Any) -> str:
 
 
 def measure(value: Any, enough: float) -> tuple[int, int]:
-    """The size and the depth of nesting. Measuring ends once the size is more than `enough`."""
+    """The size and the depth of nesting. Measuring ends once the size is more than `enough`.
+    For a large value, other green threads run meanwhile."""
     size, depth, level = ITEM_SIZE, 0, [value]
     while level:
         below: list[Any] = []
-        for item in level:
+        for count, item in enumerate(level, 1):
+            if not count % _ITEMS_AT_ONCE:
+                maybe_yield()
             if isinstance(item, str):
                 size += len(item)
             elif isinstance(item, dict):
-                size += ITEM_SIZE * len(item) + sum(len(str(key)) for key in item)
+                size += ITEM_SIZE * len(item) + sum(map(len, map(str, item)))
                 below += item.values()
             elif isinstance(item, list):
                 size += ITEM_SIZE * len(item)

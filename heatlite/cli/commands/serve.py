@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import gc
 import importlib.util
 import warnings
 from argparse import Namespace
@@ -28,7 +27,7 @@ def run(arguments: Namespace) -> int:
     from heatlite.cli.config import Config
     from heatlite.cli.runtime import http_server, simulation
     from heatlite.cli.runtime.backend import open_store
-    from heatlite.scheduler import sharing
+    from heatlite.scheduler import garbage, sharing
 
     if not all(map(importlib.util.find_spec, _EXTRA)):
         raise Refused(
@@ -64,10 +63,7 @@ def run(arguments: Namespace) -> int:
             listener, served, settings.max_connections, tls, settings.max_header_seconds
         )
         wait = opened.enter_context(serving)
-        opened.enter_context(service.running())
-        # A service, unlike a command, must collect as it goes; what is loaded by now stays.
-        gc.freeze()
-        gc.set_threshold(10_000, 10)
+        opened.enter_context(service.running({garbage.Collector().collect_if_due: 1.0}))
         terminal.say(f"Heat's API is served on {url}. Stop it with Ctrl-C.")
         if arguments.simulate:
             opened.enter_context(simulation.clouds_file(config, simulator, url))

@@ -8,7 +8,7 @@ from heatlite.engine.evaluate.nested_needs import NestedNeeds
 from heatlite.engine.evaluate.scope import Node, Scope
 from heatlite.errors import HeatliteError
 from heatlite.scheduler.graphs import add_edges, break_cycles
-from heatlite.scheduler.sharing import maybe_yield
+from heatlite.scheduler.sharing import maybe_yield, yielding
 from heatlite.store.records import Row
 from heatlite.template.faults import InvalidValue
 
@@ -29,7 +29,7 @@ def stored_order(scope: Scope, is_outdated: Callable[[Row, Row], bool]) -> dict[
     directions until it is cleaned up, so a cycle is cut where `is_outdated` says."""
     tree = scope.context.tree
     graph = {row: set[Row]() for row in tree.rows(scope.record, scope.among)}
-    for row, required in graph.items():
+    for row, required in yielding(graph.items()):
         # A move may have put either end of a dependency into a nested stack.
         ids = {one for part in (row, *tree.below(tree.child(row))) for one in part.requires}
         for other in filter(None, map(tree.row, ids)):
@@ -38,7 +38,7 @@ def stored_order(scope: Scope, is_outdated: Callable[[Row, Row], bool]) -> dict[
     break_cycles(graph, weak={edge for edge in edges if is_outdated(*edge)})
     # A group's members are alike, so none needs another.
     if len({row.type if scope.record.is_generated else row.name for row in graph}) > 1:
-        nodes = {row: Node(scope, row.name, row) for row in graph if row.started}
+        nodes = {row: Node(scope, row.name, row) for row in yielding(graph) if row.started}
         inside = {
             row: stored_nodes(one.open_child()) for row, one in nodes.items() if one.has_child
         }

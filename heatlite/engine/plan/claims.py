@@ -5,6 +5,7 @@ import contextlib
 from heatlite.engine.plan.planner import Planner
 from heatlite.engine.plan.step import REMOVING, Action, Detail, Step, flattened
 from heatlite.errors import Refused
+from heatlite.scheduler.sharing import yielding
 from heatlite.template.faults import InvalidValue
 from heatlite.template.values import NotKnownYet, Unknown
 
@@ -13,7 +14,7 @@ def plan_claims(planner: Planner) -> None:
     """Refuse two resources that claim one thing, and note which holders must release a claim."""
     if not planner.building():
         return
-    claims = {step: wanted_claims(step) for step in planner.desired.values()}
+    claims = {step: wanted_claims(step) for step in yielding(planner.desired.values())}
     first: dict[tuple[str | None, str], Step] = {}
     for step, keys in claims.items():
         for key in keys:
@@ -21,7 +22,7 @@ def plan_claims(planner: Planner) -> None:
                 _check_shared(planner, key, other, step)
     to_build = {(step.node.region, key) for step in planner.building() for key in claims[step]}
     holders = {step.row: step for step in flattened(planner.steps) if step.row}
-    for row, holder in holders.items():
+    for row, holder in yielding(holders.items()):
         kept = set() if holder.action in REMOVING else claims[holder]
         dropped = set() if row.external else holder.held_claims() - kept
         if contested := {key for key in dropped if (row.region, key) in to_build}:

@@ -8,6 +8,7 @@ from heatlite.engine.plan.drift import Drift
 from heatlite.engine.plan.proposal import Proposal
 from heatlite.engine.plan.step import Action, Detail, Step
 from heatlite.plugin.resource import Impact
+from heatlite.scheduler.sharing import yielding
 
 #: Every change is kept, but values only for so many, and up to about so many bytes.
 _MOST_WITH_VALUES, _MOST_BYTES = 200, 2**20
@@ -25,7 +26,8 @@ class KeptPlan:
         # What was there before can be found nowhere else, so it comes first.
         by_worth = sorted(steps, key=lambda step: step.action is Action.CREATE)
         changes = {
-            one: self._change(one, drift.get(one.row) if one.row else None) for one in by_worth
+            one: self._change(one, drift.get(one.row) if one.row else None)
+            for one in yielding(by_worth)
         }
         self.plan.changes += [changes[step] for step in steps]
         self.plan.drift += list(drift.values())[:_MOST_WITH_VALUES]

@@ -33,6 +33,7 @@ from heatlite.engine.state.loading import load_definition, load_tree
 from heatlite.engine.state.protection import covers
 from heatlite.engine.state.tree import Tree
 from heatlite.errors import Refused, first_few
+from heatlite.scheduler.sharing import yielding
 from heatlite.store.operation import Harm, OperationRecord, Takeover
 from heatlite.store.records import Row, Stack
 from heatlite.template.definition import Definition, Library
@@ -276,7 +277,7 @@ def propose_removal(
     context = services.context(tree, record)
     gate, steps = Gate(services, context), list[Step]()
     for stack in stacks:
-        own = list(removals(stack_scope(context, stack)))
+        own = list(yielding(removals(stack_scope(context, stack))))
         for step in own if stack.is_snapshot else ():
             step.notes.append(f"its copy in snapshot {stack.name}")
         steps += own

@@ -8,6 +8,7 @@ from heatlite.engine.plan.cascade import Cascade, may_exist
 from heatlite.engine.plan.planner import Planner
 from heatlite.engine.plan.step import REMOVING, Action, Detail, Step, flattened
 from heatlite.errors import Refused
+from heatlite.scheduler.sharing import yielding
 from heatlite.store.records import Row
 from heatlite.template.faults import InvalidValue
 from heatlite.template.values import leaves
@@ -63,7 +64,7 @@ def settle_removals(steps: Iterable[Step], cascade: Cascade) -> dict[Row, Step]:
     steps = list(steps)
     removing = {s.row: s for s in flattened(steps) if s.row and s.action in REMOVING}
     cascade.removed, cascade.is_planned, doomed = set(removing), True, dict[Row, Step]()
-    for row, step in removing.items():
+    for row, step in yielding(removing.items()):
         if cascade.settle(step).detail is not Detail.RETAIN and (row.created or may_exist(row)):
             doomed |= {other: step for other in step.takes_along if other not in removing}
             if ids := cascade.ids_taken_along(row, step.releases):
