@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from heatlite.store import tables
 from heatlite.store.connector import Connector
 
-_COPIED = (tables.stacks, tables.listings, tables.stack_tags, tables.resources, tables.events)
+_COPIED = (tables.stacks, tables.listings, tables.stack_tags, tables.resources)
 _AT_ONCE = 1000
 
 
@@ -21,7 +21,7 @@ def transaction(folder, database_url=""):
 
 
 def multiply(connection, root_id, numbers, project):
-    """Add a copy of a root without nested stacks for each number.
+    """Add a copy of a root without nested stacks for each number, less its events and history.
 
     Half are in `project`, and the others are spread over 500 other projects. Each has
     a software deployment too, if the store has one to copy.
@@ -49,6 +49,4 @@ def _copy(table, row, number, stack_id, project):
     if table in (tables.stacks, tables.listings):
         changed |= {"id": stack_id, "name": name, "live_name": f"{project}/{name}"}
         changed["created_at"] = row["created_at"] - number - 1
-    elif table is tables.events:
-        changed["id"] = None
     return {column: changed.get(column, value) for column, value in row.items()}

@@ -168,11 +168,13 @@ documents = _table(
     sa.Column("lookup", sa.String(255), nullable=False),
     sa.Column("created_at", sa.Double, nullable=False),
     sa.Column("sealed", _BLOB, nullable=False),
-    sa.Column("label", sa.String(255), index=True),
+    sa.Column("label", sa.String(255)),
     sa.Column("size", sa.BigInteger, nullable=False, server_default="0"),
     sa.Index("ix_documents_project", "project", "kind", "size"),
     sa.Index("ix_documents_lookup", "lookup", "project", "kind"),
-    sa.Index("ix_documents_project_label", "project", "label"),
+    # With the size, which SQLite would otherwise reach only by going through the document.
+    sa.Index("ix_documents_label", "label", "size"),
+    sa.Index("ix_documents_project_label", "project", "label", "size"),
 )
 
 keyring = _table(

@@ -170,8 +170,9 @@ class Dispatcher:
     def resume_orphaned_work(self) -> None:
         """Take up the operations and signals that wait for an engine, or whose engine has gone."""
         found = self._store.unowned_work(SIGNAL)
-        here = {job.stack_id for job in self._jobs}
-        waiting = [work for work in found if work.id not in here]
+        # A signal's job does not stand in for the stack's operation: it may be waiting for that.
+        here = {(job.stack_id, kind) for job in self._jobs for kind in (False, job.is_operation)}
+        waiting = [work for work in found if (work.id, bool(work.is_operation)) not in here]
         for work in self._capacity.choose(waiting):
             sharing.maybe_yield()
             if self._store.within(work.project).lock(work.name).is_held_elsewhere():

@@ -19,7 +19,7 @@ from heatlite.errors import HeatliteError, Refused
 from heatlite.scheduler import TaskRunner, now, sleep
 from heatlite.store.records import ANSWER, Stack
 
-_POLL = 0.05
+_POLL, _LONG_POLL = 0.05, 1.0
 _PATIENCE = 5.0
 
 
@@ -40,8 +40,8 @@ def send(services: EngineServices, root: Stack, requester: Requester, **signal: 
     ownership = Ownership(store, name)
     while (command := store.command(ticket)) is not None and command.kind != ANSWER:
         with ownership:
-            if ownership.try_acquire_for_signals():
-                serve(services, ownership, requester)
+            is_ours = ownership.try_acquire_for_signals()
+            if is_ours and serve(services, ownership, requester):
                 continue
         if explain_at is not None and now() >= explain_at:
             who = f" ({holder})" if (holder := ownership.holder()) else ""
@@ -49,7 +49,9 @@ def send(services: EngineServices, root: Stack, requester: Requester, **signal: 
                 f"the signal is stored, and waits for the command that holds the stack{who}"
             )
             explain_at = None
-        TaskRunner(sleep, _POLL)()
+        # Nobody works on a stack whose operation waits for an engine, so its lock is best left free.
+        is_waiting = is_ours and any(one.operation.is_due for one in store.roots(name))
+        TaskRunner(sleep, _LONG_POLL if is_waiting else _POLL)()
     if command is None:
         raise Refused(f"the signal did not count: stack {name!r} has been deleted")
     store.drop_commands([command])
@@ -79,6 +81,9 @@ def serve(
             events_kept = sys.maxsize if after else services.settings.events_kept
             part = PartialTree(store, roots[0])
             is_small = not has_news and are_only_noted(services, part, pending)
+            if roots[0].operation.is_due and not is_small:
+                # Whichever engine takes up the operation handles them, as if it were running now.
+                break
             services.connect(tree := part if is_small else load_tree(store, name))
             history = History(store, tree, services.settings.revisions_kept)
             journal = Journal(store, tree, requester, events_kept, history)

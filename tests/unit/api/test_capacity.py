@@ -3,6 +3,7 @@
 from heatlite.scheduler import green
 from tests.unit.api.base import hot, slow
 from tests.unit.api.guest_base import GuestTest, typed
+from tests.unit.api.test_signals import scaling
 
 VOLUME = hot({"disk": typed("OS::Cinder::Volume", size=1)})
 
@@ -74,6 +75,15 @@ class CapacityTest(GuestTest):
         self.assertEqual(["disk"], list(self.demo.resources(url)))
         waits("DELETE", "DELETE")
         self.assertEqual({}, self.leaks())
+
+    def test_a_scaling_signal_counts_after_the_update_that_was_waiting(self):
+        url = self.demo.create(scaling())
+        up = self.demo.outputs(url)["up"]
+        self.fill()
+        self.demo.request("PUT", url, {"template": scaling(step=2)}, 202)
+        self.send("POST", up)
+        self.demo.wait(url, "UPDATE_COMPLETE")
+        self.until(lambda: self.demo.outputs(url)["size"] == 3)
 
     def test_signals_and_an_abandon_need_no_place(self):
         url = self.demo.create(hot({"handle": typed("WaitConditionHandle")}))

@@ -33,8 +33,8 @@ def upgrade() -> None:
     _index("resources", "stack_id", "stack_id", "name", mysql_length={"name": 255})
     _index("documents", "project", "project", "kind", "size")
     _index("documents", "lookup", "lookup", "project", "kind")
-    _index("documents", "label", "label")
-    _index("documents", "project_label", "project", "label")
+    _index("documents", "label", "label", "size")
+    _index("documents", "project_label", "project", "label", "size")
     for name in {"listings", "stack_tags"} & set(sa.inspect(op.get_bind()).get_table_names()):
         op.drop_table(name)
     _fill(*_create_tables())
