@@ -6,6 +6,7 @@ import json
 import os
 import subprocess
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from tests.acceptance.dependents import common
 from tests.acceptance.dependents.common import expect
 
 _RALLY = [Path(sys.executable).with_name("rally"), "--config-file", "rally.conf"]
+_SAMPLES = Path("samples/tasks/scenarios/heat")
 #: The default of the samples' templates.
 _IMAGE = "cirros-0.5.2-x86_64-disk"
 
@@ -44,29 +46,43 @@ def prepare(clouds: Path) -> None:
     rally("env", "create", "--name", "simulated", "--spec", "env.json")
 
 
-def run(sample: Path, most: int | None) -> None:
-    task = json.loads(sample.read_text())
-    asked = 0
-    for runner in (subtask["runner"]["constant"] for subtask in task["subtasks"]):
+def mend_scaling_template() -> None:
+    """Its port and network are indented into the group's member, which Heat refuses too. Members cannot
+    share a port, so they do without."""
+    path = _SAMPLES / "templates/autoscaling-group.yaml.template"
+    template = yaml.safe_load(path.read_text())
+    group = template["resources"]["asg"]["properties"]
+    group["resource"] = {key: group["resource"][key] for key in ("type", "properties")}
+    del group["resource"]["properties"]["networks"]
+    path.write_text(yaml.safe_dump(template))
+
+
+def subtasks_of(sample: Path, most: int | None) -> Iterator[dict[str, Any]]:
+    """The sample's subtasks, each named after it and with at `most` that many iterations."""
+    for subtask in json.loads(sample.read_text())["subtasks"]:
+        [inputs], runner = subtask["scenario"].values(), subtask["runner"]["constant"]
+        # One sample sends a file under a longer name than its template uses, which Heat refuses too.
+        if "files" in inputs:
+            inputs["files"] = [os.path.relpath(name, _SAMPLES) for name in inputs["files"]]
         runner["times"] = min(runner["times"], most or runner["times"])
         runner["concurrency"] = min(runner["concurrency"], runner["times"])
-        asked += runner["times"]
-    Path("task.json").write_text(json.dumps(task))
+        yield subtask | {"title": sample.stem}
+
+
+def run(subtasks: list[dict[str, Any]]) -> None:
+    """Run them as one task, since Rally is slow to start."""
+    Path("task.json").write_text(json.dumps({"version": 2, "title": "Heat", "subtasks": subtasks}))
     rally("task", "start", "task.json")
     rally("task", "report", "--json", "--out", "report.json")
     [report] = json.loads(Path("report.json").read_text())["tasks"]
-    iterations = [
-        one
-        for subtask in report["subtasks"]
-        for load in subtask["workloads"]
-        for one in load["data"]
-    ]
-    errors = [one["error"][1] for one in iterations if one["error"]]
-    expect(
-        f"{sample.stem}: iterations, errors, SLA met",
-        (asked, [], True),
-        (len(iterations), errors, report["pass_sla"]),
-    )
+    passed = 0
+    for subtask in report["subtasks"]:
+        [workload] = subtask["workloads"]
+        errors = [one["error"][1] for one in workload["data"] if one["error"]]
+        passed += len(workload["data"]) - len(errors)
+        print(f"{subtask['title']}: {len(workload['data'])} iterations", *errors, sep="\n  ")
+    expect("iterations passed", sum(one["runner"]["constant"]["times"] for one in subtasks), passed)
+    expect("every SLA met", True, report["pass_sla"])
 
 
 def main() -> None:
@@ -82,9 +98,10 @@ def main() -> None:
         )
         opened.enter_context(server(serve, clouds.exists, Path("log")))
         prepare(clouds)
-        samples = sorted(Path("samples/tasks/scenarios/heat").glob(f"{arguments.only}.json"))
-        for sample in samples or sys.exit("no sample has such a name"):
-            run(sample, arguments.times)
+        mend_scaling_template()
+        Path("templates").symlink_to(_SAMPLES / "templates")
+        samples = sorted(_SAMPLES.glob(f"{arguments.only}.json"))
+        run([one for sample in samples for one in subtasks_of(sample, arguments.times)])
 
 
 if __name__ == "__main__":
