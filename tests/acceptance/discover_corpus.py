@@ -21,6 +21,7 @@ import yaml
 from heatlite.scheduler import FakeClock, patch
 from heatlite.simulator import Simulator
 from heatlite.template.faults import TemplateError
+from tests.acceptance.calls import changing_calls
 from tests.acceptance.corpus import heatlite
 from tests.acceptance.made_up import made_up_values
 
@@ -61,23 +62,25 @@ def try_row(template: str, environment: str) -> tuple[str, str]:
 
 def come_round(folder: str, where: list[str]) -> str | None:
     """What went wrong between the abandon and the look for drift, if anything."""
-    inputs, moves = ["-t", f"{folder}/template.yaml"], Path(folder, "moves.yaml")
-    before: dict[str, dict] = {}
-    for command in (
-        ["abandon", "built", "--yes", "--output-file", f"{folder}/abandoned.json"],
-        ["discover", "--out", folder],
-        ["apply", "found", *inputs, "--moves", str(moves)],
-        ["plan", "found", *inputs, "--exit-code"],
-        ["drift", "found", "--exit-code"],
-    ):
-        if command[0] in ("apply", "plan"):
-            command += secret_values(folder, before)
+
+    def failure(*command: str) -> str | None:
         status, said = heatlite(*command, *where)
-        if status:
-            return f"{command[0]} ended with {status}: {said}"
-        before = before or objects_in(folder)
-    if objects_in(folder) != before:
-        return "the cloud was changed"
+        return f"{command[0]} ended with {status}: {said}" if status else None
+
+    if cause := failure("abandon", "built", "--yes", "--output-file", f"{folder}/abandoned.json"):
+        return cause
+    before, moves = objects_in(folder), Path(folder, "moves.yaml")
+    with changing_calls() as changes:
+        if cause := failure("discover", "--out", folder):
+            return cause
+        inputs = ["found", "-t", f"{folder}/template.yaml", *secret_values(folder, before)]
+        cause = (
+            failure("apply", *inputs, "--moves", str(moves))
+            or failure("plan", *inputs, "--exit-code")
+            or failure("drift", "found", "--exit-code")
+        )
+    if cause or changes:
+        return cause or f"the cloud was changed: {changes}"
     taken = {move["id"] for move in yaml.safe_load(moves.read_text()).values()}
     if missed := [kind for kind in COVERED if before.get(kind, {}).keys() - taken]:
         return f"some {', '.join(missed)} were not discovered"

@@ -20,11 +20,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import mock
 import yaml
 
 from heatlite.cli.main import run
 from heatlite.scheduler import patch
+from tests.acceptance.calls import changing_calls
 from tests.acceptance.made_up import PUBLIC_KEY
 
 #: A line that begins with "NAME =" keeps the id of what it makes as {NAME}.
@@ -204,11 +204,9 @@ def likeness(objects: dict[str, Any], zone: str) -> list[str]:
 
 
 def check(original: str, copy: str) -> None:
-    from heatlite.cloud.session import Session
-
     zone, other_zone = (f"{name}.example.org." for name in (original, copy))
     build_by_hand(original, zone)
-    with mock.patch.object(Session, "_send", autospec=True, side_effect=Session._send) as sent:
+    with changing_calls() as changes:
         heatlite(original, "discover --out found")
         print(template := Path("found/template.yaml").read_text())
         if "name: held" in template:
@@ -217,10 +215,8 @@ def check(original: str, copy: str) -> None:
         heatlite(original, "apply shop -t found/template.yaml --moves found/moves.yaml")
         heatlite(original, "plan shop -t found/template.yaml --exit-code")
         heatlite(original, "drift shop --exit-code")
-    calls = [(call.args[3], call.args[2]) for call in sent.call_args_list]
-    if changing := [one for one in calls if one[0] not in ("GET", "HEAD")]:
-        raise SystemExit(f"the take-over made these calls: {changing}")
-    print(f"All {len(calls)} calls only read.")
+    if changes:
+        raise SystemExit(f"the take-over made these calls: {changes}")
     parameter = re.sub(r"\W", "_", zone) + "name"
     heatlite(copy, f"apply copy -t found/template.yaml -P {parameter}={other_zone}")
     sides = likeness(objects_of(original), zone), likeness(objects_of(copy), other_zone)

@@ -10,6 +10,7 @@ from heatlite.engine import parse_moves
 from heatlite.errors import Refused
 from heatlite.plugin import ByFields, RestCollection, RestResource, Schema, prop
 from heatlite.plugin.collections import Ports, SecurityGroupRules, SecurityGroups, Servers
+from heatlite.simulator import Timings
 from heatlite.testing import Lab
 from tests.unit.cli.test_manual import method
 
@@ -455,18 +456,14 @@ class PluginTest(DiscoveryCase):
 
 def calls_to_discover(count, page_size=1000):
     """For that many servers, each with a port of its own, one that Nova made, and a volume."""
-    networks = [{"port": {"get_resource": "port"}}, {"network": "private"}]
-    link = {"instance_uuid": {"get_resource": "web"}, "volume_id": {"get_resource": "data"}}
-    member = {
-        "port": resource("Neutron::Port", network="private"),
-        "web": server(networks=networks),
-        "data": resource("Cinder::Volume", size=1),
-        "link": resource("Cinder::VolumeAttachment", **link),
-    }
-    group = resource("Heat::ResourceGroup", count=count, resource_def={"type": "one.yaml"})
-    with Lab() as lab:
-        lab.apply({"resources": {"all": group}}, files={"one.yaml": {"resources": member}})
-        lab.engine.abandon("test", lambda data: None)
+    with Lab(timings=Timings(boot=0, volume=0, attach=0)) as lab:
+        cloud, network = lab.cloud, lab.cloud.network.networks.find("private")["id"]
+        boot = {"imageRef": cloud.images.find("cirros")["id"], "flavorRef": "1"}
+        for number in range(count):
+            port = cloud.network.ports.create({"name": f"port-{number}", "network_id": network})
+            nics = [{"port": port["id"]}, {"uuid": network}]
+            web = cloud.compute.servers.create({"name": f"web-{number}", "networks": nics, **boot})
+            cloud.storage.attach(web["id"], cloud.storage.volumes.create({"size": 1})["id"], None)
         lab.simulator.knobs.page_size = page_size
         lab.restart()
         found = lab.engine.discover()
