@@ -273,9 +273,8 @@ class Port(NeutronResource):
         ]
         if not values["fixed_ips"]:
             del values["fixed_ips"]
-        if network.get("subnets") and not (
-            port["fixed_ips"] or port.get("ip_allocation") == "deferred"
-        ):
+        is_addressed = port["fixed_ips"] or port.get("ip_allocation") == "deferred"
+        if network.get("subnets") and not is_addressed:
             values["no_fixed_ips"] = True
         self._describe_user(found, inventory)
 
