@@ -18,7 +18,7 @@ from heatlite.plugin.collections import FloatingIps, Networks, Ports, Servers, S
 from heatlite.resources.neutron.association import Associating, Ends, once_routed
 from heatlite.resources.neutron.base import NeutronResource
 from heatlite.resources.neutron.neighbours import subnets_on
-from heatlite.resources.neutron.port_users import is_made_by_nova
+from heatlite.resources.neutron.port_users import is_made_by_nova, is_on_server
 from heatlite.scheduler import Task
 
 
@@ -146,7 +146,11 @@ class FloatingIP(_BaseFloatingIP):
             # The server names it among its networks.
             found.goes_with = [Ref(Servers, port["device_id"])]
             return
-        found.goes_with = [Ref(Ports, record["port_id"])]
+        # The port of a container, say, becomes a parameter.
+        if not (port and port["device_owner"].startswith("compute:")) or is_on_server(
+            port, inventory
+        ):
+            found.goes_with = [Ref(Ports, record["port_id"])]
         values["port_id"] = record["port_id"]
         if port and sum(":" not in ip["ip_address"] for ip in port["fixed_ips"]) > 1:
             values["fixed_ip_address"] = record["fixed_ip_address"]

@@ -356,6 +356,18 @@ class AwkwardProjectsTest(DiscoveryCase):
         self.assertEqual(2, self.found.template.count("VolumeAttachment"))
         self.take_over()
 
+    def test_a_floating_ip_on_a_port_that_another_service_made(self):
+        user = {"device_owner": "compute:zun", "device_id": "container"}
+        port = resource("Neutron::Port", name="zun", network="private", **user)
+        address = resource(
+            "Neutron::FloatingIP", floating_network="public", port_id={"get_resource": "p"}
+        )
+        self.build({"p": port, "address": address})
+        self.discover()
+        self.assertEqual("the cloud made it, for compute:zun", self.left_out["port zun"])
+        self.assertEqual({"get_param": "zun_port"}, self.resources["floating_ip"]["port_id"])
+        self.take_over()
+
     def test_a_failed_server_is_left_out_and_a_stopped_one_is_noted(self):
         self.build({name: server(name) for name in ("broken", "stopped")})
         for name, status in (("broken", "ERROR"), ("stopped", "SHUTOFF")):
