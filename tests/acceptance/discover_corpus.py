@@ -84,7 +84,11 @@ def come_round(folder: str, where: list[str]) -> str | None:
     taken = {move["id"] for move in yaml.safe_load(moves.read_text()).values()}
     if missed := [kind for kind in COVERED if before.get(kind, {}).keys() - taken]:
         return f"some {', '.join(missed)} were not discovered"
-    return None if before.keys() & {*COVERED, "ports"} else f"it builds only {', '.join(before)}"
+    return (
+        None
+        if before.keys() & {*COVERED, "ports", "attachments"}
+        else f"it builds only {', '.join(before)}"
+    )
 
 
 def secret_values(folder: str, objects: dict[str, dict]) -> list[str]:
