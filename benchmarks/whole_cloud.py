@@ -29,6 +29,7 @@ import yaml
 from benchmarks.measure import HEATLITE, Report, parser_of, server
 from benchmarks.service import VERSION, Client, each, template, timing, value
 from heatlite.api.guests.keys import SIGNATURE_SCHEME, signature
+from heatlite.api.settings import ApiSettings
 from heatlite.simulator import Simulator
 from tests import crowding, servers
 
@@ -204,7 +205,10 @@ def hostile(report: Report, site: Site, resources: int) -> None:
 
 
 def engines(report: Report, site: Site, operations: int) -> None:
-    ports = [site.start_engine(f"max_stacks_per_project = {operations}")[0] for _ in range(3)]
+    """With fewer than 1,000 operations, each engine's cap is lowered in proportion."""
+    cap = ApiSettings().max_operations_per_engine * min(operations, 1000) // 1000
+    options = f"max_stacks_per_project = {operations}\nmax_operations_per_engine = {cap}"
+    ports = [site.start_engine(options)[0] for _ in range(3)]
     client = site.client("demo", ports[0])
     paused = {"resource_registry": {"resources": {"v": {"hooks": "pre-create"}}}}
     body = {"template": template(v=value(1)), "environment": paused}
@@ -222,7 +226,7 @@ def engines(report: Report, site: Site, operations: int) -> None:
     each(begin, operations, 8)
     time.sleep(10)
     print(f"  running at once, by engine: {(running := metric('heatlite_operations_running'))}")
-    report.at_most("  the most on one engine", max(running), 300)
+    report.at_most("  the most on one engine", max(running), cap)
     give_up = time.monotonic() + _LONGEST_WAIT
     while stacks and time.monotonic() < give_up:
         clear = {"unset_hook": "pre-create"}

@@ -1,7 +1,6 @@
 """Fills a store with copies of one of its stacks, far faster than a service could create them."""
 
 import functools
-import uuid
 
 import sqlalchemy as sa
 
@@ -9,7 +8,9 @@ from heatlite.store import tables
 from heatlite.store.connector import Connector
 
 _COPIED = (tables.stacks, tables.listings, tables.stack_tags, tables.resources)
-_AT_ONCE = 1000
+_NUMBERS = sa.Table(
+    "numbers", sa.MetaData(), sa.Column("number", sa.Integer), prefixes=["TEMPORARY"]
+)
 
 
 def transaction(folder, database_url=""):
@@ -23,30 +24,34 @@ def transaction(folder, database_url=""):
 def multiply(connection, root_id, numbers, project):
     """Add a copy of a root without nested stacks for each number, less its events and history.
 
-    Half are in `project`, and the others are spread over 500 other projects. Each has
-    a software deployment too, if the store has one to copy.
+    Half are in `project`, and the others are spread over 500 other projects. Each has a copy of a
+    software deployment too, if the store has one.
     """
-    found = {table: table.select().filter_by(root_id=root_id) for table in _COPIED}
-    found[tables.documents] = tables.documents.select().filter_by(kind="software-deployment")
-    found[tables.documents] = found[tables.documents].limit(1)
-    models = {table: connection.execute(query).mappings().all() for table, query in found.items()}
-    for start in range(0, len(numbers), _AT_ONCE):
-        ids = {number: str(uuid.uuid4()) for number in numbers[start : start + _AT_ONCE]}
-        for table, rows in models.items():
-            copies = [
-                _copy(table, row, number, stack_id, f"p{number % 1000}" if number % 2 else project)
-                for number, stack_id in ids.items()
-                for row in rows
-            ]
-            if copies:
-                connection.execute(table.insert(), copies)
+    documents = tables.documents
+    models = {table: table.c.root_id == root_id for table in _COPIED}
+    first = sa.select(documents.c.id).filter_by(kind="software-deployment").limit(1)
+    models[documents] = documents.c.id == connection.scalar(first)
+    _NUMBERS.create(connection)
+    connection.execute(_NUMBERS.insert(), [{"number": number} for number in numbers])
+    for table, is_model in models.items():
+        changed = _changed_columns(table, project)
+        copies = sa.select(*(changed.get(column.name, column) for column in table.c))
+        copies = copies.select_from(table.join(_NUMBERS, sa.true())).where(is_model)
+        connection.execute(table.insert().from_select(table.c, copies))
 
 
-def _copy(table, row, number, stack_id, project):
-    name, unique = f"copy{number}", uuid.uuid4().hex
-    changed = {"root_id": stack_id, "stack_id": stack_id, "project": project, "id": unique}
-    changed |= {"physical_id": unique, "lookup": unique, "label": unique}
+def _changed_columns(table, project):
+    def text(prefix, number):
+        return sa.literal(prefix) + sa.cast(number, sa.String)
+
+    number = _NUMBERS.c.number
+    name, stack_id = text("copy", number), text("id-", number + 10**6)
+    owner = sa.case((number % 2 == 1, text("p", number % 1000)), else_=project)
+    changed = {"root_id": stack_id, "stack_id": stack_id, "project": owner}
     if table in (tables.stacks, tables.listings):
-        changed |= {"id": stack_id, "name": name, "live_name": f"{project}/{name}"}
-        changed["created_at"] = row["created_at"] - number - 1
-    return {column: changed.get(column, value) for column, value in row.items()}
+        changed |= {"id": stack_id, "name": name, "live_name": owner + "/" + name}
+        changed["created_at"] = table.c.created_at - number - 1
+    elif "id" in table.c:
+        unique = stack_id + sa.func.substr(table.c.id, 1, 20, type_=sa.String)
+        changed |= dict.fromkeys(("id", "physical_id", "lookup", "label"), unique)
+    return changed

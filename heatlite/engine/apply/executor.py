@@ -54,9 +54,10 @@ class Executor:
             # A client that has its answer may list the resources at once.
             self._stop.commit()
             self._journal.observer.accepted(self._tree.root)
-        add_edges(graph, ((name, guest) for name in graph for guest in awaited_names(scope, name)))
+        names = sharing.yielding(graph)
+        add_edges(graph, ((name, guest) for name in names for guest in awaited_names(scope, name)))
         # These are not stored: a clean-up finds them again from the rows.
-        order = {name: set(required) for name, required in graph.items()}
+        order = {name: set(required) for name, required in sharing.yielding(graph.items())}
         add_edges(order, implied)
         self._run.orders[scope.address] = order
         yield from self._journal.critical_path.in_order(order, self._resource)

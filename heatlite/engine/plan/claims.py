@@ -69,7 +69,7 @@ def check_releases(steps: list[Step]) -> Refused | None:
     # One that is changed in place may stop being in the way before the release.
     updates = (s for s in steps if s.action is Action.UPDATE and s.is_certain and s.changed)
     in_flux = {required for step in updates for required in step.node.row.requires}
-    for step in flattened(steps):
+    for step in yielding(flattened(steps)):
         old = step.old
         if old and old.row.created and step.detail and step.releases and not old.row.lost:
             old.is_retained = step.detail is Detail.RETAIN

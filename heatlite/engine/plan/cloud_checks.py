@@ -13,6 +13,7 @@ from heatlite.engine.plan.step import Action, Step
 from heatlite.errors import Refused
 from heatlite.plugin.stack import StackResource
 from heatlite.scheduler import PollingTaskGroup, TaskRunner
+from heatlite.scheduler.sharing import yielding
 from heatlite.template.faults import Fault, InvalidValue, Location
 from heatlite.template.heat_names import RETIRED_TYPES, SUCCESSORS
 from heatlite.template.schema import Check
@@ -31,7 +32,7 @@ def check_cloud(planner: Planner) -> dict[str, bool]:
     planner.raise_errors()
     check_removable(planner.steps)
     exceeded = _ask_cloud(planner)
-    for node in nodes:
+    for node in yielding(nodes):
         _foresee(node, faults)
     planner.raise_errors()
     return exceeded

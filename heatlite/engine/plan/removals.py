@@ -19,7 +19,7 @@ _KEEPING = ("Delete", "Snapshot", "Retain")
 def keep_policies(planner: Planner) -> None:
     """Give the stored rows any `Retain` or `Snapshot` that the update brings, to be committed when
     it is accepted. It then covers what the update replaces, and what it fails before reaching."""
-    for step in planner.desired.values():
+    for step in yielding(planner.desired.values()):
         node, desired = step.node, step.node.desired
         assert desired is not None
         # With no usable row, as after a failed delete, it is for those that are left.
