@@ -180,7 +180,7 @@ def check_takeovers(planner: Planner, cascade: Cascade) -> None:
     for held, (root, row) in cascade.holders(takers).items():
         raise Refused(
             f"{takers[str(held)]} cannot take over {held}: it is {cascade.name_of(root, row)}; "
-            "abandon that stack first, or retain the resource and remove it there"
+            "move it with {stack: NAME, path: PATH}, or abandon that stack first"
         )
 
 

@@ -5,6 +5,7 @@ trees are written by the commit that begins the operation. A row that is bound f
 which may not exist yet, waits in the root under a name that says where it is going.
 """
 
+from collections import defaultdict
 from collections.abc import Callable
 from typing import NoReturn
 
@@ -19,6 +20,8 @@ from heatlite.store.operation import OperationRecord, Transfer
 from heatlite.store.records import Row, Stack
 
 _WAITING = "on its way to "
+#: By destination.
+_Moves = dict[Address, Transfer]
 
 
 def take_rows(
@@ -29,18 +32,19 @@ def take_rows(
     if not record.transfers:
         return
     there = {destination(row) or at for at, row in tree.movable().items()}
-    sources: dict[str, Tree] = {}
+    made, due = defaultdict[str, _Moves](dict), defaultdict[str, _Moves](dict)
     for path, transfer in record.transfers.items():
-        address = Address.parse(path)
-        if address in there:
-            _check_made(services, path, transfer)
-            continue
-        if not address:
+        if not (address := Address.parse(path)):
             _refuse(transfer, "it needs a path to move to")
-        if transfer.stack not in sources:
-            lock(transfer.stack)
-            sources[transfer.stack] = _source(services, tree, transfer.stack)
-        _take(sources[transfer.stack], tree, transfer, address)
+        (made if address in there else due)[transfer.stack][address] = transfer
+    for name, moves in made.items():
+        _check_made(services, name, moves)
+    for name, moves in due.items():
+        lock(name)
+        source = _source(services, tree, name)
+        rows = source.movable()
+        for address, transfer in moves.items():
+            _take(source, _origin(source, rows, transfer), tree, address)
 
 
 def destination(row: Row) -> Address | None:
@@ -48,11 +52,12 @@ def destination(row: Row) -> Address | None:
     return Address.parse(row.name.removeprefix(_WAITING)) if row.name.startswith(_WAITING) else None
 
 
-def _check_made(services: EngineServices, path: str, transfer: Transfer) -> None:
-    if services.store.roots(transfer.stack):
-        rows = load_tree(services.store, transfer.stack).movable()
+def _check_made(services: EngineServices, name: str, moves: _Moves) -> None:
+    """Their destinations are taken, so the source must not have the resources any more."""
+    rows = load_tree(services.store, name).movable() if services.store.roots(name) else {}
+    for address, transfer in moves.items():
         if (row := rows.get(Address.among(transfer.path, rows))) and not row.external:
-            _refuse(transfer, f"the resource {path!r} exists already")
+            _refuse(transfer, f"the resource {str(address)!r} exists already")
 
 
 def _source(services: EngineServices, tree: Tree, name: str) -> Tree:
@@ -68,15 +73,22 @@ def _source(services: EngineServices, tree: Tree, name: str) -> Tree:
     return source
 
 
-def _take(source: Tree, tree: Tree, transfer: Transfer, address: Address) -> None:
-    rows = source.movable()
+def _origin(source: Tree, rows: dict[Address, Row], transfer: Transfer) -> Row:
+    """The row that a move names, among those that the source had before any was taken."""
     origin = Address.among(transfer.path, rows)
     if (row := rows.get(origin)) is None:
         if gone := source.root.moved_out.get(str(origin)):
             _refuse(transfer, f"it has moved to stack {gone[0]!r}")
         _refuse(transfer, f"there is no such resource{nearest(transfer.path, map(str, rows))}")
+    if not source.holds(row):
+        _refuse(transfer, "another move takes it already")
     if any(one.started for one in source.copies(row)):
         _refuse(transfer, "its replacement is unfinished: apply that stack again first")
+    return row
+
+
+def _take(source: Tree, row: Row, tree: Tree, address: Address) -> None:
+    origin = source.address(row)
     moving = [row, *source.below(source.child(row))]
     stacks = [child for one in moving if (child := source.child(one))]
     for one in moving:

@@ -179,7 +179,7 @@ class TransferTest(EngineTest):
             "the template has no such resource.*'disk'": taking(dsk="data"),
             "which is a OS::Heat::TestResource": taking(other="data"),
             "'own' exists already": taking(own="data"),
-            "no such resource": taking(part="inner", disk="inner.logs"),
+            "another move takes it": taking(part="inner", disk="inner.logs"),
         }.items():
             self.assertRegex(self.refusal(new, moves), cause)
         self.assertEqual(before, self.held("old"))
