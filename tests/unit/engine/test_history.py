@@ -59,6 +59,14 @@ class HistoryTest(EngineTest):
         )
         self.assertEqual(self.stacks.definition("test"), self.stacks.definition("test", 3))
 
+    def test_signals_that_come_together_each_get_their_own_steps(self):
+        files = {"tier.yaml": stack(**scaling(slow(10)))}
+        self.apply(stack(a={"type": "tier.yaml"}, b={"type": "tier.yaml"}), files=files)
+        self.meanwhile(lambda: self.lab.signal("a.out"), (1, lambda: self.lab.signal("b.out")))
+        added = [[path[:8] for _, path in self.changes(number)] for number in (2, 3)]
+        self.assertEqual([["a.group."], ["b.group."]], added)
+        self.assertEqual([("COMPLETE",)] * 3, listed(self.stacks, "status"))
+
     def test_a_rollback_is_a_revision_with_the_definition_that_it_went_back_to(self):
         self.apply(stack(a=thing()))
         self.lab.apply(

@@ -1,8 +1,11 @@
+import contextlib
 import dataclasses
 import os
 
 from heatlite.scheduler import green
-from heatlite.store.records import Changes, Stack, StoreError
+from heatlite.store.records import Changes, Revision, Stack, StoreError
+from heatlite.store.settings import StoreSettings
+from heatlite.store.store import Store
 from tests.unit.store.base import OnEtcd, OnMariaDB, StoreTest, event_of, holding, row_of, saving
 
 
@@ -143,6 +146,38 @@ class RecordTest(StoreTest):
         self.assertEqual([(other.id, "b", digest)], self.sql("SELECT * FROM blob_uses"))
         self.assertEqual({digest: "text"}, store.blobs.get([digest]))
         self.assertRaises(StoreError, store.write, other, Changes(holds={"a": {"unknown"}}))
+
+    def test_a_row_changes_roots_with_its_large_values_in_one_commit_or_not_at_all(self):
+        store, row = self.store, row_of(self.root, properties={"script": "x" * 10_000})
+        store.write(self.root, saving(row))
+        taker = self.new_root(store, "db")
+        row.stack_id, given = taker.id, {self.root: Changes(holds={row.id: set()})}
+
+        def held():
+            return [[one.properties for one in store.tree(r.id)[1]] for r in (self.root, taker)]
+
+        self.root.epoch += 1
+        self.assertRaises(StoreError, store.write, taker, saving(row, other_roots=given))
+        self.assertEqual([[row.properties], []], held())
+        self.root.epoch -= 1
+        store.write(taker, saving(row, other_roots=given))
+        self.assertEqual([[], [row.properties]], held())
+        self.assertEqual([(taker.id,)], self.sql("SELECT root_id FROM blob_uses"))
+
+    def test_revisions_are_encrypted_bounded_and_outlast_a_rotation_and_a_restore(self):
+        for number in range(1, 5):
+            revision = Revision(number=number, action="UPDATE", message=f"private {number}")
+            for status in ("IN_PROGRESS", "COMPLETE"):
+                revision.status = status
+                self.store.write(self.root, Changes(revisions={revision: None}, revisions_kept=2))
+        self.assertNotIn("private", str(self.sql("SELECT * FROM revisions")))
+        self.store.keyring.rotate()
+        self.store.upkeep.back_up(backup := self.folder / "backup")
+        settings = StoreSettings(key_file=str(self.folder / "key"))
+        restored = self.enterContext(contextlib.closing(Store(self.folder / "new", settings)))
+        restored.upkeep.restore(backup)
+        found = [(one.message, one.status) for one in restored.revisions.of(self.root.id)]
+        self.assertEqual([("private 3", "COMPLETE"), ("private 4", "COMPLETE")], found)
 
     def test_a_purge_takes_the_values_that_only_the_purged_stack_holds(self):
         store, other = self.store, self.new_root(self.store, "db")
