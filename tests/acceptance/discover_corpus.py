@@ -1,9 +1,10 @@
 """Builds each `valid` row of a corpus with `--simulate`, abandons it, and discovers it again.
 
-A row passes if a new stack takes over every object of the kinds that `discover` covers, without a
-change to any, and then has an empty plan and no drift. The
-secrets that `discover` does not write are given as parameters. Each other row is printed with its cause. The
-exit status is 1 if fewer than 95% pass of the rows that build cloud objects.
+A row comes round if a new stack takes over every object of the kinds that `discover` covers, with no
+changing call, and then has an empty plan and no drift. The secrets that `discover` does not write are
+given as parameters. A row that builds only other kinds, such as Keystone's, proves little by an empty
+plan, so it is counted apart. Each row that does not come round is printed with its cause. The exit
+status is 1 if fewer than 95% of the rows with covered objects do.
 """
 
 import argparse
@@ -26,6 +27,7 @@ from tests.acceptance.corpus import heatlite
 from tests.acceptance.made_up import made_up_values
 
 PASSED, FAILED = "came round", "did not come round"
+OTHER_KINDS = "build only kinds that are not covered, and have an empty plan and no drift"
 NOT_BUILT, NO_OBJECTS = "could not be built", "build no cloud object"
 FILES = ("template", "moves")
 #: The simulator's names for the kinds of which each object must get a resource.
@@ -54,10 +56,13 @@ def try_row(template: str, environment: str) -> tuple[str, str]:
         where = ["--simulate", "--state-dir", folder]
         if heatlite("apply", "built", "--yes", *inputs, *where)[0]:
             return NOT_BUILT, ""
-        if not objects_in(folder):
+        if not (kinds := objects_in(folder).keys()):
             return NO_OBJECTS, ""
-        cause = come_round(folder, where)
-    return (FAILED, cause) if cause else (PASSED, "")
+        if cause := come_round(folder, where):
+            return FAILED, cause
+    if kinds.isdisjoint({*COVERED, "ports", "attachments"}):
+        return OTHER_KINDS, f"it builds only {', '.join(kinds)}"
+    return PASSED, ""
 
 
 def come_round(folder: str, where: list[str]) -> str | None:
@@ -82,13 +87,8 @@ def come_round(folder: str, where: list[str]) -> str | None:
     if cause or changes:
         return cause or f"the cloud was changed: {changes}"
     taken = {move["id"] for move in yaml.safe_load(moves.read_text()).values()}
-    if missed := [kind for kind in COVERED if before.get(kind, {}).keys() - taken]:
-        return f"some {', '.join(missed)} were not discovered"
-    return (
-        None
-        if before.keys() & {*COVERED, "ports", "attachments"}
-        else f"it builds only {', '.join(before)}"
-    )
+    missed = [kind for kind in COVERED if before.get(kind, {}).keys() - taken]
+    return f"some {', '.join(missed)} were not discovered" if missed else None
 
 
 def secret_values(folder: str, objects: dict[str, dict]) -> list[str]:
@@ -122,7 +122,7 @@ def main() -> int:
                 print(f"{row['template']} {row['environment']}{lines}", flush=True)
     print(*(f"{count:4} {outcome}" for outcome, count in counts.most_common()), sep="\n")
     built = counts[PASSED] + counts[FAILED]
-    print(f"{counts[PASSED]} of the {built} rows that build cloud objects come round")
+    print(f"{counts[PASSED]} of the {built} rows with covered objects come round")
     return int(not built or counts[PASSED] < 0.95 * built)
 
 
