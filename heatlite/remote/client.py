@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 from collections.abc import Callable, Iterator
 from typing import Any, cast
 
@@ -62,40 +63,49 @@ class _Operation:
         self._leave, self._patience = leave, patience
         self._answers = Answers(agrees_to_all=requester.agrees_to_all)
         self._ticket = self._answers.ticket
-        self._running: contextlib.ExitStack | None = None
+        #: What answers Ctrl-C: this object until the operation has begun, and then the requester.
+        self._on_ctrl_c, self._has_begun = contextlib.ExitStack(), False
         #: Whether the user has pressed Ctrl-C, and the service has yet to hear of it.
         self._must_interrupt = False
 
     def run(self, method: Method, arguments: dict[str, Any]) -> Any:
         """Return the JSON of the method's result."""
-        try:
+        with self._on_ctrl_c:
             for notice in self._notices(method, arguments):
                 if isinstance(notice, messages.Returned):
                     return notice.result
                 self._pass_on(notice)
-        finally:
-            if self._running is not None:
-                self._running.close()
 
     def _notices(self, method: Method, arguments: dict[str, Any]) -> Iterator[Notice]:
         """Call until no question is left, and then follow the operation."""
         told: list[Notice] = []
-        while True:
-            body = method.arguments.write(**arguments, requester=self._answers)
-            with self._until_begun():
-                progress = _progress_in(self._connection.post(method.name, body, _PLANNING))
+        position = None
+        while position is None:
+            progress = self._call(method, arguments)
+            position = progress.next
             # Each call repeats the warnings and the drift of the one before.
             yield from (notice for notice in progress.notices if notice not in told)
             told += (
                 n for n in progress.notices if isinstance(n, messages.Warned | messages.Drifted)
             )
-            if progress.next is not None:
-                break
-        while progress.next is not None:
-            self._ticket = progress.next.ticket
-            with self._until_begun():
-                progress = self._follow(progress.next)
+        while position is not None:
+            progress = self._follow(position)
+            position = progress.next
             yield from progress.notices
+
+    def _call(self, method: Method, arguments: dict[str, Any]) -> Progress:
+        body = method.arguments.write(**arguments, requester=self._answers)
+        # The operation may begin before the reply arrives, and Ctrl-C must stop it even so.
+        self._on_ctrl_c.enter_context(green.on_termination(self._interrupt_and_leave))
+        try:
+            progress = _progress_in(self._connection.post(method.name, body, _PLANNING))
+        except Unreachable as error:
+            raise HeatliteError(f"{error}; if the work has begun, {_ATTACH}") from None
+        if progress.next is None:
+            self._on_ctrl_c.close()
+        else:
+            self._ticket = progress.next.ticket
+        return progress
 
     def _pass_on(self, notice: Notice) -> None:
         requester, answers = self._requester, self._answers
@@ -112,9 +122,10 @@ class _Operation:
                 answers.agreed.append(key)
             case messages.ValuesNeeded(names):
                 answers.hidden_values |= requester.hidden_values(names)
-            case messages.Began() if self._running is None:
-                self._running = contextlib.ExitStack()
-                self._running.enter_context(requester.running(self._interrupt))
+            case messages.Began() if not self._has_begun:
+                self._has_begun = True
+                self._on_ctrl_c.close()
+                self._on_ctrl_c.enter_context(requester.running(self._interrupt))
             case messages.Happened(event):
                 requester.event(event)
             case messages.Raised():
@@ -122,18 +133,18 @@ class _Operation:
 
     def _follow(self, position: Position) -> Progress:
         """Wait for more of the transcript, through an outage or a restart of the service."""
-        body, lost_at = Body.of("position", Position, True).write(position=position), None
+        body, lost_at = Body.of("position", Position, True).write(position=position), math.inf
         while True:
             if self._must_interrupt:
                 self._interrupt()
             try:
                 return _progress_in(self._connection.post(FOLLOW, body, _FOLLOWING))
-            except Unreachable as error:
-                if lost_at is None:
-                    lost_at = now()
-                    self._requester.warn(f"{error}; the operation is stored, so this waits for it")
-                if now() - lost_at > self._patience:
+            except HeatliteError as error:
+                is_first, lost_at = lost_at == math.inf, min(lost_at, now())
+                if not isinstance(error, Unreachable) or now() - lost_at > self._patience:
                     raise HeatliteError(f"{error}\nThe operation goes on: {_ATTACH}") from None
+                if is_first:
+                    self._requester.warn(f"{error}; the operation is stored, so this waits for it")
                 green.pause(_BETWEEN_TRIES)
 
     def _interrupt(self) -> None:
@@ -147,14 +158,9 @@ class _Operation:
         else:
             self._must_interrupt = False
 
-    def _until_begun(self) -> contextlib.AbstractContextManager[None]:
-        """Have Ctrl-C stop an operation that may begin before the requester hears of it."""
-
-        def stop() -> None:
-            self._interrupt()
-            self._leave()
-
-        return green.on_termination(stop) if self._running is None else contextlib.nullcontext()
+    def _interrupt_and_leave(self) -> None:
+        self._interrupt()
+        self._leave()
 
 
 def _progress_in(reply: Any) -> Progress:

@@ -79,8 +79,9 @@ class ProcessTest(FunctionalTest):
         url = yaml.safe_load(clouds_file.read_text())["clouds"]["simulated"]["auth"]["auth_url"]
         self.assertRegex(url, r"^http://127\.0\.0\.1:\d+")
 
+        drift = ("drift", name, "-f", "json", "--no-remote")
         served = {"OS_CLIENT_CONFIG_FILE": str(clouds_file), "OS_CLOUD": "simulated"}
-        self.assertEqual([], self.heatlite("drift", name, "-f", "json", environment=served).json)
+        self.assertEqual([], self.heatlite(*drift, environment=served).json)
         port = url.split(":")[2].split("/")[0]
         self.assertIn("in use", self.heatlite("simulator", "--port", port, status=1).stderr)
         simulator.process.terminate()

@@ -42,7 +42,9 @@ class WaitTest(FunctionalTest):
         self.assertEqual([0] * len(shells), [shell.wait() for shell in shells])
 
     def test_fifty_guests_answer_through_swift_with_the_handles_own_command(self):
-        handle = resource("OS::Heat::WaitConditionHandle")
+        # A service would take the signals itself.
+        swift = {"signal_transport": "TEMP_URL_SIGNAL"} if self.is_remote else {}
+        handle = resource("OS::Heat::WaitConditionHandle", **swift)
         command = self.apply(self.name, self.file(handle))["outputs"]["notify"]
         running = self.start_waiting(self.file(handle, 50))
         self.guests(command, [{"data": number} for number in range(50)])

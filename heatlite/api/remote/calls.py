@@ -52,9 +52,8 @@ def _choose(call: Call, root: Stack) -> None:
 
 def answer(call: Call, method: Method, arguments: dict[str, Any], root: Stack | None) -> Any:
     """Call a method that has no requester, and return its result."""
-    return getattr(TenantStacks(_engine(call, method, arguments, root), call), method.name)(
-        **arguments
-    )
+    stacks = TenantStacks(_engine(call, method, arguments, root), call)
+    return getattr(stacks, method.name)(**arguments)
 
 
 def start(
