@@ -55,7 +55,7 @@ class ScalingTest(FunctionalTest):
             outputs={"size": {"value": attr("g", "current_size")}},
         )
         # The hook holds the scale-out open for as long as the kill takes.
-        hooks = {"resources": {"g": {"2": {"hooks": "post-create"}}}}
+        hooks = {"resources": {"g": {"*-2": {"hooks": "post-create"}}}}
         held = ("-e", self.write("hook.yaml", {"resource_registry": hooks}))
         self.apply(name, template, *held)
         scaling = self.start("signal", name, "up")

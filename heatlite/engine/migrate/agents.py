@@ -1,11 +1,13 @@
 """What an import keeps of the agents that Heat has set up, so that a service can go on serving them."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from heatlite.engine.state.tree import Tree
 from heatlite.store.records import Row
-from heatlite.store.store import Store
+
+if TYPE_CHECKING:
+    from heatlite.store.store import Store
 
 #: In an imported row's data: the id of Heat's key or Keystone user. In its secrets: the key's secret.
 _IDENTITY, _SECRET = "heatlite:heats_agent", "heatlite:heats_secret"
@@ -70,7 +72,7 @@ def heats_user(data: dict[str, Any]) -> str | None:
     return _identity(data).get("user")
 
 
-def on_heats_login(store: Store, tree: Tree) -> list[str]:
+def on_heats_login(store: "Store", tree: Tree) -> list[str]:
     """Return the paths of the servers whose agents have yet to use a login of the service's."""
     return [
         str(address)
