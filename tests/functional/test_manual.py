@@ -1,19 +1,18 @@
-"""The commands that the manual shows, typed into a shell."""
+"""The manual's commands that need real processes, typed into a shell. tests/manual.py has the rules."""
 
 import os
-import re
 import shlex
+import shutil
 import subprocess
-import textwrap
 from pathlib import Path
 
-from heatlite.cli import parser
+from tests import manual
 from tests.functional.base import COMMAND, PATIENCE, FunctionalTest
 
-DOCS = Path(__file__).parents[2] / "docs"
-_BLOCK = re.compile(r"code-block:: (\w+)\n(?: +:caption: (.+)\n)?\n((?:   .*\n|\n)+)")
+_END = "the command ended with status"
 
 
+@manual.for_each([p for p in manual.PAGES if any(one.needs_shell for one in manual.blocks(p))])
 class ManualTest(FunctionalTest):
     runs_once = "the pages give their own flags"
 
@@ -25,46 +24,35 @@ class ManualTest(FunctionalTest):
         path = f"{Path(COMMAND).parent}{os.pathsep}{os.defpath}"
         environment = self.environment | {"PATH": path, "HOME": str(self.folder)}
         del environment["OS_CLOUD"]
+        # At its limit, `timeout` also ends what the script has left in the background.
         return subprocess.run(
-            ["bash", "-c", f"{script}\nexit $?"],
+            ["timeout", str(2 * PATIENCE), "bash", "-c", f"trap 'kill $(jobs -p)' EXIT\n{script}"],
             cwd=self.folder,
             env=environment,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
+            stderr=subprocess.DEVNULL,
             text=True,
-            timeout=PATIENCE,
         )
 
     def follow(self, page):
-        """A block with a caption is a file. In a session, `...` stands for anything."""
-        commands = 0
-        for language, caption, block in _BLOCK.findall((DOCS / page).read_text()):
-            text = textwrap.dedent(block).strip() + "\n"
-            if caption:
-                self.write(caption, text)
-            for step in re.split(r"^\$ ", text, flags=re.M)[1:] if language == "console" else ():
-                command, _, shown = step.partition("\n")
-                status = re.search(r"# status (\d+)", command)
-                ended = self.shell(command)
-                self.assertEqual(int(status[1]) if status else 0, ended.returncode, ended.stdout)
-                parts = (re.escape(" ".join(part.split())) for part in shown.split("..."))
-                self.assertRegex(" ".join(ended.stdout.split()), ".*".join(parts) or "^", command)
-                commands += 1
-        self.assertGreater(commands, 3)
-
-    def test_a_first_stack_and_its_update(self):
-        self.follow("first-stack.rst")
-        self.follow("updating.rst")
-        self.assertEqual([], self.heatlite("list", "-f", "json").json)
-
-    def test_the_tools_for_authors(self):
-        self.follow("authoring.rst")
-
-    def test_every_command_is_explained(self):
-        page = (DOCS / "commands.rst").read_text()
-        [commands] = (action.choices for action in parser.build()._actions if action.choices)
-        self.assertEqual([], [name for name in commands if f"heatlite {name}" not in page])
+        shutil.copytree(manual.PROJECT / "examples", self.folder / "examples")
+        commands = []
+        for block in manual.blocks(page):
+            if block.file:
+                self.write(block.file, block.text)
+            if block.needs_shell:
+                commands += block.commands
+        needs_client = any("openstack " in command.line for command in commands)
+        if needs_client and not Path(COMMAND).with_name("openstack").exists():
+            self.skipTest("python-openstackclient is not installed")
+        script = "".join(f"{{ {command.line}\n}} 2>&1; echo {_END} $?\n" for command in commands)
+        rest = self.shell(script).stdout
+        for command in commands:
+            output, _, rest = rest.partition(f"{_END} ")
+            status, _, rest = rest.partition("\n")
+            self.assertEqual(str(command.status), status, f"{command.line}\n{output}")
+            self.assertRegex(manual.squeezed(output), command.pattern, command.line)
 
     def completed(self, *words):
         script = (
