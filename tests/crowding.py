@@ -17,7 +17,7 @@ def transaction(folder, database_url=""):
     """A transaction of its own in the store, as another process would have."""
     if not database_url:
         return sa.create_engine(f"sqlite:///{folder}/heatlite.db", poolclass=sa.NullPool).begin()
-    connect = functools.partial(Connector(database_url).connection, cooperative=False)
+    connect = functools.partial(Connector(database_url).connection, cooperative=False, patient=True)
     return sa.create_engine("mysql+pymysql://", creator=connect, poolclass=sa.NullPool).begin()
 
 

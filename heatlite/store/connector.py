@@ -53,10 +53,11 @@ class Connector:
             "write_timeout": _REPLY_SECONDS,
         }
 
-    def connection(self, cooperative: bool) -> Any:
-        """Open a connection. Unless it is cooperative, the whole process waits while it does."""
+    def connection(self, cooperative: bool, patient: bool = False) -> Any:
+        """Open a connection. Unless it is cooperative, the whole process waits while it does.
+        One that is `patient` waits for a reply however long it takes."""
         kind: Any = _Lingering if cooperative else blocking.module("pymysql.connections").Connection
-        return kind(**self._arguments)
+        return kind(**self._arguments | ({"read_timeout": None} if patient else {}))
 
 
 class _Lingering(Connection):

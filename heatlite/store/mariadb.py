@@ -77,6 +77,8 @@ class MariaDB(Database):
         self.outages = 0
         self._patience, self._has_answered = settings.patience, False
         self._lost_since: float | None = None
+        #: An index on a large store takes minutes to make.
+        self._is_upgrading = False
         # Writers take no gap locks, which would make those of unrelated stacks deadlock.
         self._engines = {
             write: sa.create_engine(
@@ -94,7 +96,7 @@ class MariaDB(Database):
         except BaseException:
             self.close()
             raise
-        self._has_answered = True
+        self._has_answered, self._is_upgrading = True, False
         # Another machine may upgrade it at any time.
         self.write_checks.append(self._known_revision)
 
@@ -118,7 +120,7 @@ class MariaDB(Database):
                 f"the store {self.name} is of an older release: stop its engines, "
                 "and run `heatlite db upgrade`"
             )
-        channel = _Channel(write=True)
+        channel, self._is_upgrading = _Channel(write=True), True
         # Closing its connection frees the lock.
         with contextlib.closing(channel), self._attempt(channel) as connection:
             name = sa.func.concat("heatlite-", sa.func.md5(sa.func.database()))
@@ -209,7 +211,7 @@ class MariaDB(Database):
         (green.pause if self.cooperative else blocking.sleep)(seconds)
 
     def _connect(self, isolation: str) -> Any:
-        connection = self._connector.connection(self.cooperative)
+        connection = self._connector.connection(self.cooperative, patient=self._is_upgrading)
         try:
             with connection.cursor() as cursor:
                 self._set_up_session(cursor, isolation)
