@@ -139,14 +139,14 @@ class World:
     @contextlib.contextmanager
     def acting(self, token: Document | None) -> Iterator[None]:
         """Meanwhile the project and the user are the token's."""
-        usual = self.project_id, self.user_id
+        usual = self.project_id, self.user_id, self.is_admin
         if token:
             self.project_id, self.user_id = token.get("project_id", ""), token["user_id"]
             self.is_admin = any(role["name"] == "admin" for role in token.get("roles", ()))
         try:
             yield
         finally:
-            (self.project_id, self.user_id), self.is_admin = usual, False
+            self.project_id, self.user_id, self.is_admin = usual
 
     def shows(self, document: Document) -> bool:
         """Whether the project that is acting may see it."""
@@ -246,7 +246,13 @@ class World:
         return messages.pop(0) if messages else None
 
     def later(self, seconds: float, action: Step, document: Document, /, **arguments: Any) -> None:
-        """Run a step then, unless the document has gone."""
+        """Run a step then, as whoever acts now, unless the document has gone."""
+        roles = [{"name": "admin"}] if self.is_admin else []
+        arguments["_token"] = {
+            "project_id": self.project_id,
+            "user_id": self.user_id,
+            "roles": roles,
+        }
         row = (document["_kind"], document["id"], action.__name__, json.dumps(arguments))
         self._run("INSERT INTO steps VALUES (NULL, ?, ?, ?, ?, ?)", (self.now + seconds, *row))
 
@@ -262,7 +268,10 @@ class World:
         while row := self._run(query, (present,)).fetchone():
             position, self.now, kind, object_id, name, arguments = row
             self._run("DELETE FROM steps WHERE position = ?", (position,))
-            _STEPS[name](self, self[kind, object_id], **json.loads(arguments))
+            given = json.loads(arguments)
+            # An earlier release stored no token.
+            with self.acting(given.pop("_token", None)):
+                _STEPS[name](self, self[kind, object_id], **given)
             self._save()
             self._held.clear()
         self.now = present

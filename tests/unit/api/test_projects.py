@@ -348,3 +348,21 @@ class CatalogTest(ServiceTest):
         self.assertIn("has no", self.demo.request("POST", "/stacks", body, 400).text)
         self.restart("[api]\nregion_name = RegionOne\ninterface = public")
         self.assertTrue(self.demo.create(body["template"]).startswith(URL))
+
+
+class OtherProjectTest(ServiceTest):
+    def test_a_server_on_a_private_network_of_any_project_is_built_and_deleted(self):
+        port = {"network": {"get_resource": "net"}}
+        image = {"image": "cirros", "flavor": "m1.tiny"}
+        resources = {
+            "net": {"type": "OS::Neutron::Net"},
+            "subnet": {"type": "OS::Neutron::Subnet", "properties": port | {"cidr": "10.9.0.0/24"}},
+            "port": {"type": "OS::Neutron::Port", "properties": port},
+            "vm": {
+                "type": "OS::Nova::Server",
+                "properties": image | {"networks": [{"port": {"get_resource": "port"}}]},
+            },
+        }
+        other = self.client("alt_demo")
+        other.delete(other.create(hot(resources)))
+        self.assertEqual({}, self.leaks())
