@@ -75,6 +75,9 @@ def run(subtasks: list[dict[str, Any]]) -> None:
     rally("task", "start", "task.json")
     rally("task", "report", "--json", "--out", "report.json")
     [report] = json.loads(Path("report.json").read_text())["tasks"]
+    for line in Path("log").read_text().splitlines():
+        if " INFO " not in line:
+            print("service:", line)
     passed = 0
     for subtask in report["subtasks"]:
         [workload] = subtask["workloads"]
