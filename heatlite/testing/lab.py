@@ -122,7 +122,7 @@ class Lab:
     ) -> Request:
         """`options` are `rollback`, `timeout_minutes`, `moves`, `repair` and `targets`."""
         several = environment if isinstance(environment, list | tuple) else [environment]
-        layers = [one for one in several if one is not None]
+        layers: list[Any] = [one for one in several if one is not None]
         paths = [_path(one) for one in (template, *layers)]
         limits = self.engine.services.limits
         read = gather(paths[0], [path for path in paths[1:] if path], {}, limits)

@@ -406,7 +406,8 @@ class LogTest(SecretsTest):
         self.run_broken("alters", plan, status=0)
         for method in ("update_impact", "foresee"):
             self.run_broken(method, plan, status=2)
-        with mock.patch.object(test_resource.TestResource, "has_implicit_dependencies"):
+        asked = {"has_implicit_dependencies": mock.DEFAULT, "may_provide": mock.DEFAULT}
+        with mock.patch.multiple(test_resource.TestResource, **asked):
             self.run_broken("needs", plan, status=2)
 
     def test_a_bug_in_an_attribute_leaves_one_masked_traceback(self):
