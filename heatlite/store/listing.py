@@ -100,6 +100,12 @@ class Listings:
         select = sa.select(*keys).where(*conditions).order_by(*order).limit(limit)
         if after is not None:
             select = select.where(self._beyond(keys, _listing(*after), descending))
+        if after is not None and kind is _LISTED.kind and not query.among:
+            # MariaDB would go through the index from its start, to find the marker.
+            within = ["kind"] if query.project is None else ["project", "kind"]
+            leading = [] if keys[0] is _LISTED.created_at else [keys[0].name]
+            index = "_".join(["ix_listings", *within, *leading])
+            select = select.with_hint(tables.listings, f"FORCE INDEX ({index})", "mysql")
         with self._database.transaction() as connection:
             # One query for each kind, since an index gives the order only within a kind.
             found = [
