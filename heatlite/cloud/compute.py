@@ -171,7 +171,7 @@ class Servers(NovaCollection):
         """Only this list tells a deleted server from one that is soft-deleted or out of reach."""
         deleting = ids & self.deleting
         # A deleted server has lost its tags.
-        own = {} if len(deleting) > WORTH_NO_PROJECT_LIST else self._own_filter()
+        own = {} if deleting and len(self.deleting) > WORTH_NO_PROJECT_LIST else self._own_filter()
         moment = time.gmtime(wall_time() - seconds - _CHANGE_MARGIN)
         listed = self.matching(
             **own, **{"changes-since": time.strftime("%Y-%m-%dT%H:%M:%SZ", moment)}

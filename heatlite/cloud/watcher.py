@@ -17,6 +17,7 @@ from heatlite.scheduler.doorbell import Doorbell, doorbell
 
 Reading = dict[str, Any]
 _FEW = 1
+_DEPUTY_WAKES_EVERY = 5.0
 
 
 @dataclass(eq=False)
@@ -93,12 +94,19 @@ class Watcher:
                 waiter.bell.expect()
                 if waiter is self._leader():
                     waiter.bell.ring_at(self._due())
+                elif waiter in self._first_two():
+                    waiter.bell.ring_at(now() + _DEPUTY_WAKES_EVERY)
                 yield
         finally:
-            was_leader = waiter is self._leader()
+            earlier = self._first_two()
             del self._waiters[waiter]
-            if was_leader:
-                self._ring_leader()
+            for successor in self._first_two() if waiter in earlier else ():
+                if successor.bell is not doorbell():
+                    successor.bell.ring()
+
+    def _first_two(self) -> list[_Waiter]:
+        """The leader, and a deputy who polls if the leader is held up by a slow call."""
+        return list(itertools.islice(self._waiters, 2))
 
     def _leader(self) -> _Waiter | None:
         return next(iter(self._waiters), None)

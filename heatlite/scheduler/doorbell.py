@@ -8,17 +8,21 @@ import contextlib
 import math
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, ClassVar
 
 from heatlite.scheduler import green, sharing
 
 _FIRST_POLL = 0.01
 _LONGEST_POLL = 1.0
-_FALLBACK_POLL = 5.0
+#: Seconds after which a step that will be rung is polled all the same. While thousands of threads
+#: sleep it is longer, or waking them would take all the processor.
+_FALLBACK_POLL, _LONGEST_FALLBACK_POLL, _FALLBACK_POLLS_A_SECOND = 5.0, 120.0, 50
 
 
 class Doorbell:
     """`parent` is the doorbell of the thread that started this one, whose `wait_time` it shares."""
+
+    _sleeping: ClassVar[int] = 0
 
     def __init__(self, parent: "Doorbell | None" = None) -> None:
         self.cancelled = False
@@ -48,10 +52,12 @@ class Doorbell:
             green.pause()
         else:
             self._sleeper = green.event()
+            Doorbell._sleeping += 1
             try:
                 self._sleeper.wait(max(0.0, min(self._interval(), self._alarm - green.now())))
             finally:
                 self._sleeper = None
+                Doorbell._sleeping -= 1
         sharing.maybe_yield()
         self._answered = self._rings
         self._expected, self._alarm = False, math.inf
@@ -73,7 +79,8 @@ class Doorbell:
     def _interval(self) -> float:
         if self._expected:
             self._poll = _FIRST_POLL
-            return _FALLBACK_POLL
+            fair = Doorbell._sleeping / _FALLBACK_POLLS_A_SECOND
+            return min(max(_FALLBACK_POLL, fair), _LONGEST_FALLBACK_POLL)
         bell: Doorbell | None = self
         while bell is not None:
             if bell._wait_time is not None:

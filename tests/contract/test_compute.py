@@ -65,6 +65,9 @@ class ComputeTest(ContractTest):
         self.refused(409, "vm_state building", servers.delete_tag, server, self.name)
         self.assertEqual([server.id], [s.id for s in servers.list(search_opts={"tags": self.name})])
         built = reach(server, "ACTIVE", via="BUILD")
+        for since, expected in ((built["created"], [server.id]), ("2999-01-01T00:00:00Z", [])):
+            changed = servers.list(search_opts={"tags": self.name, "changes-since": since})
+            self.assertEqual(expected, [one.id for one in changed])
         self.assertEqual("m1.nano", built["flavor"]["original_name"])
         self.assertNotIn("id", built["flavor"])
         old = self.nova_at("2.25").servers.get(server).to_dict()

@@ -35,6 +35,18 @@ class SleepingTest(SchedulerTest):
         runner.run_to_completion(wait_time=2)
         self.assertEqual([2, 2], self.gaps[1:])
 
+    def test_many_known_waits_are_polled_no_more_often_than_a_few_hundred(self):
+        steps = []
+
+        def wait():
+            for _ in sleep(100):
+                steps.append(None)
+                yield
+
+        TaskRunner(PollingTaskGroup([wait] * 1000))()
+        # Each step every five seconds would make 20,000.
+        self.assertLess(len(steps), 8000)
+
     def test_a_known_wait_that_is_never_rung_is_polled_slowly(self):
         self.assertEqual([5, 5], TaskRunner(self.poll, 2, lambda: doorbell().expect())())
 
