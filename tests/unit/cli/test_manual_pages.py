@@ -5,7 +5,6 @@ import os
 import re
 import shlex
 import shutil
-import subprocess
 
 import mock
 import testtools
@@ -17,7 +16,7 @@ from tests.unit.remote.base import RemoteTest
 
 _VERSIONS = {"heat_template_version", "AWSTemplateFormatVersion", "HeatTemplateFormatVersion"}
 _VARIABLES = r"(?:\w+=\S+ +)*"
-_HEATLITE = re.compile(rf"({_VARIABLES})heatlite (.*?)(?: +([>|] .*))?")
+_HEATLITE = re.compile(rf"({_VARIABLES})heatlite (.*?)(?: </dev/null)?(?: +([>|] .*))?")
 _PATH = os.environ["PATH"]
 
 
@@ -30,6 +29,10 @@ class PageTest(RemoteTest):
         del os.environ["OS_DEFAULT__REMOTE"]
         os.environ["OS_DEFAULT__ENVIRONMENT_DIR"] = str(self.folder / "environment.d")
         shutil.copytree(manual.PROJECT / "examples", "examples")
+
+    def _login(self, user):
+        """Whatever a page calls its cloud, it is the simulated one."""
+        return super()._login(user if user == "admin" else None)
 
     def follow(self, page):
         around = getattr(self, f"around_{page.stem.replace('-', '_')}", contextlib.nullcontext)
@@ -80,15 +83,12 @@ class PageTest(RemoteTest):
         program = line.removeprefix("cat | ").split()[0]
         if program in ("jq", "dot") and not shutil.which(program, path=_PATH):
             self.skipTest(f"{program} is not installed")
-        ended = subprocess.run(
-            ["bash", "-c", line],
-            env=os.environ | {"PATH": _PATH},
-            input=typed,
-            capture_output=True,
-            text=True,
-        )
-        output = ended.stderr + ended.stdout
-        self.assertEqual(status, ended.returncode, f"{line}\n{output}")
+        self.write(".stdin", typed)
+        # Not subprocess: once patched, it waits in a green thread, and the fake clock races ahead.
+        with mock.patch.dict(os.environ, PATH=_PATH):
+            ended = os.system(f"bash -c {shlex.quote(line)} <.stdin >.output 2>&1")
+        output = (self.folder / ".output").read_text()
+        self.assertEqual(status, os.waitstatus_to_exitcode(ended), f"{line}\n{output}")
         return output
 
     def try_yaml(self, block):
