@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
+import textwrap
 import unittest
 from pathlib import Path
 
@@ -48,6 +50,23 @@ class InstallTest(unittest.TestCase):
         )
         self.assertEqual(status, ended.returncode, ended.stderr)
         return ended.stderr if status else ended.stdout
+
+    def follow(self, page, then):
+        """Run a page's commands for installing in a new clone, and return the output of `then`."""
+        clone = Path(tempfile.mkdtemp(dir=self.root))
+        subprocess.run(["git", "clone", "--quiet", PROJECT, clone], check=True)
+        block = re.search(r"code-block:: sh\n\n((?:   .*\n)+)", (clone / page).read_text())[1]
+        # The whole suite would run this test again, so only the choice of tests is narrowed.
+        script = textwrap.dedent(block).replace("./bootstrap test", "./bootstrap test -e lint")
+        environment = os.environ | {"XDG_STATE_HOME": str(clone / "state")}
+        command = ["sh", "-ec", script + then]
+        return subprocess.check_output(command, cwd=clone, env=environment, text=True)
+
+    def test_the_readme(self):
+        self.assertIn("CREATE_COMPLETE", self.follow("README.rst", then=".venv/bin/heatlite list"))
+
+    def test_the_tutorial(self):
+        self.assertIn("OS::Nova::Server", self.follow("docs/tutorial.rst", then="heatlite types"))
 
     def test_an_sdist(self):
         self.install(*self.root.glob("dist/*.tar.gz"))

@@ -44,9 +44,6 @@ _OLD = """
     plugins
 
     measurements
-
-    README authoring changing commands discovering environments first-stack history
-    several-stacks teams templates updating options
 """.split()  # noqa: SIM905
 PAGES = [p for p in (PROJECT / "README.rst", *sorted(DOCS.rglob("*.rst"))) if p.stem not in _OLD]
 

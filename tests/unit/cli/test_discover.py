@@ -3,15 +3,16 @@
 from pathlib import Path
 
 from tests.unit.cli.base import CommandTest, volume
-from tests.unit.cli.test_manual import shown
 
 
 class DiscoverTest(CommandTest):
-    def test_the_commands_of_the_manual(self):
+    def test_what_is_taken_over_is_not_discovered_again(self):
         self.template({"disk": volume(name="web-disk")})
         self.heatlite("apply old -t t.yaml --simulate")
         self.heatlite("abandon old --yes --output-file old.json --simulate")
-        *_, last = (self.heatlite(f"{line} --simulate") for line in shown("discovering.rst"))
+        self.heatlite("discover --out shop --simulate")
+        self.heatlite("apply shop -t shop/template.yaml --moves shop/moves.yaml --simulate")
+        last = self.heatlite("discover --match 'web*' --out web --simulate")
         self.assertIn("web_disk", self.resources("shop"))
         self.assertIn("volume web-disk: stack shop holds it", last.stdout)
         self.heatlite("plan shop -t shop/template.yaml --exit-code --simulate")

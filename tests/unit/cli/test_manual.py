@@ -42,15 +42,6 @@ class ManualTest(CommandTest):
         keys = [*plan, *plan["changes"][0], *plan["outputs"][0]]
         self.assertEqual([], [key for key in keys if f"``{key}``" not in section])
 
-    def test_reviewing_and_protecting(self):
-        self.template({"cache": volume(), "disk": volume()}, "web.yaml")
-        self.template({"database": {"type": "web.yaml"}})
-        self.heatlite("apply shop -t t.yaml --simulate")
-        for line in shown("teams.rst"):
-            self.heatlite(line + " --simulate" * line.startswith(("plan", "apply")))
-        for name in ("web", "shop"):
-            self.assertIn("protected", self.heatlite(f"delete {name} --yes --simulate", 2).stderr)
-
     def test_importing(self):
         resources = {"nothing": {"type": "OS::Heat::None"}}
         template = {"heat_template_version": "2021-04-16", "resources": resources}
