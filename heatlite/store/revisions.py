@@ -19,6 +19,8 @@ from heatlite.store.records import (
 from heatlite.store.sealing import Cipher
 
 _TABLE = tables.revisions
+#: Stands in for the encrypted fields of a revision whose key is lost.
+_UNREADABLE = {"status": "UNKNOWN", "reason": "it was stored under another key file"}
 
 
 class Revisions:
@@ -66,9 +68,8 @@ class Revisions:
         revisions = []
         for columns in found:
             del columns["root_id"]
-            # Without its key, a revision still has its number.
             opened = self._cipher.open(columns.pop("sealed"))
-            revisions.append(Revision(**columns, **json.loads(opened or "{}")))
+            revisions.append(Revision(**columns, **(json.loads(opened) if opened else _UNREADABLE)))
         return revisions
 
 

@@ -86,6 +86,14 @@ class HistoryTest(CommandTest):
         self.assertIn(text.stdout, self.heatlite("history s --revision 2").stdout)
         self.assertNotRegex(shown.stdout, f"{PASSWORD}|second-secret")
 
+    def test_a_revision_whose_key_is_lost_does_not_read_as_failed(self):
+        self.template({"disk": volume()})
+        self.heatlite("apply s -t t.yaml")
+        (self.folder / ".local/state/heatlite/key").unlink()
+        self.heatlite("delete s --yes")
+        expected = [("CREATE", "UNKNOWN"), ("DELETE", "COMPLETE")]
+        self.assertEqual(expected, self.history("action", "status"))
+
     def test_going_back_gives_the_plan_that_the_lost_files_would(self):
         expected = self.two_versions()
         self.assertEqual(expected, self.heatlite("plan s --revision 1 -f json").json)
