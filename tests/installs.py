@@ -51,23 +51,6 @@ class InstallTest(unittest.TestCase):
         self.assertEqual(status, ended.returncode, ended.stderr)
         return ended.stderr if status else ended.stdout
 
-    def follow(self, page, then):
-        """Run a page's commands for installing in a new clone, and return the output of `then`."""
-        clone = Path(tempfile.mkdtemp(dir=self.root))
-        subprocess.run(["git", "clone", "--quiet", PROJECT, clone], check=True)
-        block = re.search(r"code-block:: sh\n\n((?:   .*\n)+)", (clone / page).read_text())[1]
-        # The whole suite would run this test again, so only the choice of tests is narrowed.
-        script = textwrap.dedent(block).replace("./bootstrap test", "./bootstrap test -e lint")
-        environment = os.environ | {"XDG_STATE_HOME": str(clone / "state")}
-        command = ["sh", "-ec", script + then]
-        return subprocess.check_output(command, cwd=clone, env=environment, text=True)
-
-    def test_the_readme(self):
-        self.assertIn("CREATE_COMPLETE", self.follow("README.rst", then=".venv/bin/heatlite list"))
-
-    def test_the_tutorial(self):
-        self.assertIn("OS::Nova::Server", self.follow("docs/tutorial.rst", then="heatlite types"))
-
     def test_an_sdist(self):
         self.install(*self.root.glob("dist/*.tar.gz"))
 
@@ -88,6 +71,27 @@ class InstallTest(unittest.TestCase):
         self.heatlite("db backup copy")
         self.assertIn("[service]", self.heatlite("serve --simulate", status=2))
         self.heatlite("delete demo --yes --simulate")
+
+
+class ManualTest(unittest.TestCase):
+    def follow(self, page, then):
+        """Run a page's commands for installing in a new clone, and return the output of `then`."""
+        clone = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        subprocess.run(["git", "clone", "--quiet", PROJECT, clone], check=True)
+        block = re.search(r"code-block:: sh\n\n((?:   .*\n)+)", (clone / page).read_text())[1]
+        # The suite would run this test again, so tox only sets up one environment.
+        script = textwrap.dedent(block).replace(
+            "bootstrap test", "bootstrap test -e package --notest"
+        )
+        environment = os.environ | {"XDG_STATE_HOME": str(clone / "state")}
+        command = ["sh", "-ec", script + then]
+        return subprocess.check_output(command, cwd=clone, env=environment, text=True)
+
+    def test_the_readme(self):
+        self.assertIn("CREATE_COMPLETE", self.follow("README.rst", then=".venv/bin/heatlite list"))
+
+    def test_the_tutorial(self):
+        self.assertIn("OS::Nova::Server", self.follow("docs/tutorial.rst", then="heatlite types"))
 
 
 if __name__ == "__main__":
