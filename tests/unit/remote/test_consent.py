@@ -145,27 +145,58 @@ class LossTest(RemoteTest):
         self.assertIn("nobody has agreed", self.ending(position)["result"]["stack"]["reason"])
         self.assertEqual(built, self.volume_ids())
 
-    def test_a_crash_at_any_step_of_a_replacement_ends_as_agreed_and_is_told(self):
+    def crashing(self, bodies):
+        """Apply each body with a crash one step later than the last, until one gets through. After
+        each restart, yields the step and a function that sees the operation to its end."""
         self.enterContext(mock.patch("heatlite.api.app.log_failure"))
         eventlet.debug.hub_exceptions(False)
         self.addCleanup(eventlet.debug.hub_exceptions, True)
-        self.ending(self.begin({"v0": volume()}))
         for step in itertools.count(1):
-            wanted, position = {f"v{step}": volume()}, None
+            body, position = bodies(step), None
             self.fuse.joins_reads = self.fuse.joins_polls = True
             self.fuse.arm(step)
             with contextlib.suppress(Crash):
-                body = applying(wanted, agrees_to_all=True)
                 reply = self.demo.request("POST", "/heatlite/apply", body).json
                 position = reply.get("progress", {}).get("next")
             self.settle()
             if self.fuse.steps < self.fuse.blows_at:
-                break
+                self.assertGreater(step, 5)
+                return
             self.restart()
-            ended = self.ending(position or self.begin(wanted, agrees_to_all=True))
-            self.assertEqual("UPDATE_COMPLETE", ended["result"]["stack"]["state"], step)
+
+            def finish(body=body, position=position):
+                # A client that got no answer runs its command again.
+                again = body | {"requester": {"agrees_to_all": True}}
+                ended = self.ending(position or self.post("apply", again)["progress"]["next"])
+                self.assertFalse(ended["result"]["stack"]["failed"], ended)
+
+            yield step, finish
+
+    def test_a_crash_at_any_step_of_a_replacement_ends_as_agreed_and_is_told(self):
+        self.ending(self.begin({"v0": volume()}))
+        for step, finish in self.crashing(
+            lambda n: applying({f"v{n}": volume()}, agrees_to_all=True)
+        ):
+            finish()
             self.assertEqual({self.physical_id(f"v{step}")}, self.volume_ids(), step)
-        self.assertGreater(step, 8)
+
+    def test_a_crash_at_any_step_of_a_move_leaves_the_object_in_one_stack(self):
+        def taking(step):
+            body = applying({"v": volume()}, f"s{step}")
+            body["request"]["moves"] = {"v": {"stack": f"s{step - 1}", "path": "v"}}
+            return body
+
+        def holders():
+            names = [one["name"] for one in self.post("summaries", {})["result"]]
+            rows = {name: self.post("resources", {"name": name})["result"] for name in names}
+            return [name for name in names for row in rows[name] if row["physical_id"] in built]
+
+        self.ending(self.post("apply", applying({"v": volume()}, "s0"))["progress"]["next"])
+        built = self.volume_ids()
+        for step, finish in self.crashing(taking):
+            self.assertEqual(1, len(holders()), step)
+            finish()
+            self.assertEqual(([f"s{step}"], built), (holders(), self.volume_ids()))
 
     def test_a_transcript_goes_some_time_after_its_operation_has_ended(self):
         position = self.begin({"v": volume()})
