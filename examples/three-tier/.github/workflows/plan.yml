@@ -7,9 +7,8 @@ jobs:
     env:
       OS_AUTH_TYPE: v3applicationcredential
       OS_AUTH_URL: ${{ vars.OS_AUTH_URL }}
-      # A login with the role `reader` can plan, and can change nothing.
-      OS_APPLICATION_CREDENTIAL_ID: ${{ secrets.READER_ID }}
-      OS_APPLICATION_CREDENTIAL_SECRET: ${{ secrets.READER_SECRET }}
+      OS_APPLICATION_CREDENTIAL_ID: ${{ secrets.MEMBER_ID }}
+      OS_APPLICATION_CREDENTIAL_SECRET: ${{ secrets.MEMBER_SECRET }}
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
