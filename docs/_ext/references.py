@@ -1,7 +1,12 @@
 """Directives that describe the commands and the installed types, from the code."""
 
 import argparse
+import importlib
+import itertools
+import textwrap
+from pathlib import Path
 
+import yaml
 from docutils import nodes
 from sphinx.util.docutils import SphinxDirective
 
@@ -10,6 +15,7 @@ from heatlite.cli.display import resource_types
 from heatlite.plugin.registry import Registry
 
 _COMMON = "options of every command"
+_EXAMPLES = Path(__file__).parents[2] / "examples" / "types"
 
 
 class Commands(SphinxDirective):
@@ -32,11 +38,30 @@ class Commands(SphinxDirective):
 
 
 class Types(SphinxDirective):
+    """The page of one package in heatlite.resources: its docstring, and a section for each type."""
+
+    required_arguments = 1
+
     def run(self):
+        [service] = self.arguments
+        package = importlib.import_module(f"heatlite.resources.{service}")
         registry = Registry()
-        return [
-            _type(resource_types.describe(n, registry.plugin(n))) for n in registry.types.names()
-        ]
+        names = {}
+        for name in registry.types.names():
+            kind = registry.plugin(name)
+            if kind.__module__.startswith(f"{package.__name__}."):
+                names.setdefault(kind, []).append(name)
+        examples = {}
+        for type_name, example in _examples(service):
+            kind = registry.plugin(type_name)
+            if kind in names:
+                examples.setdefault(kind, (type_name, example))
+        page = _paragraphs(resource_types.description(package))
+        # The types come in the order of their examples, which puts the common ones first.
+        for kind, (name, example) in examples.items():
+            aliases = [other for other in names[kind] if other != name]
+            page.append(_type(resource_types.describe(name, kind), aliases, example))
+        return page
 
 
 def _commands(command):
@@ -54,11 +79,23 @@ def _flags(actions):
     return nodes.definition_list("", *items)
 
 
-def _type(described):
-    paragraphs = described["description"].splitlines()
+def _examples(service):
+    """Yield the type and the text of each resource in SERVICE.yaml, then in SERVICE-*.yaml."""
+    for path in (_EXAMPLES / f"{service}.yaml", *sorted(_EXAMPLES.glob(f"{service}-*.yaml"))):
+        resources = path.read_text().partition("\nresources:\n")[2]
+        for text in textwrap.dedent(resources).strip().split("\n\n"):
+            [resource] = yaml.safe_load(text).values()
+            code = nodes.literal_block(text, text, language="yaml")
+            source = _paragraph(f"From `examples/types/{path.name}`:")
+            yield resource["type"], [source, code]
+
+
+def _type(described, aliases, example):
+    purpose, *details = _paragraphs(described["description"])
+    body = [purpose, *example, *details]
+    body += [_paragraph(f"`{alias}` is another name for this type.") for alias in aliases]
     if described["replacement_depends_on_values"]:
-        paragraphs.append(resource_types.DEPENDS_ON_VALUES)
-    body = [nodes.paragraph(text=text) for text in paragraphs]
+        body.append(_paragraph(resource_types.DEPENDS_ON_VALUES))
     for part in ("properties", "update_policy", "attributes"):
         if described[part]:
             body += [nodes.rubric(text=part.replace("_", " ")), _entries(described[part])]
@@ -70,12 +107,22 @@ def _entries(entries):
         _item(
             name,
             f" ({resource_types.facts(entry)})",
-            nodes.paragraph(text=entry["description"]),
+            _paragraph(entry["description"]),
             *([_entries(entry["keys"])] if entry.get("keys") else []),
         )
         for name, entry in entries.items()
     )
     return nodes.definition_list("", *items)
+
+
+def _paragraphs(description):
+    return [_paragraph(line) for line in description.splitlines()]
+
+
+def _paragraph(text):
+    """Return a paragraph of plain text, in which backquotes mark code."""
+    pieces = zip(text.split("`"), itertools.cycle((nodes.inline, nodes.literal)))
+    return nodes.paragraph("", "", *(node(text=piece) for piece, node in pieces))
 
 
 def _item(name, remark, *body):

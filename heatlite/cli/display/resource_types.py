@@ -30,9 +30,9 @@ def working_types(registry: Registry) -> dict[str, type[Resource]]:
     return kinds
 
 
-def description(kind: type[Resource]) -> str:
-    """Return a type's docstring, with each paragraph on one line."""
-    paragraphs = inspect.cleandoc(kind.__doc__ or "").split("\n\n")
+def description(documented: object) -> str:
+    """Return the docstring of a type or a package, with each paragraph on one line."""
+    paragraphs = inspect.cleandoc(documented.__doc__ or "").split("\n\n")
     return "\n".join(" ".join(paragraph.split()) for paragraph in paragraphs)
 
 
