@@ -33,11 +33,6 @@ PROJECT = Path(__file__).parents[1]
 DOCS = PROJECT / "docs"
 #: Pages that are being replaced, and whose examples do not follow these rules.
 _OLD = """
-    add-ons administration alarms dns-secrets-shares identity network-extensions platforms
-    scaling software vpc
-    groups
-    signals
-
     deploying limits moving remote simulator
     service
     operating

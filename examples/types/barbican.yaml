@@ -2,22 +2,22 @@ heat_template_version: 2021-04-16
 description: Secrets, a generated key, and containers that group secrets.
 
 parameters:
-  certificate: {type: string, default: the certificate as PEM}
-  public_key: {type: string, default: the public key as PEM}
-  private_key: {type: string, hidden: true, default: the private key as PEM}
+  certificate_pem: {type: string, default: the certificate as PEM}
+  public_key_pem: {type: string, default: the public key as PEM}
+  private_key_pem: {type: string, hidden: true, default: the private key as PEM}
 
 resources:
   private_key:
     type: OS::Barbican::Secret
-    properties: {payload: {get_param: private_key}}
+    properties: {payload: {get_param: private_key_pem}}
 
   public_key:
     type: OS::Barbican::Secret
-    properties: {payload: {get_param: public_key}}
+    properties: {payload: {get_param: public_key_pem}}
 
   certificate:
     type: OS::Barbican::Secret
-    properties: {payload: {get_param: certificate}}
+    properties: {payload: {get_param: certificate_pem}}
 
   disk_key:
     type: OS::Barbican::Order

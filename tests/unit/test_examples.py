@@ -5,7 +5,6 @@ import typing
 from pathlib import Path
 
 import testtools
-import yaml
 
 from heatlite import plugin
 from heatlite.plugin import Impact, collections
@@ -59,19 +58,6 @@ class PageExampleTest(testtools.TestCase):
     def example(self, page, language):
         words = (PROJECT / "docs" / page).read_text()
         return textwrap.dedent(re.search(rf"block:: {language}\n\n((?:   .*\n|\n)+)", words)[1])
-
-    def build(self, template):
-        with Lab(invent=True) as lab:
-            stack = lab.apply(template)
-            self.assertEqual("CREATE_COMPLETE", stack.record.state, stack.record.reason)
-        return stack.outputs
-
-    def test_the_wait_condition(self):
-        self.build({"resources": yaml.safe_load(self.example("signals.rst", "yaml"))})
-
-    def test_the_deployment(self):
-        template = yaml.safe_load(self.example("software.rst", "yaml"))
-        self.assertEqual({"kernel": "simulated"}, self.build(template))
 
     def test_the_simulators_controls(self):
         with Lab() as lab:

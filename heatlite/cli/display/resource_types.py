@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import textwrap
 from collections.abc import Iterator
 from typing import Any
 
@@ -103,9 +104,11 @@ def _rule(rule: Any) -> str:
 def type_lines(described: dict[str, Any]) -> Iterator[str]:
     """Yield the text form of what `describe` returned."""
     yield described["resource_type"]
-    yield from (f"  {line}" for line in described["description"].splitlines())
+    paragraphs = described["description"].splitlines()
     if described["replacement_depends_on_values"]:
-        yield f"  {DEPENDS_ON_VALUES}"
+        paragraphs.append(DEPENDS_ON_VALUES)
+    wrapped = (textwrap.fill(text, 98, break_on_hyphens=False) for text in paragraphs)
+    yield from textwrap.indent("\n\n".join(wrapped), "  ").splitlines()
     for section in ("properties", "update_policy", "attributes"):
         if described[section]:
             yield from ("", section.replace("_", " ").capitalize() + ":")

@@ -151,7 +151,11 @@ class CompositeAlarm(BaseAlarm):
 
 
 class LBMemberHealthAlarm(BaseAlarm):
-    """An alarm on the members of a pool that fail their health checks."""
+    """An alarm on the members of an Octavia pool that fail their health checks.
+
+    The action `trust+heat://` has Aodh call the cloud's orchestration service, which must be the
+    one that holds the stack.
+    """
 
     kind = "loadbalancer_member_health"
 

@@ -64,7 +64,14 @@ def _metadata(meter: str, filters: list[Any]) -> dict[str, Any]:
 
 
 class Alarm(_SampleAlarm):
-    """An alarm on a statistic of a meter's samples."""
+    """An alarm on a statistic of Ceilometer's samples.
+
+    Today's Aodh refuses these alarms, under Heat too, so a plan warns of them. Use a Gnocchi or
+    Prometheus alarm instead.
+
+    A key of `matching_metadata` is looked for under `metadata.user_metadata.` for the meters of
+    servers, and under `metadata.metering.` for others, unless it begins with `metadata.` itself.
+    """
 
     class Properties(Repeated):
         meter_name: str = prop("The meter to watch.")
@@ -114,7 +121,11 @@ def _ignored(name: str, description: str, **more: Any) -> Any:
 
 
 class CloudWatchAlarm(_SampleAlarm):
-    """An alarm on a statistic of a meter's samples."""
+    """An alarm on a statistic of Ceilometer's samples, described as in CloudFormation.
+
+    It behaves like an `OS::Aodh::Alarm`, which today's Aodh refuses. `Dimensions` are its
+    `matching_metadata`.
+    """
 
     class Properties(Schema):
         description: str | None = _renamed(

@@ -72,7 +72,16 @@ class HealthCheck(Schema):
 
 
 class LoadBalancer(Appliance):
-    """A server that runs HAProxy."""
+    """A server that runs HAProxy.
+
+    It balances over `Instances`, and over the members of every group that names it in
+    `LoadBalancerNames`. The option `[appliances] balancer_flavor` sets its size. Without
+    `SecurityGroups`, the server is in the group `default` and its listeners are open to all.
+
+    The guest reads its configuration from Nova's metadata every 5 seconds, so members, listeners
+    and the health check change without a new server. A member may be deleted before the guest has
+    noticed, and HAProxy then tries another.
+    """
 
     template = "balancer.yaml"
 

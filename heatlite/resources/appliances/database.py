@@ -26,7 +26,15 @@ GRANT ALL PRIVILEGES ON {pattern}.* TO {user}@`%`;
 
 
 class DBInstance(Appliance):
-    """A server that runs MariaDB, with its data on a volume."""
+    """A server that runs MariaDB, with its data on a volume.
+
+    A new name, account, password or port rebuilds the server, with the same address and data. The
+    former account is dropped, and a former database stays. A larger volume is used from the next
+    boot. The cloud gets only the password's hash.
+
+    Without `DBSecurityGroups`, only the database's port is open, and only to the server's own
+    subnet. SSH, or a client elsewhere, needs a group there.
+    """
 
     template = "database.yaml"
 

@@ -63,7 +63,7 @@ class Entry(Schema):
 
 
 class GenericContainer(_Container):
-    """Any secrets under one URL. Deleting it leaves them."""
+    """Groups any secrets under one URL. Deleting it leaves the secrets."""
 
     container_type = "generic"
 
@@ -77,7 +77,10 @@ class GenericContainer(_Container):
 
 
 class CertificateContainer(_Container):
-    """A certificate with its key and chain, as a load balancer's listener takes it."""
+    """Groups a certificate with its key and chain, for a listener.
+
+    Deleting it leaves the secrets.
+    """
 
     container_type, needed = "certificate", ("certificate",)
 
@@ -89,7 +92,7 @@ class CertificateContainer(_Container):
 
 
 class RSAContainer(_Container):
-    """An RSA key pair under one URL."""
+    """Groups the keys of an RSA pair under one URL. Deleting it leaves the secrets."""
 
     container_type, needed = "rsa", ("public_key", "private_key")
 

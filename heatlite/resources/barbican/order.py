@@ -24,7 +24,12 @@ def _for_certificates() -> Any:
 
 
 class Order(BarbicanResource):
-    """A key or a key pair that Barbican generates. Deleting the order erases what it made."""
+    """A key or a key pair that Barbican generates.
+
+    Deleting the order erases the keys, which Heat leaves behind. To keep them, set
+    `deletion_policy: Retain`. `pass_phrase` encrypts the private key, while under Heat it has no
+    effect. Orders for certificates are refused, because Barbican no longer takes them.
+    """
 
     collection = Orders
     loss = Impact.ERASES

@@ -11,7 +11,10 @@ _TEXT, _BINARY = "text/plain", "application/octet-stream"
 
 
 class Secret(BarbicanResource):
-    """A password, a key or a certificate. `get_resource` gives its URL."""
+    """A password, a key or a certificate. Deleting or replacing it erases the payload.
+
+    `payload` and `decrypted_payload` are masked like a hidden parameter.
+    """
 
     collection = Secrets
     loss = Impact.ERASES

@@ -1,1 +1,1 @@
-"""The types of Blazar, which reserves capacity."""
+"""Reservations of compute capacity."""

@@ -63,7 +63,11 @@ class _Event(Schema):
 
 
 class Lease(RestResource):
-    """Reserves capacity for a time. When it ends or is deleted, Blazar deletes the servers on it."""
+    """Reserves capacity for a time. When it ends or is deleted, Blazar deletes the servers on it.
+
+    Any change replaces the lease. The new one is made first, so there must be room for both. If its
+    hosts are in the same stack, give the lease a `depends_on`.
+    """
 
     collection, loss = Leases, Impact.ERASES
 

@@ -1,1 +1,1 @@
-"""Types that live in Cinder."""
+"""Block storage volumes, their attachments to servers, and their types."""

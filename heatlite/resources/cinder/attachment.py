@@ -180,7 +180,20 @@ class _BaseAttachment(Resource):
 
 
 class CinderVolumeAttachment(_BaseAttachment):
-    """Attaches a volume to a server. Its reference is the volume's id."""
+    """Attaches a volume to a server. Its reference is the volume's id.
+
+    The create fails if the volume is attached to that server already, so that a delete never undoes
+    someone else's attachment. Renaming the resource detaches and attaches the volume again, unless
+    you give `--moves`.
+
+    When a stack is deleted with both the server and the volume, the server goes first and nothing
+    is detached. The volume is detached first if it or the server is retained, backed up or has a
+    hook, if the volume depends on anything, or if anything depends on the attachment.
+
+    Nova attaches and detaches nothing while a server is in `ERROR`, `SUSPENDED` or `RESCUE`, so the
+    action fails at once and says what to do. A server in `ERROR` that is being replaced or deleted
+    anyway is deleted early to free the volume.
+    """
 
     class Properties(Schema):
         server: str = prop("Id of the server.", name="instance_uuid", refers=Servers, update=True)
@@ -214,7 +227,10 @@ class CinderVolumeAttachment(_BaseAttachment):
 
 
 class VolumeAttachment(_BaseAttachment):
-    """Attaches a volume to a server, as CloudFormation spells it."""
+    """Attaches a volume to a server, described as in CloudFormation.
+
+    It behaves like an `OS::Cinder::VolumeAttachment`, but none of its properties can be changed.
+    """
 
     class Properties(Schema):
         server: str = prop("Id of the server.", name="InstanceId", refers=Servers, immutable=True)

@@ -9,7 +9,12 @@ from heatlite.scheduler import Task
 
 
 class EncryptedVolumeType(RestResource, KeepsClaims):
-    """Has the volumes of a type encrypted. Its reference stands for that type."""
+    """Makes a volume type encrypt its volumes. It needs an administrator.
+
+    Its reference is the id of the type. Give that as a volume's `volume_type`, and the volume waits
+    for the encryption too. Cinder does not change the encryption while a volume has the type. A
+    type that is encrypted already fails the create, so use `--moves` when you rename the resource.
+    """
 
     collection = Encryptions
     #: It does not own the object whose id it has.

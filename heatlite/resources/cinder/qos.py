@@ -49,8 +49,10 @@ class QosSpecs(RestCollection):
 
 
 class QoSSpecs(RestResource, KeepsClaims):
-    """Limits on the traffic of volumes. It takes an administrator. Deleting it takes it off every
-    volume type."""
+    """Limits on the traffic of volumes. It needs an administrator.
+
+    Deleting it takes it off every volume type.
+    """
 
     collection = QosSpecs
     loss = Impact.INTERRUPTS

@@ -54,7 +54,24 @@ _text = functools.partial(_field, convert=str)
 
 
 class CinderVolume(BaseVolume):
-    """A block storage volume: empty, or made from an image, a snapshot, a backup or a volume."""
+    """A block storage volume: empty, or made from an image, a snapshot, a backup or another volume.
+
+    A larger `size` extends the volume: while it is attached if Cinder has API 3.42, and otherwise
+    with a detach. A smaller size is refused. A new `backup_id` restores that backup over the data,
+    and keeps the name and the metadata.
+
+    An update keeps the metadata that others added. `drift` reports it, and also a volume that was
+    made read-only or has grown. `apply --repair` asks before it removes metadata, and never shrinks
+    a volume.
+
+    After a failed action, a volume is replaced only if it is gone, `deleting` or in `error`, or if
+    its create never completed and it is in `error_restoring` or `error_deleting`. In any other
+    status it may hold data, and is kept. An update waits for a status such as `maintenance` to
+    pass. It fails on one that needs a person, such as `error_extending`, and after five minutes on
+    one that heatlite does not know.
+
+    A volume that is in use or has snapshots fails to delete, and the error names them.
+    """
 
     altered_by = _ALTERED_BY
     discoverable = True
@@ -225,7 +242,11 @@ class CinderVolume(BaseVolume):
 
 
 class Volume(BaseVolume):
-    """A block storage volume, as CloudFormation spells it."""
+    """A block storage volume, described as in CloudFormation.
+
+    None of its properties can be changed, and a repair does not change it either. It is deleted
+    like an `OS::Cinder::Volume`.
+    """
 
     class Properties(Schema):
         availability_zone: str = prop(

@@ -10,7 +10,12 @@ from heatlite.scheduler import Task
 
 
 class VolumeType(RestResource, KeepsClaims):
-    """A kind of volume that users can ask for. It takes an administrator."""
+    """A kind of volume that users can ask for. It needs an administrator.
+
+    Cinder deletes no type that a volume has. An update keeps the extra specs and projects that
+    others added, and `drift` reports them. A name that is in use fails the create, so use `--moves`
+    when you rename the resource.
+    """
 
     collection = VolumeTypes
     #: Not that of its encryption, which has the same id and is told apart by this.

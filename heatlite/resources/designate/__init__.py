@@ -1,1 +1,1 @@
-"""Designate's types: DNS zones and their record sets."""
+"""DNS zones and their records."""

@@ -58,7 +58,15 @@ class _Published(RestResource):
 
 
 class Zone(_Published, KeepsClaims):
-    """A DNS zone. Deleting it erases all of its records, whoever made them."""
+    """A DNS zone. Deleting it erases all of its records, whoever made them.
+
+    A zone in `ERROR` fails the action but is not replaced, because Designate tries its name servers
+    again. A replacement under the same name is refused: remove the zone in one update, and add the
+    new one in the next. Removing `ttl` restores the value that the cloud first gave the zone, or
+    else 3600.
+
+    Secondary zones have been tested on the simulator only.
+    """
 
     collection = Zones
     discoverable = True
@@ -143,7 +151,11 @@ class Zone(_Published, KeepsClaims):
 
 
 class RecordSet(_Published, MakesWay):
-    """The DNS records of one name and type."""
+    """The DNS records of one name and type.
+
+    If a replacement cannot exist beside it, as when an `A` record becomes a `CNAME`, the old
+    records are deleted first, and the name does not resolve for a moment.
+    """
 
     collection = RecordSets
     discoverable = True

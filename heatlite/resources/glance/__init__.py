@@ -1,1 +1,1 @@
-"""Types that live in Glance."""
+"""Images for servers and volumes."""

@@ -39,7 +39,19 @@ class TaggedImages(Images):
 
 
 class WebImage(RestResource, KeepsClaims):
-    """An image that Glance downloads from a URL."""
+    """An image that Glance downloads from a URL.
+
+    Glance needs the import method `web-download`. The resource is complete once the image is
+    active, and a failed import gives Glance's reason.
+
+    A `protected` image cannot be deleted, even after a replacement, until an update lifts the
+    protection. `members` need `visibility: shared`, and each project accepts the image for itself.
+    Glance never uses an id twice, so if you give an `id`, a replacement needs a new one.
+
+    heatlite marks the image with tags that begin with `heatlite`. An update keeps the tags, members
+    and properties that others added, and `drift` reports them. Properties that the cloud added
+    during the import are not drift.
+    """
 
     collection = TaggedImages
     loss = Impact.ERASES

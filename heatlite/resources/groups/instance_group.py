@@ -190,7 +190,18 @@ class Instances(Group):
 
 
 class InstanceGroup(Instances):
-    """A number of servers, made from one launch configuration."""
+    """A number of `AWS::EC2::Instance` servers, made from one launch configuration.
+
+    A lower `Size` removes failed members first, and then those with the highest numbers. A new
+    launch configuration applies only to new members, unless the group has a `RollingUpdate` policy.
+    `Tags` reach all members.
+
+    Each resource in `LoadBalancerNames` is given the members whenever they change: after the new
+    ones are up, and before the old ones are deleted. Plans do not show this. It must be an
+    `AWS::ElasticLoadBalancing::LoadBalancer`, or of a type that defines `handle_reload`, and
+    several groups may share it. When a group is removed or no longer lists it, the balancer loses
+    that group's members once the rest of the stack is built.
+    """
 
     class Properties(InstancesProperties):
         size: int = prop("How many servers.", name="Size", min=0, update=True)

@@ -15,7 +15,11 @@ from heatlite.resources.groups.group import OpenGroup
 
 
 class ResourceChain(OpenGroup):
-    """One resource of each of several types, all with the same properties, one after another."""
+    """One resource of each of several types, all with the same properties, built in order.
+
+    Its members are named 0, 1 and so on, and their attributes are read as those of an
+    `OS::Heat::ResourceGroup` are.
+    """
 
     class Properties(Schema):
         resources: list[Any] = prop("The members' types, in order.", update=True)

@@ -46,7 +46,19 @@ class RollingUpdate(BatchCreate):
 
 
 class ResourceGroup(OpenGroup):
-    """A number of resources of one definition."""
+    """A number of resources of one definition, named 0, 1 and so on.
+
+    `%index%` becomes the member's name in the values of its properties, after functions have been
+    resolved.
+
+    Any attribute of the members is an attribute of the group, as a list. `resource.2` is the
+    reference of one member, and `resource.2.NAME` one of its attributes. Further keys select within
+    each member's value. As in Heat, `refs_map` and `removed_rsrc_list` ignore them.
+
+    A lower `count` removes the members with the highest numbers, and `removal_policies` choose
+    others. A removed index stays unused even after its policy is dropped, unless
+    `removal_policies_mode` is `update`. A rollback keeps a member whose delete has not begun.
+    """
 
     class Properties(Schema):
         count: int = prop("How many members.", default=1, min=0, update=True)

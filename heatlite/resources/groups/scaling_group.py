@@ -38,8 +38,13 @@ class MemberDefinition(resource_group.MemberDefinition):
 class AutoScalingGroup(ScalingGroup):
     """Resources of one definition, whose number scaling policies change.
 
-    The attribute `resource.N` is the reference of the Nth member, from 0, and `resource.N.NAME`
-    one of its attributes.
+    A new `resource` always reaches the members in the batches of `rolling_updates`. The attribute
+    `resource.N` is the reference of the Nth member, from 0, and `resource.N.NAME` one of its
+    attributes.
+
+    A member has a name such as `kqxwzabc-3`. The letters stand for the group, so that no two
+    members under a root stack share a name. A member that got another name from Heat, an earlier
+    release or a move keeps it.
     """
 
     class Properties(Schema):
@@ -154,7 +159,11 @@ class AutoScalingGroup(ScalingGroup):
 
 
 class AwsAutoScalingGroup(ScalingGroup, instance_group.Instances):
-    """Servers from one launch configuration, whose number scaling policies change."""
+    """Servers from one launch configuration, whose number scaling policies change.
+
+    It treats its servers and load balancers as an `OS::Heat::InstanceGroup` does. A new launch
+    configuration reaches existing members only with an `AutoScalingRollingUpdate` policy.
+    """
 
     class Properties(instance_group.InstancesProperties):
         configuration: str | None = prop(

@@ -98,7 +98,15 @@ class Policy(Trigger):
 
 
 class ScalingPolicy(Policy):
-    """Changes the size of an auto scaling group when it is signalled."""
+    """Changes the size of an auto scaling group when it is signalled.
+
+    The new size stays between the group's minimum and maximum. A percentage rounds towards zero,
+    but moves by at least one member, or by `min_adjustment_step`.
+
+    A POST to `alarm_url`, which is signed and never expires, triggers the policy. `signal_url`
+    takes a token of the project instead. Both act with the stack's stored trust, and are null
+    without the service.
+    """
 
     class Properties(Schema):
         target: str = prop(_GROUP, name="auto_scaling_group_id")
@@ -127,7 +135,11 @@ class ScalingPolicy(Policy):
 
 
 class AwsScalingPolicy(Policy, AwsTrigger):
-    """Changes the size of an auto scaling group when it is signalled."""
+    """A scaling policy, described as in CloudFormation.
+
+    It behaves like an `OS::Heat::ScalingPolicy`. Its reference is its URL, or without the service
+    its name.
+    """
 
     class Properties(Schema):
         target: str = prop(_GROUP, name="AutoScalingGroupName")
@@ -143,7 +155,15 @@ class AwsScalingPolicy(Policy, AwsTrigger):
 
 
 class Restarter(AwsTrigger):
-    """When it is signalled, replaces a resource and all that depends on it."""
+    """Replaces a resource, and all that depends on it, when it is signalled.
+
+    It does not ask first, and is replaced itself too. A nested stack or group that depends on the
+    resource is only updated. A scaling group that is restarted begins again at its desired
+    capacity. A wait condition does not wait for the new server, as it does with `heatlite restart`.
+
+    A second signal during the restart is dropped. If the restart fails, the next signal continues
+    it.
+    """
 
     class Properties(Schema):
         target: str = prop("A resource in the same stack.", name="InstanceId")

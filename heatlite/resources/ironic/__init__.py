@@ -1,1 +1,1 @@
-"""Ironic's types."""
+"""The ports of bare metal nodes."""

@@ -55,7 +55,11 @@ def _setting(description: str, blank: Any, **options: Any) -> Any:
 
 
 class Port(RestResource, KeepsClaims):
-    """A network card of a bare metal node. It has run on the simulator only."""
+    """A network card of a bare metal node.
+
+    Every change is made in place. Ironic refuses most changes unless the node is being enrolled, is
+    manageable or is in maintenance. This type has been tested on the simulator only.
+    """
 
     collection = BareMetalPorts
     loss = Impact.INTERRUPTS

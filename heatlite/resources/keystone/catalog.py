@@ -18,7 +18,10 @@ def _region_property(description: str, field: str) -> Any:
 
 
 class Region(KeystoneResource):
-    """A region of the catalog. Deleting it deletes the regions under it."""
+    """A region of the catalog. Deleting it deletes the regions under it.
+
+    A replacement needs another `id`.
+    """
 
     collection = Regions
 

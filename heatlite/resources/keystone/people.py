@@ -49,7 +49,11 @@ class _RoleHolder(UniquelyNamed, Granting):
 
 
 class User(_RoleHolder):
-    """A user, with roles and groups."""
+    """A user, with roles and groups.
+
+    The password is masked and stored encrypted. Keystone does not give it back, so a change outside
+    the stack is not noticed.
+    """
 
     collection = Users
     altered_by = {"name": ("name",), "password_expires_at": ("password",)}

@@ -13,7 +13,7 @@ from heatlite.scheduler import Task
 
 
 class Domain(UniquelyNamed):
-    """A domain. Deleting it deletes every project, user and group in it."""
+    """A domain. Deleting it deletes every project, user, group and role in it."""
 
     collection = Domains
 
@@ -29,7 +29,11 @@ class Domain(UniquelyNamed):
 
 
 class Project(UniquelyNamed):
-    """A project. What it holds in other services is not deleted with it."""
+    """A project.
+
+    Deleting it deletes its role assignments. Its servers, volumes and other objects stay, without
+    an owner.
+    """
 
     collection = Projects
     altered_by = {"is_domain": ()}

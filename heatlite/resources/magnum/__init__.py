@@ -1,1 +1,1 @@
-"""The types of Magnum, which builds container clusters."""
+"""Container clusters, such as Kubernetes, and the templates that they are built from."""

@@ -22,7 +22,11 @@ _GROUPS = {"master_count": "default-master", "node_count": None}
 
 
 class Cluster(RestResource):
-    """A container cluster. Magnum accepts a request first, and shows its effect a while later."""
+    """A container cluster. Deleting or replacing it erases its data.
+
+    `node_count` changes in place, and so does `master_count` where Magnum's driver allows it. A new
+    `discovery_url` is refused.
+    """
 
     collection, loss = Clusters, Impact.ERASES
 

@@ -8,7 +8,11 @@ from heatlite.resources.magnum.api import ClusterTemplates
 
 
 class ClusterTemplate(RestResource):
-    """The settings from which clusters are built."""
+    """The settings from which clusters are built. `OS::Magnum::BayModel` is its former name.
+
+    A change of any property but `public` replaces the template and its clusters, which erases their
+    data.
+    """
 
     collection = ClusterTemplates
     renamed = {

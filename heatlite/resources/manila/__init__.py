@@ -1,1 +1,1 @@
-"""Manila's types: shared file systems, and what they are built on."""
+"""Shared file systems, and the networks, directories and types that they use."""

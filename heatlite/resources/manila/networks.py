@@ -33,8 +33,11 @@ class Described(Schema):
 
 
 class SecurityService(RestResource):
-    """A directory by which shares know their users. While a share server uses it, Manila lets only
-    its name and description change."""
+    """A directory, such as LDAP, in which shares look up their users.
+
+    While a share server uses it, Manila lets only its name and description change. `password` is
+    masked, and `show` leaves it out.
+    """
 
     collection = SecurityServices
 
@@ -55,8 +58,10 @@ class SecurityService(RestResource):
 
 
 class ShareNetwork(RestResource):
-    """The subnet on which Manila puts share servers. While it has one, Manila lets only its name
-    and description change."""
+    """The subnet on which Manila puts share servers.
+
+    While it has a share server, Manila lets only its name and description change.
+    """
 
     collection = ShareNetworks
 

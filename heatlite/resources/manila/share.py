@@ -48,7 +48,14 @@ def _client(rule: Mapping[str, Any]) -> tuple[str, str]:
 
 
 class Share(RestResource):
-    """A shared file system, and who may mount it."""
+    """A shared file system, and who may mount it.
+
+    A larger `size` extends it. A smaller one replaces it, which erases its data. Changing an
+    `access_level` removes the rule and makes it again, which interrupts that client.
+
+    An update keeps the access rules and metadata that others added. They are drift, and `apply
+    --repair` asks before it removes them.
+    """
 
     collection = Shares
     loss = Impact.ERASES

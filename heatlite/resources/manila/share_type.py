@@ -13,7 +13,11 @@ _SPECS = ("driver_handles_share_servers", "snapshot_support")
 
 
 class ShareType(Exclusive):
-    """A kind of share that users can ask for. It takes an administrator."""
+    """A kind of share that users can ask for. It needs an administrator.
+
+    A replacement under the same name deletes the old type first, which Manila refuses while shares
+    have it.
+    """
 
     collection = ShareTypes
 

@@ -1,1 +1,1 @@
-"""The types of Mistral, which runs workflows."""
+"""Workflows, and the ways to run them."""

@@ -15,7 +15,10 @@ class _Run(Schema):
 
 
 class CronTrigger(Exclusive):
-    """Runs a workflow at set times. Mistral deletes it after the last, and it is not made again."""
+    """Runs a workflow at set times.
+
+    Mistral deletes the trigger after its last run, and heatlite does not make it again.
+    """
 
     collection = CronTriggers
     renamed = {"first_time": "first_execution_time", "count": "remaining_executions"}

@@ -33,8 +33,15 @@ class _Actions(Schema):
 
 
 class ExternalResource(Resource):
-    """Anything that workflows make and remove. Each finds the outputs of the earlier ones in its
-    env, as heat_extresource_data. The id is the create's output resource_id, if it has one."""
+    """Manages anything outside OpenStack, by running a workflow for each action.
+
+    Each workflow runs once, even across a crash, and finds the outputs of the earlier ones in its
+    env as `heat_extresource_data`. The resource's id is the output `resource_id` of the create, if
+    it has one. The executions stay in Mistral as history.
+
+    A plan counts a delete as erasing data, since it cannot tell what the workflow does.
+    `always_update: true` is refused: change an input instead.
+    """
 
     # Nothing says what a workflow deletes.
     service, resumable, loss = "workflow", True, Impact.ERASES

@@ -68,7 +68,11 @@ def _unspelt(task: Map) -> Map:
 
 
 class Workflow(RestResource):
-    """A workflow, which a signal runs. The executions that signals began are deleted with it."""
+    """A workflow, which a signal runs once.
+
+    The signal's `input` and `params` override those of the template. The executions that signals
+    began are deleted with the workflow.
+    """
 
     collection = Workflows
     renamed = {"task_defaults": "task-defaults", "params": None, "use_request_body_as_input": None}

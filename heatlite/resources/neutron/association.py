@@ -208,7 +208,11 @@ def _floating_ip(name: str, **options: Any) -> Any:
 
 
 class FloatingIPAssociation(_BaseAssociation):
-    """Points a floating IP at a port."""
+    """Points a floating IP at a port.
+
+    It takes the floating IP from wherever that led before. Its delete leaves alone a floating IP
+    that has since been pointed elsewhere.
+    """
 
     class Properties(Ends):
         floating_ip: str = _floating_ip("floatingip_id", min=1)
@@ -221,7 +225,7 @@ class FloatingIPAssociation(_BaseAssociation):
 
 
 class NovaFloatingIPAssociation(_BaseAssociation):
-    """Points a floating IP at a server's first interface."""
+    """Points a floating IP at the first IPv4 address of a server's first interface."""
 
     class Properties(Ends):
         floating_ip: str = _floating_ip("floating_ip", min=1)
@@ -231,7 +235,7 @@ class NovaFloatingIPAssociation(_BaseAssociation):
 
 
 class EIPAssociation(_BaseAssociation):
-    """Points a floating IP at a port, or at a server's first interface."""
+    """Points a floating IP at a port, or at the first IPv4 address of a server's first interface."""
 
     class Properties(Ends):
         floating_ip: str | None = _floating_ip("AllocationId", default=None)

@@ -10,7 +10,11 @@ from heatlite.scheduler import Task
 
 
 class ExtraRoute(ExtraRouteSet):
-    """One static route on a router, beside any that others have put there."""
+    """One static route on a router. It needs Neutron Train or later.
+
+    It behaves like an `OS::Neutron::ExtraRouteSet` of one route, and a router can have any number
+    of both.
+    """
 
     extension = "extraroute-atomic"
 

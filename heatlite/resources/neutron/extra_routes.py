@@ -27,7 +27,10 @@ Routes = list[dict[str, str]]
 
 
 class ExtraRouteSet(OnRouter):
-    """Static routes on a router, beside any that others have put there."""
+    """Static routes on a router. The router's other routes are left alone.
+
+    A route that is there already fails the action, so that a delete never removes someone else's.
+    """
 
     class Properties(Schema):
         router: str = prop("The router.", refers=Routers)

@@ -153,7 +153,17 @@ class FirewallPolicy(_FirewallPart):
 
 
 class Firewall(_FirewallPart, Guard):
-    """Applies a policy to what passes through routers: a firewall group on all their interfaces."""
+    """Applies a firewall policy to the traffic that passes through routers.
+
+    Heat's firewall types are for FWaaS v1, which Neutron no longer has. heatlite builds a firewall
+    group of v2, with the policy in both directions, on every interface of the routers in
+    `value_specs: {router_ids: [...]}`. Without that it is on all the project's routers, as in v1.
+    In `value_specs`, `ports` chooses the ports instead, and `egress_firewall_policy_id` gives
+    outgoing traffic another policy.
+
+    An interface that the stack adds or replaces later is covered too. One that others add is drift,
+    and `apply --repair` covers it.
+    """
 
     collection = FirewallGroups
 

@@ -88,7 +88,12 @@ class _BaseFloatingIP(Associating, NeutronResource):
 
 
 class FloatingIP(_BaseFloatingIP):
-    """An address on an external network, which a router forwards to a port."""
+    """An address on an external network, which a router forwards to a port.
+
+    If another stack makes the route to the port, heatlite waits half a minute for it. A
+    replacement, as for a new `dns_name` or `dns_domain`, changes the address, which a plan counts
+    as erasing.
+    """
 
     discoverable = True
     renamed: ClassVar = {"port_id": None, "fixed_ip_address": None}
@@ -157,7 +162,10 @@ class FloatingIP(_BaseFloatingIP):
 
 
 class NovaFloatingIP(_BaseFloatingIP):
-    """A floating IP that leads nowhere until something associates it."""
+    """A floating IP for an `OS::Nova::FloatingIPAssociation` to point at a server.
+
+    Without a `pool`, it is on the cloud's default external network, or else on the oldest.
+    """
 
     renamed: ClassVar = {"pool": "floating_network_id"}
 
@@ -173,7 +181,11 @@ class NovaFloatingIP(_BaseFloatingIP):
 
 
 class EIP(_BaseFloatingIP):
-    """A floating IP on the cloud's default external network. A reference gives its address."""
+    """A floating IP, described as in CloudFormation. Its reference is its address.
+
+    It is on the cloud's default external network, or else on the oldest. It leads to the first IPv4
+    address of the instance's first interface.
+    """
 
     renamed: ClassVar = {"Domain": None, "InstanceId": None}
 

@@ -54,7 +54,11 @@ class Switch(Schema):
 
 
 class L2Gateway(NeutronResource):
-    """Interfaces of physical switches, to bridge networks to. It has run on the simulator only."""
+    """Interfaces of physical switches, to which networks can be bridged.
+
+    Adding or removing a switch replaces the gateway. So does moving the VLANs between the gateway
+    and its connections. This type has been tested on the simulator only.
+    """
 
     extension = "l2-gateway"
     collection = L2Gateways
@@ -89,7 +93,10 @@ def _shape(devices: list[dict[str, Any]]) -> set[tuple[str, bool]]:
 
 
 class L2GatewayConnection(NeutronResource, MakesWay):
-    """Bridges a network to an L2 gateway. It has run on the simulator only."""
+    """Bridges a network to an L2 gateway.
+
+    This type has been tested on the simulator only.
+    """
 
     extension = "l2-gateway-connection"
     collection = L2GatewayConnections
@@ -118,7 +125,10 @@ class Connection(Schema):
 
 
 class NetworkGateway(NeutronResource):
-    """Bridges networks to devices of VMware NSX. It has run on the simulator only."""
+    """Bridges networks to devices, with old releases of VMware's NSX plugin.
+
+    This type has been tested on the simulator only.
+    """
 
     extension = "network-gateway"
     collection = NetworkGateways

@@ -34,7 +34,7 @@ class MeteringRules(RestCollection):
 
 
 class MeteringLabel(NeutronResource):
-    """A counter of the traffic through a project's routers; for administrators."""
+    """A counter of the traffic through a project's routers. It needs an administrator."""
 
     extension = "metering"
     collection = MeteringLabels
@@ -51,7 +51,7 @@ class MeteringLabel(NeutronResource):
 
 
 class MeteringRule(Exclusive):
-    """Says which traffic a metering label counts; for administrators."""
+    """Says which traffic a metering label counts. It needs an administrator."""
 
     extension = "metering"
     collection = MeteringRules

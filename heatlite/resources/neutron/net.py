@@ -55,7 +55,11 @@ class _Network(ServedByAgents, Shareable):
 
 
 class Net(_Network):
-    """A network, to which subnets and ports belong."""
+    """A network, to which subnets and ports belong.
+
+    Neutron deletes a network's subnets with it, even those that others added. So a retained subnet
+    keeps its network in the cloud.
+    """
 
     class Properties(_Properties):
         shared: bool = prop("Whether all projects may use it.", default=False, update=True)
@@ -99,7 +103,11 @@ class Net(_Network):
 
 
 class ProviderNet(_Network, KeepsClaims):
-    """A network that maps onto a physical one; for administrators."""
+    """A network that maps onto a physical network. It needs an administrator.
+
+    Neutron cannot change `network_type` or `physical_network`, nor remove a `segmentation_id`, so
+    such an update replaces the network.
+    """
 
     class Properties(_Properties):
         network_type: str = prop(

@@ -55,7 +55,16 @@ class FixedIp(Schema):
 
 
 class Port(NeutronResource):
-    """A place on a network, with its addresses, for a server or a router to plug into."""
+    """A connection to a network, with its addresses, for a server or a router to use.
+
+    Empty `fixed_ips` still get an address, and `no_fixed_ips` gives none. When an address changes,
+    a floating IP on it moves to the new one. The SLAAC addresses that Neutron adds are not drift.
+    Nor is port security that stays as it was when the network's default changed.
+
+    A replacement takes its fixed address from the old port, and a rollback hands it back. A MAC
+    address cannot be handed over: remove the old port in one update, and add the new one in the
+    next.
+    """
 
     collection = Ports
     discoverable = True

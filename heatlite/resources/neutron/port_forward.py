@@ -21,7 +21,7 @@ class PortForwardings(RestCollection):
 
 
 class PortForward(Nested):
-    """Leads one TCP or UDP port of a floating IP to an address behind the router."""
+    """Forwards one TCP or UDP port of a floating IP to an address behind the router."""
 
     extension = "floating-ip-port-forwarding"
     collection = PortForwardings

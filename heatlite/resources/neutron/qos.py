@@ -13,7 +13,11 @@ _DSCP_MARKS = (0, *range(8, 41, 2), 46, 48, 56)
 
 
 class QoSPolicy(Shareable):
-    """A set of limits and guarantees for the traffic of ports and networks."""
+    """A set of limits and guarantees for the traffic of ports and networks.
+
+    By default it needs an administrator. A network or a port waits for the rules of its policy,
+    since Neutron cannot add a guarantee to a port that is in use.
+    """
 
     extension = "qos"
     collection = QosPolicies

@@ -41,7 +41,10 @@ class Gateway(Schema):
 
 
 class Router(ServedByAgents):
-    """A router between subnets, and out to an external network."""
+    """A router between subnets, and out to an external network.
+
+    A gateway or a route on it is drift, unless a resource under the same root stack made it.
+    """
 
     class Properties(base.Owned):
         admin_state_up: bool = prop("Whether it is switched on.", default=True, update=True)

@@ -117,7 +117,18 @@ class Guard(Resource, abc.ABC):
 
 
 class RouterInterface(_Link):
-    """Connects a router to a subnet, at the subnet's gateway address or through a port."""
+    """Connects a router to a subnet, at the subnet's gateway address or through a port.
+
+    The create fails if the router has that interface already, so that a delete never removes
+    someone else's. A replacement for the same subnet, or the same range on the same router, removes
+    the old interface first.
+
+    Neutron removes no interface that a floating IP is routed through: remove the association in one
+    update, and change the interface in the next.
+
+    Neutron deletes a `port` along with its interface. So the interface can move to another router
+    only with a new port, and if you remove only the interface, the port is made again.
+    """
 
     class Properties(Schema):
         router: str = prop("The router.", refers=Routers)
@@ -243,7 +254,15 @@ def _parts(link: str) -> tuple[str, str]:
 
 
 class RouterGateway(_Link):
-    """Connects a router to an external network. A router's `external_gateway_info` is newer."""
+    """Connects a router to an external network.
+
+    New templates should use the router's `external_gateway_info`. Changing to that keeps the
+    gateway and its address.
+
+    The create fails if the router has a gateway already, unless the stack made the router. Neutron
+    removes no gateway that a floating IP is routed through: remove the association in an earlier
+    update.
+    """
 
     is_gateway = True
 

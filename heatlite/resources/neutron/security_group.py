@@ -170,7 +170,16 @@ class GroupRule(RuleSchema):
 
 
 class SecurityGroup(_BaseGroup):
-    """Rules for the traffic that ports let through. All may go out, unless a rule is for egress."""
+    """Rules for the traffic that ports let through.
+
+    All outgoing traffic is allowed until the group lists an egress rule. A group that was taken
+    over without Neutron's default egress rules stays closed. A rule with a `remote_group_id` and no
+    `remote_ip_prefix` is for that group, whatever its `remote_mode`.
+
+    An update touches only the rules that differ, and adds before it removes. A rule that someone
+    else added is drift. One that an `OS::Neutron::SecurityGroupRule` made is not, unless it has a
+    `description` and is under another root stack.
+    """
 
     discoverable = True
     rule_lists: ClassVar = {"ingress": "rules", "egress": "rules"}
@@ -269,7 +278,11 @@ class Ec2Rule(Schema):
 
 
 class Ec2SecurityGroup(_BaseGroup):
-    """A security group. All may go out, unless it has egress rules."""
+    """A security group, described as in CloudFormation.
+
+    All outgoing traffic is allowed until it lists an egress rule. It is updated like an
+    `OS::Neutron::SecurityGroup`.
+    """
 
     rule_lists: ClassVar = {"ingress": "SecurityGroupIngress", "egress": "SecurityGroupEgress"}
     renamed: ClassVar = dict.fromkeys([*rule_lists.values(), "VpcId"])

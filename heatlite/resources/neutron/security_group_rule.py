@@ -13,7 +13,12 @@ from heatlite.scheduler import Task
 
 
 class SecurityGroupRule(NeutronResource, MakesWay):
-    """One rule of a security group that is defined elsewhere."""
+    """One rule of a security group that is defined elsewhere.
+
+    The create fails if the group has the same rule already. Neutron deletes a group's rules with
+    it, so a retained rule keeps its group in the cloud. It also keeps heatlite's marker, since a
+    rule cannot be changed.
+    """
 
     collection = SecurityGroupRules
     discoverable = True

@@ -19,7 +19,7 @@ class _Segments(Segments):
 
 
 class Segment(Exclusive):
-    """One layer 2 part of a routed network; for administrators."""
+    """One layer 2 part of a routed network. It needs an administrator."""
 
     extension = "segment"
     collection = _Segments

@@ -65,7 +65,8 @@ class _Exclusive(NeutronResource, MakesWay):
 class PortPair(_Exclusive):
     """The two ports by which traffic enters and leaves one server in a service chain.
 
-    They must be on the server already, so let the pair depend on it.
+    The ports must be on the server already, so give the pair a `depends_on`. A replacement
+    interrupts the chain, and is refused if a group outside the stack uses the pair.
     """
 
     collection = PortPairs
@@ -109,7 +110,11 @@ def _port_number(description: str) -> Any:
 
 
 class FlowClassifier(_Exclusive):
-    """Selects the traffic that a port chain takes."""
+    """Selects the traffic that goes through a port chain.
+
+    A replacement interrupts the chain, and is refused if a chain outside the stack uses the
+    classifier.
+    """
 
     extension = "flow_classifier"
     collection = FlowClassifiers
@@ -148,7 +153,10 @@ class FlowClassifier(_Exclusive):
 
 
 class PortChain(_Exclusive):
-    """Leads the traffic that its classifiers select through port pair groups, one after another."""
+    """Sends the traffic that its classifiers select through port pair groups, one after another.
+
+    While an update reorders the groups, the traffic skips those that move.
+    """
 
     collection = PortChains
 

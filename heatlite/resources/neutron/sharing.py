@@ -47,7 +47,11 @@ _SHOWN_AS = {"access_as_shared": "shared", "access_as_external": "router_externa
 
 
 class RBACPolicy(Exclusive):
-    """Lets another project use a network or another of Neutron's objects."""
+    """Lets another project use a network or another of Neutron's objects.
+
+    If that makes Neutron show an object under the same root stack as shared or external, it is not
+    drift.
+    """
 
     extension = "rbac-policies"
     collection = RbacPolicies

@@ -25,7 +25,16 @@ class Route(Schema):
 
 
 class Subnet(NeutronResource, MakesWay):
-    """A range of addresses on a network."""
+    """A range of addresses on a network.
+
+    By default its gateway is its first address, and ports may get all the others. Through Heat's
+    API, as in Heat, an update that removes `gateway_ip` or `allocation_pools` leaves no gateway, or
+    no pools.
+
+    A replacement with the same `cidr` deletes the old subnet first, and is refused if a port is on
+    it. Neutron refuses a range that only overlaps the old one: remove the old subnet in an earlier
+    update.
+    """
 
     class Properties(Owned):
         network: str = prop("Its network.", field="network_id", refers=Networks, completes=True)

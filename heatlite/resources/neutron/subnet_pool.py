@@ -17,7 +17,10 @@ _BOUNDS = {4: (8, 32), 6: (64, 128)}
 
 
 class AddressScope(Shareable):
-    """A space in which the ranges of subnet pools do not overlap, and are routed without NAT."""
+    """A space in which the ranges of subnet pools do not overlap, and are routed without NAT.
+
+    Neutron cannot stop sharing an address scope, so a plan refuses that.
+    """
 
     extension = "address-scope"
     collection = AddressScopes
@@ -39,7 +42,11 @@ def _number(description: str) -> Any:
 
 
 class SubnetPool(NeutronResource):
-    """Ranges of addresses from which subnets take theirs."""
+    """Ranges of addresses from which subnets take theirs.
+
+    Its `prefixes` can grow, and can shrink where no subnet lies. Changing between IPv4 and IPv6
+    replaces the pool.
+    """
 
     extension = "subnet_allocation"
     collection = SubnetPools

@@ -41,7 +41,10 @@ class _Tap(NeutronResource):
 
 
 class TapService(_Tap):
-    """A port that receives copies of other ports' traffic. Its tap flows are deleted with it."""
+    """A port that receives copies of other ports' traffic.
+
+    Deleting it deletes all its tap flows, even those that others made.
+    """
 
     collection = TapServices
 

@@ -16,7 +16,12 @@ class SubPort(Schema):
 
 
 class Trunk(NeutronResource):
-    """Carries the traffic of several ports through one interface of a server."""
+    """Carries the traffic of several ports through one interface of a server.
+
+    Give the server the trunk's attribute `port_id`, not the port itself, so that it is built after
+    the trunk. To replace a trunk on the same parent port, remove it in one update and add the new
+    one in the next.
+    """
 
     extension = "trunk"
     collection = Trunks

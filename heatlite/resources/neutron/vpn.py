@@ -93,7 +93,11 @@ class _Running(_VpnResource):
 
 
 class VPNService(_Running):
-    """The near end of IPsec tunnels: a router, and the subnet behind it that they reach."""
+    """The near end of IPsec tunnels: a router, and the subnet behind it.
+
+    Its status is `PENDING_CREATE` until it has a connection, and Neutron refuses to change it until
+    then.
+    """
 
     collection = VpnServices
 
@@ -140,7 +144,14 @@ class _Policy(_VpnResource):
 
 
 class IKEPolicy(_Policy):
-    """How the two ends of a tunnel authenticate each other and agree on keys."""
+    """How the two ends of a tunnel authenticate each other and agree on keys.
+
+    The default `auth_algorithm` is `sha256`, since Neutron has dropped Heat's `sha1`. A policy that
+    was taken over keeps what it has.
+
+    Neutron refuses every change to a policy that is in use. If a connection under the same root
+    stack uses it, a change therefore replaces both, which interrupts the tunnel.
+    """
 
     collection = IkePolicies
 
@@ -166,7 +177,10 @@ class IKEPolicy(_Policy):
 
 
 class IPsecPolicy(_Policy):
-    """How the traffic in a tunnel is protected."""
+    """How the traffic in a tunnel is protected.
+
+    Its default `auth_algorithm` and its updates are like those of an `OS::Neutron::IKEPolicy`.
+    """
 
     collection = IpsecPolicies
 
@@ -195,7 +209,11 @@ class DeadPeerDetection(Schema):
 
 
 class IPsecSiteConnection(_Running):
-    """A tunnel from a VPN service to another site."""
+    """A tunnel from a VPN service to another site.
+
+    It is complete when its status is `ACTIVE` or `DOWN`, so the peer may be set up afterwards.
+    `psk` is a secret, and `show` leaves it out.
+    """
 
     collection = SiteConnections
 

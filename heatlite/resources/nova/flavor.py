@@ -57,7 +57,11 @@ class AllFlavors(Flavors):
 
 
 class Flavor(RestResource, MakesWay):
-    """A size of server. It takes an administrator. Servers outlive their flavor."""
+    """A size of server. It needs an administrator.
+
+    A replacement that keeps the `name` or the `flavorid` deletes the old flavor first. The servers
+    of a deleted flavor go on running.
+    """
 
     collection = AllFlavors
     altered_by: ClassVar = {"is_public": (), "extra_specs": ("extra_specs",)}

@@ -72,7 +72,13 @@ def _zone(props: Any) -> Any:
 
 
 class HostAggregate(KeepsClaims, RestResource):
-    """A set of compute hosts with metadata for the scheduler. It takes an administrator."""
+    """A set of compute hosts with metadata for the scheduler. It needs an administrator.
+
+    Its zone can change, but Nova cannot take the zone away, so that update is refused. An update
+    keeps the hosts and metadata that others added, and `drift` reports them. A delete removes all
+    hosts first. A name that is in use fails the create, so use `--moves` when you rename the
+    resource.
+    """
 
     collection = Aggregates
 

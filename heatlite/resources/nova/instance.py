@@ -124,7 +124,12 @@ class InstanceProperties(LaunchProperties, ServerSpec):
 
 
 class Instance(BaseServer):
-    """A virtual machine, described as in CloudFormation."""
+    """A virtual machine, described as in CloudFormation.
+
+    It behaves like an `OS::Nova::Server` with the user data format `HEAT_CFNTOOLS`, except that a
+    new image replaces it and its default user is `ec2-user`. Its `Volumes` are attached together
+    after it has booted.
+    """
 
     Properties = InstanceProperties
     props: InstanceProperties

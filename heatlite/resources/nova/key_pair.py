@@ -32,7 +32,26 @@ from heatlite.scheduler import Task
 
 
 class KeyPair(ObjectResource):
-    """A public key for logging in to servers. Its reference is its name."""
+    """A public key for logging in to servers. Its reference is its name.
+
+    Without a `public_key`, heatlite generates an RSA key of 2,048 bits, with a certificate for
+    `type: x509`. The private key never reaches the cloud. With `save_private_key` it is stored
+    encrypted, and the attribute `private_key` gives it as PEM, or for x509 as a PKCS #12 file in
+    base64.
+
+    A name that is in use fails the create, even if the key is the same: use `external_id` for a key
+    that you uploaded. A replacement under the same name deletes the old key pair first, and a
+    rollback puts it back. That is refused if the old one is retained. Running servers keep the key
+    that they booted with.
+
+    A key pair belongs to the user who created it, not to the project, so only that user or an
+    administrator can check, replace or delete it. If an earlier release created it, the owner is
+    not known, and another user's delete leaves it with a warning.
+
+    heatlite recognises its key pair by the owner, the name, the public key and the time of the
+    upload. So if a create is interrupted, and you then upload the same key under the same name, the
+    stack takes that key pair for its own.
+    """
 
     collection = KeyPairs
     discoverable = True

@@ -41,7 +41,10 @@ class LaunchProperties(Schema):
 
 
 class LaunchConfiguration(Resource):
-    """What the instances of a group are made from. Changing any property replaces it."""
+    """The settings from which an instance group or an AWS scaling group makes its servers.
+
+    It exists only in the stack, and any change replaces it.
+    """
 
     service = "compute"
     resumable = True

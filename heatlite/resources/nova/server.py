@@ -36,7 +36,52 @@ _CONSOLE_PROTOCOLS = {
 
 
 class Server(BaseServer):
-    """A virtual machine."""
+    """A virtual machine.
+
+    An update changes `name`, `metadata`, `tags`, `admin_pass` and `security_groups` without
+    disturbing the server, and attaches or detaches `networks`. A new `flavor` resizes the server, a
+    new `image` rebuilds it, which erases its root disk, and new `user_data` replaces it. The three
+    `*_update_policy` properties choose otherwise. A renamed server keeps the host name that it
+    booted with.
+
+    The name of an image or a flavor is looked up once. An image that is later published under the
+    same name changes nothing until the template gives its id.
+
+    An update keeps the metadata, tags, interfaces and security groups that others added. They are
+    drift, and `apply --repair` asks before it removes them. To keep such an interface, list its
+    port under `networks`. A changed setting of a port that was made for the server is drift too. So
+    is a server that is stopped, paused, suspended, shelved or in rescue, unless its stack is
+    suspended: it fails `check`, and a repair starts it.
+
+    A volume that Nova makes for a block device outlives the server unless `delete_on_termination`
+    is true or the server never came up. heatlite prints the id of a volume that stays, and never
+    deletes a port that it did not make. A server that boots from a volume has no snapshots, and no
+    deletion policy `Snapshot`. It cannot be replaced by a server that boots from the same volume:
+    remove the server in one update, and add the new one in the next.
+
+    Nova detaches nothing from a server in `ERROR`. If its replacement needs one of its ports or
+    volumes, the old server is therefore deleted first, and a rollback builds a new one. If the old
+    server is retained or backed up, has a hook, or would take a volume of the stack with it, the
+    update fails instead: repair or delete the server yourself.
+
+    heatlite purges a server that Nova has only soft-deleted. If the cloud forbids that, the delete
+    completes with a warning, and the server holds its disks and ports until Nova reclaims it. A
+    server whose status is `UNKNOWN`, as when its cell is down, or is new to heatlite, is never
+    replaced for that: the operation waits or fails, and can be run again.
+
+    With the default `user_data_format`, `HEAT_CFNTOOLS`, the user data becomes the file
+    `cfn-userdata`, and is run if it begins with `#!`. Its output goes to
+    `/var/log/heat-provision.log`, and the file `provision-finished` appears if it succeeds. The
+    resource's metadata becomes `cfn-init-data`. These files are in `/var/lib/heat-cfntools`, and
+    those named `cfn-*` in `/var/lib/cloud/data` too. The service adds `cfn-metadata-server` and
+    `cfn-boto-cfg`, which lead heat-cfntools to `/v1` at the host and port of `[api] public_url`.
+    Without the service, `cfn-hup` sees no later change of the metadata.
+
+    With `SOFTWARE_CONFIG`, cloud-init gets the user data, and `cfn-init-data` tells the agent where
+    to poll for deployments. JSON that has an `ignition.version` stays an Ignition config, as Fedora
+    CoreOS needs, and cannot go with `admin_user`. In any format, Nova takes at most 49,149 bytes,
+    including what heatlite adds.
+    """
 
     Properties = ServerProperties
     props: ServerProperties
@@ -96,7 +141,7 @@ class Server(BaseServer):
         return Feed(self).renew()
 
     def polled_metadata(self) -> Any:
-        """Its metadata as a service shows it."""
+        """Return the metadata that the guest gets when it polls the service."""
         return feed.document() if (feed := Feed(self)).is_wanted else self.host.metadata
 
     def handle_delete(self) -> Task:

@@ -54,7 +54,14 @@ class Rules(Schema):
 
 
 class ServerGroup(ObjectResource):
-    """Keeps servers together or apart. A server joins it with the scheduler hint `group`."""
+    """Keeps servers on the same host or on different hosts.
+
+    A server joins it with the scheduler hint `group`, by reference or by name.
+
+    If the reply to its create is lost, heatlite takes for its own the empty group of that name and
+    policy which the same user has made since. Leave `name` out, and the generated name cannot be
+    another group's.
+    """
 
     collection = ServerGroups
     discoverable = True

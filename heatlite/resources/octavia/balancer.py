@@ -31,7 +31,11 @@ from heatlite.scheduler import Task
 
 
 class LoadBalancer(OctaviaResource):
-    """A load balancer, with an address of its own."""
+    """A load balancer, with an address of its own.
+
+    heatlite deletes no balancer that still has a listener or a pool, and names them. A replacement
+    with the same `vip_address` deletes the old balancer first, so it is refused in that case too.
+    """
 
     collection = api.Balancers
     discoverable = True
@@ -92,7 +96,15 @@ class LoadBalancer(OctaviaResource):
 
 
 class Listener(Part):
-    """A port on which a load balancer accepts traffic."""
+    """A port on which a load balancer accepts traffic.
+
+    A replacement on the same port and balancer deletes the old listener first, and is refused if
+    that has L7 policies. Octavia deletes a listener's policies with it, even those that others
+    added.
+
+    A listener with no `default_pool` may get one from a pool that names it, in any stack. Any other
+    default pool is drift.
+    """
 
     collection = api.Listeners
     discoverable = True

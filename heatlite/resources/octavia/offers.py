@@ -80,7 +80,11 @@ class _Profile(_Offer):
 
 
 class FlavorProfile(_Profile):
-    """A provider's settings for a flavor of balancer. It takes an administrator."""
+    """A provider's settings for a flavor of balancer. It needs an administrator.
+
+    Octavia cannot change the data or the provider of a profile that is in use, so a plan refuses
+    that. Add a new profile instead.
+    """
 
     collection, users = FlavorProfiles, (Flavors, _FLAVOR_PROFILE)
 
@@ -89,7 +93,11 @@ class FlavorProfile(_Profile):
 
 
 class AvailabilityZoneProfile(_Profile):
-    """A provider's settings for a zone of balancers. It takes an administrator."""
+    """A provider's settings for a zone of balancers. It needs an administrator.
+
+    Octavia cannot change the data or the provider of a profile that is in use, so a plan refuses
+    that. Add a new profile instead.
+    """
 
     collection, users = ZoneProfiles, (Zones, _ZONE_PROFILE)
 
@@ -100,7 +108,10 @@ class AvailabilityZoneProfile(_Profile):
 
 
 class Flavor(UniquelyNamed):
-    """A kind of balancer that users can ask for. It takes an administrator."""
+    """A kind of balancer that users can ask for. It needs an administrator.
+
+    Octavia deletes no flavor that a balancer has.
+    """
 
     collection = Flavors
     #: Octavia deletes none that a balancer has.
@@ -116,7 +127,10 @@ class Flavor(UniquelyNamed):
 
 
 class AvailabilityZone(_Offer, MakesWay):
-    """A zone that users can ask for a balancer in. It takes an administrator. Its name is its id."""
+    """A zone in which users can ask for a balancer. It needs an administrator.
+
+    Its name is its id. Octavia deletes no zone that a balancer is in.
+    """
 
     collection = Zones
 

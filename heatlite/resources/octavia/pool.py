@@ -38,7 +38,15 @@ class _Persistence(Schema):
 
 
 class Pool(Part):
-    """The members among which a load balancer shares traffic."""
+    """The members among which a load balancer shares traffic.
+
+    A replacement for the same `listener` takes over as its default pool before it has members,
+    which interrupts traffic. A pool that its listener no longer leads to is drift, and a repair
+    replaces it.
+
+    Octavia deletes a pool's members and monitor with it, even those that others added. So a
+    retained member keeps its pool in the cloud, with the balancer and its subnet.
+    """
 
     collection = api.Pools
     discoverable = True
@@ -105,7 +113,10 @@ class Pool(Part):
 
 
 class PoolMember(Part):
-    """An address and a port to which a pool sends traffic."""
+    """An address and a port to which a pool sends traffic.
+
+    A replacement with the same address, port and pool deletes the old member first.
+    """
 
     collection = api.Members
     discoverable = True
@@ -143,7 +154,10 @@ class PoolMember(Part):
 
 
 class HealthMonitor(Part):
-    """The check by which a pool tells which members are fit for traffic."""
+    """The check by which a pool tells which members can take traffic.
+
+    A pool has one monitor, so a replacement deletes the old one first.
+    """
 
     collection = api.Monitors
     discoverable = True

@@ -18,7 +18,12 @@ _LAST = 2**31 - 1
 
 
 class L7Policy(Part):
-    """What a listener does with the requests that match all of the policy's rules."""
+    """What a listener does with the requests that match all of the policy's rules.
+
+    A template's policies are created in the order of their `position`, and removing that puts a
+    policy last. Octavia renumbers policies, so a position is drift only when the stack's policies
+    on a listener are out of order.
+    """
 
     collection = api.Policies
     discoverable = True
@@ -80,7 +85,10 @@ class L7Policy(Part):
 
 
 class L7Rule(Part):
-    """One test that a request must pass for a policy to apply."""
+    """One test that a request must pass for an L7 policy to apply.
+
+    Only the types `HEADER` and `COOKIE` use a `key`.
+    """
 
     collection = api.Rules
     discoverable = True

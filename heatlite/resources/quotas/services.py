@@ -44,7 +44,7 @@ class OctaviaQuotas(QuotaSets):
 
 
 class NovaQuota(Quota):
-    """A project's limits in Nova. It takes an administrator. Deleting it restores the former ones."""
+    """A project's limits in Nova."""
 
     sets = NovaQuotas
 
@@ -66,7 +66,11 @@ class NovaQuota(Quota):
 
 
 class CinderQuota(Quota):
-    """A project's limits in Cinder. It takes an administrator. Deleting it restores the former ones."""
+    """A project's limits in Cinder.
+
+    Cinder takes no limit below what is in use, so a delete that would restore one fails until the
+    project uses less.
+    """
 
     sets = CinderQuotas
 
@@ -79,7 +83,7 @@ class CinderQuota(Quota):
 
 
 class NeutronQuota(Quota):
-    """A project's limits in Neutron. It takes an administrator. Deleting it restores the former ones."""
+    """A project's limits in Neutron."""
 
     sets = NeutronQuotas
     extension = "quotas"
@@ -97,7 +101,7 @@ class NeutronQuota(Quota):
 
 
 class OctaviaQuota(Quota):
-    """A project's limits in Octavia. It takes an administrator. Deleting it restores the former ones."""
+    """A project's limits in Octavia."""
 
     sets = OctaviaQuotas
 

@@ -1,1 +1,4 @@
-"""Wait conditions, their handles, and the credentials with which guests signal."""
+"""Wait conditions, their handles, and access keys for guests.
+
+The manual's page "Signals and software" shows how guests signal, with and without the service.
+"""

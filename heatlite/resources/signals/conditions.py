@@ -162,7 +162,13 @@ class Condition(Resource):
 
 
 class WaitCondition(Condition):
-    """Completes once its handle has had enough signals of success."""
+    """Waits until its handle has had `count` signals of success.
+
+    A signal of failure fails the wait at once, or the next wait if none is running. It fails no
+    later wait. The failure's `reason` appears in the status of the resource and of the stack, but
+    not in events. A wait that is continued after an interruption keeps its signals, and has its
+    whole timeout again.
+    """
 
     class Properties(Schema):
         handle: str = prop(_HANDLE)
@@ -176,7 +182,11 @@ class WaitCondition(Condition):
 
 
 class AwsWaitCondition(Condition):
-    """Completes once its handle has had enough signals of success."""
+    """Waits until its handle has had `Count` signals of success.
+
+    It behaves like an `OS::Heat::WaitCondition`, but takes only an AWS handle or an
+    `OS::Heat::UpdateWaitConditionHandle`.
+    """
 
     handle_kind = AwsWaitConditionHandle
     handle_noun = "an AWS::CloudFormation::WaitConditionHandle"
@@ -194,7 +204,7 @@ class AwsWaitCondition(Condition):
 
 
 class SwiftSignal(WaitCondition):
-    """Completes once its handle in Swift has had enough signals of success."""
+    """Waits until its `OS::Heat::SwiftSignalHandle` has had `count` signals of success."""
 
     handle_kind = SwiftSignalHandle
     handle_noun = "an OS::Heat::SwiftSignalHandle"

@@ -45,7 +45,18 @@ class Login(Schema):
 
 
 class User(Resource):
-    """The holder of access keys. Its reference is its generated name."""
+    """The holder of access keys. Its reference is its generated name.
+
+    It exists only in the stack. No Keystone user is made, so any member of a project can build one.
+
+    Its keys may read the resources of their own stack that every `OS::Heat::AccessPolicy` in
+    `Policies` allows, or all of them if `Policies` is empty. Changing a policy keeps the keys.
+
+    A policy document in `Policies` is checked only for `cloudformation:DescribeStackResource`. The
+    keys read nothing if any statement may deny that action. Without an access policy, they also
+    read nothing unless a statement allows the action on the resource `*`, with no condition. A plan
+    warns of both cases.
+    """
 
     resumable = True
 
@@ -106,7 +117,13 @@ class User(Resource):
 
 
 class AccessKey(Resource):
-    """A key id, which is its reference, and a secret."""
+    """A key with which a guest reads its stack's metadata from the service.
+
+    Its reference is a random id, and its secret is stored encrypted. It signs
+    `DescribeStackResource`, which `cfn-hup` and `cfn-get-metadata` call: a GET of `/v1/`, with a
+    signature of version 2. It opens neither Keystone nor S3, and without the service nothing
+    accepts it.
+    """
 
     resumable = True
     loss = Impact.ERASES

@@ -32,7 +32,22 @@ _ROUTES = {
 
 
 class WaitConditionHandle(Handle):
-    """Receives the signals that a wait condition waits for."""
+    """Receives the signals that a wait condition waits for.
+
+    Give guests the attribute `curl_cli`, and run it in a shell, alone or followed by
+    `--data-binary` and JSON. The handle's metadata lists the last signal of each id.
+
+    Without the service, and with no `signal_transport`, signals go through a Swift container of the
+    handle's own, and a use of `token` or `endpoint` is refused. The container is read about every
+    three seconds. A message there that is not a signal is reported and ignored, and one of more
+    than 1 MiB is not read. On Linux each run of `curl_cli` writes an object with a random name, so
+    any number of guests can signal at once.
+
+    A handle in Swift that an earlier release built keeps its old `curl_cli`, since a change of user
+    data would replace servers. That command, the one without `--fail`, needs `--data-binary`, and
+    one shell's background jobs must not run it at the same instant. A plan warns of it. `heatlite
+    mark-unhealthy` has the handle replaced.
+    """
 
     spellings = NATIVE | AWS
 
@@ -134,7 +149,15 @@ class WaitConditionHandle(Handle):
 
 
 class AwsWaitConditionHandle(Handle):
-    """A URL that receives the signals that a wait condition waits for."""
+    """A URL, which is its reference, to which guests PUT the signals for a wait condition.
+
+    A signal needs all of `Status`, `Reason`, `Data` and `UniqueId`.
+
+    Without the service the URL leads to Swift, which may keep only one of two signals that arrive
+    at the same instant. Ceph RGW keeps no versions by default, so there a wait for more than one
+    signal is refused. Give each guest a handle and a wait condition of its own, or use the
+    `curl_cli` of an `OS::Heat::WaitConditionHandle`.
+    """
 
     spellings = AWS
 
@@ -158,7 +181,11 @@ class AwsWaitConditionHandle(Handle):
 
 
 class UpdateWaitConditionHandle(AwsWaitConditionHandle):
-    """A wait handle that each change of the stack replaces, so that guests must signal again."""
+    """An AWS wait handle that makes guests signal again after each update.
+
+    It is replaced, with its wait condition, whenever the stack's template, files or parameters
+    change.
+    """
 
     renewed = True
     #: A new URL is what it is for.
@@ -166,7 +193,7 @@ class UpdateWaitConditionHandle(AwsWaitConditionHandle):
 
 
 class SwiftSignalHandle(Handle):
-    """A temporary URL in Swift that receives the signals that a SwiftSignal waits for."""
+    """A temporary URL in Swift that receives the signals for an `OS::Heat::SwiftSignal`."""
 
     service = "object-store"
 

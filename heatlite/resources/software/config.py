@@ -183,7 +183,7 @@ class SoftwareConfig(ToolConfig):
 
 
 class StructuredConfig(ToolConfig):
-    """A configuration that is a map."""
+    """A configuration that is a map, for a tool that reads JSON or YAML."""
 
     class Properties(_ToolProperties):
         config: dict[str, Any] | None = prop("The map.", default=None)

@@ -11,8 +11,11 @@ from heatlite.scheduler import Task
 
 
 class DeployedServer(Resource):
-    """A machine that is not Nova's, as a target for software deployments. Its agent is set up by
-    other means, from the attribute `os_collect_config`."""
+    """An existing machine outside Nova, as a target for software deployments.
+
+    Give the attribute `os_collect_config` to the machine's agent yourself, and again after a change
+    of `software_config_transport`.
+    """
 
     resumable = True
     #: The machine stays, but its agent is cut off.

@@ -48,7 +48,21 @@ _LINES_SHOWN = 5
 
 
 class SoftwareDeployment(HasMailbox):
-    """Has a server's agent apply a configuration. Its outputs become attributes."""
+    """Has a server's agent apply a configuration. Its outputs become attributes.
+
+    A `deploy_status_code` other than 0, or a value for an `error_output`, fails the deployment. The
+    status of the resource and of the stack then ends with the last lines of `deploy_stderr`. Events
+    are not encrypted, so they leave that text out. An answer is a JSON object of at most 1 MiB, and
+    the service refuses one that nothing waits for.
+
+    After a crash the agent is not asked to run anything again, and an answer that came meanwhile
+    counts. The action `DELETE` is skipped if the server is gone or in `ERROR`. The values of inputs
+    are passed as they are, whatever their declared type.
+
+    An adopted server's credentials ended with its former stack, so a deployment to it fails until
+    it is replaced. The exception is a server with `POLL_TEMP_URL` that heatlite itself abandoned. A
+    server that was imported from Heat keeps its agent.
+    """
 
     service = "compute"
     resumable = True
@@ -419,7 +433,7 @@ class SoftwareDeployment(HasMailbox):
 
 
 class StructuredDeployment(SoftwareDeployment):
-    """A deployment that puts the values of inputs into a configuration that is a map."""
+    """Deploys an `OS::Heat::StructuredConfig`, with an input's value in place of each `get_input`."""
 
     Properties = StructuredProperties
     props: StructuredProperties

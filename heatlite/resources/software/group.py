@@ -9,7 +9,10 @@ from heatlite.resources.software.schema import GroupProperties, StructuredGroupP
 
 
 class SoftwareDeploymentGroup(Group):
-    """One deployment for each of several servers. Any output is a map, by the members' names."""
+    """One deployment for each of several servers.
+
+    Each output of the configuration is an attribute of the group: a map by the names in `servers`.
+    """
 
     Properties = GroupProperties
     props: GroupProperties

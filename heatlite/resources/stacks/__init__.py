@@ -1,1 +1,4 @@
-"""The types whose property is the template of a nested stack."""
+"""Nested stacks whose template is given as a property.
+
+The usual way to nest a stack needs neither type: give the template's file as a resource's `type`.
+"""

@@ -6,7 +6,11 @@ from heatlite.plugin import ChildDefinition, Schema, StackResource, is_known, pr
 
 
 class NestedStack(StackResource):
-    """A stack within a stack. The attribute `Outputs.NAME` gives one of its outputs."""
+    """A nested stack, described as in CloudFormation.
+
+    The attribute `Outputs.NAME` gives one of its outputs. `TimeoutInMinutes` can only shorten the
+    time that the parent has left.
+    """
 
     class Properties(Schema):
         template: str = prop(

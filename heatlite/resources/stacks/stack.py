@@ -55,9 +55,20 @@ class ExternalStack(Resource):
 
 
 class Stack(StackResource):
-    """A stack within a stack, from a template's text, and in any region of the cloud.
+    """A nested stack from a template's text, in any region of the cloud.
 
-    With an `external_id`, which is the id or the name of another stack, it reads that stack's outputs.
+    `get_attr: [RESOURCE, outputs, NAME]` reads an output. The stack gets its parent's
+    `resource_registry` and `parameter_defaults`. Text from `get_file` finds other files beside its
+    own. Any other text can name only files that some template names too, and its errors are
+    reported as `FILE[RESOURCE]:LINE`.
+
+    With `context: {region_name: NAME}`, everything inside is built in that region, with the same
+    login. The region needs no Heat, and an unknown one is refused before anything is created.
+    Changing the region replaces each resource inside, except Keystone's, which all regions share.
+    Another cloud is out of reach.
+
+    With an `external_id`, which is the id or the name of another stack, it builds nothing and reads
+    that stack's outputs.
     """
 
     External = ExternalStack

@@ -26,7 +26,15 @@ class Website(Schema):
 
 
 class Bucket(SwiftContainer):
-    """A Swift container with a generated name, which is its reference."""
+    """A Swift container with a generated name, which is its reference.
+
+    The project's Swift operators always have full access. With `AccessControl`, `PublicRead` lets
+    anyone read. `PublicReadWrite` also lets any user of the cloud write, since Swift has no
+    anonymous writing. `AuthenticatedRead` lets the project's users read. The other values add
+    nothing.
+
+    `WebsiteConfiguration` needs Swift's `staticweb` middleware.
+    """
 
     prefixes: ClassVar = {"Tags": f"{_TAG}-", _WEBSITE: tuple(_PAGES.values())}
 

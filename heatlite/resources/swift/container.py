@@ -24,7 +24,26 @@ _LACKING = ("x-versions-location", "x-history-location", "x-container-sync-to")
 
 
 class Container(SwiftContainer):
-    """A container of objects. Its reference is its name."""
+    """A container of objects. Its reference is its name.
+
+    A name that is taken fails the create: use `external_id` for an existing container. If the
+    resource is renamed or marked unhealthy and keeps its `name`, the new resource takes over the
+    container with its objects, although the plan warns of erasure. A rollback hands it back. A
+    retained container is not handed over, so rename its resource with `--moves`.
+
+    `PurgeOnDelete` deletes the objects with the container, including the versions that it holds.
+    You can also add it after a delete has failed, but that update builds again what was deleted by
+    then.
+
+    `X-Account-Meta` is written to the whole account, and only the template's keys are compared for
+    drift. When a key or its container is removed, the account's earlier value comes back. It does
+    not if another container of the root stack sets that key, if someone else has changed the value
+    since, if the container is retained, or if the earlier value is not known, as after an import
+    from Heat.
+
+    An underscore in a metadata key becomes a hyphen. Keys for temporary URLs are masked in plans,
+    events, drift and attributes.
+    """
 
     discoverable = True
     prefixes: ClassVar = {

@@ -1,1 +1,1 @@
-"""The types of Trove, which runs databases."""
+"""Database servers and clusters that Trove runs."""

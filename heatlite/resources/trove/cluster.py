@@ -16,7 +16,7 @@ class _Member(Schema):
 class Cluster(TroveResource):
     """A cluster of database instances. Deleting it erases their data.
 
-    It follows Trove's source, and has run on the simulator only.
+    This type has been tested on the simulator only.
     """
 
     collection = Clusters

@@ -21,7 +21,13 @@ from heatlite.scheduler import Task, sleep
 
 
 class Instance(TroveResource):
-    """A database server. Deleting it, or taking a database out of it, erases data."""
+    """A database server. Deleting it, or removing one of its `databases`, erases data.
+
+    An update deletes only the databases and users that were removed from the template. Others are
+    left alone, and are not drift. A smaller `size` is refused, and so is a new character set or
+    collation for an existing database. A replica is resized to its `flavor` and `size` once it is
+    built.
+    """
 
     collection = Instances
     renamed = {"flavor": "flavorRef", "size": "volume"}

@@ -1,1 +1,1 @@
-"""Types that hold or compute a value, or only take time, and make nothing in the cloud."""
+"""Types that hold a value or only take time, and make nothing in the cloud."""

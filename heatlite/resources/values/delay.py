@@ -8,7 +8,11 @@ from heatlite.scheduler import Task, sleep, wall_time
 
 
 class Delay(Resource):
-    """Takes time, and so holds back what depends on it."""
+    """Waits for a time, and so holds back what depends on it.
+
+    After a crash it waits only for the time that is left. It fails at once if the operation would
+    time out first.
+    """
 
     resumable = True
 

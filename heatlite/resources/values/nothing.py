@@ -7,7 +7,10 @@ from heatlite.plugin import Resource, Schema
 
 
 class Nothing(Resource):
-    """Takes any properties and does nothing. Map a type to it to switch that type off."""
+    """Takes any properties and does nothing. Every attribute is null.
+
+    To switch a type off, map it to this one in the `resource_registry`.
+    """
 
     resumable = True
 

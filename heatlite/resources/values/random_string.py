@@ -36,7 +36,11 @@ class CharacterSequence(Schema):
 
 
 class RandomString(Resource):
-    """A generated secret, such as a password. It stays the same until a property changes."""
+    """A generated secret, such as a password. It stays the same until a property changes.
+
+    It comes from the system's secure generator. Its reference is the string too.
+    `character_sequences` add to the letters and digits, unless `character_classes` is given.
+    """
 
     resumable = True
     loss = Impact.ERASES

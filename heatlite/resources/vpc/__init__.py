@@ -1,1 +1,1 @@
-"""The types of EC2's virtual private clouds, made of Neutron's objects."""
+"""The types of EC2's virtual private clouds, made of Neutron's objects as in Heat."""

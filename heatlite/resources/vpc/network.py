@@ -27,7 +27,11 @@ _ROUTER = "router"
 
 
 class VPC(VpcResource):
-    """A network, and a router that joins those of its subnets that have no route table."""
+    """A network, and a router for those of its subnets that have no route table.
+
+    The router is found by having the network's name, so rename neither. `InstanceTenancy:
+    dedicated` is refused.
+    """
 
     collection = Networks
 
@@ -181,7 +185,10 @@ class Subnet(VpcResource, MakesWay):
 
 
 class NetworkInterface(VpcResource, MakesWay):
-    """A port on a subnet, for an instance's `NetworkInterfaces`."""
+    """A port on a subnet, for an instance's `NetworkInterfaces`.
+
+    `SourceDestCheck: false` is refused.
+    """
 
     collection = Ports
     extension = None

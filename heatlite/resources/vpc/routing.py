@@ -84,7 +84,10 @@ class SubnetRouteTableAssociation(RouterInterface):
 
 
 class InternetGateway(Resource):
-    """Stands for the cloud's external network. It makes nothing: its attachment does the work."""
+    """Stands for the cloud's external network, in an `AWS::EC2::VPCGatewayAttachment`.
+
+    It makes nothing in the cloud.
+    """
 
     resumable = True
     Properties = Labelled
@@ -94,7 +97,12 @@ class InternetGateway(Resource):
 
 
 class VPCGatewayAttachment(Resource):
-    """Gives each of the stack's route tables of a VPC a gateway on the cloud's external network."""
+    """Connects a VPC's route tables to the cloud's external network.
+
+    Each route table that the root stack has for the VPC gets a gateway, even one that is added
+    later. The VPC's own router gets none. The cloud must have a default external network, or only
+    one.
+    """
 
     service, extension = "network", "router"
     resumable = True

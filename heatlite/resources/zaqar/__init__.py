@@ -1,1 +1,1 @@
-"""The types of Zaqar, which keeps message queues."""
+"""Message queues, and their subscribers."""

@@ -31,7 +31,10 @@ class ZaqarResource(RestResource):
 
 
 class Queue(ZaqarResource):
-    """A message queue. Deleting it erases its messages."""
+    """A message queue. Deleting it erases its messages.
+
+    The queue is made at once, and the create fails if it exists already.
+    """
 
     collection, loss = Queues, Impact.ERASES
     altered_by = {"queue_id": (), "href": ()}
@@ -74,7 +77,11 @@ def _signed(name: str, kind: str, description: str, **options: Any) -> Any:
 
 
 class SignedQueueURL(Resource):
-    """A signature that opens a queue to those without a login. It cannot be revoked."""
+    """A signature that lets those without a login use a queue.
+
+    `signature` and `query_str` are secrets. They cannot be revoked, and stay valid after a delete
+    until they expire.
+    """
 
     service, resumable = "message", True
 

@@ -33,7 +33,10 @@ class _OnQueue(ZaqarResource):
 
 
 class Subscription(_OnQueue):
-    """Sends a queue's messages on to a URL or a mailbox."""
+    """Sends a queue's messages on to a URL or an email address.
+
+    The create fails if the queue has that subscriber already.
+    """
 
     class Properties(_Common):
         subscriber: str = prop(
@@ -53,7 +56,10 @@ class Subscription(_OnQueue):
 
 
 class MistralTrigger(_OnQueue):
-    """Runs a workflow for each message of a queue, which it finds in its env as notification."""
+    """Runs a workflow for each message of a queue.
+
+    The workflow finds the message in its env as `notification`. A queue can have only one trigger.
+    """
 
     class Properties(_Common):
         workflow_id: str = prop("The workflow.", refers=Workflows, update=True)

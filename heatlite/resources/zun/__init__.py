@@ -1,1 +1,1 @@
-"""Zun's types."""
+"""Containers that run without a server of your own. They need Zun's API 1.36."""

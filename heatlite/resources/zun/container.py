@@ -73,7 +73,14 @@ class Interface(Schema):
 
 
 class Container(RestResource, MakesWay):
-    """A running container. It has run on the simulator only."""
+    """A running container.
+
+    Deleting or replacing it erases its files, and the volumes that were made for a `volume_size`. A
+    `cpu` or `memory` limit that is removed stays as it was. Removing all `networks` replaces the
+    container. If a replacement mounts the same volume, the old container is deleted first.
+
+    This type has been tested on the simulator only.
+    """
 
     collection = ZunContainers
     loss = Impact.ERASES
