@@ -4,8 +4,11 @@ from heatlite.plugin import Resource
 
 
 class KeepsClaims(Resource):
-    """Gives up nothing to a successor. The holder's own update may free the name in time, and
-    otherwise the cloud refuses the successor and no harm is done."""
+    """A resource that releases nothing when another resource wants what it has claimed.
+
+    Its own update may free the name in time. If not, the cloud refuses the other resource, and no
+    harm is done.
+    """
 
     def handle_release(self, contested: set[str]) -> None:
         pass

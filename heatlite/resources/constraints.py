@@ -13,7 +13,10 @@ _DNS_LABEL = re.compile(r"(?!-)[a-z0-9-]{1,63}(?<!-)")
 
 
 def _constraint(what: str, holds: Callable[[str], object], *, empty: bool = False) -> Constraint:
-    """`holds` is false, or raises, for text that is not `what`. `empty` lets no value pass."""
+    """Return a constraint that refuses text for which `holds` is false or raises.
+
+    `what` describes valid text in the error. With `empty`, an empty value is valid too.
+    """
 
     def check(value: Any) -> None:
         try:
@@ -87,7 +90,7 @@ def _is_dns_domain(text: str) -> bool:
 
 
 def _check_delay(value: Any) -> None:
-    """Heat's tests use this one to slow validation down; here it takes no time."""
+    """Check a number of seconds. Heat sleeps that long, for its tests; heatlite does not."""
     if not isinstance(value, int | float) or value < 0:
         raise ValueError(f"{value!r} is not a number of seconds")
 

@@ -5,7 +5,10 @@ from heatlite.scheduler import Task
 
 
 class Exclusive(RestResource):
-    """Its `name` is unique and cannot be changed. A rollback makes the object again."""
+    """A resource whose `name` is unique and cannot be changed.
+
+    It is deleted before a replacement of that name is made, and a rollback makes it again.
+    """
 
     def claims(self) -> list[str]:
         name = self.props.name

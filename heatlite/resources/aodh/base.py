@@ -64,7 +64,11 @@ class Common(Schema):
 
 
 class BaseAlarm(RestResource):
-    """Its lists of actions are shared with others, and two properties may fill each."""
+    """The base of all alarms.
+
+    Each list of actions merges a property of URLs, one of queues, and the entries that others
+    added.
+    """
 
     collection = Alarms
     #: Aodh's name for the type of alarm.
@@ -99,7 +103,7 @@ class BaseAlarm(RestResource):
         return super().put({**self.fields(()), **fields})
 
     def fields(self, names: Iterable[str] | None = None) -> Record:
-        """The rule is always whole."""
+        """Return the fields to send, always with the complete rule."""
         rule = {key: value for key, value in super().fields().items() if key not in _COMMON}
         fields = {key: value for key, value in super().fields(names).items() if key in _COMMON}
         if names is None:
@@ -121,7 +125,9 @@ class BaseAlarm(RestResource):
         return super().field_value(name, value)
 
     def actual_fields(self) -> Record:
-        """With the fields of the rule, and without the actions, which `drift` compares itself."""
+        """Return the alarm's fields and its rule's, without the actions, which `drift` compares
+        itself.
+        """
         record = {key: value for key, value in self.record().items() if key not in _ACTIONS}
         return record | record.get(self._rule_key, {})
 
@@ -164,7 +170,9 @@ class BaseAlarm(RestResource):
         return f"{self.kind}_rule"
 
     def _sources(self, field: str) -> list[str]:
-        """The properties that fill a list of actions: that of the URLs, and any of the queues."""
+        """Return the properties that fill a list of actions: first that of URLs, then any of
+        queues.
+        """
         return [name for name, one in self.declared().items() if one.field == field]
 
     def _urls(self, props: Schema, field: str | None) -> list[str]:
@@ -172,7 +180,7 @@ class BaseAlarm(RestResource):
         return list(dict.fromkeys(str(url) for url in urls if not self._is_lost(url)))
 
     def _actions(self, props: Schema) -> Iterator[tuple[str, Any, Any]]:
-        """The property, the field and the URL of each."""
+        """Yield the property, Aodh's field and the URL of each action."""
         for name, items in props.as_dict().items():
             field = self.declared()[name].field
             for item in items if field in _ACTIONS and isinstance(items, list) else ():
@@ -181,12 +189,12 @@ class BaseAlarm(RestResource):
                 yield name, field, item
 
     def _is_lost(self, url: Any) -> bool:
-        """A reference to a scaling policy that has no URL is the policy's name."""
+        """Whether an action has no URL. A reference to an unserved scaling policy is only its name."""
         is_name = isinstance(url, str) and "://" not in url
         return url in _NO_URL or (is_name and self.host.sibling(url) is not None)
 
     def _refuse_unserved_actions(self) -> None:
-        """A new alarm that can call no policy would look like scaling that works."""
+        """Refuse a new alarm whose policy has no URL, since it would look like working scaling."""
         for name, _, url in self._actions(self.props):
             is_lost = (
                 self._is_lost(url) if is_known(url) else isinstance(self.host.find(url), Trigger)
@@ -220,6 +228,6 @@ def _queue_name(url: str) -> str | None:
 
 
 def _is_same_url(sent: str, actual: str) -> bool:
-    """Aodh puts the id of a trust before the host of a URL that it calls with one."""
+    """Compare two URLs, ignoring the id of a trust that Aodh puts before the host."""
     one, other = (re.sub(r"(?<=//)[^/?#]*@", "", url) for url in (sent, actual))
     return urlsplit(one) == urlsplit(other)

@@ -48,7 +48,7 @@ def _prefix(meter: str | None) -> str:
 
 
 def _matching(meter: str, metadata: dict[Any, Any]) -> list[dict[str, str]]:
-    """The filters of a query for samples with that metadata."""
+    """Return the filters of a query for samples with that metadata."""
     prefix, filters = _prefix(meter), []
     for key, value in metadata.items():
         if not (field := str(key)).startswith("metadata."):
@@ -58,7 +58,7 @@ def _matching(meter: str, metadata: dict[Any, Any]) -> list[dict[str, str]]:
 
 
 def _metadata(meter: str, filters: list[Any]) -> dict[str, Any]:
-    """The reverse of `_matching`. Aodh adds a filter for the project."""
+    """Turn filters back into metadata, without the filter that Aodh adds for the project."""
     own = (one for one in filters if one["field"] != "project_id")
     return {one["field"].removeprefix(f"metadata.{_prefix(meter)}"): one["value"] for one in own}
 

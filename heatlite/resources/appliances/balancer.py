@@ -207,7 +207,7 @@ def _checks(check: HealthCheck) -> Iterator[str]:
 
 
 def _packed(configuration: str) -> dict[str, str]:
-    """As Nova's metadata, which takes only so many short values."""
+    """Compress the configuration and split it into values short enough for Nova's metadata."""
     text = base64.b64encode(zlib.compress(configuration.encode())).decode()
     parts = textwrap.wrap(text, _LONGEST_METADATA_VALUE)
     return {f"haproxy-{index:03}": part for index, part in enumerate(parts)}

@@ -75,11 +75,11 @@ class Appliance(StackResource):
         return ()
 
     def has_first_setup(self) -> bool:
-        """Whether its server keeps the user data of an earlier release, which sends no report."""
+        """Whether the server still has an earlier release's user data, which sends no signal."""
         return self.recall("reports") is None and "server" in self.child.stored_members()
 
     def look_up(self) -> None:
-        """Remember what the definition needs from the cloud."""
+        """Read and store what the nested template needs to know about the cloud."""
         if not self.has_first_setup():
             self.remember("reports", self._reports())
         if self.recall("networks") is None:
@@ -96,7 +96,10 @@ class Appliance(StackResource):
         yield from super().handle_update(before, changed)
 
     def _reports(self) -> bool:
-        """Whether the server signals. That is in its user data, so it is decided only once."""
+        """Whether the server signals when it is ready.
+
+        This is in its user data, so it never changes.
+        """
         if (decided := self.recall("reports")) is not None:
             return bool(decided)
         if self.has_first_setup():
@@ -105,14 +108,17 @@ class Appliance(StackResource):
 
 
 def reference(name: str, kind: type[Collection], description: str, **more: Any) -> Any:
-    """An optional property that names objects of that kind."""
+    """Declare an optional property that names objects of that kind."""
     return prop(
         description, name=name, default=None, update=True, refers=kind, constraint=False, **more
     )
 
 
 def firewall(groups: Any, rules: Any, base: list[str]) -> dict[str, Any]:
-    """The security groups that the user names, or else those of `base` and one with `rules`."""
+    """Return the template's parameters for security groups.
+
+    These are the user's `groups`, or else the groups in `base` and a new one with `rules`.
+    """
     if isinstance(groups, Unknown):
         return {"security_groups": groups, "has_firewall": Unknown(), "rules": Unknown()}
     if groups:

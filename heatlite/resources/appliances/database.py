@@ -95,7 +95,10 @@ class DBInstance(Appliance):
         return parameters if props.key_name is None else parameters | {"key_name": props.key_name}
 
     def has_first_setup(self) -> bool:
-        """New settings rebuild the server anyway, and it gets the current setup with them."""
+        """Whether the earlier release's setup stays.
+
+        It does not once new settings rebuild the server.
+        """
         if not (super().has_first_setup() and is_known([self._sql(), self._port()])):
             return False
         stored = self.child.stored_members()["setup"].properties["cloud_config"]
@@ -162,5 +165,5 @@ def _quoted(name: str) -> str:
 
 
 def _as_pattern(database: str) -> str:
-    """GRANT takes a database's name as a pattern."""
+    """Escape a database's name for GRANT, which reads it as a pattern."""
     return re.sub(r"([_%\\])", r"\\\1", database)

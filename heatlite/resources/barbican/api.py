@@ -11,7 +11,9 @@ Record = dict[str, Any]
 
 
 def _uuid(reference: str) -> str:
-    """Only this part of a URL is used, so that no token goes to a host that a template names."""
+    """Return the id at the end of a URL. The rest is dropped, so that no token goes to a host that
+    a template names.
+    """
     return reference.rstrip("/").rpartition("/")[2] if "://" in reference else reference
 
 

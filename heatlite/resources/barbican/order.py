@@ -92,7 +92,9 @@ class Order(BarbicanResource):
         self.remember("products", [reference for _, reference in self._products()])
 
     def handle_delete(self) -> Task:
-        """Barbican would leave the keys behind. The order goes last, since it leads to them."""
+        """Delete the generated keys, which Barbican would leave, and then the order that lists
+        them.
+        """
         if self.physical_id:
             yield from self.objects.until(
                 self.physical_id, lambda order: not order or order["status"] != "PENDING"
@@ -102,7 +104,7 @@ class Order(BarbicanResource):
         yield from super().handle_delete()
 
     def _products(self) -> list[tuple[Any, str]]:
-        """The collection and the URL of each thing that it made, with a container last."""
+        """Return the collection and URL of each secret that the order made, then of its container."""
         record, secrets = self.record(), self.cloud.collection(Secrets)
         made: list[tuple[Any, str]] = [(secrets, one) for one in self._parts().values()]
         made.append((secrets, record.get("secret_ref", "")))
@@ -120,7 +122,7 @@ class Order(BarbicanResource):
         return reference and self.cloud.collection(Secrets).text(reference)
 
     def drift(self) -> dict[str, Any]:
-        """An order whose key is gone counts as gone."""
+        """Return the drift. Raises `NotFound` also if a generated key is gone."""
         for objects, reference in self._products():
             objects.show(reference)
         return super().drift()

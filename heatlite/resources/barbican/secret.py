@@ -56,12 +56,12 @@ class Secret(BarbicanResource):
         return _TEXT if is_text else super().field_value(name, value)
 
     def find_marked(self, marker: Marker, key: str) -> str | None:
-        """Another stack may have made a secret of the same name meanwhile."""
+        """Find the secret by name and payload, since another stack may have used the same name."""
         found = super().find_marked(marker, key)
         is_other = found and self.props.payload and self.objects.content(found) != self._content()
         return None if is_other else found
 
     def _content(self) -> bytes:
-        """What Barbican stores: it strips the payload."""
+        """Return the payload as Barbican stores it: stripped and decoded."""
         text: str = (self.props.payload or "").strip()
         return base64.b64decode(text) if self.props.payload_content_encoding else text.encode()

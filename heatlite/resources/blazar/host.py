@@ -15,7 +15,9 @@ class Hosts(RestCollection):
         return self.normalised(self.request("POST", body=fields)["host"])
 
     def matching(self, **filters: Any) -> list[dict[str, Any]]:
-        """Blazar keeps Nova's names for a host, not the one that it was given."""
+        """List hosts, matching any of Nova's names: Blazar does not keep the name that it was
+        given.
+        """
         name = filters.pop("name", None)
         return [one for one in super().matching(**filters) if name in (None, *_names(one))]
 
@@ -26,7 +28,7 @@ def _names(host: dict[str, Any]) -> tuple[str, ...]:
 
 
 class Host(Exclusive):
-    """Makes a compute host one that leases can reserve. It needs an administrator."""
+    """Enrols a compute host, so that leases can reserve it. It needs an administrator."""
 
     collection = Hosts
 

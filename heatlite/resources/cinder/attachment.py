@@ -1,7 +1,7 @@
-"""The two attachment types.
+"""OS::Cinder::VolumeAttachment and AWS::EC2::VolumeAttachment.
 
-A resource notes an attachment before it asks for it, and drops the note once it has detached.
-It only ever detaches what it has noted, so it cannot take away what a successor holds.
+A resource records an attachment before it asks for it, and drops the record once it has detached.
+It detaches only what it has recorded, so it cannot undo the attachment of its replacement.
 """
 
 from collections.abc import Callable, Iterable
@@ -42,7 +42,7 @@ class _Link(NamedTuple):
 
     @property
     def claims(self) -> list[str]:
-        """The first is to the volume as a whole."""
+        """Return the claims on the volume, the attachment and the device, in that order."""
         keys = [f"volume:{self.volume}", f"attachment:{self.volume}:{self.server}"]
         has_device = is_known(self.device) and self.device
         return [*keys, f"device:{self.server}:{self.device}"] if has_device else keys
@@ -109,7 +109,7 @@ class _BaseAttachment(Resource):
         return self._wanted().server, self._wanted().volume
 
     def reference(self) -> Any:
-        """Follows the property, so that a plan knows what it will be after an update."""
+        """Return the volume's id from the property, so that a plan knows it before an update."""
         volume = self._wanted().volume
         return super().reference() if volume is None else volume
 
@@ -136,7 +136,10 @@ class _BaseAttachment(Resource):
         return {}
 
     def _wanted(self) -> _Link:
-        """With the ids that have been noted for any names. Makes no cloud call."""
+        """Return the attachment that the properties ask for, with stored ids.
+
+        Makes no cloud call.
+        """
         props = self.props
         volume, server = (
             (known_ids(self, one) or [one])[0] for one in (props.volume, props.server)

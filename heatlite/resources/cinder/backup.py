@@ -10,8 +10,10 @@ from heatlite.scheduler import Task
 
 
 def back_up(owner: Resource, volume_id: str, key: str) -> Task:
-    """A task that ends with the id of a complete backup, which `owner` makes once under `key`.
-    One that an earlier attempt left broken is deleted first."""
+    """Back the volume up, once for `owner` and `key`, and return the backup's id.
+
+    A broken backup from an earlier attempt is deleted first.
+    """
     backups = owner.cloud.storage.backups
 
     def create(marker: Marker) -> str:

@@ -1,4 +1,4 @@
-"""The life of a volume, whichever way its type spells the properties."""
+"""Creating, restoring, backing up and deleting a volume, for both volume types."""
 
 import contextlib
 import json
@@ -15,7 +15,7 @@ _BACKUP = "backup"
 
 
 class BaseVolume(ChangingVolume):
-    """Its properties have at least the attributes `size` and `backup_id`."""
+    """The base of both volume types. Their properties must include `size` and `backup_id`."""
 
     loss = Impact.ERASES
     Snapshot = VolumeBackup
@@ -50,7 +50,7 @@ class BaseVolume(ChangingVolume):
         yield from self.put_labels_back()
 
     def would_restore(self, backup: Any) -> bool:
-        """Whether that is a backup other than the one that the volume was last given."""
+        """Whether `backup` differs from the one that was last restored to the volume."""
         if backup in (None, "", restored := self.recall("restored")):
             return False
         with contextlib.suppress(NotFound):
@@ -67,7 +67,10 @@ class BaseVolume(ChangingVolume):
         return self.reattaching(self.overwrite(snapshot_id))
 
     def handle_undo_restore(self) -> Task:
-        """The data stays as the restore left it, but not the backup's name and metadata."""
+        """Put back the volume's name, metadata and attachments.
+
+        The restored data cannot be undone.
+        """
         volume = yield from self.objects.until(self.physical_id, self.objects.is_at_rest)
         if volume is None or volume["status"] == "deleting":
             return

@@ -57,8 +57,10 @@ class ChangingVolume(RestResource):
         )
 
     def overwrite(self, backup_id: str, begun: Callable[[], None] = lambda: None) -> Task:
-        """Overwrite the data. Nothing shows whether a restore has happened, so after a lost reply
-        there is another."""
+        """Restore a backup over the volume's data.
+
+        Nothing shows whether a restore has happened, so after a lost reply it is repeated.
+        """
         backups = self.cloud.storage.backups
         volume = yield from settled(self.cloud, self.physical_id)
         # No server loses its volume for a backup that is gone or broken.
@@ -85,7 +87,7 @@ class ChangingVolume(RestResource):
         yield from self.put_labels_back()
 
     def put_labels_back(self) -> Task:
-        """Undo what a restore has brought along: the name, metadata and marker of another volume."""
+        """Put back the name, metadata and marker that a restore overwrote with another volume's."""
         if labels := self.host.signal_data.get(_LABELS):
             yield from self.objects.until_ready(self.physical_id)
             self.objects.update(self.physical_id, labels)
@@ -95,8 +97,10 @@ class ChangingVolume(RestResource):
             self.host.save()
 
     def reattaching(self, work: Task) -> Task:
-        """Run `work`. Even if that fails, give the volume back to the servers that it was taken
-        from, by this run or another."""
+        """Run `work`, and then reattach the volume, even if that failed.
+
+        This includes the servers that an earlier, interrupted run detached it from.
+        """
         try:
             yield from work
         except CloudError as error:
@@ -111,7 +115,7 @@ class ChangingVolume(RestResource):
         yield from self._reattach()
 
     def stay_detached(self, server_id: str) -> None:
-        """An unfinished change took the volume from that server, which no longer wants it back."""
+        """Do not reattach the volume to that server, from which an unfinished change detached it."""
         if server_id in (detached := self.recall("detached", {})):
             self.remember("detached", {s: d for s, d in detached.items() if s != server_id})
 
@@ -156,7 +160,7 @@ class ChangingVolume(RestResource):
                 volumes.request("POST", self.physical_id, "action", body=action)
 
         def has_crossed(error: CloudError) -> bool:
-            """Whether it was refused because of another request, such as an earlier run's."""
+            """Whether Cinder refused because of another request, such as an earlier run's."""
             found = error.status == 400 and volumes.fetch(self.physical_id)
             return bool(found and (is_reached(found) or not volumes.is_at_rest(found)))
 

@@ -8,8 +8,11 @@ from heatlite.resources.cinder.tasks import holders
 
 
 def boot_devices(server: dict[str, Any], inventory: Inventory) -> list[dict[str, Any]]:
-    """The server's `block_device_mapping_v2`: the volume that it boots from, and any that Nova
-    deletes with it. Its other volumes get an attachment each."""
+    """Return the server's `block_device_mapping_v2`.
+
+    That has the volume that it boots from, and any that Nova deletes with it. Its other volumes get
+    an attachment resource each.
+    """
     volumes = inventory.own(Volumes)
     attached = [
         x for x in server.get("os-extended-volumes:volumes_attached", ()) if x["id"] in volumes
@@ -33,7 +36,7 @@ def boot_devices(server: dict[str, Any], inventory: Inventory) -> list[dict[str,
 
 
 def chosen_zone(inventory: Inventory, service: str, zone: str | None) -> str | None:
-    """The availability zone of a server or a volume, unless the service has no other."""
+    """Return the availability zone of a server or a volume, or None if the service has only one."""
 
     def has_choice() -> bool:
         try:

@@ -43,7 +43,7 @@ class EncryptedVolumeType(RestResource, KeepsClaims):
         return self.cloud.collection(Encryptions, self.physical_id or self.recall("type_id"))
 
     def record(self) -> dict[str, Any]:
-        """Raises `NotFound` also if the type has been given another encryption since."""
+        """Return the encryption. Raises `NotFound` also if the type has another one by now."""
         found = super().record()
         if self.recall("encryption_id") not in (None, found["encryption_id"]):
             raise NotFound(f"the encryption of volume type {self.physical_id} is gone")

@@ -35,7 +35,7 @@ class QosSpecs(RestCollection):
         return super().create({**fields["specs"], "name": fields["name"]})
 
     def update(self, object_id: str, fields: Mapping[str, Any]) -> None:
-        """Takes all of the `specs`. It can be repeated after a lost reply."""
+        """Replace all of the `specs`. It can be repeated after a lost reply."""
         super().update(object_id, _USUAL_CONSUMER | fields["specs"])
         if keys := sorted(self.fetch(object_id)["specs"].keys() - fields["specs"]):
             self.request("PUT", object_id, "delete_keys", body={"keys": keys}, repeatable=False)
@@ -85,7 +85,7 @@ class QoSSpecs(RestResource, KeepsClaims):
         return {"specs": record["specs"] | (consumer if is_stated else {})}
 
     def change(self, call: Callable[[], Any]) -> Task:
-        """A conflict is a name that is taken, and waiting would not help."""
+        """Make the call without retrying a conflict, which means that the name is taken."""
         return patiently(call, looks_first=True, passing=lambda error: False)
 
 
@@ -100,7 +100,7 @@ class QoSAssociation(Resource):
         volume_types: list[str] = prop("The volume types.", update=True, refers=VolumeTypes)
 
     def claims(self) -> set[str]:
-        """A volume type has one set of specs."""
+        """Claim each volume type, since a type can have only one set of specs."""
         types = self.props.volume_types if isinstance(self.props.volume_types, list) else []
         return {_claim(one) for one in (*types, *known_ids(self, types))}
 

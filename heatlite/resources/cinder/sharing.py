@@ -8,8 +8,11 @@ from heatlite.resources.cinder.volume_type import VolumeType
 
 
 def may_be_multiattach(resource: Resource, volume: Any) -> bool:
-    """`volume` is a name, an id, or a reference to a volume that is yet to be made. True if the
-    answer cannot be known yet."""
+    """Whether several servers may attach the volume.
+
+    True if that cannot be known yet. `volume` is a name, an id, or a reference to a volume that is
+    yet to be made.
+    """
     try:
         if not is_known(volume):
             planned = resource.host.find(volume)

@@ -1,7 +1,8 @@
-"""Attaching and detaching, for every type that does either.
+"""The tasks that attach and detach volumes, for every type that does either.
 
-Each task looks before it acts, so it may be run again after a crash or a lost reply. Nova lists an
-attachment from before Cinder reserves the volume until after Cinder has let go of it.
+Each task reads the present state before it acts, so it may be run again after a crash or a lost
+reply. Nova lists an attachment from before Cinder reserves the volume until after Cinder has
+released it.
 """
 
 import contextlib
@@ -25,7 +26,7 @@ class BrokenServer(CloudError):
 
 
 def holders(volume: Reading) -> dict[str, str | None]:
-    """The servers that the volume is attached to, each with its device."""
+    """Return the device of the volume on each server that it is attached to."""
     return {one["server_id"]: one.get("device") for one in volume.get("attachments") or ()}
 
 
@@ -36,7 +37,7 @@ def listed_by(server: Reading | None, volume_id: str) -> Reading:
 
 
 def settled(cloud: Cloud, volume_id: str) -> Task:
-    """Ends with the volume once nothing is being done to it. Fails if that leaves it unusable."""
+    """Wait until Cinder has finished with the volume, and return it. Fails if it is unusable."""
     volumes = cloud.storage.volumes
     volume = yield from volumes.look(volume_id)
     if volume["status"] in volumes.status.ready:
@@ -96,7 +97,7 @@ class _AttachmentTask:
 
 @dataclass(eq=False)
 class VolumeAttachTask(_AttachmentTask):
-    """Ends with the attached volume. `device` is a wish: the hypervisor has the last word."""
+    """Attaches a volume and returns it. The hypervisor may choose another device than `device`."""
 
     device: str | None = None
     goes_with_server: bool = False
@@ -127,7 +128,7 @@ class VolumeAttachTask(_AttachmentTask):
 
 
 class VolumeDetachTask(_AttachmentTask):
-    """Ends once both services agree that the server has left the volume, or the volume is gone."""
+    """Detaches a volume, and waits until Nova and Cinder agree on that or the volume is gone."""
 
     #: Whether the server was seen to hold the volume.
     was_held = False

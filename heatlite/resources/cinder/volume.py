@@ -1,4 +1,4 @@
-"""The two volume types: their properties, their attributes, and what a change costs."""
+"""OS::Cinder::Volume and AWS::EC2::Volume."""
 
 import contextlib
 import functools

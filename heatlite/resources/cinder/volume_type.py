@@ -55,7 +55,7 @@ class VolumeType(RestResource, KeepsClaims):
         return self.record() | {"projects": self.objects.projects(self.physical_id)}
 
     def change(self, call: Callable[[], Any]) -> Task:
-        """A conflict is a name that is taken, and waiting would not help."""
+        """Make the call without retrying a conflict, which means that the name is taken."""
         return patiently(call, passing=lambda error: False)
 
     def handle_create(self) -> Task:

@@ -11,7 +11,7 @@ LONGEST_DESCRIPTION = 160
 
 
 class _InShortDescription(InDescription):
-    """A marker that would not fit has a hash in place of its path."""
+    """A marker in the description, with its path hashed if it would be too long for Designate."""
 
     def write(self, record: Mapping[str, Any], marker: Marker | None) -> Record:
         return super().write(record, marker and _shortened(marker))
@@ -53,6 +53,6 @@ class RecordSets(_Designate):
 
 
 class AllRecordSets(_Designate):
-    """Those of every zone, which can only be listed."""
+    """The record sets of all zones. They can only be listed."""
 
     path, noun = "/v2/recordsets", "record set"

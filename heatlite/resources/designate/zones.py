@@ -206,7 +206,7 @@ class RecordSet(_Published, MakesWay):
         yield from super().handle_update(before, changed)
 
     def handle_adopt(self) -> None:
-        """An external resource has no properties to say which zone it is in."""
+        """Find and store the zone, which an external resource has no property to name."""
         objects = self.objects if self.props.zone else self.cloud.collection(AllRecordSets)
         for one in objects.matching():
             if one["id"] == self.physical_id:
@@ -215,7 +215,7 @@ class RecordSet(_Published, MakesWay):
 
     @classmethod
     def discover(cls, inventory: Inventory) -> Iterable[Found]:
-        """One list has those of all zones."""
+        """Return the record sets of all the project's zones, from one request."""
         zones, listed = inventory.own(Zones), inventory.own(AllRecordSets).values()
         return [cls.found(inventory, x, zone=x["zone_id"]) for x in listed if x["zone_id"] in zones]
 

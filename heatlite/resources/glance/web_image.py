@@ -159,7 +159,7 @@ class WebImage(RestResource, KeepsClaims):
         return super().find_marked(marker, key) or self.cloud.images.marked(marker)
 
     def is_healthy(self) -> bool:
-        """An image without data has nothing to lose, and may never get any."""
+        """Whether the image has its data. One without may never get any, and is safe to replace."""
         return super().is_healthy() and self.record()["status"] not in Images.status.busy
 
     def _import(self) -> Task:
@@ -184,7 +184,7 @@ class WebImage(RestResource, KeepsClaims):
             raise images.explained(image, "could not be imported")
 
     def _set(self, before: Any, changed: set[str]) -> Task:
-        """Make the image match those of the properties, and send only what differs."""
+        """Bring the `changed` properties to the image, sending only what differs."""
         images, own_id = self.objects, self.physical_id
         # A cloud may put properties of its own on each image that it imports.
         theirs = sorted(self.record().keys() - before.extra_properties.keys())

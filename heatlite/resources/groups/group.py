@@ -33,7 +33,7 @@ class Batches:
 
 @dataclass
 class _Progress:
-    """What the batches know of the stored members, so that each need read only its own."""
+    """The members' states during a rolling update, so that each batch need read only its own."""
 
     #: The references of the members that work, by name and in order.
     working: dict[str, Any]
@@ -43,7 +43,7 @@ class _Progress:
     is_tidy: bool = False
 
     def note(self, names: Iterable[str], stored: Mapping[str, StoredMember]) -> None:
-        """Take in how the members with these names are stored now."""
+        """Update the members with these names from their stored state."""
         has_grown = False
         for name in names:
             if name in stored and stored[name].sound:
@@ -56,8 +56,11 @@ class _Progress:
 
 
 class Group(StackResource):
-    """Members are numbered. Batches follow from what is stored, never from a counter, so
-    continuing after a crash and rolling back are the same task as the update itself."""
+    """The base of all groups: a nested stack of numbered members.
+
+    Batches are worked out from the stored members, never from a counter, so the same code updates,
+    continues after a crash, and rolls back.
+    """
 
     #: Its members exist already, so there is nothing to pace.
     _is_imported = False
@@ -69,7 +72,7 @@ class Group(StackResource):
     _progress: _Progress | None = None
 
     def member(self, name: str) -> Member:
-        """What a new member of that name would be."""
+        """Return the definition of a new member with that name."""
         raise NotImplementedError
 
     def create_batches(self) -> Batches | None:
@@ -86,11 +89,11 @@ class Group(StackResource):
         return set()
 
     def new_names(self, taken: Container[str]) -> Iterator[str]:
-        """The names to give to new members, without end."""
+        """Return an endless series of names for new members, skipping those that are `taken`."""
         return (name for name in map(str, itertools.count()) if name not in taken)
 
     def first_names(self, count: int, preferred: Iterable[str]) -> list[str]:
-        """That many names, in order: the `preferred` ones as far as they go, and then new ones."""
+        """Return `count` names, sorted. The `preferred` ones are used before any new one."""
         known = dict.fromkeys(preferred)
         staying = (name for name in known if name not in self.retiring)
         return in_order(itertools.islice(itertools.chain(staying, self.new_names(known)), count))
@@ -121,27 +124,32 @@ class Group(StackResource):
         yield from self._converge(definition)
 
     def in_service(self) -> dict[str, Any]:
-        """The references of the members that work, by name and in order."""
+        """Return the references of the healthy members, by name and in order."""
         if self._progress is not None:
             return self._progress.working
         stored = self.child.stored_members()
         return {name: stored[name].reference for name in in_order(stored) if stored[name].sound}
 
     def built_names(self) -> list[str]:
-        """The members, less any that scaling failed to build. A plan counts on their successors."""
+        """Return the members' names, without any that scaling failed to build.
+
+        During a plan those are included, since the plan replaces them.
+        """
         built = {name for name, member in self.child.stored_members().items() if member.created}
         names = self.child.resource_names()
         return [name for name in names if name in built or self.child.reference(name) is not None]
 
     def written_for_each(self, *path: Any) -> dict[str, Any]:
-        """By name, the HOT function that gives that attribute of a member, or else its reference."""
+        """Return, for each member, the HOT function that gives that attribute or else its
+        reference.
+        """
         return {
             name: {"get_attr": [name, *path]} if path else {"get_resource": name}
             for name in self.child.resource_names()
         }
 
     def _policy_batches(self, name: str) -> Batches | None:
-        """From that attribute of `UpdatePolicy`, if the type declares it and the template sets it."""
+        """Return the batches of the update policy with that name, or None if it is not set."""
         policy = getattr(self.UpdatePolicy(self.host.update_policy), name, None)
         return policy.batches() if policy else None
 
@@ -152,8 +160,12 @@ class Group(StackResource):
     def _oldest_to_retire(
         self, final: ChildDefinition, batches: Batches, outdated: set[str]
     ) -> frozenset[str]:
-        """Heat keeps the extra members that hold the minimum in service, and deletes as many of the
-        oldest. Its clients expect that. Elsewhere the extra ones go again, since no plan shows the loss."""
+        """Return the oldest members, whose places the spare ones take in an update through the API.
+        Heat does that, and its clients expect it.
+
+        Other updates delete the spares instead, since no plan would show the loss of the old
+        members.
+        """
         stored, working = self.child.stored_members(), self.in_service()
         due = sorted((n for n in working if n in outdated), key=lambda n: stored[n].created_at)
         floor = min(batches.min_in_service, len(final.members), len(working))
@@ -187,8 +199,10 @@ class Group(StackResource):
     def _spares(
         self, progress: _Progress, final: ChildDefinition, batch: list[str], floor: int
     ) -> Task:
-        """The members beyond the final ones that keep `floor` in service during the batch: first
-        those that are due to go, and then new ones."""
+        """Return the extra members that keep `floor` in service during the batch.
+
+        Members that are due to be removed serve first. If those are too few, new ones are built.
+        """
         working = progress.working
         surplus = [name for name in progress.surplus if name in working]
         staying = len(working) - len(surplus) - sum(name in working for name in batch)
@@ -226,7 +240,7 @@ class Group(StackResource):
         progress.is_tidy = True
 
     def _staying(self, final: ChildDefinition, spares: list[str]) -> dict[str, Member]:
-        """The stored members that the first batch keeps."""
+        """Return the stored members that the first batch keeps."""
         wanted = {*final.members, *spares}
         return {
             # A rollback takes back all who were leaving, before the clean-up reaches them.
@@ -244,7 +258,7 @@ class Group(StackResource):
 
 
 class OpenGroup(Group):
-    """A group of any type of member, whose attributes are those of its members."""
+    """A group whose members may be of any type, and whose attributes are those of its members."""
 
     @attribute("refs", "list")
     def refs(self) -> list[Any]:
@@ -253,7 +267,7 @@ class OpenGroup(Group):
 
     @attribute("attributes", "map")
     def attribute_map(self, *path: Any) -> dict[str, Any]:
-        """The attribute that is named next, for each member by its name."""
+        """A map of each member's name to one of its attributes, as in `[group, attributes, NAME]`."""
         if not path:
             raise InvalidValue("'attributes' must be followed by the name of a member's attribute")
         return {name: self.child.attribute(name, path) for name in self.child.resource_names()}
@@ -296,5 +310,5 @@ def tagged_number(name: str) -> int:
 
 
 def in_order(names: Iterable[str]) -> list[str]:
-    """Numbers in their order. A member that a move brought in may have any name."""
+    """Sort members' names by their numbers. A member that a move brought in may have any name."""
     return sorted(names, key=lambda name: (tagged_number(name), len(name), name))

@@ -76,7 +76,10 @@ class Instances(Group):
         )
 
     def member_names(self) -> list[str]:
-        """Raises `NotKnownYet` if their number is not known."""
+        """Return the names that the members should have.
+
+        Raises `NotKnownYet` for an unknown size.
+        """
         raise NotImplementedError
 
     def launch(self) -> tuple[dict[str, Any], Any]:
@@ -88,7 +91,7 @@ class Instances(Group):
         return found.instance_properties(), found.host.metadata
 
     def metering_keys(self) -> list[str]:
-        """The tags that hold the group's id, by which an alarm finds its measurements."""
+        """Return the keys of the tags that hold the group's id, by which alarms find measurements."""
         tags = self.props.given().get("Tags", [])
         has_own = is_known(tags) and any(tag["Key"].startswith("metering.") for tag in tags)
         # An earlier release's groups have no such tag, and adding it would change every server.
@@ -96,7 +99,7 @@ class Instances(Group):
         return ["metering.groupname"] if is_tagged and not has_own else []
 
     def common(self, name: str) -> dict[str, Any]:
-        """The properties that reach a server, whether or not the group rolls."""
+        """Return the properties that existing servers get too, even without a rolling update."""
         tags = self.props.given().get("Tags", [])
         if isinstance(tags, list) and self.child.takes(name, _INSTANCE, "Tags"):
             tags = [*tags, *({"Key": key, "Value": self.child.id} for key in self.metering_keys())]
@@ -158,7 +161,11 @@ class Instances(Group):
         return ",".join(address or "0.0.0.0" for address in addresses) or None
 
     def _successor(self, name: str, stored: StoredMember | None, rolls: bool) -> Member:
-        """A server that works stays in its zone and, unless the group rolls, as it was launched."""
+        """Return the definition that a member should have after the update.
+
+        A healthy server stays in its zone. Without a rolling update it also keeps its launch
+        configuration.
+        """
         new = self.member(name)
         if stored is None or stored.failed or not stored.created:
             return new
@@ -173,7 +180,11 @@ class Instances(Group):
         return Member(new.type, _set(properties), kept.metadata)
 
     def _zones(self, name: str) -> list[Any]:
-        """The zones that a member may be in. Heat passes none, so its stand-ins need not take one."""
+        """Return the zones that a member may be in, or none if its type takes no zone.
+
+        Heat passes no zone, so a template that stands in for the instance type may lack that
+        parameter.
+        """
         if not self.child.takes(name, _INSTANCE, "AvailabilityZone"):
             return []
         return [zone for zone in self.props.zones if zone not in ("", None)]

@@ -153,7 +153,7 @@ class ResourceGroup(OpenGroup):
         )
 
     def _removed(self) -> dict[str, str]:
-        """The names not to use, each under the index or reference that a policy gave for it."""
+        """Return the names of removed members, by the index or reference that the policy gave."""
         earlier, stored = self.recall("removed", {}), self.child.stored_members()
         removed = {}
         if self.props.removal_policies_mode == "append":

@@ -23,8 +23,11 @@ _SIGNALS_KEPT = 10
 
 
 class ScalingGroup(Group):
-    """The group remembers its members, and so its size, from one operation to the next. Numbers
-    go on counting up, so that their order is that of the members' ages."""
+    """The base of both auto scaling groups.
+
+    It stores its members' names, and so keeps its size from one operation to the next. A new member
+    gets a higher number than all the others.
+    """
 
     is_interchangeable = True
     #: Not stored, so that no crash can leave it set.
@@ -42,7 +45,10 @@ class ScalingGroup(Group):
         super().validate()
 
     def member_names(self) -> list[str]:
-        """Raises `NotKnownYet` if their number is not known."""
+        """Return the names that the members should have.
+
+        Raises `NotKnownYet` for an unknown size.
+        """
         if not is_known(self._sizes()):
             raise NotKnownYet
         desired, kept = self.props.desired, self._kept()
@@ -51,8 +57,11 @@ class ScalingGroup(Group):
         return self._choose(desired or 0)
 
     def new_names(self, taken: Container[str]) -> Iterator[str]:
-        """Clients such as Tacker find a member by its name alone, so no other group in the tree may
-        use it. The letters come from the group's path, so that a plan can show the same names."""
+        """Return names for new members that no other group under the root stack uses.
+
+        Clients such as Tacker find a member by its name alone. The letters come from the group's
+        path, so that a plan can show the same names.
+        """
         digest = hashlib.sha256(self.host.path.encode()).digest()
         tag = "".join(string.ascii_lowercase[byte % 26] for byte in digest[:8])
         first = max(map(tagged_number, self._kept().get("names", [])), default=-1) + 1
@@ -78,7 +87,10 @@ class ScalingGroup(Group):
         self._keep(self.child.resource_names())
 
     def scale(self, new_size: Callable[[int], int], cooldown: float | None) -> Task:
-        """A policy's answer to a signal. Raises `InvalidValue` if the signal is dropped."""
+        """Resize the group for a policy's signal.
+
+        Raises `InvalidValue` if the signal is dropped.
+        """
         signal, accepted = self.host.signal_id, self.recall("signals", [])
         if signal in accepted[:-1]:
             return
@@ -115,7 +127,7 @@ class ScalingGroup(Group):
             self._is_scaling = False
 
     def _resize(self) -> Task:
-        """Members that work are left alone. Failed ones are replaced, unless the group shrinks."""
+        """Add and remove members. Failed members are replaced too, unless the group shrinks."""
         definition, stored = self.child_definition(), self.child.stored_members()
         members, failure = dict(definition.members), None
         shrinks = len(stored) > len(members)
@@ -137,7 +149,7 @@ class ScalingGroup(Group):
         self.remember("cool_at", wall_time() + (seconds or 0))
 
     def _cooldown_left(self, of_policy: float | None) -> float:
-        """The seconds left, which are never more than the cooldown's length."""
+        """Return the seconds of cooldown that are left, even if the clock was set back."""
         # Earlier releases did not store the length.
         length = self.recall("cooldown", max(self.props.cooldown or 0, of_policy or 0))
         if self.recall("cool_at", 0) > wall_time() + length:
@@ -151,7 +163,7 @@ class ScalingGroup(Group):
         self.remember("kept", {"names": names, **self._sizes()})
 
     def _kept(self) -> dict[str, Any]:
-        """A rollback returns to the members that signals had given the group."""
+        """Return the stored names and bounds. In a rollback, those from before the update."""
         former = self.recall("former", {})
         returns = self.host.going_back and self._is_current(former)
         return dict(former if returns else self.recall("kept", {}))
@@ -164,8 +176,10 @@ class ScalingGroup(Group):
         return {"min": props.min_size, "max": props.max_size, "desired": props.desired}
 
     def _choose(self, size: int) -> list[str]:
-        """That many names, within the bounds. Failed members are left out first, then the oldest,
-        and protected ones last."""
+        """Return the members' names for that size, kept within the bounds.
+
+        Failed members are dropped first, then the oldest, and protected ones last.
+        """
         size = min(max(size, self.props.min_size), self.props.max_size)
         self.child.reserve(size)
         stored, kept = self.child.stored_members(), self._kept().get("names", [])

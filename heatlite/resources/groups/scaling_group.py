@@ -108,7 +108,10 @@ class AutoScalingGroup(ScalingGroup):
         yield from super().handle_update(before, changed)
 
     def _keeps_edits(self) -> bool:
-        """As in Heat, members that a client has edited stay so until `resource` changes."""
+        """Whether a client's edits of the members stay.
+
+        As in Heat, they do until `resource` changes.
+        """
         return bool(self.host.secret_data.get(_EDITED) == self._definition_digest())
 
     def _definition_digest(self) -> str:
@@ -122,14 +125,14 @@ class AutoScalingGroup(ScalingGroup):
 
     @attribute("outputs", "map")
     def outputs(self, *path: Any) -> dict[str, Any]:
-        """The attribute that is named next, for each member by its name."""
+        """A map of each member's name to one of its attributes, as in `[group, outputs, NAME]`."""
         if not path:
             raise InvalidValue("the name of a member's attribute must follow")
         return {name: self.child.attribute(name, path) for name in self.built_names()}
 
     @attribute("outputs_list", "list")
     def outputs_list(self, *path: Any) -> list[Any]:
-        """The attribute that is named next, for each member in order."""
+        """One attribute of every member, as in `[group, outputs_list, NAME]`."""
         return list(self.outputs(*path).values())
 
     # As in Heat, these two ignore the keys that follow their names.
@@ -231,7 +234,7 @@ class AwsAutoScalingGroup(ScalingGroup, instance_group.Instances):
         }
 
     def _read_model(self) -> None:
-        """Each is read once: the group must still scale, or roll back, when the server is gone."""
+        """Store the settings of the server in `InstanceId`, so the group can scale once it is gone."""
         model, known = self.props.model, self.recall("models", {})
         if model is not None and model not in known:
             self.remember("models", {**known, model: read_model(self.cloud, model)})

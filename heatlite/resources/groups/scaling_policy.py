@@ -18,7 +18,7 @@ _COOLDOWN = "Seconds after this policy has scaled in which the group drops signa
 
 
 class Trigger(Resource):
-    """Acts on the sibling that its property `target` names, when it is signalled."""
+    """A resource that acts on another in its stack, the `target`, when it is signalled."""
 
     resumable = True
     target_kind: ClassVar[type[Resource]] = Resource
@@ -63,7 +63,7 @@ class Trigger(Resource):
 
 class AwsTrigger(Trigger):
     def reference(self) -> Any:
-        """Alarms list it among their actions."""
+        """Return the URL, since templates list this reference among an alarm's actions."""
         return self.url() or self.name
 
     @attribute("AlarmUrl", "string", predictable=True)

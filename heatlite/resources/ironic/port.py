@@ -28,7 +28,7 @@ class IronicCollection(RestCollection):
         return self.cloud.remembered("Ironic's version", lambda: rest.negotiate(_HIGHEST))
 
     def named(self, name: str) -> Iterable[dict[str, Any]]:
-        """No list takes a name, but a name serves as an id."""
+        """Read the object by name. Ironic takes a name as an id, but not as a filter."""
         return filter(None, [self.get(name)])
 
 

@@ -29,7 +29,7 @@ class _RoleAssignment(Granting):
         return super().retain()
 
     def is_healthy(self) -> bool:
-        """Running the action again completes it."""
+        """Return True: after a failure, running the action again completes it."""
         return True
 
     def drift(self) -> dict[str, Any]:

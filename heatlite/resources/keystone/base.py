@@ -34,13 +34,13 @@ def domain_property(default: str | None = "default") -> Any:
 
 
 class KeystoneResource(RestResource):
-    """An object of Keystone's. Deleting most of them deletes others too."""
+    """The base of Keystone's objects. A delete counts as erasing, since most take others along."""
 
     collection: ClassVar[type[RestCollection]]
     loss = Impact.ERASES
 
     def change(self, call: Callable[[], Any]) -> Task:
-        """A 409 from Keystone says that a name is taken, which no wait will change."""
+        """Make the call without retrying a conflict, which means that the name is taken."""
         return patiently(call, passing=lambda error: False)
 
     def find_marked(self, marker: Marker, key: str) -> str | None:
@@ -51,8 +51,11 @@ class KeystoneResource(RestResource):
 
 
 class UniquelyNamed(KeystoneResource):
-    """No two in a domain have one name. So one that is being replaced goes by its generated name
-    until it is deleted, or a rollback returns to it."""
+    """An object whose name is unique in its domain.
+
+    To free the name for a replacement, it takes its generated name until it is deleted or a
+    rollback renames it back.
+    """
 
     def claims(self) -> list[str]:
         name, domain = self.props.name, getattr(self.props, "domain", None)

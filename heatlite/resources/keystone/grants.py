@@ -1,8 +1,9 @@
-"""Roles that a user or a group is given, and a user's membership of groups.
+"""Grants: the roles of a user or a group, and a user's membership of groups.
 
-A grant has no id and takes no marker: it is a path, which exists or not. A resource notes each
-that it makes before it does so, and revokes no other. One that was there before therefore stays.
-If another resource still lists a grant, that resource inherits it, and the last one revokes it.
+A grant has no id and takes no marker: it is a path in Keystone's API, which exists or not. A
+resource records each grant before it makes it, and revokes no other, so one that was there before
+stays. If another resource still lists a grant, that resource inherits it, and the last one revokes
+it.
 """
 
 import contextlib
@@ -39,11 +40,14 @@ def roles_property() -> Any:
 
 
 class Granting(Resource):
-    """A resource with the property `roles`, and perhaps `groups`. It remembers the paths that it
-    needs as "listed", and those that it must revoke as "granted"."""
+    """A resource with the property `roles`, and perhaps `groups`.
+
+    It stores the paths of the grants that it needs as "listed", and of those that it must revoke as
+    "granted".
+    """
 
     def holder(self) -> str:
-        """Who gets the grants: "users/ID" or "groups/ID"."""
+        """Return who gets the grants, as "users/ID" or "groups/ID"."""
         raise NotImplementedError
 
     def validate(self) -> None:
@@ -58,8 +62,10 @@ class Granting(Resource):
         self.remember("granted", self._paths())
 
     def settle_grants(self, wanted: list[str] | None = None) -> Task:
-        """Make the grants that the properties list, or those `wanted`. Then give up the others, so
-        that nobody is left without a role in between."""
+        """Make the grants that the properties list, or those `wanted`, and then revoke the others.
+
+        In that order, nobody is left without a role in between.
+        """
         wanted = self._paths() if wanted is None else wanted
         self._list(wanted)
         for path in wanted:
@@ -68,13 +74,13 @@ class Granting(Resource):
             yield from self._in_turn(self._give_up, path)
 
     def leave_grants(self) -> None:
-        """Keep other resources from revoking what this one lists, because it is retained."""
+        """Keep other resources from revoking this one's grants, because it is retained."""
         for peer in self.peers(Granting):
             for path in filter(self._lists, peer._granted):
                 peer._disown(path)
 
     def held(self, name: str) -> dict[str, Any]:
-        """The holder's `roles` or `groups` in the cloud, by path, as a template would list them."""
+        """Return the `roles` or `groups` that the user or group has in the cloud, by path."""
         if name == "roles":
             return copy.deepcopy(
                 self.cloud.collection(RoleAssignments).show(self.holder())["roles"]
@@ -83,13 +89,17 @@ class Granting(Resource):
         return {f"/v3/groups/{quote(one['id'])}/{self.holder()}": one["name"] for one in groups}
 
     def unlisted(self, held: dict[str, Any]) -> list[str]:
-        """The paths that no resource of the root stack lists."""
+        """Return the paths in `held` that no resource of the root stack lists."""
         paths = [path for path in held if not self._lists(path)]
         peers = self.peers(Granting) if paths else []
         return [path for path in paths if not any(peer._lists(path) for peer in peers)]
 
     def grants_drift(self, name: str, *, owns_holder: bool) -> dict[str, Difference]:
-        """The drift of `roles` or `groups`. Additions count only for the holder's own resource."""
+        """Return the drift of `roles` or `groups`.
+
+        Grants that others added count only with `owns_holder`, for the resource that made the user
+        or group.
+        """
         held, remaining = self.held(name), []
         for entry in self._given(name):
             with contextlib.suppress(NotFound):
@@ -122,7 +132,7 @@ class Granting(Resource):
         return path in (self._former_paths() if listed is None else listed)
 
     def _former_paths(self) -> Iterator[str]:
-        """Earlier releases did not store "listed", so it is worked out from the properties."""
+        """Work out "listed" from the properties, since earlier releases did not store it."""
         try:
             entries = self._given("roles", "groups") if self.host.created else []
         except HeatliteError:
@@ -148,7 +158,7 @@ class Granting(Resource):
         return f"/v3/{part(scope, entry[scope.key])}/{self.holder()}/{part(Roles, entry['role'])}"
 
     def _in_turn(self, step: Callable[[str], None], path: str) -> Task:
-        """Run `step` alone on that path, or a resource could count on a grant that is going."""
+        """Run `step` under the path's lock, so that no resource relies on a grant being revoked."""
 
         def run() -> Task:
             step(path)

@@ -17,13 +17,15 @@ from heatlite.scheduler import Task
 
 
 class _RoleHolder(UniquelyNamed, Granting):
-    """Keystone deletes its grants with it."""
+    """A user or a group. Keystone deletes its grants with it."""
 
     def holder(self) -> str:
         return f"{self.objects.key}s/{quote(self.physical_id)}"
 
     def part_of(self) -> list[str]:
-        """It can exist without what its grants name."""
+        """Return only its domain: it can exist without the roles, projects and groups that it
+        names.
+        """
         return known_ids(self, self.props.domain)
 
     def handle_create(self) -> Task:

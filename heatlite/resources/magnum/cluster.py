@@ -65,7 +65,7 @@ class Cluster(RestResource):
         return Impact.INTERRUPTS if may_shrink else Impact.NONE
 
     def actual_fields(self) -> dict[str, Any]:
-        """The others matter only while it is built."""
+        """Return the node counts. The other fields matter only while the cluster is built."""
         return {name: value for name, value in self.record().items() if name in _GROUPS}
 
     def handle_create(self) -> Task:

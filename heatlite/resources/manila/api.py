@@ -75,7 +75,7 @@ class Shares(_Manila):
 
 
 class _Messages(_Manila):
-    """Why work has failed, newest first."""
+    """Manila's explanations of failures, newest first."""
 
     path, key, noun, detail, filters = "/messages", "message", "message", "", ("resource_id",)
 
@@ -115,7 +115,7 @@ class ShareTypes(_Manila):
         return super().listed(is_public="all")
 
     def update(self, object_id: str, fields: Mapping[str, Any]) -> None:
-        """Only the extra specs can change."""
+        """Replace the extra specs, which are all that can change."""
         wanted = fields["extra_specs"]
         stale = self.show(object_id)["extra_specs"].keys() - wanted.keys()
         body = {"extra_specs": wanted}

@@ -50,7 +50,7 @@ class SecurityService(RestResource):
         password: str | None = _setting("That user's password.", secret=True)
 
     def show(self) -> Record:
-        """Manila gives the password back in clear."""
+        """Return the record without the password, which Manila gives back in clear."""
         return {key: value for key, value in self.record().items() if key != "password"}
 
     def property_value(self, name: str, actual: Any) -> Any:

@@ -112,7 +112,7 @@ class Share(RestResource):
         return "size" in changed and (not is_known(after.size) or after.size < self.props.size)
 
     def update_impact(self, after: Any, changed: set[str]) -> Impact:
-        """A client whose rule goes or changes loses its mount."""
+        """Return INTERRUPTS if an access rule goes or changes, since its client loses the mount."""
         before, kept = (one.as_dict()["access_rules"] for one in (self.props, after))
         stays = is_known(kept) and all(_rule(one) in map(_rule, kept) for one in before)
         return Impact.NONE if stays else Impact.INTERRUPTS
@@ -165,7 +165,11 @@ class Share(RestResource):
         return rule["state"] not in (*AccessRules.status.failed, *AccessRules.status.deleting)
 
     def _set_rules(self, rules: list[Record]) -> Task:
-        """A client has one rule, so another level takes a new one. The first for a client counts."""
+        """Replace the share's access rules.
+
+        A client can have only one, so the first for each client counts, and a new level needs a new
+        rule.
+        """
         wanted = list({_client(one): one for one in reversed(rules)}.values())[::-1]
         objects = self.cloud.collection(AccessRules)
 

@@ -47,5 +47,5 @@ class ShareType(Exclusive):
         )
 
     def change(self, call: Callable[[], Any]) -> Task:
-        """A conflict is a name that is taken, and waiting would not help."""
+        """Make the call without retrying a conflict, which means that the name is taken."""
         return patiently(call, passing=lambda error: False)

@@ -14,14 +14,14 @@ class _Mistral(RestCollection):
     marker = ByFields("name")
 
     def matching(self, **filters: Any) -> list[dict[str, Any]]:
-        """A list would also have the public objects of other projects."""
+        """Look a name up directly, since a list would also have other projects' public objects."""
         if filters.keys() == {"name"}:
             return list(filter(None, [self.get(filters["name"])]))
         return super().matching(**filters)
 
 
 class Workflows(_Mistral):
-    """The fields of a create or an update are those of a definition, and all of them."""
+    """Mistral's workflows. A create or an update takes all the fields of a definition."""
 
     noun, path, constraint = "workflow", "/v2/workflows", "mistral.workflow"
 
@@ -49,7 +49,7 @@ class Executions(_Mistral):
     status = Status({"SUCCESS"}, busy={"IDLE", "RUNNING", "PAUSED"}, failed={"ERROR", "CANCELLED"})
 
     def start(self, object_id: str, workflow: str, inputs: Any, params: Any, **more: str) -> None:
-        """Mistral starts only one execution with that id, however often it is asked."""
+        """Start an execution with that id. Repeating the call starts no second one."""
         body = {"id": object_id, "workflow_name": workflow, **more}
         body |= {"input": json.dumps(inputs), "params": json.dumps(params)}
         try:

@@ -90,7 +90,10 @@ class ExternalResource(Resource):
         self.host.signal_data["outputs"] = json.loads(former.attribute("output") or "{}")
 
     def _run(self, action: str) -> Task:
-        """The execution's id is stored first, so that after a crash the workflow does not run again."""
+        """Run the action's workflow.
+
+        The execution's id is stored first, so that it does not run again after a crash.
+        """
         memory, executions = self.host.signal_data, self.cloud.collection(Executions)
         request = [action, self.props.input]
         if "run" in memory and memory["run"]["request"] != request:
@@ -111,7 +114,10 @@ class ExternalResource(Resource):
             raise executions.bad_state(record or {"id": run, "state": "DELETED"})
 
     def _finish(self) -> Task:
-        """Wait for the execution that was last begun. What this notes is saved with the action."""
+        """Wait for the latest execution, and keep its outputs.
+
+        They are saved when the action ends.
+        """
         memory, executions = self.host.signal_data, self.cloud.collection(Executions)
         run, (action, _) = memory["run"]["id"], memory["run"]["request"]
         ends = ("SUCCESS", "ERROR", "CANCELLED")

@@ -53,7 +53,7 @@ class _Task(_Policies):
 
 
 def _spelt(task: Map) -> Map:
-    """A task as Mistral's language has it."""
+    """Translate a task from the template's keys to those of Mistral's language."""
     task = task | task.get("policies", {})
     if str(task.get("join")).isdecimal():
         task["join"] = int(task["join"])
@@ -160,7 +160,7 @@ class Workflow(RestResource):
         return absent | {"type": "direct"} | definition.get(self.physical_id, {})
 
     def fields(self, names: Iterable[str] | None = None) -> Map:
-        """Mistral takes only a whole definition."""
+        """Return all fields, since Mistral takes only a complete definition."""
         return super().fields()
 
     def handle_signal(self, details: Any) -> Task:

@@ -16,7 +16,7 @@ class ServedByAgents(NeutronResource):
     status = field_attribute("status", "string", "Its status.")
 
     def agents(self) -> dict[str, str]:
-        """The ids of the agents that the template asks for, each with the property that does."""
+        """Return the ids of the agents that the template names, each with its property's name."""
         given = {k: v for k, v in self.props.given().items() if v and self._names_agents(k)}
         return {f"{x}": k for k, v in given.items() for x in (v if isinstance(v, list) else [v])}
 
@@ -44,7 +44,7 @@ class ServedByAgents(NeutronResource):
         return {agent["id"] for agent in reply["agents"]}
 
     def _assign_agents(self) -> None:
-        """The old ones go first, because most routers can have only one."""
+        """Remove the old agents and then add the new, because most routers can have only one."""
         rest, key, own_id = self.objects.rest, self.objects.key, self.physical_id
         served_by = f"/v2.0/agents/{{}}/{self.agent_kind}-{key}s".format
         present, wanted = self._present_agents(), self.agents().keys()

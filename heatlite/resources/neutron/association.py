@@ -25,7 +25,7 @@ from heatlite.scheduler import Task
 
 
 class Ends(Schema):
-    """What an association joins. Each type declares those that it has, under its own names."""
+    """The floating IP and its target. Each type declares those that it has, under its own names."""
 
     floating_ip: str | None = None
     port: str | None = None
@@ -34,12 +34,12 @@ class Ends(Schema):
 
     @property
     def target(self) -> Any:
-        """The port or else the server, which a plan may not know yet. None without either."""
+        """Return the port, or else the server, or None. During a plan it may be unknown."""
         return first_set(self.port, self.server)
 
 
 def once_routed(call: Callable[[], Any]) -> Task:
-    """`patiently`, also while there is no route: a parent or a sibling stack may be making it."""
+    """Retry the call on conflicts, and while there is no route: another stack may be making it."""
 
     def attempt() -> Any:
         try:
@@ -54,8 +54,11 @@ def once_routed(call: Callable[[], Any]) -> Task:
 
 
 class Associating(Resource):
-    """Remembers "links": each floating IP and port that it has joined, or may have. It parts only
-    those, and only while nobody has pointed the floating IP elsewhere."""
+    """A resource that points a floating IP at a port.
+
+    It stores each pair that it has joined, or may have, as "links". It dissociates only those, and
+    only if nobody has pointed the floating IP elsewhere.
+    """
 
     service = "network"
     extension = "router"
@@ -63,7 +66,7 @@ class Associating(Resource):
     loss = Impact.INTERRUPTS
 
     def floating_ip(self) -> str | None:
-        """Its id or its address."""
+        """Return the floating IP's id or address."""
         return self.props.floating_ip
 
     def needs(self) -> Iterable[Hashable]:
@@ -78,7 +81,7 @@ class Associating(Resource):
         return [*keys, f"floating_ip:{floating}"] if is_set(floating) else keys
 
     def shares(self, claim: str) -> bool:
-        """A fixed address can have one floating IP from each external network."""
+        """Allow several floating IPs for one fixed address if there are several external networks."""
         if not claim.startswith("floating_ip_of:"):
             return False
         if not is_known(getattr(self.props, "floating_network", None)):
@@ -86,8 +89,7 @@ class Associating(Resource):
         return len(self.cloud.collection(Networks).matching(**{"router:external": True})) > 1
 
     def route_ids(self) -> list[str]:
-        """The router interfaces and gateways that Neutron keeps while the floating IP leads to its
-        target."""
+        """Return the router interfaces and gateways that the association keeps from being deleted."""
         ids = known_ids(self, self.props.target)
         # A server may be on its subnets by way of ports.
         for _ in range(2):
@@ -123,7 +125,7 @@ class Associating(Resource):
         return drift
 
     def link_fields(self) -> dict[str, str]:
-        """The fields of a floating IP that leads to the target. Empty if there is no target."""
+        """Return the fields that point a floating IP at the target. Empty if there is no target."""
         props, address = self.props, self.props.fixed_ip_address
         if not props.port:
             return self._first_interface(props.server) if props.server else {}
@@ -181,7 +183,7 @@ def leads_to(resource: Resource, floating_ip: Any, *places: Any) -> bool:
 
 class _BaseAssociation(Associating):
     def shares(self, claim: str) -> bool:
-        """It may repeat what the floating IP's own resource says."""
+        """Also allow an association that repeats what the floating IP's own resource says."""
         return leads_to(self, self.floating_ip(), self.props.target) or super().shares(claim)
 
     def part_of(self) -> list[str]:

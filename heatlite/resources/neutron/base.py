@@ -52,7 +52,10 @@ class Owned(Tagged):
 
 
 class NeutronResource(RestResource):
-    """The entries of `value_specs` are further fields, and win over the properties."""
+    """The base of Neutron's types.
+
+    Entries of `value_specs` are sent too, and override properties.
+    """
 
     loss = Impact.INTERRUPTS
 
@@ -73,14 +76,20 @@ class NeutronResource(RestResource):
         return field_agrees(name, sent, actual)
 
     def fields(self, names: Iterable[str] | None = None) -> dict[str, Any]:
-        """For an update, without `value_specs`."""
+        """Return all fields for a create.
+
+        For an update, those of `names`, without `value_specs`.
+        """
         skipped = ("value_specs", *self.value_specs)
         fields = {key: value for key, value in super().fields(names).items() if key not in skipped}
         return fields | self.value_specs if names is None else fields
 
     def changed_fields(self, before: Any, changed: set[str]) -> dict[str, Any]:
-        """Of `value_specs`, only the entries that differ: only a create can set some of the others.
-        One that is taken out gives way to its property, or else to Neutron's default."""
+        """Return the fields of an update.
+
+        Only the entries of `value_specs` that differ are sent, since Neutron takes some only in a
+        create. A removed entry goes back to its property, or else to Neutron's default.
+        """
         fields = super().changed_fields(before, changed)
         if any(name.startswith("value_specs") for name in changed):
             old, specs, strayed = before.value_specs, self.value_specs, self._strayed_specs()
@@ -99,8 +108,10 @@ class NeutronResource(RestResource):
         return fields
 
     def needs_replacement(self, after: Any, changed: set[str]) -> bool:
-        """Only a create can set availability zones, or give a field whose default is not known.
-        Heat leaves such a field as it is, and a rollback is no reason to replace an object."""
+        """Whether the zones change, or an entry of `value_specs` with no known default is removed.
+
+        Through the API such an entry stays as it is, as in Heat, and so it does in a rollback.
+        """
         lasting = self.value_specs.keys() - _DEFAULTS.keys() - self._updatable().keys()
         is_exact = "value_specs" in changed and not (self.host.through_api or self.host.going_back)
         is_dropped = is_exact and any(key not in after.value_specs for key in lasting)
@@ -119,7 +130,7 @@ class NeutronResource(RestResource):
         return "value_specs" in changed or super().alters(attribute, changed)
 
     def blockers(self) -> list[str]:
-        """What keeps the object from being deleted, in words."""
+        """Describe each object that keeps this one from being deleted."""
         return []
 
     def drift(self) -> dict[str, Any]:
@@ -140,7 +151,7 @@ class NeutronResource(RestResource):
             found.note_lacking(self.record(), tags=[])
 
     def describe_specs(self, found: Found, *fields: str) -> None:
-        """Have `value_specs` give those fields, where they hold anything."""
+        """For `discover`: put those fields into `value_specs`, unless they are empty."""
         record = self.record()
         if specs := {field: record[field] for field in fields if record.get(field)}:
             found.properties["value_specs"] = found.properties.get("value_specs", {}) | specs
@@ -171,7 +182,7 @@ class OnRouter(Resource):
 
 
 def naming_blockers(task: Task, blockers: Callable[[], list[str]]) -> Task:
-    """Neutron says that an object is in use, but seldom by what."""
+    """Run the task, and add to a conflict what uses the object, which Neutron seldom says."""
     try:
         yield from task
     except Conflict as conflict:
@@ -200,7 +211,7 @@ def floating_ip_names(floating_ips: Iterable[Mapping[str, Any]]) -> list[str]:
 
 
 def address_wishes(entries: list[dict[str, str]] | None) -> list[dict[str, str]]:
-    """Fixed IPs to ask Neutron for, without the parts that a template has left empty."""
+    """Return the fixed IPs to ask Neutron for, without the parts that a template left empty."""
     return [wish for one in entries or () if (wish := {k: v for k, v in one.items() if v})]
 
 
@@ -216,13 +227,13 @@ def field_agrees(key: str, sent: Any, actual: Any) -> bool:
 
 
 def strayed_fields(sent: Mapping[str, Any], record: Mapping[str, Any]) -> dict[str, Any]:
-    """The record's fields that are no longer as they were sent."""
+    """Return the record's fields that are no longer as they were sent."""
     shown = {key: record[key] for key in sent if key in record}
     return {key: value for key, value in shown.items() if not field_agrees(key, sent[key], value)}
 
 
 def added_entries(sent: Mapping[str, Any], strayed: Mapping[str, Any]) -> tuple[str, ...]:
-    """What others have added to the lists among the `strayed` fields, one phrase each."""
+    """Describe each entry that others have added to the lists among the `strayed` fields."""
     found = {
         key: entries_drift(sent[key] or [], strayed[key], functools.partial(field_agrees, key))
         for key in _SHARED
@@ -232,7 +243,7 @@ def added_entries(sent: Mapping[str, Any], strayed: Mapping[str, Any]) -> tuple[
 
 
 def canonical(value: Any) -> Any:
-    """With each MAC address, IP address and range spelt as Neutron stores it."""
+    """Return the value with each MAC address, IP address and range spelt as Neutron stores it."""
     if isinstance(value, dict):
         return {key: canonical(item) for key, item in value.items()}
     if isinstance(value, list):

@@ -9,7 +9,10 @@ from heatlite.scheduler import Task
 
 
 class Exclusive(NeutronResource, MakesWay):
-    """Its `claims`, and its collection's `unique` fields, say what no two objects can share."""
+    """An object that Neutron refuses to have twice.
+
+    Its `claims`, and its collection's `unique` fields, say what makes two the same.
+    """
 
     def handle_update(self, before: Any, changed: set[str]) -> Task:
         yield from self.come_back()
@@ -23,7 +26,7 @@ class Exclusive(NeutronResource, MakesWay):
 
 
 class Nested(Exclusive):
-    """An object whose path has the id of another in it."""
+    """An object whose URL includes the id of its parent."""
 
     #: The property that refers to that other object.
     parent: ClassVar[str]
@@ -33,7 +36,7 @@ class Nested(Exclusive):
         return self.cloud.collection(self.collection, self._parent_id())
 
     def marked_objects(self) -> None:
-        """It has no room for a marker."""
+        """Return None, since these objects cannot carry a marker."""
 
     def part_of(self) -> list[str]:
         return known_ids(self, self.recall("parent"), super().part_of())

@@ -29,7 +29,7 @@ class ExtraRoute(ExtraRouteSet):
         return super().handle_create()
 
     def handle_import(self, former: Former) -> None:
-        """Its id is the same as under Heat."""
+        """Keep Heat's id, which has the same form."""
 
     def find_unmarked(self) -> str | None:
         found = super().find_unmarked()

@@ -56,14 +56,14 @@ class ExtraRouteSet(OnRouter):
                 raise InvalidValue(f"{_described(route)} is given twice", "routes", number)
 
     def needs(self) -> Iterable[Hashable]:
-        """A next hop must be on one of the router's subnets."""
+        """Wait for the router's links, since a next hop must be on one of its subnets."""
         return ["router interfaces", "router gateways"]
 
     def claims(self) -> Iterable[str]:
         return map(self._claim, self._wanted())
 
     def part_of(self) -> list[str]:
-        """Neutron refuses to remove the interface that leads to a route's next hop."""
+        """Return the router and the interfaces to the next hops, which Neutron refuses to remove."""
         if not self.physical_id:
             return list(super().part_of())
         hops = [route["nexthop"] for route in self.owned()]
@@ -111,7 +111,10 @@ class ExtraRouteSet(OnRouter):
         return {} if left == self._wanted() else {"routes": left}
 
     def _own(self, routes: Routes) -> Task:
-        """A route has no marker. It is noted before it is added, and only if it was not there."""
+        """Make `routes` this resource's routes, adding and removing as needed.
+
+        A route has no marker, so it is recorded before it is added, and only if it was not there.
+        """
         present, owned = self._present(), self.owned()
         if foreign := [route for route in routes if route in present and route not in owned]:
             raise CloudError(f"router {self.router_id} already has {_described(foreign[0])}")
@@ -136,7 +139,7 @@ class ExtraRouteSet(OnRouter):
         return canonical(self.props.as_dict()["routes"])
 
     def owned(self) -> Routes:
-        """The routes that it has added, or may have."""
+        """Return the routes that this resource has added, or may have."""
         return self.recall("routes", [])
 
     def _present(self) -> Routes:

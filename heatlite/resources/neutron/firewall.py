@@ -35,7 +35,7 @@ class FirewallPolicies(AddOnCollection):
     path, key, noun = "/v2.0/fwaas/firewall_policies", "firewall_policy", "firewall policy"
 
     def update(self, object_id: str, fields: Mapping[str, Any]) -> None:
-        """Neutron clears `audited` in any update that leaves it out."""
+        """Update the policy, resending `audited`, which Neutron would otherwise clear."""
         super().update(object_id, {"audited": self.fetch(object_id)["audited"], **fields})
 
 
@@ -231,13 +231,13 @@ class Firewall(_FirewallPart, Guard):
         return drift
 
     def handle_delete(self) -> Task:
-        """Neutron deletes no group that has ports."""
+        """Remove the group's ports first, or Neutron refuses the delete."""
         if self.physical_id and self.record()["ports"]:
             yield from self.put({"ports": []})
         yield from super().handle_delete()
 
     def claims(self) -> Iterable[str]:
-        """A port is in one group at most."""
+        """Claim its ports or routers, since a port can be in only one firewall group."""
         specs = self.props.value_specs
         for key, noun in _PLACES.items():
             if key in specs:

@@ -23,7 +23,7 @@ from heatlite.scheduler import Task
 
 
 class _BaseFloatingIP(Associating, NeutronResource):
-    """Without a target, the floating IP is left to whatever else associates it."""
+    """The base of floating IPs. One with no target leaves the association to other resources."""
 
     collection = FloatingIps
     #: The address goes back to the pool, and cannot be had again.
@@ -58,8 +58,10 @@ class _BaseFloatingIP(Associating, NeutronResource):
         self.host.data["address"] = record["floating_ip_address"]
 
     def part_of(self) -> list[str]:
-        """Not its port, whose delete only ends the association. But while the port stays, so must
-        the route to it."""
+        """Return its network and subnets, and the route to its target if that is retained.
+
+        The port is left out, since deleting that only ends the association.
+        """
         address, given = self.recall("address"), self.props.given()
         named = [given.get("floating_network"), given.get("pool")]
         networks = known_ids(self, self.recall("network") or named)
@@ -204,7 +206,7 @@ class EIP(_BaseFloatingIP):
     allocation_id = field_attribute("AllocationId", "string", "The floating IP's id.", "id")
 
     def claims(self) -> Iterable[str]:
-        """An association may know it by its address."""
+        """Also claim the floating IP by its address, as an association may name it."""
         keys = list(super().claims())
         address = self.recall("address")
         return [*keys, f"floating_ip:{address}"] if keys and address else keys

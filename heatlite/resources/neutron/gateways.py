@@ -32,7 +32,7 @@ class L2GatewayConnections(AddOnCollection):
     marker = ByFields("l2_gateway_id", "network_id", "segmentation_id")
 
     def normalised(self, record: dict[str, Any]) -> dict[str, Any]:
-        """Neutron takes the VLAN as text, and shows it as a number."""
+        """Turn the VLAN into text: Neutron takes it so, but shows a number."""
         return {**record, "segmentation_id": str(record["segmentation_id"])}
 
 
@@ -71,7 +71,7 @@ class L2Gateway(NeutronResource):
         return bool(_vlans(sent) == _vlans(actual) if name == "devices" else sent == actual)
 
     def needs_replacement(self, after: Any, changed: set[str]) -> bool:
-        """An update can neither add or remove a switch, nor move the VLANs to the connections."""
+        """Whether a switch is added or removed, or the VLANs move to or from the connections."""
         old, new = (one.as_dict()["devices"] for one in (self.props, after))
         return not is_known(new) or _shape(old) != _shape(new)
 
@@ -80,7 +80,7 @@ class L2Gateway(NeutronResource):
 
 
 def _vlans(devices: list[dict[str, Any]]) -> dict[tuple[str, str], set[str]]:
-    """By switch and interface."""
+    """Return the VLANs of each switch and interface."""
     return {
         (device["device_name"], one["name"]): set(map(str, one.get("segmentation_id") or ()))
         for device in devices
@@ -153,7 +153,7 @@ class NetworkGateway(NeutronResource):
         return [{"segmentation_id": 0} | one for one in sent] if name == "connections" else sent
 
     def actual_fields(self) -> dict[str, Any]:
-        """A connection is shown by its port."""
+        """Return the record with its connections, which Neutron shows only as ports."""
         record, ports = self.record(), self.cloud.collection(Ports)
         connections = [
             {

@@ -1,4 +1,4 @@
-"""For objects that give up what they claim only by being deleted, as a subnet does its range."""
+"""For objects that can release what they claim only by being deleted, as a subnet does its range."""
 
 import abc
 import contextlib
@@ -9,7 +9,7 @@ from heatlite.scheduler import Task
 
 
 class MakesWay(Resource, abc.ABC):
-    """It is deleted before its successor is made, and a rollback makes it anew."""
+    """An object that is deleted before its replacement is made. A rollback makes it again."""
 
     @abc.abstractmethod
     def exists(self) -> bool:
@@ -22,13 +22,13 @@ class MakesWay(Resource, abc.ABC):
     def handle_delete(self) -> Task: ...
 
     def release_refusal(self) -> str | None:
-        """Why the object, which exists, must not even be asked to go."""
+        """Return why the existing object must not be deleted early, or None if it may be."""
         if self.host.retained:
             return f"{self.physical_id} is to be retained, so it cannot make way for a successor"
         return None
 
     def blockers(self) -> list[str]:
-        """The objects for whose sake the cloud is sure to refuse the delete, in words."""
+        """Describe each object because of which the cloud is sure to refuse the delete."""
         return []
 
     def deleted_by_release(self, contested: set[str]) -> bool:
@@ -64,12 +64,19 @@ class MakesWay(Resource, abc.ABC):
         self.remember("released", False)
 
     def come_back(self) -> Task:
-        """For the start of an update, which the engine runs before a reclaim."""
+        """Make the object again if it was released.
+
+        Call this at the start of an update, which the engine runs before a reclaim.
+        """
         if self.recall("released"):
             yield from self.handle_reclaim()
 
     def let_go(self) -> None:
-        """Subclasses with no room for a marker note in "vacant" that nothing was in their place."""
+        """Forget the deleted object, so that a later create starts afresh.
+
+        That includes "vacant", in which subclasses without a marker record that no such object
+        existed before.
+        """
         self.host.data.pop("vacant", None)
         self.host.data["released"] = True
         self.host.physical_id = None

@@ -18,7 +18,7 @@ from heatlite.resources.neutron.exclusive import Exclusive
 
 
 class MeteringLabels(RestCollection):
-    """Neutron cannot change a label, so a marker could never be taken off."""
+    """Metering labels. They carry no marker, since a label cannot be changed to remove one."""
 
     service, noun, key = "network", "metering label", "metering_label"
     path = "/v2.0/metering/metering-labels"
@@ -76,13 +76,13 @@ class MeteringRule(Exclusive):
             raise InvalidValue("it is not a range of addresses", "remote_ip_prefix") from None
 
     def field_value(self, name: str, value: Any) -> Any:
-        """The range is spelt as Neutron stores it, so that the rule can be found by it."""
+        """Spell the range as Neutron stores it, so that the rule can be found by it."""
         if name == "remote_ip_prefix":
             return str(ipaddress.ip_interface(value))
         return super().field_value(name, value)
 
     def claims(self) -> Iterable[str]:
-        """Ranges may not overlap, so it also makes way for its own replacement."""
+        """Claim the range, and also the resource's path, since a replacement's range may overlap."""
         props = self.props
         rule = f"{props.direction} rule (excluded: {props.excluded}) of {props.metering_label_id}"
         return [f"the {rule} for {one}" for one in (props.remote_ip_prefix, self.host.path)]

@@ -56,7 +56,7 @@ def _links(resource: Resource, ids: list[str]) -> list[Any]:
 
 
 def _neighbours(resource: Resource, ids: list[str]) -> Iterator[Any]:
-    """The built resources in the same stack as `resource`, or as the owner of one of the ids."""
+    """Yield the built network resources in the stack of `resource`, and in those of the ids."""
     hosts = [owner.host for owner in map(resource.host.find, ids) if owner]
     if ids and len(resource.host.sibling_names) <= _MOST_SEARCHED:
         hosts.append(resource.host)
@@ -67,7 +67,7 @@ def _neighbours(resource: Resource, ids: list[str]) -> Iterator[Any]:
 
 
 def may_hold(cidr: Any, addresses: list[str] | None) -> bool:
-    """False only if the range is known to hold none of the addresses."""
+    """Whether the range may hold one of the addresses. True if that is not known."""
     if addresses is not None and isinstance(cidr, str):
         with contextlib.suppress(ValueError):
             network = ipaddress.ip_network(cidr, strict=False)

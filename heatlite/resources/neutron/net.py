@@ -84,7 +84,7 @@ class Net(_Network):
     tenant_id = field_attribute("tenant_id", "string", "The project that owns it.")
 
     def blank(self, name: str) -> Any:
-        """A new network gets its project's default policy: neutron/core_extensions/qos.py."""
+        """Default `qos_policy` to the project's policy, as neutron/core_extensions/qos.py does."""
         if name == "qos_policy" and (record := self.record()).get("qos_policy_id"):
             policies = self.cloud.collection(QosPolicies)
             return next(
@@ -140,7 +140,7 @@ class ProviderNet(_Network, KeepsClaims):
         return super().field_value(name, value)
 
     def claims(self) -> list[str]:
-        """A VLAN or tunnel id carries one network, and so does a flat physical network."""
+        """Claim the VLAN, tunnel id or flat physical network, each of which carries one network."""
         props = self.props
         kind, beneath, segment = props.network_type, props.physical_network, props.segmentation_id
         if not is_known([kind, beneath, segment]) or not (beneath if kind == "flat" else segment):
@@ -149,6 +149,6 @@ class ProviderNet(_Network, KeepsClaims):
         return [f"{carrier} of physical network {beneath}" if beneath else carrier]
 
     def needs_replacement(self, after: Any, changed: set[str]) -> bool:
-        """Neutron can change none of these, nor take a segmentation id away."""
+        """Whether a field changes that Neutron cannot update, or the segmentation id is removed."""
         fixed = {"network_type", "physical_network", "availability_zone_hints"}
         return bool(changed & fixed) or ("segmentation_id" in changed and not after.segmentation_id)

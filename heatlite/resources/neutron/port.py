@@ -147,7 +147,7 @@ class Port(NeutronResource):
         return value
 
     def blank(self, name: str) -> Any:
-        """A new port filters if its network says so, and is then in its project's default group."""
+        """Return a new port's value: port security as its network has it, and the default group."""
         if name == _FILTERS:
             return not self.recall("unfiltered") and self.network().get(name, True)
         if name == _GROUPS:
@@ -173,7 +173,7 @@ class Port(NeutronResource):
         return fields
 
     def put(self, fields: Mapping[str, Any]) -> Task:
-        """If its addresses change, its floating IPs follow them."""
+        """Update the port. If its addresses change, its floating IPs move to the new ones."""
         if "fixed_ips" in fields:
             yield from self._hold(fields["fixed_ips"])
             self._restore_floating_ips()
@@ -188,7 +188,7 @@ class Port(NeutronResource):
         self._note_filtering(record)
 
     def _note_filtering(self, fields: Mapping[str, Any]) -> None:
-        """A port that its network left unfiltered stays so when the network's default changes."""
+        """Record if the port has no port security only by its network's default, which may change."""
         if _FILTERS in fields:
             self.host.data.pop("unfiltered", None)
             is_stated = self.props.port_security_enabled is not None or _FILTERS in self.value_specs
@@ -196,7 +196,7 @@ class Port(NeutronResource):
                 self.host.data["unfiltered"] = True
 
     def subnet_ids(self) -> list[str]:
-        """The subnets of its addresses. If those were not noted, any that it may be on."""
+        """Return the subnets of its addresses or, if those are not stored, any that it may be on."""
         if (noted := self.recall("subnets")) is not None:
             return list(noted)
         wishes = self.props.fixed_ips or []
@@ -255,7 +255,7 @@ class Port(NeutronResource):
 
     @classmethod
     def discover(cls, inventory: Inventory) -> Iterable[Found]:
-        """Without the ports that a server or a router interface stands for."""
+        """Yield the project's ports, except those that a server or a router interface implies."""
         implied = port_users.is_made_by_nova, port_users.is_plain_interface
         for port in inventory.own(Ports).values():
             if not any(is_implied(port, inventory) for is_implied in implied):
@@ -288,7 +288,7 @@ class Port(NeutronResource):
         self._describe_user(found, inventory)
 
     def _describe_user(self, found: Found, inventory: Inventory) -> None:
-        """What plugs into a port names itself there, so the template does not."""
+        """Leave out the device fields, which the server or router that uses the port sets itself."""
         port = self.record()
         owner, device = port["device_owner"], port["device_id"]
         implied = ["device_id", "device_owner"]
@@ -329,7 +329,10 @@ class Port(NeutronResource):
         return self.put(self.fields(["fixed_ips"]))
 
     def _hold(self, addresses: Addresses) -> Task:
-        """Neutron takes no address from under a floating IP, so that is lifted off first."""
+        """Set the port's addresses.
+
+        A floating IP on an address that goes is dissociated first, or Neutron would refuse.
+        """
         staying = [ip.get("ip_address") for ip in addresses]
         floating_ips = self.cloud.collection(FloatingIps)
         for floating in floating_ips.on_ports([self.physical_id]):
@@ -342,7 +345,10 @@ class Port(NeutronResource):
             self.note_created({"fixed_ips": addresses})
 
     def _restore_floating_ips(self) -> None:
-        """Each goes back to its address, or else to the first, unless it has found another use."""
+        """Reassociate the floating IPs that `_hold` took off, unless they are in use elsewhere.
+
+        Each goes to its former address, or else to the port's first.
+        """
         if not (lifted := self.recall("lifted")):
             return
         floating_ips = self.cloud.collection(FloatingIps)
@@ -368,7 +374,7 @@ class Port(NeutronResource):
         return address_claim(self.props.network, self.props.mac_address)
 
     def _chosen_addresses(self) -> Addresses:
-        """Those that it holds, but for the SLAAC addresses that Neutron has added unasked."""
+        """Return the port's addresses, without the SLAAC addresses that Neutron added unasked."""
         wishes = self._wishes() or []
         return [
             ip
@@ -384,7 +390,7 @@ class Port(NeutronResource):
         return canonical(self.field_value("fixed_ips", self.props.as_dict().get("fixed_ips")))
 
     def _addresses(self) -> Addresses:
-        """For an update. Where the template leaves the choice open, an address stays as it is."""
+        """Return the addresses for an update, keeping the present ones where the template allows."""
         held, wishes = self._chosen_addresses(), self._wishes()
         if wishes is None:
             # A new port gets one address of each IP version.

@@ -57,7 +57,7 @@ class PortForward(Nested):
         ]
 
     def part_of(self) -> list[str]:
-        """Also the route between its two ends."""
+        """Return the floating IP, the port, and the router links between the two."""
         ends = super().part_of()
         around = [one for owner in map(self.host.find, ends) if owner for one in owner.part_of()]
         return [*ends, *router_links(self, around)]
@@ -75,7 +75,7 @@ class PortForward(Nested):
         )
 
     def changed_fields(self, before: Any, changed: set[str]) -> dict[str, Any]:
-        """All of them, since Neutron checks each against the others in the request."""
+        """Return all fields, since Neutron checks each against the others in the request."""
         return self.fields() if changed else {}
 
     def handle_update(self, before: Any, changed: set[str]) -> Task:

@@ -48,7 +48,7 @@ class PortSettings(Schema):
     value_specs: dict[str, Any] = prop("Further fields for Neutron.", default={}, update=True)
 
     def fields(self) -> dict[str, Any]:
-        """Defaults are left out, since some fields need an extension or an administrator."""
+        """Return the port's fields, without defaults: some need an extension or an administrator."""
         defaults = PortSettings({}).as_dict()
         fields = {k: v for k, v in self.as_dict().items() if v != defaults.get(k)}
         if fields.pop("no_fixed_ips", False):
@@ -60,8 +60,10 @@ class PortSettings(Schema):
 
 
 def with_option_removals(fields: Mapping[str, Any], port: Mapping[str, Any]) -> dict[str, Any]:
-    """The body of an update that leaves a port with no DHCP options but those in `fields`. Neutron
-    keeps any that is not sent as null: neutron/db/extradhcpopt_db.py."""
+    """Return `fields` with a null for each DHCP option of the port that is no longer wanted.
+
+    Neutron keeps any option that is not sent as null: neutron/db/extradhcpopt_db.py.
+    """
     if (wanted := fields.get("extra_dhcp_opts")) is None:
         return dict(fields)
 

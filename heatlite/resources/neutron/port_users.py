@@ -21,7 +21,7 @@ def is_on_server(port: dict[str, Any], inventory: Inventory) -> bool:
 
 
 def is_made_by_nova(port: dict[str, Any], inventory: Inventory) -> bool:
-    """Nova shows nobody which ports it has made. It gives them no name, and people do."""
+    """Guess whether Nova made the port: it gives its ports no name, and people usually do."""
     return not port["name"] and is_on_server(port, inventory)
 
 

@@ -83,7 +83,7 @@ class _Directed(_OfPolicy):
 
 
 class _Rule(Nested):
-    """A policy has at most one rule of a kind for each direction."""
+    """The base of QoS rules. A policy has at most one rule of a kind for each direction."""
 
     extension = "qos"
     parent = "policy"

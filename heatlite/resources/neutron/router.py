@@ -86,16 +86,18 @@ class Router(ServedByAgents):
         return ["router gateways"] if self.props.external_gateway_info else []
 
     def claims(self) -> Iterable[str]:
-        """Takes over from an `OS::Neutron::RouterGateway`, whose delete would remove the gateway."""
+        """Claim the gateway, so that deleting a former `OS::Neutron::RouterGateway` leaves it."""
         has_gateway = self.physical_id and self.props.external_gateway_info
         return [f"the gateway of router {self.physical_id}"] if has_gateway else []
 
     def shares(self, claim: str) -> bool:
-        """An `OS::Neutron::RouterGateway` may set the same gateway again."""
+        """Return True, since an `OS::Neutron::RouterGateway` may set the same gateway again."""
         return True
 
     def part_of(self) -> list[str]:
-        """Its gateway's network, and the subnets that it names or else all of that network's."""
+        """Return the gateway's network, and the subnets that it names or else all of that
+        network's.
+        """
         named = list(super().part_of())
         return named if named[1:] else [*named, *subnets_on(self, named)]
 
@@ -110,7 +112,7 @@ class Router(ServedByAgents):
         return value
 
     def agrees(self, name: str, sent: Any, actual: Any) -> bool:
-        """Neutron adds a SLAAC address to those that a gateway asks for."""
+        """Compare a field, ignoring a SLAAC address that Neutron has added to the gateway."""
         if name != _GATEWAY or not (sent and actual):
             return super().agrees(name, sent, actual)
         wishes, held = sent.get(_ADDRESSES, ()), actual.get(_ADDRESSES) or ()
@@ -126,7 +128,7 @@ class Router(ServedByAgents):
         yield from base.naming_blockers(super().handle_update(before, changed), self._floating_ips)
 
     def drift(self) -> dict[str, Any]:
-        """A gateway or a route that no resource of the stack accounts for is an addition."""
+        """Return the drift, including any gateway or route that no resource of the stack made."""
         drift, gateway = super().drift(), self.record().get(_GATEWAY)
         if gateway and not (self.props.external_gateway_info or _GATEWAY in self.value_specs):
             shown = self.property_value(_GATEWAY, gateway)
@@ -137,7 +139,7 @@ class Router(ServedByAgents):
         return drift
 
     def describe(self, found: Found, inventory: Inventory) -> None:
-        """Without what only administrators may ask for, unless one has."""
+        """Describe the router, without default values that only administrators may ask for."""
         super().describe(found, inventory)
         found.properties = {
             k: v for k, v in found.properties.items() if v or k not in ("distributed", "ha")

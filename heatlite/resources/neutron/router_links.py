@@ -29,8 +29,11 @@ from heatlite.scheduler import Task
 
 
 class _Link(OnRouter, MakesWay):
-    """Its id is the router's, a colon, and the far end. Neutron has nowhere to put a marker, so a
-    link counts as this resource's only if it was seen to be missing before the request."""
+    """A router's interface or gateway.
+
+    Its id is "ROUTER:END", where END is the subnet, port or network. It cannot carry a marker, so
+    it counts as this resource's only if it was seen to be missing before the request.
+    """
 
     is_gateway: ClassVar[bool] = False
 
@@ -40,14 +43,14 @@ class _Link(OnRouter, MakesWay):
 
     @abc.abstractmethod
     def _wanted(self) -> tuple[str, str]:
-        """The router's id and the far end, as the properties have them."""
+        """Return the router's id and the other end, as the properties have them."""
 
     @abc.abstractmethod
     def _joins(self, router: str, end: str) -> bool: ...
 
     @abc.abstractmethod
     def _is_taken(self, router: str, end: str) -> bool:
-        """Whether someone else's link is in its place."""
+        """Whether the router already has such a link that is not this resource's."""
 
     @abc.abstractmethod
     def _switch(self, router: str, end: str, on: bool) -> None:
@@ -113,7 +116,7 @@ class Guard(Resource, abc.ABC):
 
     @abc.abstractmethod
     def cover(self, router_id: str) -> Task:
-        """Take in the interfaces of that router, if it is one of its own."""
+        """Extend the resource to that router's interfaces, if it applies to the router."""
 
 
 class RouterInterface(_Link):
@@ -185,7 +188,7 @@ class RouterInterface(_Link):
         return [*self._far_ids("subnet_id"), *by_port]
 
     def claims(self) -> Iterable[str]:
-        """A subnet has one gateway address, and a router one subnet in each range."""
+        """Claim the port, or else the subnet's gateway address and its range on the router."""
         if is_set(self.props.port):
             # The second is how a server claims a port.
             return [f"router port {self.props.port}", f"port:{self.props.port}"]
@@ -204,12 +207,12 @@ class RouterInterface(_Link):
         return super().release_refusal()
 
     def drift(self) -> dict[str, Any]:
-        """All interfaces share one list. Only one that is not in it is looked for again."""
+        """Check the interface against a list that all share, and directly only if it is not there."""
         known = self.cloud.remembered("router interfaces", self._interfaces)
         return {} if (self.router_id, _parts(self.physical_id)[1]) in known else super().drift()
 
     def _far_ids(self, wanted_key: str) -> list[str]:
-        """The id of its port or of its subnet, if that is what it was connected by."""
+        """Return the id of its port or subnet, if `wanted_key` is how it was connected."""
         key, value = _parts(self.physical_id or "")
         return [value] if value and key == wanted_key else []
 
@@ -225,7 +228,7 @@ class RouterInterface(_Link):
     _is_taken = _joins
 
     def _interfaces(self, **filters: str) -> set[tuple[str, str]]:
-        """Each router's id, with that of each port and each subnet that it is connected by."""
+        """Return pairs of a router's id and the id of a port or subnet that is connected to it."""
         ports = self.cloud.collection(Ports).matching(device_owner=INTERFACE_OWNERS, **filters)
         by_subnet = {(x["device_id"], ip["subnet_id"]) for x in ports for ip in x["fixed_ips"]}
         return by_subnet | {(port["device_id"], port["id"]) for port in ports}
@@ -236,7 +239,7 @@ class RouterInterface(_Link):
         )
 
     def _floating_ips(self) -> list[dict[str, Any]]:
-        """Of the router's, those that lead to this interface's subnets."""
+        """Return the router's floating IPs that lead to this interface's subnets."""
         ports = map(self.cloud.collection(Ports).get, self._far_ids("port_id"))
         held = (ip["subnet_id"] for port in ports if port for ip in port["fixed_ips"])
         subnets = map(self.cloud.collection(Subnets).get, [*self._far_ids("subnet_id"), *held])
@@ -248,7 +251,7 @@ class RouterInterface(_Link):
 
 
 def _parts(link: str) -> tuple[str, str]:
-    """The key and the id of an interface's far end. Heat once wrote a subnet's id with no key."""
+    """Split an interface's other end into key and id. Heat once wrote a subnet's id with no key."""
     key, _, value = link.rpartition(":")[2].rpartition("=")
     return key or "subnet_id", value
 
@@ -288,7 +291,11 @@ class RouterGateway(_Link):
         return [router, network, *subnets_on(self, [network])]
 
     def deleted_by_release(self, contested: set[str]) -> bool:
-        """Where the successor may overwrite it, the gateway keeps its address and floating IPs."""
+        """Whether a release removes the gateway.
+
+        On a router of the stack it stays, with its address and floating IPs, for the replacement to
+        overwrite.
+        """
         return not (self.physical_id and self._is_in_stack(self.router_id))
 
     def handle_release(self, contested: set[str]) -> Task:
@@ -308,7 +315,7 @@ class RouterGateway(_Link):
         return gateway["network_id"] if gateway else None
 
     def _is_in_stack(self, router: str) -> bool:
-        """Made by it, unlike a router with an `external_id`."""
+        """Whether the stack made the router. One with an `external_id` does not count."""
         found = self.host.find(router)
         return found is not None and bool(found.host.intents)
 

@@ -9,7 +9,7 @@ DEFAULT_GROUP = "default"
 
 
 def written(rule: Rule, remote_group: str) -> Rule:
-    """The rule as a template writes it. `remote_group` is the name of that property."""
+    """Return the rule as a template writes it. `remote_group` names the property for that field."""
     plain = SecurityGroupRules.marker.strip(rule)
     values = {
         name: plain[name]
@@ -20,7 +20,7 @@ def written(rule: Rule, remote_group: str) -> Rule:
 
 
 def is_expressible(rule: Rule) -> bool:
-    """Without its address group, a rule would be open to everyone."""
+    """Whether a template can write the rule. One for an address group would be open to everyone."""
     return not rule.get("remote_address_group_id")
 
 
@@ -33,8 +33,11 @@ def allows_all_out(rule: Rule) -> bool:
 
 
 def separate_rules(inventory: Inventory) -> dict[str, Rule]:
-    """By id: the rules that were added to the default group, those that a stack may hold, and those
-    by which groups would depend on each other in a circle."""
+    """Return, by id, the rules that get a resource of their own.
+
+    They are those added to the default group, those with a stack's marker, and those that would
+    make groups depend on each other in a cycle.
+    """
     return inventory.cloud.remembered("separate rules", lambda: _separate_rules(inventory))
 
 

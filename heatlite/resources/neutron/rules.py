@@ -49,7 +49,10 @@ class RuleSchema(Schema):
     )
 
     def rule(self) -> Rule:
-        """Its `remote_group_id`, if a subclass adds one, is a name or an id."""
+        """Return the rule in Neutron's form.
+
+        A subclass may add `remote_group_id`, as a name or an id.
+        """
         own = {k: v for k, v in self.as_dict().items() if k in RuleSchema.declared()}
         return {k: v for k, v in own.items() if not (k == "protocol" and is_known(v) and v == ANY)}
 
@@ -67,7 +70,7 @@ class RuleSchema(Schema):
 
 
 def identity(rule: Mapping[str, Any]) -> str:
-    """Equal for rules that Neutron holds to be duplicates, however they are spelt or stored."""
+    """Return a key that is equal for rules that Neutron treats as duplicates."""
     protocol = _number(rule.get("protocol"))
     if protocol == _ICMP and rule["ethertype"] == "IPv6":
         protocol = _ICMP_V6

@@ -27,9 +27,12 @@ _ALLOW_ALL = [{"direction": "egress", "ethertype": version} for version in ("IPv
 
 
 class _BaseGroup(NeutronResource):
-    """Remembers "defaults", the rules that Neutron gave the new group; "managed", the
-    identities of the rules that are its own to delete; and "inherited", those of them that others
-    had added before the last update listed them, which a rollback leaves."""
+    """The base of both security group types.
+
+    It stores "defaults", the rules that Neutron gave the new group, and "managed", the identities
+    of the rules that it may delete. "inherited" are the managed rules that others had added before
+    the last update listed them, which a rollback leaves.
+    """
 
     collection = SecurityGroups
     #: The property that lists the rules of each direction.
@@ -62,7 +65,7 @@ class _BaseGroup(NeutronResource):
         self._note_managed(self._wanted())
 
     def claims(self) -> Iterable[str]:
-        """A rule may move here from a resource of its own."""
+        """Claim each rule, so that one can move here from an `OS::Neutron::SecurityGroupRule`."""
         rules = self.listed(self.props) if self.physical_id else []
         return [rule_claim(self.physical_id, rule) for rule in rules]
 
@@ -82,7 +85,7 @@ class _BaseGroup(NeutronResource):
         return port_names(self.cloud.collection(Ports).matching(security_groups=self.physical_id))
 
     def _shown(self, name: str, rules: list[Rule]) -> Any:
-        """Those of the rules that belong in the property `name`, as a template writes them."""
+        """Return the rules that belong in the property `name`, as a template writes them."""
         own = (rule for rule in rules if self.rule_lists[rule["direction"]] == name)
         return self.property_value(name, [{k: v for k, v in x.items() if v != ""} for x in own])
 
@@ -97,7 +100,7 @@ class _BaseGroup(NeutronResource):
         return [x for x in others if not (self.objects.marker.read(x) or self.host.find(x["id"]))]
 
     def _with_defaults(self, props: Any = None) -> list[Rule]:
-        """Its own egress rules, if it has any, take the place of Neutron's."""
+        """Return the listed rules, and Neutron's default egress rules unless any egress is listed."""
         rules = self.listed(props or self.props)
         replaced = {rule["direction"] for rule in rules} & {"egress"}
         return [
@@ -112,7 +115,7 @@ class _BaseGroup(NeutronResource):
         return {identity(rule): rule for rule in rules}
 
     def _set_rules(self) -> None:
-        """New rules come before old ones go, so that what both allow is never cut off."""
+        """Add the new rules and then remove the old, so that what both allow is never cut off."""
         rules, present = self.cloud.collection(SecurityGroupRules), self._present()
         if self.recall("managed") is None:
             keys = (*RuleSchema.declared(), "remote_group_id", "remote_address_group_id")

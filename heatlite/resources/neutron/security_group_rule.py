@@ -55,8 +55,11 @@ class SecurityGroupRule(NeutronResource, MakesWay):
             )
 
     def handle_create(self) -> Task:
-        """A description cannot be changed, so the user's leaves no room for a marker. The rule is
-        then known by its fields, which is safe only if no such rule was there before."""
+        """Create the rule, and fail if the group has it already.
+
+        A description cannot be changed, so a rule with the user's has no marker. It is then found
+        by its fields, which is safe only if no such rule was there before.
+        """
         if not self.recall("vacant"):
             if other := self.find_unmarked():
                 raise CloudError(f"the group has such a rule already: {other}")
@@ -74,10 +77,10 @@ class SecurityGroupRule(NeutronResource, MakesWay):
         return self.find_unmarked(description=self.props.description)
 
     def marked_objects(self) -> None:
-        """A rule keeps its marker even when it is retained."""
+        """Return None: even a retained rule keeps its marker, so a marker does not show a leak."""
 
     def handle_retain(self) -> Task:
-        """Neutron cannot change a rule, so the marker stays as it is."""
+        """Leave the marker, since Neutron cannot change a rule."""
         yield from ()
 
     handle_mark = handle_retain

@@ -10,7 +10,7 @@ _TYPES = ("local", "vlan", "vxlan", "gre", "geneve", "flat")
 
 
 class _Segments(Segments):
-    """A segment has neither tags nor a project."""
+    """Network segments, which have neither tags nor a project."""
 
     in_project = False
     filters = ("id", "network_id")

@@ -31,7 +31,7 @@ class PortChains(AddOnCollection):
 
 
 class _Exclusive(NeutronResource, MakesWay):
-    """Neutron refuses a successor that is like it, so it goes first."""
+    """A part of a service chain. Neutron refuses a similar replacement, so it is deleted first."""
 
     extension = "sfc"
     #: The kind of object that may list it, and so keep it from being deleted; and in which field.
@@ -42,7 +42,10 @@ class _Exclusive(NeutronResource, MakesWay):
         yield from super().handle_update(before, changed)
 
     def handle_release(self, contested: set[str]) -> Task:
-        """A holder that is in the stack lets go of it here, and is given the successor later."""
+        """Take the object out of the stack's groups or chains, and delete it.
+
+        Their own updates add the replacement later.
+        """
         if obstacle := self.release_obstacle(contested):
             raise CloudError(obstacle)
         if self.held_in:
@@ -148,7 +151,7 @@ class FlowClassifier(_Exclusive):
                 raise InvalidValue("a port number needs the protocol tcp or udp", name)
 
     def claims(self) -> Iterable[str]:
-        """Neutron refuses any two that overlap, as one and its replacement mostly do."""
+        """Conflict with its own replacement, since Neutron refuses two classifiers that overlap."""
         return [f"the traffic that {self.host.path} selects"]
 
 
@@ -178,8 +181,11 @@ class PortChain(_Exclusive):
         return Impact.INTERRUPTS if changed - {"name", "description"} else Impact.NONE
 
     def put(self, fields: Mapping[str, Any]) -> Task:
-        """Neutron keeps the position of a group that stays, so one that moves must leave first.
-        A chain cannot be empty meanwhile."""
+        """Update the chain, in several steps if its groups are reordered.
+
+        Neutron keeps the position of a group that stays, so one that moves must leave first. The
+        chain cannot be empty meanwhile.
+        """
         if wanted := fields.get("port_pair_groups"):
             present = self.record()["port_pair_groups"]
             same = next((i for i, x in enumerate(wanted) if present[i : i + 1] != [x]), len(wanted))

@@ -103,7 +103,10 @@ class RBACPolicy(Exclusive):
 
 
 class Shareable(NeutronResource):
-    """What an `RBACPolicy` of the stack makes of its object is no drift."""
+    """An object that an `RBACPolicy` can share.
+
+    The effect of the stack's own policy is not drift.
+    """
 
     def drift(self) -> dict[str, Any]:
         drift = super().drift()

@@ -106,7 +106,7 @@ class Subnet(NeutronResource, MakesWay):
         return [f"range {cidr} of network {one}" for one in self._network_names()] if cidr else []
 
     def _network_names(self) -> list[Any]:
-        """The network as given, and its id if that is the name of one network of the stack."""
+        """Return the network as given, and also its id if that names one network of the stack."""
         given = self.props.network
         if not isinstance(given, str) or self.host.find(given):
             return [given]
@@ -119,8 +119,11 @@ class Subnet(NeutronResource, MakesWay):
         return super().field_value(name, value)
 
     def blank(self, name: str) -> Any:
-        """The gateway is that of `_gateway_ip_str` in neutron/db/ipam_backend_mixin.py, and the
-        pools are those of `generate_pools` in neutron/ipam/utils.py."""
+        """Return the value that Neutron gives a new subnet.
+
+        The gateway follows `_gateway_ip_str` in neutron/db/ipam_backend_mixin.py, and the pools
+        follow `generate_pools` in neutron/ipam/utils.py.
+        """
         if name not in ("gateway_ip", "allocation_pools"):
             return super().blank(name)
         record = self.record()

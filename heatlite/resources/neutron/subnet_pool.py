@@ -81,7 +81,7 @@ class SubnetPool(NeutronResource):
         return "prefixes" in changed and _versions(after.prefixes) != _versions(self.props.prefixes)
 
     def update_impact(self, after: Any, changed: set[str]) -> Impact:
-        """Routers do not pass traffic from one address scope to another."""
+        """Return INTERRUPTS for a new address scope: routers pass no traffic between scopes."""
         return Impact.INTERRUPTS if "address_scope" in changed else Impact.NONE
 
     def blank(self, name: str) -> Any:
@@ -92,12 +92,14 @@ class SubnetPool(NeutronResource):
         return _BOUNDS[self.record()["ip_version"]][name == "max_prefixlen"]
 
     def actual_fields(self) -> dict[str, Any]:
-        """Neutron gives the lengths as text, and takes a quota of 0 for none."""
+        """Return the record with numbers for the lengths, which Neutron gives as text, and the
+        quota.
+        """
         record = self.record()
         return record | {key: int(record[key] or 0) for key in (*_LENGTHS, "default_quota")}
 
     def agrees(self, name: str, sent: Any, actual: Any) -> bool:
-        """Neutron joins ranges that touch."""
+        """Compare a field. Prefixes are compared as sets of addresses, since Neutron merges them."""
         if name == "prefixes":
             return not (outside(sent, actual) or outside(actual, sent))
         return super().agrees(name, sent, actual)
@@ -107,7 +109,7 @@ class SubnetPool(NeutronResource):
         return super().changed_fields(before, changed | follows)
 
     def put(self, fields: Mapping[str, Any]) -> Task:
-        """An update can only add ranges. Taking some out has a call of its own."""
+        """Update the pool. Removing prefixes takes a call of its own."""
         wanted = fields.get("prefixes")
         surplus = outside(self.record()["prefixes"], wanted) if wanted else []
         yield from super().put({**fields, "prefixes": wanted + surplus} if wanted else fields)

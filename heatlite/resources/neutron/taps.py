@@ -36,7 +36,7 @@ class _Tap(NeutronResource):
     extension = "taas"
 
     def field_value(self, name: str, value: Any) -> Any:
-        """As under Heat, no name is generated."""
+        """Leave an empty name empty, as Heat does, instead of generating one."""
         return value if name == "name" else super().field_value(name, value)
 
 

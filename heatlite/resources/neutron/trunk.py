@@ -45,7 +45,7 @@ class Trunk(NeutronResource):
     )
 
     def put(self, fields: Mapping[str, Any]) -> Task:
-        """Sub-ports have calls of their own, for which the trunk must be unlocked."""
+        """Update the trunk. Sub-ports take calls of their own, for which it must be unlocked."""
 
         def passing(error: CloudError) -> bool:
             # A removal whose reply was lost may land just before its repeat.

@@ -28,8 +28,11 @@ _AT_REST = ("ACTIVE", "DOWN", "INACTIVE")
 
 
 class _Objects(RestCollection):
-    """Neutron refuses to change a policy in use or a service without a connection, so a marker
-    could not be taken off."""
+    """The base of the VPN collections, whose objects carry no marker.
+
+    It could not be removed, since Neutron refuses to change a policy in use or a service without a
+    connection.
+    """
 
     service = "network"
     marker = ByFields("name")
@@ -114,7 +117,7 @@ class VPNService(_Running):
         return ["router interfaces", "router gateways"]
 
     def part_of(self) -> list[str]:
-        """Neutron keeps the interface and the gateway that a service uses."""
+        """Also return the router's interface and gateway, which Neutron keeps for the service."""
         named = list(super().part_of())
         return [*named, *router_links(self, named)]
 
@@ -133,12 +136,15 @@ class _Policy(_VpnResource):
     lifetime = field_attribute("lifetime", "map", "How long a key is used.")
 
     def field_value(self, name: str, value: Any) -> Any:
-        """Heat's default is sha1, which Neutron has dropped. It is not the property's default, so
-        that a policy that was taken over keeps what its peer expects."""
+        """Send sha256 if no hash is given, since Neutron has dropped Heat's default, sha1.
+
+        It is not the property's default, so that a policy that was taken over keeps what its peer
+        expects.
+        """
         return value or "sha256" if name == "auth_algorithm" else super().field_value(name, value)
 
     def needs_replacement(self, after: Any, changed: set[str]) -> bool:
-        """Neutron refuses every change to a policy that a connection uses."""
+        """Whether a connection of the stack uses the policy, so that Neutron refuses any change."""
         users = (one for one in self.peers(IPsecSiteConnection) if one.physical_id)
         return bool(changed) and any(self.physical_id in one.part_of() for one in users)
 
@@ -249,7 +255,7 @@ class IPsecSiteConnection(_Running):
         check_ranges(self.props.peer_cidrs, "peer_cidrs")
 
     def record(self) -> dict[str, Any]:
-        """Without the key, so that `show` holds no secret."""
+        """Return the record without the key, so that `show` holds no secret."""
         return {key: value for key, value in super().record().items() if key != "psk"}
 
     @attribute("psk", "string", secret=True, volatile=True)

@@ -1,4 +1,4 @@
-"""The life of a server, shared by `OS::Nova::Server` and `AWS::EC2::Instance`."""
+"""Creating, changing and deleting a server, for `OS::Nova::Server` and `AWS::EC2::Instance`."""
 
 import contextlib
 import functools
@@ -146,7 +146,7 @@ class BaseServer(ObjectResource):
     # Changes
 
     def respelled(self, after: Any) -> Schema:
-        """The image, the flavor and the server group are not looked up as other references are."""
+        """Also treat a new name or id for the same image, flavor or server group as no change."""
         own, new, spelt = self.props.given(), after.given(), super().respelled(after).given()
         for part, identify in (
             ("image", lambda spec: resolved(self, "image", spec.image)["id"]),
@@ -196,7 +196,7 @@ class BaseServer(ObjectResource):
         self._end_restore((yield from self.machine.rebuild(snapshot_id, stamps, password=password)))
 
     def handle_undo_restore(self) -> Task:
-        """A rebuild cannot be taken back, so this only accepts whichever disk the server has."""
+        """Accept whichever disk the server has now, since a rebuild cannot be undone."""
         with contextlib.suppress(NotFound):
             if self._snapshot_being_restored():
                 self._end_restore((yield from self.machine.idle()))
@@ -271,7 +271,7 @@ class BaseServer(ObjectResource):
         yield from ServerVolumes(self).reclaim()
 
     def _is_broken(self) -> bool:
-        """Whether it once ran and is now in ERROR, so that only deleting it frees what it holds."""
+        """Whether the server once ran and is now in ERROR, so that Nova detaches nothing from it."""
         found = self.objects.get(self.physical_id) if self.host.created else None
         return found is not None and found["status"] == "ERROR"
 
@@ -285,7 +285,7 @@ class BaseServer(ObjectResource):
         return bool(self._interface_claims() & contested or self._volumes_to_give_up(contested))
 
     def _volumes_to_give_up(self, contested: set[str]) -> list[str]:
-        """Those that are contested, unless they can be attached to a successor as well."""
+        """Return the volumes that another resource wants, except those that both can attach."""
 
         def must_go(name: str) -> bool:
             claimed = self._volume_claims(name) & contested

@@ -121,7 +121,7 @@ class EbsMapping(Schema):
 def devices(
     name: str, mappings: Sequence[BlockDevice | BlockDeviceV2 | EbsMapping] | None, has_image: bool
 ) -> list[Device]:
-    """The devices of the property `name`, each with a boot index. Raises `InvalidValue`."""
+    """Return the devices of the property `name`, each with a boot index. Raises `InvalidValue`."""
     found = []
     for index, mapping in enumerate(mappings or ()):
         try:
@@ -149,7 +149,7 @@ def existing_volumes(found: Iterable[Device]) -> dict[str, Device]:
 
 
 def with_ids(server: Resource, device: Device) -> Device:
-    """The device with the id of its source in place of a name."""
+    """Return the device with the id of its source in place of a name."""
     kind = _SOURCES.get(device["source_type"])
     return {**device, "uuid": find_id(server, kind, device["uuid"])} if kind else device
 
@@ -167,7 +167,7 @@ def _volume(source: str, uuid: str | None, delete: bool | None) -> Device:
 
 
 def _named(device_name: str, size: int | None) -> Device:
-    """The fields of a volume whose device name says whether the server boots from it."""
+    """Return the fields of a volume with that device name. The server boots from vda."""
     index = 0 if device_name in _ROOT_DEVICES else _NOT_BOOTABLE
     return _without_unset({"device_name": device_name, "volume_size": size, "boot_index": index})
 

@@ -13,8 +13,10 @@ _LAST_WITH_PERSONALITY = (2, 56)
 
 
 def boot(server: ObjectResource) -> None:
-    """Make the server's own ports and then the server, each once. What is put into `host.data` on
-    the way is stored with the first intent."""
+    """Create the server's own ports and then the server, each once.
+
+    Changes to `host.data` are stored with the first intent.
+    """
     spec: ServerSpec = server.props
     compute, devices = server.cloud.compute, [with_ids(server, x) for x in spec.block_devices()]
     if spec.tags:

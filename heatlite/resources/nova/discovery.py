@@ -48,7 +48,7 @@ def describe_server(server: Reading, found: Found, inventory: Inventory) -> None
 
 
 def _interfaces(server: Reading, found: Found, inventory: Inventory) -> dict[str, Any]:
-    """Its `networks` and `security_groups`."""
+    """Return the server's properties `networks` and `security_groups`."""
     addresses = (one for network in server["addresses"].values() for one in network)
     macs = [one.get("OS-EXT-IPS-MAC:mac_addr") for one in addresses]
     ports = inventory.having(Ports, "device_id", server["id"])
@@ -73,13 +73,13 @@ def _interfaces(server: Reading, found: Found, inventory: Inventory) -> dict[str
 
 
 def _shared_groups(ports: list[dict[str, Any]]) -> list[str] | None:
-    """The groups of the ports, if all have the same."""
+    """Return the ports' security groups if all have the same, and otherwise None."""
     held = {tuple(sorted(port.get(_GROUPS) or ())) for port in ports}
     return list(*held) if len(held) == 1 else None
 
 
 def _entry(port: dict[str, Any]) -> dict[str, Any]:
-    """The entry of `networks` that asks for a port with those properties of `OS::Neutron::Port`."""
+    """Turn the properties of an `OS::Neutron::Port` into an entry of a server's `networks`."""
     entry = {"network": port["network"]}
     extras = {name: value for name, value in port.items() if name in PortSettings.declared()}
     specs = extras.pop("value_specs", {})

@@ -1,4 +1,4 @@
-"""Where a server no longer matches its properties."""
+"""Finds where a server no longer matches its properties."""
 
 import contextlib
 from typing import Any

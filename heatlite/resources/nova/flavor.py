@@ -24,7 +24,7 @@ _IS_PUBLIC = "os-flavor-access:is_public"
 
 
 class AllFlavors(Flavors):
-    """As an administrator has them. `update` takes all of the `extra_specs` and of the `tenants`."""
+    """Public and private flavors, as an administrator sees them."""
 
     # Every user can read a flavor's description, so that is no place for a stack's name.
     marker, in_project = ByFields("name"), False
@@ -42,7 +42,7 @@ class AllFlavors(Flavors):
         return sorted(access["tenant_id"] for access in listed)
 
     def update(self, object_id: str, fields: Mapping[str, Any]) -> None:
-        """Send only what is still to do, so that this can be repeated after a lost reply."""
+        """Replace the `extra_specs` and `tenants`. It can be repeated after a lost reply."""
         if (specs := fields.get("extra_specs")) is not None:
             present = self.extra_specs(object_id)
             if not specs.items() <= present.items():
@@ -117,7 +117,7 @@ class Flavor(RestResource, MakesWay):
         return {"extra_specs": self.extra_specs(), "tenants": tenants}
 
     def change(self, call: Callable[[], Any]) -> Task:
-        """A conflict is a name or an id that is taken, and waiting would not help."""
+        """Make the call without retrying a conflict, which means that the name or id is taken."""
         return patiently(call, looks_first=True, passing=lambda error: False)
 
     def handle_create(self) -> Task:

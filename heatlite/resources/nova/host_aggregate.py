@@ -29,7 +29,7 @@ class Aggregates(RestCollection):
     plural, filters, lists_whole, marker = "aggregates", (), True, InName()
 
     def update(self, object_id: str, fields: Mapping[str, Any]) -> None:
-        """Send only what is still to do, so that this can be repeated after a lost reply."""
+        """Change only what differs, so that this can be repeated after a lost reply."""
 
         def act(action: str, **arguments: Any) -> None:
             self.request("POST", object_id, "action", body={action: arguments})
@@ -54,7 +54,7 @@ class Aggregates(RestCollection):
 
 
 class Hosts(RestCollection):
-    """A compute host's name is its id."""
+    """The compute hosts, whose names serve as ids."""
 
     noun, service, path, key = "compute host", "compute", "/os-services", None
     plural, id_key, constraint = "services", "host", "nova.host"

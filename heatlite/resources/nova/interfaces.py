@@ -1,8 +1,8 @@
-"""A server's network interfaces: matching them with its ports, and making up the difference.
+"""Matches a server's network interfaces with its ports, and attaches or detaches the difference.
 
-A port is *given* by the template and never deleted; or the server's *own*, made through `once`; or
-made by Nova at boot, which costs no call and goes when it is detached. Any other is *foreign*:
-someone else attached it, and only a repair detaches it.
+There are four kinds of port. A *given* port is named by the template, and is never deleted. An
+*own* port is made by heatlite for the server. Nova makes others at boot, and deletes them when they
+are detached. Any other port is *foreign*: someone else attached it, and only a repair detaches it.
 """
 
 import contextlib
@@ -27,7 +27,10 @@ _IDS_PER_LIST = 100
 
 
 class PortsByServer(Collection):
-    """Each server's `ports`, oldest first, under the server's id, so that many share one list."""
+    """The `ports` of each server, oldest first, by the server's id.
+
+    One request serves many servers.
+    """
 
     noun, service = "server's ports", "network"
     _last_read: Any = None
@@ -56,10 +59,13 @@ class PortsByServer(Collection):
 
 
 class Interfaces:
-    """Remembers "given_ports", each with its tag; "floating_ips", each with its port; the
-    "foreign_ports" that an update has met; the "unfiltered_networks", which gave it a port with no
-    port security; and the fixed "addresses" and any "default_network", which tell what subnets the
-    server is on."""
+    """The network interfaces of one server.
+
+    It stores "given_ports", each with its tag, "floating_ips", each with its port, and the
+    "foreign_ports" that an update has seen. "unfiltered_networks" are those that gave it a port
+    without port security. The fixed "addresses" and any "default_network" tell which subnets the
+    server is on.
+    """
 
     def __init__(self, server: Resource) -> None:
         self._server = server
@@ -67,7 +73,7 @@ class Interfaces:
         self._machine = Machine(server.cloud, server.physical_id)
 
     def for_boot(self) -> list[dict[str, Any]] | str | None:
-        """The interfaces as novaclient takes them, after making the ports that Nova cannot."""
+        """Create the ports that Nova cannot, and return the interfaces as novaclient takes them."""
         nics = self._wanted()
         if not nics:
             self._nova.require((2, 37), "allocate_network: none")
@@ -90,11 +96,11 @@ class Interfaces:
         return requests
 
     def attached(self) -> list[Reading]:
-        """The server's ports, oldest first, so that of two alike it is the later that goes."""
+        """Return the server's ports, oldest first, so that the newer of two alike is removed."""
         return list(self._server.cloud.collection(PortsByServer).show(self._machine.id)["ports"])
 
     def paired(self, nics: list[Nic], ports: list[Reading] | None = None) -> Pairs:
-        """The interfaces with their ports, even if what they name has gone since."""
+        """Pair each interface with its port, even if the network that it names is gone."""
         resolved = []
         for nic in nics:
             try:
@@ -109,8 +115,11 @@ class Interfaces:
         self._note("given_ports", {self._with_ids(n).port: n.tag for n in nics if n.port})
 
     def note_own(self, by_heat: bool = False) -> None:
-        """Of a server that is taken over: the ports that were made for it, which Nova would leave
-        behind, and its floating IPs. Heat makes a port for the same reasons, with no marker."""
+        """Record the own ports and floating IPs of a server that is adopted or imported.
+
+        Nova would leave those ports behind. Heat makes ports in the same cases as heatlite, but
+        without a marker.
+        """
         if any(nic.needs_own_port for nic in self._server.props.nics()):
             for nic, port in self._pair(self._wanted(), self.attached()):
                 is_made = port and (by_heat or self._neutron.ports.marker.read(port))
@@ -159,7 +168,7 @@ class Interfaces:
                 yield from self._until_nova_agrees()
 
     def point_floating_ips(self) -> None:
-        """Associate the floating IPs that the properties name, and part from any earlier ones."""
+        """Associate the floating IPs that the properties name, and dissociate any earlier ones."""
         wanted = self._floating_targets()
         self._drop_floating_ips(keep=wanted)
         self._note("floating_ips", wanted)
@@ -187,7 +196,7 @@ class Interfaces:
         return Difference(actual, written or None, tuple(added))
 
     def clean_up(self) -> None:
-        """Once the server is gone, let go of its floating IPs and delete its own ports."""
+        """Once the server is gone, dissociate its floating IPs and delete its own ports."""
         self._drop_floating_ips(keep=())
         for port_id in self._own_keys():
             self._delete_own(port_id)
@@ -224,7 +233,7 @@ class Interfaces:
         return {port_id: key for key, port_id in made.items() if key.startswith(OWN_PORT)}
 
     def own_ports(self, skip: Container[str] = ()) -> list[Reading]:
-        """The server's own ports, but for those in `skip`. It forgets any that is gone."""
+        """Return the server's own ports, except those in `skip`, and forget any that is gone."""
         keys = {one: key for one, key in self._own_keys().items() if one not in skip}
         found = {key: self._neutron.ports.get(port_id) for port_id, key in keys.items()}
         for key in [key for key, port in found.items() if port is None]:
@@ -232,7 +241,7 @@ class Interfaces:
         return list(filter(None, found.values()))
 
     def _compared(self) -> list[Reading]:
-        """The attached ports, but for any whose own resource names this server as its device."""
+        """Return the attached ports, except those that a port resource attaches by `device_id`."""
 
         def names_server(owner: Resource | None) -> bool:
             return owner is not None and owner.props.given().get("device_id") == self._machine.id
@@ -240,12 +249,12 @@ class Interfaces:
         return [x for x in self.attached() if not names_server(self._server.host.find(x["id"]))]
 
     def _all_ports(self) -> list[Reading]:
-        """Those that are attached, and then its own ports that are not."""
+        """Return the attached ports, and then the server's own ports that are not attached."""
         attached = self._compared()
         return attached + self.own_ports(skip=[port["id"] for port in attached])
 
     def _port_for(self, nic: Nic, port: Reading | None) -> str:
-        """The id of the interface's own port, which is made unless it is `port`."""
+        """Return the id of `port`, or if that is None, create an own port for the interface."""
         if port:
             return str(port["id"])
         fields = {"name": f"{self._server.physical_name}-port", **nic.placement(), **nic.extras}
@@ -262,7 +271,9 @@ class Interfaces:
         return port_id
 
     def _note_filtering(self, nic: Nic) -> None:
-        """A port stays unfiltered when its network's default changes, and that is no drift."""
+        """Record a network without port security, so that a later change of its default is no
+        drift.
+        """
         network = nic.network and self._neutron.networks.find(nic.network)
         if network and not network.get("port_security_enabled", True):
             noted = self._server.recall("unfiltered_networks", ())

@@ -1,4 +1,4 @@
-"""New keys, in the forms that Nova gave them while it still made them."""
+"""Generates key pairs, in the formats that Nova used before it stopped generating them."""
 
 import base64
 import datetime

@@ -69,7 +69,7 @@ class LaunchConfiguration(Resource):
             raise InvalidValue("without an InstanceId, both ImageId and InstanceType are required")
 
     def part_of(self) -> list[str]:
-        """It has no object in the cloud, so retaining it retains nothing."""
+        """Return nothing: it has no object in the cloud, so retaining it retains nothing else."""
         return []
 
     def handle_create(self) -> None:

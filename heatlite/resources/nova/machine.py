@@ -1,6 +1,6 @@
-"""A server in Nova, and the changes that take time there.
+"""The operations on a server that take time in Nova.
 
-Each change looks before it asks, so it can be repeated after a crash or a lost reply.
+Each reads the server before it acts, so it can be repeated after a crash or a lost reply.
 """
 
 import contextlib
@@ -29,7 +29,7 @@ def is_busy(server: Reading) -> bool:
 
 
 def image_of(server: Reading) -> str | None:
-    """None for a server that boots from a volume."""
+    """Return the id of the server's image, or None if it boots from a volume."""
     return (server["image"] or {}).get("id")
 
 
@@ -43,7 +43,7 @@ def has_flavor(server: Reading, flavor: Mapping[str, Any]) -> bool:
 
 
 class Machine:
-    """The methods that are tasks raise `NotFound` if the server is gone."""
+    """One server in Nova. Its tasks raise `NotFound` if the server is gone."""
 
     def __init__(self, cloud: Cloud, server_id: str) -> None:
         self.id = server_id
@@ -77,7 +77,10 @@ class Machine:
         return server
 
     def request(self, send: Callable[[], object], is_done: Condition = lambda _: False) -> Task:
-        """Have Nova accept a request once the server is idle. False if there was no need to."""
+        """Call `send` once the server is idle, and return True.
+
+        Return False if `is_done` already.
+        """
 
         def attempt() -> bool:
             if is_needed := not is_done(self.show()):
@@ -108,8 +111,11 @@ class Machine:
             raise CloudError(f"server {self.id} went back to its old flavor")
 
     def rebuild(self, image_id: str, stamps: Mapping[str, str], **options: Any) -> Task:
-        """`stamps` are metadata, set by the same request: the sign that a rebuild from the image
-        that the server has already was carried out."""
+        """Rebuild the server from the image, and wait for that.
+
+        `stamps` are metadata that the same request sets. They show that the rebuild happened even
+        if the image stays the same.
+        """
 
         def send() -> None:
             metadata = {**self.show()["metadata"], **stamps} if stamps else None
@@ -132,15 +138,17 @@ class Machine:
             yield from self._change(self.call(method), lambda s: s["status"] == "ACTIVE", method)
 
     def edit(self, key: str, value: Callable[[Any], Any]) -> Task:
-        """Set the server's name, tags or metadata to what `value` makes of the present one."""
+        """Set the server's name, tags or metadata to the result of `value` for the present one."""
         return self.request(
             lambda: self._servers.update(self.id, {key: value(self.show()[key])}),
             lambda server: server[key] == value(server[key]),
         )
 
     def delete(self) -> Task:
-        """Delete the server, and wait until it has let go of its ports and volumes. Being gone is
-        no error. Ends with True if the cloud insists on keeping it soft-deleted, with all it holds."""
+        """Delete the server, if it exists, and wait until it has released its ports and volumes.
+
+        Return True if the cloud keeps it soft-deleted, so that it still holds them.
+        """
 
         def has_stopped(server: Reading | None) -> bool:
             if server is None or server["status"] in _DELETED:

@@ -48,7 +48,10 @@ class Network(Schema):
         )
 
     def surely_given(self) -> set[str]:
-        """A value that is not known yet may turn out empty, unless it is a reference."""
+        """Return the keys that are certainly not empty.
+
+        An unknown value counts only as a reference.
+        """
         return {
             name
             for name, value in self.given().items()

@@ -33,15 +33,17 @@ class Nic:
 
     @property
     def needs_own_port(self) -> bool:
-        """Whether it asks for more than Nova can give a port that it makes."""
+        """Whether heatlite must make the port, because Nova cannot make one with these settings."""
         return not self.port and bool(self.subnet or self.extras or self.tag)
 
     def key_prefix(self) -> str:
-        """Begins the key of its own port. It holds what cannot be read back from one for certain."""
+        """Return the start of its own port's key: a digest of the settings that cannot be read
+        back.
+        """
         return f"{OWN_PORT}{_digest([self.extras, self.tag])}:"
 
     def placed_key_prefix(self) -> str:
-        """It also holds where the port was put, so that the port is known after others move it."""
+        """Return `key_prefix` and a digest of the placement, to recognise a port that others moved."""
         return f"{self.key_prefix()}{_digest(self.placement())}:"
 
     def settings(self) -> dict[str, Any]:
@@ -55,7 +57,7 @@ class Nic:
         }
 
     def placement(self) -> dict[str, Any]:
-        """The fields of its port that say where it is."""
+        """Return the fields that give its port's network and address."""
         address = {"subnet_id": self.subnet, "ip_address": self.fixed_ip}
         address = {key: value for key, value in address.items() if value}
         fields: dict[str, Any] = {"network_id": self.network} if self.network else {}
@@ -76,8 +78,11 @@ Pairs = list[tuple[Nic, dict[str, Any] | None]]
 def pair(
     nics: list[Nic], ports: list[Any], given: Mapping[str, str | None], own: Mapping[str, str]
 ) -> Pairs:
-    """Each interface with a port that fits it, if one is left; the choosiest is served first.
-    By port id, `given` holds the tag of each given port, and `own` the key of each own one."""
+    """Pair each interface with a port that fits it, or None. The most specific interface chooses
+    first.
+
+    By port id, `given` holds the tag of each given port, and `own` the key of each own port.
+    """
     named = {*given, *(nic.port for nic in nics)}
 
     def fits(nic: Nic, port: Any) -> bool:

@@ -11,7 +11,7 @@ from heatlite.plugin.collections import Flavors, Images
 
 
 def resolved(server: Resource, noun: str, name: str) -> dict[str, Any]:
-    """The image or flavor that a name or id means to this server. Raises `NotFound`."""
+    """Return the pinned image or flavor with that name or id, or look it up. Raises `NotFound`."""
     if name in server.recall(noun, {}).get("aliases", ()):
         return dict(server.recall(noun))
     return server.cloud.collection(Images if noun == "image" else Flavors).find(name)

@@ -12,7 +12,7 @@ _SECURED, _EXTRAS = "port_security_enabled", "port_extra_properties"
 
 
 def strayed_settings(nic: Nic, port: Reading) -> dict[str, Any]:
-    """The port's fields that are not as the interface has them. A given port is not compared."""
+    """Return the port's fields that differ from the interface's. A given port is not compared."""
     return {} if nic.port else strayed_fields(nic.settings(), port)
 
 
@@ -36,7 +36,7 @@ def as_entry(nic: Nic, port: Reading, strayed: dict[str, Any]) -> Any:
 
 
 def put_back(server: Resource, port: Reading, strayed: dict[str, Any], nic: Nic) -> None:
-    """Give the `strayed` fields of the port the values that the interface has."""
+    """Reset the port's `strayed` fields to the interface's values."""
     fields = {key: value for key, value in nic.settings().items() if key in strayed}
     # Neutron allows security groups and address pairs only with port security.
     if fields.get(_SECURED) is False:

@@ -28,7 +28,7 @@ def group_ids(server: Resource, otherwise: list[str] | None = None) -> list[str]
 
 
 def update_groups(server: Resource, pairs: Pairs, before: list[str]) -> None:
-    """Go from the groups named `before` to those of the properties, and keep what others added."""
+    """Change the ports' groups from `before` to those of the properties, keeping any others."""
     for port in _governed(server, pairs):
         had, wanted = list(_ids(server, before).values()), group_ids(server, _DEFAULT)
         fields = {_FIELD: merged_entries(server, _FIELD, port[_FIELD], had, wanted)}
@@ -39,7 +39,7 @@ def update_groups(server: Resource, pairs: Pairs, before: list[str]) -> None:
 
 
 def groups_drift(server: Resource, pairs: Pairs) -> Difference | None:
-    """How the groups of all the ports together differ from those of the properties."""
+    """Return how the security groups of the server's ports differ from the properties."""
     if not (held := [port[_FIELD] for port in _governed(server, pairs)]):
         return None
     wanted = server.props.group_names() or _DEFAULT
@@ -60,7 +60,7 @@ def groups_drift(server: Resource, pairs: Pairs) -> Difference | None:
 
 
 def _ids(server: Resource, names: list[str]) -> dict[str, str]:
-    """The id behind each name. A group that is gone keeps its name, which no port has."""
+    """Return the id for each name. A group that is gone maps to its name, which no port has."""
     found = {name: name for name in names or _DEFAULT}
     for name in found:
         with contextlib.suppress(NotFound):
@@ -69,7 +69,7 @@ def _ids(server: Resource, names: list[str]) -> dict[str, str]:
 
 
 def _governed(server: Resource, pairs: Pairs) -> Iterator[Reading]:
-    """The ports that should have port security, and the server's groups."""
+    """Yield the ports that should have port security and the server's security groups."""
     for nic, port in pairs:
         if port and _FIELD in port and not nic.port and _FIELD not in nic.extras:
             network = port["network_id"]

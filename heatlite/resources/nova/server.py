@@ -97,7 +97,7 @@ class Server(BaseServer):
         self.props.validate()
 
     def needs(self) -> Iterable[Hashable]:
-        """Besides the subnets of its networks, a floating IP needs a route."""
+        """Wait for the subnets of its networks, and with a floating IP for the routers too."""
         yield from super().needs()
         networks = self.props.networks if isinstance(self.props.networks, list) else []
         if any(isinstance(one, Network) and "floating_ip" in one.given() for one in networks):
@@ -235,7 +235,10 @@ class Server(BaseServer):
         return Feed(self).agent_settings()
 
     def _by_network(self, value: Callable[[Reading, Reading], Any]) -> dict[str, list[Any]]:
-        """Read from Neutron, because Nova's list lags and has no ids."""
+        """Return each network's addresses.
+
+        They come from Neutron: Nova's list lags and has no ids.
+        """
         neutron = self.cloud.network
         ports = Interfaces(self).attached()
         floating = neutron.floating_ips.on_ports([port["id"] for port in ports])

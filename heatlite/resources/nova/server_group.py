@@ -24,7 +24,7 @@ _SOFT_POLICIES, _RULES = (2, 15), (2, 64)
 
 
 class _StillEmpty(ByFields):
-    """No server can have joined a group whose id was never learnt."""
+    """Recognises a group after a lost reply only if it is empty: no server can know its id yet."""
 
     def bears(self, record: Mapping[str, Any], marker: Marker) -> bool:
         return not record["members"]
@@ -35,7 +35,7 @@ class ServerGroups(NovaCollection):
     marker = _StillEmpty("name", "policy", "policies", "rules")
 
     def listed(self, **query: Any) -> Iterable[dict[str, Any]]:
-        """Nova gives no link to the next page of groups."""
+        """List the groups by offset, since Nova gives no link to the next page."""
         found: list[dict[str, Any]] = []
         while page := self.request("GET", params={"offset": len(found)})["server_groups"]:
             found += page
@@ -43,7 +43,7 @@ class ServerGroups(NovaCollection):
 
 
 def with_group_id(server: Resource, hints: dict[str, Any]) -> dict[str, Any]:
-    """A server's scheduler hints as Nova takes them: it knows a group by its id only."""
+    """Return the scheduler hints with the group's id in place of its name, as Nova needs."""
     if (group := hints.get("group")) and isinstance(group, str):
         return {**hints, "group": find_id(server, ServerGroups, group)}
     return hints

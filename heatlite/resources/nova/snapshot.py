@@ -21,7 +21,7 @@ class ServerSnapshot(ObjectResource):
 
 
 def save_image(owner: Resource, server_id: str, *key: str) -> Task:
-    """Make the image through `owner.once`, and end with its id when it is complete."""
+    """Make an image of the server through `owner.once`, and return its id when it is complete."""
     machine = Machine(owner.cloud, server_id)
     if image_of((yield from machine.idle())) is None:
         cause = "boots from a volume, which an image cannot hold: take a snapshot of the volume"

@@ -9,9 +9,12 @@ from heatlite.resources.nova.nic import Nic
 
 
 class ServerSpec(Schema):
-    """A type's properties declare these attributes under their own template names, or leave them
-    at these values. A property's `field` says which part of the server it sets, in the words of
-    `OS::Nova::Server`. The methods look into values, and so may raise `NotKnownYet`."""
+    """The base of both server types' properties.
+
+    A type declares these attributes under its own template names, or leaves them at these values. A
+    property's `field` says which part of the server it sets, by its name in `OS::Nova::Server`. The
+    methods look into values, and so may raise `NotKnownYet`.
+    """
 
     #: Among several networks one is chosen, where Nova would refuse to.
     chooses_network: ClassVar[bool] = False
@@ -39,7 +42,7 @@ class ServerSpec(Schema):
         raise NotImplementedError
 
     def written(self, metadata: dict[str, str]) -> Any:
-        """The reverse of `server_metadata`."""
+        """Turn Nova's metadata into the property's form: the reverse of `server_metadata`."""
         return metadata
 
     def nics(self) -> list[Nic]:
@@ -53,7 +56,7 @@ class ServerSpec(Schema):
         raise NotImplementedError
 
     def block_devices(self) -> list[Device]:
-        """In the form of Nova's `block_device_mapping_v2`, with each `uuid` a name or an id."""
+        """Return the disks as Nova's `block_device_mapping_v2`, with each `uuid` a name or an id."""
         raise NotImplementedError
 
     def later_volumes(self) -> dict[str, str | None]:
@@ -71,11 +74,14 @@ class ServerSpec(Schema):
                     raise InvalidValue(cause, self.spelling(part) or "")
 
     def spelling(self, part: str) -> str | None:
-        """The property that sets that part of the server. Of several, the first that is set."""
+        """Return the name of the property for that part of the server, preferring one that is set."""
         names = [name for name, one in self.declared().items() if one.field == part]
         return min(names, key=lambda name: self.given().get(name) in (None, "", []), default=None)
 
     def parts(self, names: Iterable[str]) -> frozenset[str]:
-        """The parts of the server that those properties set. A state stands for itself."""
+        """Return the parts of the server that those properties set.
+
+        Other names, like "status", stay.
+        """
         declared = self.declared()
         return frozenset(declared[x].field or x if x in declared else x for x in names)

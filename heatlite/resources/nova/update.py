@@ -1,4 +1,4 @@
-"""Changing a server in place. A plan and the update itself ask the same questions."""
+"""Changes a server in place. A plan uses the same code to tell what the update would do."""
 
 import hmac
 from typing import Any
@@ -27,8 +27,11 @@ _USER_DATA_STAMP = "heatlite:user_data"
 
 
 class Update:
-    """A property in `changed` may have the same value before and after, when an update is rolled
-    back or drift is repaired. So what to do is judged by the cloud."""
+    """One update of a server.
+
+    In a rollback or a repair, a property in `changed` may have the same value before and after, so
+    the work is decided from the server's state in the cloud.
+    """
 
     def __init__(
         self, server: ObjectResource, before: ServerSpec, after: ServerSpec, changed: set[str]
@@ -68,7 +71,10 @@ class Update:
         return Impact.NONE
 
     def carry_out(self) -> Task:
-        """The rebuild comes late, so that what can fail does so before the disk is erased."""
+        """Apply the changes.
+
+        The rebuild comes late, so that other steps fail before the disk is erased.
+        """
         server, before, after = self._server, self._before, self._after
         parts, machine, interfaces = self._parts, self._machine, Interfaces(server)
         if "status" in parts:

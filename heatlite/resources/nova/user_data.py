@@ -109,7 +109,7 @@ def _packed(server: Resource) -> str:
 
 
 def _multipart(parts: list[str]) -> str:
-    """Written by hand, since `email` takes longer over it than the server's whole request does."""
+    """Join MIME parts. The `email` package would take longer than the server's whole request."""
     boundary = f"=={uuid.uuid4().hex}=="
     header = f'Content-Type: multipart/mixed; boundary="{boundary}"\nMIME-Version: 1.0\n'
     return f"\n--{boundary}\n".join([header, *parts]) + f"\n--{boundary}--\n"

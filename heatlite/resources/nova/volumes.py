@@ -16,8 +16,11 @@ _CAN_DETACH = ("ACTIVE", "PAUSED", "SHUTOFF")
 
 
 class ServerVolumes:
-    """Remembers "volumes", the device of each that it may have attached; "given_volumes", those
-    that it booted with but Nova did not make; and "doomed_volumes", which go with the server."""
+    """The volumes of one server.
+
+    It stores "volumes", the device of each that it may have attached, and "given_volumes", the
+    existing ones that it booted with. "doomed_volumes" are deleted with the server.
+    """
 
     def __init__(self, server: Resource) -> None:
         self._server = server
@@ -37,7 +40,10 @@ class ServerVolumes:
         self._server.remember("volumes", self._by_id(self._server.props.later_volumes()))
 
     def drift(self, server: Reading) -> Difference | None:
-        """The `Volumes` that are still attached, if any is not. Other resources may attach more."""
+        """Return a difference if one of the `Volumes` is not attached.
+
+        Further volumes are no drift.
+        """
         attached = {volume["id"] for volume in server[_ATTACHED]}
 
         def is_attached(name: str) -> bool:
@@ -85,8 +91,11 @@ class ServerVolumes:
         yield from PollingTaskGroup(functools.partial(self._see_deleted, one) for one in doomed)()
 
     def _doomed(self, server: Reading) -> Iterator[str]:
-        """A volume that Nova made outlives its server unless the template says otherwise, as under
-        Heat. If the server never came up, there is nothing on it to keep."""
+        """Yield the volumes to delete with the server.
+
+        As under Heat, one that Nova made stays unless the template says otherwise. If the server
+        never came up, there is nothing on it to keep.
+        """
         given = self._server.recall("given_volumes")
         others = {*(given or ()), *self._server.recall("volumes", {})}
         for volume in server.get(_ATTACHED, ()):
@@ -99,7 +108,7 @@ class ServerVolumes:
                 self._server.host.leaves(volume["id"])
 
     def _see_deleted(self, volume_id: str) -> Task:
-        """Nova only asks Cinder, and ignores a refusal."""
+        """Make sure that the volume is deleted: Nova only asks Cinder, and ignores a refusal."""
         at_rest = ("available", "error", "error_deleting")
         volume = yield from self._volumes.until(
             volume_id, lambda v: v is None or v["status"] in at_rest or self._is_elsewhere(v)

@@ -1,4 +1,7 @@
-"""Octavia's kinds of object, and the one way to change them."""
+"""Octavia's collections.
+
+Every change to an object on a balancer goes through `Balancers.change`.
+"""
 
 import contextlib
 from collections.abc import Callable, Iterable

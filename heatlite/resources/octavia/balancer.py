@@ -169,13 +169,13 @@ class Listener(Part):
         return pools.marker.read(pools.get(actual) or {}) is not None
 
     def claims(self) -> Iterable[str]:
-        """Its `default_pool` takes over from a pool that names it, which a rollback puts back."""
+        """Claim its port and, with a `default_pool`, the place that a pool may hold by `listener`."""
         yield self._port_claim()
         if self.physical_id and is_set(self.props.default_pool):
             yield default_pool_claim(self.physical_id)
 
     def shares(self, claim: str) -> bool:
-        """Its default pool may name it in turn."""
+        """Allow its default pool to name this listener in turn."""
         return claim == default_pool_claim(self.physical_id)
 
     def deleted_by_release(self, contested: set[str]) -> bool:

@@ -26,7 +26,7 @@ PROTOCOLS = ("TCP", "HTTP", "HTTPS", "TERMINATED_HTTPS", "PROXY", "UDP")
 
 
 def setting(description: str, *, blank: Any = None, **more: Any) -> Any:
-    """A property that an update may set or take out. Without it, its field is to be `blank`."""
+    """Declare a property that an update may set or remove. Removing it sends `blank`."""
     return prop(description, default=None, update=True, blank=blank, **more)
 
 
@@ -89,7 +89,7 @@ class OctaviaResource(RestResource, MakesWay):
 
 
 class Part(OctaviaResource):
-    """An object on a balancer. It lives on what the first of its properties that `refers` names."""
+    """An object on a balancer. Its parent is named by the first set property that has `refers`."""
 
     #: If its path leads through its parent: the parent's field that lists it.
     listed_in: ClassVar[str | None] = None
@@ -115,7 +115,9 @@ class Part(OctaviaResource):
         return super().handle_create()
 
     def handle_adopt(self) -> None:
-        """An external resource has no properties to say where it is."""
+        """Find and store the parent and balancer, which an external resource has no property to
+        name.
+        """
         if not self.listed_in:
             return self.remember("place", {"balancer": self.objects.balancer_of(self.record())})
         parents, _ = self._parent()
@@ -136,14 +138,17 @@ class Part(OctaviaResource):
         found.goes_with = [Ref(type(parents), parent_id)]
 
     def _place(self) -> dict[str, str]:
-        """It is remembered, because a name may come to mean something else."""
+        """Return the ids of its parent and balancer.
+
+        They are stored, since a name may be reused.
+        """
         if place := self.recall("place"):
             return dict(place)
         parents, name = self._parent()
         return _place_on(parents, parents.find(find_id(self, parents, name)))
 
     def _parent(self) -> tuple[OctaviaCollection, Any]:
-        """The collection of what it lives on, and the name or id of that."""
+        """Return the parent's collection, and the parent's name or id."""
         values = self.props.given()
         named = [(one.refers, values.get(k)) for k, one in self.declared().items() if one.refers]
         kind, name = next((pair for pair in named if is_set(pair[1])), named[0])

@@ -43,7 +43,7 @@ class ZoneProfiles(_Profiles):
 
 
 class Providers(RestCollection):
-    """A provider's name is its id."""
+    """Octavia's providers, whose names serve as ids."""
 
     service, noun, path, key = SERVICE, "balancer provider", "/v2/lbaas/providers", None
     id_key, filters = "name", ()
@@ -51,7 +51,7 @@ class Providers(RestCollection):
 
 class _Offer(RestResource):
     def change(self, call: Callable[[], Any]) -> Task:
-        """A conflict is a name that is taken or an object that is in use, and neither passes."""
+        """Make the call without retrying a conflict, which means a taken name or an object in use."""
         return patiently(call, passing=lambda error: False)
 
 

@@ -85,7 +85,9 @@ class Pool(Part):
         return super().field_value(name, value)
 
     def drift(self) -> dict[str, Any]:
-        """A pool that its listener no longer leads to gets no traffic."""
+        """Return the drift, including that the pool is no longer its listener's and gets no
+        traffic.
+        """
         actual = super().drift()
         if self.props.listener and not self.record()["listeners"]:
             actual["listener"] = None
@@ -95,7 +97,7 @@ class Pool(Part):
         return [default_pool_claim(self.props.listener)] if is_set(self.props.listener) else []
 
     def deleted_by_release(self, contested: set[str]) -> bool:
-        """It only stops being its listener's default pool."""
+        """Return False: a release only stops it from being its listener's default pool."""
         return False
 
     def handle_release(self, contested: set[str]) -> Task:

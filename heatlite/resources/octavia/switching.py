@@ -76,7 +76,7 @@ class L7Policy(Part):
         return sorted(places) == sorted(places, key=lambda place: place[1])
 
     def _positions(self) -> list[Hashable]:
-        """A key for each position up to its own."""
+        """Return an ordering key for each position from 1 to its own."""
         listener, position = self.props.listener, self.props.position
         if not is_known([listener, position]) or position is None:
             return []

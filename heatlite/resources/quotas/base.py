@@ -18,7 +18,7 @@ from heatlite.scheduler import Task
 
 
 class QuotaSets(RestCollection):
-    """Every project has one, under the project's id. Deleting it returns to the cloud's defaults."""
+    """One service's quotas, by project id. A delete resets a project to the cloud's defaults."""
 
     noun = "quota"
     #: What follows the project in the path of the defaults.
@@ -56,8 +56,11 @@ class Limits(Schema):
 
 
 class Quota(KeepsClaims):
-    """Holds only the limits that it sets. It remembers what each was before, in "former", and puts
-    that back when the limit is taken out or the resource is deleted."""
+    """The base of the quota types, which manage only the limits that they set.
+
+    It stores the earlier value of each in "former", and puts that back when the limit is removed or
+    the resource is deleted.
+    """
 
     resumable = True
     sets: ClassVar[type[QuotaSets]]
@@ -104,7 +107,7 @@ class Quota(KeepsClaims):
         self.show()
 
     def handle_adopt(self) -> None:
-        """Nobody knows what the limits were before, so the defaults stand in."""
+        """Store the defaults as the earlier limits, since the real ones are not known."""
         if not self.recall("project"):
             project = find_id(self, Projects, self.props.project or self.physical_id)
             self.host.data["project"] = project
@@ -120,7 +123,7 @@ class Quota(KeepsClaims):
         return {k: v for k, v in self.props.as_dict().items() if k != "project" and v is not None}
 
     def _hold(self, limits: dict[str, int]) -> Task:
-        """A task that sets those limits, and gives back the others that it held."""
+        """Set those limits, and restore any others that this resource has set."""
 
         def hold() -> Task:
             # A resource and its successor both hold a limit until one of the two is deleted.

@@ -11,7 +11,7 @@ _INJECTION = "Nova has deprecated injected files"
 
 
 class NovaQuotas(QuotaSets):
-    """They are asked for without a microversion, since later ones refuse the older limits."""
+    """Nova's quotas, read without a microversion, since later ones refuse the older limits."""
 
     service, path, key, defaults_at = "compute", "/os-quota-sets", "quota_set", "defaults"
     # A delete would take the quotas of the project's users too.
@@ -38,7 +38,7 @@ class OctaviaQuotas(QuotaSets):
     service, path, key = "load-balancer", "/v2/lbaas/quotas", "quota"
 
     def fetch(self, object_id: str) -> dict[str, Any]:
-        """Without the former spellings of two limits, which would not change with them."""
+        """Return the limits, without the former names of two, which an update would not change."""
         found = super().fetch(object_id)
         return {k: v for k, v in found.items() if k not in ("load_balancer", "health_monitor")}
 

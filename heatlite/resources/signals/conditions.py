@@ -78,14 +78,14 @@ class Condition(Resource):
         return self.handle_create()
 
     def is_healthy(self) -> bool:
-        """After a failed update it can simply wait once more."""
+        """Whether it was ever complete. After a failed update it can simply wait again."""
         return self.host.created
 
     def failure_detail(self) -> str | None:
         return self.host.signal_data.get("failure")
 
     def handle_signal(self, details: Any) -> None:
-        """It is meant for the handle."""
+        """Pass the signal on to the handle."""
         handle = self._handle()
         handle.handle_signal(details)
         handle.host.save()
@@ -214,7 +214,7 @@ class SwiftSignal(WaitCondition):
 
 
 def _listed(names: list[str], total: int = 0) -> str:
-    """The first few names, each in full, and how many more there are of `total`."""
+    """Join the first few names, and say how many more there are of `total`."""
     shown = names[:_NAMES_SHOWN]
     more = max(total, len(names)) - len(shown)
     return ", ".join(shown) + (f" and {more} more" if more else "")

@@ -1,4 +1,4 @@
-"""What all wait handles share: the way by which signals arrive, and how they are read."""
+"""The base of all wait handles: how signals reach one, and how they are read."""
 
 import functools
 import json
@@ -19,7 +19,7 @@ AWS = {"Status": "status", "Reason": "reason", "Data": "data", "UniqueId": "id"}
 
 
 def handle_attribute(name: str, **options: Any) -> Callable[[Callable[[Any], Any]], Any]:
-    """A string attribute that stays as Heat had it, if the handle `imported_from_heat`."""
+    """Declare a string attribute that keeps Heat's value if the handle is `imported_from_heat`."""
 
     def declare(method: Callable[[Any], Any]) -> Any:
         @functools.wraps(method)
@@ -34,7 +34,11 @@ def handle_attribute(name: str, **options: Any) -> Callable[[Callable[[Any], Any
 
 
 class Handle(HasMailbox):
-    """A route is `SWIFT`, `BY_HAND`, or a kind of `host.signal_url`. It is fixed on creation."""
+    """The base of wait handles.
+
+    Its route is how signals arrive: `SWIFT`, `BY_HAND`, or a kind of `host.signal_url`. The route
+    is fixed when the handle is created.
+    """
 
     resumable = True
     #: Its token or signed URL is generated, and cannot be had again.
@@ -49,7 +53,7 @@ class Handle(HasMailbox):
         return False
 
     def success(self) -> Any:
-        """What one more successful guest would send."""
+        """Return the signal that one more simulated guest sends."""
         return None
 
     @property
@@ -62,7 +66,7 @@ class Handle(HasMailbox):
 
     @property
     def imported_from_heat(self) -> bool:
-        """It was imported, and has no way of its own for guests to reach it."""
+        """Whether the handle still has Heat's URL, so that guests cannot reach it here."""
         return "heat" in self.host.signal_data
 
     def url(self) -> str | None:
@@ -102,7 +106,10 @@ class Handle(HasMailbox):
             self.mailbox.url()
 
     def handle_import(self, former: Former) -> None:
-        """A mailbox cannot be made now, so one that needs it goes on saying what Heat's did."""
+        """Take the handle over.
+
+        If it would need a mailbox, which an import cannot make, it keeps Heat's attributes.
+        """
         route = self.route
         if route == SWIFT or (route != BY_HAND and self.url() is None):
             route, values = (
@@ -135,7 +142,7 @@ class Handle(HasMailbox):
         return Tally(self.host.signal_data)
 
     def polled_metadata(self) -> Any:
-        """As a service shows it: with the signals that it has had."""
+        """Return the metadata that the service shows, with the last signal of each id."""
         names = {
             field: name for name, field in reversed([*self.spellings.items()]) if field != "id"
         }
@@ -146,7 +153,7 @@ class Handle(HasMailbox):
         return {**(self.host.metadata or {}), **signals}
 
     def collect(self) -> None:
-        """Add what has arrived through Swift or Zaqar."""
+        """Read the signals that have arrived through Swift or Zaqar into the tally."""
         messages, tally = self.mailbox.messages() if self.mailbox.is_open else {}, self.tally
         if queue := self.queue():
             messages = {key: json.dumps(body).encode() for key, body in queue.messages().items()}

@@ -138,7 +138,10 @@ class WaitConditionHandle(Handle):
         return self._is_token() and self.route == SWIFT
 
     def _check_posting(self, name: str) -> None:
-        """These two count as predictable so that a plan, not a guest, finds this out."""
+        """Refuse `endpoint` or `token` if signals go through Swift.
+
+        Both are declared predictable, so that this fails the plan and not a guest.
+        """
         if self._is_stood_in_for():
             raise InvalidValue(
                 f"nothing serves the {name} of {self.name!r}: use its curl_cli, which signals "

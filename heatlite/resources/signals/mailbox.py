@@ -51,7 +51,7 @@ class Mailbox:
 
     @property
     def keeps_every_write(self) -> bool:
-        """Whether a PUT to `url` leaves the one before it to be read."""
+        """Whether the container keeps versions, so that a PUT to `url` overwrites no signal."""
         return bool(self._objects.keeps_versions(self._container if self.is_open else None))
 
     @property
@@ -65,7 +65,7 @@ class Mailbox:
         self._objects.keep_versions(self._container)
 
     def url(self) -> str:
-        """For PUT. Where the cloud keeps no versions, each overwrites the one before."""
+        """Return the URL for a PUT. Where the cloud keeps no versions, each overwrites the last."""
         return self._signed("mailbox_query", prefix=False)
 
     def use_current_command(self) -> None:
@@ -85,7 +85,7 @@ class Mailbox:
         return f"curl -i --fail -X PUT --data-binary @/dev/null {start}.{unique}{end}"
 
     def messages(self) -> dict[str, bytes]:
-        """All that was written, oldest first, by a key that never changes."""
+        """Return all messages, oldest first, each under a key that never changes."""
         entries = {_identity(entry): entry for entry in self._objects.listing(self._container)}
         found = {}
         for (stamp, name), entry in sorted(entries.items()):
@@ -100,7 +100,7 @@ class Mailbox:
             raise NotFound(f"there is no container {self._container!r}", 404)
 
     def close(self) -> Task:
-        """Opened again, it is empty, and the earlier URLs are void."""
+        """Delete the container with its messages, which voids its URLs."""
         if self.is_open:
             with contextlib.suppress(NotFound):
                 yield from self._objects.purge(self._container)
@@ -143,7 +143,7 @@ class Mailbox:
         return f"{self._owner.recall('mailbox_path')}?{self._owner.recall(key)}"
 
     def _content(self, entry: dict[str, Any]) -> bytes | None:
-        """None if the object has moved on since it was listed: the next listing has it."""
+        """Return an object's content, or None if Swift has archived it: the next listing has it."""
         if entry["hash"] not in self._contents:
             with contextlib.suppress(NotFound):
                 content, headers = self._objects.read(self._container, entry["name"])
@@ -152,7 +152,7 @@ class Mailbox:
 
 
 def _identity(entry: dict[str, Any]) -> tuple[float, str]:
-    """When it was written and under which name: the same once a later write has archived it."""
+    """Return a message's time and name, which stay the same when a later write archives it."""
     if archived := _ARCHIVED.fullmatch(entry["name"]):
         seconds, fraction = archived["stamp"].split(".")
         # Ceph RGW names a version to the microsecond, but lists an object to the millisecond.

@@ -1,4 +1,4 @@
-"""What a handle has heard, and what that amounts to."""
+"""Counts the signals that a wait handle has received."""
 
 import itertools
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ SUCCESS, FAILURE = "SUCCESS", "FAILURE"
 
 
 class Tally:
-    """A view of a handle's `signal_data`. Each signal has a key, under which it is added once."""
+    """The signals in a handle's `signal_data`. Each has a key, so that it is added only once."""
 
     def __init__(self, stored: dict[str, Any]) -> None:
         self._stored = stored
@@ -29,7 +29,7 @@ class Tally:
         return next(n for n in map(str, itertools.count(len(taken) + 1)) if n not in taken)
 
     def data(self) -> dict[str, Any]:
-        """The last word of each id that has succeeded."""
+        """Return the data of each id's last signal of success."""
         return _data(list(self._signals.values()))
 
     def by_id(self) -> dict[str, dict[str, Any]]:
@@ -47,7 +47,10 @@ class Tally:
         return list(_data(self._recent()))
 
     def take_failures(self, waiter: str) -> list[dict[str, Any]]:
-        """A failure ends one wait. The next, after the cause is mended, is not held to it."""
+        """Return the failures that end this wait.
+
+        Each ends only one wait, so a retry can succeed.
+        """
         return [
             signal
             for signal in self._recent()
@@ -55,7 +58,11 @@ class Tally:
         ]
 
     def expect_again(self, count: int | None) -> None:
-        """None draws a line under what has come so far; `count` ids must then succeed after it."""
+        """Require new signals, after servers are replaced.
+
+        None marks the signals so far as old. A number says how many ids must succeed after that
+        mark, and 0 removes the mark.
+        """
         again = self._stored.setdefault("again", {"after": len(self._signals), "count": 0})
         if count == 0:
             del self._stored["again"]

@@ -1,4 +1,4 @@
-"""Configurations for servers. They never change: a new one has a new id, which its users notice."""
+"""Configurations for servers. A change makes a new one, whose new id updates what refers to it."""
 
 import json
 import uuid
@@ -28,7 +28,7 @@ _TYPES = {
 
 
 class Config(Resource):
-    """Its reference stands for its text, in `user_data` and in the parts of a MIME message."""
+    """The base of configurations. Its reference stands for its text in user data and MIME parts."""
 
     resumable = True
 
@@ -62,7 +62,7 @@ class Config(Resource):
         return {"id": self.physical_id, **self.record(), "config": self.content()}
 
     def record(self) -> dict[str, Any]:
-        """All but its content, as an agent gets it."""
+        """Return the configuration as an agent gets it, without its content."""
         given = self.props.as_dict()
         return {
             # Agents sort by it, so it is never shortened.
@@ -75,7 +75,7 @@ class Config(Resource):
 
 
 class _Published(Config):
-    """One of the project's that is not under this root stack."""
+    """A configuration that the service keeps for the project, outside this root stack."""
 
     shown: dict[str, Any]
 
@@ -141,7 +141,10 @@ def _input_record(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _typed(type_name: str, value: Any) -> Any:
-    """Heat takes anything as `Json`, and less than a parameter does as `String` or `Boolean`."""
+    """Convert an input's default to its type.
+
+    As in Heat, `Json` takes anything, and `String` and `Boolean` take less than a parameter does.
+    """
     if not is_known([type_name, value]) or value == "":
         return value
     if value is None:
@@ -164,7 +167,7 @@ class _ToolProperties(Interface):
 
 
 class ToolConfig(Config):
-    """One with inputs and outputs."""
+    """A configuration with inputs and outputs, for a deployment."""
 
     def validate(self) -> None:
         for index, each in enumerate(self.props.inputs or ()):

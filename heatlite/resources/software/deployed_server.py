@@ -56,11 +56,11 @@ class DeployedServer(Resource):
         return Feed(self).claims()
 
     def is_healthy(self) -> bool:
-        """A replacement would have other settings than those that the machine was given."""
+        """Return True, since a replacement would void the settings that the machine was given."""
         return True
 
     def polled_metadata(self) -> Any:
-        """Its metadata as a service shows it."""
+        """Return the metadata that the machine gets when it polls the service."""
         return Feed(self).document()
 
     def find_marked(self, marker: Marker, key: str) -> str | None:

@@ -98,7 +98,7 @@ class SoftwareDeployment(HasMailbox):
         return any(now[name] != before.get(name) for name in names)
 
     def alters(self, attribute: str, changed: set[str]) -> bool:
-        """Only a new run changes the outputs."""
+        """Whether the update starts a new run, which alone changes the outputs."""
         if not changed:
             return False
         if attribute == "show" or changed & {"actions", "config"}:
@@ -110,8 +110,11 @@ class SoftwareDeployment(HasMailbox):
         return not is_known(actions) or "UPDATE" in actions
 
     def is_healthy(self) -> bool:
-        """A failed run is run again. A replacement would end with the old one's DELETE, which
-        could undo what the new one had just set up."""
+        """Return True, so that a failed run is repeated and the deployment is not replaced.
+
+        A replacement would end with the old one's DELETE, which could undo what the new one had
+        just set up.
+        """
         return True
 
     def failure_detail(self) -> str | None:
@@ -324,7 +327,10 @@ class SoftwareDeployment(HasMailbox):
         return f"the agent on server {server.host.path if server else self.props.server}"
 
     def _queue(self) -> MessageQueue | None:
-        """Each run has a queue of its own, so that a late answer counts for no later one."""
+        """Return the run's Zaqar queue, if any.
+
+        A late answer to one run cannot count for the next.
+        """
         is_wanted = self.props.signal_transport == _ZAQAR
         return self.host.front.queue(self._run["id"]) if is_wanted else None
 
@@ -364,7 +370,10 @@ class SoftwareDeployment(HasMailbox):
         ]
 
     def _complaints(self) -> list[str]:
-        """Why the answer counts as a failure. These are stored in clear, so they quote no text."""
+        """Return why the answer is a failure.
+
+        These reasons are stored in clear, so they quote no text.
+        """
         found = [f"its output {name} reports an error" for name in self._error_outputs()]
         if (code := self._answer.get("deploy_status_code")) and code != "0":
             is_status = re.fullmatch("-?[0-9]{1,3}", str(code))
@@ -420,7 +429,7 @@ class SoftwareDeployment(HasMailbox):
             )
 
     def _can_run_at_the_end(self) -> bool:
-        """What is gone already must not hold up the delete."""
+        """Whether there is a DELETE action, and a working server that can still run it."""
         with contextlib.suppress(InvalidValue):
             server = self._server()
             if server and "DELETE" in self._actions():

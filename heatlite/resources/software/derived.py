@@ -27,7 +27,7 @@ BUILT_IN = {
 def inputs(
     declared: Iterable[dict[str, Any]], given: Mapping[str, Any], built_in: Mapping[str, str]
 ) -> list[dict[str, Any]]:
-    """As in Heat, values pass as they are, whatever an input's type."""
+    """Return the inputs with their values. As in Heat, a value is not converted to its type."""
     found = [{**one, "value": given.get(one["name"], one["default"])} for one in declared]
     names = {one["name"] for one in found}
     found += [{"name": n, "type": "String", "value": v} for n, v in given.items() if n not in names]
@@ -42,7 +42,7 @@ def values_of(inputs: Iterable[dict[str, Any]]) -> dict[str, Any]:
 
 
 def substituted(snippet: Any, key: str, values: Mapping[str, Any], strict: bool) -> Any:
-    """With an input's value in place of each `{key: name}`."""
+    """Return the snippet with an input's value in place of each `{key: name}`."""
     if isinstance(snippet, list):
         return [substituted(item, key, values, strict) for item in snippet]
     if not isinstance(snippet, dict):

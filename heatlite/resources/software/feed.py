@@ -29,10 +29,11 @@ _BETWEEN_WRITES = 1.0
 
 
 class Feed:
-    """The server's row holds the deployments, so that those of all nested stacks meet in one place.
+    """The document that one server's agent polls.
 
-    In Swift and Zaqar the document goes to each place that the server has ever been told to poll,
-    since only the old place can tell its agent of a new one.
+    Its deployments are stored in the server's row, so that those of all nested stacks meet in one
+    place. In Swift and Zaqar the document goes to each place that the server has ever been told to
+    poll, since only the old place can tell its agent of a new one.
     """
 
     #: Begins the key, for `once`, of each container that it makes.
@@ -106,7 +107,7 @@ class Feed:
         raise InvalidValue(cause, "software_config_transport")
 
     def cannot_move_to(self, after: Any) -> bool:
-        """An agent learns of a new transport only through the old one."""
+        """Whether the agent could never learn of the new transport, since the old one is unserved."""
         if not self.is_wanted or self.is_served:
             return False
         if not is_known(after.software_config_transport):
@@ -114,7 +115,7 @@ class Feed:
         return bool(after.software_config_transport == SWIFT)
 
     def claims(self) -> set[str]:
-        """Two servers cannot poll one object, unless its name is left to each."""
+        """Claim the Swift object, if the template names one: two servers cannot poll the same."""
         try:
             named = self._server.props.deployment_swift_data
             is_named = bool(self.is_in_swift and named.container and named.object)
@@ -140,12 +141,12 @@ class Feed:
         yield from self._publish()
 
     def adopt(self) -> None:
-        """Its agent has credentials that were issued for another resource."""
+        """Disown an adopted server's agent, whose credentials were issued for another resource."""
         if not self._places and self._host.front.query_url():
             self.disown()
 
     def take_over(self, former: Former) -> None:
-        """Go on serving the agent that Heat has set up, with what it has been given so far."""
+        """Keep serving the agent that Heat set up, with the deployments that it has had so far."""
         if not self.is_wanted:
             return
         server, metadata = self._server, former.polled_metadata()
@@ -163,18 +164,21 @@ class Feed:
             self._take_over_object(settings["request"]["metadata_url"])
 
     def assign(self, derived_id: str, deployment_id: str) -> None:
-        """Say which deployment an entry of Heat's belongs to, so that its next run replaces it."""
+        """Link an entry imported from Heat to its deployment, so that the next run replaces it."""
         if derived_id in self.deployments:
             self.deployments[deployment_id] = self.deployments.pop(derived_id)
             self._host.save()
 
     def disown(self) -> None:
-        """Its agent polls somewhere else, so a deployment would wait in vain."""
+        """Record that the agent polls somewhere else, so that a deployment fails and does not wait."""
         if self.is_wanted:
             self._server.remember("feed_elsewhere", True)
 
     def renew(self) -> Task:
-        """As `open`, except for a server that was taken over: its agent polls somewhere else."""
+        """Write the document again, if heatlite writes it or has imported it.
+
+        Otherwise do nothing.
+        """
         if self._is_pushed or self._server.recall("feed_imported"):
             yield from self.open()
 
@@ -196,7 +200,10 @@ class Feed:
             yield from self._server.cloud.objects.in_turn(container, self._leave(container))
 
     def release(self, contested: set[str]) -> None:
-        """The container stays: its key signs the URL that a rollback returns to."""
+        """Remove the contested object.
+
+        Its container stays, since a rollback needs the URL's key.
+        """
         for container, name in self._places:
             if _claim(container, name) in contested:
                 self._server.cloud.objects.remove(container, name)
@@ -205,7 +212,7 @@ class Feed:
                 self._server.remember("feed_places", kept)
 
     def mark(self) -> None:
-        """Make the markers of the containers that it made name the server's present stack and path."""
+        """Update the markers of its containers to the server's present stack and path."""
         stack, path = self._host.root_stack_name, self._host.path
         for container in self._made:
             self._server.cloud.objects.move_markers(container, stack, path)
@@ -281,7 +288,10 @@ class Feed:
         self._server.forget(self.KEY + container)
 
     def _publish(self) -> Task:
-        """Whoever has the turn writes for all who wait."""
+        """Write the document, one writer at a time.
+
+        One write covers all changes that were waiting.
+        """
         if self._places or self._server.recall("feed_queue"):
             yield from self._server.cloud.objects.in_turn(self._host.unique_id, self._write())
 

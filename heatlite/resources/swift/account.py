@@ -36,14 +36,16 @@ class SetsAccountMetadata(Resource):
             yield from self.cloud.objects.in_turn(_ACCOUNT, run())
 
     def assume_account_headers(self, headers: Headers) -> None:
-        """Note the headers of a container that Heat or an earlier release made. Nobody recorded
-        what they replaced, so they stay when they are given up."""
+        """Record the account headers of a container that Heat or an earlier release made.
+
+        Their earlier values are not known, so they stay when the container no longer sets them.
+        """
         if "account" not in self.host.signal_data:
             entries = {name: {"earlier": None, "own": [text]} for name, text in headers.items()}
             self.host.signal_data["account"] = entries
 
     def leave_account_headers(self) -> None:
-        """Keep other containers from taking back this one's values, because it is retained."""
+        """Keep other containers from resetting this one's values, because it is retained."""
         for name, entry in self._held.items():
             for peer in self._sharing(name):
                 peer._held[name]["earlier"] = entry["own"][-1]
@@ -88,7 +90,7 @@ class SetsAccountMetadata(Resource):
             self.host.conceal(entry["earlier"])
 
     def _value_after(self, name: str) -> str | None:
-        """The value that a header should have once this resource gives it up; None to leave it."""
+        """Return the value for a header that this resource no longer sets, or None to leave it."""
         entry, peers = self._held[name], self._sharing(name)
         for peer in peers:
             # The peer took the header without seeing this resource, and so noted this one's value.

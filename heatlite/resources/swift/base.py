@@ -1,7 +1,8 @@
 """What the two types of container share.
 
-A container's name is its id, so it is a resource's only while it carries that resource's marker. A
-successor of the same name adds its own, and whichever of the two is deleted last takes the container.
+A container's name is its id, so it belongs to a resource only while it carries that resource's
+marker. A replacement of the same name adds its own marker, and the container is deleted with the
+last of the two.
 """
 
 import contextlib
@@ -30,7 +31,7 @@ _ACCOUNT = "x-account-"
 
 
 def header(name: str, value: Any, *path: str | int) -> Headers:
-    """As Swift stores it. `path` leads to the property, for the error."""
+    """Return one header as Swift stores it. `path` leads to the property, for an error."""
     if not is_known([name, value]):
         return {}
     if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII) or name.endswith("-Meta-"):
@@ -42,7 +43,7 @@ def header(name: str, value: Any, *path: str | int) -> Headers:
 
 
 def entries(headers: Headers, prefix: str, keys: Iterable[Any]) -> dict[Any, str]:
-    """The map that those headers stand for, with its keys spelt as in `keys` where they are there."""
+    """Turn headers back into a property's map, spelling each key as in `keys` if it is there."""
     spelt = {name: key for key in keys for name in header(f"{prefix}-{key}", "")}
     return {spelt.get(name, name[len(prefix) + 1 :]): text for name, text in headers.items()}
 
@@ -59,7 +60,7 @@ class SwiftContainer(SetsAccountMetadata):
         raise NotImplementedError
 
     def written(self, name: str, headers: Headers) -> Any:
-        """The reverse of `headers`, for one property: how a template would ask for them."""
+        """Turn one property's headers back into its value: the reverse of `headers`."""
         raise NotImplementedError
 
     def handle_create(self) -> Task:
@@ -92,7 +93,7 @@ class SwiftContainer(SetsAccountMetadata):
         )
 
     def _set_headers(self, *unwanted: str) -> Task:
-        """Set the headers, and take back those that this resource set earlier."""
+        """Set the wanted headers, and remove the `unwanted` and any others that it set earlier."""
         wanted = self._wanted(self.props)
         account = {name: wanted.pop(name) for name in list(wanted) if name.startswith(_ACCOUNT)}
         own = dict.fromkeys(self.recall("headers", ()), "") | wanted
@@ -106,7 +107,7 @@ class SwiftContainer(SetsAccountMetadata):
         return {k: v for part in self.headers(props.given()).values() for k, v in part.items()}
 
     def _of(self, name: str, actual: Headers) -> list[str]:
-        """Those of the container's headers that belong to the property."""
+        """Return the names of the container's headers that belong to the property."""
         return [one for one in actual if one.startswith(self.prefixes.get(name, ()))]
 
     def handle_delete(self) -> Task:
@@ -139,7 +140,7 @@ class SwiftContainer(SetsAccountMetadata):
             self.cloud.objects.move_markers(self.physical_id, stack, path, self._markers)
 
     def alters(self, attribute: str, changed: set[str]) -> bool:
-        """An update changes nothing but headers."""
+        """Whether the attribute shows headers, which are all that an update changes."""
         return attribute in ("show", "HeadContainer")
 
     def claims(self) -> list[str]:
@@ -217,7 +218,7 @@ class SwiftContainer(SetsAccountMetadata):
         return list(self.recall("markers", [self.host.unique_id]))
 
     def _own(self, marker: Marker) -> Marker:
-        """All attempts reach the same container, so one marker serves them all."""
+        """Return the one marker that all attempts use, since they reach the same container."""
         return dataclasses.replace(marker, attempt=self.host.unique_id)
 
     def _is_handing_over(self, cloud: Cloud) -> bool:
@@ -231,12 +232,12 @@ class SwiftContainer(SetsAccountMetadata):
 
 
 def _masked(headers: Headers) -> Headers:
-    """Whoever has a key for temporary URLs can read and write every object."""
+    """Mask the keys for temporary URLs, with which anyone could read and write every object."""
     return {name: "******" if text and is_key(name) else text for name, text in headers.items()}
 
 
 def _tidied(name: str, value: str) -> str:
-    """Swift rewrites lists of access."""
+    """Normalise an access list as Swift does, so that it can be compared."""
     if name not in ("x-container-read", "x-container-write"):
         return value
     grants = (re.sub(r"^\.r\w* *: *(\*(?=.))?", ".r:", one.strip()) for one in value.split(","))

@@ -95,7 +95,7 @@ class Container(SwiftContainer):
 
     @classmethod
     def discover(cls, inventory: Inventory) -> Iterable[Found]:
-        """Swift lists only the names, so each container takes a call."""
+        """Yield the account's containers, at one request each: Swift lists only their names."""
         objects, blank = inventory.cloud.objects, cls("discovered")
         try:
             names = [one["name"] for one in objects.listing(None)]

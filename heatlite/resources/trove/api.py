@@ -17,7 +17,7 @@ class Flavors(_Trove):
     constraint = "trove.flavor"
 
     def named(self, name: str) -> list[dict[str, Any]]:
-        """All, since an id may look like a name."""
+        """Return all flavors as candidates, since an id may look like a name."""
         return self.matching()
 
 
@@ -50,7 +50,7 @@ class Clusters(_Trove):
     )
 
     def normalised(self, record: dict[str, Any]) -> dict[str, Any]:
-        """A cluster has no status of its own, only a task and its instances'."""
+        """Add a status, derived from the cluster's task and its instances: Trove gives none."""
         task, members = record["task"]["name"], {x.get("status") for x in record["instances"]}
         if task != "NONE":
             status = task if task == "DELETING" else "BUSY"

@@ -44,13 +44,16 @@ class TroveResource(RestResource):
         raise InvalidValue(f"no subnet of the network {network_id} has the address {address}")
 
     def change(self, call: Callable[[], Any]) -> Task:
-        """Trove answers 422 while it is busy. A `call` must send only what is still to do."""
+        """Repeat the call while Trove is busy (422). It must send only what is still to do."""
         return patiently(
             call, looks_first=bool(self.physical_id), passing=lambda e: e.status == 422
         )
 
     def is_healthy(self) -> bool:
-        """One that failed as it was built has no data yet, so it can be replaced."""
+        """Whether it may hold data.
+
+        One that failed while it was built has none, and is replaced.
+        """
         record = self.physical_id and self.objects.get(self.physical_id)
         return bool(record) and (self.host.created or record["status"] not in ("ERROR", "FAILED"))
 

@@ -26,7 +26,7 @@ class User(Schema):
 
 
 class Contents:
-    """Each method that changes something looks first, so it can be repeated."""
+    """One instance's databases and users. Each change reads first, so it can be repeated."""
 
     def __init__(self, cloud: Cloud, instance_id: str) -> None:
         self._databases = cloud.collection(Databases, instance_id)
@@ -67,5 +67,8 @@ class Contents:
 
 
 def _address(name: str, host: str) -> str:
-    """Trove unquotes it a second time, and takes what follows a dot for a file's type."""
+    """Quote a user for a URL's path.
+
+    Trove unquotes it twice, and reads what follows a dot as a file type.
+    """
     return quote(f"{name}@{host}").replace(".", "%2e")

@@ -157,7 +157,7 @@ class Instance(TroveResource):
             yield from self._until_guest_has("users")
 
     def _until_guest_has(self, name: str) -> Task:
-        """Trove passes a change on to the guest, and does not wait for the outcome."""
+        """Wait until a change of `databases` or `users` shows: Trove does not wait for its guest."""
         for _ in range(30):
             if name not in self._contents_drift():
                 return

@@ -99,7 +99,7 @@ class RandomString(Resource):
         return self.recall("value")
 
     def _alphabets(self) -> list[tuple[str, int]]:
-        """Each set of characters, with the fewest to draw from it."""
+        """Return each set of characters, with the fewest to draw from it."""
         classes = [(_CLASSES[each.name], each.min) for each in self.props.character_classes]
         if self.props.sequence:
             classes = [(_CLASSES[self.props.sequence], 1)]

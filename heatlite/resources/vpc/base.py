@@ -31,7 +31,7 @@ class VpcResource(NeutronResource):
 
 
 def main_router(cloud: Cloud, network_id: str) -> dict[str, Any] | None:
-    """The router of that VPC. A plain network has none."""
+    """Return the VPC's own router, or None for a plain network."""
     network = cloud.collection(Networks).get(network_id)
     if not (network and network["name"]):
         return None

@@ -57,7 +57,7 @@ class SubnetRouteTableAssociation(RouterInterface):
         subnet: str = prop("The subnet.", name="SubnetId", refers=Subnets)
 
     def validate(self) -> None:
-        """It has no port to choose instead of the subnet."""
+        """Skip the base's check for a subnet or a port: this type has only a subnet."""
 
     def handle_create(self) -> Task:
         # A create that was cut short may leave the subnet on neither router.
@@ -171,7 +171,7 @@ class VPCGatewayAttachment(Resource):
         ]
 
     def _gateways(self) -> dict[str, str | None]:
-        """By route table, the network of its gateway."""
+        """Return the network of each route table's gateway, or None where it has no gateway."""
         found = filter(None, map(self.cloud.collection(Routers).get, self._table_ids()))
         return {one["id"]: (one[_GATEWAY] or {}).get("network_id") for one in found}
 

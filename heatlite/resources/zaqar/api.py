@@ -20,7 +20,7 @@ class Queues(_Zaqar):
         return [one for one in found if one["name"] == filters.get("name", one["name"])]
 
     def fetch(self, object_id: str) -> dict[str, Any]:
-        """A direct read succeeds whether or not the queue exists."""
+        """Find the queue in a list, since a direct read succeeds even if it does not exist."""
         for one in self.matching(name=object_id):
             return one
         raise NotFound(f"there is no queue {object_id!r}")
@@ -54,7 +54,7 @@ class Subscriptions(_Zaqar):
     marker = InMetadata(field="options")
 
     def normalised(self, record: dict[str, Any]) -> dict[str, Any]:
-        """Without the trust that Zaqar keeps among the options, and the age."""
+        """Drop the age, and the trust that Zaqar keeps among the options."""
         options = {k: v for k, v in (record.get("options") or {}).items() if k != "trust_id"}
         return {k: v for k, v in record.items() if k != "age"} | {"options": options}
 
@@ -65,7 +65,7 @@ class Subscriptions(_Zaqar):
         return {"id": self.request("POST", body=fields)["subscription_id"]}
 
     def update(self, object_id: str, fields: Mapping[str, Any]) -> None:
-        """A subscriber that is sent again counts as a duplicate, so only changes are sent."""
+        """Send only what changes, since Zaqar treats a repeated subscriber as a duplicate."""
         old, new = self.request("GET", object_id), dict(fields)
         if "options" in new and (trust := (old.get("options") or {}).get("trust_id")):
             new["options"] = new["options"] | {"trust_id": trust}

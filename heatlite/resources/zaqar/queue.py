@@ -26,7 +26,7 @@ _SIGNED = ("signature", "expires", "paths", "methods", "project")
 
 class ZaqarResource(RestResource):
     def change(self, call: Callable[[], Any]) -> Task:
-        """Its collection's updates read first, so they are repeated after a lost reply."""
+        """Make the call, and repeat an update after a lost reply: the collection reads first."""
         return patiently(call, looks_first=bool(self.physical_id))
 
 
@@ -57,7 +57,7 @@ class Queue(ZaqarResource):
         return f"{root}/v2/queues/{quote(self.physical_id)}"
 
     def drift(self) -> dict[str, Any]:
-        """Zaqar adds its defaults, whose names begin with an underscore."""
+        """Compare the metadata, ignoring Zaqar's defaults, whose names begin with an underscore."""
         own, actual = self.props.metadata or {}, self.record()["metadata"]
         found = entries_drift(own, {k: v for k, v in actual.items() if k in own or k[:1] != "_"})
         return {"metadata": found} if found else {}
@@ -101,7 +101,7 @@ class SignedQueueURL(Resource):
 
     @attribute("query_str", "string", secret=True)
     def query_str(self) -> str:
-        """All of that as a URL's query."""
+        """The signature and the other attributes, as the query of a URL."""
         query = {key: self.recall(key) for key in ("signature", "expires")}
         query |= {key: ",".join(self.recall(key)) for key in ("paths", "methods")}
         query |= {"project_id": self.recall("project"), "queue_name": self.props.queue}

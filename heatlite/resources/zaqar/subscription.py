@@ -29,7 +29,7 @@ class _OnQueue(ZaqarResource):
         return self.cloud.collection(Subscriptions, queue)
 
     def marked_objects(self) -> None:
-        """They can be listed only by queue, which may not be known yet."""
+        """Return None: subscriptions can be listed only by queue, which may not be known yet."""
 
 
 class Subscription(_OnQueue):
@@ -49,7 +49,7 @@ class Subscription(_OnQueue):
         )
 
     def needs_replacement(self, after: Any, changed: set[str]) -> bool:
-        """Zaqar makes a trust only for a new subscription."""
+        """Whether the subscriber now needs a trust, which Zaqar makes only for a new subscription."""
         if self.props.subscriber.startswith("trust+"):
             return False
         return not is_known(after.subscriber) or after.subscriber.startswith("trust+")
@@ -80,7 +80,7 @@ class MistralTrigger(_OnQueue):
         return record | {key: run.get(key) for key in _RUN}
 
     def fields(self, names: Iterable[str] | None = None) -> dict[str, Any]:
-        """All of them, since most share one option."""
+        """Return all fields, since most of the properties share one option."""
         root = self.cloud.rest("workflow").base_url.removesuffix("/v2")
         options = {"post_data": json.dumps(super().fields(_RUN))}
         subscriber = f"trust+{root}/v2/executions"

@@ -44,7 +44,7 @@ class ZunContainers(RestCollection):
 
     @property
     def microversion(self) -> tuple[int, int]:
-        """The first with `tty`."""
+        """The first version that takes `tty`."""
         return (1, 36)
 
     def create(self, fields: Mapping[str, Any]) -> Record:
@@ -151,7 +151,10 @@ class Container(RestResource, MakesWay):
         return [_net(one) for one in sent] if name == "networks" and sent else sent
 
     def changed_fields(self, before: Any, changed: set[str]) -> Record:
-        """Only Zun knows its default limits, so one that is taken out stays as it is."""
+        """Return the fields of an update.
+
+        A removed limit stays, since only Zun knows its default.
+        """
         return {k: v for k, v in self.fields(changed - {"networks"}).items() if v is not None}
 
     def actual_fields(self) -> Record:
@@ -166,7 +169,7 @@ class Container(RestResource, MakesWay):
         return drift
 
     def needs_replacement(self, after: Any, changed: set[str]) -> bool:
-        """Only in a create does Zun choose a network."""
+        """Whether all networks are removed: Zun chooses a network only in a create."""
         return "networks" in changed and is_known(after.networks) and not after.networks
 
     def update_impact(self, after: Any, changed: set[str]) -> Impact:
@@ -200,7 +203,7 @@ class Container(RestResource, MakesWay):
         return kind == "mount" and (volume is None or bool(volume["multiattach"]))
 
     def deleted_by_release(self, contested: set[str]) -> bool:
-        """Zun unmounts no volume."""
+        """Whether a volume is contested, which Zun frees only by deleting the container."""
         return any(key.startswith("mount:") for key in contested)
 
     def handle_release(self, contested: set[str]) -> Task:
@@ -216,7 +219,7 @@ class Container(RestResource, MakesWay):
     def _replugging(
         self, record: Record, given_up: Collection[str | None] = ()
     ) -> tuple[list[str], list[Record]]:
-        """The networks to leave, and the interfaces to add."""
+        """Return the networks to detach from, and the interfaces to attach."""
         pairs = zip(self.props.networks, self.fields(["networks"])["nets"], strict=True)
         wanted = [net for one, net in pairs if _claim(one) not in given_up]
         kept = {_network_of(record, net) for net in wanted}
@@ -268,7 +271,7 @@ def _claim(one: Interface) -> str | None:
 
 
 def _net(interface: Record) -> Record:
-    """As a create takes it."""
+    """Return an interface in the form that Zun's create takes."""
     if "port" in interface:
         return {"port": interface["port"]}
     address = canonical(interface.get("fixed_ip"))
@@ -277,7 +280,7 @@ def _net(interface: Record) -> Record:
 
 
 def _network_of(record: Record, net: Record) -> str | None:
-    """The network on which the container has that interface, if it has it."""
+    """Return the network on which the container has that interface, or None if it lacks it."""
     for network_id, addresses in (record["addresses"] or {}).items():
         held = {network_id, *(one[key] for one in addresses for key in ("port", "addr"))}
         if held.issuperset(net.values()):
