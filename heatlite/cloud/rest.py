@@ -134,6 +134,8 @@ class Rest:
         response = self._session.request(
             url, method, json=body, headers=headers, endpoint_filter=service, **options
         )
+        if not (response.content or as_bytes or method == "GET"):
+            return None
         try:
             return response.content if as_bytes else response.json()
         except ValueError:

@@ -159,7 +159,7 @@ class Machine:
         # A build that is cut short can end in ERROR with the delete forgotten.
         for _ in range(_MOST_DELETES):
             try:
-                self.call("delete")()
+                self._servers.request("DELETE", self.id)
             except NotFound:
                 return
             server = yield from self._servers.until(self.id, has_stopped)
