@@ -13,7 +13,7 @@ from heatlite.resources.nova.interfaces import fixed_addresses
 #: MariaDB's names hold nothing beyond the basic plane, and cannot end in a space.
 _NAME = r"[ -\ud7ff\ue000-\uffff]*[!-\ud7ff\ue000-\uffff]"
 _LONGEST_NAME = 64
-# The procedure outlives the server, so that an account under a former name does not.
+# The stored procedure survives a rebuild, and then drops the previous account.
 _SQL = """\
 SET NAMES utf8mb4;
 CREATE PROCEDURE IF NOT EXISTS mysql.drop_master_user() DO 0;

@@ -98,7 +98,7 @@ class _BaseAttachment(Resource):
                 return bool(keys)
             return not (self.cloud.storage.volumes.get(link.volume) or {}).get("multiattach")
 
-        # Even the same attachment is really given up: its successor may never come to hold it.
+        # Detach even if the replacement wants the same attachment, since that may never be created.
         return self._let_go(is_contested)
 
     def handle_delete(self) -> Task:
@@ -127,7 +127,7 @@ class _BaseAttachment(Resource):
         return Impact.NONE if keeps_device else Impact.INTERRUPTS
 
     def is_healthy(self) -> bool:
-        # It has no state of its own to be spoilt: running a handler again puts it right.
+        # It holds no data, so running the handler again repairs it.
         return self.host.created
 
     def drift(self) -> dict[str, Any]:

@@ -28,7 +28,7 @@ class BaseVolume(ChangingVolume):
 
     def actual_fields(self) -> dict[str, Any]:
         volume = self.record()
-        # Cinder's own keys count as the template has them, if it does.
+        # Keys that Cinder manages are never drift, even if the template sets them.
         given = self.field_value("metadata", self.props.given().get("metadata"))
         ignored = {key: given[key] for key in given.keys() - Volumes.users_part(given).keys()}
         metadata = Volumes.users_part(volume["metadata"]) | ignored
@@ -84,7 +84,7 @@ class BaseVolume(ChangingVolume):
 
     def handle_delete(self) -> Task:
         if self.physical_id is None:
-            # A second backup that a lost request made. The true one always has its volume.
+            # With no volume, any backup here is a duplicate that a lost request made.
             for twin in self.made().values():
                 yield from delete_backup(self, twin)
             return

@@ -63,7 +63,7 @@ class ChangingVolume(RestResource):
         """
         backups = self.cloud.storage.backups
         volume = yield from settled(self.cloud, self.physical_id)
-        # No server loses its volume for a backup that is gone or broken.
+        # Check the backup first, so that the volume is not detached for one that is gone or broken.
         yield from backups.until_status(backup_id, "available", "restoring", via=("creating",))
         labels = {key: volume[key] for key in ("name", "description", "metadata")}
         self.host.signal_data.setdefault(_LABELS, labels)

@@ -17,7 +17,7 @@ class EncryptedVolumeType(RestResource, KeepsClaims):
     """
 
     collection = Encryptions
-    #: It does not own the object whose id it has.
+    #: Its id is that of the volume type, whose marker is not this resource's.
     marked_objects = Resource.marked_objects
 
     class Properties(Schema):

@@ -119,7 +119,7 @@ class QoSAssociation(Resource):
         self.remember("types", sorted({*self.recall("types", ()), *self._wanted()}))
 
     def handle_create(self) -> None:
-        # What it is about to link is stored first, so that a delete finds all of it.
+        # Store the types before associating them, so that a delete finds all of them.
         self.handle_adopt()
         self.physical_id = self.physical_id or self.host.unique_id
         self._unlink({*self.recall("types")} - {*self._wanted()})

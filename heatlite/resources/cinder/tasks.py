@@ -56,7 +56,7 @@ class _AttachmentTask:
         self._pause, self._refusals, self._is_server_busy = _FIRST_PAUSE, 0, False
 
     def _nova_lists_it(self) -> bool:
-        # The first look is shared with other tasks. A later one is waiting for news.
+        # The first read may come from a shared list. Later ones must be fresh.
         look = self._servers.show if self._pause == _FIRST_PAUSE else self._servers.get
         with contextlib.suppress(NotFound):
             return bool(listed_by(look(self.server_id), self.volume_id))
@@ -86,7 +86,7 @@ class _AttachmentTask:
                     refusal.request_id,
                 ) from refusal
             self._is_server_busy = bool(has_task or server.get("locked") or status == "BUILD")
-        # A 400 is also the answer to a request that crossed an earlier run's.
+        # Nova also answers 400 if an earlier run's request is still in progress.
         self._refusals += not self._is_server_busy
         return refusal.status in (400, 409) and self._refusals < _MOST_REFUSALS
 

@@ -18,7 +18,8 @@ class VolumeType(RestResource, KeepsClaims):
     """
 
     collection = VolumeTypes
-    #: Not that of its encryption, which has the same id and is told apart by this.
+    #: This differs from the `loss` of its encryption, which has the same id, so the engine can tell
+    #: the two apart.
     loss = Impact.INTERRUPTS
 
     class Properties(Schema):

@@ -53,7 +53,7 @@ class _Published(RestResource):
     def handle_create(self) -> Task:
         yield from super().handle_create()
         if self.props.description:
-            # It took the marker's place, and that is a change like any other.
+            # Replacing the marker with the description is an update, so wait for it.
             yield from self.objects.until_ready(self.physical_id)
 
 
@@ -145,7 +145,7 @@ class Zone(_Published, KeepsClaims):
     def drift(self) -> dict[str, Any]:
         drift = super().drift()
         if self.props.type == "SECONDARY":
-            # Each transfer brings that of the primary.
+            # Each zone transfer overwrites the TTL with the primary's.
             drift.pop("ttl", None)
         return drift
 

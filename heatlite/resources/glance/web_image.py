@@ -25,9 +25,10 @@ _FIXED = ("id", "name", "container_format", "disk_format", "min_disk", "min_ram"
 _CHANGING = ("tags", "visibility", "protected", "owner")
 #: To Glance these are properties like any of the `extra_properties`, which may hold them too.
 _OPTIONAL = ("architecture", "kernel_id", "ramdisk_id", "os_distro", "os_version")
-#: Glance puts this on an image while it imports. An old one gives no sign for the first moments.
+#: The property that Glance sets during an import. An old Glance needs a few seconds to show any
+#: sign of one.
 _IMPORT_LOCK, _SECONDS_TO_BEGIN = "os_glance_import_task", 5
-#: Glance may add keys that begin so at any time.
+#: The prefixes of keys that Glance may add at any time.
 _GLANCES_OWN = ("os_glance", "stores", "direct_url", "locations")
 _optional = functools.partial(prop, default=None, update=True, blank=None)
 

@@ -233,7 +233,7 @@ class Group(StackResource):
         progress.note(among or [*progress.working, *stored], stored)
         progress.surplus = in_order(name for name in (*spares, *batch) if name not in final.members)
         yield from self.members_changed()
-        # The first is for a crash during the clean-up, after which this batch is not run again.
+        # Record the time before the clean-up too: after a crash there, this batch is not run again.
         self.remember("batch_ended", wall_time())
         yield from self.child.clean_up(among)
         self.remember("batch_ended", wall_time())

@@ -118,7 +118,7 @@ class ScalingGroup(Group):
         self._is_scaling = True
         try:
             if signal not in accepted:
-                # In one commit with the members.
+                # `_keep` saves this in the same transaction as the members' names.
                 self.host.data["signals"] = [*accepted, signal][-_SIGNALS_KEPT:]
                 self._keep(names)
             yield from self._resize()
@@ -186,7 +186,8 @@ class ScalingGroup(Group):
         oldest_first = sorted(
             (name for name in kept if name in stored), key=lambda name: stored[name].created_at
         )
-        # The others are leaving, or were begun by an update that did not end: its spares come last.
+        # Members outside `kept` are being deleted, or come from an unfinished update. They come
+        # last.
         present = [*reversed(oldest_first), *in_order(stored.keys() - kept)]
         present.sort(
             key=lambda n: (not stored[n].protected, stored[n].failed, not stored[n].created)

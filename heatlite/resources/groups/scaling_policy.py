@@ -53,7 +53,7 @@ class Trigger(Resource):
             )
 
     def handle_signal(self, details: Any) -> Task:
-        # An alarm also tells when it is over, or lacks data.
+        # An alarm also signals when its state becomes "ok" or "insufficient data".
         if isinstance(details, dict):
             state = details.get("current", details.get("state", "alarm"))
             if str(state).lower() != "alarm":

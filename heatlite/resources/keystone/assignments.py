@@ -24,7 +24,7 @@ class _RoleAssignment(Granting):
         return self.settle_grants([])
 
     def retain(self) -> Task:
-        # It has no id, without which a `handle_retain` is skipped.
+        # The base class skips `handle_retain` for a resource without an id, as this is.
         self.leave_grants()
         return super().retain()
 

@@ -55,7 +55,7 @@ class Executions(_Mistral):
         try:
             self.request("POST", body=body, repeatable=True)
         except NotFound as error:
-            # In a delete it would count as done.
+            # During a delete, the engine would take NotFound for success.
             raise CloudError(str(error)) from None
 
     def explain(self, reading: Mapping[str, Any]) -> str | None:

@@ -200,7 +200,7 @@ class _BaseAssociation(Associating):
         return self.dissociate()
 
     def is_healthy(self) -> bool:
-        # It has no state of its own to be spoilt: running a handler again puts it right.
+        # It holds no data, so running the handler again repairs it.
         return self.host.created
 
 

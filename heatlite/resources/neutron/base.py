@@ -26,7 +26,7 @@ from heatlite.scheduler import Task
 
 #: Neutron deletes these ports itself, with their subnet or network.
 _SERVICE_PORTS = ("network:dhcp", "network:distributed", "network:floatingip_agent_gateway")
-#: What a create gives the fields that an update can set, from neutron_lib/api/definitions/.
+#: Neutron's defaults for fields that an update can set, from neutron_lib/api/definitions/.
 _DEFAULTS: dict[str, Any] = {
     **dict.fromkeys(("description", "dns_name", "dns_domain", "binding:host_id"), ""),
     **dict.fromkeys(("router:external", "is_default", "dns_publish_fixed_ip"), False),

@@ -263,7 +263,7 @@ class Port(NeutronResource):
 
     def describe(self, found: Found, inventory: Inventory) -> None:
         port = self.record()
-        # One list of each serves what all ports ask of their networks and subnets.
+        # List networks and subnets once, instead of reading them for each port.
         network = inventory.visible(Networks).get(port["network_id"], {})
         inventory.visible(Subnets)
         super().describe(found, inventory)

@@ -175,7 +175,7 @@ class RouterInterface(_Link):
             yield from guard.cover(self.router_id)
 
     def takes_along(self, given_up: set[str]) -> list[str]:
-        # One that has released its claims was no longer on the router.
+        # An interface that was released has already left the router, so it deletes no port.
         return [] if given_up else self._far_ids("port_id")
 
     def part_of(self) -> list[str]:

@@ -60,7 +60,7 @@ class _BaseGroup(NeutronResource):
         is_closed = self._present().keys().isdisjoint(map(identity, _ALLOW_ALL))
         lists_egress = any(rule["direction"] == "egress" for rule in self.listed(self.props))
         if is_closed and not lists_egress and self.recall("defaults") is None:
-            # Its owner has closed it, which a template cannot say and no update may undo.
+            # Its owner removed the default egress rules. No update may bring them back.
             self.remember("defaults", [])
         self._note_managed(self._wanted())
 

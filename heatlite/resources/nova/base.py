@@ -46,7 +46,7 @@ class BaseServer(ObjectResource):
     loss = Impact.ERASES
     Snapshot = ServerSnapshot
     props: ServerSpec
-    #: By attribute: the part of the server whose change can alter it. Any may alter the others.
+    #: By attribute, the part of the server whose change alters it. Any change may alter the rest.
     altered_by: ClassVar[Mapping[str, str]] = {}
 
     @property
@@ -185,7 +185,7 @@ class BaseServer(ObjectResource):
         return self.machine.resume()
 
     def handle_restore(self, snapshot_id: str) -> Task:
-        # The stamp tells a restore that is continued from a second one of the same snapshot.
+        # The stamp distinguishes a continued restore from a second restore of the same snapshot.
         server = yield from self.machine.idle()
         # A rebuild that failed has left its stamp and its image on the server all the same.
         if self._snapshot_being_restored() != snapshot_id or server["status"] == "ERROR":

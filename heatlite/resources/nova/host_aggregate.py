@@ -110,7 +110,7 @@ class HostAggregate(KeepsClaims, RestResource):
         return [f"the host aggregate name {self.props.name}"] if is_known(self.props.name) else []
 
     def change(self, call: Callable[[], Any]) -> Task:
-        # A 409 means that the name or a host is taken, which does not pass.
+        # A conflict means that the name or a host is taken, so it is not retried.
         return patiently(call, looks_first=True, passing=lambda error: False)
 
     def handle_create(self) -> Task:

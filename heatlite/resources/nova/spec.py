@@ -16,7 +16,7 @@ class ServerSpec(Schema):
     methods look into values, and so may raise `NotKnownYet`.
     """
 
-    #: Among several networks one is chosen, where Nova would refuse to.
+    #: Whether heatlite picks a network if none is named. Nova refuses to pick among several.
     chooses_network: ClassVar[bool] = False
 
     flavor: str

@@ -77,7 +77,7 @@ class OctaviaResource(RestResource, MakesWay):
         yield from super().handle_update(before, changed)
 
     def handle_delete(self) -> Task:
-        # One that is gone must not fail for the state of its balancer.
+        # Deleting an object that is already gone must not fail because its balancer is in ERROR.
         if self.exists():
             yield from super().handle_delete()
 
@@ -91,7 +91,7 @@ class OctaviaResource(RestResource, MakesWay):
 class Part(OctaviaResource):
     """An object on a balancer. Its parent is named by the first set property that has `refers`."""
 
-    #: If its path leads through its parent: the parent's field that lists it.
+    #: For an object whose URL includes its parent: the parent's field that lists it.
     listed_in: ClassVar[str | None] = None
 
     @property

@@ -191,7 +191,7 @@ class UpdateWaitConditionHandle(AwsWaitConditionHandle):
     """
 
     renewed = True
-    #: A new URL is what it is for.
+    #: Getting a new URL is this type's purpose, so a replacement needs no consent.
     loss = Impact.NONE
 
 

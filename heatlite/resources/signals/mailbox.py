@@ -136,7 +136,7 @@ class Mailbox:
     def _signed(self, key: str, prefix: bool) -> str:
         if self._owner.recall(key) is None:
             url = self._objects.temporary_url(self._container, _OBJECT, "PUT", prefix=prefix)
-            # Apart, so that the signature stays masked in a command that splits the URL.
+            # Store the query separately, so that it stays masked in a command that splits the URL.
             path, _, query = url.partition("?")
             self._owner.host.data["mailbox_path"] = path
             self._owner.remember(key, query, secret=True)

@@ -22,7 +22,7 @@ from heatlite.scheduler import Task, sleep, wall_time
 
 SWIFT = "POLL_TEMP_URL"
 _COLLECTORS = {"POLL_SERVER_CFN": "cfn", "POLL_SERVER_HEAT": "heat", "ZAQAR_MESSAGE": "zaqar"}
-#: On a container that was made for feeds. The last server to leave it deletes it.
+#: The header that marks a container made for feeds. The last server to leave deletes it.
 _FOR_FEEDS = "x-container-meta-heatlite-feeds"
 #: The agent skips a document whose Last-Modified, in whole seconds, it has seen already.
 _BETWEEN_WRITES = 1.0
@@ -269,7 +269,7 @@ class Feed:
                 raise CloudError(f"there is already an object {name!r} in container {container!r}")
             server.remember("feed_places", [*self._places, [container, name]])
         server.remember("feed_url", objects.temporary_url(container, name, "GET"), secret=True)
-        # So that no other server leaves the container empty, and deletes it, in between.
+        # Write at once, or another server could find the container empty and delete it.
         yield from self._publish()
 
     def _leave(self, container: str) -> Task:
@@ -299,7 +299,7 @@ class Feed:
         server = self._server
         if _digest(self._content()) == server.recall("feed_digest"):
             return
-        # None says that a write was cut short, at a time that nobody noted.
+        # None means that a write was interrupted at an unknown time.
         written = server.recall("feed_written", 0)
         age = 0 if written is None else max(wall_time() - written, 0)
         yield from sleep(_BETWEEN_WRITES - age)

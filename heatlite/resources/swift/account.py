@@ -11,7 +11,7 @@ from heatlite.plugin import NotFound, Resource
 from heatlite.scheduler import Task
 
 Headers = dict[str, str]
-#: The key of the account's turn. No container can have this name.
+#: The key of the lock on the account. No container can have this name.
 _ACCOUNT = "/"
 _KEY = "-meta-temp-url-key"
 
@@ -53,7 +53,8 @@ class SetsAccountMetadata(Resource):
 
     @property
     def _held(self) -> dict[str, dict[str, Any]]:
-        # Any value may be a secret. This is encrypted, and does not have harmless values masked.
+        # Any value may be a secret. `signal_data` is encrypted, and unlike `secret_data` does not
+        # cause harmless values to be masked.
         return self.host.signal_data.get("account", {})
 
     def _sharing(self, name: str) -> list["SetsAccountMetadata"]:

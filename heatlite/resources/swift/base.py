@@ -164,7 +164,8 @@ class SwiftContainer(SetsAccountMetadata):
         if obstacle := self.release_obstacle(contested):
             raise Conflict(obstacle)
         if not self._markers:
-            # It was adopted bare. Unmarked, it would be deleted with a successor that is rolled back.
+            # It was adopted without a marker, and would be deleted with a replacement that is
+            # rolled back.
             marker = Marker(self.host.root_stack_name, self.host.path, self.host.unique_id)
             self.cloud.objects.mark(self.physical_id, marker)
             self.remember("markers", [marker.attempt])

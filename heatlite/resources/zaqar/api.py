@@ -59,7 +59,7 @@ class Subscriptions(_Zaqar):
         return {k: v for k, v in record.items() if k != "age"} | {"options": options}
 
     def create(self, fields: Mapping[str, Any]) -> dict[str, Any]:
-        # Zaqar would answer with the id of that one, unless it has been confirmed.
+        # Zaqar would return the existing subscription's id, unless that has been confirmed.
         if twins := self.matching(subscriber=fields["subscriber"]):
             raise CloudError(f"the queue has that subscriber already, as {twins[0]['id']}")
         return {"id": self.request("POST", body=fields)["subscription_id"]}
