@@ -1,6 +1,8 @@
 """Finds plugins by their entry points, and imports each only when it is asked for."""
 
+import functools
 from collections.abc import Mapping
+from importlib.metadata import EntryPoint
 from typing import Generic, TypeVar
 
 from stevedore.named import NamedExtensionManager
@@ -17,11 +19,15 @@ class Plugins(Generic[T]):
     """A plugin that fails to import disables its own names and nothing else."""
 
     def __init__(self, namespace: str, noun: str, extra: Mapping[str, T]) -> None:
-        found = NamedExtensionManager[T](namespace, names=[]).list_entry_points()
-        self._entry_points = {entry_point.name: entry_point for entry_point in found}
-        self._noun = noun
+        self._namespace, self._noun = namespace, noun
         self._loaded = dict(extra)
         self._broken: dict[str, str] = {}
+
+    @functools.cached_property
+    def _entry_points(self) -> dict[str, EntryPoint]:
+        """Finding them takes a tenth of a short command's time, and many commands need none."""
+        found = NamedExtensionManager[T](self._namespace, names=[]).list_entry_points()
+        return {entry_point.name: entry_point for entry_point in found}
 
     def names(self) -> list[str]:
         return sorted({*self._entry_points, *self._loaded})
