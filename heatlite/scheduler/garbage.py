@@ -9,7 +9,7 @@ import sys
 import time
 
 #: In blocks of Python's allocator, of about 100 bytes each, beyond those of the program itself.
-_QUICK, _TOO_MANY = 300_000, 6_000_000
+_QUICK, _TOO_MANY = 300_000, 9_000_000
 #: A process is idle if it has used less than this part of the time since the last look.
 _IDLE = 0.02
 #: The young generations are collected as usual.
