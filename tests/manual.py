@@ -33,10 +33,9 @@ PROJECT = Path(__file__).parents[1]
 DOCS = PROJECT / "docs"
 #: Pages that are being replaced, and whose examples do not follow these rules.
 _OLD = """
-    deploying limits moving remote simulator
+    deploying limits moving remote
     service
     operating
-    plugins
 
     measurements
 """.split()  # noqa: SIM905

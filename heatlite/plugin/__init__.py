@@ -1,6 +1,6 @@
 """All that a resource plugin needs. Importing it loads neither eventlet nor a cloud client.
 
-docs/plugins.rst lists what is public, and the built-in types use nothing else.
+docs/reference/python.rst lists what is public, and the built-in types use nothing else.
 """
 
 from heatlite.cloud.cloud import Cloud

@@ -52,7 +52,7 @@ class Lab:
     and networks that templates name come into being. Without `guests`, nobody sends the signals
     that a template waits for; without `served`, there are no signal URLs, nor by default guests.
     A stack is named "test" unless told otherwise.
-    A template given as a map needs no version. Only what docs/plugins.rst lists is public.
+    A template given as a map needs no version. Only what docs/reference/python.rst lists is public.
     """
 
     def __init__(

@@ -9,7 +9,6 @@ import testtools
 from heatlite import plugin
 from heatlite.plugin import Impact, collections
 from heatlite.testing import Lab, check_lifecycle
-from tests.unit.engine.base import server
 
 PROJECT = Path(__file__).parents[2]
 EXAMPLES = PROJECT / "examples"
@@ -54,26 +53,12 @@ class ExampleStackTest(testtools.TestCase):
         )
 
 
-class PageExampleTest(testtools.TestCase):
-    def example(self, page, language):
-        words = (PROJECT / "docs" / page).read_text()
-        return textwrap.dedent(re.search(rf"block:: {language}\n\n((?:   .*\n|\n)+)", words)[1])
-
-    def test_the_simulators_controls(self):
-        with Lab() as lab:
-            volume_id = lab.cloud.storage.client.volumes.create(1).id
-            lab.apply({"heat_template_version": "wallaby", "resources": {"s": server()}})
-            ids = {"volume_id": volume_id, "server_id": lab.resources()["s"].physical_id}
-            exec(self.example("simulator.rst", "python"), {"lab": lab, **ids})
-            self.assertEqual("error", lab.simulator.inventory()["volumes"][volume_id]["status"])
-
-
 class PluginGuideTest(testtools.TestCase):
-    path = PROJECT / "docs" / "plugins.rst"
+    paths = (PROJECT / "docs" / "plugins.rst", PROJECT / "docs" / "reference" / "python.rst")
 
     def setUp(self):
         super().setUp()
-        self.page = page = self.path.read_text()
+        self.page = page = "".join(path.read_text() for path in self.paths)
         blocks = re.findall(r"code-block:: python\n\n((?:    .*\n|\n)+)", page)
         self.blocks = [textwrap.dedent(block).strip() for block in blocks]
 
@@ -105,6 +90,7 @@ class PluginGuideTest(testtools.TestCase):
                 "CloudError": plugin.CloudError(""),
                 "Marker": plugin.Marker.new("stack", "path"),
                 "ObjectResource": Port,
+                "Inventory": plugin.Inventory(lab.cloud),
                 "Cloud.rest(service)": lab.cloud.rest("network"),
             }
             for owner, listed in entries.items():
@@ -157,7 +143,7 @@ class PluginGuideTest(testtools.TestCase):
 class ReleasedPluginGuideTest(PluginGuideTest):
     """Plugins that follow the guide of the last release keep working."""
 
-    path = Path(__file__).parent / "plugin" / "released" / "3599225.rst"
+    paths = (Path(__file__).parent / "plugin" / "released" / "3599225.rst",)
 
     def check_declared_type(self, defined):
         found = check_lifecycle(defined["Policy"], {}, update={"name": "other"})

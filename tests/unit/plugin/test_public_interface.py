@@ -1,4 +1,4 @@
-"""The built-in types use only what the plugin guide makes public, so any plugin can do as they do."""
+"""The built-in types use only what the manual makes public, so any plugin can do as they do."""
 
 import ast
 import hashlib
@@ -10,6 +10,7 @@ import testtools
 
 PROJECT = Path(__file__).parents[3]
 SOURCE = PROJECT / "heatlite"
+REFERENCE = PROJECT / "docs" / "reference" / "python.rst"
 #: What these variables and attributes hold, by the project's habit.
 RECEIVERS = {"host": "Host", "cloud": "Cloud", "_cloud": "Cloud", "child": "Child"}
 BUILT_IN = {
@@ -18,8 +19,8 @@ BUILT_IN = {
 
 
 def public_names():
-    """By owner, from the guide's section "What is public"."""
-    section = (PROJECT / "docs" / "plugins.rst").read_text().partition("\nWhat is public\n")[2]
+    """By owner, from the reference's section "What is public"."""
+    section = REFERENCE.read_text().partition("\nWhat is public\n")[2]
     entries = re.findall(r"^``(\S+)``\n((?:    .*\n|\n)+)", section, re.MULTILINE)
     return {
         owner: set(re.findall(r"\w+", " ".join(re.findall(r"``(\S+?)``", text))))
@@ -100,7 +101,7 @@ class PublicInterfaceTest(testtools.TestCase):
         paths = (path.relative_to(PROJECT).with_suffix("") for path in parsed("resources"))
         modules = (importlib.import_module(".".join(path.parts)) for path in paths)
         used = {name for module in modules for name in inherited_names(module)}
-        guide = (PROJECT / "docs" / "plugins.rst").read_text()
+        guide = REFERENCE.read_text()
         allowed = {*set().union(*public_names().values()), *re.findall(r"``(handle_\w+)\(", guide)}
         self.assertEqual([], sorted(x for x in used - allowed if not re.match("__|_abc|_is_", x)))
 
