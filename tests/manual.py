@@ -33,10 +33,6 @@ PROJECT = Path(__file__).parents[1]
 DOCS = PROJECT / "docs"
 #: Pages that are being replaced, and whose examples do not follow these rules.
 _OLD = """
-    deploying limits moving remote
-    service
-    operating
-
     measurements
 """.split()  # noqa: SIM905
 PAGES = [p for p in (PROJECT / "README.rst", *sorted(DOCS.rglob("*.rst"))) if p.stem not in _OLD]

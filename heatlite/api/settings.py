@@ -10,7 +10,7 @@ class ApiSettings:
     host: str = option("127.0.0.1", "The address to listen on.")
     port: int = option(8004, "The port to listen on; 0 takes a free one.", minimum=0)
     cert_file: str = option("", "A PEM certificate chain. With one, the port speaks only TLS.")
-    key_file: str = option("", "Its private key. If empty, that is in cert_file too.")
+    key_file: str = option("", "The certificate's private key. If empty, that is in cert_file too.")
     public_url: str = option(
         "",
         "How clients and guests reach the service, up to /v1. If empty, links follow each request, "
@@ -21,24 +21,50 @@ class ApiSettings:
     )
     region_name: str = option("", "The region in which stacks are built. If empty, any.")
     interface: str = option("public", "Which endpoints of the catalog the service calls.")
-    max_request_size: int = option(16 * 2**20, "Bytes in the body of one request.", minimum=1)
+    max_request_size: int = option(
+        16 * 2**20,
+        "Bytes in the body of one request; more is a 413. One project's requests of over 1 MiB "
+        "are read two at a time.",
+        minimum=1,
+    )
     max_request_values: int = option(
-        500_000, "Values, with maps and lists, in the JSON body of one request.", minimum=1
+        500_000,
+        "Values in the JSON body of one request; more is a 413. Maps and lists count too, "
+        "and empty ones twice.",
+        minimum=1,
     )
-    max_connections: int = option(2048, "Clients that are served at once.", minimum=1)
+    max_connections: int = option(
+        2048,
+        "Clients that are served at once. When all places are taken, the client that the service "
+        "has waited for longest loses its place to a new one.",
+        minimum=1,
+    )
     max_header_seconds: float = option(
-        20.0, "Seconds that a client has to send the headers of a request.", minimum=0.1
+        20.0,
+        "Seconds that a client has to send the headers of a request; later is a 408.",
+        minimum=0.1,
     )
-    max_stacks_per_project: int = option(512, "Stacks that one project may have.", minimum=1)
+    max_stacks_per_project: int = option(
+        512, "Stacks that one project may have, apart from deleted ones; more is a 413.", minimum=1
+    )
     max_bytes_per_project: int = option(
-        4 * 2**30, "Bytes that one project's stacks and software configs may store.", minimum=1
+        4 * 2**30,
+        "Bytes that one project's stacks and software configs may store, with their resources, "
+        "events, history and files. Deleted stacks do not count. A request whose body would not "
+        "fit is a 413. Large computed values, or requests that arrive together, can take a project "
+        "past the limit, and later requests are then refused.",
+        minimum=1,
     )
     max_operations_per_project: int = option(
-        2000, "Operations that one project may have running or waiting, on all engines.", minimum=1
+        2000,
+        "Operations that one project may have running or waiting, on all engines; more is a 429.",
+        minimum=1,
     )
     max_operations_per_engine: int = option(
         300,
-        "Operations that this process runs at once. Others are accepted, and wait for any engine.",
+        "Operations that this process runs at once, at most three quarters of them for one "
+        "project. Others are accepted, and wait for any engine. An operation keeps its place while "
+        "it waits for a guest, a hook or another stack, so raise this if many do.",
         minimum=1,
     )
     hidden_stack_tags: str = option(
@@ -50,4 +76,8 @@ class ApiSettings:
         "The endpoint of a Heat from which tenants may take their stacks with `import --remote`. "
         "It may hold %(project_id)s.",
     )
-    enable_stack_adopt: bool = option(True, "Whether a new stack may adopt existing objects.")
+    enable_stack_adopt: bool = option(
+        True,
+        "Whether a stack may take over existing objects: by adopt, and with --remote also by "
+        "import or a move.",
+    )

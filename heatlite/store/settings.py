@@ -31,7 +31,8 @@ class StoreSettings:
     )
     max_transactions: int = option(
         8,
-        "Reads, and also writes, that one service has under way in MariaDB. Each has a connection.",
+        "Reads that one engine has under way in MariaDB, and as many writes. Allow each engine "
+        "twice this number of connections, and two more for its lease.",
         minimum=1,
     )
 

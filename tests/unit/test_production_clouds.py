@@ -355,7 +355,7 @@ class OldestReleaseTest(LabTest):
         self.succeeded(self.lab.apply({"resources": resources}))
 
     def test_the_manual_shows_the_table(self):
-        manual = (Path(__file__).parents[2] / "docs" / "deploying.rst").read_text()
+        manual = (Path(__file__).parents[2] / "docs" / "service.rst").read_text()
         table = manual.partition("Oldest release")[2].split("=\n")[1].splitlines()[:-1]
         rows = [
             f"{SERVICE_NAMES[service]} {one.release} "

@@ -1,7 +1,6 @@
-"""The commands, plans and plugin hooks that the manual shows, run as they stand."""
+"""The keys of a plan and the plugin hooks that the manual shows."""
 
 import json
-import os
 import re
 import textwrap
 from pathlib import Path
@@ -11,13 +10,8 @@ import testtools
 from heatlite.plugin import RestCollection, RestResource
 from heatlite.testing import Lab
 from tests.unit.cli.base import CommandTest, volume
-from tests.unit.cli.heat_stub import URL, HeatStub
 
 DOCS = Path(__file__).parents[3] / "docs"
-
-
-def shown(page):
-    return re.findall(r"^    heatlite (.*?)(?: +#.*)?$", (DOCS / page).read_text(), re.MULTILINE)
 
 
 def method(caption, **names):
@@ -41,22 +35,6 @@ class ManualTest(CommandTest):
         section = (DOCS / "commands.rst").read_text().partition("\nJSON\n")[2]
         keys = [*plan, *plan["changes"][0], *plan["outputs"][0]]
         self.assertEqual([], [key for key in keys if f"``{key}``" not in section])
-
-    def test_importing(self):
-        resources = {"nothing": {"type": "OS::Heat::None"}}
-        template = {"heat_template_version": "2021-04-16", "resources": resources}
-        with HeatStub("web", template, {"nothing": None}, {}, None, set()).serving():
-            for line in shown("moving.rst"):
-                self.heatlite(f"{line} --simulate" + f" --heat-url {URL}" * ("import" in line))
-        self.assertEqual({"nothing"}, self.resources("web").keys())
-
-    def test_upkeep(self):
-        self.template({"disk": volume()})
-        self.heatlite("apply s -t t.yaml --simulate --state-dir first")
-        os.environ["OS_STORE__KEY_FILE"] = "first/key"
-        for line in shown("operating.rst"):
-            self.heatlite(f"{line} --state-dir {'second' if 'restore' in line else 'first'}")
-        self.assertIn("CREATE_COMPLETE", self.heatlite("show s --state-dir second").stdout)
 
 
 class SafePlansTest(testtools.TestCase):

@@ -12,6 +12,7 @@ import yaml
 
 from heatlite.cli import parser
 from tests import manual
+from tests.unit.cli import heat_stub
 from tests.unit.remote.base import RemoteTest
 
 _VERSIONS = {"heat_template_version", "AWSTemplateFormatVersion", "HeatTemplateFormatVersion"}
@@ -33,6 +34,13 @@ class PageTest(RemoteTest):
     def _login(self, user):
         """Whatever a page calls its cloud, it is the simulated one."""
         return super()._login(user if user == "admin" else None)
+
+    def around_from_heat(self):
+        """The catalog names a Heat, which holds the stack `web`."""
+        resources = {"nothing": {"type": "OS::Heat::None"}}
+        template = {"heat_template_version": "2021-04-16", "resources": resources}
+        self.simulator.publish("orchestration", heat_stub.URL)
+        return heat_stub.HeatStub("web", template, {"nothing": None}).serving()
 
     def follow(self, page):
         around = getattr(self, f"around_{page.stem.replace('-', '_')}", contextlib.nullcontext)

@@ -1,5 +1,4 @@
 import contextlib
-import dataclasses
 import json
 import tempfile
 from pathlib import Path
@@ -135,11 +134,3 @@ class LimitsTest(testtools.TestCase):
                 self.assert_refused(option, lab, files["t.yaml"], name="other")
             stack = lab.apply({"resources": {"b": NOTHING}})
             self.assertEqual("UPDATE_COMPLETE", stack.record.state)
-
-    def test_the_manual_gives_every_limit_with_its_default(self):
-        page = (Path(__file__).parents[3] / "docs/limits.rst").read_text()
-        rows = [line.split()[:2] for line in page.splitlines() if line.startswith("``max_")]
-        self.assertEqual(
-            {f"``{field.name}``": f"{field.default:,}" for field in dataclasses.fields(Limits)},
-            dict(rows),
-        )
