@@ -190,12 +190,20 @@ class Servers(NovaCollection):
         seen.update(server["id"] for server in found)
         if len(ids - seen) > (WORTH_NO_PROJECT_LIST if own else 1):
             found = [server for server in self.matching() if not _is_in_down_cell(server)]
+            self._unmarked.update(one["id"] for one in found if LABEL not in one.get("tags", ()))
         return found
 
     def own_ids(self) -> set[str]:
-        """The ids of the servers that bear the marker of the stack that is being worked on."""
+        """The ids of the servers that may belong to the stack that is being worked on."""
+        if self._unmarked:
+            return self._unmarked | self.cloud.remembered("listed servers", set)
         listed = self.rest.list(self.path, "servers", self.microversion, **self._own_filter())
         return {server["id"] for server in listed}
+
+    @property
+    def _unmarked(self) -> set[str]:
+        """The ids of those with no marker, if this operation has had to list the whole project."""
+        return self.cloud.remembered("unmarked servers", set)
 
     def _own_filter(self) -> dict[str, str]:
         """The filter that leaves out the servers of other stacks, if Nova has one."""

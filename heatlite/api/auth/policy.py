@@ -79,7 +79,8 @@ _REMOTE = {
     "rule:actions:check": "check",
     "rule:actions:cancel_update and rule:actions:cancel_without_rollback": "cancel",
     "rule:resource:mark_unhealthy": "mark_unhealthy",
-    "rule:resource:signal": "signal clear_hook",
+    # A guest signals through Heat's route, which checks that the resource is its own.
+    "rule:resource:signal and not role:heat_stack_user": "signal clear_hook",
 }
 
 

@@ -282,11 +282,14 @@ class ReleaseTest(StandaloneTest):
         server = self.server(image=None, block_device_mapping_v2=[{"volume_id": volume}])
         self.assert_obstacle(server, "boots from")
 
-    def test_a_broken_server_gives_up_a_port_only_if_it_never_came_up(self):
+    def test_a_broken_server_keeps_its_port_if_it_is_retained(self):
         server = self.server(networks=[{"port": self.new_id("Neutron::Port", network="private")}])
         self.assertFalse(server.deleted_by_release(server.claims()))
         self.sim.set("servers", server.physical_id, status="ERROR")
+        self.assertIsNone(server.release_obstacle(server.claims()))
+        server.host.retained = True
         self.assert_obstacle(server, "status ERROR")
+        server.host.retained = False
         server.host.created = False
         self.assert_releases(server, is_deleted=True)
 
