@@ -28,8 +28,11 @@ C = TypeVar("C", bound=Collection)
 
 
 class Cloud:
-    """`invent(noun, name)` is asked for an object that a look-up misses, and says if it made one.
-    For another region it is also given `region`."""
+    """One project in one region of a cloud: its services, collections and cached look-ups.
+
+    When a look-up finds nothing, `invent(noun, name)` may create the object, and returns whether it
+    did. For another region it is also given `region`.
+    """
 
     def __init__(
         self,
@@ -92,7 +95,7 @@ class Cloud:
         return str(self.session.access().user_id)
 
     def identity(self) -> dict[str, Any]:
-        """What tells this project in this cloud from any other, and a `name` for messages."""
+        """Return the values that identify this project in this cloud, and a `name` for messages."""
         return {
             "name": self.credentials.name,
             "project_id": self.project_id,
@@ -142,7 +145,7 @@ class Cloud:
         return self.session.calls.total() if "session" in vars(self) else 0
 
     def remembered(self, question: Hashable, ask: Callable[[], T]) -> T:
-        """The answer of `ask`, which runs once in an operation however many threads want it."""
+        """Return the result of `ask`, which runs once per operation however many threads want it."""
         if question not in self._answers:
             with self._asking[question]:
                 if question not in self._answers:
@@ -162,7 +165,8 @@ class Cloud:
         return found
 
     def forget(self, stack_name: str | None = None) -> None:
-        """Begin an operation: names are looked up afresh, and a refused login is tried again."""
+        """Drop the caches for a new operation: names are looked up anew, and a refused login is
+        retried."""
         if "session" in vars(self):
             self.session.forget_failures()
         self.stack_name = stack_name
@@ -174,7 +178,7 @@ class Cloud:
 
     @contextlib.contextmanager
     def frozen(self) -> Iterator[None]:
-        """Read each object once, however long it takes to go through all of them."""
+        """Keep readings from expiring within the block, so that a long pass reads each object once."""
         self._freeze(True)
         try:
             yield
@@ -186,7 +190,7 @@ class Cloud:
             cloud.is_frozen = is_frozen
 
     def cache_generation(self) -> Hashable:
-        """Changes with each operation and each changing request, which outdate what was read."""
+        """Return a value that changes with each operation and changing request, to outdate caches."""
         return self._operations, self.session.writes
 
     def quota_left(self, service: str) -> dict[str, int]:

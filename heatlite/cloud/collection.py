@@ -29,7 +29,10 @@ def _at_once(reading: Reading | None) -> bool:
 
 
 class Collection(abc.ABC):
-    """Objects are plain dicts, as the API gives them. Any method may let other threads run."""
+    """All cloud objects of one kind: reads them, finds them by name, and waits for them.
+
+    Objects are plain dicts, as the API gives them. Any method may let other threads run.
+    """
 
     noun: ClassVar[str]
     #: The official type of the service that keeps the objects, such as "network".
@@ -56,24 +59,29 @@ class Collection(abc.ABC):
 
     @abc.abstractmethod
     def named(self, name: str) -> Iterable[Reading]:
-        """At least every object of that name, from every page."""
+        """List the objects of that name, from every page. The list may include others."""
 
     def changed(self, ids: set[str], seconds: float) -> Found:
-        """By id, objects that have changed in the last `seconds`, with None for one that is gone.
-        Those of `ids` that it leaves out are looked for in `watched`."""
+        """Return by id the objects that changed in the last `seconds`, with None for a deleted one.
+
+        Any of `ids` that it leaves out are looked for in `watched`.
+        """
         return {}
 
     def watched(self, ids: set[str]) -> Iterable[Reading]:
-        """Many objects in one list. Those of `ids` that it leaves out are read one by one."""
+        """List many objects at once, for a poll. Any of `ids` that it leaves out are read one by
+        one."""
         return ()
 
     def everything(self) -> Iterable[Reading] | None:
-        """All of the project's objects, to settle at once what became of many that `watched`
-        left out. None if they had better be read one by one."""
+        """List all the project's objects, to find many that `watched` left out.
+
+        Returns None if they are better read one by one.
+        """
         return None
 
     def marked_by(self, marker: Marker) -> Iterable[Reading]:
-        """In one list, at least the project's objects whose markers name that marker's stack."""
+        """List the project's objects of that marker's stack. The list may include others."""
         return ()
 
     def marker_on(self, reading: Reading) -> Marker | None:
@@ -81,11 +89,12 @@ class Collection(abc.ABC):
         return Marker.on(reading)
 
     def explain(self, reading: Reading) -> str | None:
-        """The cloud's own account of a bad state."""
+        """Return the cloud's explanation of why the object is in a bad state, or None."""
         return None
 
     def _cache_generation(self) -> Hashable:
-        """What was waited for in one kind has effects on others: a deleted server frees its volumes."""
+        """Also outdate readings when a wait for another kind ends: a deleted server frees its
+        volumes."""
         ended = self.cloud.waits_ended
         return self.cloud.cache_generation(), ended.total() - ended[self.noun]
 
@@ -100,8 +109,11 @@ class Collection(abc.ABC):
             return None
 
     def show(self, object_id: str) -> Reading:
-        """The object as it was since the last change that was sent to this cloud or waited for, and
-        at most moments ago. Reading many this way costs one list. Raises `NotFound`."""
+        """Return a recent reading of the object. Raises `NotFound`.
+
+        The reading is at most moments old, and newer than the last change that was sent to this
+        cloud or waited for. Reading many objects this way costs one list call.
+        """
         return self._held().get(object_id) or self._reader.recent(object_id)
 
     def hold(self, readings: Iterable[Reading]) -> None:
@@ -114,7 +126,7 @@ class Collection(abc.ABC):
         return held if held and generation == self.cloud.cache_generation() else {}
 
     def look(self, object_id: str) -> Task:
-        """`show` as a task. While others are waited for, it takes its reading from their next list."""
+        """`show` as a task. If other objects are being waited for, it shares their next poll."""
         watcher = self._watcher
         if watcher.is_listing and (reading := (yield from watcher.until(object_id, _at_once))):
             return reading
@@ -153,7 +165,7 @@ class Collection(abc.ABC):
         raise NotFound(f"there is no {self.noun} {name!r}{nearest(name, names)}")
 
     def preferred(self, namesakes: list[Reading]) -> list[Reading]:
-        """Those of several objects with one name that the name stands for."""
+        """Narrow down several objects of one name to those that the name should stand for."""
         return namesakes
 
     def in_turn(self, object_id: str, task: Task) -> Task:

@@ -49,7 +49,7 @@ class Compute:
         return self.client_up_to(self.version)
 
     def client_up_to(self, highest: Microversion) -> Any:
-        """A client for what later microversions have dropped."""
+        """Return a client at no higher a microversion, for a feature that later ones have dropped."""
         version = min(highest, self.version)
 
         def connect() -> Any:
@@ -61,7 +61,7 @@ class Compute:
         return self._cloud.remembered(("compute client", version), connect)
 
     def request(self, method: str, path: str, body: Any = None) -> Any:
-        """JSON at the negotiated microversion, for what the client lacks."""
+        """Call Nova with JSON at the negotiated microversion, for what python-novaclient lacks."""
         return self._cloud.rest("compute").request(method, path, body, microversion=self.version)
 
     def require(self, version: Microversion, feature: str) -> None:
@@ -108,8 +108,11 @@ def _is_in_down_cell(server: Reading) -> bool:
 
 
 class Servers(NovaCollection):
-    """A server in a cell that is down is neither present nor gone: reading it raises `Unavailable`,
-    and so does a search for one server that may have missed it."""
+    """Nova's servers.
+
+    A server in a cell that is down is neither present nor gone: reading it raises `Unavailable`,
+    and so does a search for one server that may have missed it.
+    """
 
     noun, path, key, detail = "server", "/servers", "server", "/detail"
     constraint = "nova.server"
@@ -128,12 +131,12 @@ class Servers(NovaCollection):
 
     @property
     def deleting(self) -> set[str]:
-        """The ids of those that this operation has asked Nova to delete."""
+        """The ids of the servers that this operation has asked Nova to delete."""
         return self.cloud.remembered("servers being deleted", set)
 
     @property
     def deleted(self) -> set[str]:
-        """The ids of those that this operation has deleted, and has seen go."""
+        """The ids of the servers that this operation has deleted, and has seen disappear."""
         return self.cloud.remembered("deleted servers", set)
 
     @functools.cached_property
@@ -157,8 +160,11 @@ class Servers(NovaCollection):
         )
 
     def _outlasting(self, read: Callable[[], Any], suspects: Callable[[Any], Any]) -> Any:
-        """What `read` gives, once none of the servers that `suspects` makes of that is in a cell
-        that is down. A running operation waits for a cell as it does for a whole service."""
+        """Call `read` until none of the servers that `suspects` picks from its result is in a down
+        cell.
+
+        Only a running operation waits, and for as long as it would for a whole service.
+        """
         settings, began = self.cloud.settings, now()
         while stub := next(filter(_is_in_down_cell, suspects(found := read())), None):
             if doorbell().guard is None or now() - began >= settings.outage_patience:
@@ -168,7 +174,8 @@ class Servers(NovaCollection):
         return found
 
     def changed(self, ids: set[str], seconds: float) -> Found:
-        """Only this list tells a deleted server from one that is soft-deleted or out of reach."""
+        """List servers with `changes-since`, the only list that tells a deleted server from one
+        that is soft-deleted or out of reach."""
         deleting = ids & self.deleting
         # A deleted server has lost its tags.
         own = {} if deleting and len(self.deleting) > WORTH_NO_PROJECT_LIST else self._own_filter()

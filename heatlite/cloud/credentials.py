@@ -33,7 +33,10 @@ SERVICE_NAMES = {
 
 @dataclass(frozen=True)
 class Credentials:
-    """`auth` is a keystoneauth plugin. `transport`, a `requests` adapter, replaces the network."""
+    """How to log in to a cloud.
+
+    `auth` is a keystoneauth plugin. `transport`, a `requests` adapter, replaces the network.
+    """
 
     name: str
     auth: Any
@@ -100,7 +103,10 @@ def load_credentials(name: str | None) -> Credentials:
 
 
 def _parse_config_file() -> None:
-    """The SDK passes over a file that it cannot parse, and may find another cloud of the name."""
+    """Raise if `clouds.yaml` is not valid YAML.
+
+    The SDK would skip the file, and might then find another cloud of the same name.
+    """
     import yaml
     from openstack.config.loader import CONFIG_FILES
 
@@ -112,7 +118,7 @@ def _parse_config_file() -> None:
 
 
 def simulated(config: Mapping[str, Any], transport: Any) -> Credentials:
-    """For a simulator in this process. `config` is its `clouds.yaml` entry."""
+    """Return credentials for a simulator in this process. `config` is its `clouds.yaml` entry."""
     from keystoneauth1.identity import v3
 
     login = v3.OidcAccessToken if config.get("auth_type") == "v3oidcaccesstoken" else v3.Password

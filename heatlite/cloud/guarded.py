@@ -16,7 +16,7 @@ _check: ContextVar[Callable[[], None] | None] = ContextVar("check", default=None
 
 @contextlib.contextmanager
 def guarded(check: Callable[[], None] | None) -> Iterator[None]:
-    """`check` runs now, and again before each piece that this thread sends."""
+    """Run `check` now, and again before each piece of a request that this thread sends."""
     if check is not None:
         check()
     token = _check.set(check)

@@ -22,7 +22,8 @@ class HeatStack(NamedTuple):
 
     @classmethod
     def find(cls, cloud: Cloud, name_or_id: str, url: str | None = None) -> Self:
-        """At `url`, or else where the cloud's settings or its catalog say."""
+        """Find a stack in the Heat at `url`, or else in the one that the settings or the catalog
+        name."""
         rest = cloud.rest(_SERVICE) if url is None else _rest_at(cloud, url)
         try:
             found = rest.get(f"/stacks/{quote(name_or_id, safe='')}", resolve_outputs=False)
@@ -40,12 +41,12 @@ class HeatStack(NamedTuple):
         return [cls(cloud, rest, one["stack_name"], one["id"]) for one in own]
 
     def all_resources(self) -> list[dict[str, Any]]:
-        """With those of its nested stacks."""
+        """Return the stack's resources, and those of its nested stacks."""
         return list(self.get("resources", nested_depth=_ANY_DEPTH)["resources"])
 
     @classmethod
     def at(cls, cloud: Cloud, url: str, name: str, stack_id: str) -> Self:
-        """The stack that `find` has found before. This asks Heat nothing."""
+        """Return a stack that `find` has found before, without asking Heat."""
         return cls(cloud, _rest_at(cloud, url), name, stack_id)
 
     def get(self, *parts: str, **query: Any) -> Any:
@@ -73,7 +74,8 @@ class HeatStack(NamedTuple):
         return dict(self.get(resolve_outputs=with_outputs)["stack"])
 
     def export(self) -> dict[str, Any] | None:
-        """It holds hidden values in clear. None if the operator or a policy forbids it."""
+        """Return Heat's export of the stack, with hidden values in clear, or None if it is
+        forbidden."""
         return self._if_allowed(self._path("export"))
 
     def metadata(self, resource: str) -> dict[str, Any]:
@@ -82,7 +84,7 @@ class HeatStack(NamedTuple):
         return shown.get("metadata") or {}
 
     def resources(self) -> dict[str, dict[str, Any]]:
-        """By name, the oldest first. They are read once in an operation."""
+        """Return the stack's resources by name, oldest first. They are read once per operation."""
 
         def read() -> dict[str, dict[str, Any]]:
             listed = self.get("resources")["resources"]

@@ -26,7 +26,7 @@ class KeystoneCollection(RestCollection):
 
 
 class _InDomain(KeystoneCollection):
-    """Names are unique only within a domain, which "name{domain}" gives."""
+    """Keystone objects whose names are unique only within a domain, written as "name{domain}"."""
 
     def named(self, name: str) -> Iterable[Reading]:
         if not (parts := re.fullmatch(r"(.+)\{(.+)\}", name)):
@@ -54,7 +54,7 @@ class Users(_InDomain):
     constraint = "keystone.user"
 
     def normalised(self, record: Reading) -> Reading:
-        """Keystone leaves out these fields while they are not set."""
+        """Fill in the fields that Keystone leaves out while they are not set."""
         return {"email": None, "default_project_id": None, **record}
 
 

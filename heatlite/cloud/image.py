@@ -40,7 +40,7 @@ class Images(RestCollection):
         return self.matching(owner=self.cloud.project_id, **self.marker.stack_filters(marker))
 
     def update(self, object_id: str, fields: Mapping[str, Any]) -> None:
-        """None removes a property."""
+        """Change an image's fields and properties. A value of None removes a property."""
         try:
             self._patch(object_id, fields)
         except Conflict:

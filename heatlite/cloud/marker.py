@@ -14,7 +14,10 @@ _MAX_TAG = 60
 
 @dataclass(frozen=True)
 class Marker:
-    """Unique to one attempt. It also names the root stack and the resource's path."""
+    """A label on a cloud object, by which it is found again after a lost reply or a lost store.
+
+    It is unique to one attempt at a create, and names the root stack and the resource's path.
+    """
 
     stack: str
     path: str
@@ -26,25 +29,25 @@ class Marker:
 
     @property
     def metadata(self) -> dict[str, str]:
-        """For an object with a metadata map."""
+        """The marker as entries for an object's metadata."""
         parts = {"stack": self.stack, "path": self.path, "attempt": self.attempt}
         return {LABEL: "1", **{f"{LABEL}:{k}": _fitted(v, 255) for k, v in parts.items()}}
 
     @property
     def stack_metadata(self) -> dict[str, str]:
-        """The part of it that all objects of the stack share. Of the tags, that is the second."""
+        """The entry of `metadata` that all objects of the stack share. In `tags` it is the second."""
         return {f"{LABEL}:stack": _fitted(self.stack, 255)}
 
     @property
     def tags(self) -> list[str]:
-        """For an object with tags. The last is the unique one."""
+        """The marker as tags. The last tag is the unique one."""
         parts = {"stack": self.stack, "path": self.path, "attempt": self.attempt}
         prefixed = {f"{LABEL}:{key}=": value for key, value in parts.items()}
         return [LABEL, *(p + _fitted(v, _MAX_TAG - len(p)) for p, v in prefixed.items())]
 
     @property
     def text(self) -> str:
-        """For an object with a description."""
+        """The marker as text for an object's description."""
         return " ".join(self.tags)
 
     @staticmethod
@@ -54,7 +57,7 @@ class Marker:
 
     @classmethod
     def from_metadata(cls, entries: Mapping[str, Any]) -> Self | None:
-        """The marker among the entries, with each part spelt as it is there: see `forms`."""
+        """Read a marker from metadata, or return None. A long name stays hashed: see `forms`."""
         parts = [entries.get(f"{LABEL}:{key}") or "" for key in ("stack", "path", "attempt")]
         return cls(*parts) if any(parts) else None
 

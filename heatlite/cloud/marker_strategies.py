@@ -27,7 +27,7 @@ class MarkerStrategy:
         return None
 
     def write(self, record: Fields, marker: Marker | None) -> dict[str, Any]:
-        """The fields to set so that the object bears `marker`, or none."""
+        """Return the fields to set so that the object has `marker`, or no marker if that is None."""
         return {}
 
     def filters(self, marker: Marker) -> dict[str, Any]:
@@ -47,23 +47,23 @@ class MarkerStrategy:
         return found is not None and found.attempt == marker.attempt
 
     def keep(self, record: Fields, fields: Fields) -> dict[str, Any]:
-        """The body of an update, such that the object does not lose its marker."""
+        """Return the body of an update, changed so that the object does not lose its marker."""
         return {**fields, **self.changes({**record, **fields}, self.read(record))}
 
     def strip(self, record: Fields) -> dict[str, Any]:
-        """The record as users should see it."""
+        """Return the record without its marker, as users should see it."""
         stripped = {**record, **self.changes(record, None)}
         return {key: value for key, value in stripped.items() if not Marker.owns(key)}
 
     def changes(self, record: Fields, marker: Marker | None) -> dict[str, Any]:
-        """Like `write`, without what is so already."""
+        """Like `write`, but leave out the fields that already have the right value."""
         if self.read(record) == (marker and self.read(self.put({}, marker))):
             return {}
         return {k: v for k, v in self.write(record, marker).items() if record.get(k) != v}
 
 
 class InTags(MarkerStrategy):
-    """Beside the user's tags."""
+    """Keeps the marker among the user's tags."""
 
     fields = ("tags",)
 
@@ -82,8 +82,11 @@ class InTags(MarkerStrategy):
 
 
 class InMetadata(MarkerStrategy):
-    """Beside the user's entries in the map `field`. With None, among the object's own fields, as
-    an image has them; a value of None then removes one."""
+    """Keeps the marker among the user's entries in the map `field`.
+
+    If `field` is None, it goes among the object's own fields, as an image's properties do. A value
+    of None then removes a field.
+    """
 
     def __init__(self, *by: str, field: str | None = "metadata") -> None:
         super().__init__(*by)
@@ -111,7 +114,7 @@ class InMetadata(MarkerStrategy):
 
 
 class InDescription(MarkerStrategy):
-    """As the description, until the user gives one. It then moves to `otherwise`, if it can."""
+    """Keeps the marker in the description. If the user sets one, the marker moves to `otherwise`."""
 
     borrows = "description"
 
@@ -141,7 +144,7 @@ class InDescription(MarkerStrategy):
 
 
 class InName(MarkerStrategy):
-    """As the name, until the object's id is stored and it is given its own."""
+    """Uses the marker as the object's name, until the id is stored and the real name is set."""
 
     borrows = "name"
 
@@ -156,15 +159,18 @@ class InName(MarkerStrategy):
 
 
 class ByFields(MarkerStrategy):
-    """For an object with no room for a marker. It is known by having the fields `by` as they were
-    sent, by being new since then, and by being the user's own."""
+    """Finds an object that has no room for a marker.
+
+    After a lost reply, the object is the one that has the fields `by` as they were sent, is newer
+    than the request, and belongs to the user.
+    """
 
     def bears(self, record: Fields, marker: Marker) -> bool:
         return True
 
 
 class Singleton(ByFields):
-    """For an object of which there is at most one under its parents."""
+    """Finds an object without a marker, because its parents can have at most one."""
 
     def __init__(self) -> None:
         super().__init__()

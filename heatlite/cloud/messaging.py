@@ -14,7 +14,7 @@ DEFAULT_TTL = 3600
 
 
 class MessageQueue:
-    """One queue, by its name. It need not exist yet."""
+    """A Zaqar queue, by its name. It need not exist yet."""
 
     def __init__(self, zaqar: Rest, name: str) -> None:
         self._zaqar, self._path = zaqar, f"/v2/queues/{quote(name, safe='')}"

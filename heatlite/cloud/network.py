@@ -126,7 +126,7 @@ class Routers(NeutronCollection):
 
 
 class FloatingIps(NeutronCollection):
-    """The address serves as the name."""
+    """Neutron's floating IPs. The address serves as the name."""
 
     noun = "floating IP"
     key = "floatingip"
@@ -161,7 +161,7 @@ class SecurityGroupRules(NeutronCollection):
     path = "/v2.0/security-group-rules"
 
     def create_all(self, rules: list[Reading]) -> None:
-        """In one request, which makes all of them or none."""
+        """Create several rules in one request, which makes all of them or none."""
         self.request("POST", body={"security_group_rules": rules})
 
 
@@ -179,6 +179,6 @@ class QosPolicies(NeutronCollection):
     constraint = "neutron.qos_policy"
 
     def act(self, object_id: str, action: str, body: Mapping[str, Any]) -> None:
-        """Its one action, "tags", works only on the path without "qos"."""
+        """Run the only action, "tags", which works only on the path without "qos"."""
         path = self.path_of(object_id, action).replace("/qos/", "/", 1)
         self.rest.request("PUT", path, body, repeatable=True)

@@ -49,8 +49,11 @@ class _Signing(NamedTuple):
 
 
 class Containers(Collection):
-    """A container's name is its id. A reading is its `headers`, named in lower case and without
-    markers, the attempts of its `markers`, and one whole `marker`. An empty header removes one."""
+    """Swift's containers. A container's name is its id.
+
+    A reading has the `headers`, in lower case and without markers, the attempts in its `markers`,
+    and one whole `marker`. Setting a header to an empty value removes it.
+    """
 
     noun = "container"
 
@@ -59,7 +62,7 @@ class Containers(Collection):
         self._keying: dict[str | None, Any] = collections.defaultdict(green.semaphore)
 
     def url(self, container: str | None = None, name: str | None = None) -> str:
-        """Of the account, a container or an object."""
+        """Return the URL of the account, a container or an object."""
         url = self.cloud.rest(_SERVICE).base_url
         if container is None:
             return url
@@ -72,7 +75,8 @@ class Containers(Collection):
         return f"{url}/" + re.sub(r"(?<=/)\.(?=\.?(/|$))", "%2E", path)
 
     def create(self, container: str, marker: Marker) -> str:
-        """For `once`. Swift would accept a name that is taken, but this refuses it."""
+        """Create a container for `once`. A name that is taken is refused, though Swift would accept
+        it."""
         found = self.get(container)
         if found is None:
             stamp = {_MARKER + marker.attempt: marker.text}
@@ -132,7 +136,7 @@ class Containers(Collection):
             return True
 
     def delete(self, container: str) -> None:
-        """One that is gone counts as deleted. Raises `Conflict` if it holds objects."""
+        """Delete a container, if it still exists. Raises `Conflict` if it holds objects."""
         with contextlib.suppress(NotFound):
             self._send("DELETE", self.url(container))
 
@@ -179,7 +183,8 @@ class Containers(Collection):
         return int(reply.headers["Content-Length"])
 
     def remove(self, container: str, name: str) -> None:
-        """One that is gone counts as removed. Where versions are kept, the last one comes back."""
+        """Delete an object, if it still exists. Where versions are kept, the previous one comes
+        back."""
         with contextlib.suppress(NotFound):
             self._send("DELETE", self.url(container, name))
 
@@ -191,8 +196,10 @@ class Containers(Collection):
         expires: int = _END_OF_TIME,
         prefix: bool = False,
     ) -> str:
-        """Lets anyone use `method` on one object, with no token, until that Unix time. With
-        `prefix`, the query also opens every object whose name begins with `name`."""
+        """Return a URL that lets anyone use `method` on one object until the Unix time `expires`.
+
+        With `prefix`, its query also opens every object whose name begins with `name`.
+        """
         url = self.url(container, name)
         with self._keying[container]:
             own_key = self._key(container) or self._new_key(container)
@@ -249,7 +256,8 @@ class Containers(Collection):
         return headers.get(header) or headers.get(f"{header}-2")
 
     def _new_key(self, container: str | None) -> str:
-        """Call this only if there is no key: overwriting one would void every URL that it signed."""
+        """Set a key for temporary URLs. There must be none yet: replacing one voids the URLs it
+        signed."""
         header = _KEY.format("container") if container else _NEW_ACCOUNT_KEY
         self.update(container, {header: secrets.token_hex(32)})
         if container is None:

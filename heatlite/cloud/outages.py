@@ -12,7 +12,7 @@ from heatlite.scheduler import now
 
 
 class Outages:
-    """For each request that keeps getting 503, when it first and last did."""
+    """Tracks how long each request has been getting 503, to decide whether to keep waiting."""
 
     def __init__(self, patience: float) -> None:
         self._patience = patience
@@ -20,7 +20,7 @@ class Outages:
 
     @contextlib.contextmanager
     def watching(self, request: Hashable) -> Iterator[None]:
-        """Wrap one attempt, and set `in_outage` on its error while the outage is young."""
+        """Wrap one attempt. A 503 is marked `in_outage` until the outage outlasts the patience."""
         try:
             yield
         except OutcomeUnknown as error:

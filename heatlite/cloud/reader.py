@@ -10,9 +10,9 @@ from heatlite.cloud.watcher import Reading, stuck_after
 from heatlite.scheduler import green, now
 
 Found = dict[str, Reading | None]
-#: So many objects are read one by one rather than with a list of the whole project.
+#: Up to this many objects are read one by one, rather than by listing the whole project.
 WORTH_NO_PROJECT_LIST = 10
-#: So many threads that ask together read one by one rather than with any list.
+#: Up to this many threads that ask together read one by one, rather than with any list.
 _FEW = 2
 #: A poll does not repeat a list that had more records than this for each object that it needs.
 _RECORDS_PER_READ = 200
@@ -48,8 +48,11 @@ class _Batch:
 
 
 class Reader:
-    """`cache_generation` changes whenever the cloud may have been changed. While `is_frozen`,
-    nothing else outdates a reading."""
+    """Reads objects of one kind with few requests, by sharing lists and caching recent readings.
+
+    `cache_generation` changes whenever the cloud may have been changed. While `is_frozen`, nothing
+    else outdates a reading.
+    """
 
     def __init__(
         self,
@@ -70,7 +73,7 @@ class Reader:
         self._listing: _Batch | None = None
 
     def one(self, object_id: str) -> Reading:
-        """A direct read."""
+        """Read one object with a request of its own."""
         cache_generation, began = self._cache_generation(), now()
         self._recent.pop(object_id, None)
         reading = self._source.fetch(object_id)
@@ -78,8 +81,11 @@ class Reader:
         return reading
 
     def poll(self, ids: set[str], seconds: float) -> Found:
-        """What lists tell of objects that have been waited for at most `seconds`, with None for one
-        that is gone. It tries the shortest list first, and may leave any object out."""
+        """Read by list the objects that have been waited for, for up to `seconds`.
+
+        The result has None for an object that is gone, and may leave any out. The shortest list is
+        tried first.
+        """
         with self._listed() as found:
             found |= self._source.changed(ids, seconds)
             missing = ids - found.keys()
@@ -92,7 +98,7 @@ class Reader:
 
     @contextlib.contextmanager
     def _listed(self) -> Iterator[Found]:
-        """Collect what some lists bring, and keep it for the next questions."""
+        """Collect the readings from some list calls, and cache them for later reads."""
         cache_generation, began = self._cache_generation(), now()
         found: Found = {}
         try:
@@ -120,8 +126,12 @@ class Reader:
             found |= dict.fromkeys(gone) | listed
 
     def recent(self, object_id: str) -> Reading:
-        """A reading that began after this call, or moments before it with no change sent since.
-        Threads that ask together share a list, and so does a run of questions with no change between."""
+        """Return a reading from after this call, or from moments before it if nothing was changed
+        since.
+
+        Threads that ask together share one list call, and so do consecutive reads with no change
+        between.
+        """
         if self._listing is not None and self._fresh(object_id) is None:
             # It may bring the answer. If not, all who have asked meanwhile share the next list.
             self._listing.wait(object_id)

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 class Oldest(NamedTuple):
-    """`version` is that of the API, for a service that announces one."""
+    """The oldest supported release of a service. `version` is its API's, if it announces one."""
 
     release: str
     version: tuple[int, int] | None

@@ -21,8 +21,11 @@ _HEADERS = {"message": {"Client-ID": str(uuid.uuid4())}}
 
 
 class Rest:
-    """Paths are relative to the service's endpoint in the catalog. One that begins with a version,
-    such as "/v2.0/ports", works whether or not the endpoint ends with it."""
+    """A JSON client for one service.
+
+    Paths are relative to the service's endpoint in the catalog. One that begins with a version,
+    such as "/v2.0/ports", works whether or not the endpoint ends with it.
+    """
 
     def __init__(self, session: "Session", credentials: Credentials, service: str) -> None:
         self._session = session

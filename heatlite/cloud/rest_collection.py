@@ -23,8 +23,11 @@ def in_batches(ids: Iterable[str]) -> list[list[str]]:
 
 
 class RestCollection(Collection):
-    """`path` leads to all of the objects, and `key`, unless it is None, wraps one in a body. Get an
-    instance from `Cloud.collection`, which fills any `{}` in the path with the parents' ids."""
+    """A collection whose API has the usual form: POST to a list, and GET, PUT or DELETE one object.
+
+    `path` leads to all of the objects, and `key`, unless it is None, wraps one in a body. Get an
+    instance from `Cloud.collection`, which fills any `{}` in the path with the parents' ids.
+    """
 
     path: ClassVar[str]
     key: ClassVar[str | None]
@@ -88,7 +91,7 @@ class RestCollection(Collection):
         self.request(self.update_method, object_id, body=self._wrapped(fields), repeatable=True)
 
     def delete(self, object_id: str) -> None:
-        """An object that is gone counts as deleted."""
+        """Delete the object. It is no error if it is already gone."""
         with contextlib.suppress(NotFound):
             self.request("DELETE", object_id)
 

@@ -45,7 +45,7 @@ _REFUSAL_KEPT = 300.0
 
 
 def ignore_netrc(http: requests.Session) -> None:
-    """Or each call would look for ~/.netrc, and send what it has for the host beside the token."""
+    """Keep requests from reading ~/.netrc on each call, and sending its login beside the token."""
     http.auth = lambda request: request
 
 
@@ -56,8 +56,10 @@ def silence_if_unverified(verify: bool | str) -> None:
 
 
 class _Http(requests.Session):
-    """Spares each call the work that gives the same result for all, such as reading the
-    environment's proxies. Together that would cost more than the rest of the call."""
+    """A requests session that does once what is the same for every call, such as reading the proxies.
+
+    Repeated for each call, that work would cost more than the call itself.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -177,7 +179,7 @@ class Session(session.Session):
             raise
 
     def forget_failures(self) -> None:
-        """Begin an operation, which may try a refused login once more."""
+        """Allow a refused login to be tried once more, at the start of an operation."""
         self._refusal = None
         self._outages.forget_ended()
 

@@ -6,8 +6,11 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Status:
-    """A status that is in none of the sets is neither success nor a reason to replace the object:
-    a wait goes on for a while, and then fails."""
+    """Sorts the statuses of one kind of object by what they mean for a wait.
+
+    A status that is in none of the sets is neither success nor a reason to replace the object: a
+    wait goes on for a while, and then fails.
+    """
 
     #: The object is complete and can be used.
     ready: Collection[str]

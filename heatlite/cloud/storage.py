@@ -96,7 +96,7 @@ class _CinderCollection(RestCollection):
         return record is None or not self.status or record["status"] not in self.status.busy
 
     def delete(self, object_id: str) -> None:
-        """Begin deleting. It is no fault if that has begun, as it has when a reply was lost."""
+        """Begin deleting the object. It is no error if that has begun, as after a lost reply."""
         try:
             super().delete(object_id)
         except CloudError as error:
@@ -176,7 +176,7 @@ class Backups(_CinderCollection):
     )
 
     def update(self, object_id: str, fields: Mapping[str, Any]) -> None:
-        """An old Cinder cannot, and the backup then keeps its marker."""
+        """Update a backup. An old Cinder cannot, so nothing is done and the backup keeps its marker."""
         if self.microversion >= _BACKUP_UPDATES:
             super().update(object_id, fields)
 
@@ -240,7 +240,7 @@ class VolumeTypes(_CinderCollection):
 
 
 class _AsEncryptionId(MarkerStrategy):
-    """Cinder lets the client choose an encryption's id, which tells it from anyone else's."""
+    """Uses the marker as the encryption's id, which Cinder lets the client choose."""
 
     def put(self, fields: Mapping[str, Any], marker: Marker) -> dict[str, Any]:
         return {**fields, "encryption_id": str(uuid.UUID(marker.attempt))}

@@ -31,7 +31,7 @@ class _Waiter:
     turn: int = -1
 
     def hear(self, reading: Reading | None, turn: int) -> None:
-        """Replies may overtake each other, so each request has its `turn`."""
+        """Take a reading, unless one from a later request, with a higher `turn`, came first."""
         if turn > self.turn:
             self.has_news |= self.turn < 0 or reading != self.reading
             self.reading, self.turn, self.must_read = reading, turn, False
@@ -44,14 +44,21 @@ def stuck_after(ids: Sized) -> float:
 
 
 def _patience(calm: float) -> float:
-    """A tenth of the wait at first. Then it grows slowly, to 2 s at the minute that a boot may take."""
+    """Return the pause between polls after `calm` seconds of waiting.
+
+    It is a tenth of the wait at first, and then grows slowly, to 2 s after the minute that a boot
+    may take.
+    """
     return min(calm / 10, 1.4 + calm / 100)
 
 
 class Watcher:
-    """A reading of None says that the object is gone. `read_many` is given the seconds of the
-    longest wait, and may leave any object out.
-    `is_backed_up` says that work is queuing, so that news could not be acted on at once."""
+    """Polls for all threads that wait for objects of one kind, and wakes each when it has news.
+
+    A reading of None means that the object is gone. `read_many` is given the seconds of the longest
+    wait, and may leave any object out. `is_backed_up` tells whether work is queuing, in which case
+    news could not be acted on at once.
+    """
 
     def __init__(
         self,
@@ -105,7 +112,7 @@ class Watcher:
                     successor.bell.ring()
 
     def _first_two(self) -> list[_Waiter]:
-        """The leader, and a deputy who polls if the leader is held up by a slow call."""
+        """Return the waiter that polls, and the one that stands in if a slow call holds that one up."""
         return list(itertools.islice(self._waiters, 2))
 
     def _leader(self) -> _Waiter | None:
@@ -140,7 +147,7 @@ class Watcher:
         except Unavailable:
             return
         finally:
-            # A slow list is a sign of a busy cloud: leave it as long again.
+            # A slow list is a sign of a busy cloud, so pause for as long as the list took.
             self._busy_until = now() + min(now() - began, self._settings.max_poll_interval)
             self._ring_leader()
         for waiter in waiters:

@@ -12,8 +12,10 @@ from heatlite.scheduler.runner import with_subtasks
 
 
 def act(host: Host[R], action: str, work: Callable[[], Task]) -> Task:
-    """Tell the host how `work` begins and ends. Whatever it raises becomes a `ResourceFailure`;
-    a cancellation or a timeout from outside passes through."""
+    """Run `work` as an action of a resource, and tell the host when it begins and how it ends.
+
+    Any exception becomes a `ResourceFailure`, except a cancellation or a timeout from outside.
+    """
     runner = TaskRunner(work)
     host.started(action)
     try:

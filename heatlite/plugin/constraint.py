@@ -11,7 +11,9 @@ from heatlite.cloud.collection import Collection
 
 @dataclass(frozen=True)
 class Constraint:
-    """`check` raises `ValueError` or `CloudError` with the cause.
+    """A custom constraint: a named check of a parameter's or a property's value.
+
+    `check` raises `ValueError` or `CloudError` with the cause.
 
     With a `service` it is called as `check(value, cloud)`, before anything is created. Without, it
     is called as `check(value)`, by `validate` too.
@@ -22,8 +24,10 @@ class Constraint:
 
     @classmethod
     def exists(cls, kind: type[Collection]) -> Self:
-        """The value, or each of a list, names an object of that collection. Templates use an empty
-        name for "none"."""
+        """Make a constraint that the value, or each item of a list, names an object of that collection.
+
+        An empty name passes, since templates use it for "none".
+        """
 
         def check(names: Any, cloud: Cloud) -> None:
             for name in filter(None, names if isinstance(names, list) else [names]):

@@ -17,8 +17,11 @@ _LIST_ALL_PROJECTS = ("network", "load-balancer")
 
 @dataclass(frozen=True)
 class Ref:
-    """Stands for an object. In properties it becomes a `get_resource`, or a parameter if the object
-    is not in the template. A property that declares `refers` needs only the plain id."""
+    """A reference to a cloud object, in the properties of a discovered resource.
+
+    It becomes a `get_resource`, or a parameter if the object is not in the template. A property
+    that declares `refers` needs only the plain id.
+    """
 
     #: None for what no collection lists, such as an attachment or an address.
     collection: type[Collection] | None
@@ -63,8 +66,10 @@ class Found:
     attributes: dict[Ref, str] = field(default_factory=dict)
 
     def note_lacking(self, record: Record, **usual: Any) -> None:
-        """Note each of these fields, for which the type has no property, unless the record has
-        nothing or the `usual` value there."""
+        """Add a note for each of these fields, which the type has no property for.
+
+        A field that is empty or has its `usual` value gets no note.
+        """
         for name, value in usual.items():
             if record.get(name) and record[name] != value:
                 self.notes.append(f"The type has no property for its {name}.")
@@ -91,7 +96,7 @@ class Inventory:
         return self.cloud.remembered((objects, "own"), read)
 
     def visible(self, kind: type[RestCollection]) -> dict[str, Record]:
-        """By id, these and the objects that others share with the project."""
+        """Return by id the project's own objects, and those that others share with it."""
         objects = self.cloud.collection(kind)
         return self.cloud.remembered((objects, "visible"), lambda: self._listed(objects, {}))
 

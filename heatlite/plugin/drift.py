@@ -6,7 +6,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Difference:
-    """A value for `Resource.drift` where the actual value alone does not tell the whole story."""
+    """Describes a drifted property in more detail than its actual value, for `Resource.drift`."""
 
     #: What the cloud has, in the notation of the template.
     actual: Any

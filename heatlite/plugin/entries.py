@@ -33,9 +33,12 @@ def agrees(sent: Any, actual: Any) -> bool:
 def merged_entries(
     resource: Resource, name: str, actual: Any, before: Any, wanted: Any, same: Agrees = agrees
 ) -> Any:
-    """What the list or map of the property `name` is to hold after an update from `before` to
-    `wanted`. Call it before sending that: it stores what the resource may have put there, so that
-    a rollback or a later update takes it out again even if this one fails."""
+    """Return the list or map to send when the property `name` changes from `before` to `wanted`,
+    keeping the entries that others have added.
+
+    Call this before sending the update. It stores which entries are the resource's own, so that a
+    rollback or a later update removes them even if this update fails.
+    """
     notes = resource.host.notes.setdefault(SENT_ENTRIES, {})
     sent = notes.setdefault(name, [])
     inherited = resource.host.notes.get(_INHERITED, {}).get(name, [])
@@ -61,8 +64,11 @@ def merged_entries(
 def entries_drift(
     wanted: Any, actual: Any, same: Agrees = agrees, shown: Any = None
 ) -> Difference | None:
-    """How a list or map differs from `wanted`, or None. `shown` is `actual` in the notation of the
-    template, entry for entry, where that is another."""
+    """Return how a list or map differs from `wanted`, or None.
+
+    If the template writes entries differently from the cloud, `shown` is `actual` in the template's
+    notation, entry for entry.
+    """
     actual = actual or type(wanted)()
     shown = actual if shown is None else shown
     if isinstance(wanted, dict):

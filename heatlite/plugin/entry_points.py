@@ -16,7 +16,10 @@ T = TypeVar("T")
 
 
 class Plugins(Generic[T]):
-    """A plugin that fails to import disables its own names and nothing else."""
+    """The plugins of one entry point group, each imported when it is first used.
+
+    A plugin that fails to import disables its own names and nothing else.
+    """
 
     def __init__(self, namespace: str, noun: str, extra: Mapping[str, T]) -> None:
         self._namespace, self._noun = namespace, noun
@@ -25,7 +28,7 @@ class Plugins(Generic[T]):
 
     @functools.cached_property
     def _entry_points(self) -> dict[str, EntryPoint]:
-        """Finding them takes a tenth of a short command's time, and many commands need none."""
+        """Find the entry points on first use: that is slow, and many commands need none."""
         found = NamedExtensionManager[T](self._namespace, names=[]).list_entry_points()
         return {entry_point.name: entry_point for entry_point in found}
 
@@ -36,7 +39,7 @@ class Plugins(Generic[T]):
         return name in self._loaded or name in self._entry_points
 
     def __getitem__(self, name: str) -> T:
-        """Raises `InvalidValue`."""
+        """Import and return the plugin of that name. Raises `InvalidValue`."""
         if name not in self:
             raise InvalidValue(f"unknown {self._noun} {name!r}{nearest(name, self.names())}")
         if name not in self._loaded and name not in self._broken:
@@ -59,7 +62,7 @@ class ResourceTypes(Plugins[type[Resource]]):
         super().__init__("heatlite.resources", "resource type", extra)
 
     def checked(self, name: str) -> type[Resource]:
-        """The class of that type. Raises `InvalidValue`, also if its plugin is something else."""
+        """Return the class of that type. Raises `InvalidValue` if it is missing or is no `Resource`."""
         found: object = self[name]
         if not (isinstance(found, type) and issubclass(found, Resource)):
             raise InvalidValue(f"resource type {name!r} is disabled: its plugin is not a Resource")

@@ -7,9 +7,10 @@ from heatlite.template.faults import InvalidValue, Location
 
 
 class ResourceFailure(HeatliteError):
-    """`path` leads from the root stack to the innermost resource that failed.
+    """An action of a resource has failed.
 
-    `facts` describe the cause to a front end that words the failure in its own way.
+    `path` leads from the root stack to the innermost resource that failed. `facts` give the cause
+    as data, so that the API can word it as Heat does.
     """
 
     def __init__(self, path: str, action: str, cause: BaseException) -> None:

@@ -6,36 +6,41 @@ from heatlite.cloud.messaging import MessageQueue
 
 
 class Front:
-    """This one adds nothing, as is the case on the command line."""
+    """What the service offers a resource: credentials for its guest, and records in the API.
+
+    This base class offers nothing, as on the command line.
+    """
 
     def credentials(self, kind: str) -> dict[str, Any]:
-        """With which a guest reaches this resource, and no other. `kind` is "cfn" for a key pair,
-        "token", or "heat" or "zaqar" for a Keystone login, which is empty until `issue_login`.
+        """Return credentials with which a guest can reach this resource and no other.
 
-        Raises `InvalidValue` if the service cannot give that kind.
+        `kind` is "cfn" for a key pair, "token", or "heat" or "zaqar" for a Keystone login, which is
+        empty until `issue_login`. Raises `InvalidValue` if the service cannot give that kind.
         """
         return {}
 
     def query_url(self) -> str | None:
-        """Where the CloudFormation query API is."""
+        """Return the URL of the CloudFormation query API, or None."""
         return None
 
     def issue_login(self) -> None:
-        """It may be repeated. The login is deleted with the resource."""
+        """Create the guest's Keystone login, which is deleted with the resource. Safe to repeat."""
 
     def queue(self, name: str) -> MessageQueue | None:
-        """A Zaqar queue that the guest's login opens, or None before `issue_login`. It is deleted
-        with the login."""
+        """Return a Zaqar queue that the guest's login can use, or None before `issue_login`.
+
+        The queue is deleted with the login.
+        """
         return None
 
     def publish(self, kind: str, record: dict[str, Any]) -> None:
-        """Show a "config" or a "deployment" to the project, until `withdraw`."""
+        """Make a "config" or a "deployment" visible to the project in the API, until `withdraw`."""
 
     def withdraw(self, kind: str, record_id: str) -> None:
-        """One that is not there counts as withdrawn."""
+        """Remove a published record from the API. It is no error if the record is not there."""
 
     def config(self, config_id: str) -> dict[str, Any] | None:
-        """Any of the project's, whoever made it."""
+        """Return one of the project's software configs, whichever stack or client made it, or None."""
         return None
 
     def deployed_to(self, server_id: str) -> dict[str, dict[str, Any]]:

@@ -19,10 +19,11 @@ Kind = TypeVar("Kind")
 
 @dataclass(frozen=True)
 class Member:
-    """A resource of a generated stack. Its values are final: no function in them is resolved.
+    """A resource of a generated stack, such as a group's.
 
-    One that is `untouched` stays as it is stored, even if it has failed. A `spare` serves only
-    during this update, so deleting it again needs no consent.
+    Its values are final: no function in them is resolved. An `untouched` member stays as it is
+    stored, even if it has failed. A `spare` exists only for this update, so deleting it needs no
+    consent.
     """
 
     type: str
@@ -88,10 +89,12 @@ class Addressee(Protocol):
 class Wait:
     """A wait for signals, of at most `timeout` seconds.
 
-    `missing()` says what has yet to come, in words that follow "waiting for", or None once all is
-    there; it raises to fail. It is asked again after each signal to the resource, or to one that the
-    resource depends on, and with `poll` every few seconds too. `guest()` gives the signals that a
-    successful guest would send, each with its addressee: on a simulated cloud, they are sent.
+    `missing()` returns what has yet to come, in words that follow "waiting for", or None once
+    everything has come. It raises to fail the wait. It is called again after each signal to the
+    resource or to one that the resource depends on, and with `poll` also every few seconds.
+
+    `guest()` returns the signals that a successful guest would send, each with its addressee. A
+    simulated cloud sends them.
     """
 
     missing: Callable[[], str | None]
@@ -116,7 +119,7 @@ class Child(Protocol):
     def arn(self) -> Any: ...
 
     def reserve(self, count: int) -> None:
-        """Refuse now, before they are generated, a number of members that is past the limit."""
+        """Refuse a number of members that is past the limit, before the caller generates them."""
 
     def converge(self, definition: ChildDefinition, among: Collection[str] | None = None) -> Task:
         """Bring the child to `definition`. What it no longer needs is deleted at the end of the
@@ -133,12 +136,12 @@ class Child(Protocol):
         """Delete, retain, suspend, resume or check all of the child's resources."""
 
     def outdated(self, definition: ChildDefinition) -> set[str]:
-        """The stored members that converging to `definition` would change, however deep."""
+        """Return the stored members that `converge` would change, in their nested stacks too."""
 
     def stored_members(self, among: Collection[str] | None = None) -> dict[str, StoredMember]: ...
 
     def arriving_names(self) -> set[str]:
-        """The names that this operation's moves and takeovers lead to, or through."""
+        """Return the members into which this operation moves or takes over anything."""
 
     def takes(self, member: str, type_name: str, name: str) -> bool:
         """Whether a member of that type would have the property `name`. A template that the
@@ -177,7 +180,7 @@ class Host(Protocol[R]):
 
     @property
     def unique_id(self) -> str:
-        """The same after a crash, and different for a replacement."""
+        """An id for this resource that survives a crash, and is different for its replacement."""
 
     @property
     def type_name(self) -> str:
@@ -216,7 +219,7 @@ class Host(Protocol[R]):
 
     @property
     def created(self) -> bool:
-        """Whether its create has ever completed."""
+        """Whether the resource's create has ever completed."""
 
     @property
     def retained(self) -> bool:
@@ -243,15 +246,17 @@ class Host(Protocol[R]):
 
     @property
     def notes(self) -> dict[str, Any]:
-        """What the base classes remember, apart from a type's own data. It is encrypted, since it
-        holds parts of the properties."""
+        """State that the base classes keep, apart from a type's own `data`.
+
+        It is stored encrypted, since it holds parts of the properties.
+        """
 
     def save(self) -> None:
         """Store the id, data and intents: durably, before returning, if the type has effects."""
 
     @property
     def signal_id(self) -> str:
-        """In `handle_signal`: the same only if a crash has made this signal come again."""
+        """The id of the signal being handled. It repeats only if a crash redelivers the signal."""
 
     def signal_url(self, kind: str) -> str | None:
         """Where a guest signals this resource, or None if nothing serves that. `kind` is "cfn" for
@@ -262,21 +267,28 @@ class Host(Protocol[R]):
     def front(self) -> Front: ...
 
     def wait(self, wait: Wait) -> Task:
-        """Shows what is missing meanwhile, and ends at once if the operation fails."""
+        """Wait for signals, and show the user what is missing. Ends at once if the operation fails."""
 
     def guests(self) -> list[str]:
-        """The names of the servers and nested stacks that are given what this resource `needs`."""
+        """Return the names of the servers and nested stacks that receive what this resource
+        `needs`, such as a wait condition's handle."""
 
     def balance(self, balancer: R, members: Sequence[Any]) -> Task:
-        """Put these references behind a sibling that the resource `needs` and that handles
-        `reload`. They stay beside those of other groups, for as long as the resource needs it."""
+        """Put `members` behind a load balancer, which is a sibling that has `handle_reload` and
+        that this resource `needs`.
+
+        They stay there, beside other groups' members, for as long as this resource needs the
+        balancer.
+        """
 
     def restart(self, reference: Any) -> Task:
         """In a `handle_signal` task: replace a sibling, and all that depends on it."""
 
     def delete_early(self, physical_id: str) -> Task:
-        """Delete now, and not in the clean-up, the resource with that id, if this operation is to
-        delete it. A rollback cannot return to it. The task ends with whether it did."""
+        """If this operation will delete the resource with that id, delete it now, not in the clean-up.
+
+        A rollback then cannot return to it. The task returns whether it deleted the resource.
+        """
 
     def started(self, action: str) -> None: ...
 
@@ -296,13 +308,16 @@ class Host(Protocol[R]):
         """The resource of the same stack that has this reference or name."""
 
     def find(self, physical_id: Any) -> R | None:
-        """The resource that has this id, anywhere under the root stack, as it was built. In a plan,
-        the reference to one that is yet to be built finds it too."""
+        """Return the resource with this id, anywhere under the root stack, with the properties that
+        it was built with.
+
+        In a plan, a reference to a resource that is yet to be built finds it too.
+        """
 
     def resources_in_tree(self, kind: type[Kind]) -> Iterable[Kind]:
         """Every resource of that class under the root stack whose create has begun, as it was
         built. Those that await the clean-up are included, and external ones are not."""
 
     def conceal(self, text: str, *sources: Any) -> None:
-        """Treat `text` as a secret. Given the `sources` that it was encoded from, only if there is
-        one in them."""
+        """Mask `text` as a secret. If it was encoded from `sources`, do so only if they hold a
+        secret."""

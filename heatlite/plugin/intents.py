@@ -55,15 +55,21 @@ def once(host: Host[R], key: str, create: Callable[[Marker], str], find: Find) -
 
 
 def checked_id(value: object) -> str:
-    """Anything else would fail the commit, and with it the ids of all other resources."""
+    """Return an object's id, or raise if it is no string.
+
+    Another type would fail the commit, which also holds the ids of other resources.
+    """
     if not isinstance(value, str):
         raise HeatliteError(f"an object's id must be a string, not {type(value).__name__}")
     return value
 
 
 def sweep(host: Host[R], find: Find) -> Iterator[tuple[str, str]]:
-    """Learn the ids of objects whose creation was cut short, and yield the key and id of each twin:
-    an object that turned up after another had been made in its place. The caller deletes those."""
+    """Find the objects whose create request got no reply, and store their ids.
+
+    Yields the key and id of each twin: a duplicate that appeared after another object had been made
+    in its place. The caller deletes those.
+    """
     for key, intent in list(host.intents.items()):
         if intent["id"] is None:
             _recover(host, key, find)
@@ -80,7 +86,7 @@ def twins(host: Host[R], find: Find) -> list[str]:
 
 
 def _landed_late(host: Host[R], find: Find) -> Iterator[tuple[str, dict[str, Any], str]]:
-    """The key, the attempt and the object's id of each request that was given up and took effect."""
+    """Yield the key, attempt and object id of each abandoned request that took effect after all."""
     for key, intent in list(host.intents.items()):
         for attempt in list(intent["open"]) if intent["id"] is not None else ():
             if found := _search(find, attempt, key):
@@ -88,7 +94,7 @@ def _landed_late(host: Host[R], find: Find) -> Iterator[tuple[str, dict[str, Any
 
 
 def _recover(host: Host[R], key: str, find: Find) -> bool:
-    """Search for the open attempts, for as long as one of their requests may be in flight."""
+    """Search for the object of an unanswered create, for as long as its request may still arrive."""
     attempts = host.intents[key]["open"]
     if not attempts:
         return False

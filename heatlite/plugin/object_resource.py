@@ -42,8 +42,11 @@ def field_attribute(
 
 
 class ObjectResource(Resource):
-    """From its collection's `marker` and `status` it has all that a type needs but `handle_create`,
-    `handle_update` and the drift of its properties."""
+    """The base of types that stand for one object of a `RestCollection`.
+
+    The collection's `marker` and `status` give it crash safety, waits and delete. A subclass adds
+    `handle_create`, `handle_update` and the drift of its properties.
+    """
 
     resumable = True
     #: The class of collection in which the object lives.
@@ -56,7 +59,7 @@ class ObjectResource(Resource):
 
     @property
     def objects(self) -> Any:
-        """The instance of `collection`."""
+        """The instance of `collection` that holds the resource's object."""
         return self.cloud.collection(self.collection)
 
     def record(self) -> dict[str, Any]:
@@ -67,8 +70,10 @@ class ObjectResource(Resource):
         return bool(_unless_gone(self))
 
     def change(self, call: Callable[[], Any]) -> Task:
-        """Every changing call goes through this task, which ends when the cloud has carried it out.
-        A call that is refused while the object is busy is repeated once that is over."""
+        """Make a changing call, and wait until the cloud has carried it out. All changes pass here.
+
+        A call that is refused because the object is busy is repeated when it no longer is.
+        """
         status = self.objects.status
         if not (status and self.physical_id):
             return patiently(call)
@@ -102,7 +107,7 @@ class ObjectResource(Resource):
             yield from self.change(update)
 
     def note_name(self, name: str | None) -> None:
-        """Call this with a name before sending it. If it is the generated one, `drift` expects it."""
+        """Record the name that is about to be sent, so that `drift` expects it if it was generated."""
         if name == self.physical_name:
             self.host.notes["generated_name"] = name
 
@@ -130,13 +135,13 @@ class ObjectResource(Resource):
                     notes["asked"] = asked
             yield from self.change(lambda: self.once(create))
 
-        # Of two alike, one whose reply is on its way could be mistaken for the other.
+        # Two identical creates must not overlap, or one could take the other's object for its own.
         is_unmarked = isinstance(strategy, ByFields)
         yield from objects.in_turn(repr(asked), create_once()) if is_unmarked else create_once()
         if "generated_name" in notes and strategy.borrows != "name":
             made = reply or objects.get(self.physical_id) or {}
             if made.get("name", self.physical_name) != self.physical_name:
-                # The cloud has its own way with names, and that is no drift.
+                # The cloud may alter a name that it is sent, and that is no drift.
                 del notes["generated_name"]
         if objects.status and reply.get(objects.status_key) not in objects.status.ready:
             yield from objects.until_ready(self.physical_id)
@@ -144,8 +149,10 @@ class ObjectResource(Resource):
             yield from self.put({strategy.borrows: fields[strategy.borrows]})
 
     def note_created(self, record: Mapping[str, Any]) -> None:
-        """Put into `host.data` what is worth keeping of the reply to a create, which is then saved
-        with the id. It is not called if the reply was lost."""
+        """Override this to copy parts of a create's reply into `host.data`, to be saved with the id.
+
+        It is not called if the reply was lost.
+        """
 
     def handle_delete(self) -> Task:
         if self.physical_id:
@@ -173,7 +180,10 @@ class ObjectResource(Resource):
         return self.change(lambda: self.objects.move_marker(self.physical_id, *place))
 
     def _describe(self, successor: Callable[[Marker], str]) -> Task:
-        """The default marker is an ordinary field, so a type's own `put` has its say."""
+        """Replace the marker in the description with what `successor` makes of it.
+
+        This goes through `put`, so that a type's override of that applies.
+        """
         record = self.objects.show(self.physical_id)
         old = self.objects.marker.read(record)
         if old and successor(old) != record["description"]:
@@ -216,7 +226,7 @@ class ObjectResource(Resource):
         return record.get(self.objects.status_key) not in lost
 
     def drift(self) -> dict[str, Any]:
-        """Of its status, and of a name that was generated. Add the properties to this."""
+        """Return the drift of the status and of a generated name. Subclasses add their properties'."""
         record, status, drift = self.record(), self.objects.status, {}
         found = record.get(self.objects.status_key)
         if status and found in status.deleting:
@@ -235,8 +245,11 @@ class ObjectResource(Resource):
 
     @classmethod
     def discover(cls, inventory: Inventory) -> Iterable[Found]:
-        """If the collection's path leads through a parent, that is what the first property that
-        `refers` names."""
+        """Return a `Found` for each of the project's objects in the collection.
+
+        If the collection's path includes a parent, the first property with `refers` names that
+        parent.
+        """
         if "{}" not in cls.collection.path:
             return [cls.found(inventory, one) for one in inventory.own(cls.collection).values()]
         name, parents = next((k, one.refers) for k, one in cls.declared().items() if one.refers)
@@ -248,7 +261,7 @@ class ObjectResource(Resource):
 
     @classmethod
     def found(cls, inventory: Inventory, record: dict[str, Any], **parent: str) -> Found:
-        """What `discover` gives for one object. `parent` is the property that names its parent."""
+        """Make the `Found` for one object. `parent` gives the property that names its parent."""
         resource = cls("discovered", cls.Properties(parent), cloud=inventory.cloud)
         resource.host.physical_id, objects = record["id"], resource.objects
         if objects.lists_whole is not False:
@@ -273,7 +286,7 @@ class ObjectResource(Resource):
 
 
 def _unless_gone(resource: ObjectResource) -> Any:
-    """The object as it is now. None if it is gone, or if the parent is that `objects` looks up."""
+    """Read the resource's object. Returns None if the object or its parent is gone."""
     try:
         return resource.physical_id and resource.objects.get(resource.physical_id)
     except NotFound:
@@ -281,7 +294,7 @@ def _unless_gone(resource: ObjectResource) -> Any:
 
 
 def _until_deleted(objects: Collection, object_id: str, failed: Container[str]) -> Task:
-    """`until_gone` for an object that may have had one of the statuses `failed` before its delete."""
+    """Like `until_gone`, but allow for an object that had a `failed` status before its delete."""
 
     def has_failed(record: dict[str, Any] | None) -> bool:
         return record is not None and record.get(objects.status_key) in failed

@@ -19,7 +19,7 @@ _NAMED = "named_ids"
 
 
 class Hosted(Protocol):
-    """A resource, as far as these functions need it."""
+    """The parts of a `Resource` that this module uses."""
 
     @property
     def host(self) -> Host[Any]: ...
@@ -44,7 +44,7 @@ def first_set(*values: Any) -> Any:
 
 
 def names_in(value: Any) -> Iterator[str]:
-    """The texts in a value, however deep, that are not empty."""
+    """Yield every non-empty string in a value, at any depth."""
     return (one for one in leaves(value) if isinstance(one, str) and one)
 
 
@@ -69,16 +69,20 @@ def find_id(resource: Hosted, objects: Collection | type[Collection], name_or_id
 
 
 def known_ids(resource: Hosted, *values: Any) -> list[str]:
-    """The ids in those values or lists of them, without the unset and unknown ones. A name gives
-    way to the id that `find_id` has noted, if there is one. Makes no cloud call."""
+    """Return the ids in these values or lists, skipping unset and unknown ones.
+
+    A name is replaced by the id that `find_id` has recorded for it, if any. Makes no cloud call.
+    """
     named = resource.host.notes.get(_NAMED, {})
     found = (one for value in names_in(values) for one in named.get(value, {"": value}).values())
     return list(dict.fromkeys(found))
 
 
 def forget_names(resource: Hosted, before: Any, after: Any) -> None:
-    """Have the names that a change brings in looked up afresh, even if they were used before.
-    A rollback returns to the objects that they stood for then."""
+    """Forget the ids recorded for names that a change introduces, so that they are looked up anew.
+
+    A rollback still returns to the objects that those names stood for before.
+    """
     if (named := resource.host.notes.get(_NAMED)) and not resource.host.going_back:
         for name in set(names_in(after)).difference(names_in(before)):
             named.pop(name, None)
@@ -108,8 +112,11 @@ def respelled(
     after: Any,
     in_use: Callable[[Reference], str | None],
 ) -> dict[str, Any]:
-    """`before`, with each name or id spelt as `after` spells the same object in that property.
-    `in_use` asks the cloud what an old name stands for, where its id was never stored."""
+    """Return `before`, with each name or id written as `after` writes the same object.
+
+    Changing a name into its id then counts as no change. `in_use` asks the cloud what an old name
+    stands for, if its id was never stored.
+    """
     forget_names(resource, before, after)
     wanted, result = list(references(declared, after)), before
     for old in references(declared, before):

@@ -38,7 +38,7 @@ class Registry:
         return Constraint.exists(found) if isinstance(found, type) else found
 
     def are_same(self, stored: str, wanted: str) -> bool:
-        """Whether two plugin names stand for one class, as a type's former name does."""
+        """Whether two plugin names lead to the same class, as a type's former and present names do."""
         if stored == wanted:
             return True
         try:

@@ -53,8 +53,11 @@ class Impact(enum.IntEnum):
 
 
 class Resource:
-    """`properties` are as in a template; faulty ones raise `InvalidValue`. With no stack around
-    it, a resource lives in `cloud`, and its properties can name the resources in `siblings`."""
+    """The base of every resource type.
+
+    `properties` are as in a template, and invalid ones raise `InvalidValue`. Outside a stack, a
+    resource lives in `cloud`, and its properties can name the resources in `siblings`.
+    """
 
     Properties: ClassVar[type[Schema]] = Schema
     UpdatePolicy: ClassVar[type[Schema]] = Schema
@@ -77,7 +80,7 @@ class Resource:
     repairing: frozenset[str] = frozenset()
 
     def __init_subclass__(cls, **options: Any) -> None:
-        """A misspelt handler would never run, and the action would succeed without it."""
+        """Refuse a misspelt handler, which would never run while its action seemed to succeed."""
         super().__init_subclass__(**options)
         for method in (name for name, member in vars(cls).items() if inspect.isfunction(member)):
             found = re.fullmatch(r"handle_(\w+)|check_(\w+)_complete", method)
@@ -172,11 +175,12 @@ class Resource:
         raise HeatliteError(f"{type(self).__name__} calls once() but has no find_marked()")
 
     def marked_objects(self) -> Collection | None:
-        """Where its object keeps the marker until it is deleted or retained, if anywhere."""
+        """Return the collection in which the object keeps its marker for life, or None."""
         return None
 
     def find_unmarked(self) -> str | None:
-        """For a type without `marked_objects`: the id of what exists already in its place."""
+        """For a type without `marked_objects`: return the id of an existing object that this
+        resource would duplicate, or None."""
         return None
 
     def validate(self) -> None:
@@ -229,8 +233,11 @@ class Resource:
         return known_ids(self, [one.value for one in found if one.declared.part_of])
 
     def joins(self) -> tuple[str, str] | None:
-        """For a link that ends when its holder is deleted: the ids of that holder and of what it
-        holds. When a whole stack goes with all three, the holder is deleted first."""
+        """For a link such as an attachment, return the ids of its holder and of the object held.
+
+        The link ends when the holder is deleted. So when a stack is deleted with all three, the
+        holder goes first.
+        """
         return None
 
     def needs_replacement(self, after: Any, changed: set[str]) -> bool:
@@ -239,7 +246,7 @@ class Resource:
         return False
 
     def update_impact(self, after: Any, changed: set[str]) -> Impact:
-        """What that update costs in place. Raises `InvalidValue` if it can never be made."""
+        """Return the cost of updating in place. Raises `InvalidValue` if the update is impossible."""
         return Impact.NONE
 
     def alters(self, attribute: str, changed: set[str]) -> bool:
@@ -248,7 +255,7 @@ class Resource:
         return True
 
     def is_healthy(self) -> bool:
-        """After a failed action: whether the object is sound after all, and so worth keeping."""
+        """After a failed action: whether the object works after all, and so need not be replaced."""
         return False
 
     def failure_detail(self) -> str | None:
@@ -269,7 +276,7 @@ class Resource:
         return ()
 
     def quota_use(self) -> dict[str, int]:
-        """What the resource takes of its service's quotas, by their names."""
+        """Return how much of each of its service's quotas the resource uses, by quota name."""
         return {}
 
     def reference(self) -> Any:
@@ -303,9 +310,11 @@ class Resource:
         )
 
     def respelled(self, after: Schema) -> Schema:
-        """Its own properties, with each name or id that stands for the same object as one in `after`
-        spelt as it is there. Only where the two differ does it ask the cloud. A secret that the
-        object had before it was taken over is as `after` first gives it."""
+        """Return the properties, with each name or id written as `after` writes the same object.
+
+        The cloud is asked only where the two differ. A secret that the object had before it was
+        taken over takes the value that `after` first gives it.
+        """
         own = self.props.as_dict()
         spelt = respelled(self, self.declared(), own, after.as_dict(), self._in_use)
         if unread := (after.given().keys() - self.props.given()) & {
@@ -337,7 +346,7 @@ class Resource:
         return method(*path) if declared.takes_path else select(method(), path)
 
     def attribute_names(self) -> list[str]:
-        """What `get_attr` gives when it names no attribute."""
+        """Return the attributes that `get_attr` gives when it names none."""
         return [name for name in self.attributes() if name != "show"]
 
     # The actions. Each is a task, and fails with a `ResourceFailure`.
@@ -355,9 +364,11 @@ class Resource:
         retry: Iterable[str] = (),
         repair: Iterable[str] = (),
     ) -> Task:
-        """Runs `handle_update(before, changed)` with `props` already new. `changed` holds names as
-        templates spell them, those in `retry`, whose state in the cloud is uncertain, and those
-        in `repair`, which `drift` reported."""
+        """Run `handle_update(before, changed)`, with `props` already new.
+
+        `changed` holds property names as templates spell them. It includes those in `retry`, whose
+        state in the cloud is uncertain, and those in `repair`, which `drift` reported.
+        """
 
         def update() -> Task:
             before, self.props = self.props, _checked(self, properties)
@@ -371,7 +382,7 @@ class Resource:
         return act(self.host, "UPDATE", update)
 
     def delete(self) -> Task:
-        """`handle_delete` is skipped if an unfinished create made nothing. `NotFound` means done."""
+        """Run `handle_delete`, unless an unfinished create made nothing. `NotFound` counts as done."""
 
         def delete() -> Task:
             yield from _delete_twins(self)
@@ -381,7 +392,7 @@ class Resource:
         return act(self.host, "DELETE", delete)
 
     def retain(self) -> Task:
-        """Let go of the object. `handle_retain` takes the markers off it."""
+        """Leave the object in the cloud, and run `handle_retain` to take its markers off."""
 
         def retain() -> Task:
             yield from _delete_twins(self)
@@ -442,7 +453,7 @@ def _delete_twins(resource: Resource) -> Task:
 
 
 def _if_allowed(resource: Resource, marking: Task) -> Task:
-    """A marker only helps to recover a lost store, so a refusal to change it is only a warning."""
+    """Change a marker, and only warn if the cloud refuses: markers just help recover a lost store."""
     try:
         if resource.physical_id:
             yield from unless_gone(marking)

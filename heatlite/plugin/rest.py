@@ -22,9 +22,10 @@ _EMPTY = {"list": list, "map": dict}
 
 
 class RestResource(ObjectResource):
-    """Each property that is set becomes a field, as its `field`, `refers`, `blank` and `shared` say.
+    """The base of types whose properties map onto the fields of one API object.
 
-    Where types share a schema and differ in those, each says so by property in the three tables.
+    Each property that is set becomes a field, as its `field`, `refers`, `blank` and `shared` say.
+    Types that share a schema override those by property in `renamed`, `references` and `blanks`.
     """
 
     renamed: ClassVar[Mapping[str, str | None]] = {}
@@ -113,15 +114,17 @@ class RestResource(ObjectResource):
         if not changed.isdisjoint(sources):
             return True
         if not sources:
-            # The cloud works it out, from who knows what.
+            # The cloud computes this attribute, so any update may alter it.
             return field not in _FIXED_FIELDS
         # A property that is no field has code of its own, which may write any updatable field.
         has_own_code = any(name not in declared or not declared[name].field for name in changed)
         return has_own_code and any(one.update for one in sources.values())
 
     def drift(self) -> dict[str, Any]:
-        """Of the properties that an update can put right. One that is not set is compared too if
-        it states its `blank` or is `shared`."""
+        """Return the drift of the properties that an update can correct.
+
+        A property that is not set is compared too, if it has a `blank` or is `shared`.
+        """
         drift, record, values = super().drift(), self.actual_fields(), self.props.as_dict()
         for name, one in self.declared().items():
             is_stated = name in values or one.shared or one.blank is not UNSTATED
@@ -133,7 +136,8 @@ class RestResource(ObjectResource):
         return drift
 
     def describe(self, found: Found, inventory: Inventory) -> None:
-        """Each field gives its property, unless a template without that would come to the same."""
+        """Fill in `found` with a property for each field, except where leaving it out means the
+        same."""
         record, declared, values = self.actual_fields(), self.declared(), {}
         for name, one in declared.items():
             is_outdated = one.deprecated or one.unsupported
@@ -188,7 +192,7 @@ class RestResource(ObjectResource):
         return any(self.host.find(one) for one in known_ids(self, value))
 
     def earlier_entries(self, name: str, value: Any) -> Any:
-        """What was sent for an earlier value, without the entries whose objects are gone."""
+        """Return what was sent for a property's earlier value, less entries whose objects are gone."""
         if not isinstance(value, list) or not value:
             sent = self.field_value(name, value)
             return self.blank(name) if sent is None else sent

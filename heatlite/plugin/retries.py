@@ -10,7 +10,7 @@ _PAUSES = (0.25, 0.5, 1, 2, 4, 8, 8, 8)
 
 
 def is_busy(error: CloudError) -> bool:
-    """Whether the cloud answered 409 for a reason that may pass, which a full quota will not."""
+    """Whether the error is a 409 that may pass by itself. A full quota does not."""
     return isinstance(error, Conflict) and error.kind != "OverQuota"
 
 
@@ -23,9 +23,13 @@ def patiently(
     pauses: Sequence[float] = _PAUSES,
 ) -> Task:
     """A task that repeats `call` for half a minute while its error is `passing`, and returns its
-    result. A call that `looks_first`, and sends only what is still to do, is repeated after a lost
-    reply too. `wait` runs after each refusal, and ends with whether the object was busy: time that
-    is spent so does not count. `pauses` are the seconds between refusals in a row."""
+    result.
+
+    Set `looks_first` if the call reads the object and sends only what is still to do: it is then
+    repeated after a lost reply too. The task `wait` runs after each refusal and returns whether the
+    object was busy, in which case that time does not count. `pauses` are the seconds between
+    consecutive refusals.
+    """
     left = iter(pauses)
     while True:
         try:

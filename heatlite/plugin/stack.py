@@ -13,7 +13,10 @@ from heatlite.template.values import select
 
 
 class StackResource(Resource):
-    """`handle_update` runs in every update, since a child's files can change on their own."""
+    """The base of types that are a nested stack.
+
+    `handle_update` runs in every update, since a child's files can change on their own.
+    """
 
     resumable = True
     #: Its servers signal whenever they are built, so its wait conditions always wait for a new one.
@@ -32,8 +35,10 @@ class StackResource(Resource):
         return self.host.child
 
     def child_definition(self) -> ChildDefinition:
-        """What the child should be in the end: a pure function of the properties and the stored
-        members. Validation and plans call it too, with unknown values among the properties."""
+        """Return the nested stack that is wanted, from the properties and the stored members alone.
+
+        Validation and plans call this too, with unknown values among the properties.
+        """
         raise NotImplementedError
 
     def updates_in_batches(self) -> bool:
@@ -71,7 +76,7 @@ class StackResource(Resource):
         yield from self.child.perform("check")
 
     def is_healthy(self) -> bool:
-        """Its resources are judged one by one."""
+        """A nested stack is never replaced as a whole, since each of its resources is judged itself."""
         return True
 
     def reference(self) -> Any:
@@ -86,7 +91,7 @@ class StackResource(Resource):
         return self.child.output(name)
 
     def output_or_null(self, name: str) -> Any:
-        """Null for an output that cannot be resolved."""
+        """Return an output of the nested stack, or None if it cannot be resolved."""
         try:
             return self.child.output(name)
         except LimitExceeded:

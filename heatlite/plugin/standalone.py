@@ -34,7 +34,7 @@ R = TypeVar("R", bound=Sibling)
 
 @dataclass
 class MemoryHost(Generic[R]):
-    """Keeps in memory what an engine would store."""
+    """The `Host` of a resource outside any stack. It keeps in memory what an engine would store."""
 
     path: str
     type_name: str
@@ -77,7 +77,7 @@ class MemoryHost(Generic[R]):
         return (self.path,)
 
     def save(self) -> None:
-        """Memory is all the storage there is."""
+        """Do nothing, since there is no store."""
 
     @property
     def has_cloud(self) -> bool:
@@ -147,4 +147,4 @@ class MemoryHost(Generic[R]):
         return [one for one in self.siblings if isinstance(one, kind)]
 
     def conceal(self, text: str, *sources: Any) -> None:
-        """Nothing is shown to anyone."""
+        """Do nothing, since there is no output to mask."""

@@ -29,7 +29,7 @@ _LIMITS = Limits()
 
 
 class MemoryChild:
-    """A `Child`, and the `Resolver` of its template's functions."""
+    """The nested stack of a resource outside any stack. It also resolves its template's functions."""
 
     _bound: BoundTemplate
 
@@ -111,7 +111,7 @@ class MemoryChild:
         return set()
 
     def takes(self, member: str, type_name: str, name: str) -> bool:
-        """There is no environment, so each type is itself."""
+        """Always true, since there is no environment that could put a template in a type's place."""
         return True
 
     def resource_names(self) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any
 
 
 def module(name: str) -> Any:
-    """That module, on sockets that block the whole process, even after `patch`."""
+    """Import a copy of the module whose sockets block the whole process, even after `patch`."""
     if (patcher := sys.modules.get("eventlet.patcher")) is None:
         return importlib.import_module(name)
     socket = patcher.original("socket")

@@ -31,7 +31,10 @@ class CriticalPathTracker:
         self._last = _End(0, "")
 
     def waited_for(self, path: str, is_end: bool) -> str:
-        """For an event that the current thread announces. Empty if it waited for nothing."""
+        """Return the path of the last task that the current thread waited for, or "" if there is none.
+
+        With `is_end`, also record that the task at `path` has ended.
+        """
         awaited = _AWAITED.get(self._last)
         if is_end:
             self._last = _End(self._last.number + 1, path)
@@ -41,7 +44,10 @@ class CriticalPathTracker:
     def in_order(
         self, graph: Mapping[N, Collection[N]], step: Callable[[N], Task], reverse: bool = False
     ) -> Task:
-        """Run a graph. A node that has no events hands on what it waited for itself."""
+        """Run `step` for each node of a graph, and record which predecessor each waited for longest.
+
+        A node that has no events passes its own predecessor on to its successors.
+        """
         start = _AWAITED.get(self._last)
         ends: dict[N, _End] = {}
         earlier = _reversed(graph) if reverse else graph

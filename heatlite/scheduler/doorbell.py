@@ -20,7 +20,10 @@ _FALLBACK_POLL, _LONGEST_FALLBACK_POLL, _FALLBACK_POLLS_A_SECOND = 5.0, 120.0, 5
 
 
 class Doorbell:
-    """`parent` is the doorbell of the thread that started this one, whose `wait_time` it shares."""
+    """Lets one green thread sleep until another wakes it.
+
+    `parent` is the doorbell of the thread that started this one, whose `wait_time` it shares.
+    """
 
     _sleeping: ClassVar[int] = 0
 
@@ -64,8 +67,11 @@ class Doorbell:
 
     @contextlib.contextmanager
     def borrowed(self, wait_time: float | None) -> Iterator[None]:
-        """Sleep on it in the middle of a step. That step keeps what it was waiting for, and hears
-        every ring afterwards, since any of them may have been meant for it."""
+        """Let a nested runner sleep on this doorbell in the middle of an outer task's step.
+
+        Afterwards the outer step has its own alarm back, and sees every ring that came meanwhile,
+        since any of them may have been meant for it.
+        """
         kept = (self._expected, self._alarm, self._poll, self._answered, self._wait_time)
         self._expected, self._alarm = False, math.inf
         self._poll, self._answered = _FIRST_POLL, self._rings

@@ -18,7 +18,10 @@ _NEVER = 2**30
 
 
 class Collector:
-    """Takes over full collections from Python. Make it once the program is loaded, which stays."""
+    """Runs full garbage collections in Python's place.
+
+    Create it once the program is loaded: the objects that exist by then are never collected.
+    """
 
     def __init__(self) -> None:
         gc.freeze()
@@ -28,7 +31,7 @@ class Collector:
         self._looked_at = time.monotonic(), time.process_time()
 
     def collect_if_due(self) -> None:
-        """Call this about once a second."""
+        """Collect if the heap is small or too large, or the process is idle. Call it every second."""
         (then, used), self._looked_at = self._looked_at, (time.monotonic(), time.process_time())
         is_idle = self._looked_at[1] - used < _IDLE * (self._looked_at[0] - then)
         blocks = sys.getallocatedblocks() - self._program

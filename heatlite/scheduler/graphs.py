@@ -9,7 +9,7 @@ N = TypeVar("N", bound=Hashable)
 
 
 def find_cycle(graph: dict[N, set[N]]) -> list[N] | None:
-    """Nodes of which each requires the next, the last being the first again."""
+    """Return one cycle, or None. Each node in it requires the next, and the last repeats the first."""
     try:
         graphlib.TopologicalSorter(graph).prepare()
     except graphlib.CycleError as error:
@@ -30,7 +30,7 @@ def break_cycles(graph: dict[N, set[N]], weak: Container[tuple[N, N]] = ()) -> l
 
 
 def add_edges(graph: dict[N, set[N]], edges: Iterable[tuple[N, N]]) -> None:
-    """Add to a graph without cycles the edges between its nodes, less any that would make one."""
+    """Add edges between the nodes of an acyclic graph, skipping any that would make a cycle."""
     added = {(a, b) for a, b in edges if a in graph and b in graph and b not in graph[a]}
     for node, required in added:
         graph[node].add(required)

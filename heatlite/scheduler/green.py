@@ -12,7 +12,7 @@ from contextlib import AbstractContextManager
 from typing import Any, Self
 
 _fake_clock: "FakeClock | None" = None
-#: A reply that comes this soon costs others less than giving up the processor would cost its reader.
+#: Seconds to wait for a reply without yielding. For so short a wait, a switch would cost more.
 _MOMENT_MILLISECONDS = 2
 
 

@@ -64,7 +64,7 @@ class PollingTaskGroup:
     def from_task_with_args(
         cls, task: Callable[..., Any], /, *iterables: Iterable[Any], **keywords: Iterable[Any]
     ) -> Self:
-        """One run of `task` for each set of arguments, paired as `map` pairs them."""
+        """Make a group that runs `task` once for each set of arguments, paired as `map` pairs them."""
         count = len(iterables)
         return cls(
             functools.partial(task, *row[:count], **dict(zip(keywords, row[count:], strict=True)))
@@ -79,7 +79,7 @@ class PollingTaskGroup:
 
 
 class _Threads(Generic[Node]):
-    """One run of a graph. A member that ends starts its successors itself."""
+    """The green threads of one run of a graph. Each starts its successors when it ends."""
 
     def __init__(
         self, order: "graphlib.TopologicalSorter[Node]", task: Callable[[Node], Any], grace: float

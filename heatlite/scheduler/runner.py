@@ -50,8 +50,11 @@ class TaskRunner:
         return self._run(lambda: self.start(timeout), wait_time)
 
     def run_to_completion(self, wait_time: float | None = None) -> Any:
-        """Step until done. A step that nothing will wake is repeated after `wait_time` seconds,
-        by default soon at first and then up to a second apart."""
+        """Step the task until it ends.
+
+        A task that is not waiting to be woken is stepped every `wait_time` seconds: by default
+        quickly at first, and then up to a second apart.
+        """
         return self._run(self.step if self._started else self.start, wait_time)
 
     def start(self, timeout: float | None = None) -> None:
@@ -83,7 +86,7 @@ class TaskRunner:
         return self._done
 
     def as_task(self, timeout: float | None = None) -> Task:
-        """This runner as a subtask, for `yield from`."""
+        """Return this runner as a subtask, for `yield from`."""
         try:
             self.start(timeout)
             while not self._done:
@@ -148,7 +151,7 @@ class TaskRunner:
             raise timeout
 
     def _finish(self, failed: bool = False) -> None:
-        """Cancel the runners that it owns. Their errors never take the place of its own."""
+        """Cancel the runners that this task started. Their errors never replace the task's own."""
         self._done = True
         if self._owner is not None:
             self._owner._owned.pop(self, None)

@@ -30,9 +30,9 @@ TENANT: ContextVar[str] = ContextVar("tenant", default="")
 class _Share:
     tenant: str = field(default_factory=TENANT.get)
     spent: float = 0.0
-    #: A list for each thread, which it empties if it leaves the line early.
+    #: The waiting threads, each in a list of its own, which it empties if it stops waiting early.
     line: deque[list[Any]] = field(default_factory=deque)
-    #: These come last, so that the work under way, such as a commit, is not put off by a wide group.
+    #: Threads yet to start. They come last, so that a wide group does not delay work under way.
     unstarted: deque[list[Any]] = field(default_factory=deque)
     has_place: bool = False
     #: One of its threads has run since its last turn, for a reply or a timer.
@@ -133,15 +133,17 @@ def begin() -> None:
 
 
 def work_for(tenant: str) -> None:
-    """It holds for the caller's share, and for threads that are given its `TENANT`."""
+    """Count the caller's share, and the threads that inherit its `TENANT`, as this tenant's."""
     TENANT.set(tenant)
     if _rota is not None:
         _rota.share().tenant = tenant
 
 
 def spawn(function: Callable[..., object], *args: Any, ahead: bool = False) -> None:
-    """Start a thread on the caller's share, `ahead` of those that wait to start or else behind them.
-    One that `green.spawn` starts has a share of its own."""
+    """Start a thread that draws on the caller's share, whereas `green.spawn` gives it its own.
+
+    With `ahead`, it starts before the share's other threads that are waiting to start.
+    """
     if _rota is None:
         green.spawn(function, *args)
         return
@@ -171,6 +173,6 @@ def yielding(items: Iterable[T]) -> Iterator[T]:
 
 
 def own_time() -> float:
-    """Processor seconds, without those that others used while the calling thread breathed."""
+    """Return processor seconds, not counting what others used during this thread's `maybe_yield`."""
     away = getattr(_rota.greenlet.getcurrent(), "time_away", 0.0) if _rota else 0.0
     return time.thread_time() - away

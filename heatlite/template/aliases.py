@@ -11,7 +11,7 @@ _ALIASES = {
 
 
 def real_name(name: str) -> str:
-    """The name itself, if it is no alias."""
+    """Return the type that an alias stands for, or the name itself if it is no alias."""
     for alias, real in _ALIASES.items():
         if name.startswith(alias):
             return real + name.removeprefix(alias)

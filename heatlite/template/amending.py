@@ -14,7 +14,9 @@ from heatlite.template.limits import Limits
 def amend(
     stored: Definition, given: Definition, cleared: Iterable[str], limits: Limits
 ) -> Definition:
-    """`given` may have no template. The stored values of the `cleared` parameters are forgotten.
+    """Return the stored definition with the given one laid over it, as for `--existing`.
+
+    `given` may have no template. The stored values of the `cleared` parameters are forgotten.
 
     Amending twice gives the same definition, so the same request continues the same change.
     """
@@ -33,7 +35,7 @@ def amend(
     files = merged.files | {
         name: _without(dropped, merged.files[name], name, limits) for name in kept_layers
     }
-    # A stored value would beat any environment, but one that is given now is the user's later word.
+    # A stored value would beat any environment, but an environment given now is newer, and wins.
     for name in given.environments:
         dropped |= _values(document.parse(files[name], name, limits)).keys()
     kept = {name: value for name, value in stored.parameters.items() if name not in dropped}

@@ -30,7 +30,7 @@ _AWS_REGION = "ap-southeast-1"
 
 @dataclass(frozen=True)
 class StackFacts:
-    """What the pseudo parameters tell."""
+    """The values of a stack's pseudo parameters."""
 
     name: Any
     id: Any
@@ -38,7 +38,9 @@ class StackFacts:
 
 
 class BoundTemplate:
-    """`given` holds the user's parameters or, if `nested`, those that the parent passes; with
+    """A template with the values of its parameters, ready to evaluate for one stack.
+
+    `given` holds the user's parameters or, if `nested`, those that the parent passes; with
     `as_properties` they are the properties of a resource whose type is this template.
 
     What is wrong is collected in `faults`, and the values concerned are unknown. With
@@ -46,8 +48,8 @@ class BoundTemplate:
     `resources` leaves out those whose condition is false; it is unknown for the `uncertain` ones.
     `origins` says where each parameter's value came from.
 
-    `given_marks` are the marks of what the parent passes. A nested template without them may
-    itself have been made from secrets, so all its values are searched by text.
+    `given_marks` are the marks of what the parent passes. A nested template without them may itself
+    have been made from secrets, so all its values are searched by text.
     """
 
     def __init__(
@@ -110,7 +112,7 @@ class BoundTemplate:
         return {"OS::stack_id": facts.id, "AWS::Region": _AWS_REGION}.get(name, facts.name)
 
     def absence(self, resource: str) -> str | None:
-        """Why that resource cannot be referred to; None if it can."""
+        """Return why the template cannot refer to that resource, or None if it can."""
         if resource in self.resources:
             return None
         if resource in self.template.resources:
@@ -157,15 +159,15 @@ class BoundTemplate:
         return self.secrets.complete(value, carried(source, mark, value, self.secrets.find))
 
     def before_building(self, expression: Any) -> Any:
-        """As much of the value as parameters decide."""
+        """Evaluate an expression as far as parameters allow. What depends on resources is unknown."""
         return self.evaluate(expression, Unbuilt())[0]
 
     def resolve(self, expression: Any, resolver: Resolver) -> Any:
-        """Raises `TemplateError`."""
+        """Return the value of an expression. Raises `TemplateError`."""
         return _unless_faulty(*self.evaluate(expression, resolver))
 
     def output(self, name: str, resolver: Resolver) -> Any:
-        """Raises `TemplateError`."""
+        """Return the value of an output. Raises `TemplateError`."""
         output = self.outputs[name]
         if output.condition is not None:
             truth = _unless_faulty(*self.conditions.truth(output.condition, output.location))
@@ -262,7 +264,8 @@ class BoundTemplate:
         return part(root(self._given_marks or {}), name) if origin == "given" else None
 
     def _secret_origin(self, name: str, origin: str) -> str:
-        """A secret that the parent passes keeps its origin, which is where the user changes it."""
+        """Name the origin of a hidden parameter. One from the parent keeps the origin that it has
+        there, since that is where the user changes it."""
         return origin_of(self._given_mark(name, origin)) or f"the parameter {name}"
 
     def _where(self, name: str, origin: str) -> Location:
@@ -281,7 +284,7 @@ class BoundTemplate:
 
 
 def _nulls_emptied(properties: Mapping[str, Any], template: Template) -> dict[str, Any]:
-    """As in Heat, a property that is null is not left out: it beats the parameter's default."""
+    """Replace each null property with its type's empty value, which as in Heat beats the default."""
     emptied = dict(properties)
     for name, value in properties.items():
         if value is None and name in template.parameters:

@@ -25,7 +25,7 @@ _SHARED_MEMORY = 32 * 2**20
 
 
 class OutOfTime(BaseException):
-    """Not an `Exception`, so that the guarded code cannot swallow it."""
+    """The time limit has passed. Not an `Exception`, so that the guarded code cannot swallow it."""
 
 
 class _Bounds:
@@ -36,7 +36,10 @@ class _Bounds:
         self._size = self._grown = 0
 
     def impose(self) -> None:
-        """Caps the data, not the address space, of which each new thread reserves much."""
+        """Start the timer and cap the memory.
+
+        The cap is on the data and not the address space, of which each new thread reserves a lot.
+        """
         global _current
         soft, hard = self._rlimit
         if self._memory and (size := _data_size()):
@@ -74,7 +77,10 @@ _is_collecting = False
 
 @contextlib.contextmanager
 def within(seconds: float, memory: int | None = None) -> Iterator[None]:
-    """Raises `OutOfTime`, or `MemoryError` once the process has grown by `memory` bytes."""
+    """Limit the processor time and the memory of the block.
+
+    Raises `OutOfTime`, or `MemoryError` once the process has grown by `memory` bytes.
+    """
     global _current
     try:
         # It stays in place: without a handler, a signal that came late would end the process.
@@ -111,7 +117,7 @@ def _on_timer(number: int, frame: FrameType | None) -> None:
 
 
 def _note_collection(phase: str, details: object) -> None:
-    """The collector runs the finalizers of anybody's objects, which expect no switch."""
+    """Record whether the garbage collector is running, since its finalizers expect no thread switch."""
     global _is_collecting
     _is_collecting = phase == "start"
 
@@ -121,7 +127,7 @@ def _is_importing(frame: FrameType | None) -> bool:
 
 
 def _data_size() -> int:
-    """0 where the system does not tell."""
+    """Return the size of the process's data in bytes, or 0 if the system does not tell."""
     try:
         return int(Path("/proc/self/statm").read_bytes().split()[5]) * resource.getpagesize()
     except OSError:

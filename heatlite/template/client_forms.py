@@ -12,7 +12,7 @@ from heatlite.template.versions import has_version_key
 
 
 def as_sent(sent: Any, own: Any) -> bool:
-    """Whether `sent` could be what the client made of `own`. What the files hold is not compared."""
+    """Whether `sent` could be Heat's client's rewriting of `own`. Files' contents are not compared."""
     if isinstance(sent, dict) and isinstance(own, dict):
         return sent.keys() == own.keys() and all(as_sent(sent[key], own[key]) for key in sent)
     if isinstance(sent, list) and isinstance(own, list):

@@ -24,7 +24,8 @@ class Conditions:
         self._answers: dict[str, Answer] = {}
 
     def truth(self, condition: Any, at: Location) -> Answer:
-        """Of the condition of a resource, an output or an `if`."""
+        """Evaluate the condition of a resource, an output or an `if`. Returns its truth and its
+        faults."""
         run = Evaluation(self._bound, Unbuilt(), at)
         return run.truth(condition), run.faults
 

@@ -17,12 +17,15 @@ from heatlite.template.model import Template, parse_template
 
 @dataclass(frozen=True)
 class Definition:
-    """Self-contained and plain data, so that it can be stored and built again.
+    """All that a user supplies for a stack: the template, its files, environments and parameters.
+
+    Self-contained and plain data, so that it can be stored and built again.
 
     `template` and `environments` are names in `files`. `unreadable` tells why a file that is
-    mentioned is not among them; it only serves messages, and need not be stored. `fetched`
-    names the files that a service got by URL, which its client never sent. `global_environments` are
-    those that the command line added from `environment_dir`; a service marks its own by their names.
+    mentioned is not among them; it only serves messages, and need not be stored. `fetched` names
+    the files that a service got by URL, which its client never sent. `global_environments` are
+    those that the command line added from `environment_dir`; a service marks its own by their
+    names.
     """
 
     template: str
@@ -62,7 +65,7 @@ class Library:
 
     @contextlib.contextmanager
     def totalling(self) -> Iterator[None]:
-        """Keep the limits on totals for one pass over the tree. A walk makes many passes."""
+        """Count towards the limits on totals afresh, for one of a walk's many passes over the tree."""
         self._totals = defaultdict(float)
         try:
             yield
@@ -104,8 +107,11 @@ class Library:
         )
 
     def template(self, name: str) -> Template:
-        """If the file is no template, raises `TemplateError` for the root, and for any other
-        `InvalidValue`, which belongs to the line that refers to it."""
+        """Return the parsed template of that name.
+
+        If the file is no template, the root raises `TemplateError`. Any other raises
+        `InvalidValue`, so that the fault is reported at the line that refers to it.
+        """
         if name not in self._templates:
             with self._parsing:
                 if name not in self._templates:
@@ -124,9 +130,11 @@ class Library:
         return self._shipped[text]
 
     def written(self, text: str, name: str, likely: Iterable[str] = ()) -> Template:
-        """A template that the user gives as text. If that is the text of a file, first of those
-        `likely`, it has that file's lines and neighbours; if not, it is called `name`. Raises
-        `InvalidValue`."""
+        """Parse a template that the user gives as text. Raises `InvalidValue`.
+
+        If a file has the same text, the template takes that file's name, for line numbers and
+        relative paths. The `likely` files are compared first. Otherwise it is called `name`.
+        """
         files = self.definition.files
         if file := next((one for one in (*likely, *files) if files.get(one) == text), None):
             return self.template(file)
@@ -163,7 +171,10 @@ class Library:
         return tuple(dict.fromkeys((*faults, *source.warnings)))
 
     def environment(self, resource_types: Container[str] = ()) -> Environment:
-        """The root stack's, given the types of plugins. Raises `TemplateError` if a file cannot be parsed."""
+        """Return the root stack's environment, given the plugins' type names.
+
+        Raises `TemplateError` if a file cannot be parsed.
+        """
         if self._environment is None:
             definition = self.definition
             documents = [

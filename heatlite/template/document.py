@@ -40,7 +40,10 @@ def locate(source: Any, start: Location, *path: str | int) -> Location:
 
 
 def parse(text: str, file: str, limits: Limits = Limits()) -> Map:  # noqa: B008
-    """Raises `TemplateError`. A document with nothing in it is an empty map."""
+    """Parse YAML or JSON text into a map that remembers its lines.
+
+    Raises `TemplateError`. A document with nothing in it is an empty map.
+    """
     size = len(text.encode(errors="replace"))
     limits.enforce("max_template_size", size, "the size of the file", Location(file))
     text = text.removeprefix("\ufeff")
@@ -81,7 +84,7 @@ def _json_error(text: str) -> Exception | None:
 
 
 def _read_json(text: str, builder: Builder) -> None:
-    """`text` is known to be valid, so its commas and colons tell nothing."""
+    """Feed JSON to the builder. `text` is known to be valid, so commas and colons are skipped."""
     line = 1
     for match in _JSON_TOKEN.finditer(text):
         token = match[0]

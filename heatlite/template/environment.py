@@ -29,11 +29,15 @@ class Environment:
     event_sinks: tuple[dict[str, Any], ...] = ()
 
     def implementation(self, type_name: str, resource: str, location: Location) -> Implementation:
-        """Raises `InvalidValue`."""
+        """Return the plugin or template that a resource's type stands for. Raises `InvalidValue`."""
         return self.type_map.follow(type_name, resource, location.file)[0]
 
     def for_child(self, resource: str, type_name: str) -> "Environment":
-        """A child loses the entry that led to it, so that a template can wrap a built-in type."""
+        """Return the environment of a nested stack.
+
+        It lacks the registry entry that led to that stack, so that a template can wrap a built-in
+        type.
+        """
         entry = self.type_map.follow(type_name, resource, "")[1]
         return Environment(
             parameter_defaults=self.parameter_defaults,
@@ -42,7 +46,7 @@ class Environment:
         )
 
     def overlaid(self, later: "Environment") -> "Environment":
-        """A nested stack's environment, with one on top that the stack was given directly."""
+        """Return this nested stack's environment with `later`, which it was given directly, on top."""
         return Environment(
             later.parameters,
             self.parameter_defaults | later.parameter_defaults,
@@ -64,7 +68,10 @@ def combine(
     resource_types: Container[str],
     global_files: Iterable[str] = (),
 ) -> Environment:
-    """Later files win. `parameter_types` are those of the root template."""
+    """Merge environment files into one environment.
+
+    Later files win. `parameter_types` are those of the root template.
+    """
     faults: list[Fault] = []
     sinks: list[dict[str, Any]] = []
     merger = Merger(parameter_types, faults)

@@ -23,7 +23,7 @@ class Resolver(Protocol):
     def reference(self, resource: str) -> Any: ...
 
     def attribute(self, resource: str, path: Sequence[Any]) -> Any:
-        """`path` is the attribute's name and then keys into it; empty for all attributes."""
+        """Return a resource's attribute. `path` is its name and then keys into it, or empty for all."""
 
     def facade(self, part: str) -> Any:
         """The `metadata`, `deletion_policy` or `update_policy` of the resource around the stack."""
@@ -48,8 +48,11 @@ class Unbuilt:
 
 
 class Evaluation:
-    """Collects `faults`; only `LimitExceeded` is raised. All its calls share one allowance of size.
-    Other threads may run at any call."""
+    """Resolves the function calls in expressions.
+
+    Collects `faults`; only `LimitExceeded` is raised. All its calls share one allowance of size.
+    Other threads may run at any call.
+    """
 
     def __init__(self, bound: "BoundTemplate", resolver: Resolver, at: Location) -> None:
         self.bound = bound
@@ -78,15 +81,17 @@ class Evaluation:
         return expression
 
     def try_out(self, expression: Any) -> Any:
-        """Resolve what may never be used, so that its faults are warnings."""
+        """Resolve an expression that may never be used, and report its faults only as warnings."""
         start = len(self.faults)
         result = self.value(expression)
         self._soften(start)
         return result
 
     def truth(self, condition: Any, *, reached: bool = True) -> bool | None:
-        """Of a boolean, a condition's name, or what resolves to either. None if it is unknown.
-        The faults of one that is not sure to be `reached` are warnings."""
+        """Evaluate a boolean, a condition's name, or a call that gives either. None means unknown.
+
+        If the condition is not sure to be `reached`, its faults are only warnings.
+        """
         start = len(self.faults)
         truth = self.value(condition)
         if isinstance(truth, Unknown):
@@ -101,13 +106,13 @@ class Evaluation:
         return truth if truth is None else bool(truth)
 
     def afford(self, size: int) -> None:
-        """Call this before making something of that size."""
+        """Raise `LimitExceeded` unless a value of that size may be made. Call it before making one."""
         self._spent += size
         self.enforce("max_value_size", self._spent, "the size of what functions make of a value")
         self.bound.library.spend_size(size, self.at)
 
     def afford_repeats(self, count: int) -> None:
-        """Call this before `repeat` makes that many items."""
+        """Raise `LimitExceeded` unless `repeat` may make that many more items."""
         self.enforce("max_repeat_items", count, "the number of items that repeat makes")
         self.bound.library.spend_repeats(count, self.at)
 

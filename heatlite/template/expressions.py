@@ -17,8 +17,11 @@ REFERENCE = ("get_resource", "Ref", *ATTRIBUTE)
 
 @dataclass(frozen=True, eq=False)
 class Call:
-    """`flaw` says what is wrong with the way that it is written. Heat overlooks a `mild` one in a
-    resource that is switched off."""
+    """A call of an intrinsic function.
+
+    `flaw` says what is wrong with the way that it is written. Heat overlooks a `mild` flaw in a
+    resource whose condition is false.
+    """
 
     name: str
     arguments: Any
@@ -45,7 +48,10 @@ class Use(NamedTuple):
 
 
 class Parser:
-    """Collects every call that it has parsed in `uses`, and what looks like a slip in `hints`."""
+    """Turns the functions in a template's values into `Call` nodes.
+
+    Collects every call that it has parsed in `uses`, and what looks like a slip in `hints`.
+    """
 
     def __init__(self, version: Version) -> None:
         self.uses: list[Use] = []

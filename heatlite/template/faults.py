@@ -16,7 +16,11 @@ class Location(NamedTuple):
 
 @dataclass(frozen=True)
 class Fault:
-    """`facts` serve whoever words it anew: its `kind`, and the names that it is about."""
+    """An error or a warning at one place in a template.
+
+    `facts` give its `kind` and the names that it is about, so that the API can word it as Heat
+    does.
+    """
 
     location: Location
     cause: str
@@ -24,7 +28,7 @@ class Fault:
     facts: dict[str, str] = field(default_factory=dict, compare=False)
 
     def knowing(self, **facts: str) -> "Fault":
-        """What it knows already stays, being nearer to the cause."""
+        """Return this fault with more facts. Those it already has win, being nearer to the cause."""
         return replace(self, facts=facts | self.facts)
 
     def __str__(self) -> str:
@@ -44,7 +48,7 @@ class LimitExceeded(TemplateError):
 
 
 class InvalidValue(ValueError):
-    """A value that its user cannot take. Whoever knows the line turns it into a `Fault`.
+    """A value is not acceptable. A caller that knows the value's line turns this into a `Fault`.
 
     `path` leads from the resource's properties to the value.
     """
@@ -56,4 +60,4 @@ class InvalidValue(ValueError):
 
 
 class NoSuchAttribute(InvalidValue):
-    """A name that a resource's type does not have. Heat refuses it even in an output."""
+    """A resource's type has no such attribute. Heat refuses this even in an output."""

@@ -33,7 +33,9 @@ def gather(
     limits: Limits,
     global_environment_dir: str | Path | None = None,
 ) -> Definition:
-    """The arguments are paths or URLs. Raises `TemplateError`.
+    """Read a template, its environments and all the files that they name into a `Definition`.
+
+    The arguments are paths or URLs. Raises `TemplateError`.
 
     Without a `template`, the result only serves to amend another definition.
     """
@@ -97,7 +99,7 @@ def _normal(name: str) -> str:
 
 
 def _with_final_newline(text: str) -> str:
-    """A block of text at the end of a file would otherwise lose its last line break."""
+    """End the text with a newline, or a block at the end of a file would lose its last line break."""
     return text if text.endswith("\n") else text + "\n"
 
 
@@ -200,7 +202,11 @@ class _Completer(_Gatherer):
 
 
 def _references(source: Any, file: str) -> Iterator[_Reference]:
-    """Wherever they are: group members and other definitions are passed around as plain data."""
+    """Yield each reference to a file, wherever it is in the document.
+
+    Group members and other definitions are plain data, so references are not only under
+    `resources`.
+    """
     unread, seen = [source], set()
     while unread:
         part = unread.pop()

@@ -33,7 +33,8 @@ def as_folder(definition: Definition) -> Definition:
 
 
 def _paths(files: Collection[str], template: str) -> dict[str, str]:
-    """Files that can name each other by relative paths keep their places around each other."""
+    """Give each file a path in the folder. Files with relative references keep their relative
+    places."""
     families = defaultdict[str, dict[str, list[str]]](dict)
     highest = max(posixpath.normpath(name).split("/").count("..") for name in files)
     for name in files:
@@ -64,8 +65,8 @@ def _unused(path: str, taken: Container[str]) -> str:
 
 
 def _relinked(definition: Definition, name: str, paths: dict[str, str]) -> str:
-    """A file's text. Where it names another in a way that would not lead there from the folder, such
-    as by URL, a relative path takes the place of that."""
+    """Return a file's text, with each reference that would not work from the folder, such as a URL,
+    replaced by a relative path."""
     text, here = definition.files[name], paths[name]
 
     def relative(found: re.Match[str]) -> str:

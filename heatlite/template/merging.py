@@ -16,7 +16,10 @@ _STRATEGIES = ("overwrite", "merge", "deep_merge")
 
 
 class Merger:
-    """A parameter that is not in `types` is merged by the shape of its values."""
+    """Merges the values that several environment files give to each parameter.
+
+    A parameter that is not in `types` is merged by the shape of its values.
+    """
 
     def __init__(self, types: Mapping[str, str], faults: list[Fault]) -> None:
         self.values: dict[str, dict[str, Any]] = {"parameters": {}, "parameter_defaults": {}}

@@ -90,7 +90,7 @@ class Template:
 
     @functools.cached_property
     def parameter_names(self) -> frozenset[str]:
-        """With the pseudo parameters."""
+        """The names of the parameters, pseudo parameters included."""
         if self.version.is_hot:
             return frozenset({*self.parameters, "OS::stack_name", "OS::stack_id", "OS::project_id"})
         return frozenset({*self.parameters, "AWS::StackName", "AWS::StackId", "AWS::Region"})
@@ -105,7 +105,10 @@ class Template:
 
 
 def parse_template(text: str, file: str, limits: Limits) -> Template:
-    """Raises `TemplateError` only if the text cannot be read as a template of any version."""
+    """Parse a template, and collect its faults in the result.
+
+    Raises `TemplateError` only if the text cannot be read as a template of any version.
+    """
     source = document.parse(text, file, limits)
     faults: list[Fault] = list(source.warnings)
     root = Part(source, "the template", Location(file), _version(source, file), faults)

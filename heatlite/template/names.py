@@ -20,7 +20,7 @@ def is_template_name(type_name: str) -> bool:
 
 
 def join(referrer: str, reference: str) -> str:
-    """What the file `referrer` means by `reference`. Symbolic links play no part."""
+    """Resolve `reference` relative to the file `referrer`, without following symbolic links."""
     if is_url(reference):
         return reference
     if not is_url(referrer):
@@ -32,8 +32,11 @@ def join(referrer: str, reference: str) -> str:
 
 
 def meanings(reference: str, referrer: str, root: str) -> list[str]:
-    """The names that `reference` may stand for, the likeliest first. It may also have been handed
-    down from the `root` template, or be a name as it stands, which is how the API gives them."""
+    """Return the file names that `reference` may stand for, the likeliest first.
+
+    It may be relative to `referrer`, relative to the `root` template that passed it down, or a
+    whole name, as the API gives them.
+    """
     found = [join(referrer, reference), join(root, reference), reference]
     found = [name for name in found if not name.startswith(OPERATOR)]
     if referrer.startswith(OPERATOR):

@@ -106,7 +106,7 @@ class Builder:
         self._add(found.value, found.height, line)
 
     def begin(self, kind: str, line: int, anchor: str | None = None) -> None:
-        """`kind` is the name of a YAML tag: map, seq, set, omap or pairs."""
+        """Open a map or a list. `kind` is the name of a YAML tag: map, seq, set, omap or pairs."""
         self._check_depth(1, line)
         if anchor:
             self._anchors[anchor] = None
@@ -153,7 +153,7 @@ class Builder:
         return self._irregular_map(done)
 
     def _irregular_map(self, done: _Open) -> Map:
-        """One with merges, repeated keys, or keys that are not strings."""
+        """Build a map that has merges, repeated keys, or keys that are not strings."""
         merged: dict[Any, tuple[Any, int]] = {}
         own: dict[Any, tuple[Any, int]] = {}
         for key, value, line in zip(
@@ -179,7 +179,7 @@ class Builder:
         return result
 
     def _tagged_items(self, done: _Open) -> list[Any]:
-        """What JSON makes of a set or of ordered pairs."""
+        """Turn a YAML set or ordered pairs into the list that JSON would hold."""
         if done.kind == "set":
             return list(self._map(done))
         if not all(isinstance(item, Map) and len(item) == 1 for item in done.items):

@@ -32,7 +32,8 @@ class Part:
         self.faults.append(Fault(self.at(key, *path), cause, warning))
 
     def get(self, key: str, *kinds: type, nullable: bool = False) -> Any:
-        """None if it is missing, or is of none of the `kinds`, which is a fault."""
+        """Return the value of a key, or None if it is missing. A value of another type than
+        `kinds` is reported as a fault, and gives None too."""
         value = self.source.get(self.version.spell(key))
         if not kinds or isinstance(value, kinds) or key not in self or (nullable and value is None):
             return value
@@ -53,7 +54,8 @@ class Part:
         noun: str = "key",
         warning: bool = False,
     ) -> None:
-        """`later` holds more keys, each with the HOT version that brought it."""
+        """Report any key that is not in `keys`. `later` gives more keys, each with the HOT version
+        that introduced it."""
         maybe_yield()
         later = later or {}
         allowed = [key if key[0].isupper() else self.version.spell(key) for key in keys]
@@ -68,7 +70,8 @@ class Part:
                 self.faults.append(fault.knowing(kind=f"unknown {noun}", name=key))
 
     def inner(self, source: Any, title: str, at: Location) -> "Part":
-        """If `source` is no map, that is its one fault."""
+        """Return a nested map as a `Part`. If `source` is no map, report only that, and nothing
+        within."""
         if isinstance(source, dict):
             return Part(source, title, at, self.version, self.faults)
         self.faults.append(Fault(at, f"{title} must be a map, not {describe(source)}"))

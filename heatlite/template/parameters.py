@@ -20,7 +20,7 @@ _FALSE = ("false", "f", "no", "n", "off", "0")
 
 
 class Restriction(NamedTuple):
-    """A rule or the name of a custom constraint, with the template's own words for it."""
+    """A parameter's constraint: a rule or a custom constraint's name, with its description."""
 
     rule: Rule | str
     description: str | None
@@ -29,8 +29,11 @@ class Restriction(NamedTuple):
 
 @dataclass(frozen=True)
 class Parameter:
-    """`type` is as in HOT, or empty if it is faulty. `default` is converted, or unknown if it is
-    faulty. `source` is the declaration as it was written."""
+    """The declaration of a parameter.
+
+    `type` is as in HOT, or empty if it is faulty. `default` is converted, or unknown if it is
+    faulty. `source` is the declaration as it was written.
+    """
 
     name: str
     type: str
@@ -133,8 +136,11 @@ _CONVERSIONS: dict[str, Callable[[Any], Any]] = {
 
 
 def _passed_down(type_name: str, value: Any) -> Any:
-    """What a child stack is given for a property. Heat sends a list as comma-delimited text, so an
-    item with a comma becomes two, and maps take the form that `Fn::MemberListToMap` reads."""
+    """Convert a property into the value that a nested stack's parameter gets.
+
+    Heat sends a list as comma-delimited text, so an item with a comma becomes two, and maps take
+    the form that `Fn::MemberListToMap` reads.
+    """
     if isinstance(value, Unknown):
         return value
     if type_name == "json" and isinstance(value, str | list):

@@ -98,7 +98,7 @@ class CheckedProperties:
 
 
 def _meant(value: Any) -> str:
-    """A misspelt function is a map with one key."""
+    """If the value looks like a misspelt function, a map with one key, suggest the function's name."""
     if not isinstance(value, dict) or len(value) != 1:
         return ""
     (key,), functions = value, {name for version in VERSIONS for name in version.functions}
@@ -110,7 +110,7 @@ def _dotted(path: Path) -> str:
 
 
 def convert_property(kind: str, value: Any) -> Any:
-    """Raises `ValueError`, which says what the value must be."""
+    """Convert a value to a property's kind. Raises `ValueError`, which says what it must be."""
     try:
         return _CONVERSIONS[kind](value)
     except (TypeError, ValueError, OverflowError):
@@ -120,7 +120,7 @@ def convert_property(kind: str, value: Any) -> Any:
 
 
 def empty(kind: str) -> Any:
-    """What Heat makes of a null where a value is needed."""
+    """Return the empty value of a kind, which Heat uses for a null where a value is needed."""
     values = {"string": "", "integer": 0, "number": 0, "boolean": False, "list": [], "map": {}}
     return values.get(kind)
 

@@ -23,7 +23,10 @@ def as_warnings(faults: Iterable[Fault]) -> list[Fault]:
 
 
 def review(bound: BoundTemplate, resolver: Resolver) -> Iterator[Fault]:
-    """`resolver` should know the names of attributes, and need not know their values."""
+    """Yield the faults that resolving the stack's resources would not find.
+
+    `resolver` should know the names of attributes, and need not know their values.
+    """
     for name, condition in bound.template.conditions.items():
         yield from as_warnings(bound.conditions.named(name, condition.location)[1])
     for resource in bound.template.resources.values():
@@ -113,7 +116,7 @@ def _refused_in_output(bound: BoundTemplate, use: Use, resolver: Resolver) -> It
 
 
 def _is_template(bound: BoundTemplate, name: str) -> bool:
-    """Heat does not look at a nested template's outputs until they are read."""
+    """Whether a resource's type is a template, whose outputs Heat checks only when they are read."""
     resource = bound.resources[name]
     try:
         return bound.environment.implementation(resource.type, name, resource.location).is_template
@@ -135,7 +138,10 @@ def _attribute(bound: BoundTemplate, call: Call, name: str, resolver: Resolver) 
 
 
 def _unused(bound: BoundTemplate, call: Call, resolver: Resolver) -> list[Fault]:
-    """Only its form and its names: values may well be unfit for a branch that they rule out."""
+    """Check a call that is never resolved, for its form and its names only.
+
+    Its values may well be invalid in a branch that they themselves rule out.
+    """
     name: Any = call.subject
     template = bound.template
     if call.flaw is not None:

@@ -57,7 +57,10 @@ class SecretProperty(dict[str, Any]):
 
 
 class Secrets:
-    """`current` holds the texts that this pass has met, and `all` those of `earlier` passes too."""
+    """The secret texts of one stack, for finding and masking them.
+
+    `current` holds the texts that this pass has met, and `all` those of `earlier` passes too.
+    """
 
     def __new__(cls, earlier: Iterable[str] = ()) -> Self:
         # Here and not in __init__, so that copies are registered too.
@@ -264,7 +267,7 @@ class _Index:
                     yield start, end, self.origins[form]
 
     def _possible_starts(self, text: str) -> Iterable[int]:
-        """A search for each of a few secrets is far quicker than a look at each character."""
+        """Return where a secret may start. With few secrets, searching beats trying every position."""
         if len(self._by_prefix) > _FEW:
             return range(len(text))
         return [start for prefix in self._by_prefix for start in _places(prefix, text)]

@@ -42,7 +42,7 @@ _FOUND_LATE = ("could not find expected ':'", "found unexpected end of stream")
 
 
 def explain(error: Exception, json_error: Exception | None, text: str) -> tuple[int, str]:
-    """The line and the cause, for a text that is neither JSON nor YAML."""
+    """Return the line and the cause of the mistake, for a text that is neither JSON nor YAML."""
     if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
         found = _UNPRINTABLE.search(text)
         if found is None:

@@ -214,7 +214,8 @@ class _StandIns:
         return self._secrets[number]
 
     def _unquoted(self, found: re.Match[str]) -> str:
-        """JSON puts quotes around a stand-in, but not around the number or map that it stands for."""
+        """Remove the quotes that JSON put around a stand-in, unless the secret behind it is a
+        string."""
         return found[0] if isinstance(self._secret(found[1])[0], str) else found[0][1:-1]
 
     def _match_text(self, model: str, real: str) -> Mark:

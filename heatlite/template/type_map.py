@@ -55,7 +55,7 @@ class TypeMap:
     resources: Rules = field(default_factory=dict)
     #: The environments whose entries rank below all others.
     global_files: frozenset[str] = frozenset()
-    #: Their entries in whose place `types` has one of the user's.
+    #: The global entries that the user's own have replaced in `types`.
     overridden: Rules = field(default_factory=dict)
 
     def overlaid(self, later: "TypeMap") -> "TypeMap":
@@ -75,10 +75,11 @@ class TypeMap:
         return target.location.file in self.global_files
 
     def follow(self, type_name: str, resource: str, file: str) -> tuple[Implementation, str | None]:
-        """Also gives the key of the general entry that names the template, if one does.
+        """Follow the registry from a type's name to its plugin or template.
 
-        As in Heat, an entry that leads to no type gives way to the next, and last of all to the
-        plugin of that name. If nothing is found, the answer is the first dead end.
+        Also returns the key of the general entry that names the template, if one does. As in Heat,
+        an entry that leads to no type gives way to the next, and last of all to the plugin of that
+        name. If nothing is found, the result is the first dead end.
         """
         # The name matters only where it has entries of its own, so a group's members share an answer.
         key = (type_name, resource if resource in self.resources else None, file)
@@ -118,9 +119,12 @@ class TypeMap:
         raise InvalidValue(f"the resource_registry of {trail.file} has a loop: {loop}")
 
     def _entries(self, name: str, resource: str, file: str) -> list[tuple[str | None, Target]]:
-        """In Heat's order: the user's before the global ones, and among those the resource's own
-        first and then by key, which puts `A::*` before `A::B`. A built-in alias comes last, and
-        gives way to a plugin of that name."""
+        """Return the entries that match a type's name, in the order in which Heat tries them.
+
+        The user's come before the global ones. Within each, the resource's own come first and the
+        rest by key, which puts `A::*` before `A::B`. A built-in alias comes last, and gives way to
+        a plugin of that name.
+        """
         found: list[tuple[str | None, Target]] = []
         own = self.resources.get(resource)
         if isinstance(own, dict) and isinstance(own.get(name), Target):
@@ -197,7 +201,10 @@ def overlay(earlier: Rules, later: Rules) -> Rules:
 
 
 def read_type_map(section: Map, file: str, faults: list[Fault]) -> TypeMap:
-    """Entries that are wrong, or that Heat ignores, are added to `faults` and left out."""
+    """Read an environment's `resource_registry`.
+
+    Entries that are wrong, or that Heat ignores, are added to `faults` and left out.
+    """
     types, resources = {}, {}
     for key, rule in _read_rules(section, Location(file), "", faults).items():
         at = locate(section, Location(file), key)

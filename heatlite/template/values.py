@@ -63,7 +63,8 @@ def plain(value: Any) -> Any:
 
 
 def describe(value: Any) -> str:
-    """A value for a message: all of it or none, since a part of a secret could not be masked."""
+    """Write a value for a message, whole or not at all, since a part of a secret could not be
+    masked."""
     if isinstance(value, dict | list):
         return "a map" if isinstance(value, dict) else "a list"
     if isinstance(value, str) and len(value) > _LONGEST_SHOWN:
@@ -97,8 +98,10 @@ def measure(value: Any, enough: float) -> tuple[int, int]:
 
 
 def count_json_values(text: str, enough: int) -> int:
-    """About how many values JSON text holds, without parsing it. The number is sure to be on the
-    right side of `enough`, if an empty map or list counts twice."""
+    """Estimate how many values JSON text holds, without parsing it.
+
+    The estimate is exact enough to compare with `enough`, if an empty map or list counts twice.
+    """
 
     def count(part: str) -> int:
         return 1 + sum(map(part.count, ",[{"))

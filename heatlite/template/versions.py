@@ -11,7 +11,10 @@ VERSION_KEYS = (HOT_KEY, _AWS_KEY, _HEAT_KEY)
 
 @dataclass(frozen=True)
 class Version:
-    """Using a `removed` function is a fault. A name in none of the sets is plain data."""
+    """One template version and its functions.
+
+    Using a `removed` function is a fault. A name in none of the sets is plain data.
+    """
 
     key: str
     date: str
@@ -29,7 +32,7 @@ class Version:
         return self.is_hot and self.date >= date
 
     def spell(self, key: str) -> str:
-        """A key that is named as in HOT, in this version's dialect."""
+        """Translate a key from HOT's name into this version's dialect."""
         if self.is_hot:
             return key
         return "NoEcho" if key == "hidden" else key.title().replace("_", "")
@@ -91,7 +94,7 @@ LATEST = VERSIONS[-1]
 
 
 def has_version_key(source: Container[str]) -> bool:
-    """Of a document's map; or of its text, as a cheap sign that it may be a template."""
+    """Whether a parsed document has a version key. For text, a cheap sign that it may be a template."""
     return any(key in source for key in VERSION_KEYS)
 
 

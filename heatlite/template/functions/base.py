@@ -20,11 +20,13 @@ OMITTED: Any = object()
 
 @dataclass(frozen=True)
 class Function:
-    """`resolve` gets resolved arguments, which it must not change, or the written ones if `lazy`.
-    It raises `InvalidValue`, or `NotKnownYet` if nothing can be told of the result.
+    """The definition of an intrinsic function.
 
-    `form` checks the written arguments, once per template. Heat refuses a template for such a
-    fault even in an output, whereas it lets an output fail to resolve. `form_if_built` does the same for
+    `resolve` gets resolved arguments, which it must not change, or the written ones if `lazy`. It
+    raises `InvalidValue`, or `NotKnownYet` if nothing can be told of the result.
+
+    `form` checks the written arguments, once per template. Heat refuses a template for such a fault
+    even in an output, whereas it lets an output fail to resolve. `form_if_built` does the same for
     what Heat overlooks in a resource that is switched off.
 
     `source` says how secrets get into the result: from the "arguments", from a "parameter", or from
@@ -48,7 +50,7 @@ def expect(value: Any, kind: type, what: str) -> Any:
 
 
 def is_data(written: Any) -> bool:
-    """Whether it is there to be checked: neither a call nor unknown."""
+    """Whether a written value can be checked now, being neither a call nor unknown."""
     return isinstance(written, dict | list | str | int | float | None)
 
 
@@ -64,7 +66,10 @@ def known(value: Any) -> Any:
 
 
 def all_of(values: list[Any], kind: type, what: str) -> list[Any]:
-    """The values that are not null. A faulty one is reported even if another is unknown."""
+    """Check that each value is of that `kind`, and return those that are not null.
+
+    A faulty value is reported even if another is unknown.
+    """
     present = [value for value in values if value is not None]
     for value in sorted(present, key=lambda value: isinstance(value, Unknown)):
         expect(value, kind, what)
@@ -80,7 +85,7 @@ def unpack(arguments: Any, usage: str, least: int, most: float | None = None) ->
 
 
 def listed(*names: str, more: bool = False) -> Form:
-    """The form of a list with these items."""
+    """Return a check that a function's arguments are a list with these items."""
     usage = f"[{', '.join(names)}{', ...' if more else ''}]"
 
     def check(arguments: Any, version: Version) -> None:
@@ -90,7 +95,7 @@ def listed(*names: str, more: bool = False) -> Form:
 
 
 def mapped(*required: str) -> Form:
-    """The form of a map with at least these keys."""
+    """Return a check that a function's arguments are a map with at least these keys."""
 
     def check(arguments: Any, version: Version) -> None:
         if not isinstance(arguments, dict):

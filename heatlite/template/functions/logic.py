@@ -46,7 +46,7 @@ def _not_form(condition: Any, version: Version) -> None:
 
 
 def _until(decisive: bool, conditions: Any, run: "Evaluation") -> Any:
-    """Looks no further than the first condition that decides the result."""
+    """Evaluate conditions in order, and stop at the first that is `decisive`, for `and` and `or`."""
     undecided = False
     for condition in conditions:
         truth = run.truth(condition, reached=not undecided)

@@ -21,7 +21,11 @@ _CFN_FACADE = ("Metadata", "DeletionPolicy", "UpdatePolicy")
 
 
 def missing(noun: str, name: Any, names: Iterable[str]) -> str:
-    """Of many names, only the neighbours in the alphabet are compared: there may be as many faults."""
+    """Word the error for an unknown name, and suggest the nearest known one.
+
+    Among many names only the alphabetical neighbours are compared, since there may be just as many
+    faults.
+    """
     others = sorted(names)
     if len(others) > _MANY_NAMES:
         place = bisect.bisect(others, str(name))

@@ -33,7 +33,7 @@ _MEMBER = re.compile(r"\.member\.(\d{1,9})\.([^=]*)=(.*)", re.DOTALL)
 
 
 def _hashable(value: Any) -> Hashable:
-    """Equal where the values are equal, so that searching a list takes no scan."""
+    """Return a hashable key that is equal for equal values, so that a list need not be scanned."""
     if isinstance(value, dict):
         return frozenset((key, _hashable(item)) for key, item in value.items())
     scalar: Hashable = tuple(map(_hashable, value)) if isinstance(value, list) else value

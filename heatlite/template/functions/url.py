@@ -15,7 +15,7 @@ _PARTS = ("scheme", "username", "password", "host", "port", "path", "query", "fr
 
 
 def _check(parts: Any, version: Version) -> None:
-    """Serves written and resolved arguments alike: it passes over all that is not plain data."""
+    """Check the arguments of `make_url`, written or resolved. Calls and unknown values are skipped."""
     only_keys(expect(parts, dict, "the argument"), _PARTS)
     for name, value in parts.items():
         if not is_data(value):
