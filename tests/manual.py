@@ -31,11 +31,7 @@ from pathlib import Path
 
 PROJECT = Path(__file__).parents[1]
 DOCS = PROJECT / "docs"
-#: Pages that are being replaced, and whose examples do not follow these rules.
-_OLD = """
-    measurements
-""".split()  # noqa: SIM905
-PAGES = [p for p in (PROJECT / "README.rst", *sorted(DOCS.rglob("*.rst"))) if p.stem not in _OLD]
+PAGES = [PROJECT / "README.rst", *sorted(DOCS.rglob("*.rst"))]
 
 _BLOCK = re.compile(
     r"""

@@ -1,6 +1,12 @@
 """Races heatlite against Heat, OpenTofu and the floor on devcloud, in a project of its own.
 
+    pip install -r benchmarks/requirements.txt
+    micromamba create -p PREFIX -c conda-forge opentofu terraform-provider-openstack
     python -m benchmarks.race RESULTS.jsonl --opentofu PREFIX --chart docs/race.svg
+
+Each service starts afresh and builds one small stack first; Heat has two workers. Calls are the requests that
+Nova and Cinder logged. Memory is the peak PSS, sampled once a second; Heat's covers its engine, its API and
+RabbitMQ. The cloud's CPU is that of its OpenStack services, without MariaDB and RabbitMQ.
 
 The contenders take turns. Each run is added to RESULTS, and the summary covers all that the file holds,
 so a race may be run in parts; `--rounds 0` only sums up. The exit status is 1 if a target is missed.
