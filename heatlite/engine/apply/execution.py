@@ -68,6 +68,14 @@ class Execution:
         is_covered = self.applies(node.scope, node.name) and node.address not in self._selection[1]
         return is_covered and node.row.id not in record.deferred
 
+    def leaves_part_of(self, row: Row) -> bool:
+        """Whether `--target` leaves anything in the row's nested stack as it was built."""
+        tree, record = self.context.tree, self.context.operation
+        if not record.targets or (child := tree.child(row)) is None:
+            return False
+        is_entered = tree.address(row) in self._selection[1]
+        return is_entered or any(one.id in record.deferred for one in tree.below(child))
+
     @functools.cached_property
     def _selection(self) -> tuple[set[Address], set[Address]]:
         record = self.context.operation

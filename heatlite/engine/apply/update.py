@@ -98,6 +98,7 @@ def store_what_is_left(operation: Operation, definition: Definition | None) -> N
     if definition is not None and not operation.stop.interrupted:
         context.refresh = True
         if (scope := as_built(context, definition, AsBuilt())).is_bound:
+            context.unbuilt_is_unknown = bool(root.partly_applied)
             root.outputs, root.volatile = resolve_outputs(scope), context.saw_volatile
 
 
@@ -117,7 +118,7 @@ def clean_up_reached(operation: Operation, scope: Scope) -> Task:
     operation.stop.commit()
     yield from clean_up(run, scope)
     for row, choice in run.chosen.items():
-        if tree.holds(row) and row.requires != choice.requires:
+        if tree.holds(row) and row.requires != choice.requires and not run.leaves_part_of(row):
             row.requires = choice.requires
             tree.save(row)
 

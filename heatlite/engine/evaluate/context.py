@@ -60,6 +60,8 @@ class EvaluationContext:
     saw_volatile: bool = False
     #: Check the names of attributes, and leave their values in the cloud unknown.
     names_only: bool = False
+    #: Whether a resource that does not exist reads as unknown. In Heat it reads as null.
+    unbuilt_is_unknown: bool = False
     #: In a plan for someone who may see no secret: whether a resource's value must stay unknown to
     #: the template. It is told whether this pass knows the value for a secret.
     withholds: Callable[[Any, bool], bool] | None = None

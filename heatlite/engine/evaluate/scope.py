@@ -311,7 +311,9 @@ class Scope:
                 return Unknown() if node is None else question(node)
         if node is None and (rows := [row for row in self.stored.get(name, ()) if row.created]):
             node = Node(self, name, max(rows, key=lambda row: row.current))
-        return None if node is None else question(node)
+        if node is None:
+            return Unknown() if self.context.unbuilt_is_unknown else None
+        return question(node)
 
 
 def stored_node(context: EvaluationContext, row: Row) -> Node:

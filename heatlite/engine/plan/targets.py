@@ -23,10 +23,14 @@ def narrow(planner: Planner, also: Iterable[Address], may_be_gone: bool) -> list
     if context.arrivals or context.takeovers:
         raise Refused("--target does not go with moves: apply those to the whole stack first")
     selection = _Selection(planner)
-    for path in record.targets:
-        if (address := Address.among(path, selection.steps)) in selection.steps:
-            selection.add(address)
-        elif not may_be_gone:
+    named = {path: Address.among(path, selection.steps) for path in record.targets}
+    for address in (one for one in named.values() if one in selection.steps):
+        selection.add(address)
+    for path, address in named.items():
+        around = None if address in planner.desired else selection.leaving_around(address)
+        if around and around not in selection.whole:
+            raise Refused(f"--target: {around} may go with all that it holds, so target all of it")
+        if address not in selection.steps and not may_be_gone:
             hint = nearest(path, map(str, selection.steps))
             raise Refused(f"--target: there is no resource {path!r} in the template or stack{hint}")
     for address in also:
@@ -95,8 +99,15 @@ class _Selection:
         for address in self.entered - self.whole:
             self._check_size(self._planner.desired.get(address))
 
+    def leaving_around(self, address: Address) -> Address | None:
+        """The outermost stack around a resource that the plan may delete or replace."""
+        for around in (Address(address[:depth]) for depth in range(1, len(address))):
+            if any(step.action in REMOVING for step in self.steps.get(around, ())):
+                return around
+        return None
+
     def takes(self, step: Step) -> bool:
-        """Whether the step belongs in the plan. A stack that is leaving stays if only a part goes."""
+        """Whether the step belongs in the plan."""
         if step.action is Action.DELETE:
             assert step.row is not None
             is_due = step.row.id not in self._context.operation.deferred
@@ -128,15 +139,15 @@ class _Selection:
 
     def _needs(self, step: Step) -> Iterator[Address]:
         node, scope = step.node, step.node.scope
+        if step.action in REMOVING:
+            # A nested stack is deleted or replaced only whole.
+            yield node.address
         if step.new is not None:
             pairs = self._context.nested_needs.get(scope.address, ())
             names = {*scope.graph[node.name], *awaited_names(scope, node.name)}
             names |= {other for name, other in pairs if name == node.name}
             yield from map(scope.address.child, names)
             yield from self._context.awaited.get(node.address, ())
-            if step.action in REMOVING:
-                # Not a part of a nested stack alone can be replaced.
-                yield node.address
             for key in wanted_claims(step) if step.action is not Action.KEEP else ():
                 yield from map(self._tree.address, self._tree.claimants(key))
         is_dropped = node.address not in self._planner.desired and node.address in self.whole

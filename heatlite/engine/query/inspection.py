@@ -61,17 +61,19 @@ class Inspection:
         """The resource at a path that a user gave. Its secrets are masked, unless told to `reveal`."""
         tree = self._context.tree
         node = stored_node(self._context, row := tree.find(path))
+        summary = vars(ResourceSummary.of(node.path, row))
+        if not row.started:
+            return ResourceDetails(**summary, properties={}, attributes={})
         # Reading one of these, such as a console's URL, makes a credential that nobody would see.
         declared = node.resource.attributes().items()
         unread = {
             name: MASK for name, one in declared if one.secret and one.volatile and not reveal
         }
         attributes = self.attributes(row, but=unread) | unread
-        properties, marks = node.marked_properties() if row.started else ({}, None)
-        if not reveal and marks is not None:
+        properties, marks = node.marked_properties()
+        if not reveal:
             # Reading an attribute can add to the secrets, so this comes after.
             properties, attributes = masked(properties, marks), tree.secrets.mask(attributes)
-        summary = vars(ResourceSummary.of(node.path, row))
         return ResourceDetails(**summary, properties=properties, attributes=attributes)
 
     def resource(self, stack: Stack, row: Row) -> Resource:

@@ -3,6 +3,7 @@
 import itertools
 
 from heatlite.errors import Refused
+from heatlite.template.faults import TemplateError
 from heatlite.testing import Lab
 from tests.unit.engine.base import EngineTest, attachment, ref, server, stack, summary, volume
 
@@ -116,6 +117,47 @@ class SelectionTest(TargetTest):
         bigger = stack(g=group(4, volume(2)))
         error = self.assertRaises(Refused, self.lab.plan, bigger, targets=("g.3",))
         self.assertIn("target all of it", str(error))
+
+    def test_a_part_of_a_stack_that_leaves_is_refused(self):
+        files = {"inner.yaml": stack(a=volume(), b=volume())}
+        self.apply(stack(inner={"type": "inner.yaml"}), files=files)
+        for template in (stack(), stack(inner=volume())):
+            error = self.assertRaises(Refused, self.lab.plan, template, targets=("inner.a",))
+            self.assertIn("inner may go with all that it holds", str(error))
+        self.assertEqual({"inner", "inner.a", "inner.b"}, {*self.part(stack(), "inner.a", "inner")})
+        self.assertEqual({}, self.lab.leaks())
+
+    def test_a_stack_that_leaves_goes_whole_if_a_part_is_in_the_way(self):
+        port = neutron("Port", network="private", fixed_ips=[{"ip_address": "10.0.0.77"}])
+        files = {"inner.yaml": stack(port=port, other=value(1))}
+        self.apply(stack(inner={"type": "inner.yaml"}), files=files)
+        self.assertEqual("delete", self.part(stack(port=port), "port")["inner"])
+        self.assertEqual({}, self.rest(stack(port=port)))
+
+    def test_a_replaced_resource_stays_for_the_rest_of_a_group_at_the_next_target_too(self):
+        def template(cidr):
+            port = neutron("Port", network=ref("net"), fixed_ips=[{"subnet": ref("subnet")}])
+            subnet = neutron("Subnet", network=ref("net"), cidr=cidr)
+            return stack(net=neutron("Net"), subnet=subnet, g=group(2, port))
+
+        self.apply(template("10.1.0.0/24"))
+        self.part(template("10.2.0.0/24"), "g.0")
+        self.assertEqual({}, self.part(template("10.2.0.0/24"), "subnet"))
+        self.assertEqual("delete", self.part(template("10.2.0.0/24"), "g.1")["subnet"])
+        self.assertEqual(1, len(self.found("subnets")))
+
+    def test_an_output_of_what_was_left_out_has_no_value_for_another_stack(self):
+        joined = {"list_join": ["/", ["volumes", ref("b")]]}
+        self.part(stack(a=volume(), b=volume()) | {"outputs": {"url": {"value": joined}}}, "a")
+        other = {"type": "OS::Heat::Stack", "external_id": "test"}
+        reader = stack(other=other, url=value(attr("other", "outputs", "url")))
+        error = self.assertRaises(TemplateError, self.lab.plan, reader, name="reader")
+        self.assertIn("not known until the stack has been applied", str(error))
+
+    def test_a_resource_that_was_left_out_can_be_shown(self):
+        self.part(stack(a=volume(), b=volume()), "a")
+        shown = self.lab.resource("b")
+        self.assertEqual(("INIT_COMPLETE", {}), (shown.state, shown.properties))
 
     def test_an_unknown_target_is_refused_with_the_nearest(self):
         error = self.assertRaises(Refused, self.lab.plan, stack(disk=volume()), targets=("dsik",))
