@@ -10,7 +10,7 @@ def number($default): (tonumber? | select(. >= 0)) // $default;
 # may give a type another name.
 def rules:
   .after_unknown as $unknown
-  | def is_set($path): . != null or ($path | IN($unknown[]));
+  | def is_set($path): (. // "") != "" or ($path | IN($unknown[]));
     def each($name; form):
       if ($name | IN($unknown[])) or (.[$name] | type == "string") then {}
       else .[$name] // [] | to_entries[] | "\($name)[\(.key)]" as $at | .value | {at: $at, rule: .} | form
@@ -35,7 +35,7 @@ def opens_ssh:
   and (.protocol | tostring | ascii_downcase | IN("null", "", "******", "any", "-1", "0", "6", "tcp"))
   and (.from | number(0)) <= 22 and (.to | number(65535)) >= 22
   and (.has_group | not)
-  and (.prefix // "/0" | . == "******" or (split("/")[1] | number(128)) < 8);
+  and (.prefix // "" | IN("", "******") or (split("/")[1] | number(128)) < 8);
 
 [.changes[] | select(any(rules; opens_ssh)) | "\(.path) opens port 22 to the world\n"]
 | if . == [] then "The plan keeps port 22 closed." else add | halt_error(1) end
