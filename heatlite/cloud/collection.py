@@ -43,6 +43,8 @@ class Collection(abc.ABC):
     constraint: ClassVar[str | None] = None
     #: Other resources complete such an object, as subnets do a network, and its users wait for them.
     has_parts: ClassVar[bool] = False
+    #: A template must give such an object's id, and not its name.
+    needs_id: ClassVar[bool] = False
 
     def __init__(self, cloud: "Cloud", *parents: str) -> None:
         self.cloud = cloud

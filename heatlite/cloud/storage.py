@@ -108,6 +108,7 @@ class _CinderCollection(RestCollection):
 
 class Volumes(_CinderCollection):
     noun, path, key, constraint = "volume", "/volumes", "volume", "cinder.volume"
+    needs_id = True
     marker, filters = InMetadata(), ("name", "status", "metadata")
     status: ClassVar[Status] = Status(
         ready=("available", "in-use"),

@@ -5,6 +5,7 @@ An action is `handle_<action>`, which starts the work and returns a cookie, and 
 Cookies are never stored: after a crash the handler runs again, so it observes before it acts.
 """
 
+import contextlib
 import enum
 import functools
 import inspect
@@ -15,7 +16,7 @@ from typing import Any, ClassVar
 
 from heatlite.cloud.cloud import Cloud
 from heatlite.cloud.collection import Collection
-from heatlite.cloud.errors import CloudError
+from heatlite.cloud.errors import CloudError, NotFound
 from heatlite.cloud.marker import Marker
 from heatlite.errors import HeatliteError, nearest
 from heatlite.plugin import intents
@@ -29,13 +30,13 @@ from heatlite.scheduler import Task
 from heatlite.template.faults import InvalidValue, Location, NoSuchAttribute
 from heatlite.template.properties import CheckedProperties
 from heatlite.template.schema import Property, Schema
-from heatlite.template.values import same, select
+from heatlite.template.values import is_known, same, select
 
 #: With a name or id, the key of `needs` and `provides` for what completes that object.
 PARTS_OF = "parts of"
 #: In `host.notes`: the entries that an unfinished update has sent.
 SENT_ENTRIES = "sent_entries"
-#: In `host.notes`: the secret properties that only a create can set, and that a take-over did not give.
+#: In `host.notes`: the properties that only a create can set, and that a take-over did not give.
 UNREAD = "unread"
 _ACTIONS = (
     *("create", "update", "delete", "suspend", "resume", "check", "retain", "adopt", "import"),
@@ -312,16 +313,25 @@ class Resource:
     def respelled(self, after: Schema) -> Schema:
         """Return the properties, with each name or id written as `after` writes the same object.
 
-        The cloud is asked only where the two differ. A secret that the object had before it was
-        taken over takes the value that `after` first gives it.
+        The cloud is asked only where the two differ. What the object had before it was taken
+        over, and the template did not say, takes the value that `after` first gives it.
         """
         own = self.props.as_dict()
         spelt = respelled(self, self.declared(), own, after.as_dict(), self._in_use)
-        if unread := (after.given().keys() - self.props.given()) & {
+        for name in (after.given().keys() - self.props.given()) & {
             *self.host.notes.get(UNREAD, ())
         }:
-            spelt = spelt | {name: after.as_dict()[name] for name in unread}
+            value = after.as_dict()[name]
+            with contextlib.suppress(NotFound):
+                if self.declared()[name].secret or (
+                    is_known(value) and self._has_already(name, value)
+                ):
+                    spelt = spelt | {name: value}
         return self.props if spelt is own else self.Properties(spelt)
+
+    def _has_already(self, name: str, value: Any) -> bool:
+        """Return whether the cloud object has that value for a property, if the type can tell."""
+        return False
 
     def _in_use(self, reference: Reference) -> str | None:
         """The id that the cloud object holds for that reference, if the type can tell."""

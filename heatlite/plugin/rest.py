@@ -166,6 +166,10 @@ class RestResource(ObjectResource):
             unset = self.blank(name)
         return agrees(unset, actual) and bool(unset) == bool(actual)
 
+    def _has_already(self, name: str, value: Any) -> bool:
+        record, field = self.actual_fields(), self.declared()[name].field or ""
+        return field in record and self._difference(name, value, record[field]) is None
+
     def _in_use(self, reference: Reference) -> str | None:
         # Others may have changed a field that can be updated.
         if len(reference.path) == 1 and not reference.declared.update and self.physical_id:

@@ -294,7 +294,7 @@ class Executor:
         node.resource.host.started("CREATE")
         if node.address in node.context.takeovers and not self._record.adopting:
             declared, given = node.resource.declared().items(), node.resource.props.given()
-            if unread := [k for k, x in declared if x.secret and not x.update and k not in given]:
+            if unread := [k for k, x in declared if not x.update and k not in given]:
                 node.row.notes[UNREAD] = unread
         if node.resource.handles("adopt"):
             yield from node.resource.perform("adopt")

@@ -128,6 +128,7 @@ class BaseServer(ObjectResource):
         if (image_id := image_of(server)) and self.recall("image") is None:
             pin(self, "image", self.cloud.images.get(image_id) or {"id": image_id})
         self.remember("doomed_volumes", [])
+        self.remember("found_in_zone", server.get("OS-EXT-AZ:availability_zone"))
         # An external server has no properties.
         if self.props.given():
             if has_flavor(server, flavor := self._flavor_at_adoption(server)):
@@ -162,6 +163,11 @@ class BaseServer(ObjectResource):
                     if error.transient:
                         raise
                     spelt[name] = old
+        zone = after.spelling("availability_zone")
+        found_in = self.recall("found_in_zone")
+        if zone and not own.get(zone) and isinstance(new.get(zone), str) and new[zone] == found_in:
+            # It was there before it was taken over.
+            spelt[zone] = found_in
         return self.props if spelt == own else self.Properties(spelt)
 
     def needs_replacement(self, after: Any, changed: set[str]) -> bool:

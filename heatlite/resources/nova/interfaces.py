@@ -164,6 +164,10 @@ class Interfaces:
         if nics := [nic for nic in self._server.props.nics() if nic.claims() & contested]:
             pairs = self._pair([self._with_ids(nic) for nic in nics], self._all_ports())
             yield from self._remove([port for _, port in pairs if port])
+            for nic, port in pairs:
+                # After a take-over, one that passed for Nova's may outlast that and keep the address.
+                if port and not (nic.port or port["name"]) and self._neutron.ports.get(port["id"]):
+                    self._neutron.ports.delete(port["id"])
             with contextlib.suppress(NotFound):
                 yield from self._until_nova_agrees()
 

@@ -289,6 +289,48 @@ class AwkwardProjectsTest(DiscoveryCase):
         self.assertEqual(sorted(values), sorted(self.found.secrets))
         self.take_over(**values)
 
+    def test_a_secret_within_a_text_is_not_copied(self):
+        texts = ["password=hunter2", '{"api_key": "hunter2"}', "https://a.example/?token=hunter2"]
+        metadata = {f"k{n}": text for n, text in enumerate(texts)} | {"DB_PWD": "hunter2"}
+        self.build({"web": server(metadata=metadata | {"note": "Ask for the password"})})
+        self.discover()
+        self.assertNotIn("hunter", self.found.template)
+        self.assertIn("Ask for the password", self.found.template)
+
+    def test_an_unnamed_port_gives_up_its_address_for_a_replacement(self):
+        """Somebody made the port and gave it to the server, so Nova does not delete it."""
+        port = resource("Neutron::Port", network="private")
+        self.build({"port": port, "web": server(networks=[{"port": {"get_resource": "port"}}])})
+        (port_id,) = self.lab.leaks()["ports"]
+        self.lab.cloud.collection(Ports).update(port_id, {"name": ""})
+        self.discover("web")
+        self.take_over()
+        self.resources["web"]["config_drive"] = True
+        stack = self.lab.apply(yaml.safe_dump(self.template))
+        self.assertFalse(stack.failed, stack.record.reason)
+        self.assertEqual(1, len(self.lab.leaks()["ports"]))
+
+    def test_a_volume_outside_the_template_is_given_by_id(self):
+        copy = resource("Cinder::Volume", name="copy", source_volid={"get_resource": "first"})
+        self.build({"first": resource("Cinder::Volume", name="first", size=1), "copy": copy})
+        self.discover("copy")
+        self.take_over()
+
+    def test_writing_in_what_an_object_has_already_replaces_nothing(self):
+        port = resource("Neutron::Port", name="port", network="private")
+        self.build(
+            {"web": server(), "port": port, "v": resource("Cinder::Volume", name="v", size=1)}
+        )
+        self.discover()
+        self.take_over()
+        for name in ("web", "v"):
+            self.resources[name]["availability_zone"] = "nova"
+        self.resources["port"]["mac_address"] = self.lab.resource("port").attributes["mac_address"]
+        self.assertEqual([], self.lab.plan(yaml.safe_dump(self.template)).changes)
+        self.resources["port"]["mac_address"] = "fa:16:3e:12:34:56"
+        (change,) = self.lab.plan(yaml.safe_dump(self.template)).changes
+        self.assertEqual(("port", "replace"), (change.path, change.action.value))
+
     def test_a_server_outlives_its_image_flavor_and_key(self):
         simulator = self.lab.simulator
         kinds = {"images": "image", "flavors": "flavor", "keypairs": "key pair"}

@@ -24,11 +24,15 @@ from heatlite.template.values import leaves
 from heatlite.template.versions import VERSIONS
 
 _FUNCTIONS = {name for version in VERSIONS for name in version.functions}
-_SECRET_KEY = re.compile(
-    r"pass(word|wd|phrase)|(\b|_|admin)pass\b|secret|token|credential|(private|api|access|url).?key",
-    re.IGNORECASE,
+_SECRET_WORD = (
+    r"pass(word|wd|phrase)|(\b|_|admin)(pass|pwd?)\b|secret|token|credential"
+    r"|(private|api|access|url).?key"
 )
-_SECRET_TEXT = re.compile(r"PRIVATE KEY-----|://[^/\s:@]*:[^/\s@]+@")
+_SECRET_KEY = re.compile(_SECRET_WORD, re.IGNORECASE)
+#: A key, a login in a URL, or a setting such as `password=x` or `"token": "x"`.
+_SECRET_TEXT = re.compile(
+    rf"""PRIVATE KEY-----|://[^/\s:@]*:[^/\s@]+@|({_SECRET_WORD})["']?\s*[=:]\s*\S""", re.IGNORECASE
+)
 
 
 class Template:
@@ -165,5 +169,6 @@ def _with_refs(candidate: Candidate) -> dict[str, Any]:
         part: Any = values
         for step in reference.path[:-1]:
             part = part[step]
-        part[reference.path[-1]] = Ref(reference.declared.refers, reference.value)
+        kind = reference.declared.refers
+        part[reference.path[-1]] = Ref(kind, reference.value, kind.needs_id)
     return values
