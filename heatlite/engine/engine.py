@@ -117,6 +117,8 @@ class Engine:
         self, name: str, path: str, requester: Requester = _ANYBODY, wait_again: bool = False
     ) -> Outcome:
         """Replace a resource and what depends on it."""
+        # It would apply all that `--target` has left out.
+        preconditions.check_whole(loading.find_root(self._store, name))
         request = Request(self.definition(name), restart=path, wait_again=wait_again)
         return self.apply(name, request, requester)
 

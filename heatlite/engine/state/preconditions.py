@@ -43,9 +43,13 @@ def check_awake(root: Stack) -> None:
         raise Refused(f"stack {root.name!r} is suspended: run {_command(root, 'resume')} first")
 
 
-def check_settled(root: Stack) -> None:
+def check_whole(root: Stack) -> None:
     if root.partly_applied and not root.is_settled:
         raise Refused(f"stack {root.name!r} is partly applied: apply all of it first")
+
+
+def check_settled(root: Stack) -> None:
+    check_whole(root)
     if root.moved_out:
         gone = first_few(sorted(root.moved_out))
         raise Refused(

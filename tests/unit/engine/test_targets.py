@@ -159,6 +159,11 @@ class SelectionTest(TargetTest):
         shown = self.lab.resource("b")
         self.assertEqual(("INIT_COMPLETE", {}), (shown.state, shown.properties))
 
+    def test_a_restart_does_not_apply_what_was_left_out(self):
+        self.part(stack(a=value(1), b=value(1)), "a")
+        error = self.assertRaises(Refused, self.lab.engine.restart, "test", "a")
+        self.assertIn("partly applied", str(error))
+
     def test_an_unknown_target_is_refused_with_the_nearest(self):
         error = self.assertRaises(Refused, self.lab.plan, stack(disk=volume()), targets=("dsik",))
         self.assertIn("did you mean 'disk'", str(error))
