@@ -23,7 +23,7 @@ from heatlite.engine.query.views import StackView
 from heatlite.engine.session import Outcome, Session
 from heatlite.engine.state import loading
 from heatlite.engine.state.log import masking_errors
-from heatlite.engine.state.preconditions import check_awake, check_name, check_usable
+from heatlite.engine.state.preconditions import check_awake, check_name, check_usable, check_whole
 from heatlite.engine.state.tree import Tree
 from heatlite.scheduler import green
 from heatlite.store.operation import OperationRecord
@@ -107,6 +107,8 @@ def remove(session: Session, save: Save | None = None) -> Outcome:
         if save is not None:
             # A first file is whole, and a second would lack what is forgotten already.
             check_usable(tree.root, even_if_deleting=True)
+            # An adoption would take the changes that were left out as made.
+            check_whole(tree.root)
             for row in tree.all_rows():
                 row.deletion_policy = "Retain"
                 tree.save(row)

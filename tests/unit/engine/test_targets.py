@@ -164,6 +164,11 @@ class SelectionTest(TargetTest):
         error = self.assertRaises(Refused, self.lab.engine.restart, "test", "a")
         self.assertIn("partly applied", str(error))
 
+    def test_an_abandon_does_not_pass_off_what_was_left_out_as_applied(self):
+        self.part(stack(a=value(1), b=value(1)), "a")
+        error = self.assertRaises(Refused, self.lab.engine.abandon, "test", self.fail)
+        self.assertIn("partly applied", str(error))
+
     def test_an_unknown_target_is_refused_with_the_nearest(self):
         error = self.assertRaises(Refused, self.lab.plan, stack(disk=volume()), targets=("dsik",))
         self.assertIn("did you mean 'disk'", str(error))
