@@ -7,6 +7,7 @@ Importing it loads neither SQLAlchemy nor eventlet. Each package imports only fr
 from heatlite.engine.apply.inbox import may_change_stack
 from heatlite.engine.apply.journal import shortened
 from heatlite.engine.engine import Engine
+from heatlite.engine.evaluate.concealment import Concealment
 from heatlite.engine.evaluate.outputs import resolve_outputs
 from heatlite.engine.evaluate.scope import Node, Scope
 from heatlite.engine.evaluate.services import EngineSettings
@@ -56,6 +57,7 @@ __all__ = [
     "Address",
     "Busy",
     "Change",
+    "Concealment",
     "Destination",
     "Detail",
     "Discovery",

@@ -1,5 +1,6 @@
 """The operations that are planned and agreed to before they run: apply, delete and abandon."""
 
+import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable
@@ -19,9 +20,11 @@ from heatlite.engine.plan.consent import agree
 from heatlite.engine.plan.moves import accept_moves
 from heatlite.engine.plan.proposal import Proposal, propose_apply, propose_removal
 from heatlite.engine.plan.request import Request, apply_record
+from heatlite.engine.plan.shared_outputs import check_unread
 from heatlite.engine.query.views import StackView
 from heatlite.engine.session import Outcome, Session
 from heatlite.engine.state import loading
+from heatlite.engine.state.lock import readers_fixed
 from heatlite.engine.state.log import masking_errors
 from heatlite.engine.state.preconditions import check_awake, check_name, check_usable, check_whole
 from heatlite.engine.state.tree import Tree
@@ -126,12 +129,18 @@ def remove(session: Session, save: Save | None = None) -> Outcome:
     planned = proposal.context
     tree, root = planned.tree, planned.tree.root
     definition = None if root.unopened else loading.latest_definition(services.store, root)
-    if save is not None:
-        save(export(tree, definition))
-    # What a lost key has sealed is of no more use.
-    root.outputs, root.unopened = void_outputs(root.outputs, "the stack is being deleted"), None
-    operation = session.operation(tree, planned.operation)
-    with session.running(operation, proposal=proposal):
+    with contextlib.ExitStack() as running:
+        with readers_fixed(services.store, root.id):
+            # A reader may have come while the user was being asked.
+            if refusal := check_unread(services.store, root, planned.operation):
+                raise refusal
+            if save is not None:
+                save(export(tree, definition))
+            # What a lost key has sealed is of no more use.
+            root.outputs = void_outputs(root.outputs, "the stack is being deleted")
+            root.unopened = None
+            operation = session.operation(tree, planned.operation)
+            running.enter_context(session.running(operation, proposal=proposal))
         if all(_empty(operation, stack) for stack in [*tree.snapshots, root]):
             root.deleted_at, root.target, root.last_good = green.wall_time(), None, None
             root.parameters, root.outputs = StackView(root, tree.secrets).parameters, {}

@@ -68,6 +68,12 @@ class Secrets:
         return created
 
     def __init__(self, earlier: Iterable[str] = ()) -> None:
+        self.clear()
+        for text in earlier:
+            self._learn(text, UNNAMED)
+
+    def clear(self) -> None:
+        """Forget every secret."""
         self.current: set[str] = set()
         self.all: set[str] = set()
         #: The origins of the hidden parameters that have been bound.
@@ -79,8 +85,6 @@ class Secrets:
         self._spliced: dict[str, str] = {}
         self._properties: dict[str, set[str]] = {}
         self._boolean_origin: str | None = None
-        for text in earlier:
-            self._learn(text, UNNAMED)
 
     @property
     def is_empty(self) -> bool:

@@ -39,6 +39,8 @@ class Call:
         self.path = path
         #: What the request holds until its handler has returned.
         self.held = contextlib.ExitStack()
+        #: Whether its reply is made without any stored secret, so that a mask could only confirm a guess.
+        self.is_concealed = False
         self._links = itertools.count(1)
 
     # Who calls

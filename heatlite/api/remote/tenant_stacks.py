@@ -1,6 +1,5 @@
 """`Stacks` as a tenant gets them: within the service's limits, and with its operator's environments."""
 
-import dataclasses
 from typing import Any
 
 from heatlite.api.errors import not_supported
@@ -26,8 +25,8 @@ from heatlite.store.operation import Takeover, Transfer
 from heatlite.template.definition import Definition
 
 _WITHHELD = (
-    "your role may not see secrets, so what these templates make from the stack's own is planned "
-    "as unknown, and may show changes that an apply would not make"
+    "your role may not see secrets, so whatever holds one is planned as unknown, and may show "
+    "changes that an apply would not make"
 )
 
 
@@ -37,25 +36,27 @@ class TenantStacks(Stacks):
         self._call, self._service = call, call.service
 
     def plan(self, name: str, request: UserRequest) -> Plan:
-        """Masks are not enough for a reader's own templates: they could compute with a secret, and
-        the plan would tell the result. So those are never given one."""
-        if masking.may_see_secrets(self._call) or self._has_stored_files(name, request):
+        """A reader's own templates and values are planned without the stored secrets."""
+        if masking.may_see_secrets(self._call):
             return super().plan(name, request)
-        if request.existing:
+        mask, given = masking.DataMask(self._call), request.definition
+        is_added_to = given.files or given.parameters or request.cleared
+        stored = None
+        if request.existing or self._store.roots(name):
+            stored = self.definition(name, request.revision if request.existing else None)
+        has_secrets = mask.masked(stored) != stored
+        # To compare with a definition that holds secrets would confirm a guess.
+        is_stored = not is_added_to if request.existing else not has_secrets and given == stored
+        if is_stored and self._names_only_resources(name, request):
+            return super().plan(name, request)
+        if request.existing and has_secrets:
             raise Refused(
-                "your role may not see the stack's secrets, so --existing takes no template, "
-                "environment or move from elsewhere: give all its inputs"
+                "the stack's files or values hold secrets that your role may not see, so --existing "
+                "and --revision take no other input: give the template and all its values"
             )
-        mask, withheld = masking.DataMask(self._call), []
-
-        def withholds(value: Any, is_secret: bool) -> bool:
-            if is_secret := is_secret or mask.holds_secret(value):
-                withheld.append(True)
-            return is_secret
-
-        self._engine.services = dataclasses.replace(self._engine.services, withholds=withholds)
+        concealment = mask.conceal_from(self._engine)
         plan = super().plan(name, request)
-        plan.warnings += [_WITHHELD] if withheld else []
+        plan.warnings += [_WITHHELD] if concealment.has_effect else []
         return plan
 
     def apply(
@@ -116,15 +117,11 @@ class TenantStacks(Stacks):
                     raise Refused("a move takes an object over by its id alone")
         return super()._request(name, asked)
 
-    def _has_stored_files(self, name: str, request: UserRequest) -> bool:
-        """Whether the request brings no file and no resource but the stack's own."""
-        if not all(isinstance(move, str) for move in request.moves.values()):
-            return False
-        given = request.definition
-        if request.existing or not self._store.roots(name):
-            return request.existing and not given.files
-        stored = without_operators(self._engine.definition(name))
-        return dataclasses.replace(given, parameters=stored.parameters) == stored
+    def _names_only_resources(self, name: str, request: UserRequest) -> bool:
+        """Whether the request has no path, id or other stack that a message could repeat."""
+        named = [*request.targets, *request.moves, *request.moves.values()]
+        paths = self._views.resources(name) if named else {}
+        return all(isinstance(one, str) and one in paths for one in named)
 
     def _check_adoption(self) -> None:
         if not self._service.settings.enable_stack_adopt:

@@ -16,13 +16,13 @@ import yaml
 
 from heatlite.api.http.call import Call
 from heatlite.api.responses.validation import secrets_in
-from heatlite.engine import StackDetails
+from heatlite.engine import Concealment, Drift, Engine, StackDetails
 from heatlite.store.records import Stack
 from heatlite.template import document
 from heatlite.template.definition import Definition
 from heatlite.template.faults import TemplateError
 from heatlite.template.limits import Limits
-from heatlite.template.secrets import MASK, Secrets
+from heatlite.template.secrets import MASK, Secrets, texts_in
 from heatlite.template.versions import VERSION_KEYS
 
 # Guests' credentials are derived whenever they are needed, so a stack's list of secrets may lack
@@ -80,10 +80,23 @@ class DataMask:
         self._call = call
 
     def masked(self, value: Any) -> Any:
-        return value if may_see_secrets(self._call) else self._mask(value)
+        if may_see_secrets(self._call) or self._call.is_concealed:
+            return value
+        return self._mask(value, self._secrets)
 
-    def holds_secret(self, value: Any) -> bool:
-        return bool(_mask_value(value, self._secrets) != value)
+    def masked_error(self, notice: Any) -> Any:
+        """An error repeats what the caller sent. To mask that would tell them that it is a secret."""
+        if may_see_secrets(self._call) or self._call.is_concealed:
+            return notice
+        sent = texts_in(self._secrets.marks({"sent": self._call.body}))
+        return self._mask(notice, Secrets(self._secrets.all - sent))
+
+    def conceal_from(self, engine: Engine) -> Concealment:
+        """Have the engine plan without the project's secrets. The reply then needs no mask."""
+        concealment = Concealment(self._secrets, self._mask_stored)
+        engine.services = dataclasses.replace(engine.services, concealment=concealment)
+        self._call.is_concealed = True
+        return concealment
 
     @functools.cached_property
     def _secrets(self) -> Secrets:
@@ -93,22 +106,25 @@ class DataMask:
             secrets.add([row.secret_data for row in call.tree.all_rows()])
         return secrets
 
-    def _mask(self, value: Any) -> Any:
+    def _mask_stored(self, value: Any, secrets: Secrets) -> Any:
+        return (self._mask if isinstance(value, Drift) else _mask_value)(value, secrets)
+
+    def _mask(self, value: Any, secrets: Secrets) -> Any:
         if isinstance(value, Definition):
             return DefinitionMask(self._call, None, value).definition(value)
         if dataclasses.is_dataclass(value) and not isinstance(value, type):
             names = (one.name for one in dataclasses.fields(value) if one.name not in _IDENTIFIERS)
-            masked = {name: self._mask(getattr(value, name)) for name in names}
+            masked = {name: self._mask(getattr(value, name), secrets) for name in names}
             if isinstance(value, StackDetails):
                 changed = (k for k, shown in masked["outputs"].items() if shown != value.outputs[k])
                 masked["secret_outputs"] = dict.fromkeys([*value.secret_outputs, *changed])
             return dataclasses.replace(value, **masked)
         if type(value) in (list, tuple):
-            return type(value)(map(self._mask, value))
+            return type(value)(self._mask(item, secrets) for item in value)
         if isinstance(value, dict):
-            return _mask_fields(value, self._secrets)
+            return _mask_fields(value, secrets)
         # Not an enum, a time or a count, which must keep its type.
-        return _mask_scalar(value, self._secrets) if type(value) is str else value
+        return _mask_scalar(value, secrets) if type(value) is str else value
 
 
 class DefinitionMask:

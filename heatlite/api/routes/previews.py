@@ -7,7 +7,7 @@ from typing import Any
 from heatlite.api.http.call import Call
 from heatlite.api.http.routing import PROJECT, STACK, route
 from heatlite.api.inputs.stack_options import StackOptions
-from heatlite.api.responses import views
+from heatlite.api.responses import masking, views
 from heatlite.api.routes.changes import new_name, read_definition, read_update, updatable_root
 from heatlite.engine import (
     UNATTENDED,
@@ -40,7 +40,11 @@ _VERDICTS = {
 def preview(call: Call) -> Any:
     name, options = new_name(call), StackOptions.of(call.body)
     request = options.request(read_definition(call, call.body), "CREATE")
-    plan, scope = _callers_engine(call).preview(name, request, UNATTENDED)
+    engine = _callers_engine(call)
+    if not masking.may_see_secrets(call):
+        # The template may read the outputs of another stack.
+        masking.DataMask(call).conceal_from(engine)
+    plan, scope = engine.preview(name, request, UNATTENDED)
     if plan.refusal is not None:
         raise Refused(plan.refusal)
     root = Stack(

@@ -30,11 +30,12 @@ def _serve(name: str, handler: _Handler) -> None:
         except StoreError:
             raise
         except HeatliteError as error:
-            notice = DataMask(call).masked(raised(error))
+            notice = DataMask(call).masked_error(raised(error))
             kind = translated(error)
             status = 404 if isinstance(error, NoSuchStack) else kind.status
             body = ApiError(status, kind.kind, notice.message).body()
-            body["error"] |= _progress(call, Progress([*told, notice]))
+            progress = Progress([*DataMask(call).masked(told), notice])
+            body["error"] |= Body.of("progress", Progress).write(progress=progress)
             return Reply(status, body)
 
 

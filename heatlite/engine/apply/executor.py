@@ -11,6 +11,7 @@ from heatlite.engine.apply.execution import Choice, Execution
 from heatlite.engine.evaluate.dependencies import dependencies
 from heatlite.engine.evaluate.desired import DesiredResource
 from heatlite.engine.evaluate.diagnostics import Diagnostics
+from heatlite.engine.evaluate.other_stacks import check_still_there
 from heatlite.engine.evaluate.resolve import resolve, validate
 from heatlite.engine.evaluate.scope import Node, Scope, stored_node
 from heatlite.engine.plan.derive import derive
@@ -19,6 +20,7 @@ from heatlite.engine.plan.removals import keep_policy
 from heatlite.engine.plan.step import Action, Detail, Step
 from heatlite.engine.plan.wait_conditions import awaited_names, count_renewed
 from heatlite.engine.state.address import Address
+from heatlite.engine.state.lock import readers_fixed
 from heatlite.errors import HeatliteError, Refused
 from heatlite.plugin.registry import EXTERNAL
 from heatlite.plugin.resource import UNREAD
@@ -208,7 +210,9 @@ class Executor:
         requires = sorted(self._scope.nodes[one].row.id for one in self._scope.graph[node.name])
         claims = [] if is_external else sorted(node.resource.claims())
         if is_new := not row.started:
-            self._begin(node, desired)
+            (self._begin_reading if desired.plugin.endswith(EXTERNAL) else self._begin)(
+                node, desired
+            )
             if self._run.on_new_row:
                 yield from self._run.on_new_row(node)
         elif row.action == "DELETE":
@@ -289,6 +293,16 @@ class Executor:
         if takeover := node.context.takeovers.get(node.address):
             for memory in ("data", "secret_data", "intents", "signal_data", "notes"):
                 getattr(row, memory).update(getattr(takeover, memory))
+
+    def _begin_reading(self, node: Node, desired: DesiredResource) -> None:
+        """Store the row that keeps another stack from being deleted, unless it is too late."""
+        if (store := self._journal.store) is None:
+            return self._begin(node, desired)
+        with readers_fixed(store, stack_id := str(desired.external_id)):
+            check_still_there(node.context, stack_id)
+            self._begin(node, desired)
+            self._tree.save(node.row)
+            self._stop.commit()
 
     def _adopt(self, node: Node) -> Task:
         node.resource.host.started("CREATE")

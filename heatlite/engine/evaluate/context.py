@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from heatlite.cloud.cloud import Cloud
+from heatlite.engine.evaluate.concealment import Concealment
 from heatlite.engine.evaluate.signal_service import SignalService
 from heatlite.engine.state.address import Address
 from heatlite.engine.state.tree import Tree
@@ -62,9 +63,8 @@ class EvaluationContext:
     names_only: bool = False
     #: Whether a resource that does not exist reads as unknown. In Heat it reads as null.
     unbuilt_is_unknown: bool = False
-    #: In a plan for someone who may see no secret: whether a resource's value must stay unknown to
-    #: the template. It is told whether this pass knows the value for a secret.
-    withholds: Callable[[Any, bool], bool] | None = None
+    #: In a plan for someone who may see no secret.
+    concealment: Concealment | None = None
 
     def __post_init__(self) -> None:
         self.secrets = self.tree.secrets

@@ -34,15 +34,27 @@ def read_stack(context: EvaluationContext, given: Any) -> OtherStack:
     stack = found[key]
     values = {name: output["value"] for name, output in stack.outputs.items()}
     errors = {name: output["error"] for name, output in stack.outputs.items() if output["error"]}
+    if stack.target != stack.last_good or stack.partly_applied:
+        # Such a null stands for a resource that is not built yet, and must not reach a property.
+        unbuilt = (name for name, value in values.items() if value is None)
+        errors = dict.fromkeys(unbuilt, "that stack's last change is unfinished") | errors
+    properties = {"stack_name": stack.name, "outputs": values, "errors": errors}
+    if concealment := context.concealment:
+        properties |= {"outputs": concealment.outputs(stack), "errors": concealment.masked(errors)}
+        return OtherStack(stack.id, properties, {})
     # An earlier release stored no marks, and only the text of its secrets can tell.
     secrets = Secrets(stack.secrets)
     marks = (
         (name, None, part(root(secrets.completed({name: one["value"]}, one.get("marks"))), name))
         for name, one in stack.outputs.items()
     )
-    properties = {"stack_name": stack.name, "outputs": values, "errors": errors}
     mark = assembled([("outputs", None, assembled(marks))])
     return OtherStack(stack.id, properties, packed(properties, mark))
+
+
+def check_still_there(context: EvaluationContext, stack_id: str) -> None:
+    """Raises `InvalidValue` if the stack's delete has begun since it was read."""
+    _find(context, stack_id)
 
 
 def unknown_stack(given: Any) -> OtherStack:

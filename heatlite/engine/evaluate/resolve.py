@@ -87,6 +87,9 @@ def resolve(scope: Scope, name: str, diagnostics: Diagnostics) -> DesiredResourc
         diagnostics.faults += update_policy.faults
     takeover = scope.context.takeovers.get(scope.address.child(name))
     values = kind.Properties(properties.values if external_id is None else {})
+    if (concealment := scope.context.concealment) and not issubclass(kind, StackResource):
+        unknown, given = concealment.unknown_properties(scope.stored.get(name, ())), values.given()
+        values = kind.Properties({key: unknown.get(key, value) for key, value in given.items()})
     marks = scope.bound.marks(definition.properties, values.as_dict())
     if external_id is not None and issubclass(kind, StackResource) and kind.External:
         other = _other_stack(scope, name, external_id, diagnostics)

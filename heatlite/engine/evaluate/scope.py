@@ -99,8 +99,10 @@ class Node:
     def reference(self) -> Any:
         nested = isinstance(self.resource, StackResource)
         if nested and self.child_scope is None:
-            return Unknown() if self.will_change else self.row.reference
-        return PlannedId(self) if self.will_be_new and not nested else self.resource.reference()
+            return Unknown() if self.will_change else self._unless_secret(self.row.reference, True)
+        if self.will_be_new and not nested:
+            return PlannedId(self)
+        return self._unless_secret(self.resource.reference(), self.row.created and not nested)
 
     def attribute(self, path: Sequence[Any]) -> Any:
         """The attribute `path[0]` and keys into it; all attributes for an empty path."""
@@ -113,7 +115,8 @@ class Node:
             known = self._named if names_only and key not in self._fetched else self._fetched
             if key in known and not self.context.refresh:
                 return known[key]
-            value = known[key] = self._fetch(key, str(path[0]), path[1:])
+            fetch = self._fetch_concealed if self.context.concealment else self._fetch
+            value = known[key] = fetch(key, str(path[0]), path[1:])
             return value
         except NotKnownYet:
             return Unknown()
@@ -137,6 +140,31 @@ class Node:
         """Have the next commit write its row, if that is stored."""
         if self.context.tree.holds(self.row):
             self.context.tree.save(self.row)
+
+    def _unless_secret(self, value: Any, is_stored: bool) -> Any:
+        concealment = self.context.concealment
+        return concealment.unless_secret(value, is_stored) if concealment else value
+
+    def _fetch_concealed(self, key: str, name: str, path: Sequence[Any]) -> Any:
+        """A nested stack, or another one, gives only what has been concealed already."""
+        concealment, declared = self.context.concealment, self.resource.attributes().get(name)
+        assert concealment is not None
+        if isinstance(self.resource, StackResource) or self.row.plugin.endswith(EXTERNAL):
+            return self._fetch(key, name, path)
+        if declared is not None and declared.secret:
+            return concealment.withheld()
+        is_given = declared is not None and declared.predictable and self.will_change
+        # A part of a secret, such as one character, would not be recognised.
+        for keys in ((), path) if path else (path,):
+            try:
+                value = self._fetch(_as_json([name, *keys]), name, keys)
+            except InvalidValue:
+                if keys is path:
+                    raise
+                continue
+            if concealment.unless_secret(value, not is_given) is not value:
+                return Unknown()
+        return value
 
     def _fetch(self, key: str, name: str, path: Sequence[Any]) -> Any:
         resource, context = self.resource, self.context
@@ -271,19 +299,10 @@ class Scope:
     # What the template's functions ask
 
     def reference(self, resource: str) -> Any:
-        return self._ask(resource, lambda node: self._unless_withheld(node.reference()))
+        return self._ask(resource, Node.reference)
 
     def attribute(self, resource: str, path: Sequence[Any]) -> Any:
-        def read(node: Node) -> Any:
-            if self.context.withholds and len(path) > 1:
-                # A part of a secret, such as one character, would not be recognised.
-                with contextlib.suppress(InvalidValue):
-                    whole = node.attribute(path[:1])
-                    if self._unless_withheld(whole) is not whole:
-                        return Unknown()
-            return self._unless_withheld(node.attribute(path))
-
-        return self._ask(resource, read)
+        return self._ask(resource, lambda node: node.attribute(path))
 
     def facade(self, part: str) -> Any:
         if self.owner and self.owner.desired:
@@ -297,10 +316,6 @@ class Scope:
             return Unknown()
         cloud = self.context.cloud.in_region(self.region)
         return cloud.remembered("availability zones", cloud.compute.availability_zones)
-
-    def _unless_withheld(self, value: Any) -> Any:
-        withholds, secrets = self.context.withholds, self.context.secrets
-        return Unknown() if withholds and withholds(value, secrets.within(value)) else value
 
     def _ask(self, name: str, question: Callable[[Node], Any]) -> Any:
         if name not in self.bound.resources:

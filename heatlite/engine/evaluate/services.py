@@ -1,10 +1,10 @@
 """What every operation of an engine works with, and the contexts that are made from it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from heatlite.cloud.cloud import Cloud
+from heatlite.engine.evaluate.concealment import Concealment
 from heatlite.engine.evaluate.context import EvaluationContext
 from heatlite.engine.evaluate.host import NodeHost
 from heatlite.engine.evaluate.signal_service import SignalService
@@ -46,14 +46,14 @@ class EngineServices:
     limits: Limits
     settings: EngineSettings
     signal_service: SignalService
-    #: For `EvaluationContext.withholds`.
-    withholds: Callable[[Any, bool], bool] | None = None
+    #: Only for an engine that makes one plan, for someone who may see no secret.
+    concealment: Concealment | None = None
 
     def context(self, tree: Tree, operation: OperationRecord | None = None) -> EvaluationContext:
         """A context in which plugins can only read."""
         rest = (NodeHost, operation or OperationRecord(), self.signal_service, self.store)
         context = EvaluationContext(tree, self.registry, self.limits, self.cloud, *rest)
-        context.withholds = self.withholds
+        context.concealment = self.concealment
         return context
 
     def connect(self, tree: Tree) -> None:

@@ -95,6 +95,10 @@ def propose_apply(
     was_lost = {row for row in found.drift if row.lost}
     if request.repair:
         _mark_repairs(stored, found)
+    if services.concealment:
+        # Only now, or each secret would count as drift.
+        found.drift = {row: services.concealment.masked(one) for row, one in found.drift.items()}
+        services.concealment.conceal(tree)
     _add_marks(stored, request)
     planner, gate = _settled_plan(services, tree, record, request)
     context, steps = planner.context, planner.steps
@@ -284,8 +288,8 @@ def propose_removal(
     check_removable(steps)
     settle_removals(steps, gate.cascade)
     refusal = gate.refusal(steps)
-    if tree.root in stacks and not record.unattended:
-        refusal = refusal or shared_outputs.check_unread(services.store, tree.root)
+    if tree.root in stacks:
+        refusal = refusal or shared_outputs.check_unread(services.store, tree.root, record)
     if tree.root in stacks and covers(tree.root, Address()):
         refusal = gate.protection_refusal([f"the stack {tree.root.name}"])
     return Proposal(context, gate, steps, refusal=refusal)

@@ -8,6 +8,7 @@ from heatlite.engine.plan.step import Action
 from heatlite.engine.state.tree import ALL_OUTPUTS, Tree
 from heatlite.errors import Refused, first_few, nearest
 from heatlite.plugin.registry import EXTERNAL
+from heatlite.store.operation import OperationRecord
 from heatlite.store.records import Stack
 from heatlite.template.diff import differences
 from heatlite.template.values import is_known
@@ -47,8 +48,10 @@ def values_read(tree: Tree) -> dict[str, Any]:
     }
 
 
-def check_unread(store: "Store", root: Stack) -> Refused | None:
-    """Refuse to remove a stack that another reads."""
+def check_unread(store: "Store", root: Stack, record: OperationRecord) -> Refused | None:
+    """Refuse to remove a stack that another reads. Heat's API allows it."""
+    if record.unattended:
+        return None
     if readers := [repr(reader.name) for reader in _readers(store, root)]:
         return Refused(
             f"stack {root.name!r} is read by the stack {first_few(readers)}: "

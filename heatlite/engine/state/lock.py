@@ -1,5 +1,7 @@
 """One process works on a root stack at a time. Others send it commands through the store."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Self
 
 from heatlite.engine.state.preconditions import Busy
@@ -21,6 +23,22 @@ _PATIENCE = 120.0
 class Superseded(HeatliteError):
     def __init__(self, name: str) -> None:
         super().__init__(f"a newer command on stack {name!r} has superseded this one")
+
+
+@contextlib.contextmanager
+def readers_fixed(store: "Store", stack_id: str) -> Iterator[None]:
+    """Within the block, no other stack begins to read this one, and its delete does not begin.
+    Hold it only for a check and the commit that rests on it."""
+    # No stack can have this name.
+    lock, deadline = store.lock(f"{stack_id} readers"), now() + _PATIENCE
+    while not lock.try_acquire():
+        if now() >= deadline:
+            raise Busy(stack_id, None)
+        TaskRunner(sleep, _POLL)()
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 class Ownership:

@@ -1,12 +1,13 @@
 """A stack reads the outputs of another."""
 
+import contextlib
 import json
 
 from heatlite.engine import Stacks, plan_as_json, request_of
 from heatlite.errors import Refused
 from heatlite.template.faults import TemplateError
 from tests.unit.api.base import ServiceTest, hot, slow
-from tests.unit.engine.base import EngineTest, ref, refused_untouched, stack
+from tests.unit.engine.base import Asker, EngineTest, ref, refused_untouched, stack
 from tests.unit.engine.test_history import scaling
 
 PASSWORD = "correct-horse-battery"
@@ -132,6 +133,13 @@ class ReadingTest(EngineTest):
         self.apply(broken, name="base")
         self.assertIn("the output 'net' of stack 'base' has no value", self.fault(reading()))
 
+    def test_an_output_that_a_failed_update_has_left_null_is_a_fault(self):
+        self.apply(reading())
+        broken = stack(a=slow(fail=True)) | giving(net={"get_attr": ["a", "output"]}, spare="x")
+        self.lab.apply(broken, name="base")
+        self.assertRegex(self.fault(reading()), "the output 'net' of stack 'base'.*unfinished")
+        self.assertEqual({"used": "x"}, self.apply(reading("spare")).outputs)
+
     def test_what_cannot_be_read_is_a_fault(self):
         self.apply(stack(inner={"type": "i.yaml"}), files={"i.yaml": {}})
         self.lab.apply(stack(a=slow(fail=True)), name="unbuilt")
@@ -153,6 +161,22 @@ class ReadingTest(EngineTest):
         self.apply({})
         self.assertEqual("CREATE_COMPLETE", self.lab.engine.views.stack("base").record.state)
         self.assertFalse(self.lab.delete("base").failed)
+
+    def test_a_reader_that_comes_while_the_delete_is_asked_about_stops_it(self):
+        asker = Asker()
+        asker.confirm = lambda plan: self.apply(reading())
+        error = self.assertRaises(Refused, self.lab.engine.delete, "base", asker)
+        self.assertIn("read by the stack 'test'", str(error))
+        self.assertEqual(
+            {"net": "one", "spare": {"a": [1]}}, self.lab.engine.refreshed("base").outputs
+        )
+
+    def test_a_reader_that_was_planned_before_the_delete_builds_nothing_on_it(self):
+        asker = Asker()
+        asker.running = lambda interrupt: contextlib.nullcontext(self.lab.delete("base"))
+        view = self.lab.engine.apply("test", self.lab.request(reading()), asker).stack
+        self.assertIn("there is no stack", view.record.reason)
+        self.assertFalse(any(row.started for row in self.lab.resources().values()))
 
     def test_an_output_is_not_dropped_while_it_is_read(self):
         self.apply(reading())

@@ -7,6 +7,7 @@ import eventlet.debug
 import mock
 
 from heatlite.testing import Crash
+from tests.unit.api.base import hot
 from tests.unit.cli.base import fake, volume
 from tests.unit.remote.base import RemoteTest
 from tests.unit.remote.test_consent import applying
@@ -83,3 +84,24 @@ class SeveralStacksTest(RemoteTest):
         plan = self.heatlite("plan new -t t.yaml -f json --os-cloud reader").json
         self.assertEqual(["value"], plan["changes"][1]["after_unknown"])
         self.assertNotIn(secret, "".join(self.replies))
+
+    def test_nor_in_a_preview_through_heats_api(self):
+        reader = self.colleague("reader", "reader")
+        word = {"word": {"type": "OS::Heat::RandomString", "properties": {"length": 3}}}
+        outputs = {"word": {"value": {"get_attr": ["word", "value"]}}, "open": {"value": "seen"}}
+        self.template(word, outputs=outputs)
+        self.heatlite("apply s -t t.yaml")
+        data = {"get_attr": ["other", "outputs", "word"]}
+        group = {"count": {"yaql": {"expression": "$.data.len()", "data": data}}}
+        group["resource_def"] = {"type": "OS::Heat::None"}
+        resources = {
+            "other": {"type": "OS::Heat::Stack", "external_id": "s"},
+            "group": {"type": "OS::Heat::ResourceGroup", "properties": group},
+            "user": fake(value={"get_attr": ["other", "outputs", "open"]}),
+        }
+        body = {"stack_name": "new", "template": hot(resources)}
+        for client, members in ((self.demo, 3), (reader, 1)):
+            shown = client.request("POST", "/stacks/preview", body, 200).json["stack"]["resources"]
+            [listed] = [one for one in shown if isinstance(one, list)]
+            self.assertEqual(members, len(listed))
+            self.assertIn("seen", str(shown))

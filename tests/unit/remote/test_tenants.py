@@ -29,6 +29,9 @@ class ReaderTest(RemoteTest):
         signature = parse_qs(urlsplit(outputs["url"]).query)["Signature"][0]
         self.template({"user": fake(value="new")}, "other.yaml")
         paths = list(self.resources())
+        # The reader's copy of the files has no secret.
+        for name in ("t.yaml", "inner.yaml"):
+            self.write(name, (self.folder / name).read_text().replace("SECRET", "other"))
         self.replies.clear()
         for line in (
             *(
@@ -45,7 +48,9 @@ class ReaderTest(RemoteTest):
                 "template s --revision 1 --out old",
                 "check s --show-secrets",
             ),
-            *("plan s --existing -P open=other", "plan s --revision 1", "plan s -t other.yaml"),
+            *("plan s --existing", "plan s --revision 1", "plan s -t other.yaml"),
+            "plan s -t other.yaml --repair -f json",
+            "plan s -t t.yaml -P plain=a -P word=b -f json",
         ):
             self.heatlite(f"{line} {AS_READER}")
         for path in paths:
@@ -79,18 +84,61 @@ class ReaderTest(RemoteTest):
             self.assertIn("not authorized", self.heatlite(f"{line} {AS_READER}", 2).stderr)
 
     def test_the_stacks_own_files_plan_as_they_do_for_a_member(self):
-        resources = {
-            "word": {"type": "OS::Heat::RandomString"},
-            "v": volume(size={"get_param": "n"}),
-        }
+        resources = {"word": {"type": "OS::Heat::RandomString"}}
         resources["user"] = fake(value={"get_attr": ["word", "value"]})
+        self.template(resources, parameters={"n": {"type": "number"}})
+        self.heatlite("apply s -t t.yaml -P n=1")
+        for line in ("plan s -t t.yaml -P n=1", "plan s --existing --target user"):
+            self.assertEqual(self.heatlite(line), self.heatlite(f"{line} {AS_READER}"))
+
+    def test_other_values_plan_as_for_a_member_where_no_secret_is_involved(self):
+        resources = {"word": {"type": "OS::Heat::RandomString"}}
+        resources["v"] = volume(size={"get_param": "n"})
         self.template(resources, parameters={"n": {"type": "number"}})
         self.heatlite("apply s -t t.yaml -P n=1")
         for line in ("plan s -t t.yaml -P n=2", "plan s --existing -P n=2"):
             self.assertEqual(self.heatlite(line), self.heatlite(f"{line} {AS_READER}"))
-        self.assertIn(
-            "--existing", self.heatlite(f"plan s --existing -t t.yaml {AS_READER}", 2).stderr
+
+    def test_a_right_guess_gets_the_same_answer_as_a_wrong_one(self):
+        word, pin = {"get_param": "word"}, {"get_param": "pin"}
+        resources = {"user": fake(value=word) | {"metadata": {"a": word}}, "v": volume(size=pin)}
+        resources["open"] = {"type": "OS::Heat::Value", "properties": {"value": {"get_param": "o"}}}
+        resources["copy"] = fake(value={"get_attr": ["open", "value"]})
+        parameters = {
+            "word": {"type": "string", "hidden": True, "immutable": True},
+            "pin": {"type": "number", "hidden": True},
+            "o": {"type": "string", "default": "o"},
+        }
+        self.template(resources, parameters=parameters, outputs={"word": {"value": word}})
+        self.heatlite("apply s -t t.yaml -P word=the-right -P pin=17")
+        for line, status in {
+            "plan s -t t.yaml -P word=GUESS -P pin=PIN -f json": 0,
+            "plan s -t t.yaml -P word=x -P pin=1 -P o=GUESS -f json": 0,
+            "plan new -t t.yaml -P word=x -P pin=1 -P o=GUESS": 0,
+            "plan s -t t.yaml -P word=x -P pin=1 -P GUESS=1": 2,
+            "plan s --existing -P word=GUESS": 2,
+            "plan s --existing --target GUESS": 2,
+            "resources s GUESS": 2,
+            "show GUESS": 2,
+        }.items():
+            answers = []
+            for guess, number in (("the-right", "17"), ("the-wrong", "16")):
+                typed = line.replace("GUESS", guess).replace("PIN", number)
+                result = self.heatlite(f"{typed} {AS_READER}", status)
+                answers.append((result.stdout + result.stderr).replace(guess, "GUESS"))
+            self.assertEqual(*answers)
+
+    def test_a_value_cannot_steer_the_stacks_own_template_over_a_secret(self):
+        parts = {"str_split": [{"get_param": "by"}, {"get_attr": ["word", "value"]}, 1]}
+        word = {"character_classes": [], "character_sequences": [{"sequence": "a"}]}
+        resources = {"word": {"type": "OS::Heat::RandomString", "properties": word}}
+        self.template(
+            resources | {"user": fake(value=parts)}, parameters={"by": {"type": "string"}}
         )
+        self.heatlite("apply s -t t.yaml -P by=aa")
+        self.heatlite("plan s --existing -P by=b", 2)
+        right, wrong = (self.heatlite(f"plan s --existing -P by={x} {AS_READER}") for x in "ab")
+        self.assertEqual(right, wrong)
 
     def test_a_readers_template_cannot_compute_with_a_secret(self):
         word = {"word": {"type": "OS::Heat::RandomString"}}
