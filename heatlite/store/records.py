@@ -112,6 +112,8 @@ class Stack(Record):
     #: The resources of `target` that other stacks have taken. By path: that stack's name, and the id
     #: of the stack that held it here, which may itself move.
     moved_out: dict[str, list[str]] = field(default_factory=dict)
+    #: The ids of the roots that it has given a resource to, or taken one from.
+    move_partners: list[str] = field(default_factory=list)
     #: By the id of each other stack that its template reads: the names of those outputs.
     outputs_read: dict[str, list[str]] = field(default_factory=dict)
     #: The paths that have been applied by themselves since the whole stack last was.

@@ -11,6 +11,7 @@ from heatlite.cloud.errors import NotFound
 from heatlite.engine.evaluate.context import EvaluationContext
 from heatlite.engine.evaluate.scope import Node, stored_node
 from heatlite.engine.evaluate.services import EngineServices
+from heatlite.engine.plan.split_parts import parts_elsewhere
 from heatlite.engine.plan.step import Action, Detail, Step
 from heatlite.engine.state.loading import may_name
 from heatlite.engine.state.protection import covers
@@ -38,6 +39,7 @@ def may_exist(row: Row) -> bool:
 class Cascade:
     def __init__(self, services: EngineServices, context: EvaluationContext) -> None:
         self._store, self._context, self._tree = services.store, context, context.tree
+        self._services = services
         #: The rows that are due to be removed, besides those that are not current.
         self.removed: set[Row] = set()
         #: In a plan, `removed` alone counts: it may make a row current again.
@@ -108,6 +110,14 @@ class Cascade:
                 is_named = may_name(self._store, root)
                 yield f"the {how} {address if is_named else 'resource'} of {self.name_of(root)}"
 
+    def part_elsewhere(self, row: Row) -> str | None:
+        """Words for a resource that a move has parted from this row's object, which it needs."""
+        object_id = row.physical_id or ""
+        if self._tree.root.move_partners and len(object_id) >= UNIQUE_ID and not row.lost:
+            part = row in self._objects([object_id]) and self._parts_elsewhere.get(object_id)
+            return self.name_of(*part) if part else None
+        return None
+
     def name_of(self, root: Stack, row: Row | None = None) -> str:
         """Words for another stack, or for a resource of it."""
         if not may_name(self._store, root):
@@ -166,6 +176,10 @@ class Cascade:
                 queue += [] if whole in parts else [whole]
                 parts[whole].append(row)
         return parts
+
+    @functools.cached_property
+    def _parts_elsewhere(self) -> dict[str, tuple[Stack, Row]]:
+        return parts_elsewhere(self._services, self._tree)
 
     @functools.cached_property
     def _moving(self) -> set[Row]:

@@ -5,7 +5,8 @@ The engine calls a plugin's delete, retain, update, release or restore only with
 
 1. the environment's `restricted_actions` do not name it;
 2. it removes or erases nothing that is protected, whether itself or what the cloud deletes with it;
-3. it destroys nothing that is retained, or that another stack of the store holds;
+3. it destroys nothing that is retained, or that another stack of the store holds, or has
+   needed since a move;
 4. it is approved, in one of these ways:
 
    - a plan showed it, with at least that harm, and the user agreed or saved the plan;
@@ -94,6 +95,11 @@ class Gate:
             own = [f"the retained {self._tree.address(one)}" for one in retained]
             for victim in (*own, *cascade.guarded_elsewhere(row, step.releases)):
                 yield f"cannot delete {path}: the cloud would delete {victim} with it"
+            if part := cascade.part_elsewhere(row):
+                yield (
+                    f"cannot delete {path}: {part} cannot exist without it; delete that first, "
+                    f"or move or retain {path}"
+                )
         is_deleted_early = step.deleted_by_release and step.harm
         if (is_deleted_early or step.harm is Harm.ERASE) and (holder := cascade.other_holder(row)):
             yield f"cannot erase {path}: {cascade.name_of(holder)} holds it too"

@@ -42,6 +42,8 @@ def take_rows(
     for name, moves in due.items():
         lock(name)
         source = _source(services, tree, name)
+        for root, other in ((source.root, tree.root), (tree.root, source.root)):
+            root.move_partners = sorted({*root.move_partners, other.id})
         rows = source.movable()
         for address, transfer in moves.items():
             _take(source, _origin(source, rows, transfer), tree, address)

@@ -1,6 +1,7 @@
 """Resources move from one root stack to another."""
 
 import json
+from functools import partial
 
 from heatlite.engine import Busy, Request, Stacks, parse_moves, plan_as_json, request_of
 from heatlite.errors import Refused
@@ -122,6 +123,27 @@ class TransferTest(EngineTest):
             "protected: outer.part, outer.part.logs;", refused_untouched(self, self.lab.apply, {})
         )
         self.assertEqual({"": True}, self.lab.engine.views.stack("old").record.protection)
+
+    def test_a_network_is_not_deleted_under_its_subnet_wherever_either_has_moved(self):
+        def subnet(network):
+            properties = {"network": network, "cidr": "10.0.0.0/24"}
+            return {"type": "OS::Neutron::Subnet", "properties": properties}
+
+        net = {"type": "OS::Neutron::Net"}
+        self.apply(stack(net=net, sub=subnet({"get_resource": "net"})), name="old")
+        part = stack(sub=subnet(self.held("old")["net"]))
+        self.apply(part, moves=taking(sub="sub"))
+        for work in (partial(self.lab.delete, "old"), partial(self.lab.apply, {}, name="old")):
+            said = refused_untouched(self, work)
+            self.assertIn("the resource 'sub' of stack 'test' cannot exist without it", said)
+        self.apply(part, name="third", moves={"sub": Transfer("test", "sub")})
+        self.lab.delete("test")
+        self.apply(stack(net=net), name="fourth", moves=taking(net="net"))
+        self.lab.delete("old")
+        self.assertIn("of stack 'third'", refused_untouched(self, self.lab.delete, "fourth"))
+        self.lab.delete("third")
+        self.lab.delete("fourth")
+        self.assertEqual({}, self.lab.leaks())
 
     def test_secrets_go_along_and_stay_secret(self):
         token = {"type": "OS::Heat::RandomString"}

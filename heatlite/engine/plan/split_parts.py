@@ -1,0 +1,34 @@
+"""A move can put an object in one stack, and what it cannot exist without in another."""
+
+import contextlib
+from collections.abc import Iterator
+
+from heatlite.engine.evaluate.scope import stored_node
+from heatlite.engine.evaluate.services import EngineServices
+from heatlite.engine.state.tree import Tree
+from heatlite.errors import HeatliteError
+from heatlite.store.records import Row, Stack
+from heatlite.template.faults import InvalidValue
+
+
+def parts_elsewhere(services: EngineServices, own: Tree) -> dict[str, tuple[Stack, Row]]:
+    """By an object's id, a resource that needs it, among the stacks that moves link with this one."""
+    found = {}
+    for tree in _linked(services, own.root):
+        context = services.context(tree)
+        for row in tree.all_rows():
+            # One that this plan takes from there is still stored there.
+            if row.created and not (row.external or row.lost or own.row(row.id)):
+                with contextlib.suppress(InvalidValue, HeatliteError):
+                    if (resource := stored_node(context, row).resource).service:
+                        found |= dict.fromkeys(resource.part_of(), (tree.root, row))
+    return found
+
+
+def _linked(services: EngineServices, root: Stack) -> Iterator[Tree]:
+    store, ids = services.store, [root.id, *root.move_partners]
+    for other in (pair[0] for one in ids if one != root.id and (pair := store.search.by_id(one))):
+        # What it took may have moved on.
+        ids += [one for one in other.move_partners if one not in ids]
+        if other.deleted_at is None and other.unopened is None:
+            yield Tree(other, *store.tree(other.id))
