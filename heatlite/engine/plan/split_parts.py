@@ -13,7 +13,7 @@ from heatlite.template.faults import InvalidValue
 
 def parts_elsewhere(services: EngineServices, own: Tree) -> dict[str, tuple[Stack, Row]]:
     """By an object's id, a resource that needs it, among the stacks that moves link with this one."""
-    found = {}
+    found: dict[str, tuple[Stack, Row]] = {}
     for tree in _linked(services, own.root):
         context = services.context(tree)
         for row in tree.all_rows():
