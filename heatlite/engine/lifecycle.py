@@ -89,7 +89,7 @@ def apply(session: Session, request: Request) -> Outcome:
         operation.begin(request.timeout_minutes, proposal)
         session.release_others()
         # A service's users see no warnings, only events.
-        if root.heat_records and record.unattended:
+        if heat_records.is_watched(root) and record.unattended:
             reminder = heat_records.reminder(root)
             operation.journal.set_stack_state(root, record.action, IN_PROGRESS, reminder)
         update.fail_if_restricted(operation, proposal.steps)

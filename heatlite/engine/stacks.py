@@ -201,9 +201,10 @@ class Stacks:
         """Whether there is an imported stack of that name, of which Heat may still have a record."""
         return any(root.heat_records for root in self._store.roots(name))
 
-    def retire_in_heat(self, name: str) -> None:
-        """Have Heat abandon its record of an imported stack."""
-        heat_records.retire(self._engine.services, loading.load_tree(self._store, name))
+    def retire_in_heat(self, name: str) -> list[str]:
+        """Have Heat abandon its record of an imported stack. Returns words for each object that
+        Heat has added since the import, and that nothing manages any more."""
+        return heat_records.retire(self._engine.services, loading.load_tree(self._store, name))
 
     # Snapshots
 

@@ -37,10 +37,12 @@ def run(arguments: Namespace) -> int:
         raise Refused("--retire changes Heat, so it cannot be part of a --dry-run")
     config = Config(arguments)
     with open_stacks(arguments, config) as stacks:
-        if not (arguments.retire and stacks.is_held_by_heat(arguments.name)):
-            _import(arguments, config, stacks)
+        name = arguments.name
+        if not (arguments.retire and stacks.is_held_by_heat(name)):
+            name = _import(arguments, config, stacks)
         if arguments.retire:
-            stacks.retire_in_heat(arguments.name)
+            for one in stacks.retire_in_heat(name):
+                terminal.say(f"Heat made {one} after the import, and no stack manages it now.")
             terminal.say("Heat no longer has a record of the stack.")
         elif not arguments.dry_run:
             terminal.say(
@@ -50,7 +52,8 @@ def run(arguments: Namespace) -> int:
     return terminal.DONE
 
 
-def _import(arguments: Namespace, config: "Config", stacks: "Stacks") -> None:
+def _import(arguments: Namespace, config: "Config", stacks: "Stacks") -> str:
+    """Import the stack, which the user may have named by its id, and return its name."""
     from heatlite.cli.display import report
     from heatlite.cli.inputs.definition import read_definition
     from heatlite.cli.runtime.operation import User
@@ -75,6 +78,7 @@ def _import(arguments: Namespace, config: "Config", stacks: "Stacks") -> None:
     resources = terminal.counted(len(imported.resources), "resource")
     would = f"Would import {resources}. Nothing was stored."
     terminal.say(would if dry_run else f"Imported {resources}.")
+    return imported.stack.name
 
 
 def _ask(names: list[str]) -> dict[str, str]:

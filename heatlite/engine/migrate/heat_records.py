@@ -4,6 +4,7 @@ The imported root lists the roots that Heat holds of it: itself, and each `OS::H
 """
 
 import contextlib
+import math
 from typing import Any
 
 from heatlite.cloud.cloud import Cloud
@@ -14,17 +15,24 @@ from heatlite.engine.migrate import agents
 from heatlite.engine.plan.proposal import Proposal
 from heatlite.engine.state.tree import Tree
 from heatlite.errors import HeatliteError, Refused
-from heatlite.scheduler import TaskRunner, now, sleep
-from heatlite.store.records import Stack
+from heatlite.scheduler import TaskRunner, now, sleep, wall_time
+from heatlite.store.records import Stack, timestamp
 
 _ABANDON_PATIENCE, _ABANDON_POLL = 600.0, 1.0
+#: A Heat that does not answer is left alone for an hour. After a week it counts as shut down.
+_SILENT_PAUSE, _SILENT_PATIENCE = 3600.0, 7 * 86400.0
 _BY_HAND = "as the manual's page 'Moving from Heat' says"
 
 
 def record_of(source: HeatStack) -> dict[str, Any]:
     """Return what to store about one of Heat's roots."""
     where = {"url": source.rest.base_url, "name": source.name, "id": source.id}
-    return where | {"updated_time": source.show().get("updated_time")}
+    return where | {"updated_time": source.show().get("updated_time"), "imported_at": wall_time()}
+
+
+def is_watched(root: Stack) -> bool:
+    """Whether Heat held the stack when it was last asked."""
+    return any("silent_since" not in record for record in root.heat_records)
 
 
 def reminder(root: Stack) -> str:
@@ -43,6 +51,8 @@ def check(cloud: Cloud, proposal: Proposal) -> None:
     """
     root, is_changed = proposal.context.tree.root, False
     for record in list(root.heat_records):
+        if 0 <= wall_time() - record.get("asked_at", -math.inf) < _SILENT_PAUSE:
+            continue
         stack = _stack(cloud, record)
         try:
             shown = stack.show_if_held()
@@ -51,15 +61,17 @@ def check(cloud: Cloud, proposal: Proposal) -> None:
                 shown = None
         except CloudError as error:
             proposal.warnings.append(f"cannot tell if Heat still holds {record['name']!r}: {error}")
-            # Otherwise a Heat that has been shut down would be asked for ever.
             if error.status is None:
-                root.heat_records.remove(record)
+                record["asked_at"] = wall_time()
+                if wall_time() - record.setdefault("silent_since", wall_time()) > _SILENT_PATIENCE:
+                    root.heat_records.remove(record)
             continue
+        record.pop("silent_since", None)
         if shown is None:
             root.heat_records.remove(record)
         else:
             is_changed |= shown.get("updated_time") != record["updated_time"]
-    if root.heat_records:
+    if is_watched(root):
         proposal.warnings.append(reminder(root))
     if is_changed and proposal.root is not None:
         cause = "Heat has changed this stack since the import, so heatlite's copy may be outdated"
@@ -67,8 +79,12 @@ def check(cloud: Cloud, proposal: Proposal) -> None:
         proposal.refusal = Refused(f"{cause}: {remedy}")
 
 
-def retire(services: EngineServices, tree: Tree) -> None:
-    """Have Heat abandon the stack, which leaves its objects alone. This may be repeated."""
+def retire(services: EngineServices, tree: Tree) -> list[str]:
+    """Have Heat abandon the stack, which leaves its objects alone. This may be repeated.
+
+    Returns the name and id of each object that Heat has made since the import, and that no stack
+    manages from now on.
+    """
     cloud, root = services.cloud, tree.root
     services.connect(tree)
     # Even an abandon has Heat delete the Keystone project to which its agents log in.
@@ -78,21 +94,36 @@ def retire(services: EngineServices, tree: Tree) -> None:
             "let the catalog name the service, and try again once the agent has polled it; or replace "
             "the server"
         )
+    left = []
     for record in reversed(root.heat_records):
         if (stack := _stack(cloud, record)).is_in_heatlite():
             raise Refused(
                 f"heatlite answers at {record['url']} by now: retire Heat's record {_BY_HAND}"
             )
         if stack.show_if_held() is not None:
-            _abandon(stack)
+            imported = timestamp(record.get("imported_at")) or ""
+            left += [
+                f"{one['resource_name']} ({object_id})"
+                for one in _abandon(stack)
+                if (one.get("creation_time") or "") >= imported
+                if (object_id := one["physical_resource_id"])
+                if not tree.with_physical_id(object_id)
+            ]
+    return left
 
 
-def _abandon(stack: HeatStack) -> None:
-    """Heat keeps the children of an abandoned stack, and then lists them nowhere. So they go first."""
-    for name in stack.resources():
+def _abandon(stack: HeatStack) -> list[dict[str, Any]]:
+    """Abandon a stack, and return Heat's records of its resources that hold no others.
+
+    Heat keeps the children of an abandoned stack, and then lists them nowhere. So they go first.
+    """
+    leaves = []
+    for name, resource in stack.resources().items():
         with contextlib.suppress(NotFound):
-            if (child := stack.nested(name)) and child.show_if_held() is not None:
-                _abandon(child)
+            if (child := stack.nested(name)) is None:
+                leaves.append(resource)
+            elif child.show_if_held() is not None:
+                leaves += _abandon(child)
     try:
         stack.abandon()
     except CloudError as error:
@@ -105,6 +136,7 @@ def _abandon(stack: HeatStack) -> None:
         if shown["stack_status"] == "DELETE_FAILED" or now() > deadline:
             raise HeatliteError(f"Heat has not abandoned {stack.name!r}: {shown['stack_status']}")
         TaskRunner(sleep, _ABANDON_POLL)()
+    return leaves
 
 
 def _stack(cloud: Cloud, record: dict[str, Any]) -> HeatStack:

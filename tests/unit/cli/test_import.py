@@ -10,6 +10,7 @@ from heatlite.cli.parser import parse
 from heatlite.cli.runtime.simulation import open_simulator
 from heatlite.cloud.cloud import Cloud
 from heatlite.cloud.credentials import simulated
+from heatlite.engine.migrate import heat_records
 from heatlite.simulator import Simulator
 from tests.unit.cli.base import CommandTest, volume
 from tests.unit.cli.heat_stub import URL, HeatStub, as_the_client_sends
@@ -162,6 +163,35 @@ class ImportTest(CommandTest):
             self.assertIn("cannot tell", self.heatlite("apply s --existing --simulate").stderr)
             self.assertNotIn("cannot tell", self.heatlite("apply s --existing --simulate").stderr)
         self.assertEqual(1, asked.call_count)
+
+    def test_a_heat_that_comes_back_is_watched_again_and_one_that_does_not_is_forgotten(self):
+        self.in_heat({"disk": volume()})
+        self.heatlite(IMPORT)
+        down = mock.patch.object(self.heat, "_answer", side_effect=requests.ConnectionError)
+
+        def said_on(day):
+            with mock.patch.object(heat_records, "wall_time", return_value=day * 86400):
+                return self.heatlite("apply s --existing --simulate").stderr
+
+        with down:
+            self.assertIn("cannot tell", said_on(1))
+        self.assertIn("Heat still has its record", said_on(2))
+        with down:
+            self.assertEqual([True, True, False], ["Heat" in said_on(day) for day in (9, 17, 18)])
+
+    def test_a_stack_that_is_named_by_its_id_is_retired_too(self):
+        self.in_heat({"disk": volume()})
+        self.heatlite(f"import {self.heat.stacks[''][1]} --simulate --heat-url {URL} --retire")
+        self.assertEqual([""], self.heat.abandoned)
+
+    def test_retiring_names_what_heat_has_made_since_the_import(self):
+        self.in_heat({"disk": volume()})
+        with mock.patch.object(heat_records, "wall_time", return_value=86400):
+            self.heatlite(IMPORT)
+        self.heat.ids["later"] = "its-id"
+        said = self.heatlite(f"{IMPORT} --retire").stderr
+        self.assertIn("Heat made later (its-id) after the import", said)
+        self.assertNotIn("disk", said)
 
     def test_a_dry_run_lists_the_objects_and_stores_nothing(self):
         self.in_heat({"disk": volume()})
