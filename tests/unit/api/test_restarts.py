@@ -86,6 +86,19 @@ class CrashTest(RestartTest):
                 break
         self.assertGreater(step, 5)
 
+    def test_at_any_step_of_an_adoption(self):
+        self.demo.create(**FIRST)
+        volumes = self.leaks()["volumes"]
+        for step in itertools.count():
+            [url] = self.stacks()
+            data = self.demo.request("DELETE", f"{url}/abandon", expect=200).text
+            self.settle()
+            body = {"stack_name": "test", "adopt_stack_data": data}
+            if not self.crashing(step, "POST", "/stacks", body, ["ADOPT_COMPLETE"], [2]):
+                break
+        self.assertGreater(step, 2)
+        self.assertEqual(volumes, self.leaks()["volumes"])
+
     def test_at_any_step_of_a_snapshot(self):
         url = self.demo.create(**SECOND)
         for step in itertools.count():
