@@ -181,7 +181,7 @@ class Engine:
     def snapshot(self, name: str, snapshot: str, requester: Requester = _ANYBODY) -> Outcome:
         with self._session(name, requester) as session:
             operation = self._action(session, "snapshot")
-            preconditions.check_settled(operation.tree.root)
+            preconditions.check_restorable(operation.tree)
             stack = actions.begin_snapshot(operation.root_scope(), snapshot)
             operation.record.subject, run = snapshot, operation.execution
             take = functools.partial(actions.take_snapshot, run, Scope(operation.context, stack))

@@ -48,7 +48,8 @@ def nested_definition(scope: Scope) -> Definition:
         name = _WRITTEN
         files[name] = json.dumps(bound.template.source or group_template(scope), default=str)
     given = {key: bound.parameters[key] for key in bound.given if key in bound.parameters}
-    return Definition(name, files, parameters=given, fetched=around.fetched)
+    layers = around.environments if scope.record.last_edit else ()
+    return Definition(name, files, layers, given, fetched=around.fetched)
 
 
 def update(session: Session, child_id: str, request: Request | None) -> Outcome:
@@ -94,7 +95,9 @@ def _propose(session: Session, child_id: str, request: Request | None) -> Propos
             _set_target(owner, record, request)
         planner = Planner(owner.context)
         with owner.context.library.totalling():
-            planner.plan_stack(_bind(owner))
+            planner.plan_stack(scope := _bind(owner))
+        if scope.bound.library.environment().event_sinks:
+            raise Refused("event_sinks belong in the environment of the root stack")
         return propose_part(services, planner)
 
 

@@ -52,6 +52,7 @@ class StoredMember:
     interrupted: bool = False
     #: It, or something in it, must not be deleted or replaced.
     protected: bool = False
+    deletion_policy: str | None = None
 
     @property
     def sound(self) -> bool:
@@ -66,7 +67,8 @@ class ChildDefinition:
     definition; faults are reported there. `partial` says that the members are a sample, because
     their number is not known yet. `timeout` is in seconds. A type that ships its own template
     gives its `text`, and any name as `template`; a `text` with no name is the user's. `region`
-    is where its resources live, if not in its owner's region.
+    is where its resources live, if not in its owner's region. With `keeps_edits`, the members are
+    as a direct update left them, and may need the files and environments that came with it.
     """
 
     template: str | None = None
@@ -77,6 +79,7 @@ class ChildDefinition:
     timeout: float | None = None
     text: str | None = None
     region: Any = None
+    keeps_edits: bool = False
 
 
 class Addressee(Protocol):

@@ -105,6 +105,9 @@ class Stack(Record):
     timeout_minutes: float | None = None
     #: It was created although the cloud has objects of another stack with its name.
     allows_namesakes: bool = False
+    #: Of a root: whether global environments rank below the user's. They do not in a stack from an
+    #: earlier release, where that would give resources other types and so replace them.
+    ranks_environments: bool = False
     #: Whether what lies at and below a path is protected. The stack's own path is empty.
     protection: dict[str, bool] = field(default_factory=dict)
     #: The path that each moved row had under `last_good`, by its id.
@@ -138,6 +141,11 @@ class Stack(Record):
     operation: OperationRecord = _sealed(lambda: OperationRecord(ended=True))
     #: Stands in for a trust, until it expires, if the user could not grant one.
     token: dict[str, Any] | None = _sealed(lambda: None)
+
+    @property
+    def last_edit(self) -> dict[str, Any] | None:
+        """Of a nested stack: the last definition that it was given directly, while any of it stays."""
+        return self.direct_target or self.direct_last_good
 
     @property
     def is_settled(self) -> bool:

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Container, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from heatlite.errors import nearest
@@ -54,6 +54,11 @@ class Environment:
             later.faults,
             self.type_map.overlaid(later.type_map),
         )
+
+    def unranked(self) -> "Environment":
+        """The same, with the registry entries of global environments on a par with the user's."""
+        flat = replace(self.type_map, global_files=frozenset(), overridden={})
+        return replace(self, type_map=flat)
 
     def hooks(self, resource: str) -> frozenset[str]:
         return self.type_map.chosen(resource, "hooks")

@@ -63,7 +63,7 @@ def environment(call: Call) -> Any:
 @route("GET", STACK + "/files", "stacks:files")
 def files(call: Call) -> Any:
     definition = stored_definition(call, call.root)
-    if call.stack.direct_target is not None:
+    if call.stack.last_edit is not None:
         definition = nested_scope(call).bound.library.definition
     return masking.DefinitionMask(call, call.root, definition).files(files_of(definition))
 

@@ -64,7 +64,9 @@ class ExecutingChild(ChildStack):
         if run.on_child:
             yield from run.on_child(node, definition)
         node.row.physical_id = node.child_record.id
-        node.child_record.direct_target = node.child_record.direct_last_good = None
+        child = node.child_record
+        child.direct_last_good = child.last_edit if definition.keeps_edits else None
+        child.direct_target = None
         node.touch()
         action = "UPDATE" if node.row.created else "CREATE"
         yield from with_status(run, node.child_record, action, converge)

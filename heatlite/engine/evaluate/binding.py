@@ -1,6 +1,7 @@
 """Binds a template, its environment and its parameters to the scope of a stack."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from heatlite.cloud.errors import CloudError
@@ -21,6 +22,8 @@ def bind_root(scope: Scope) -> Scope:
     library = scope.context.library
     template = library.template(library.definition.template)
     environment = library.environment(scope.context.registry.types)
+    if not scope.context.tree.root.ranks_environments:
+        environment = environment.unranked()
     return _bind(scope, library, template, environment, library.definition.parameters)
 
 
@@ -42,6 +45,12 @@ def bind_child(owner: Node, definition: ChildDefinition, as_built: bool = False)
     environment = parent.environment.for_child(name, holder.type)
     if as_built and scope.record.direct_target is not None:
         return _bind_direct(scope, library.extended(scope.record.direct_target), environment)
+    if definition.keeps_edits and (edit := scope.record.last_edit):
+        # The parent's files come first, or its updates could never change them again.
+        added = {n: text for n, text in edit["files"].items() if n not in library.definition.files}
+        library = library.extended(edit | {"files": added})
+        own = library.environment(context.registry.types)
+        environment = environment.overlaid(replace(own, parameters={}, faults=()))
     if definition.template is None and definition.text is not None:
         template = _written(library, definition.text, holder)
     elif definition.template is None:

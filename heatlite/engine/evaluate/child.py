@@ -73,6 +73,7 @@ class ChildStack:
                 leaving=not row.current,
                 interrupted=self._may_be_down(row),
                 protected=context.is_protected(row),
+                deletion_policy=row.deletion_policy,
             )
             for row in rows
             if row.current or row.action != "DELETE"

@@ -69,7 +69,7 @@ def rehearse(
     # With an epoch it counts as stored, and so its id is known.
     root = Stack(id=source.id, name=source.name, project=services.store.project, epoch=1)
     root.tags, root.rolls_back = shown.get("tags") or [], not shown.get("disable_rollback", True)
-    root.created_at = _seconds(shown.get("creation_time"))
+    root.created_at, root.ranks_environments = _seconds(shown.get("creation_time")), True
     tree = Tree(root)
     set_target(services.store, tree, definition)
     services.cloud.session.read_only = True

@@ -24,7 +24,7 @@ from heatlite.engine.plan.drift import Refresh, refresh
 from heatlite.engine.plan.gate import Gate
 from heatlite.engine.plan.move_hints import suggest_moves
 from heatlite.engine.plan.planner import Planner, removals
-from heatlite.engine.plan.removals import check_parts, keep_policies, settle_removals
+from heatlite.engine.plan.removals import check_parts, keep_policies, lost_outside, settle_removals
 from heatlite.engine.plan.request import Request
 from heatlite.engine.plan.step import Action, Detail, Step, flattened
 from heatlite.engine.plan.unknown_objects import unknown_objects
@@ -271,6 +271,10 @@ def propose_part(services: EngineServices, planner: Planner) -> Proposal:
         or claims.check_releases(steps)
         or _over_quota(steps, exceeded)
     )
+    tree = planner.context.tree
+    for row, step in lost_outside(tree, planner.root.record, steps, gate.cascade):
+        cause = f"{tree.address(row)} cannot exist without {step.node.path}"
+        refusal = refusal or Refused(f"{cause}: make this change through the root stack")
     return Proposal(planner.context, gate, steps, planner.root, refusal=refusal)
 
 
@@ -288,6 +292,10 @@ def propose_removal(
     check_removable(steps)
     settle_removals(steps, gate.cascade)
     refusal = gate.refusal(steps)
+    for stack in (one for one in stacks if one.owner_id):
+        lost = (tree.address(row) for row, _ in lost_outside(tree, stack, steps, gate.cascade))
+        if paths := [str(address) for address in lost if covers(tree.root, address)]:
+            refusal = gate.protection_refusal(paths)
     if tree.root in stacks:
         refusal = refusal or shared_outputs.check_unread(services.store, tree.root, record)
     if tree.root in stacks and covers(tree.root, Address()):

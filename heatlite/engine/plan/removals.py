@@ -1,15 +1,16 @@
 """Completes the removals of a plan: which objects are retained, and which go along with others."""
 
 import contextlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from heatlite.engine.evaluate.scope import Node, Scope
 from heatlite.engine.plan.cascade import Cascade, may_exist
 from heatlite.engine.plan.planner import Planner
 from heatlite.engine.plan.step import REMOVING, Action, Detail, Step, flattened
+from heatlite.engine.state.tree import Tree
 from heatlite.errors import Refused
 from heatlite.scheduler.sharing import yielding
-from heatlite.store.records import Row
+from heatlite.store.records import Row, Stack
 from heatlite.template.faults import InvalidValue
 from heatlite.template.values import leaves
 
@@ -88,3 +89,21 @@ def check_parts(steps: list[Step], cascade: Cascade) -> Refused | None:
                 cause = f"{part.path} stays, and cannot exist without it"
                 return Refused(f"cannot delete {deleted[whole].node.path}: {cause}")
     return None
+
+
+def lost_outside(
+    tree: Tree, stack: Stack, steps: list[Step], cascade: Cascade
+) -> Iterator[tuple[Row, Step]]:
+    """For steps that cover only one nested stack: each row outside it that cannot exist without
+    something that they delete, with the step that does so."""
+    removals = (
+        s for s in flattened(steps) if s.action in REMOVING and s.detail is not Detail.RETAIN
+    )
+    deleted = {step.row: step for step in removals if step.row}
+    taken = {other: step for step in deleted.values() for other in step.takes_along}
+    inside = set(tree.below(stack))
+    for row in yielding(tree.all_rows() if deleted else ()):
+        if row.current and row.created and not (row in inside or row.lost or row.external):
+            if row in taken:
+                yield row, taken[row]
+            yield from ((row, deleted[one]) for one in cascade.wholes(row) if one in deleted)

@@ -59,6 +59,14 @@ def check_settled(root: Stack) -> None:
         raise Refused(f"the last change of stack {root.name!r} is unfinished: apply it again first")
 
 
+def check_restorable(tree: Tree) -> None:
+    """Refuse a snapshot of what the root's template does not describe: a restore would delete it."""
+    check_settled(tree.root)
+    if edited := sorted(one.name for one in tree.stacks() if one.direct_target is not None):
+        cause = f"a snapshot cannot hold the direct update of {first_few(edited)}"
+        raise Refused(f"{cause}: put the change in stack {tree.root.name!r} and update that first")
+
+
 def check_action(tree: Tree, action: str) -> None:
     """Refuse a suspend, resume or check that the stack's state does not allow."""
     asleep = (row.action == "SUSPEND" or row.state == "RESUME_FAILED" for row in tree.all_rows())

@@ -27,6 +27,7 @@ class Tree:
 
     def __init__(self, root: Stack, stacks: Iterable[Stack] = (), rows: Iterable[Row] = ()) -> None:
         self.root = root
+        root.ranks_environments |= self.is_new
         self.changes = Changes()
         self.secrets = Secrets(root.secrets)
         self.snapshots: list[Stack] = []

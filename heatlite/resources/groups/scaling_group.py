@@ -65,7 +65,7 @@ class AutoScalingGroup(ScalingGroup):
         except NotKnownYet:
             names, partial = ["0"], True
         members = {name: self.member(name) for name in names}
-        if self._keeps_edits():
+        if keeps_edits := self._keeps_edits():
             for name, one in self.child.stored_members().items():
                 if name in members:
                     members[name] = dataclasses.replace(
@@ -73,8 +73,11 @@ class AutoScalingGroup(ScalingGroup):
                         type=one.type,
                         properties=one.properties,
                         metadata=one.metadata,
+                        deletion_policy=one.deletion_policy,
                     )
-        return ChildDefinition(members=members, source=("resource",), partial=partial)
+        return ChildDefinition(
+            members=members, source=("resource",), partial=partial, keeps_edits=keeps_edits
+        )
 
     def member(self, name: str) -> Member:
         definition = self.props.resource

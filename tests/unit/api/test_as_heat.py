@@ -2,6 +2,7 @@
 
 import json
 
+from heatlite.engine import Tree
 from heatlite.scheduler import green
 from tests.unit.api.base import ServiceTest, hot, slow
 from tests.unit.api.test_reasons import group, inner
@@ -183,7 +184,25 @@ class ChangingTest(HeatTest):
         self.restart()
         template = hot({"one": {"type": "My::Value"}})
         self.assertIn("'value' is required", self.refusal(template)["message"])
-        self.demo.create(template, environment=registry(**{"My::Value": "OS::Heat::None"}))
+        url = self.demo.create(template, environment=registry(**{"My::Value": "OS::Heat::None"}))
+        self.demo.update(url, "PATCH")
+
+    def test_a_stack_from_before_that_rank_keeps_its_resources(self):
+        (self.folder / "environment.d").mkdir()
+        shared = registry(**{"My::*": "OS::Heat::*"})
+        (self.folder / "environment.d/site.yaml").write_text(json.dumps(shared))
+        self.restart()
+        url = self.demo.create(hot({"one": {"type": "My::RandomString"}}))
+        before = self.demo.resources(url)["one"]
+        store = self.service.store.within(self.demo.project)
+        [root] = store.roots("test")
+        root.ranks_environments = False
+        (tree := Tree(root)).save(root)
+        store.write(root, tree.changes)
+        ignored = registry(**{"My::RandomString": "OS::Heat::None"})
+        for _ in range(2):
+            self.demo.update(url, "PATCH", environment=ignored)
+            self.assertEqual(before, self.demo.resources(url)["one"])
 
     def test_a_restricted_update_is_accepted_and_fails_before_anything_changes(self):
         url = self.demo.create(hot({"held": slow(), "free": slow()}))

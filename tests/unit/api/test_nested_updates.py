@@ -93,6 +93,53 @@ class UpdateTest(NestedCase, PeopleTest):
         self.demo.update(self.url, "PATCH", parameters={"size": 6})
         self.assertEqual([6, 6], self.sizes())
 
+    def test_an_edit_that_stays_keeps_its_files_its_environment_and_its_deletion_policy(self):
+        group = self.build(typed("AutoScalingGroup", **SCALING), ["outputs_list", "size"])
+        template = self.edited(group, 5)
+        first = next(iter(template["resources"].values()))
+        first |= {"type": "My::Disk", "deletion_policy": "Retain"}
+        self.demo.update(
+            group,
+            "PATCH",
+            template=template,
+            files={"new.yaml": json.dumps(MEMBER)},
+            environment={"resource_registry": {"My::Disk": "new.yaml"}},
+        )
+        for url in (self.url, self.url, group, self.url):
+            self.demo.update(url, "PATCH")
+            self.assertEqual([[1, 5], ["5", "1"]], [self.sizes(), self.demo.outputs(self.url)["0"]])
+        self.demo.delete(self.url)
+        self.assertEqual([5], self.sizes())
+
+    def test_it_cannot_take_along_a_resource_of_its_parent(self):
+        subnet = {"network": {"get_attr": ["g", "resource.net"]}, "cidr": "10.0.0.0/24"}
+        resources = {
+            "g": {"type": "net.yaml"},
+            "subnet": {"type": "OS::Neutron::Subnet", "properties": subnet},
+        }
+        files = {"net.yaml": json.dumps(hot({"net": {"type": "OS::Neutron::Net"}}))}
+        url = self.demo.create(hot(resources), files=files)
+        kid, before = self.demo.resources(url)["g"]["links"][-1]["href"], self.leaks()
+        refused = self.demo.request("PUT", kid, {"template": hot()}, 400)
+        self.assertIn("subnet cannot exist without g.net", refused.text)
+        self.service.engine(self.demo.project, None).protect("test", "subnet")
+        self.assertIn("protected: subnet", self.demo.request("DELETE", kid, expect=400).text)
+        self.assertEqual(before, self.leaks())
+
+    def test_no_snapshot_is_taken_whose_restore_would_delete_what_it_saved(self):
+        kid = self.build(DEFINITION)
+        self.demo.update(kid, template=hot({"other": disk(7)}))
+        refused = self.demo.request("POST", f"{self.url}/snapshots", {}, 400)
+        self.assertIn("direct update", refused.text)
+        self.demo.update(self.url, "PATCH")
+        self.demo.request("POST", f"{self.url}/snapshots", {}, 200)
+        self.demo.wait(self.url, "SNAPSHOT_COMPLETE")
+
+    def test_event_sinks_are_refused(self):
+        sinks = {"event_sinks": [{"type": "zaqar-queue", "target": "events"}]}
+        refused = self.demo.request("PATCH", self.build(DEFINITION), {"environment": sinks}, 400)
+        self.assertIn("event_sinks belong", refused.text)
+
     def test_a_patch_keeps_the_values_from_the_parent_and_takes_files_and_an_environment(self):
         kid = self.build(DEFINITION)
         stack = self.demo.update(kid, "PATCH", parameters={"key": "k"})
