@@ -135,7 +135,14 @@ class Engine:
         definition, takeovers = transfer.read_export(data)
         if any(root.last_good for root in self._store.roots(name)):
             raise Refused(f"there is a stack {name!r} already")
-        request = Request(definition, moves=takeovers, check_namesakes=False, adopting=True)
+        ranks = transfer.ranks_environments(data)
+        request = Request(
+            definition,
+            moves=takeovers,
+            check_namesakes=False,
+            adopting=True,
+            ranks_environments=ranks,
+        )
         return self.apply(name, request, requester)
 
     # Removing

@@ -43,6 +43,8 @@ def propose(
     services, store, name = session.services, session.services.store, session.name
     check_name(name)
     tree = loading.load_tree(store, name) if store.roots(name) else Tree(Stack(name=name))
+    if tree.is_new:
+        tree.root.ranks_environments = request.ranks_environments
     check_usable(tree.root, even_if_deleting=True)
     check_awake(tree.root)
     if request.reviewed is not None:

@@ -50,8 +50,9 @@ def abandon(call: Call) -> Any:
     return data
 
 
-def read_adoption(call: Call) -> tuple[dict[str, Any], Moves]:
-    """Split `adopt_stack_data` into the body of an equivalent create, and the objects to take over."""
+def read_adoption(call: Call) -> tuple[dict[str, Any], Moves, bool]:
+    """Split `adopt_stack_data` into the body of an equivalent create, the objects to take over, and
+    whether global environments rank below the user's."""
     if not call.service.settings.enable_stack_adopt:
         raise not_supported("Stack Adopt")
     body, data = call.body, call.body["adopt_stack_data"]
@@ -67,7 +68,7 @@ def read_adoption(call: Call) -> tuple[dict[str, Any], Moves]:
             name: {**stored[name], **value} if _are_maps(value, stored.get(name)) else value
             for name, value in given.items()
         }
-    return merged | {"environment_files": None}, takeovers
+    return merged | {"environment_files": None}, takeovers, transfer.ranks_environments(data)
 
 
 def _are_maps(*values: Any) -> bool:

@@ -28,9 +28,11 @@ def create(call: Call) -> Reply:
     service, name, body = call.service, new_name(call), call.body
     options = StackOptions.of(body)
     if body.get("adopt_stack_data"):
-        body, takeovers = read_adoption(call)
+        body, takeovers, ranks = read_adoption(call)
         request = options.request(read_definition(call, body), "ADOPT")
-        request = replace(request, moves=takeovers, adopting=True, rollback=False)
+        request = replace(
+            request, moves=takeovers, adopting=True, rollback=False, ranks_environments=ranks
+        )
     else:
         request = options.request(read_definition(call, body), "CREATE")
     engine, grant = submission.working_engine(call, None)

@@ -60,6 +60,7 @@ def _stack(tree: Tree, stack: Stack) -> dict[str, Any]:
                 "intents": row.intents,
                 "signals": row.signal_data,
                 "notes": row.notes,
+                "ranked": tree.root.ranks_environments,
             },
         }
     return {"name": stack.name, "id": stack.id, "resources": resources}
@@ -80,6 +81,13 @@ def as_heat_holds(template: Any, environment: Any, files: dict[str, str]) -> Def
 def read_takeovers(data: Any) -> dict[str, Takeover]:
     with _reading():
         return dict(_takeovers(data, Address()))
+
+
+def ranks_environments(data: Any) -> bool:
+    """Whether global environments ranked below the user's in the stack, as they do in Heat's."""
+    with _reading():
+        entries = data["resources"].values()
+        return all(one["heatlite"].get("ranked") for one in entries if "heatlite" in one)
 
 
 @contextlib.contextmanager

@@ -60,6 +60,8 @@ class Request(RunOptions, UserRequest):
     snapshot: str | None = None
     #: The moves are an abandoned stack's data, which must outlast any failure.
     adopting: bool = False
+    #: For a new stack. False if it is adopted from one whose global environments had no lower rank.
+    ranks_environments: bool = True
     #: For the stack's status, if not CREATE for a new stack and UPDATE for any other.
     action: str | None = None
     tags: Sequence[str] | None = None

@@ -94,9 +94,7 @@ class Instances(Group):
         """Return the keys of the tags that hold the group's id, by which alarms find measurements."""
         tags = self.props.given().get("Tags", [])
         has_own = is_known(tags) and any(tag["Key"].startswith("metering.") for tag in tags)
-        # An earlier release's groups have no such tag, and adding it would change every server.
-        is_tagged = self.recall("tagged", not self.host.created)
-        return ["metering.groupname"] if is_tagged and not has_own else []
+        return ["metering.groupname"] if self._is_tagged() and not has_own else []
 
     def common(self, name: str) -> dict[str, Any]:
         """Return the properties that existing servers get too, even without a rolling update."""
@@ -136,7 +134,7 @@ class Instances(Group):
         self.remember("tagged", False)
 
     def handle_create(self) -> Task:
-        self.remember("tagged", self.recall("tagged", True))
+        self.remember("tagged", self._is_tagged())
         if not is_known(self.child.id):
             # The members' tags hold the id, which the group has once its stack exists.
             yield from self.child.converge(ChildDefinition())
@@ -159,6 +157,16 @@ class Instances(Group):
         if not is_known(addresses):
             raise NotKnownYet
         return ",".join(address or "0.0.0.0" for address in addresses) or None
+
+    def _is_tagged(self) -> bool:
+        """Whether members get the tag with the group's name.
+
+        An earlier release's servers lack it, whether they are stored or adopted, and adding it
+        would change every one.
+        """
+        if (decided := self.recall("tagged")) is not None:
+            return bool(decided)
+        return not (self.host.created or self.child.arriving_names())
 
     def _successor(self, name: str, stored: StoredMember | None, rolls: bool) -> Member:
         """Return the definition that a member should have after the update.

@@ -39,4 +39,6 @@ def with_metadata(config: dict[str, Any], metadata: dict[str, Any]) -> str:
 
 
 def _compact(value: Any) -> str:
-    return json.dumps(value, separators=(",", ":"))
+    """Return the shortest JSON, since Nova takes little. Only what UTF-8 cannot hold is escaped."""
+    text = json.dumps(value, separators=(",", ":"), ensure_ascii=False)
+    return text.encode(errors="backslashreplace").decode()

@@ -290,6 +290,33 @@ class AdoptionTest(HeatTest):
         self.assertEqual(data["resources"]["one"]["resource_id"], one["physical_resource_id"])
         self.assertEqual("ADOPT_COMPLETE", one["resource_status"])
 
+    def test_an_earlier_releases_data_keeps_its_types_and_its_servers_tags(self):
+        (self.folder / "environment.d").mkdir()
+        shared = registry(**{"My::*": "OS::Heat::*"})
+        (self.folder / "environment.d/site.yaml").write_text(json.dumps(shared))
+        self.restart()
+        launch = {"ImageId": "cirros", "InstanceType": "m1.tiny"}
+        sizes = {"Size": 1, "AvailabilityZones": []}
+        sizes["LaunchConfigurationName"] = {"get_resource": "launch"}
+        resources = {
+            "word": {"type": "My::RandomString"},
+            "launch": {"type": "AWS::AutoScaling::LaunchConfiguration", "properties": launch},
+            "fleet": {"type": "OS::Heat::InstanceGroup", "properties": sizes},
+        }
+        outputs = {"word": {"value": {"get_attr": ["word", "value"]}}}
+        url = self.demo.create(hot(resources, outputs=outputs))
+        word = self.demo.outputs(url)
+        data = self.demo.request("DELETE", f"{url}/abandon", expect=200).json
+        data["environment"] = registry(**{"My::RandomString": "OS::Heat::None"})
+        for entry in data["resources"].values():
+            del entry["heatlite"]["ranked"]
+        del data["resources"]["fleet"]["heatlite"]["data"]["tagged"]
+        url = self.demo.create(None, ends="ADOPT_COMPLETE", adopt_stack_data=json.dumps(data))
+        self.demo.update(url, "PATCH")
+        self.assertEqual(word, self.demo.outputs(url))
+        members = self.demo.get(f"{self.nested_url(url, 'fleet')}/template")["resources"]
+        self.assertNotIn("Tags", members["0"]["properties"])
+
     def test_a_resource_that_the_data_lacks_fails_and_only_an_update_builds_it(self):
         data = self.abandoned()
         data["resources"]["part"]["resources"].clear()

@@ -41,6 +41,10 @@ class IgnitionTest(ServerTest):
         files = json.loads(self.sent(coreos(config("2.2.0"))))["storage"]["files"]
         self.assertEqual(["root", "root"], [file["filesystem"] for file in files])
 
+    def test_text_beyond_ascii_does_not_grow_past_what_nova_takes(self):
+        text = '{"ignition": {"version": "3.0.0"}, "note": "\\ud800' + "é" * 12000 + '"}'
+        self.assertEqual(json.loads(text)["note"], json.loads(self.sent(coreos(text)))["note"])
+
     def test_other_json_goes_to_cloud_init(self):
         for text in ('{"ignition": {}}', '{"ignition": 3}', "[1]"):
             self.assertRegex(self.sent(coreos(text)), "^Content-Type: multipart/mixed")
