@@ -28,6 +28,13 @@ def nested_template(scope: Scope) -> dict[str, Any] | None:
     return None if template.source else scope.bound.secrets.mask(group_template(scope))
 
 
+def with_masks(scope: Scope, template: Any) -> Any:
+    """Mask the secrets in a group's template, or in one that a client made from it. Unlike a file,
+    it has the values of parameters and attributes written into it."""
+    has_values = scope.record.is_generated or scope.record.direct_target is not None
+    return scope.bound.secrets.mask(template) if has_values else template
+
+
 def environment_of(definition: Definition, limits: Limits) -> dict[str, Any]:
     """Return the merged environment, with the values of hidden parameters masked."""
     shown = merged_environment(definition, limits)

@@ -1,17 +1,21 @@
 """Handles a PUT or a PATCH whose path names a nested stack. Tacker changes one member of a group so."""
 
+import json
 from dataclasses import replace
+from typing import Any
 
 from heatlite.api.errors import bad_request, forbidden, in_progress, not_supported
 from heatlite.api.http.call import Call, as_flag
 from heatlite.api.inputs.definition import swift_reader
 from heatlite.api.inputs.stack_options import StackOptions
 from heatlite.api.operations import submission
+from heatlite.api.responses import documents
 from heatlite.api.routes.stacks import nested_scope
 from heatlite.engine import nested_definition
 from heatlite.store.records import Stack
 from heatlite.template import names
 from heatlite.template.definition import Definition
+from heatlite.template.secrets import MASK
 
 
 def update_nested(call: Call, is_patch: bool, changes: bool) -> None:
@@ -52,4 +56,22 @@ def _definition(call: Call, is_patch: bool) -> Definition:
     given = service.inputs.definition_of(call.body, stored, reader)
     # The operator's environments reach it through its parent, below the user's.
     own = tuple(name for name in given.environments if not name.startswith(names.OPERATOR))
+    true = documents.nested_template(scope)
+    if MASK in given.files[given.template] and (shown := documents.with_masks(scope, true)) != true:
+        sent = documents.template_of(given, service.limits)
+        text = json.dumps(_unmasked(sent, shown, true))
+        given = replace(given, files={**given.files, given.template: text})
     return replace(given, environments=own)
+
+
+def _unmasked(sent: Any, shown: Any, true: Any) -> Any:
+    """Put back the secrets of a group's template that was read with masks, edited and sent again."""
+    if sent == shown:
+        return true
+    if isinstance(sent, dict) and isinstance(shown, dict) and shown.keys() == true.keys():
+        return {key: _unmasked(one, shown.get(key), true.get(key)) for key, one in sent.items()}
+    if isinstance(sent, list) and isinstance(shown, list) and len(sent) == len(shown):
+        return list(map(_unmasked, sent, shown, true))
+    if MASK in json.dumps(sent):
+        raise bad_request(f"The template has {MASK} where no secret was: give the value itself.")
+    return sent

@@ -46,9 +46,9 @@ def template(call: Call) -> Any:
     mask = masking.DefinitionMask(call, call.root, definition)
     if call.stack.owner_id is None:
         return mask.document(documents.template_of(definition, call.service.limits))
-    if (nested := documents.nested_template(nested_scope(call))) is None:
+    if (nested := documents.nested_template(scope := nested_scope(call))) is None:
         raise forbidden("a template of the service's operator")
-    return mask.document(nested)
+    return mask.document(documents.with_masks(scope, nested))
 
 
 @route("GET", STACK + "/environment", "stacks:environment")

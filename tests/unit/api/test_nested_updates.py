@@ -158,15 +158,20 @@ class UpdateTest(NestedCase, PeopleTest):
         self.demo.delete(self.url)
         self.assertEqual({}, self.leaks())
 
-    def test_a_secret_survives_the_round_trip_and_is_hidden_from_a_reader(self):
+    def test_a_secret_is_masked_in_a_groups_template_and_survives_the_round_trip(self):
         member = DEFINITION | {"properties": {"size": 1, "key": {"get_param": "key"}}}
         group = self.build(typed("ResourceGroup", resource_def=member))
         template = self.edited(group, 2)
-        self.assertEqual("very-secret", template["resources"]["0"]["properties"]["key"])
         reader = self.colleague("reader", "reader")
         for _ in range(2):
-            self.assertNotIn("very-secret", str(reader.get(f"{group}/template")))
+            for client in (reader, self.demo):
+                self.assertNotIn("very-secret", str(client.get(f"{group}/template")))
             self.demo.update(group, "PATCH", template=template)
+            member = self.service.engine(self.demo.project, None).views.resources("test")["g.0"]
+            self.assertEqual("very-secret", member.properties["key"])
+        template["resources"]["copy"] = template["resources"]["0"]
+        refused = self.demo.request("PATCH", group, {"template": template}, 400)
+        self.assertIn("give the value itself", refused.text)
 
     def test_what_is_faulty_protected_or_busy_is_refused_and_changes_nothing(self):
         kid = self.build(DEFINITION)
