@@ -13,13 +13,13 @@ from heatlite.cloud.rest import Microversion, Rest
 from heatlite.cloud.watcher import Reading
 
 #: More would not fit in a request line.
-IDS_PER_LIST = 100
+_IDS_PER_LIST = 100
 
 
 def in_batches(ids: Iterable[str]) -> list[list[str]]:
     """The ids, in parts that each fit the query of one list."""
     ordered = sorted(ids)
-    return [ordered[at : at + IDS_PER_LIST] for at in range(0, len(ordered), IDS_PER_LIST)]
+    return [ordered[at : at + _IDS_PER_LIST] for at in range(0, len(ordered), _IDS_PER_LIST)]
 
 
 class RestCollection(Collection):

@@ -17,7 +17,7 @@ from heatlite.cloud.marker_strategies import (
     Singleton,
 )
 from heatlite.cloud.messaging import MessageQueue
-from heatlite.cloud.rest_collection import RestCollection
+from heatlite.cloud.rest_collection import RestCollection, in_batches
 from heatlite.cloud.status import Status
 from heatlite.errors import HeatliteError
 from heatlite.plugin import host
@@ -97,6 +97,7 @@ __all__ = [
     "field_attribute",
     "find_id",
     "first_set",
+    "in_batches",
     "is_known",
     "is_set",
     "known_ids",

@@ -11,7 +11,15 @@ import itertools
 from collections.abc import Container, Iterable
 from typing import Any
 
-from heatlite.plugin import CloudError, Collection, Difference, NotFound, Resource, find_id
+from heatlite.plugin import (
+    CloudError,
+    Collection,
+    Difference,
+    NotFound,
+    Resource,
+    find_id,
+    in_batches,
+)
 from heatlite.plugin.collections import Networks, Ports, QosPolicies, Subnets
 from heatlite.resources.neutron.base import added_entries
 from heatlite.resources.nova.machine import Machine, Reading
@@ -22,8 +30,6 @@ from heatlite.scheduler import Task
 
 #: Seconds that Nova's list of addresses may lag behind Neutron.
 _LAG = 120.0
-#: More would not fit in a request line.
-_IDS_PER_LIST = 100
 
 
 class PortsByServer(Collection):
@@ -45,9 +51,7 @@ class PortsByServer(Collection):
         # A run of reads with no change between, as for an output, is likely to cover the stack.
         if self._last_read == self.cloud.cache_generation():
             ids = ids | self.cloud.compute.servers.own_ids()
-        ordered = sorted(ids)
-        parts = [ordered[at : at + _IDS_PER_LIST] for at in range(0, len(ids), _IDS_PER_LIST)]
-        return [one for part in parts for one in self._grouped(part)]
+        return [one for batch in in_batches(ids) for one in self._grouped(batch)]
 
     def _grouped(self, ids: list[str]) -> list[Reading]:
         self._last_read = self.cloud.cache_generation()

@@ -105,7 +105,7 @@ class DeployingTest(GuestTest):
         self.demo.wait(stack, "UPDATE_COMPLETE")
         self.assertEqual({"result": "new"}, self.demo.outputs(stack))
 
-    def test_hazard_32_all_deployments_to_a_server_appear(self):
+    def test_all_deployments_to_a_server_appear(self):
         template = deploying()
         template["resources"] |= {f"more{n}": deployment() for n in range(9)}
         stack = self.demo.begin(template)
@@ -113,7 +113,7 @@ class DeployingTest(GuestTest):
         self.together(self.answer, posted)
         self.demo.wait(stack, "CREATE_COMPLETE")
 
-    def test_hazard_68_an_answer_of_950_kb_is_accepted(self):
+    def test_an_answer_of_950_kb_is_accepted(self):
         stack = self.demo.begin(deploying())
         [given] = self.take(self.agent_settings(stack))
         self.answer(given, expect=413, result="x" * 2**20)
@@ -130,7 +130,7 @@ class DeployingTest(GuestTest):
 
 
 class CredentialsTest(GuestTest):
-    def test_hazard_55_a_key_pair_reads_its_own_server_only(self):
+    def test_a_key_pair_reads_its_own_server_only(self):
         template = hot({"server": server(), "other": server()})
         stack = self.demo.create(template)
         self.demo.create(template, "twin")
@@ -144,7 +144,7 @@ class CredentialsTest(GuestTest):
         self.demo.delete(stack)
         self.describe(settings, expect=403)
 
-    def test_hazard_55_a_login_opens_no_other_route_or_resource(self):
+    def test_a_login_opens_no_other_route_or_resource(self):
         stack = self.demo.begin(deploying(*LOGINS))
         guest = self.log_in(settings := self.agent_settings(stack))
         self.take(settings)

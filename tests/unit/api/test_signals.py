@@ -76,7 +76,7 @@ class WaitTest(GuestTest):
         shown = self.demo.get(f"{self.stack}/resources/handle/metadata")["metadata"]
         self.assertEqual({"a": {"Status": "SUCCESS", "Reason": "", "Data": "up"}}, shown)
 
-    def test_hazard_32_fifty_signals_at_once_count_and_a_repeated_id_counts_once(self):
+    def test_fifty_signals_at_once_count_and_a_repeated_id_counts_once(self):
         given = self.begin(waiting(count=51))
 
         def send(number):
@@ -89,7 +89,7 @@ class WaitTest(GuestTest):
         send(50)
         self.assertEqual({str(number): number for number in range(51)}, self.data())
 
-    def test_hazard_32_a_failure_ends_the_wait_at_once(self):
+    def test_a_failure_ends_the_wait_at_once(self):
         given, began = self.begin(waiting(count=5)), self.clock.time()
         body = {"status": "FAILURE", "reason": "no disk"}
         self.send("POST", given["endpoint"], body, token=given["token"])
@@ -106,7 +106,7 @@ class WaitTest(GuestTest):
         self.send("POST", given["endpoint"], token=given["token"])
         self.assertEqual({"1": None}, self.data())
 
-    def test_hazard_55_a_token_is_good_for_its_own_handle_only(self):
+    def test_a_token_is_good_for_its_own_handle_only(self):
         template = waiting()
         template["resources"]["other"] = typed("WaitConditionHandle")
         given = self.begin(template)
@@ -133,7 +133,7 @@ class ScalingTest(GuestTest):
         green.pause(10)
         self.assertEqual(size, self.demo.outputs(self.stack)["size"])
 
-    def test_hazard_56_a_url_outlasts_tokens_a_restart_a_new_key_and_an_update(self):
+    def test_a_url_outlasts_tokens_a_restart_a_new_key_and_an_update(self):
         self.send("POST", self.url)
         self.assert_size(2)
         self._process.close()
@@ -153,7 +153,7 @@ class ScalingTest(GuestTest):
         self.send("POST", self.url)
         self.assert_size(7)
 
-    def test_hazard_56_an_altered_url_is_refused(self):
+    def test_an_altered_url_is_refused(self):
         twin = self.demo.create(scaling(), "twin")
         twins_query = self.demo.outputs(twin)["up"].partition("?")[2]
         for url in (
