@@ -21,6 +21,13 @@ class KeyProperties(Named):
 class BarbicanResource(RestResource):
     status = field_attribute("status", "string", "Its status.")
 
+    def handle_adopt(self) -> None:
+        """Store the URL, since the object may have been named by its bare id."""
+        self.remember("url", self.record()["id"])
+
+    def reference(self) -> Any:
+        return self.recall("url") or super().reference()
+
     def field_value(self, name: str, value: Any) -> Any:
         # Barbican strips a name, and refuses a value that is empty or zero.
         return super().field_value(name, (value or "").strip() if name == "name" else value) or None

@@ -86,9 +86,13 @@ class Order(BarbicanResource):
 
     def handle_create(self) -> Task:
         yield from super().handle_create()
-        self.handle_adopt()
+        self._note_products()
 
     def handle_adopt(self) -> None:
+        super().handle_adopt()
+        self._note_products()
+
+    def _note_products(self) -> None:
         self.remember("products", [reference for _, reference in self._products()])
 
     def handle_delete(self) -> Task:

@@ -3,7 +3,16 @@
 import base64
 from typing import Any
 
-from heatlite.plugin import Impact, InvalidValue, Marker, attribute, is_known, prop
+from heatlite.plugin import (
+    CloudError,
+    Difference,
+    Impact,
+    InvalidValue,
+    Marker,
+    attribute,
+    is_known,
+    prop,
+)
 from heatlite.resources.barbican.api import Secrets
 from heatlite.resources.barbican.base import BarbicanResource, KeyProperties
 
@@ -13,7 +22,8 @@ _TEXT, _BINARY = "text/plain", "application/octet-stream"
 class Secret(BarbicanResource):
     """A password, a key or a certificate. Deleting or replacing it erases the payload.
 
-    `payload` and `decrypted_payload` are masked like a hidden parameter.
+    `payload` and `decrypted_payload` are masked like a hidden parameter. If a secret that was taken
+    over holds another payload than the template's, that is drift.
     """
 
     collection = Secrets
@@ -58,8 +68,25 @@ class Secret(BarbicanResource):
     def find_marked(self, marker: Marker, key: str) -> str | None:
         """Find the secret by name and payload, since another stack may have used the same name."""
         found = super().find_marked(marker, key)
-        is_other = found and self.props.payload and self.objects.content(found) != self._content()
-        return None if is_other else found
+        return None if found and self._holds_another(found) else found
+
+    def drift(self) -> dict[str, Any]:
+        drift = super().drift()
+        try:
+            # A payload cannot change, so only that of a secret that was taken over is read.
+            differs = self.recall("url") and self._holds_another(self.physical_id)
+        except CloudError as error:
+            # Some users may see a secret but not its payload.
+            if error.status != 403:
+                raise
+            return drift
+        if differs:
+            obstacle = "it takes a new secret, which `heatlite restart` will make"
+            drift["payload"] = Difference("******", obstacle=obstacle)
+        return drift
+
+    def _holds_another(self, reference: str) -> bool:
+        return bool(self.props.payload) and self.objects.content(reference) != self._content()
 
     def _content(self) -> bytes:
         """Return the payload as Barbican stores it: stripped and decoded."""

@@ -1,5 +1,6 @@
 """OS::Designate::Zone and OS::Designate::RecordSet."""
 
+import contextlib
 from collections.abc import Iterable
 from typing import Any
 
@@ -181,7 +182,7 @@ class RecordSet(_Published, MakesWay):
             return []
         # A CNAME shares its name with no other record.
         kinds = _TYPES if kind == "CNAME" else [kind]
-        return [f"the {one} records of {name} in zone {zone}" for one in kinds]
+        return [f"the {one} records of {name.lower()} in zone {zone}" for one in kinds]
 
     def part_of(self) -> list[str]:
         return known_ids(self, self.recall("zone"), super().part_of())
@@ -193,9 +194,16 @@ class RecordSet(_Published, MakesWay):
         if name == "records":
             return list(dict.fromkeys(map(str, value or ())))
         value = super().field_value(name, value)
-        if name == "name" and not value.endswith("."):
-            return f"{value}.{self.cloud.collection(Zones).show(self._zone_id())['name']}"
-        return value
+        return self._in_full(value) if name == "name" else value
+
+    def respelled(self, after: Any) -> Schema:
+        """Also count a name as the same with or without its zone's, and in either case."""
+        own: Any = super().respelled(after)
+        if is_known(after.name) and own.name and after.name and own.name != after.name:
+            with contextlib.suppress(NotFound):
+                if self._in_full(own.name).lower() == self._in_full(after.name).lower():
+                    return self.Properties(own.as_dict() | {"name": after.name})
+        return own
 
     def handle_create(self) -> Task:
         self.remember("zone", self._zone_id())
@@ -232,6 +240,11 @@ class RecordSet(_Published, MakesWay):
         if values["type"] == "A":
             # The address of a floating IP in the template becomes a reference to that.
             values["records"] = [Ref(None, address) for address in values["records"]]
+
+    def _in_full(self, name: str) -> str:
+        if name.endswith("."):
+            return name
+        return f"{name}.{self.cloud.collection(Zones).show(self._zone_id())['name']}"
 
     def _zone_id(self) -> str:
         return self.recall("zone") or find_id(self, Zones, self.props.zone)

@@ -50,8 +50,9 @@ def _client(rule: Mapping[str, Any]) -> tuple[str, str]:
 class Share(RestResource):
     """A shared file system, and who may mount it.
 
-    A larger `size` extends it. A smaller one replaces it, which erases its data. Changing an
-    `access_level` removes the rule and makes it again, which interrupts that client.
+    A larger `size` extends it. A smaller one is refused, where Heat replaces the share and erases
+    its data. Changing an `access_level` removes the rule and makes it again, which interrupts that
+    client.
 
     An update keeps the access rules and metadata that others added. They are drift, and `apply
     --repair` asks before it removes them.
@@ -69,7 +70,7 @@ class Share(RestResource):
             choices=["NFS", "CIFS", "GlusterFS", "HDFS", "CEPHFS"],
             field="share_proto",
         )
-        size: int = prop("Its size in GiB. It grows in place; less replaces it.", update=True)
+        size: int = prop("Its size in GiB. It can only grow.", update=True)
         share_type: str | None = prop("Its type.", default=None, refers=ShareTypes)
         share_network: str | None = prop(
             "Where it is served.", default=None, refers=ShareNetworks, field="share_network_id"
@@ -108,11 +109,10 @@ class Share(RestResource):
         if len(clients) > len(set(clients)):
             raise InvalidValue("two access rules are for the same client", "access_rules")
 
-    def needs_replacement(self, after: Any, changed: set[str]) -> bool:
-        return "size" in changed and (not is_known(after.size) or after.size < self.props.size)
-
     def update_impact(self, after: Any, changed: set[str]) -> Impact:
         """Return INTERRUPTS if an access rule goes or changes, since its client loses the mount."""
+        if is_known(after.size) and after.size < self.props.size:
+            raise InvalidValue(f"a share cannot shrink from {self.props.size} GiB", "size")
         before, kept = (one.as_dict()["access_rules"] for one in (self.props, after))
         stays = is_known(kept) and all(_rule(one) in map(_rule, kept) for one in before)
         return Impact.NONE if stays else Impact.INTERRUPTS

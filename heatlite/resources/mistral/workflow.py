@@ -12,12 +12,12 @@ from heatlite.plugin import (
     InvalidValue,
     NotFound,
     NotKnownYet,
-    RestResource,
     Schema,
     attribute,
     is_set,
     prop,
 )
+from heatlite.resources.exclusive import Exclusive
 from heatlite.resources.mistral.api import Executions, Workflows
 from heatlite.scheduler import Task
 
@@ -67,11 +67,11 @@ def _unspelt(task: Map) -> Map:
     return {key.replace("-", "_"): value for key, value in task.items()}
 
 
-class Workflow(RestResource):
+class Workflow(Exclusive):
     """A workflow, which a signal runs once.
 
     The signal's `input` and `params` override those of the template. The executions that signals
-    began are deleted with the workflow.
+    began are deleted with the workflow. A successor with the same `name` deletes it first.
     """
 
     collection = Workflows

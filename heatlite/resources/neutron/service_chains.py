@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
-from heatlite.plugin import CloudError, Impact, InvalidValue, find_id, is_known, prop
+from heatlite.plugin import CloudError, Impact, InvalidValue, find_id, is_known, is_set, prop
 from heatlite.plugin.collections import Ports
 from heatlite.resources.neutron.add_ons import AddOnCollection, Described
 from heatlite.resources.neutron.base import NeutronResource
@@ -151,8 +151,13 @@ class FlowClassifier(_Exclusive):
                 raise InvalidValue("a port number needs the protocol tcp or udp", name)
 
     def claims(self) -> Iterable[str]:
-        """Conflict with its own replacement, since Neutron refuses two classifiers that overlap."""
-        return [f"the traffic that {self.host.path} selects"]
+        """Conflict with its replacement and with an equal one: Neutron refuses two that overlap."""
+        values = self.props.as_dict()
+        terms = sorted(
+            key for key in values.keys() - {"name", "description"} if is_set(values[key])
+        )
+        selection = ", ".join(f"{key} {values[key]}" for key in terms)
+        return [f"the traffic that {self.host.path} selects", f"the traffic with {selection}"]
 
 
 class PortChain(_Exclusive):

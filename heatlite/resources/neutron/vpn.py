@@ -5,6 +5,7 @@ from typing import Any
 
 from heatlite.plugin import (
     ByFields,
+    Difference,
     Impact,
     RestCollection,
     Schema,
@@ -257,6 +258,13 @@ class IPsecSiteConnection(_Running):
     def record(self) -> dict[str, Any]:
         """Return the record without the key, so that `show` holds no secret."""
         return {key: value for key, value in super().record().items() if key != "psk"}
+
+    def drift(self) -> dict[str, Any]:
+        drift = super().drift()
+        if self.props.psk and super().record().get("psk") not in (None, self.props.psk):
+            obstacle = "it takes a new connection, which `heatlite restart` will make"
+            drift["psk"] = Difference("******", obstacle=obstacle)
+        return drift
 
     @attribute("psk", "string", secret=True, volatile=True)
     def psk(self) -> Any:

@@ -49,9 +49,10 @@ class Contents:
         for name in present & {one.name for one in before} - {one.name for one in wanted}:
             self._databases.delete(name)
 
-    def set_users(self, before: list[User], wanted: list[User]) -> None:
+    def set_users(self, before: set[tuple[str, str]], wanted: list[User]) -> None:
+        """`before` has the name and host of each user that the template may have made."""
         present, users = self.grants(), {(one.name, one.host): one for one in wanted}
-        for key in present.keys() & {(one.name, one.host) for one in before} - users.keys():
+        for key in present.keys() & before - users.keys():
             self._users.delete(_address(*key))
         if new := [one.body() for key, one in users.items() if key not in present]:
             self._users.request("POST", body={"users": new})

@@ -12,6 +12,7 @@ from heatlite.plugin import (
     Schema,
     attribute,
     is_known,
+    is_set,
     prop,
 )
 from heatlite.resources.trove.api import Flavors, Instances
@@ -20,13 +21,19 @@ from heatlite.resources.trove.contents import Contents, Database, User
 from heatlite.scheduler import Task, sleep
 
 
+def _access(props: Any) -> set[tuple[str, ...]]:
+    """Return each login with each database that it opens, or none if the users are not known."""
+    users = props.users if is_known(props.as_dict()["users"]) else []
+    return {(x.name, x.host, x.password, name) for x in users for name in x.databases}
+
+
 class Instance(TroveResource):
     """A database server. Deleting it, or removing one of its `databases`, erases data.
 
     An update deletes only the databases and users that were removed from the template. Others are
     left alone, and are not drift. A smaller `size` is refused, and so is a new character set or
     collation for an existing database. A replica is resized to its `flavor` and `size` once it is
-    built.
+    built. Removing a user or a grant, or changing a password, interrupts that user.
     """
 
     collection = Instances
@@ -71,6 +78,12 @@ class Instance(TroveResource):
             used = [name for user in props.users for name in user.databases]
             if is_known([names, used]) and (unknown := sorted(set(used) - set(names))):
                 raise InvalidValue(f"{unknown[0]!r} is not among its databases", "users")
+            logins = [(one.name, one.host) for one in props.users]
+            for name, keys in (("databases", names), ("users", logins)):
+                if is_known([*keys]) and len(keys) > len(set(keys)):
+                    raise InvalidValue(f"one of its {name} is given twice", name)
+                if keys and is_set(props.replica_of):
+                    raise InvalidValue(f"a replica has the {name} of its source", name)
 
     def update_impact(self, after: Any, changed: set[str]) -> Impact:
         if is_known(after.size) and after.size < self.props.size:
@@ -85,6 +98,8 @@ class Instance(TroveResource):
                     raise InvalidValue(cause, "databases")
             if any(old.name not in kept for old in self.props.databases):
                 return Impact.ERASES
+        if "users" in changed and not _access(self.props) <= _access(after):
+            return Impact.INTERRUPTS
         return Impact.INTERRUPTS if changed & {"flavor", "size"} else Impact.NONE
 
     def field_value(self, name: str, value: Any) -> Any:
@@ -153,8 +168,16 @@ class Instance(TroveResource):
             )
             yield from self._until_guest_has("databases")
         if "users" in changed:
-            yield from self.change(lambda: contents.set_users(before.users, props.users))
-            yield from self._until_guest_has("users")
+            yield from self._set_users(contents, before.users)
+
+    def _set_users(self, contents: Contents, before: list[User]) -> Task:
+        """Make the users match, and delete also those that a failed update has made."""
+        own = {(one.name, one.host) for one in (*before, *self.props.users)}
+        own |= {(name, host) for name, host in self.recall("users_under_way", ())}
+        self.remember("users_under_way", sorted(map(list, own)))
+        yield from self.change(lambda: contents.set_users(own, self.props.users))
+        yield from self._until_guest_has("users")
+        self.remember("users_under_way", [])
 
     def _until_guest_has(self, name: str) -> Task:
         """Wait until a change of `databases` or `users` shows: Trove does not wait for its guest."""

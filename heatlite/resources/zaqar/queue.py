@@ -18,6 +18,7 @@ from heatlite.plugin import (
     patiently,
     prop,
 )
+from heatlite.resources.claims import KeepsClaims
 from heatlite.resources.zaqar.api import Queues
 from heatlite.scheduler import Task, wall_time
 
@@ -30,7 +31,7 @@ class ZaqarResource(RestResource):
         return patiently(call, looks_first=bool(self.physical_id))
 
 
-class Queue(ZaqarResource):
+class Queue(ZaqarResource, KeepsClaims):
     """A message queue. Deleting it erases its messages.
 
     The queue is made at once, and the create fails if it exists already.
@@ -55,6 +56,14 @@ class Queue(ZaqarResource):
         """Its URL."""
         root = self.cloud.rest("message").base_url.removesuffix("/v2")
         return f"{root}/v2/queues/{quote(self.physical_id)}"
+
+    def claims(self) -> list[str]:
+        return [f"the queue {name}"] if is_known(name := self.props.name) and name else []
+
+    def release_obstacle(self, contested: set[str]) -> str | None:
+        if self.exists():
+            return "keep it with --moves, or remove it in one update and add it in the next"
+        return None
 
     def drift(self) -> dict[str, Any]:
         """Compare the metadata, ignoring Zaqar's defaults, whose names begin with an underscore."""

@@ -1,10 +1,12 @@
 """OS::Zaqar::Subscription and OS::Zaqar::MistralTrigger."""
 
+import hashlib
 import json
 from collections.abc import Iterable
 from typing import Any
 
 from heatlite.plugin import Schema, is_known, prop
+from heatlite.resources.exclusive import Exclusive
 from heatlite.resources.mistral.api import Workflows
 from heatlite.resources.zaqar.api import Queues, Subscriptions
 from heatlite.resources.zaqar.queue import ZaqarResource
@@ -19,7 +21,7 @@ class _Common(Schema):
     ttl: int = prop("Seconds for which it lasts.", default=220367260800, min=60, update=True)
 
 
-class _OnQueue(ZaqarResource):
+class _OnQueue(ZaqarResource, Exclusive):
     collection = Subscriptions
 
     @property
@@ -48,6 +50,13 @@ class Subscription(_OnQueue):
             "How they are sent.", default=None, update=True, shared=True
         )
 
+    def claims(self) -> list[str]:
+        if not is_known(subscriber := self.props.subscriber):
+            return []
+        # The URL may be a signed one, and a claim is stored and shown in clear.
+        digest = hashlib.sha256(subscriber.encode()).hexdigest()[:12]
+        return [f"the subscriber {digest} of queue {self.props.queue_name}"]
+
     def needs_replacement(self, after: Any, changed: set[str]) -> bool:
         """Whether the subscriber now needs a trust, which Zaqar makes only for a new subscription."""
         if self.props.subscriber.startswith("trust+"):
@@ -65,6 +74,9 @@ class MistralTrigger(_OnQueue):
         workflow_id: str = prop("The workflow.", refers=Workflows, update=True)
         input: dict[str, Any] = prop("Its input.", default={}, update=True)
         params: dict[str, Any] = prop("Its parameters, such as env.", default={}, update=True)
+
+    def claims(self) -> list[str]:
+        return [f"the Mistral trigger of queue {self.props.queue_name}"]
 
     def field_value(self, name: str, value: Any) -> Any:
         if name == "params":

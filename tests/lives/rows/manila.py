@@ -21,6 +21,11 @@ LIVES = {
         drift=lambda lab, id: lab.cloud.collection(Shares).send_action(id, "allow_access", **GUEST),
         attributes={"status": "available"},
         vary={"metadata": {"k": "v"}, "access_rules": [GUEST]},
+        # They may follow the update, and a share cannot shrink.
+        alongside={
+            name: {"size": 2}
+            for name in ("name", "description", "is_public", "metadata", "access_rules")
+        },
         excused={
             "drift size": "a share that has grown is not shrunk, so the drift has an obstacle",
             "spelling snapshot": "no type makes a snapshot; test_shares.py has this",

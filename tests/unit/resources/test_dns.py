@@ -28,6 +28,13 @@ class DnsTest(HeatTypeTest):
         self.assertEqual(expected, self.published())
         self.assertEqual([], self.lab.engine.drift("test"))
 
+    def test_another_spelling_of_a_name_keeps_the_records(self):
+        self.apply(template({"zone": zone(), "www": records()}))
+        before = self.ids()
+        for name in ("www.example.org.", "WWW", "www"):
+            self.apply(template({"zone": zone(), "www": records(name=name)}))
+            self.assertEqual(before, self.ids())
+
     def test_deleting_a_zone_erases_data(self):
         self.apply(template({"zone": zone()}))
         self.assertEqual([Impact.ERASES], [c.impact for c in self.lab.plan(template({})).changes])

@@ -1,3 +1,4 @@
+from heatlite.engine import parse_moves
 from heatlite.plugin import Impact
 from heatlite.resources.barbican.api import SecretContainers, Secrets
 from tests.unit.engine.base import ref
@@ -29,6 +30,24 @@ class KeyManagerTest(HeatTypeTest):
         self.assertNotIn("barley", self.failure(document("open barley")))
         shown = str([(c.before, c.after, c.reasons) for c in changes]) + str(stored_bytes(self.lab))
         self.assertNotRegex(shown, "sesame|barley")
+
+    def take_over(self, payload):
+        theirs = self.secrets.create({"payload": "theirs", "payload_content_type": "text/plain"})
+        moves = parse_moves(f"s: {{id: {theirs['id'].rpartition('/')[2]}}}", "moves.yaml")
+        document = template({"s": barbican("Secret", payload=payload)}, url=ref("s"))
+        return theirs["id"], self.apply(document, moves=moves).outputs["url"]
+
+    def test_a_secret_that_is_taken_over_by_its_bare_id_is_referred_to_by_its_url(self):
+        self.assertEqual(*self.take_over("theirs"))
+        self.assertEqual([], self.lab.engine.drift("test"))
+
+    def test_another_payload_than_the_templates_is_drift_if_it_may_be_read(self):
+        self.take_over("open sesame")
+        [drift] = self.lab.engine.drift("test")
+        self.assertEqual(["payload"], list(drift.properties))
+        self.assertNotRegex(str(drift), "theirs|sesame")
+        self.lab.simulator.inject("key-manager", "GET", "payload", status=403)
+        self.assertEqual([], self.lab.engine.drift("test"))
 
     def test_a_secret_without_a_payload_has_none(self):
         found = self.outputs({"s": barbican("Secret")}, payload=attr("s", "decrypted_payload"))

@@ -170,6 +170,13 @@ class VpnTest(NetworkTest):
         self.assertEqual("open-sesame", stack.outputs["psk"])
         self.assertNotIn("open-sesame", str([stack.outputs["show"], self.lab.events()]))
 
+    def test_another_key_is_drift_that_shows_neither(self):
+        self.build(**self.site())
+        self.lab.simulator.set("ipsec_site_connections", self.id_of("tunnel"), psk="open-barley")
+        [drift] = self.lab.engine.drift("test")
+        self.assertEqual(["psk"], list(drift.properties))
+        self.assertNotIn("open-", str(drift))
+
     def test_each_part_can_be_external(self):
         self.build(**self.site())
         parts = {k: self.site()[k]["type"] for k in ("service", "ike", "ipsec", "tunnel")}

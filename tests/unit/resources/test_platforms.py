@@ -75,6 +75,9 @@ class MagnumTest(PlatformTest):
         self.assertIn("discovery URL", self.refusal(**cluster(discovery_url="https://a.invalid")))
 
 
+CLERK = {"name": "clerk", "password": "first_word", "databases": ["shop"]}
+
+
 def database(*names, **more):
     usual = {"flavor": "m1.small", "size": 2, "databases": [{"name": name} for name in names]}
     return resource("OS::Trove::Instance", **usual | more)
@@ -98,6 +101,31 @@ class TroveTest(PlatformTest):
             (held,) = self.only("database_instances")["users"].values()
             self.assertEqual(password, held["password"])
         self.assertNotIn("_word", str(self.lab.events()))
+
+    def test_a_user_who_loses_access_is_interrupted(self):
+        self.apply(db=database("shop", "stock", users=[CLERK]))
+        for users, impact in (
+            ([CLERK | {"databases": ["shop", "stock"]}, CLERK | {"name": "audit"}], Impact.NONE),
+            ([CLERK | {"databases": ["stock"]}], Impact.INTERRUPTS),
+            ([CLERK | {"password": "other"}], Impact.INTERRUPTS),
+            ([], Impact.INTERRUPTS),
+        ):
+            self.assertEqual(impact, self.impact(db=database("shop", "stock", users=users)))
+
+    def test_a_user_that_a_failed_update_made_is_deleted(self):
+        self.apply(db=database("shop", users=[CLERK]))
+        self.lab.simulator.inject("database", "PUT", "users", status=400, count=1)
+        stack = self.attempt(db=database("shop", users=[CLERK, CLERK | {"name": "audit"}]))
+        self.assertEqual((True, 2), (stack.failed, len(self.only("database_instances")["users"])))
+        self.apply(db=database("shop", users=[CLERK]))
+        self.assertEqual(["clerk@%"], list(self.only("database_instances")["users"]))
+
+    def test_twins_and_the_contents_of_a_replica_are_refused(self):
+        self.assertIn("given twice", self.refusal(db=database("shop", "shop")))
+        twins = [CLERK, CLERK | {"password": "other"}]
+        self.assertIn("given twice", self.refusal(db=database("shop", users=twins)))
+        copy = database("shop", replica_of=ref("db"))
+        self.assertIn("of its source", self.refusal(db=database(), copy=copy))
 
     def test_what_trove_cannot_do_is_refused(self):
         self.apply(db=database("shop"))
@@ -213,6 +241,12 @@ class ZaqarTest(PlatformTest):
         self.assertIn("exists already", stack.record.reason)
         self.lab.delete()
         self.assertIsNotNone(queues.get("jobs"))
+
+    def test_a_queue_that_would_have_to_go_before_its_successor_is_refused(self):
+        queue = resource("OS::Zaqar::Queue", name="jobs")
+        self.assertIn("only one of them", self.refusal(one=queue, other=queue))
+        self.apply(one=queue)
+        self.assertIn("--moves", self.refusal(other=queue))
 
     def test_a_trigger_keeps_its_trust_through_an_update(self):
         trusts = set()

@@ -29,10 +29,25 @@ class ShareTest(HeatTypeTest):
         for after, action, impact in (
             (share(rule(1), rule(2), size=3), "update", Impact.NONE),
             (share(rule(1, "ro")), "update", Impact.INTERRUPTS),
-            (share(rule(1), size=1), "replace", Impact.ERASES),
+            (share(rule(1), share_protocol="CIFS"), "replace", Impact.ERASES),
         ):
             [change] = self.lab.plan(after).changes
             self.assertEqual((action, impact), (change.action.value, change.impact))
+
+    def test_the_template_from_before_a_rollback_does_not_erase_a_share_that_has_grown(self):
+        self.apply(share())
+        grown = share(size=3)
+        grown["resources"]["last"] = resource("Test::Thing", fail=True) | {"depends_on": "share"}
+        self.lab.apply(grown, rollback=True)
+        self.assertIn("cannot shrink from 3 GiB", self.refused(share()))
+
+    def test_a_retained_type_does_not_make_way(self):
+        def kind(**more):
+            made = manila("ShareType", name="gold", driver_handles_share_servers=False, **more)
+            return template({"type": made | {"deletion_policy": "Retain"}})
+
+        self.apply(kind())
+        self.assertIn("is to be retained", self.refusal(kind(snapshot_support=False)))
 
     def test_a_share_that_others_have_grown_is_not_shrunk_or_replaced(self):
         self.apply(share())
