@@ -47,7 +47,7 @@ def run(arguments: Namespace) -> int:
         elif not arguments.dry_run:
             terminal.say(
                 "Heat still has its record of them, and deleting the stack there would delete them: "
-                "run this again with --retire, or do as the manual's page 'Moving from Heat' says."
+                "run this again with --retire, or do as the manual's page 'Coming from Heat' says."
             )
     return terminal.DONE
 

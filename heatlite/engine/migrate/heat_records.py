@@ -21,7 +21,7 @@ from heatlite.store.records import Stack, timestamp
 _ABANDON_PATIENCE, _ABANDON_POLL = 600.0, 1.0
 #: A Heat that does not answer is left alone for an hour. After a week it counts as shut down.
 _SILENT_PAUSE, _SILENT_PATIENCE = 3600.0, 7 * 86400.0
-_BY_HAND = "as the manual's page 'Moving from Heat' says"
+_BY_HAND = "as the manual's page 'Coming from Heat' says"
 
 
 def record_of(source: HeatStack) -> dict[str, Any]:

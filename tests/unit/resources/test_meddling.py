@@ -124,19 +124,15 @@ class ServerPortsTest(MeddlingTest):
         outputs = self.apply(template | {"outputs": {"o": {"value": shown}}}).outputs
         self.assertEqual([self.ids()["subnet"]], outputs["o"])
 
-    def test_the_remedy_for_a_broken_server_works_and_names_what_it_would_erase(self):
+    def test_a_broken_server_is_replaced_unless_that_would_erase_its_volume(self):
         for goes_along in (False, True):
             self.apply(template := stack(v=volume(), s=server(**disk(ref("v"), goes_along))))
             old = self.ids()
             self.lab.simulator.set("servers", old["s"], status="ERROR")
             self.lab.engine.perform("test", "check")
-            refusal = self.refused(template)
-            self.assertEqual(goes_along, f"ERASES volume {old['v']}" in refusal)
             if goes_along:
+                self.assertIn(f"ERASES volume {old['v']}", self.refused(template))
                 self.lab.simulator.set("servers", old["s"], status="ACTIVE")
-            else:
-                self.lab.cloud.compute.client.servers.delete(old["s"])
-                self.lab.clock.advance(30)
             self.apply(template)
             self.assertEqual([self.ids()["s"]], self.users(old["v"]))
             self.assert_deletes_cleanly()

@@ -136,4 +136,6 @@ class Timeline:
 def timelines(events: Iterable[Event], now: float | None) -> list[Timeline]:
     """Oldest first. Each operation owns the stack under an epoch of its own."""
     groups = [list(own) for _, own in itertools.groupby(events, lambda event: event.epoch)]
-    return [Timeline(own, now if own is groups[-1] else None) for own in groups]
+    # Marking a resource unhealthy takes an epoch too, but is no operation.
+    runs = [own for own in groups if not all(one.path and one.action == "CHECK" for one in own)]
+    return [Timeline(own, now if own is groups[-1] else None) for own in runs]
