@@ -118,6 +118,9 @@ def is_excused(name: str, outcome: str | None) -> bool:
 
 
 def main(chosen: list[str]) -> int:
+    if not (_SHARED / "conformance").is_dir():
+        print("Skipped: HEATLITE_SHARED must name the folder that holds Heat's results.")
+        return 0
     report, behind, count = [], [], 0
     for package, (results, _, _) in _SUITES.items():
         lines = (_SHARED / "conformance" / results).read_text().splitlines()

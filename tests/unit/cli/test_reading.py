@@ -76,6 +76,10 @@ class ReadingTest(CommandTest):
         self.assertEqual(["b"], [one["path"] for one in rest])
         self.assertEqual([], self.heatlite("apply part --existing -f json").json["partly_applied"])
 
+    def test_marking_a_resource_is_no_operation_in_the_timeline(self):
+        self.heatlite("mark-unhealthy s outer.inner")
+        self.assertEqual("CREATE_COMPLETE", self.heatlite("timeline s -f json").json["status"])
+
     def test_output_is_bare(self):
         self.assertEqual("héllo\n", self.heatlite("output s text").stdout)
         self.assertEqual({"a": [1, True]}, self.heatlite("output s map").json)

@@ -137,14 +137,14 @@ class RecordTest(StoreTest):
         self.assertIn("missing", str(self.assertRaises(StoreError, store.blobs.get, [digest])))
 
     def test_a_stored_value_can_pass_to_another_holder_by_its_digest_alone(self):
-        store, row = self.store, row_of(self.root)
-        digest, other = store.blobs.digest("text"), self.new_root(store, "db")
-        store.write(self.root, saving(row, **holding(store, "text", holder=row.id)))
+        store, text = self.store, "x" * 10_000
+        digest, other = store.blobs.digest(text), self.new_root(store, "db")
+        store.write(self.root, saving(row := row_of(self.root, properties={"script": text})))
         store.write(other, Changes(holds={"a": {digest}}))
         store.write(self.root, Changes(removed={row: None}))
         store.write(other, Changes(holds={"a": set(), "b": {digest}}))
         self.assertEqual([(other.id, "b", digest)], self.sql("SELECT * FROM blob_uses"))
-        self.assertEqual({digest: "text"}, store.blobs.get([digest]))
+        self.assertEqual({digest: text}, store.blobs.get([digest]))
         self.assertRaises(StoreError, store.write, other, Changes(holds={"a": {"unknown"}}))
 
     def test_a_row_changes_roots_with_its_large_values_in_one_commit_or_not_at_all(self):
