@@ -54,23 +54,31 @@ def try_row(template: str, environment: str) -> tuple[str, str]:
     return (FAILED, said) if status else (CLEAN, "")
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+def chosen_rows(description: str) -> list[dict[str, str]]:
+    """Read the command line, enter the corpus that it names, and give the valid rows that it asks for."""
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("corpus", help="a folder of templates with a verdicts.tsv")
     parser.add_argument("only", nargs="?", default="", help="a pattern for a row's files or types")
     arguments = parser.parse_args()
     patch()
     os.chdir(arguments.corpus)
     with open("verdicts.tsv") as file:
-        rows = [row for row in csv.DictReader(file, delimiter="\t") if row["verdict"] == "valid"]
+        return [
+            row
+            for row in csv.DictReader(file, delimiter="\t")
+            if row["verdict"] == "valid"
+            and re.search(arguments.only, f"{row['template']} {row['environment']} {row['types']}")
+        ]
+
+
+def main() -> int:
     counts: collections.Counter[str] = collections.Counter()
-    for row in rows:
-        if re.search(arguments.only, f"{row['template']} {row['environment']} {row['types']}"):
-            outcome, cause = try_row(row["template"], row["environment"])
-            counts[outcome] += 1
-            if outcome != CLEAN:
-                lines = "".join(f"\n    {line}" for line in cause.splitlines()[:3])
-                print(f"{outcome}: {row['template']} {row['environment']}{lines}", flush=True)
+    for row in chosen_rows(__doc__):
+        outcome, cause = try_row(row["template"], row["environment"])
+        counts[outcome] += 1
+        if outcome != CLEAN:
+            lines = "".join(f"\n    {line}" for line in cause.splitlines()[:3])
+            print(f"{outcome}: {row['template']} {row['environment']}{lines}", flush=True)
     valid = counts.total() - counts[UNSUPPORTED] - counts[INVALID]
     print(*(f"{count:4} {outcome}" for outcome, count in counts.most_common()), sep="\n")
     print(

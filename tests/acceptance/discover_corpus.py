@@ -7,23 +7,19 @@ plan, so it is counted apart. Each row that does not come round is printed with 
 status is 1 if fewer than 95% of the rows with covered objects do.
 """
 
-import argparse
 import collections
 import contextlib
-import csv
-import os
-import re
 import sys
 import tempfile
 from pathlib import Path
 
 import yaml
 
-from heatlite.scheduler import FakeClock, patch
+from heatlite.scheduler import FakeClock
 from heatlite.simulator import Simulator
 from heatlite.template.faults import TemplateError
 from tests.acceptance.calls import changing_calls
-from tests.acceptance.corpus import heatlite
+from tests.acceptance.corpus import chosen_rows, heatlite
 from tests.acceptance.made_up import made_up_values
 
 PASSED, FAILED = "came round", "did not come round"
@@ -104,22 +100,13 @@ def secret_values(folder: str, objects: dict[str, dict]) -> list[str]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", help="a folder of templates with a verdicts.tsv")
-    parser.add_argument("only", nargs="?", default="", help="a pattern for a row's files or types")
-    arguments = parser.parse_args()
-    patch()
-    os.chdir(arguments.corpus)
-    with open("verdicts.tsv") as file:
-        rows = [row for row in csv.DictReader(file, delimiter="\t") if row["verdict"] == "valid"]
     counts: collections.Counter[str] = collections.Counter()
-    for row in rows:
-        if re.search(arguments.only, f"{row['template']} {row['environment']} {row['types']}"):
-            outcome, cause = try_row(row["template"], row["environment"])
-            counts[outcome] += 1
-            if cause:
-                lines = "".join(f"\n    {line}" for line in cause.splitlines()[:3])
-                print(f"{row['template']} {row['environment']}{lines}", flush=True)
+    for row in chosen_rows(__doc__):
+        outcome, cause = try_row(row["template"], row["environment"])
+        counts[outcome] += 1
+        if cause:
+            lines = "".join(f"\n    {line}" for line in cause.splitlines()[:3])
+            print(f"{row['template']} {row['environment']}{lines}", flush=True)
     print(*(f"{count:4} {outcome}" for outcome, count in counts.most_common()), sep="\n")
     built = counts[PASSED] + counts[FAILED]
     print(f"{counts[PASSED]} of the {built} rows with covered objects come round")
