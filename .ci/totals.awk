@@ -1,4 +1,4 @@
-# Adds up stestr's totals in tox's output. `status` is the exit status of the run.
+# Adds up stestr's totals in tox's output, and repeats what failed. `status` is the run's exit status.
 
 /^[a-z0-9-]+: commands\[/ { tests_failed = 0 }
 /^ - Passed: [0-9]+$/ { passed += $NF }
@@ -8,10 +8,17 @@
 # Lint, an install or a command can fail where no test does.
 /^[a-z0-9-]+: exit -?[0-9]+ / && !tests_failed { failed++ }
 
+# A reader may see only the end of the output.
+/^Failed [0-9]+ tests - output below:$/ { in_failures = 1 }
+/^Totals$/ { in_failures = 0 }
+in_failures && NF && kept++ < 60 { details = details substr($0, 1, 200) "\n" }
+/ \.\.\. FAILED$/ || /^[a-z0-9-]+: exit -?[0-9]+ / { names = names $0 "\n" }
+
 # Here the shared folder is required, so a test that misses it has failed.
 /SKIPPED: .*HEATLITE_SHARED/ { without_shared++ }
 
 END {
+    printf "%s%s", details, names
     if (without_shared) {
         print without_shared " tests need the shared folder, beside the checkout or in HEATLITE_SHARED"
         failed += without_shared
