@@ -13,7 +13,7 @@ from keystoneauth1 import session
 from keystoneauth1.identity import v3
 
 from tests.functional.base import COMMAND, PATIENCE, REAL_CLOUD, FunctionalTest, wait_for
-from tests.unit.api.guest_base import deploying
+from tests.integration.api.guest_base import deploying
 
 
 @testtools.skipIf(REAL_CLOUD, "the service brings its own cloud")

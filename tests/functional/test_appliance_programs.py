@@ -18,9 +18,7 @@ import requests
 import testtools
 
 from heatlite.testing import Lab
-from tests.loopback import served
-from tests.unit.engine.base import ref, server, stack
-from tests.unit.resources.appliance_base import (
+from tests.integration.resources.appliance_base import (
     balancer,
     database,
     guest_files,
@@ -28,6 +26,8 @@ from tests.unit.resources.appliance_base import (
     listener,
     server_of,
 )
+from tests.loopback import served
+from tests.unit.engine.base import ref, server, stack
 
 PATH = os.pathsep.join([os.environ["PATH"], "/usr/sbin", "/sbin"])
 

@@ -50,7 +50,7 @@ class ServersTest(FunctionalTest):
         return list(self.neutron.ports(device_id=server_id))
 
     def assert_logged(self, count, server_id, action):
-        """The simulator keeps no log of actions. There, the unit tests count the requests."""
+        """The simulator keeps no log of actions. There, integration tests count the requests."""
         if REAL_CLOUD:
             logged = [one.action for one in self.nova.server_actions(server_id)]
             self.assertEqual(count, logged.count(action))

@@ -25,9 +25,9 @@ from tests.acceptance.guest.machine import (
     instance_metadata,
 )
 from tests.functional.base import FunctionalTest
+from tests.integration.resources.appliance_base import balancer, database, health_check, listener
+from tests.integration.resources.heat_base import attr, resource, template
 from tests.unit.engine.base import ref, server
-from tests.unit.resources.appliance_base import balancer, database, health_check, listener
-from tests.unit.resources.heat_base import attr, resource, template
 
 #: Seconds for any one thing, on a slow and busy machine.
 PATIENCE = 1800

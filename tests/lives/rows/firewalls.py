@@ -63,7 +63,7 @@ LIVES = {
             "firewall_policy_id": ref("other"),
             "value_specs": {"router_ids": [ref("east"), ref("west")]},
         },
-        excused={"take-out value_specs": "it would go onto other runs' routers: see its unit test"},
+        excused={"take-out value_specs": "it would go onto other runs' routers: see its own test"},
         admin=True,
         crashes=False,
     ),

@@ -1,5 +1,5 @@
+from tests.integration.resources.appliance_base import balancer, database, health_check, listener
 from tests.lives.case import Life, ref, resource
-from tests.unit.resources.appliance_base import balancer, database, health_check, listener
 
 VOLUME = resource("OS::Cinder::Volume", size=1)
 EMPTY = resource(

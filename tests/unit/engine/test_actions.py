@@ -146,7 +146,7 @@ class SnapshotTest(EngineTest):
         self.lab.delete()
         self.assertEqual({}, self.lab.leaks())
 
-    def test_a_snapshot_that_crashed_at_any_step_continues_without_a_duplicate(self):
+    def test_sweep_a_snapshot_that_crashed_at_any_step_continues_without_a_duplicate(self):
         for step in range(1000):
             if not self.lab.crash(step, self.snapshot):
                 break

@@ -186,7 +186,7 @@ class RouterPortTest(CloudTest):
         self.lab.engine.protect("test", "p", False)
         self.assertIn("retained", self.refused(stack(**self.base | {"p": kept(self.base["p"])})))
 
-    def test_the_port_is_made_again_after_a_crash_at_any_step(self):
+    def test_sweep_the_port_is_made_again_after_a_crash_at_any_step(self):
         after = stack(**self.base)
         for step in self.crashes(
             lambda: self.apply(stack(**self.base, link=self.link)),

@@ -12,7 +12,7 @@ from heatlite.plugin import ByFields, RestCollection, RestResource, Schema, prop
 from heatlite.plugin.collections import Ports, SecurityGroupRules, SecurityGroups, Servers
 from heatlite.simulator import Timings
 from heatlite.testing import Lab
-from tests.unit.cli.test_manual import method
+from tests.integration.cli.test_manual import method
 
 SHOP = """
 heat_template_version: 2021-04-16

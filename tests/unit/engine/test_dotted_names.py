@@ -96,7 +96,7 @@ class DottedNameTest(CloudTest):
         self.succeed(self.lab.engine.adopt("test", saved[0]))
         self.assertEqual(*([ids[NESTED], ids[TOP]] for ids in (before, self.ids())))
 
-    def test_neither_takes_the_object_of_the_other_after_a_crash(self):
+    def test_sweep_neither_takes_the_object_of_the_other_after_a_crash(self):
         for step in self.crashes(
             lambda: None, lambda: self.lab.apply(TWINS, files=FILES), stride=2
         ):

@@ -186,7 +186,7 @@ class DriftTest(EngineTest):
             self.repair()
         self.assertGreater(step, 2)
 
-    def test_a_repair_continues_after_a_crash_without_asking_again(self):
+    def test_sweep_a_repair_continues_after_a_crash_without_asking_again(self):
         for _ in self.crashed_repairs():
             self.wall.update(rules=["ssh"], status="OFF")
             if self.lab.engine.views.stack("test").record.operation.drifted:
@@ -195,7 +195,7 @@ class DriftTest(EngineTest):
                 self.continued = True
         self.assertTrue(self.continued)
 
-    def test_a_plain_apply_continues_a_repair_but_removes_no_addition(self):
+    def test_sweep_a_plain_apply_continues_a_repair_but_removes_no_addition(self):
         for _ in self.crashed_repairs():
             had_addition = "ssh" in self.wall["rules"]
             self.apply(self.template, observer=Asker(agree=False))
@@ -256,7 +256,7 @@ class CloudDriftTest(CloudTest):
             )
             self.assert_deletes_cleanly()
 
-    def test_an_update_that_reads_drift_continues_after_a_crash_at_any_step(self):
+    def test_sweep_an_update_that_reads_drift_continues_after_a_crash_at_any_step(self):
         def wanted(generation):
             machine = server(user_data=f"# {generation}", user_data_format="RAW")
             return stack(s=machine, data=volume(), link=attachment("s", "data"))

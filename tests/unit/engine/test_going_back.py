@@ -56,7 +56,7 @@ class EarlierTemplateTest(CloudTest):
         self.lab.delete()
         self.assertEqual({"volumes": [other]}, self.lab.leaks())
 
-    def test_a_protected_volume_goes_back_after_a_crash_at_any_step_of_its_move(self):
+    def test_sweep_a_protected_volume_goes_back_after_a_crash_at_any_step_of_its_move(self):
         def prepare():
             self.apply(stack(data=volume()))
             self.lab.engine.protect("test", "data")
@@ -117,7 +117,7 @@ class CancelTest(CloudTest):
 
 
 class CrashedRollbackTest(CloudTest):
-    def test_the_same_command_ends_the_same_way_on_a_protected_stack(self):
+    def test_sweep_the_same_command_ends_the_same_way_on_a_protected_stack(self):
         def prepare():
             self.apply(stack(v=volume()))
             self.lab.engine.protect("test")
@@ -148,7 +148,7 @@ class UnfinishedRestoreTest(CloudTest):
     def assert_attached(self, when=""):
         self.assertEqual([self.ids()["c.s"]], self.users(self.ids()["c.v"]), when)
 
-    def test_a_killed_one_shows_until_an_apply_and_a_later_one_starts_afresh(self):
+    def test_sweep_a_killed_one_shows_until_an_apply_and_a_later_one_starts_afresh(self):
         for step in self.crashes(self.prepare, self.restore, stride=7):
             if not self.users(self.ids()["c.v"]):
                 self.assertIn("c.v", summary(self.lab.plan(self.template, files=self.files)), step)
@@ -169,7 +169,7 @@ class UnfinishedRestoreTest(CloudTest):
         self.assert_attached()
         self.assert_settled(self.template, files=self.files)
 
-    def test_a_stack_can_be_deleted_after_a_killed_one(self):
+    def test_sweep_a_stack_can_be_deleted_after_a_killed_one(self):
         for _ in self.crashes(self.prepare, self.restore, stride=13):
             self.assert_deletes_cleanly()
 

@@ -86,7 +86,7 @@ class Scenario:
             self.assertTrue(self.attempt(1, failing=True).failed)
             self.reach(version)
 
-    def test_after_a_crash_it_is_continued(self):
+    def test_sweep_after_a_crash_it_is_continued(self):
         for _ in self.crashes(lambda: self.attempt(0), lambda: self.attempt(1), self.stride):
             self.reach(1)
 

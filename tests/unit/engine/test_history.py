@@ -7,7 +7,7 @@ import sqlite3
 
 from heatlite.engine import EngineSettings, Requester, Stacks
 from heatlite.errors import Refused
-from tests.unit.api.base import ServiceTest, hot, slow
+from tests.integration.api.base import ServiceTest, hot, slow
 from tests.unit.engine.base import EngineTest, ref, stack, thing, volume
 
 
@@ -86,9 +86,7 @@ class HistoryTest(EngineTest):
         expected = [("SNAPSHOT", "take the snapshot nightly"), ("SUSPEND", "suspend all")]
         self.assertEqual(expected, listed(self.stacks, "action", "summary")[1:])
 
-    def test_after_a_crash_at_any_step_the_change_is_in_the_history_and_nothing_is_in_progress(
-        self,
-    ):
+    def test_sweep_after_a_crash_the_change_is_in_the_history_and_nothing_is_in_progress(self):
         for step in itertools.count():
             self.lab = self.new_lab()
             self.apply(stack(a=volume()))

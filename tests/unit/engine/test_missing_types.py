@@ -5,9 +5,9 @@ import json
 from heatlite.engine import UNATTENDED
 from heatlite.plugin.registry import Registry
 from heatlite.template.aliases import real_name
+from tests.integration.resources.heat_base import HeatTypeTest, attr, resource, template
 from tests.shared import shared
 from tests.unit.engine.base import server, stack, volume
-from tests.unit.resources.heat_base import HeatTypeTest, attr, resource, template
 from tests.unit.template.checking import faults, hot
 
 

@@ -148,7 +148,7 @@ class AdoptTest(CloudTest):
     def adopt(self):
         return self.lab.engine.adopt("test", self.saved[0])
 
-    def test_an_apply_continues_an_adopt_that_was_killed_at_any_step(self):
+    def test_sweep_an_apply_continues_an_adopt_that_was_killed_at_any_step(self):
         for step in self.crashes(self.abandon, self.adopt, stride=5):
             if self.lab.engine.views.stacks():
                 request = Request(self.lab.engine.definition("test"))

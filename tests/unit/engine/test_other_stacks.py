@@ -6,7 +6,7 @@ import json
 from heatlite.engine import Stacks, plan_as_json, request_of
 from heatlite.errors import Refused
 from heatlite.template.faults import TemplateError
-from tests.unit.api.base import ServiceTest, hot, slow
+from tests.integration.api.base import ServiceTest, hot, slow
 from tests.unit.engine.base import Asker, EngineTest, ref, refused_untouched, stack
 from tests.unit.engine.test_history import scaling
 

@@ -52,7 +52,7 @@ class RestartTest(CloudTest):
         self.apply(template, files={"s.yaml": source})
         self.assertEqual({"user"}, self.changed_by("c.password"))
 
-    def test_a_killed_restart_replaces_everything_once(self):
+    def test_sweep_a_killed_restart_replaces_everything_once(self):
         def restart():
             return self.lab.engine.restart("test", "v")
 

@@ -83,7 +83,7 @@ class NeededTest(CloudTest):
         self.lab.cloud.network.subnets.delete(subnet_id)
         self.assert_deletes_cleanly()
 
-    def test_a_delete_that_is_killed_at_any_step_keeps_them(self):
+    def test_sweep_a_delete_that_is_killed_at_any_step_keeps_them(self):
         template = stack(net=network(), sub=kept(subnet()), v=volume())
         for step in self.crashes(lambda: self.apply(template), lambda: self.lab.delete(), stride=2):
             if self.lab.engine.views.stacks():
@@ -102,7 +102,7 @@ class NewPolicyTest(CloudTest):
         self.apply(stack(v=kept(volume(image="cirros"), "Snapshot")))
         self.assertEqual([old], [one["volume_id"] for one in self.held("backups").values()])
 
-    def test_it_does_so_once_after_a_crash_at_any_step(self):
+    def test_sweep_it_does_so_once_after_a_crash_at_any_step(self):
         after = stack(v=kept(volume(image="cirros"), "Snapshot"))
         for step in self.crashes(
             lambda: self.apply(stack(v=volume())), lambda: self.lab.apply(after), stride=3
@@ -155,7 +155,7 @@ class NewPolicyTest(CloudTest):
         self.lab.delete()
         self.assertEqual({"volumes": 1}, self.census())
 
-    def test_a_policy_counts_after_a_crash_once_the_update_shows(self):
+    def test_sweep_a_policy_counts_after_a_crash_once_the_update_shows(self):
         after = stack(slow=volume(), v=kept(volume()) | {"depends_on": "slow"})
         for step in self.crashes(
             lambda: self.apply(stack(v=volume())), lambda: self.lab.apply(after), stride=3
@@ -205,7 +205,7 @@ class FailedDeleteTest(CloudTest):
         self.lab.engine.delete("test", user)
         self.assertEqual(1, len(user.plans))
 
-    def test_an_apply_rebuilds_the_stack_after_a_delete_killed_at_any_step(self):
+    def test_sweep_an_apply_rebuilds_the_stack_after_a_delete_killed_at_any_step(self):
         files = {"c.yaml": stack(s=server(), v=volume(), link=attachment("s", "v"))}
         template = stack(c=of("c.yaml"))
         for step in self.crashes(

@@ -43,7 +43,7 @@ class SignalCostTest(testtools.TestCase):
         self.lab.apply(template)
         self.assertLess(self.records_read("handle", {"status": "SUCCESS"}), 15)
 
-    def test_an_output_that_reads_the_resource_follows_even_after_a_crash(self):
+    def test_sweep_an_output_that_reads_the_resource_follows_even_after_a_crash(self):
         said = {"value": {"get_attr": ["group", "resource.1.heard"]}}
         self.lab.apply(group(2, LISTENER) | {"outputs": {"said": said}})
         for step in itertools.count():

@@ -225,7 +225,7 @@ class ReactingTest(SignalCase):
             store.post("test", "signal", stack_id=stack_id, path="grow", details=[SLOW])
         self.assertEqual({"size": 1}, applied[0].outputs)
 
-    def test_a_signal_survives_a_crash_at_any_step_and_counts_once(self):
+    def test_sweep_a_signal_survives_a_crash_at_any_step_and_counts_once(self):
         self.lab.apply(GROWING)
         step = 0
         while self.lab.crash(step, lambda: self.lab.signal("grow", [SLOW])):

@@ -207,7 +207,7 @@ class FailureTest(TargetTest):
         self.assertEqual(("ROLLBACK_COMPLETE", []), (record.state, record.partly_applied))
         self.assertEqual({}, summary(self.lab.plan(stack(a=value(1), b=value(1)))))
 
-    def test_the_same_command_continues_after_a_crash_at_any_step(self):
+    def test_sweep_the_same_command_continues_after_a_crash_at_any_step(self):
         after, targets = stack(new=volume(2), kept=volume(3)), ("new", "old")
         for step in itertools.count():
             with Lab() as self.lab:

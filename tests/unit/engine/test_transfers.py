@@ -8,8 +8,8 @@ from heatlite.errors import Refused
 from heatlite.store.operation import Transfer
 from heatlite.template.definition import Definition
 from heatlite.template.faults import TemplateError
-from tests.unit.api.base import hot, slow
-from tests.unit.api.guest_base import GuestTest, deploying
+from tests.integration.api.base import hot, slow
+from tests.integration.api.guest_base import GuestTest, deploying
 from tests.unit.engine.base import (
     Asker,
     EngineTest,

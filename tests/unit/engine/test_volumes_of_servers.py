@@ -26,7 +26,7 @@ class VolumesOfServersTest(EngineTest):
             self.lab.engine.protect("test", is_on=False)
             self.lab.delete()
 
-    def test_the_plan_says_what_an_unfinished_server_takes_with_it(self):
+    def test_sweep_the_plan_says_what_an_unfinished_server_takes_with_it(self):
         for disk in self.unfinished_servers():
             user = Asker(agree=False)
             self.assertRaises(Refused, self.lab.apply, stack(disk=volume()), observer=user)
@@ -34,7 +34,7 @@ class VolumesOfServersTest(EngineTest):
             self.assertIn(f"the cloud deletes {disk} with it", changes["box"].reasons)
             self.assertEqual("replace", changes["disk"].action.value)
 
-    def test_a_protected_volume_does_not_go_with_an_unfinished_server(self):
+    def test_sweep_a_protected_volume_does_not_go_with_an_unfinished_server(self):
         for disk in self.unfinished_servers():
             self.lab.engine.protect("test", "disk")
             with contextlib.suppress(Refused):
@@ -69,7 +69,7 @@ class VolumesOfServersTest(EngineTest):
         (box,) = self.lab.simulator.inventory()["servers"].values()
         self.assertEqual([True], [one["delete_on_termination"] for one in box["volumes_attached"]])
 
-    def test_finishing_a_restore_does_not_bring_back_an_attachment_that_was_removed(self):
+    def test_sweep_finishing_a_restore_does_not_bring_back_an_attachment_that_was_removed(self):
         self.apply(stack(disk=volume(), box=server(), link=attachment("box", "disk")))
         self.lab.engine.snapshot("test", "then")
         for step in itertools.count():

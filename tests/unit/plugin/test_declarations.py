@@ -118,12 +118,12 @@ class DeclarationTest(testtools.TestCase):
 
 
 class MarkerTest(DeclarationTest):
-    def test_a_marker_in_metadata_survives_crashes(self):
+    def test_sweep_a_marker_in_metadata_survives_crashes(self):
         check_lifecycle(
             Disk, {"labels": {"a": "1"}}, update={"labels": {"b": "2"}}, replace={"size": 2}
         )
 
-    def test_the_other_strategies_survive_crashes(self):
+    def test_sweep_the_other_strategies_survive_crashes(self):
         for strategy in (InDescription("name"), InName(), ByFields("name")):
             marked = type("Marked", (Nets,), {"marker": strategy})
             kind = type("Kind", (Net,), {"collection": marked})
@@ -131,7 +131,7 @@ class MarkerTest(DeclarationTest):
                 kind, {"name": "mine", "description": "first"}, update={"description": None}
             )
 
-    def test_a_singleton_that_has_the_id_of_its_parent_survives_crashes(self):
+    def test_sweep_a_singleton_that_has_the_id_of_its_parent_survives_crashes(self):
         class Ciphers(Encryptions):
             marker = Singleton()
 

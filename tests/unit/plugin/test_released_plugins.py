@@ -100,7 +100,7 @@ class ReleasedPluginTest(testtools.TestCase):
 
         check_lifecycle(Chosen, {}, crashes=False)
 
-    def test_a_collection_may_have_its_own_create_and_search(self):
+    def test_sweep_a_collection_may_have_its_own_create_and_search(self):
         class Tagged(Nets):
             def create(self, fields):
                 return super().create({"name": fields["description"]})

@@ -1,6 +1,6 @@
 """`format` in yaql, which the library has dropped and TripleO's templates use."""
 
-from tests.unit.resources.heat_base import HeatTypeTest, template
+from tests.integration.resources.heat_base import HeatTypeTest, template
 
 
 def yaql(expression):

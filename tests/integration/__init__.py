@@ -1,0 +1,1 @@
+import tests.green  # noqa: F401

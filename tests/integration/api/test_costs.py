@@ -1,0 +1,114 @@
+"""What a request or an idle operation costs does not grow with what else the service holds.
+
+The measures are counts: statements, records decrypted, and the steps of SQLite's own machine.
+"""
+
+import collections
+import contextlib
+import json
+
+import mock
+import sqlalchemy as sa
+
+from heatlite.scheduler import green
+from heatlite.store.sealing import Cipher
+from tests import crowding
+from tests.integration.api.base import hot, slow
+from tests.integration.api.guest_base import GuestTest, deploying, ref, typed
+
+
+class CostTest(GuestTest):
+    @contextlib.contextmanager
+    def counting(self):
+        counts, watched = collections.Counter(), set()
+
+        def step():
+            counts["steps"] += 1
+
+        def executing(connection, cursor, *_):
+            counts["statements"] += 1
+            watched.add(cursor.connection)
+            cursor.connection.set_progress_handler(step, 1)
+
+        sa.event.listen(sa.Engine, "before_cursor_execute", executing)
+        try:
+            with mock.patch.object(Cipher, "open", autospec=True, side_effect=Cipher.open) as opens:
+                yield counts
+            counts["opened"] = opens.call_count
+        finally:
+            sa.event.remove(sa.Engine, "before_cursor_execute", executing)
+            for connection in watched:
+                connection.set_progress_handler(None, 1)
+
+    def cost(self, work):
+        with self.counting() as counts:
+            work()
+        return counts
+
+    def crowd(self, url, numbers):
+        with crowding.transaction(self.folder) as connection:
+            crowding.multiply(connection, url.rpartition("/")[2], numbers, self.demo.project)
+
+    def test_lists_shows_and_polls_cost_the_same_among_twenty_times_the_stacks(self):
+        url, admin = self.demo.begin(deploying(), tags="common"), self.client("admin")
+        settings = self.agent_settings(url)
+        self.answer(*self.take(settings))
+        self.demo.wait(url, "CREATE_COMPLETE")
+        self.crowd(url, range(30))
+        marker = self.demo.get("/stacks?name=copy0")["stacks"][0]["id"]
+        queries = ["", "status=FAILED", "name=test", "tags=rare", "show_nested=true"]
+        queries += ["show_deleted=true", "not_tags_any=rare", f"parent={marker}", f"id={marker}"]
+        for key in ("stack_name", "stack_status", "creation_time", "updated_time"):
+            queries += [f"sort_keys={key}", f"sort_keys={key}&sort_dir=desc&marker={marker}"]
+        works = {
+            (who, query): lambda client=client, query=query: client.get(f"/stacks?limit=1&{query}")
+            for who, client in {"member": self.demo, "admin": admin}.items()
+            for query in queries
+        }
+        works |= {
+            "show": lambda: self.demo.get(url),
+            "by name": lambda: self.demo.get("/stacks/test", 302),
+            "resource": lambda: self.resource(url, "deployment"),
+            "poll": lambda: self.poll(settings),
+            "configs": lambda: self.demo.get("/software_configs?limit=1"),
+            "looking for work": self.service.dispatcher.resume_orphaned_work,
+        }
+        few = {name: self.cost(work) for name, work in works.items()}
+        self.crowd(url, range(30, 600))
+        many = {name: self.cost(work) for name, work in works.items()}
+        grown = {n: (few[n], many[n]) for n in works if many[n].total() > 1.3 * few[n].total() + 20}
+        self.assertEqual({}, grown)
+
+    def test_reading_one_resource_opens_only_its_own_records(self):
+        def opened(size):
+            resources = {f"r{number}": typed("Value", value=number) for number in range(size)}
+            resources["user"] = typed("Value", value=ref("r0"))
+            child = {"child.yaml": json.dumps(hot(resources))}
+            url = self.demo.create(hot({"child": {"type": "child.yaml"}}), f"s{size}", files=child)
+            links = self.resource(url, "child")["links"]
+            [nested] = [link["href"] for link in links if link["rel"] == "nested"]
+            with self.counting() as counts:
+                shown = self.resource(nested, "r0")
+                self.demo.get(f"{nested}/resources/r0/metadata")
+            self.assertEqual(
+                (["user"], "child", {"value": 0}),
+                (shown["required_by"], shown["parent_resource"], shown["attributes"]),
+            )
+            return counts["opened"]
+
+        self.assertEqual(opened(1), opened(30))
+
+    def test_a_page_of_configs_opens_only_its_own(self):
+        for _ in range(5):
+            self.demo.request("POST", "/software_configs", {"config": "true"}, 200)
+        self.assertEqual(1, self.cost(lambda: self.demo.get("/software_configs?limit=1"))["opened"])
+
+    def test_operations_that_wait_share_their_polls_of_the_store(self):
+        def statements(names):
+            for name in names:
+                self.demo.begin(hot({"r": slow(3000)}), name)
+            green.pause(2)
+            return self.cost(lambda: green.pause(10))["statements"]
+
+        alone = statements("a")
+        self.assertLess(statements([f"s{number}" for number in range(30)]), 1.3 * alone)

@@ -1,0 +1,81 @@
+"""Each project's limits, which refuse quickly and leave other projects alone."""
+
+import json
+
+import mock
+
+from tests.integration.api.base import hot, slow
+from tests.integration.api.guest_base import GuestTest, typed
+
+TAKES_JSON = hot(parameters={"p": {"type": "json"}})
+
+
+class QuotaTest(GuestTest):
+    def refused(self, method, path, body, option, status=413):
+        self.assertIn(
+            option, self.demo.request(method, path, body, status).json["error"]["message"]
+        )
+
+    def test_too_many_values_are_refused_unparsed_on_any_route(self):
+        body = json.dumps({"template": TAKES_JSON, "parameters": {"p": [{}] * 300_000}}).encode()
+        for path in ("/stacks", "/validate", "/software_configs"):
+            with mock.patch("heatlite.api.http.call.json.loads", wraps=json.loads) as loads:
+                self.refused("POST", path, body, "max_request_values")
+            self.assertLess(max(len(call.args[0]) for call in loads.call_args_list), 10**5)
+
+    def test_what_only_looks_like_values_is_not_counted(self):
+        self.restart("[api]\nmax_request_values = 20")
+        body = {"name": "\\", "config": '"{[,\\"' * 100}
+        self.demo.request("POST", "/software_configs", body, 200)
+        self.refused("POST", "/software_configs", body | {"x": ["\\"] * 20}, "max_request_values")
+
+    def test_values_in_the_text_of_a_parameter_are_limited_too(self):
+        for kind in ("json", "comma_delimited_list"):
+            template, text = hot(parameters={"p": {"type": kind}}), f"[{'1,' * 400_000}1]"
+            body = {"stack_name": "s", "template": template, "parameters": {"p": text}}
+            self.refused("POST", "/stacks", body, "max_file_values", 400)
+
+    def test_stored_bytes_count_files_rows_and_configs_and_deleting_frees_them(self):
+        config, other = {"config": "c" * 300_000}, self.client("alt_demo")
+        filed = self.demo.create(hot(), "filed", files={"unused": "f" * 300_000})
+        made = {"str_replace": {"template": "x" * 300, "params": {"x": "v" * 1000}}}
+        self.demo.create(hot({"r": typed("TestResource", value=made)}), "made")
+        used = self.service.store.usage.stored_bytes(self.demo.project)
+        self.assertGreater(used, 600_000)
+        self.restart(f"[api]\nmax_bytes_per_project = {used + 450_000}")
+        self.demo.request("POST", "/software_configs", config, 200)
+        self.refused("POST", "/software_configs", config, "max_bytes_per_project")
+        large = {"template": hot(), "files": {"new": "n" * 300_000}}
+        self.refused("POST", "/stacks", large | {"stack_name": "s"}, "max_bytes_per_project")
+        self.refused("PUT", filed, large, "max_bytes_per_project")
+        other.request("POST", "/software_configs", config, 200)
+        self.demo.delete(filed)
+        self.demo.request("POST", "/software_configs", config, 200)
+
+    def test_a_project_past_its_bytes_can_still_read_and_delete(self):
+        url = self.demo.create(hot({"r": slow()}))
+        self.restart("[api]\nmax_bytes_per_project = 1")
+        self.refused("PATCH", url, {}, "max_bytes_per_project")
+        self.demo.delete(url)
+
+    def test_operations_at_once_count_those_that_wait_and_not_deletes(self):
+        self.restart("[api]\nmax_operations_per_project = 2\nmax_operations_per_engine = 1")
+        first, second = (self.demo.begin(hot({"r": slow(60)}), name) for name in "ab")
+        third = {"stack_name": "c", "template": hot()}
+        self.refused("POST", "/stacks", third, "max_operations_per_project", 429)
+        self.client("alt_demo").begin(hot())
+        self.demo.request("DELETE", second, expect=204)
+        self.demo.wait(first, "CREATE_COMPLETE")
+        self.demo.request("POST", "/stacks", third, 201)
+
+    def test_requests_that_arrive_together_do_not_overshoot(self):
+        for option, status in (("stacks", 413), ("operations", 429)):
+            self.restart(f"[api]\nmax_{option}_per_project = 3")
+            client, statuses = self.client("demo" if status == 413 else "alt_demo"), []
+
+            def create(number, client=client, statuses=statuses):
+                body = {"stack_name": f"s{number}", "template": hot({"r": slow(60)})}
+                statuses.append(client.request("POST", "/stacks", body).status_code)
+
+            self.together(create, range(8))
+            self.assertEqual([201] * 3 + [status] * 5, sorted(statuses))

@@ -1,0 +1,41 @@
+"""`heatlite discover`: its files and its report."""
+
+from pathlib import Path
+
+from tests.integration.cli.base import CommandTest, volume
+
+
+class DiscoverTest(CommandTest):
+    def test_what_is_taken_over_is_not_discovered_again(self):
+        self.template({"disk": volume(name="web-disk")})
+        self.heatlite("apply old -t t.yaml --simulate")
+        self.heatlite("abandon old --yes --output-file old.json --simulate")
+        self.heatlite("discover --out shop --simulate")
+        self.heatlite("apply shop -t shop/template.yaml --moves shop/moves.yaml --simulate")
+        last = self.heatlite("discover --match 'web*' --out web --simulate")
+        self.assertIn("web_disk", self.resources("shop"))
+        self.assertIn("volume web-disk: stack shop holds it", last.stdout)
+        self.heatlite("plan shop -t shop/template.yaml --exit-code --simulate")
+        self.heatlite("validate -t shop/template.yaml --strict")
+
+    def test_json(self):
+        found = self.heatlite("discover --out new/folder --simulate -f json").json
+        self.assertIn("private", [one["path"] for one in found["resources"]])
+        (group,) = found["left_out"]
+        self.assertEqual(("default", "the cloud made it"), (group["name"], group["reason"]))
+
+    def test_no_file_is_overwritten(self):
+        self.write("out/moves.yaml", "mine")
+        said = self.heatlite("discover --out out --simulate", 2).stderr
+        self.assertIn("out/moves.yaml exists already", said)
+        self.assertEqual(
+            {"moves.yaml": "mine"}, {x.name: x.read_text() for x in Path("out").iterdir()}
+        )
+
+    def test_a_pattern_that_matches_nothing_writes_nothing(self):
+        self.heatlite("discover --match wbe --out out --simulate", 2)
+        self.assertFalse(Path("out").exists())
+
+    def test_a_folder_that_cannot_be_made(self):
+        self.write("out", "a file")
+        self.assertIn("cannot write", self.heatlite("discover --out out --simulate", 1).stderr)
