@@ -166,9 +166,9 @@ class Collection(abc.ABC):
         names = (one["name"] for one in listed if one.get("name"))
         raise NotFound(f"there is no {self.noun} {name!r}{nearest(name, names)}")
 
-    def preferred(self, namesakes: list[Reading]) -> list[Reading]:
+    def preferred(self, same_name: list[Reading]) -> list[Reading]:
         """Narrow down several objects of one name to those that the name should stand for."""
-        return namesakes
+        return same_name
 
     def in_turn(self, object_id: str, task: Task) -> Task:
         """A task that runs `task` once all that came earlier for that object have ended."""

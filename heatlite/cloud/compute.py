@@ -149,17 +149,23 @@ class Servers(NovaCollection):
             is_sure = found or self.microversion < _SHOWS_DOWN_CELLS
             return () if is_sure else self.request("GET")["servers"]
 
-        return self._outlasting(functools.partial(super().marked, marker, **filters), first_page)
+        return self._retry_while_cell_is_down(
+            functools.partial(super().marked, marker, **filters), first_page
+        )
 
     def fetch(self, object_id: str) -> Reading:
-        return self._outlasting(functools.partial(super().fetch, object_id), lambda one: [one])
+        return self._retry_while_cell_is_down(
+            functools.partial(super().fetch, object_id), lambda one: [one]
+        )
 
     def named(self, name: str) -> Iterable[Reading]:
-        return self._outlasting(
+        return self._retry_while_cell_is_down(
             self.matching, lambda found: () if name in (x.get("name") for x in found) else found
         )
 
-    def _outlasting(self, read: Callable[[], Any], suspects: Callable[[Any], Any]) -> Any:
+    def _retry_while_cell_is_down(
+        self, read: Callable[[], Any], suspects: Callable[[Any], Any]
+    ) -> Any:
         """Call `read` until none of the servers that `suspects` picks from its result is in a down
         cell.
 

@@ -151,8 +151,8 @@ class SecurityGroups(NeutronCollection):
     path = "/v2.0/security-groups"
     constraint = "neutron.security_group"
 
-    def preferred(self, namesakes: list[Reading]) -> list[Reading]:
-        return [group for group in namesakes if self._is_own(group)] or namesakes
+    def preferred(self, same_name: list[Reading]) -> list[Reading]:
+        return [group for group in same_name if self._is_own(group)] or same_name
 
 
 class SecurityGroupRules(NeutronCollection):

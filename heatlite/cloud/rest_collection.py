@@ -111,13 +111,16 @@ class RestCollection(Collection):
 
     def marked(self, marker: Marker, **filters: Any) -> str | None:
         """The id of the object that bears the marker, among those that pass the filters."""
-        found = self.matching(**filters, **self._taken(self.marker.filters(marker)))
+        found = self.matching(**filters, **self._supported_filters(self.marker.filters(marker)))
         # Some services ignore a filter that they do not know.
         return next((one["id"] for one in found if self.marker.bears(one, marker)), None)
 
     def marked_by(self, marker: Marker) -> Iterable[Reading]:
         # An administrator sees the objects of every project.
-        project, filters = self.cloud.project_id, self._taken(self.marker.stack_filters(marker))
+        project, filters = (
+            self.cloud.project_id,
+            self._supported_filters(self.marker.stack_filters(marker)),
+        )
         own = {"project_id": project} if self.service == "network" else {}
         found = self.matching(**filters, **own)
         return (one for one in found if one.get("project_id", project) in (project, None))
@@ -127,20 +130,20 @@ class RestCollection(Collection):
 
     def unmark(self, object_id: str) -> None:
         """Take the marker off the object. Raises `NotFound`."""
-        self._remark(object_id, lambda old: None)
+        self._rewrite_marker(object_id, lambda old: None)
 
     def move_marker(self, object_id: str, stack: str, path: str) -> None:
         """Make the object's marker, if it has one, name that stack and path. Raises `NotFound`."""
-        self._remark(object_id, lambda old: Marker(stack, path, old.attempt))
+        self._rewrite_marker(object_id, lambda old: Marker(stack, path, old.attempt))
 
-    def _remark(self, object_id: str, successor: Callable[[Marker], Marker | None]) -> None:
+    def _rewrite_marker(self, object_id: str, successor: Callable[[Marker], Marker | None]) -> None:
         # An object with no room for a marker is not even read: it may be another user's.
         record = {} if isinstance(self.marker, ByFields) else self.show(object_id)
         old = self.marker.read(record)
         if fields := old and self.marker.changes(record, successor(old)):
             self.update(object_id, fields)
 
-    def _taken(self, filters: dict[str, Any]) -> dict[str, Any]:
+    def _supported_filters(self, filters: dict[str, Any]) -> dict[str, Any]:
         if self.filters is None:
             # Services spell a map in a query in different ways, if at all.
             return {k: v for k, v in filters.items() if not isinstance(v, dict)}

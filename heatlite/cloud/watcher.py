@@ -30,7 +30,7 @@ class _Waiter:
     must_read: bool = False
     turn: int = -1
 
-    def hear(self, reading: Reading | None, turn: int) -> None:
+    def receive(self, reading: Reading | None, turn: int) -> None:
         """Take a reading, unless one from a later request, with a higher `turn`, came first."""
         if turn > self.turn:
             self.has_news |= self.turn < 0 or reading != self.reading
@@ -43,7 +43,7 @@ def stuck_after(ids: Sized) -> float:
     return 5 + max(len(ids) - 100, 0) / 10
 
 
-def _patience(calm: float) -> float:
+def _poll_interval(calm: float) -> float:
     """Return the pause between polls after `calm` seconds of waiting.
 
     It is a tenth of the wait at first, and then grows slowly, to 2 s after the minute that a boot
@@ -126,7 +126,7 @@ class Watcher:
     def _due(self) -> float:
         # Waits that began together tend to end together, so an end quickens the polls as a start does.
         calm = self._polled_at - max(next(reversed(self._waiters)).since, self._ended_at)
-        interval = min(_patience(calm), self._settings.max_poll_interval)
+        interval = min(_poll_interval(calm), self._settings.max_poll_interval)
         interval = max(interval, self._settings.min_poll_interval)
         return max(self._polled_at + interval, self._busy_until)
 
@@ -152,7 +152,7 @@ class Watcher:
             self._ring_leader()
         for waiter in waiters:
             if waiter.id in listed:
-                waiter.hear(listed[waiter.id], turn)
+                waiter.receive(listed[waiter.id], turn)
             else:
                 waiter.must_read = True
             if (waiter.has_news or waiter.must_read) and waiter.bell is not doorbell():
@@ -161,5 +161,5 @@ class Watcher:
     def _read_directly(self, waiter: _Waiter) -> None:
         turn = next(self._turns)
         with contextlib.suppress(Unavailable):
-            waiter.hear(self._read_one(waiter.id), turn)
+            waiter.receive(self._read_one(waiter.id), turn)
         waiter.must_read = False

@@ -118,7 +118,7 @@ class Engine:
     ) -> Outcome:
         """Replace a resource and what depends on it."""
         # It would apply all that `--target` has left out.
-        preconditions.check_whole(loading.find_root(self._store, name))
+        preconditions.check_fully_applied(loading.find_root(self._store, name))
         request = Request(self.definition(name), restart=path, wait_again=wait_again)
         return self.apply(name, request, requester)
 
@@ -268,7 +268,7 @@ class Engine:
         tree = loading.load_tree(self._store, name)
         preconditions.check_usable(tree.root, even_if_deleting=True)
         self.services.connect(tree)
-        return refresh(self.services.context(tree)).whole()
+        return refresh(self.services.context(tree)).require_complete()
 
     def discover(self, match: str | None = None) -> Discovery:
         """A template for the project's objects that no stack holds, or those whose names `match`."""

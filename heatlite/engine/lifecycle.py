@@ -8,10 +8,10 @@ from typing import Any
 
 from heatlite.engine.apply import update
 from heatlite.engine.apply.clean_up import remove_all
-from heatlite.engine.apply.giving import record_in_sources
 from heatlite.engine.apply.host import with_status
 from heatlite.engine.apply.operation import Operation
-from heatlite.engine.evaluate.outputs import void_outputs
+from heatlite.engine.apply.transfer_sources import record_in_sources
+from heatlite.engine.evaluate.outputs import outputs_as_errors
 from heatlite.engine.evaluate.scope import stack_scope
 from heatlite.engine.migrate import heat_records
 from heatlite.engine.migrate.transfer import export
@@ -26,7 +26,12 @@ from heatlite.engine.session import Outcome, Session
 from heatlite.engine.state import loading
 from heatlite.engine.state.lock import readers_fixed
 from heatlite.engine.state.log import masking_errors
-from heatlite.engine.state.preconditions import check_awake, check_name, check_usable, check_whole
+from heatlite.engine.state.preconditions import (
+    check_fully_applied,
+    check_name,
+    check_not_suspended,
+    check_usable,
+)
 from heatlite.engine.state.tree import Tree
 from heatlite.scheduler import green
 from heatlite.store.operation import OperationRecord
@@ -46,7 +51,7 @@ def propose(
     if tree.is_new:
         tree.root.ranks_environments = request.ranks_environments
     check_usable(tree.root, even_if_deleting=True)
-    check_awake(tree.root)
+    check_not_suspended(tree.root)
     if request.reviewed is not None:
         saved.check_stack(tree.root, request.reviewed)
     services.connect(tree)
@@ -113,7 +118,7 @@ def remove(session: Session, save: Save | None = None) -> Outcome:
             # A first file is whole, and a second would lack what is forgotten already.
             check_usable(tree.root, even_if_deleting=True)
             # An adoption would take the changes that were left out as made.
-            check_whole(tree.root)
+            check_fully_applied(tree.root)
             for row in tree.all_rows():
                 row.deletion_policy = "Retain"
                 tree.save(row)
@@ -139,7 +144,7 @@ def remove(session: Session, save: Save | None = None) -> Outcome:
             if save is not None:
                 save(export(tree, definition))
             # What a lost key has sealed is of no more use.
-            root.outputs = void_outputs(root.outputs, "the stack is being deleted")
+            root.outputs = outputs_as_errors(root.outputs, "the stack is being deleted")
             root.unopened = None
             operation = session.operation(tree, planned.operation)
             running.enter_context(session.running(operation, proposal=proposal))

@@ -83,7 +83,7 @@ def _propose(session: Session, child_id: str, request: Request | None) -> Propos
     tree = loading.load_tree(services.store, session.name)
     root, child, record = tree.root, tree.find_nested(child_id), tree.root.operation
     preconditions.check_usable(root)
-    preconditions.check_awake(root)
+    preconditions.check_not_suspended(root)
     if record.moves or record.takeovers or record.restores:
         preconditions.check_settled(root)
     services.connect(tree)

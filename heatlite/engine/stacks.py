@@ -190,7 +190,7 @@ class Stacks:
         source = HeatStack.find(services.cloud, name, url)
         shown = importing.check_importable(services, source)
         definition = self._with_site(heat_inputs.read_definition(source, given, requester))
-        tree = importing.rehearse(services, source, shown, definition, requester, service)
+        tree = importing.build_in_memory(services, source, shown, definition, requester, service)
         if not dry_run:
             requester.check(tree.root)
             importing.keep(services, tree)

@@ -21,14 +21,14 @@ from heatlite.cloud.rest_collection import RestCollection, in_batches
 from heatlite.cloud.status import Status
 from heatlite.errors import HeatliteError
 from heatlite.plugin import host
+from heatlite.plugin.api_access import ApiAccess
 from heatlite.plugin.attributes import attribute
 from heatlite.plugin.constraint import Constraint
 from heatlite.plugin.discovery import Found, Input, Inventory, Ref
 from heatlite.plugin.drift import Difference
 from heatlite.plugin.entries import agrees, entries_drift, merged_entries
 from heatlite.plugin.failure import ResourceFailure
-from heatlite.plugin.former import Former
-from heatlite.plugin.front import Front
+from heatlite.plugin.heat_resource import HeatResource
 from heatlite.plugin.host import Child, ChildDefinition, Member, StoredMember, Wait
 from heatlite.plugin.object_resource import ObjectResource, field_attribute
 from heatlite.plugin.references import find_id, first_set, is_set, known_ids
@@ -46,6 +46,7 @@ from heatlite.template.values import describe as describe_value
 Host = host.Host[Resource]
 
 __all__ = [
+    "ApiAccess",
     "ApplianceSettings",
     "ByFields",
     "Child",
@@ -56,9 +57,8 @@ __all__ = [
     "Conflict",
     "Constraint",
     "Difference",
-    "Former",
     "Found",
-    "Front",
+    "HeatResource",
     "HeatliteError",
     "Host",
     "Impact",

@@ -7,8 +7,8 @@ from typing import Any, Protocol, TypeVar
 
 from heatlite.cloud.cloud import Cloud
 from heatlite.errors import HeatliteError
+from heatlite.plugin.api_access import ApiAccess
 from heatlite.plugin.failure import ResourceFailure
-from heatlite.plugin.front import Front
 from heatlite.plugin.settings import ApplianceSettings
 from heatlite.scheduler import Task
 
@@ -55,7 +55,7 @@ class StoredMember:
     deletion_policy: str | None = None
 
     @property
-    def sound(self) -> bool:
+    def healthy(self) -> bool:
         return self.created and not (self.failed or self.leaving or self.interrupted)
 
 
@@ -267,7 +267,7 @@ class Host(Protocol[R]):
         token."""
 
     @property
-    def front(self) -> Front: ...
+    def api(self) -> ApiAccess: ...
 
     def wait(self, wait: Wait) -> Task:
         """Wait for signals, and show the user what is missing. Ends at once if the operation fails."""

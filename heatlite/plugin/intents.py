@@ -67,25 +67,25 @@ def checked_id(value: object) -> str:
 def sweep(host: Host[R], find: Find) -> Iterator[tuple[str, str]]:
     """Find the objects whose create request got no reply, and store their ids.
 
-    Yields the key and id of each twin: a duplicate that appeared after another object had been made
+    Yields the key and id of each duplicate: an object that appeared after another object had been made
     in its place. The caller deletes those.
     """
     for key, intent in list(host.intents.items()):
         if intent["id"] is None:
             _recover(host, key, find)
-    for key, attempt, found in _landed_late(host, find):
+    for key, attempt, found in _late_successes(host, find):
         # Where the name is the id, a late request reaches the same object.
         if found != host.intents[key]["id"]:
             yield key, found
         host.intents[key]["open"].remove(attempt)
 
 
-def twins(host: Host[R], find: Find) -> list[str]:
-    """The ids of the twins that `sweep` would yield. It changes nothing."""
-    return [one for key, _, one in _landed_late(host, find) if one != host.intents[key]["id"]]
+def duplicates(host: Host[R], find: Find) -> list[str]:
+    """The ids of the duplicates that `sweep` would yield. It changes nothing."""
+    return [one for key, _, one in _late_successes(host, find) if one != host.intents[key]["id"]]
 
 
-def _landed_late(host: Host[R], find: Find) -> Iterator[tuple[str, dict[str, Any], str]]:
+def _late_successes(host: Host[R], find: Find) -> Iterator[tuple[str, dict[str, Any], str]]:
     """Yield the key, attempt and object id of each abandoned request that took effect after all."""
     for key, intent in list(host.intents.items()):
         for attempt in list(intent["open"]) if intent["id"] is not None else ():

@@ -105,7 +105,7 @@ def references(
                     yield Reference(where, item, one)
 
 
-def respelled(
+def normalise_references(
     resource: Hosted,
     declared: Mapping[str, Property],
     before: dict[str, Any],

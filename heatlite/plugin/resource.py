@@ -24,7 +24,13 @@ from heatlite.plugin.actions import act, handle, unless_gone
 from heatlite.plugin.attributes import Attribute, attribute, declared_attributes
 from heatlite.plugin.discovery import Found, Inventory
 from heatlite.plugin.host import Host, Kind
-from heatlite.plugin.references import Reference, forget_names, known_ids, references, respelled
+from heatlite.plugin.references import (
+    Reference,
+    forget_names,
+    known_ids,
+    normalise_references,
+    references,
+)
 from heatlite.plugin.standalone import MemoryHost
 from heatlite.scheduler import Task
 from heatlite.template.faults import InvalidValue, Location, NoSuchAttribute
@@ -310,14 +316,14 @@ class Resource:
             map(_completes, cls.declared().values())
         )
 
-    def respelled(self, after: Schema) -> Schema:
+    def normalised_props(self, after: Schema) -> Schema:
         """Return the properties, with each name or id written as `after` writes the same object.
 
         The cloud is asked only where the two differ. What the object had before it was taken
         over, and the template did not say, takes the value that `after` first gives it.
         """
         own = self.props.as_dict()
-        spelt = respelled(self, self.declared(), own, after.as_dict(), self._in_use)
+        normalised = normalise_references(self, self.declared(), own, after.as_dict(), self._in_use)
         for name in (after.given().keys() - self.props.given()) & {
             *self.host.notes.get(UNREAD, ())
         }:
@@ -326,8 +332,8 @@ class Resource:
                 if self.declared()[name].secret or (
                     is_known(value) and self._has_already(name, value)
                 ):
-                    spelt = spelt | {name: value}
-        return self.props if spelt is own else self.Properties(spelt)
+                    normalised = normalised | {name: value}
+        return self.props if normalised is own else self.Properties(normalised)
 
     def _has_already(self, name: str, value: Any) -> bool:
         """Return whether the cloud object has that value for a property, if the type can tell."""
@@ -364,7 +370,7 @@ class Resource:
     def create(self) -> Task:
         def create() -> Task:
             yield from handle(self, "create")
-            yield from _delete_twins(self)
+            yield from _delete_duplicates(self)
 
         return act(self.host, "CREATE", create)
 
@@ -385,7 +391,7 @@ class Resource:
             self.repairing = frozenset(repair)
             changed = changed_properties(before, self.props) | set(retry) | self.repairing
             forget_names(self, before.as_dict(), self.props.as_dict())
-            yield from _delete_twins(self)
+            yield from _delete_duplicates(self)
             yield from handle(self, "update", before, changed)
             self.host.notes.pop(SENT_ENTRIES, None)
 
@@ -395,7 +401,7 @@ class Resource:
         """Run `handle_delete`, unless an unfinished create made nothing. `NotFound` counts as done."""
 
         def delete() -> Task:
-            yield from _delete_twins(self)
+            yield from _delete_duplicates(self)
             if self.host.created or self.physical_id or self.made() or self.host.data:
                 yield from unless_gone(handle(self, "delete"))
 
@@ -405,7 +411,7 @@ class Resource:
         """Leave the object in the cloud, and run `handle_retain` to take its markers off."""
 
         def retain() -> Task:
-            yield from _delete_twins(self)
+            yield from _delete_duplicates(self)
             if self.physical_id:
                 yield from unless_gone(handle(self, "retain"))
 
@@ -426,7 +432,7 @@ class Resource:
 
         - `suspend`, `resume`, and `check`, which raises if the object is not sound;
         - `adopt`: `physical_id` was given; verify it and remember what `create` would have;
-        - `import(former)`: before `adopt`, or a nested stack's create: remember what only Heat knows;
+        - `import(in_heat)`: before `adopt`, or a nested stack's create: remember what only Heat knows;
         - `backup`: before a delete with the policy Snapshot; what `once` makes as "backup" is kept;
         - `restore(snapshot_id)`: go back to a `Snapshot`; `undo_restore`: one that was begun will
           not be finished, so put back what it changed in passing, such as attachments;
@@ -441,7 +447,7 @@ class Resource:
         """
 
         def perform() -> Task:
-            yield from _delete_twins(self)
+            yield from _delete_duplicates(self)
             task = handle(self, action, *arguments)
             yield from _if_allowed(self, task) if action == "mark" else task
 
@@ -452,14 +458,14 @@ class Resource:
         return hasattr(cls, f"handle_{action}")
 
 
-def _delete_twins(resource: Resource) -> Task:
+def _delete_duplicates(resource: Resource) -> Task:
     """Delete the duplicates that a create request made after it had been given up for lost."""
     for key, twin_id in intents.sweep(resource.host, resource.find_marked):
         host = MemoryHost[Resource](resource.host.path, resource.host.type_name, resource.cloud)
         host.intents[key] = {"id": twin_id, "open": []}
         host.physical_id = twin_id if key == intents.MAIN else None
-        twin = type(resource)(resource.name, resource.props, host=host)
-        yield from unless_gone(handle(twin, "delete"))
+        duplicate = type(resource)(resource.name, resource.props, host=host)
+        yield from unless_gone(handle(duplicate, "delete"))
 
 
 def _if_allowed(resource: Resource, marking: Task) -> Task:

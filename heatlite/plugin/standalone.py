@@ -9,8 +9,8 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 from heatlite.cloud.cloud import Cloud
 from heatlite.cloud.credentials import load_credentials
 from heatlite.errors import HeatliteError, Refused
+from heatlite.plugin.api_access import ApiAccess
 from heatlite.plugin.failure import ResourceFailure
-from heatlite.plugin.front import Front
 from heatlite.plugin.host import Child, Host, Kind, Wait
 from heatlite.plugin.settings import ApplianceSettings
 from heatlite.scheduler import Task, now
@@ -94,8 +94,8 @@ class MemoryHost(Generic[R]):
         return None
 
     @property
-    def front(self) -> Front:
-        return Front()
+    def api(self) -> ApiAccess:
+        return ApiAccess()
 
     def wait(self, wait: Wait) -> Task:
         deadline = now() + wait.timeout

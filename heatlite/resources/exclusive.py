@@ -3,11 +3,11 @@
 from typing import Any
 
 from heatlite.plugin import RestResource, is_known
-from heatlite.resources.neutron.making_way import MakesWay
+from heatlite.resources.neutron.delete_before_replace import DeleteBeforeReplace
 from heatlite.scheduler import Task
 
 
-class Exclusive(RestResource, MakesWay):
+class Exclusive(RestResource, DeleteBeforeReplace):
     """A resource whose `name` is unique and cannot be changed.
 
     It is deleted before a replacement of that name is made, and a rollback makes it again.
@@ -18,6 +18,6 @@ class Exclusive(RestResource, MakesWay):
         return [f"{self.collection.noun} {name}"] if is_known(name) and name else []
 
     def handle_update(self, before: Any, changed: set[str]) -> Task:
-        yield from self.come_back()
+        yield from self.recreate_if_released()
         if changed:
             yield from super().handle_update(before, changed)

@@ -40,7 +40,7 @@ class _Share:
     passes_held: int = 0
 
 
-class _Rota:
+class _RunQueue:
     def __init__(self) -> None:
         import greenlet
 
@@ -98,45 +98,45 @@ class _Rota:
                 self.hub.schedule_call_global(0, self._serve)
 
 
-_rota: _Rota | None = None
+_run_queue: _RunQueue | None = None
 
 
 @contextlib.contextmanager
 def enabled() -> Iterator[None]:
-    global _rota
-    earlier, rota = _rota, _Rota()
-    tracer = rota.greenlet.settrace(lambda event, threads: rota.charge(threads[0]))
-    _rota = rota
+    global _run_queue
+    earlier, run_queue = _run_queue, _RunQueue()
+    tracer = run_queue.greenlet.settrace(lambda event, threads: run_queue.charge(threads[0]))
+    _run_queue = run_queue
     try:
         yield
     finally:
-        _rota = earlier
-        rota.greenlet.settrace(tracer)
+        _run_queue = earlier
+        run_queue.greenlet.settrace(tracer)
 
 
 def is_enabled() -> bool:
-    return _rota is not None
+    return _run_queue is not None
 
 
 def is_behind() -> bool:
     """Whether threads of the caller's share are waiting for the processor to start them."""
-    return _rota is not None and bool(_rota.share().unstarted)
+    return _run_queue is not None and bool(_run_queue.share().unstarted)
 
 
 def begin() -> None:
     """Give the calling thread a fresh share, as for each request on a connection."""
     TENANT.set("")
-    if _rota is not None:
-        thread = _rota.greenlet.getcurrent()
-        _rota.charge(thread)
+    if _run_queue is not None:
+        thread = _run_queue.greenlet.getcurrent()
+        _run_queue.charge(thread)
         thread.share = _Share()
 
 
 def work_for(tenant: str) -> None:
     """Count the caller's share, and the threads that inherit its `TENANT`, as this tenant's."""
     TENANT.set(tenant)
-    if _rota is not None:
-        _rota.share().tenant = tenant
+    if _run_queue is not None:
+        _run_queue.share().tenant = tenant
 
 
 def spawn(function: Callable[..., object], *args: Any, ahead: bool = False) -> None:
@@ -144,22 +144,22 @@ def spawn(function: Callable[..., object], *args: Any, ahead: bool = False) -> N
 
     With `ahead`, it starts before the share's other threads that are waiting to start.
     """
-    if _rota is None:
+    if _run_queue is None:
         green.spawn(function, *args)
         return
-    thread = _rota.greenlet.greenlet(lambda: function(*args), _rota.hub.greenlet)
-    thread.share = _rota.share()
-    _rota.enqueue(thread.share, thread, ahead)
+    thread = _run_queue.greenlet.greenlet(lambda: function(*args), _run_queue.hub.greenlet)
+    thread.share = _run_queue.share()
+    _run_queue.enqueue(thread.share, thread, ahead)
 
 
 def maybe_yield() -> None:
     """Let other threads run if it is their turn. Never call it inside a transaction."""
-    if _rota is None or not _rota.is_due():
+    if _run_queue is None or not _run_queue.is_due():
         return
-    thread, start = _rota.greenlet.getcurrent(), time.thread_time()
-    ticket = _rota.enqueue(_rota.share(), thread)
+    thread, start = _run_queue.greenlet.getcurrent(), time.thread_time()
+    ticket = _run_queue.enqueue(_run_queue.share(), thread)
     try:
-        _rota.hub.switch()
+        _run_queue.hub.switch()
     finally:
         ticket.clear()
         thread.time_away = getattr(thread, "time_away", 0.0) + time.thread_time() - start
@@ -174,5 +174,5 @@ def yielding(items: Iterable[T]) -> Iterator[T]:
 
 def own_time() -> float:
     """Return processor seconds, not counting what others used during this thread's `maybe_yield`."""
-    away = getattr(_rota.greenlet.getcurrent(), "time_away", 0.0) if _rota else 0.0
+    away = getattr(_run_queue.greenlet.getcurrent(), "time_away", 0.0) if _run_queue else 0.0
     return time.thread_time() - away

@@ -135,7 +135,7 @@ class Owners:
             except StoreError:
                 self._held[name] = None
                 raise
-            self._insist(name)
+            self._require_kept(name)
 
     def fence(self, connection: sa.Connection, name: str) -> None:
         """That a name which is held stays this engine's until the transaction ends."""
@@ -144,12 +144,12 @@ class Owners:
             ours = _TABLE.update().filter_by(name=name, engine=self._engine)
             if connection.execute(ours.values(writes=_TABLE.c.writes + 1)).rowcount != 1:
                 self._held[name] = None
-            self._insist(name)
+            self._require_kept(name)
 
     def _is_kept(self, name: str) -> bool:
         return self._held.get(name) == self._database.outages
 
-    def _insist(self, name: str) -> None:
+    def _require_kept(self, name: str) -> None:
         if not self._is_kept(name):
             raise StoreError(
                 f"this process was out of touch for too long, and has lost the stack {name!r}"

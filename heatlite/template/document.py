@@ -139,7 +139,7 @@ def _tag(event: Any, allowed: tuple[str, ...], line: int, builder: Builder) -> s
 def _scalar(event: Any, line: int, loader: Any, builder: Builder) -> Any:
     text = event.value
     if not text.isascii():
-        if not event.style and (cause := syntax.doubt(text)):
+        if not event.style and (cause := syntax.typography_warning(text)):
             builder.warn(line, cause)
         elif event.style in ("|", ">") and (found := syntax.odd_indentation(text)):
             builder.warn(line + 1 + found[0], found[1])

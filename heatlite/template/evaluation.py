@@ -84,7 +84,7 @@ class Evaluation:
         """Resolve an expression that may never be used, and report its faults only as warnings."""
         start = len(self.faults)
         result = self.value(expression)
-        self._soften(start)
+        self._downgrade_to_warnings(start)
         return result
 
     def truth(self, condition: Any, *, reached: bool = True) -> bool | None:
@@ -102,7 +102,7 @@ class Evaluation:
             truth, faults = self.bound.conditions.named(truth, self.at)
             self.faults += faults
         if not reached:
-            self._soften(start)
+            self._downgrade_to_warnings(start)
         return truth if truth is None else bool(truth)
 
     def afford(self, size: int) -> None:
@@ -119,7 +119,7 @@ class Evaluation:
     def enforce(self, limit: str, amount: int, what: str) -> None:
         self.limits.enforce(limit, amount, what, self.at)
 
-    def _soften(self, start: int) -> None:
+    def _downgrade_to_warnings(self, start: int) -> None:
         self.faults[start:] = [dataclasses.replace(f, warning=True) for f in self.faults[start:]]
 
     def _call(self, call: Call) -> Any:

@@ -221,7 +221,7 @@ class _Reader:
             for key, written_as in kinds.items()
             if key in part
         }
-        if not self._policy_is_sound(part):
+        if not self._policy_is_valid(part):
             del values["deletion_policy"]
         depends_on, if_built = self._depends_on(part, everything)
         if name in self._parameters:
@@ -240,7 +240,7 @@ class _Reader:
             uses=tuple(self._parser.uses[start:]),
         )
 
-    def _policy_is_sound(self, part: Part) -> bool:
+    def _policy_is_valid(self, part: Part) -> bool:
         policy, allowed = part.get("deletion_policy"), list(DELETION_POLICIES)
         if self._version.since(_CONDITIONS):
             allowed += [name.lower() for name in DELETION_POLICIES]

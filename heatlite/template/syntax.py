@@ -50,15 +50,15 @@ def explain(error: Exception, json_error: Exception | None, text: str) -> tuple[
         line = text.count("\n", 0, found.start()) + 1
         return line, f"the character U+{ord(found[0]):04X} is not allowed in YAML"
     lines = text.removesuffix("\n").split("\n")
-    slips: tuple[tuple[str, str], ...] = _SLIPS
+    mistakes: tuple[tuple[str, str], ...] = _SLIPS
     if isinstance(json_error, json.JSONDecodeError) and re.match(r'\s*\{\s*["\u201c]', text):
         line, cause = json_error.lineno, f"invalid JSON: {json_error.msg.removesuffix(' at')}"
-        suspects, slips = [line], _SLIPS[1:]
+        suspects, mistakes = [line], _SLIPS[1:]
     else:
         line, cause, suspects = _yaml_problem(error)
     for suspect in suspects:
-        if 0 < suspect <= len(lines) and (slip := _slip(lines[suspect - 1], slips)):
-            return suspect, slip
+        if 0 < suspect <= len(lines) and (mistake := _likely_mistake(lines[suspect - 1], mistakes)):
+            return suspect, mistake
     # A key without its plain space reads as text that runs on, up to the line at fault.
     for before in range(min(line - 1, len(lines)), 0, -1):
         if (earlier := lines[before - 1].strip(" \t\r")) and not earlier.startswith("#"):
@@ -80,13 +80,13 @@ def _yaml_problem(error: Any) -> tuple[int, str, list[int]]:
     return line, f"invalid YAML: {cause}", [line, began] if in_brackets else [line]
 
 
-def _slip(line: str, slips: tuple[tuple[str, str], ...]) -> str | None:
+def _likely_mistake(line: str, mistakes: tuple[tuple[str, str], ...]) -> str | None:
     return next(
-        (cause for sign, cause in slips if re.search(sign, line[:1000].rstrip(" \t\r"))), None
+        (cause for sign, cause in mistakes if re.search(sign, line[:1000].rstrip(" \t\r"))), None
     )
 
 
-def doubt(unquoted: str) -> str | None:
+def typography_warning(unquoted: str) -> str | None:
     """Return a warning if unquoted text holds curly quotes or a special space meant as syntax."""
     if re.fullmatch(r"[\u2018\u2019\u201c-\u201e][^\u201c\u201d]*[\u201c\u201d]?", unquoted):
         return _CURLY
@@ -112,7 +112,7 @@ def unknown_tag(tag: str) -> str:
 
 
 def not_a_map(root: Any, text: str) -> str:
-    if isinstance(root, str) and (cause := doubt(root)):
+    if isinstance(root, str) and (cause := typography_warning(root)):
         return cause
     if re.match(r"\s*<(!doctype|html|\?xml)", text, re.IGNORECASE):
         return "the file is HTML or XML, not YAML or JSON"

@@ -69,7 +69,7 @@ def check_lifecycle(
         templates = lay_ground(made, ground, [stage.template for stage in stages], files)
         for stage, grounded in zip(stages, templates, strict=True):
             stage.template = grounded
-        life = _Life(made, stages, files)
+        life = _LifecycleCheck(made, stages, files)
         attributes = life.undisturbed(drift)
         if crashes:
             life.sweep({"resources": resources} if keeps_resources else None)
@@ -85,15 +85,15 @@ class _Stage:
     template: dict[str, Any]
     replaces: bool | None
     #: How many objects of each kind the cloud holds after it.
-    census: dict[str, int] | None = None
+    object_counts: dict[str, int] | None = None
 
 
-class _Life:
+class _LifecycleCheck:
     def __init__(self, lab: Lab, stages: list[_Stage], files: Any) -> None:
         self._lab = lab
         self._stages = stages
         self._files = files
-        self._ground = _census(lab)
+        self._ground = _object_counts(lab)
         self._past_create = False
         self._remove: Callable[[], StackView] = lab.delete
 
@@ -129,7 +129,7 @@ class _Life:
                     planned and planned[0] in expected,
                     f"the plan of the {stage.name} was {planned}",
                 )
-            stage.census = _census(lab)
+            stage.object_counts = _object_counts(lab)
             self._check_settled(lab, stage, f"the {stage.name}")
             yield stack
 
@@ -138,7 +138,7 @@ class _Life:
         if without_subject is not None:
             self._remove = functools.partial(lab.apply, without_subject, files=self._files)
             _succeeded(self._remove(), "the create of the other resources")
-            self._ground = _census(lab)
+            self._ground = _object_counts(lab)
         for step in itertools.count():
             if not self._crashing(step):
                 break
@@ -171,18 +171,21 @@ class _Life:
         lab = self._lab
         if lab.engine.services.store.roots("test"):
             _succeeded(self._remove(), what)
-        _expect(_census(lab) == self._ground, f"{what} leaked {lab.leaks()}")
+        _expect(_object_counts(lab) == self._ground, f"{what} leaked {lab.leaks()}")
 
     def _check_settled(self, lab: Lab, stage: _Stage, what: str) -> None:
-        census = _census(lab)
-        _expect(census == stage.census, f"{what} left {census} in the cloud, not {stage.census}")
+        counts = _object_counts(lab)
+        _expect(
+            counts == stage.object_counts,
+            f"{what} left {counts} in the cloud, not {stage.object_counts}",
+        )
         changes = lab.plan(stage.template, files=self._files).changes
         _expect(not changes, f"{what} left something to do: {changes}")
         drift = lab.engine.drift("test")
         _expect(not drift, f"{what} left the cloud unlike the template: {drift}")
 
 
-def _census(lab: Lab) -> dict[str, int]:
+def _object_counts(lab: Lab) -> dict[str, int]:
     return {kind: len(ids) for kind, ids in lab.leaks().items()}
 
 

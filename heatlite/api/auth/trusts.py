@@ -112,10 +112,10 @@ class Trusts:
         """Delete the trusts that no stack needs any more."""
         self._clouds.clear()
         for trust in self._store.documents.find(_KIND):
-            if self._is_unused(trust) and self._give_back(trust):
+            if self._is_unused(trust) and self._delete_trust(trust):
                 self._forget(trust)
 
-    def _give_back(self, trust: Document) -> bool:
+    def _delete_trust(self, trust: Document) -> bool:
         """Delete a trust in Keystone. Return false if that should be tried again later."""
         cloud = self.cloud(Grant(trust.id))
         try:

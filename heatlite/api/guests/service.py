@@ -10,7 +10,7 @@ from heatlite.api.guests.stack_domain import StackDomain
 from heatlite.cloud import messaging
 from heatlite.cloud.rest import Rest
 from heatlite.engine import AGENT_MOVED, GuestHost, SignalService, heats_user
-from heatlite.plugin.front import Front
+from heatlite.plugin.api_access import ApiAccess
 from heatlite.store.documents import Document
 from heatlite.store.records import Row
 from heatlite.store.store import Store
@@ -61,10 +61,10 @@ class GuestService(SignalService):
         query["Signature"] = signature(secret, method, parts.netloc, parts.path + arn, query)
         return f"{base}{quote(arn)}?{urlencode(query)}"
 
-    def front(self, host: GuestHost) -> Front:
-        return _Front(self, host)
+    def api_access(self, host: GuestHost) -> ApiAccess:
+        return _ApiAccess(self, host)
 
-    def dismiss(self, row: Row) -> None:
+    def revoke_credentials(self, row: Row) -> None:
         if (login := self.login(row.id, row.data)) is None:
             return
         # Keystone's delete of a project leaves its queues, which nobody could reach any more.
@@ -112,7 +112,7 @@ class GuestService(SignalService):
         return cloud.rest(messaging.SERVICE)
 
 
-class _Front(Front):
+class _ApiAccess(ApiAccess):
     """One resource's access to guests' credentials and to the project's software records."""
 
     def __init__(self, service: GuestService, host: GuestHost) -> None:

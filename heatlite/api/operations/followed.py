@@ -142,7 +142,7 @@ class FollowedJob(Job):
                 is_last = self._ending.ready()
                 try:
                     self._write()
-                    self._heed_interruption(root)
+                    self._stop_if_asked(root)
                 except StoreError as error:
                     log_failure("writing a transcript", error)
                 self._ending.wait(_TICK)
@@ -154,7 +154,7 @@ class FollowedJob(Job):
             self._transcript.append(self._notices[:count])
             del self._notices[:count]
 
-    def _heed_interruption(self, root: Stack) -> None:
+    def _stop_if_asked(self, root: Stack) -> None:
         if self._interrupt is not None and self._transcript.is_to_stop(self._user_id):
             # As after Ctrl-C on the command line, no engine continues it unasked.
             root.operation.ticket = None

@@ -21,7 +21,7 @@ _TCP_ESTABLISHED = 1
 _TOO_SLOW = "The request's headers did not arrive in {:g} s: [api] max_header_seconds\n"
 
 
-class Places:
+class ConnectionSlots:
     """The connections that a server has room for."""
 
     def __init__(self, most: int) -> None:
@@ -44,7 +44,12 @@ class Connection(eventlet.wsgi.HttpProtocol):  # type: ignore[misc]
     """eventlet's HTTP protocol, with TLS, the deadline, and a test for a lost client."""
 
     def __init__(
-        self, state: list[Any], server: Any, places: Places, tls: Any, header_seconds: float
+        self,
+        state: list[Any],
+        server: Any,
+        places: ConnectionSlots,
+        tls: Any,
+        header_seconds: float,
     ) -> None:
         self._places, self._tls, self._header_seconds = places, tls, header_seconds
         self._descriptor, self._is_cut_off = state[1].fileno(), False
@@ -159,7 +164,7 @@ class Listener:
     """A listening socket that makes room for each client, and tries again when `accept` fails, such
     as for lack of descriptors. eventlet's server would exit at the first such failure."""
 
-    def __init__(self, listener: Any, places: Places) -> None:
+    def __init__(self, listener: Any, places: ConnectionSlots) -> None:
         self._listener, self._places = listener, places
 
     def __getattr__(self, name: str) -> Any:

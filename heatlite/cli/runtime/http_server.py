@@ -70,9 +70,9 @@ def serving(
     """
     import eventlet.wsgi
 
-    from heatlite.cli.runtime.connections import Connection, Listener, Places
+    from heatlite.cli.runtime.connections import Connection, ConnectionSlots, Listener
 
-    places = Places(most)
+    places = ConnectionSlots(most)
     protocol = functools.partial(Connection, places=places, tls=tls, header_seconds=header_seconds)
     options = {"log": LOG, "log_output": False, "debug": False, "socket_timeout": _IDLE}
     options |= {"custom_pool": places.pool, "protocol": protocol}

@@ -15,10 +15,14 @@ from heatlite.store.records import COMPLETE, IN_PROGRESS, Row
 
 
 def in_stored_order(
-    run: Execution, scope: Scope, action: str, visit: Callable[[Node], Task], whole: bool = False
+    run: Execution,
+    scope: Scope,
+    action: str,
+    visit: Callable[[Node], Task],
+    container: bool = False,
 ) -> Task:
     """Visit each row of one stack after those that it requires, or before them for a delete or a
-    suspend. With `whole`, all of them are being deleted."""
+    suspend. With `container`, all of them are being deleted."""
 
     def is_outdated(row: Row, other: Row) -> bool:
         return row not in run.chosen or other.id not in run.chosen[row].requires
@@ -32,7 +36,7 @@ def in_stored_order(
         return run.stop.guarded(node, action, lambda: visit(node))
 
     graph = stored_order(scope, is_outdated)
-    if whole:
+    if container:
         put_holders_first(scope, graph, lambda row: run.gate.cascade.why_retained(row) is None)
     return run.journal.critical_path.in_order(graph, step, reverse=action in ("DELETE", "SUSPEND"))
 
@@ -53,7 +57,7 @@ def clean_up(run: Execution, scope: Scope) -> Task:
 def remove_all(run: Execution, scope: Scope) -> Task:
     """Empty a stack."""
     run.gate.cascade.removed.update(run.context.tree.rows(scope.record))
-    return in_stored_order(run, scope, "DELETE", functools.partial(_remove, run), whole=True)
+    return in_stored_order(run, scope, "DELETE", functools.partial(_remove, run), container=True)
 
 
 def delete_early(run: Execution, node: Node) -> Task:
@@ -99,7 +103,7 @@ def _remove(run: Execution, node: Node) -> Task:
                 taken.touch()
         if node.has_child and tree.rows(node.child_record):
             raise HeatliteError("its plugin left resources in its nested stack")
-        node.context.signal_service.dismiss(row)
+        node.context.signal_service.revoke_credentials(row)
         yield from run.stop.hook(node, "post-delete", row.hooks)
     tree.remove(row)
 
@@ -114,10 +118,10 @@ def _retain(run: Execution, node: Node) -> Task:
     if row.physical_id and node.resource.service and not node.has_child:
         run.journal.leaves(node, row.physical_id)
         # Once this row is gone, these are all that remember why they must stay too.
-        for whole in cascade.wholes(row) if not row.lost else ():
+        for container in cascade.containers(row) if not row.lost else ():
             # A link has no id of its own, and is found by the ids in its properties.
             ends = row.properties if node.resource.joins() else {}
-            whole.needed_by[row.physical_id] = [row.plugin, ends]
-            node.context.tree.save(whole)
+            container.needed_by[row.physical_id] = [row.plugin, ends]
+            node.context.tree.save(container)
     if row.state != "DELETE_COMPLETE":
         run.journal.set_state(node, "DELETE", COMPLETE)

@@ -219,11 +219,11 @@ class Executor:
             # Its delete failed. What that detached must come back, and its backup will be outdated.
             row.released = node.resource.handles("reclaim")
             row.intents.pop("backup", None)
-        if step.old and (step.is_respelled or (step.row is row and not is_external)):
+        if step.old and (step.is_normalised or (step.row is row and not is_external)):
             # The same as before, but with names and ids spelt as the template now does.
             step.old.row.claims = sorted(step.held_claims())
             step.old.row.properties = step.old.resource.props.given()
-            if step.is_respelled:
+            if step.is_normalised:
                 step.old.touch()
         if desired.plugin.endswith(EXTERNAL):
             row.properties, row.marks = desired.properties.given(), desired.marks
@@ -241,7 +241,7 @@ class Executor:
             self._tree.save(row)
         self._run.chosen[row] = Choice(requires, claims)
         if step.action is not Action.KEEP:
-            yield from self._release_rivals(node, claims)
+            yield from self._release_other_holders(node, claims)
         # Two resources may swap what they hold, and neither may release in the midst of its update.
         yield from self._run.turns.take(row, self._build(step, desired, is_new))
         if not is_idle:
@@ -257,7 +257,7 @@ class Executor:
             yield from self._adopt(node)
         elif not is_new and (step.action is Action.UPDATE or (nested and row.created)):
             yield from self._update(step, desired)
-        elif step.twins and step.action is Action.KEEP:
+        elif step.duplicates and step.action is Action.KEEP:
             # Every action begins by deleting them, and this one has no handler.
             yield from resource.perform("sweep")
         if not row.created:
@@ -335,7 +335,7 @@ class Executor:
         if failed_check and not node.has_child:
             yield from repair.check_again(self._run, node)
 
-    def _release_rivals(self, node: Node, claims: list[str]) -> Task:
+    def _release_other_holders(self, node: Node, claims: list[str]) -> Task:
         """Have earlier holders give up what this resource claims."""
         contested: dict[Row, set[str]] = {}
         for key in claims:

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from heatlite.engine.plan.describe import stored_output_changes
-from heatlite.engine.plan.kept import KeptPlan
+from heatlite.engine.plan.history_form import HistoryPlan
 from heatlite.engine.plan.proposal import Proposal
 from heatlite.engine.plan.step import Step
 from heatlite.engine.state.earlier_revisions import earlier_revisions
@@ -107,7 +107,7 @@ class Draft:
     """The revision of a running operation. It is stored only once there is a change to tell of."""
 
     def __init__(self, history: History, revision: Revision, is_planned: bool) -> None:
-        self.revision, self.kept = revision, KeptPlan(history.tree.root.name)
+        self.revision, self.kept = revision, HistoryPlan(history.tree.root.name)
         #: In place of the plan's own.
         self.summary = ""
         #: Of an apply: the root's outputs when it began.

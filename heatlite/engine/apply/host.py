@@ -74,7 +74,7 @@ class ExecutingChild(ChildStack):
     def clean_up(self, among: Collection[str] | None = None) -> Task:
         node, run = self.owner, self._run
 
-        def remove_leavers() -> Task:
+        def remove_leaving() -> Task:
             run.stop.commit()
             scope = node.open_child()
             scope.among = among
@@ -82,7 +82,7 @@ class ExecutingChild(ChildStack):
 
         if node.has_child:
             action = run.context.operation.action
-            yield from with_status(run, node.child_record, action, remove_leavers)
+            yield from with_status(run, node.child_record, action, remove_leaving)
 
     def perform(self, action: str) -> Task:
         node, run, removes = self.owner, self._run, action in ("delete", "retain")

@@ -8,7 +8,7 @@ from heatlite.engine.apply.clean_up import clean_up, remove_all
 from heatlite.engine.apply.executor import Executor
 from heatlite.engine.apply.operation import Operation
 from heatlite.engine.evaluate.binding import bind_root
-from heatlite.engine.evaluate.outputs import as_built, resolve_outputs, void_outputs
+from heatlite.engine.evaluate.outputs import as_built, outputs_as_errors, resolve_outputs
 from heatlite.engine.evaluate.scope import Scope
 from heatlite.engine.evaluate.walk import AsBuilt
 from heatlite.engine.plan.moves import move_back, moves_back
@@ -94,7 +94,7 @@ def store_what_is_left(operation: Operation, definition: Definition | None) -> N
     """Store the outputs of what exists, when that is not all of the target. An interruption leaves
     no time to ask."""
     root, context = operation.tree.root, operation.services.context(operation.tree)
-    root.outputs = void_outputs(root.outputs, "the operation was interrupted")
+    root.outputs = outputs_as_errors(root.outputs, "the operation was interrupted")
     if definition is not None and not operation.stop.interrupted:
         context.refresh = True
         if (scope := as_built(context, definition, AsBuilt())).is_bound:

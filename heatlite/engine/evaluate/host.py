@@ -10,8 +10,8 @@ from heatlite.engine.evaluate.child import ChildStack
 from heatlite.engine.evaluate.resolve import guests_of
 from heatlite.engine.evaluate.scope import Node, PlannedId, stored_node
 from heatlite.errors import HeatliteError
+from heatlite.plugin.api_access import ApiAccess
 from heatlite.plugin.failure import ResourceFailure
-from heatlite.plugin.front import Front
 from heatlite.plugin.host import Kind, Wait
 from heatlite.plugin.resource import Resource
 from heatlite.scheduler import Task, now
@@ -80,8 +80,8 @@ class NodeHost:
         return list(self._scope.bound.resources if self._scope.is_bound else self._scope.stored)
 
     @property
-    def front(self) -> Front:
-        return self._context.signal_service.front(self)
+    def api(self) -> ApiAccess:
+        return self._context.signal_service.api_access(self)
 
     @property
     def place(self) -> Place:

@@ -53,6 +53,6 @@ def renewed_outputs(scope: Scope) -> Outputs:
     return scope.record.outputs | {n: one for n, one in fresh.items() if one["error"] is None}
 
 
-def void_outputs(outputs: Outputs, cause: str) -> Outputs:
+def outputs_as_errors(outputs: Outputs, cause: str) -> Outputs:
     """The same outputs with an error in place of each value."""
     return {name: one | {"value": None, "error": cause} for name, one in outputs.items()}

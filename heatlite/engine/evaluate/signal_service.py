@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from heatlite.plugin.front import Front
+from heatlite.plugin.api_access import ApiAccess
 from heatlite.plugin.host import Host
 from heatlite.plugin.resource import Resource
 from heatlite.store.records import Place, Row
@@ -34,10 +34,10 @@ class SignalService:
     def url(self, kind: str, host: GuestHost) -> str | None:
         return None
 
-    def front(self, host: GuestHost) -> Front:
-        return Front()
+    def api_access(self, host: GuestHost) -> ApiAccess:
+        return ApiAccess()
 
-    def dismiss(self, row: Row) -> None:
+    def revoke_credentials(self, row: Row) -> None:
         """Delete what was issued to the guest of a resource that is leaving its stack."""
 
 

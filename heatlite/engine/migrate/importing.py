@@ -29,7 +29,7 @@ from heatlite.engine.state.lock import Ownership
 from heatlite.engine.state.preconditions import Busy, check_name
 from heatlite.engine.state.tree import Tree
 from heatlite.errors import HeatliteError, Refused
-from heatlite.plugin.former import Former
+from heatlite.plugin.heat_resource import HeatResource
 from heatlite.plugin.stack import StackResource
 from heatlite.scheduler import Task, green
 from heatlite.store.operation import OperationRecord
@@ -56,7 +56,7 @@ def check_importable(services: EngineServices, source: HeatStack) -> dict[str, A
     return shown
 
 
-def rehearse(
+def build_in_memory(
     services: EngineServices,
     source: HeatStack,
     shown: dict[str, Any],
@@ -79,7 +79,7 @@ def rehearse(
         for change in _changes(services, tree, definition):
             why = "; ".join((change.action.value, *change.reasons))
             raise Refused(f"{_NOTHING_DONE}: the next apply would change {change.path}: {why}")
-        for drift in refresh(services.context(tree)).whole():
+        for drift in refresh(services.context(tree)).require_complete():
             observer.warn(f"{drift.path} differs from its template: {drift}")
         catalog_url = services.cloud.rest("orchestration").endpoint() or ""
         for path, settings in work.agent_settings.items():
@@ -177,7 +177,7 @@ class _Import:
         if node.resource.handles("import"):
             members = list(child.resources()) if child else []
             attribute = functools.partial(source.attribute, node.name)
-            former = Former(attribute, members, lambda: self._polled_metadata(source, node))
+            former = HeatResource(attribute, members, lambda: self._polled_metadata(source, node))
             yield from node.resource.perform("import", former)
 
     def _polled_metadata(self, source: HeatStack, node: Node) -> dict[str, Any]:

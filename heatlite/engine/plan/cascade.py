@@ -126,7 +126,7 @@ class Cascade:
             f"the resource {row.name!r} of stack {root.name!r}" if row else f"stack {root.name!r}"
         )
 
-    def wholes(self, row: Row) -> list[Row]:
+    def containers(self, row: Row) -> list[Row]:
         """The rows whose objects this row's cannot exist without."""
         released = {key.rpartition(":")[2] for key in self._given_up(row)}
         ids = set(self._ask(row, lambda resource: resource.part_of())) - released
@@ -162,7 +162,7 @@ class Cascade:
 
     @functools.cached_property
     def _parts(self) -> dict[Row, list[Row]]:
-        """The reverse of `wholes`, for the rows that may be retained and those that they need."""
+        """The reverse of `containers`, for the rows that may be retained and those that they need."""
 
         def may_stay(row: Row) -> bool:
             is_kept = any(one.kept_in_cloud for one in self._tree.lineage(row)) and not row.external
@@ -172,9 +172,9 @@ class Cascade:
         if queue := [row for row in rows if may_stay(row)]:
             queue += [row for row in rows if self.taken_along(row)]
         for row in queue:
-            for whole in self.wholes(row):
-                queue += [] if whole in parts else [whole]
-                parts[whole].append(row)
+            for container in self.containers(row):
+                queue += [] if container in parts else [container]
+                parts[container].append(row)
         return parts
 
     @functools.cached_property

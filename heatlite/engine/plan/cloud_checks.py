@@ -51,7 +51,7 @@ def _retired(node: Node) -> Fault | None:
     return Fault(node.definition.locate("type"), cause, warning=node.is_uncertain)
 
 
-def _lacking(node: Node, to_build: bool = False) -> str | None:
+def _missing_service(node: Node, to_build: bool = False) -> str | None:
     """Words for the service that this resource needs and the cloud lacks, or None. To be built, it
     also needs a recent enough release of the service, and its extension."""
     resource, needed = node.resource, None
@@ -67,7 +67,7 @@ def _missing_services(nodes: list[Node]) -> list[Fault]:
     """One fault for a line, however many members of a group it makes."""
     faults: dict[Location, Fault] = {}
     for node in nodes:
-        if lacking := _lacking(node, to_build=True):
+        if lacking := _missing_service(node, to_build=True):
             at = node.definition.locate("type")
             cause = f"{node.path} ({node.resource.host.type_name}) needs {lacking}"
             faults.setdefault(at, Fault(at, cause, node.is_uncertain, {"kind": "missing service"}))
@@ -78,7 +78,7 @@ def check_removable(steps: Iterable[Step]) -> None:
     """Refuse to delete what lives in a service that the cloud lacks."""
     for step in steps:
         try:
-            lacking = step.action is Action.DELETE and _lacking(step.node)
+            lacking = step.action is Action.DELETE and _missing_service(step.node)
         except InvalidValue as missing_plugin:
             step.notes.append(str(missing_plugin))
         else:
@@ -97,10 +97,12 @@ def _ask_cloud(planner: Planner) -> dict[str, bool]:
         if service := step.node.resource.service:
             by_place[step.node.region, service].append(step)
 
-    def weigh(service: str, steps: list[Step]) -> None:
+    def check_quota(service: str, steps: list[Step]) -> None:
         exceeded.update(_over_quota(service, steps))
 
-    tasks += [functools.partial(weigh, service, steps) for (_, service), steps in by_place.items()]
+    tasks += [
+        functools.partial(check_quota, service, steps) for (_, service), steps in by_place.items()
+    ]
     TaskRunner(PollingTaskGroup(tasks))()
     return dict(sorted(exceeded.items()))
 

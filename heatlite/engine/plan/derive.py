@@ -11,7 +11,7 @@ from heatlite.engine.evaluate.desired import DesiredResource
 from heatlite.engine.evaluate.scope import Node, Scope
 from heatlite.engine.plan.step import Action, Step
 from heatlite.engine.state.address import Address
-from heatlite.plugin.intents import twins
+from heatlite.plugin.intents import duplicates
 from heatlite.plugin.resource import Impact, changed_properties
 from heatlite.plugin.stack import StackResource
 from heatlite.store.records import COMPLETE, FAILED, IN_PROGRESS
@@ -28,7 +28,7 @@ def derive(scope: Scope, name: str, desired: DesiredResource) -> Step:
     usable = [n for n in (Node(scope, name, row) for row in rows if row.started) if _is_usable(n)]
     if not usable:
         return Step(Action.CREATE, refusal=_moved_out(scope, name, desired))
-    respelled = {old for old in usable if _respell(old, desired)}
+    normalised = {old for old in usable if _normalise_references(old, desired)}
     options = {old: _option(old, desired) for old in usable}
 
     def rank(old: Node) -> tuple[int, bool, bool]:
@@ -38,14 +38,16 @@ def derive(scope: Scope, name: str, desired: DesiredResource) -> Step:
     if best.action is Action.REPLACE:
         # What is lost is the original, not a failed copy of it.
         best = options[max(usable, key=lambda old: (old.row.created, old.row.current))]
-    best.is_respelled = best.old in respelled
+    best.is_normalised = best.old in normalised
     if best.action is Action.REPLACE and desired.deletion_policy == "Retain":
         best.impact = Impact.NONE
     if best.old and any(intent["open"] for intent in best.old.row.intents.values()):
         # If the cloud cannot tell now, a later plan asks again.
         with contextlib.suppress(CloudError, InvalidValue):
-            best.twins = twins(best.old.resource.host, best.old.resource.find_marked)
-        best.notes += [f"deletes {one}, a duplicate that a late request made" for one in best.twins]
+            best.duplicates = duplicates(best.old.resource.host, best.old.resource.find_marked)
+        best.notes += [
+            f"deletes {one}, a duplicate that a late request made" for one in best.duplicates
+        ]
     return best
 
 
@@ -79,7 +81,7 @@ def _is_usable(old: Node) -> bool:
     return was_refused and old.resource.resumable and old.resource.is_healthy()
 
 
-def _respell(old: Node, desired: DesiredResource) -> bool:
+def _normalise_references(old: Node, desired: DesiredResource) -> bool:
     """A name and its object's id are the same value, so give the old resource the new spelling.
     Says whether that changed anything. The executor stores it."""
     row = old.row
@@ -90,7 +92,7 @@ def _respell(old: Node, desired: DesiredResource) -> bool:
     built = old.resource
     if not changed_properties(before := built.props, desired.properties):
         return False
-    built.props = built.respelled(desired.properties)
+    built.props = built.normalised_props(desired.properties)
     return built.props is not before
 
 

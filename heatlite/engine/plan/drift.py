@@ -57,7 +57,7 @@ class Refresh:
         failures = self.failures.items()
         return [f"cannot read {first_few(paths, 1)} for drift: {why}" for why, paths in failures]
 
-    def whole(self, remedy: str = "") -> list[Drift]:
+    def require_complete(self, remedy: str = "") -> list[Drift]:
         """All the drift that there is. Raises if any resource could not be read."""
         if self.failures:
             raise HeatliteError("\n".join([*self.errors(), remedy]).strip())

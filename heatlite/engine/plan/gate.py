@@ -20,7 +20,7 @@ A repair removes what others have added to an object only if a plan named each s
 user agreed. No standing approval covers that, so Heat's API leaves additions alone.
 
 A resource that was never fully created, or whose object is gone, has nothing to lose. Nor has the
-twin that a repeated create request made, which its own resource deletes.
+duplicate that a repeated create request made, which its own resource deletes.
 """
 
 from collections.abc import Iterable, Iterator, Mapping

@@ -104,7 +104,7 @@ def move_back(context: EvaluationContext, back: Mapping[Address, Row]) -> None:
     """Send those rows to their old addresses, in place of any that was made there meanwhile."""
     context.arrivals |= back
     for row in context.tree.all_rows() if back else ():
-        original = back.get(_home(context.tree, row), row) if row.current else row
+        original = back.get(_original_address(context.tree, row), row) if row.current else row
         if original is not row and original.created and row.created_at >= original.created_at:
             context.operation.replacing[row.id] = "it took the name of a resource that moves back"
 
@@ -117,11 +117,11 @@ def accept_moves(context: EvaluationContext) -> None:
         for row in context.arrivals.values()
         if row not in tree.transferred and not destination(row)
     ]
-    tree.root.moved_from |= {row.id: str(_home(tree, row)) for row in own}
+    tree.root.moved_from |= {row.id: str(_original_address(tree, row)) for row in own}
     follow_moves(tree, context.arrivals)
 
 
-def _home(tree: Tree, row: Row) -> Address:
+def _original_address(tree: Tree, row: Row) -> Address:
     """The row's address before any move that a rollback would undo."""
     address = Address()
     for one in tree.lineage(row):

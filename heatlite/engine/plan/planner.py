@@ -129,7 +129,7 @@ class Planner(Visitor):
                 cause = f"parameter {name!r} is immutable, and its value would change"
                 fault = Fault(parameter.location, cause)
                 found.faults.append(fault.knowing(kind="immutable parameter", name=name))
-        found.faults += _misfits(scope)
+        found.faults += _facade_mismatches(scope)
 
     def visit(self, scope: Scope, name: str) -> Node | None:
         own = Diagnostics(self.diagnostics.faults)
@@ -141,8 +141,8 @@ class Planner(Visitor):
         validate(step.node, own)
         everything = step.action in (Action.CREATE, Action.REPLACE)
         checks = (one for one in own.checks if everything or one[1].subject in step.changed)
-        outlived = _outlived(desired) if step.detail is Detail.TAKE_OVER else []
-        self.diagnostics.checks += (one for one in checks if one[1].value not in outlived)
+        sources = _source_references(desired) if step.detail is Detail.TAKE_OVER else []
+        self.diagnostics.checks += (one for one in checks if one[1].value not in sources)
         fails_later = step.is_restricted and scope.context.operation.unattended
         if step.refusal is not None and not fails_later:
             self.diagnostics.add_refusal(step.node, step.refusal)
@@ -232,7 +232,7 @@ class Planner(Visitor):
             self.context.names_only = False
 
 
-def _misfits(scope: Scope) -> list[Fault]:
+def _facade_mismatches(scope: Scope) -> list[Fault]:
     """Where a new resource's own template does not fit the one that its type generally stands for.
     Heat's API refuses that. Elsewhere it is a warning, since the stack may well work."""
     if (owner := scope.owner) is None or owner.row.created:
@@ -249,7 +249,7 @@ def _below(owner: Node) -> Iterator[Node]:
         yield from _below(node)
 
 
-def _outlived(desired: DesiredResource) -> list[str]:
+def _source_references(desired: DesiredResource) -> list[str]:
     """What an existing object was made from, such as its image, which may be gone by now."""
     found = references(desired.kind.declared(), desired.properties.given())
     return [one.value for one in found if not one.declared.part_of]

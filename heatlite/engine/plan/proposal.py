@@ -114,7 +114,7 @@ def propose_apply(
     proposal = Proposal(context, gate, steps, planner.root, found=found)
     proposal.warnings = [f"{fault.location}: {fault.cause}" for fault in planner.faults()]
     proposal.warnings += shared_outputs.missing_outputs(tree)
-    proposal.warnings += [*exceeded, *wait_conditions.unawaited(planner)]
+    proposal.warnings += [*exceeded, *wait_conditions.stale_signal_warnings(planner)]
     if left := first_few([step.node.path for step in planner.left_out]):
         proposal.warnings.append(f"--target leaves the changes to {left} for a later apply")
     proposal.warnings += [f"{error} (--no-refresh skips this)" for error in found.errors()]
@@ -157,7 +157,9 @@ def _check_event_sinks(planner: Planner) -> None:
 
 def _mark_repairs(context: EvaluationContext, found: Refresh) -> None:
     """Note in the record what to repair. Drift that is new voids its row's earlier approval."""
-    found.whole("A repair needs to read every resource: remove the cause, or do without one.")
+    found.require_complete(
+        "A repair needs to read every resource: remove the cause, or do without one."
+    )
     record = context.operation
     for row, drift in found.drift.items():
         names = drift.properties.keys() - drift.obstacles.keys()

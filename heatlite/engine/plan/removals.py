@@ -84,10 +84,10 @@ def check_parts(steps: list[Step], cascade: Cascade) -> Refused | None:
     ids = {row.physical_id for row in deleted if row.physical_id}
     for part in (step.node for step in steps if ids and step.action is Action.KEEP):
         named = ids.intersection(leaves(part.row.properties))
-        for whole in cascade.wholes(part.row) if named else ():
-            if whole in deleted and whole.physical_id in named:
+        for container in cascade.containers(part.row) if named else ():
+            if container in deleted and container.physical_id in named:
                 cause = f"{part.path} stays, and cannot exist without it"
-                return Refused(f"cannot delete {deleted[whole].node.path}: {cause}")
+                return Refused(f"cannot delete {deleted[container].node.path}: {cause}")
     return None
 
 
@@ -106,4 +106,4 @@ def lost_outside(
         if row.current and row.created and not (row in inside or row.lost or row.external):
             if row in taken:
                 yield row, taken[row]
-            yield from ((row, deleted[one]) for one in cascade.wholes(row) if one in deleted)
+            yield from ((row, deleted[one]) for one in cascade.containers(row) if one in deleted)

@@ -130,7 +130,9 @@ def _losses(proposal: Proposal) -> list[str]:
 def _cloud(proposal: Proposal) -> dict[str, Any]:
     """What has drifted, what other stacks give, and which object each name stands for."""
     context = proposal.context
-    found = proposal.found.whole("A plan that is saved with --no-refresh does not read the cloud.")
+    found = proposal.found.require_complete(
+        "A plan that is saved with --no-refresh does not read the cloud."
+    )
     facts: dict[str, Any] = {one.path: str(one) for one in found}
     facts |= values_read(context.tree)
     for row, (source, origin, _) in context.tree.transferred.items():

@@ -62,11 +62,11 @@ class Step:
     releases: set[str] = field(default_factory=set)
     deleted_by_release: bool = False
     #: Whether `old` now spells a name or id as the template does, and so its claims too.
-    is_respelled: bool = False
+    is_normalised: bool = False
     #: The rows whose objects the cloud deletes with this one.
     takes_along: list[Row] = field(default_factory=list)
     #: The ids of duplicates of its objects, made by create requests that had been given up.
-    twins: list[str] = field(default_factory=list)
+    duplicates: list[str] = field(default_factory=list)
     #: For a nested stack whose contents are not known yet: the removal of each row in it.
     inner: list["Step"] = field(default_factory=list)
 
@@ -86,7 +86,7 @@ class Step:
     def held_claims(self) -> set[str]:
         """What the resource as it was built holds, in its former spelling and in the template's."""
         assert self.old is not None
-        return {*self.old.row.claims, *(self.old.resource.claims() if self.is_respelled else ())}
+        return {*self.old.row.claims, *(self.old.resource.claims() if self.is_normalised else ())}
 
     @property
     def is_restricted(self) -> bool:

@@ -7,7 +7,7 @@ from heatlite.engine.evaluate.scope import Node
 from heatlite.engine.plan.claims import wanted_claims
 from heatlite.engine.plan.planner import Planner
 from heatlite.engine.plan.step import REMOVING, Action, Step
-from heatlite.engine.plan.wait_conditions import awaited_names, outlived
+from heatlite.engine.plan.wait_conditions import awaited_names, with_replaced_guests
 from heatlite.engine.state.address import Address
 from heatlite.errors import Refused, first_few, nearest
 from heatlite.plugin.stack import TemplateStack
@@ -159,7 +159,9 @@ class _Selection:
 
     def _waiters(self) -> Iterator[Address]:
         """The wait conditions that are to wait for a chosen server."""
-        awaited = {waiter.address: set(servers) for waiter, servers in outlived(self._planner)}
+        awaited = {
+            waiter.address: set(servers) for waiter, servers in with_replaced_guests(self._planner)
+        }
         for address, step in self._planner.desired.items():
             marked = map(self._tree.row, step.row.awaits if step.row else ())
             servers = {*awaited.get(address, ()), *filter(None, marked)}

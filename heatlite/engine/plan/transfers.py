@@ -65,7 +65,7 @@ def _check_made(services: EngineServices, name: str, moves: _Moves) -> None:
 def _source(services: EngineServices, tree: Tree, name: str) -> Tree:
     source = load_tree(services.store, name)
     preconditions.check_usable(source.root)
-    preconditions.check_awake(source.root)
+    preconditions.check_not_suspended(source.root)
     if not source.root.operation.ended:
         raise Refused(f"the last change of stack {name!r} has not ended: finish it first")
     if source.root.cloud is not None:

@@ -45,7 +45,7 @@ def unknown_objects(
         found = ((one, m) for one, m in objects.of_stack(tree.root.name) if m.attempt not in known)
         listed[objects] = [_Marked(objects, one, marker.path) for one, marker in found]
 
-    def strangers() -> list[_Marked]:
+    def unknown() -> list[_Marked]:
         new = (step.node for step in planner.building() if not step.node.row.created)
         unread = {objects for objects in map(_collection, new) if objects}
         TaskRunner(PollingTaskGroup(functools.partial(read, o) for o in unread - listed.keys()))()
@@ -57,14 +57,14 @@ def unknown_objects(
             known.update(one for root in store.roots() for one in _ids(store.tree(root.id)[1]))
         return [one for one in found if one.id not in known]
 
-    if not strangers():
+    if not unknown():
         return None
     # Some can be found only once it is known what they refer to.
-    while more := dict(_matches(planner, strangers())):
+    while more := dict(_matches(planner, unknown())):
         offered |= more
         known |= {move.physical_id for move in more.values()}
         planner = replan(offered)
-    return _explained(planner, offered, strangers())
+    return _explained(planner, offered, unknown())
 
 
 def _to_make(planner: Planner) -> list[Node]:

@@ -13,9 +13,9 @@ from heatlite.store.operation import Harm
 from heatlite.store.records import Row
 
 
-def unawaited(planner: Planner) -> Iterator[str]:
+def stale_signal_warnings(planner: Planner) -> Iterator[str]:
     """A warning for each new server whose predecessor's signal would still count."""
-    for waiter, servers in outlived(planner):
+    for waiter, servers in with_replaced_guests(planner):
         paths = ", ".join(sorted(str(waiter.context.tree.address(row)) for row in servers))
         yield f"{waiter.path} has had its signals, so nothing will wait for the new {paths}"
 
@@ -25,7 +25,7 @@ def prepare_waiting_again(planner: Planner, everywhere: bool) -> bool:
 
     Unless `everywhere`, that is only for those in the stack of a type that `waits_again`.
     """
-    found = [one for one in outlived(planner) if everywhere or _always_waits(one[0])]
+    found = [one for one in with_replaced_guests(planner) if everywhere or _always_waits(one[0])]
     for waiter, servers in found:
         for row, in_place in servers.items():
             waiter.row.awaits[row.id] = row.updated_at if in_place else None
@@ -56,7 +56,7 @@ def _always_waits(waiter: Node) -> bool:
     return isinstance(owner, StackResource) and owner.waits_again
 
 
-def outlived(planner: Planner) -> Iterator[tuple[Node, dict[Row, bool]]]:
+def with_replaced_guests(planner: Planner) -> Iterator[tuple[Node, dict[Row, bool]]]:
     """Each wait condition whose handle stays, with its guests that may not, and whether in place."""
     stored = [(s, s.row, s.node) for s in planner.desired.values() if s.row and s.row.created]
     renewed = [

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from heatlite.engine.plan.describe import Plan
-from heatlite.engine.plan.kept import kept_plan
+from heatlite.engine.plan.history_form import plan_from_history
 from heatlite.engine.state.earlier_revisions import earlier_revisions
 from heatlite.engine.state.loading import find_root, find_root_or_deleted, load_definition
 from heatlite.engine.state.preconditions import check_readable
@@ -44,7 +44,9 @@ def revision(store: "Store", name: str, number: int) -> tuple[RevisionView, Plan
     is_owned = store.lock(name).is_held_elsewhere()
     root = find_root_or_deleted(store, name)
     found = _find(store, root, number)
-    plan = kept_plan(name, store.blobs.get([found.plan])[found.plan]) if found.plan else None
+    plan = (
+        plan_from_history(name, store.blobs.get([found.plan])[found.plan]) if found.plan else None
+    )
     return _view(found, root, is_owned), plan
 
 

@@ -10,7 +10,7 @@ from heatlite.engine.apply.operation import Operation
 from heatlite.engine.evaluate.services import EngineServices
 from heatlite.engine.plan.consent import Requester
 from heatlite.engine.signals.dispatch import SignalDispatcher
-from heatlite.engine.signals.noting import SignalNoter, are_only_noted
+from heatlite.engine.signals.record_only import SignalRecorder, are_record_only
 from heatlite.engine.state.loading import load_tree
 from heatlite.engine.state.lock import SIGNAL, Ownership
 from heatlite.engine.state.partial_tree import PartialTree
@@ -80,7 +80,7 @@ def serve(
             # After an operation, these events count as its own, so none of those are pruned.
             events_kept = sys.maxsize if after else services.settings.events_kept
             part = PartialTree(store, roots[0])
-            is_small = not has_news and are_only_noted(services, part, pending)
+            is_small = not has_news and are_record_only(services, part, pending)
             if roots[0].operation.is_due and not is_small:
                 # Whichever engine takes up the operation handles them, as if it were running now.
                 break
@@ -88,7 +88,7 @@ def serve(
             history = History(store, tree, services.settings.revisions_kept)
             journal = Journal(store, tree, requester, events_kept, history)
             dispatcher = (
-                SignalNoter(services, journal, part)
+                SignalRecorder(services, journal, part)
                 if is_small
                 else SignalDispatcher(services, journal)
             )

@@ -38,18 +38,18 @@ def check_usable(root: Stack, even_if_deleting: bool = False) -> None:
         raise Refused(f"stack {root.name!r} is being deleted: finish that with {command}")
 
 
-def check_awake(root: Stack) -> None:
+def check_not_suspended(root: Stack) -> None:
     if root.suspended:
         raise Refused(f"stack {root.name!r} is suspended: run {_command(root, 'resume')} first")
 
 
-def check_whole(root: Stack) -> None:
+def check_fully_applied(root: Stack) -> None:
     if root.partly_applied and not root.is_settled:
         raise Refused(f"stack {root.name!r} is partly applied: apply all of it first")
 
 
 def check_settled(root: Stack) -> None:
-    check_whole(root)
+    check_fully_applied(root)
     if root.moved_out:
         gone = first_few(sorted(root.moved_out))
         raise Refused(
@@ -75,7 +75,7 @@ def check_action(tree: Tree, action: str) -> None:
     if action == "suspend":
         check_settled(tree.root)
     if action == "check":
-        check_awake(tree.root)
+        check_not_suspended(tree.root)
 
 
 def _command(root: Stack, verb: str) -> str:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from heatlite.plugin import (
     ChildDefinition,
     Collection,
-    Former,
+    HeatResource,
     InvalidValue,
     NotFound,
     StackResource,
@@ -62,7 +62,7 @@ class Appliance(StackResource):
         text = importlib.resources.files(__package__).joinpath(self.template).read_text("utf-8")
         return ChildDefinition(f"heatlite:{self.template}", common | self.parameters(), text=text)
 
-    def handle_import(self, former: Former) -> None:
+    def handle_import(self, in_heat: HeatResource) -> None:
         raise InvalidValue("this type cannot be imported: Heat's server runs another setup")
 
     def foresee(self) -> Iterable[str]:

@@ -55,7 +55,7 @@ class _BaseAttachment(Resource):
 
     def handle_create(self) -> Task:
         wanted = self._look_up()
-        yield from self._let_go(lambda link: not self._serves(link, wanted))
+        yield from self._detach_links(lambda link: not self._serves(link, wanted))
         volume = None
         if not self._held():
             volume = yield from settled(self.cloud, wanted.volume)
@@ -99,11 +99,11 @@ class _BaseAttachment(Resource):
             return not (self.cloud.storage.volumes.get(link.volume) or {}).get("multiattach")
 
         # Detach even if the replacement wants the same attachment, since that may never be created.
-        return self._let_go(is_contested)
+        return self._detach_links(is_contested)
 
     def handle_delete(self) -> Task:
         deleted = self.cloud.compute.servers.deleted
-        return self._let_go(lambda link: link.server not in deleted)
+        return self._detach_links(lambda link: link.server not in deleted)
 
     def joins(self) -> tuple[str, str]:
         return self._wanted().server, self._wanted().volume
@@ -167,7 +167,7 @@ class _BaseAttachment(Resource):
         volume = self.cloud.storage.volumes.show(link.volume)
         return holders(volume).get(link.server) == wanted.device
 
-    def _let_go(self, is_unwanted: Callable[[_Link], bool]) -> Task:
+    def _detach_links(self, is_unwanted: Callable[[_Link], bool]) -> Task:
         for link in filter(is_unwanted, self._held()):
             try:
                 yield from (task := VolumeDetachTask(self.cloud, link.server, link.volume))()

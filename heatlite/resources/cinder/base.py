@@ -85,8 +85,8 @@ class BaseVolume(ChangingVolume):
     def handle_delete(self) -> Task:
         if self.physical_id is None:
             # With no volume, any backup here is a duplicate that a lost request made.
-            for twin in self.made().values():
-                yield from delete_backup(self, twin)
+            for duplicate in self.made().values():
+                yield from delete_backup(self, duplicate)
             return
         volumes = self.objects
         volume = yield from volumes.look(self.physical_id)

@@ -34,7 +34,7 @@ class ChangingVolume(RestResource):
     collection = Volumes
 
     def extend(self, size: int) -> Task:
-        return self._bring_about(
+        return self._run_action(
             f"extend it to {size} GiB",
             lambda volume: volume["size"] >= size,
             {"os-extend": {"new_size": size}},
@@ -42,14 +42,14 @@ class ChangingVolume(RestResource):
         )
 
     def retype(self, volume_type: Reading) -> Task:
-        return self._bring_about(
+        return self._run_action(
             f"change its type to {volume_type['name']}",
             lambda volume: volume["volume_type"] in (volume_type["name"], volume_type["id"]),
             {"os-retype": {"new_type": volume_type["id"], "migration_policy": "never"}},
         )
 
     def set_read_only(self, read_only: bool) -> Task:
-        return self._bring_about(
+        return self._run_action(
             f"make it {'read-only' if read_only else 'writable'}",
             lambda volume: is_read_only(volume) == read_only,
             {"os-update_readonly_flag": {"readonly": read_only}},
@@ -146,7 +146,7 @@ class ChangingVolume(RestResource):
         for server_id in self.recall("detached", {}):
             yield from VolumeDetachTask(self.cloud, server_id, self.physical_id)()
 
-    def _bring_about(
+    def _run_action(
         self, goal: str, is_reached: Callable[[Reading], bool], action: Any, detached: bool = False
     ) -> Task:
         volumes = self.objects
@@ -159,7 +159,7 @@ class ChangingVolume(RestResource):
             if not is_reached(volumes.show(self.physical_id)):
                 volumes.request("POST", self.physical_id, "action", body=action)
 
-        def has_crossed(error: CloudError) -> bool:
+        def is_conflict_with_other_request(error: CloudError) -> bool:
             """Whether Cinder refused because of another request, such as an earlier run's."""
             found = error.status == 400 and volumes.fetch(self.physical_id)
             return bool(found and (is_reached(found) or not volumes.is_at_rest(found)))
@@ -167,6 +167,8 @@ class ChangingVolume(RestResource):
         def wait() -> Task:
             yield from volumes.until_ready(self.physical_id)
 
-        yield from patiently(request, looks_first=True, passing=has_crossed, wait=wait)
+        yield from patiently(
+            request, looks_first=True, passing=is_conflict_with_other_request, wait=wait
+        )
         if not is_reached(volume := (yield from volumes.until_ready(self.physical_id))):
             raise volumes.explained(volume, f"stayed as it was: cannot {goal}")

@@ -22,7 +22,7 @@ from heatlite.plugin import (
 )
 from heatlite.resources.claims import KeepsClaims
 from heatlite.resources.designate.api import LONGEST_DESCRIPTION, AllRecordSets, RecordSets, Zones
-from heatlite.resources.neutron.making_way import MakesWay
+from heatlite.resources.neutron.delete_before_replace import DeleteBeforeReplace
 from heatlite.scheduler import Task
 
 _TYPES = (
@@ -151,7 +151,7 @@ class Zone(_Published, KeepsClaims):
         return drift
 
 
-class RecordSet(_Published, MakesWay):
+class RecordSet(_Published, DeleteBeforeReplace):
     """The DNS records of one name and type.
 
     If a replacement cannot exist beside it, as when an `A` record becomes a `CNAME`, the old
@@ -196,9 +196,9 @@ class RecordSet(_Published, MakesWay):
         value = super().field_value(name, value)
         return self._in_full(value) if name == "name" else value
 
-    def respelled(self, after: Any) -> Schema:
+    def normalised_props(self, after: Any) -> Schema:
         """Also count a name as the same with or without its zone's, and in either case."""
-        own: Any = super().respelled(after)
+        own: Any = super().normalised_props(after)
         if is_known(after.name) and own.name and after.name and own.name != after.name:
             with contextlib.suppress(NotFound):
                 if self._in_full(own.name).lower() == self._in_full(after.name).lower():
@@ -210,7 +210,7 @@ class RecordSet(_Published, MakesWay):
         return super().handle_create()
 
     def handle_update(self, before: Any, changed: set[str]) -> Task:
-        yield from self.come_back()
+        yield from self.recreate_if_released()
         yield from super().handle_update(before, changed)
 
     def handle_adopt(self) -> None:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from heatlite.plugin import (
     ChildDefinition,
-    Former,
+    HeatResource,
     InvalidValue,
     Member,
     StackResource,
@@ -46,7 +46,7 @@ class _Progress:
         """Update the members with these names from their stored state."""
         has_grown = False
         for name in names:
-            if name in stored and stored[name].sound:
+            if name in stored and stored[name].healthy:
                 has_grown |= name not in self.working
                 self.working[name] = stored[name].reference
             else:
@@ -102,7 +102,7 @@ class Group(StackResource):
         """Runs when new members are up, and before those that they supersede are deleted."""
         yield from ()
 
-    def handle_import(self, former: Former) -> None:
+    def handle_import(self, in_heat: HeatResource) -> None:
         self._is_imported = True
 
     def handle_create(self) -> Task:
@@ -128,7 +128,7 @@ class Group(StackResource):
         if self._progress is not None:
             return self._progress.working
         stored = self.child.stored_members()
-        return {name: stored[name].reference for name in in_order(stored) if stored[name].sound}
+        return {name: stored[name].reference for name in in_order(stored) if stored[name].healthy}
 
     def built_names(self) -> list[str]:
         """Return the members' names, without any that scaling failed to build.

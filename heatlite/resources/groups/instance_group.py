@@ -6,7 +6,7 @@ from typing import Any
 
 from heatlite.plugin import (
     ChildDefinition,
-    Former,
+    HeatResource,
     InvalidValue,
     Member,
     NotKnownYet,
@@ -129,8 +129,8 @@ class Instances(Group):
             properties = {**properties, "AvailabilityZone": zones[index % len(zones)]}
         return Member(_INSTANCE, _set({**properties, **self.common(name)}), metadata)
 
-    def handle_import(self, former: Former) -> None:
-        super().handle_import(former)
+    def handle_import(self, in_heat: HeatResource) -> None:
+        super().handle_import(in_heat)
         self.remember("tagged", False)
 
     def handle_create(self) -> Task:
@@ -242,9 +242,9 @@ class InstanceGroup(Instances):
         )
         return self.first_names(self.props.size, [*best_first, *self.recall("names", [])])
 
-    def handle_import(self, former: Former) -> None:
-        super().handle_import(former)
-        self.remember("names", list(former.members))
+    def handle_import(self, in_heat: HeatResource) -> None:
+        super().handle_import(in_heat)
+        self.remember("names", list(in_heat.members))
 
     def members_changed(self) -> Task:
         # For an adoption, which begins with no stored members.

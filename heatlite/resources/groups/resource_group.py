@@ -6,7 +6,7 @@ from typing import Any
 
 from heatlite.plugin import (
     ChildDefinition,
-    Former,
+    HeatResource,
     Member,
     NotKnownYet,
     Schema,
@@ -108,9 +108,9 @@ class ResourceGroup(OpenGroup):
     def reserved_names(self) -> set[str]:
         return set(self._removed().values())
 
-    def handle_import(self, former: Former) -> None:
-        super().handle_import(former)
-        removed = former.attribute("removed_rsrc_list") or ()
+    def handle_import(self, in_heat: HeatResource) -> None:
+        super().handle_import(in_heat)
+        removed = in_heat.attribute("removed_rsrc_list") or ()
         self.remember("removed", {str(name): str(name) for name in removed})
 
     def handle_create(self) -> Task:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Container, Iterator
 from typing import Any
 
 from heatlite.plugin import (
-    Former,
+    HeatResource,
     InvalidValue,
     Member,
     NotKnownYet,
@@ -70,9 +70,9 @@ class ScalingGroup(Group):
         names = itertools.chain(in_order(arriving), (n for n in numbered if n not in arriving))
         return (name for name in names if name not in taken)
 
-    def handle_import(self, former: Former) -> None:
-        super().handle_import(former)
-        self._keep(list(former.members))
+    def handle_import(self, in_heat: HeatResource) -> None:
+        super().handle_import(in_heat)
+        self._keep(list(in_heat.members))
 
     def child_edited(self, names: list[str]) -> None:
         self._keep(in_order(names))
@@ -132,7 +132,7 @@ class ScalingGroup(Group):
         members, failure = dict(definition.members), None
         shrinks = len(stored) > len(members)
         for name in members.keys() & stored.keys():
-            if stored[name].sound or stored[name].protected or (shrinks and stored[name].failed):
+            if stored[name].healthy or stored[name].protected or (shrinks and stored[name].failed):
                 members[name] = Member(stored[name].type, untouched=True)
         try:
             yield from self.child.converge(dataclasses.replace(definition, members=members))

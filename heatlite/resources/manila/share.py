@@ -128,7 +128,7 @@ class Share(RestResource):
         return sent == actual if name == "access_rules" else super().agrees(name, sent, actual)
 
     def actual_fields(self) -> Record:
-        rules = [_rule(one) for one in self._rules() if self._is_sound(one)]
+        rules = [_rule(one) for one in self._rules() if self._is_healthy(one)]
         return self.record() | {"access_rules": rules}
 
     def drift(self) -> Record:
@@ -161,7 +161,7 @@ class Share(RestResource):
     def _rules(self) -> list[Record]:
         return self.cloud.collection(AccessRules).matching(share_id=self.physical_id)
 
-    def _is_sound(self, rule: Record) -> bool:
+    def _is_healthy(self, rule: Record) -> bool:
         return rule["state"] not in (*AccessRules.status.failed, *AccessRules.status.deleting)
 
     def _set_rules(self, rules: list[Record]) -> Task:
@@ -174,7 +174,7 @@ class Share(RestResource):
         objects = self.cloud.collection(AccessRules)
 
         def deny() -> list[Record]:
-            stale = [x for x in self._rules() if not (self._is_sound(x) and _rule(x) in wanted)]
+            stale = [x for x in self._rules() if not (self._is_healthy(x) and _rule(x) in wanted)]
             for one in stale:
                 if one["state"] not in objects.status.deleting:
                     with contextlib.suppress(NotFound):

@@ -5,7 +5,7 @@ import uuid
 from typing import Any
 
 from heatlite.plugin import (
-    Former,
+    HeatResource,
     Impact,
     InvalidValue,
     Resource,
@@ -85,9 +85,9 @@ class ExternalResource(Resource):
         if self.host.created or ((first := self.recall("first")) and executions.get(first)):
             yield from self._run("DELETE")
 
-    def handle_import(self, former: Former) -> None:
+    def handle_import(self, in_heat: HeatResource) -> None:
         # Heat gives them as JSON text.
-        self.host.signal_data["outputs"] = json.loads(former.attribute("output") or "{}")
+        self.host.signal_data["outputs"] = json.loads(in_heat.attribute("output") or "{}")
 
     def _run(self, action: str) -> Task:
         """Run the action's workflow.

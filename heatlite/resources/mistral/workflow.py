@@ -52,7 +52,7 @@ class _Task(_Policies):
     policies: Map | None = prop("More of its properties.", default=None)
 
 
-def _spelt(task: Map) -> Map:
+def _to_mistral(task: Map) -> Map:
     """Translate a task from the template's keys to those of Mistral's language."""
     task = task | task.get("policies", {})
     if str(task.get("join")).isdecimal():
@@ -63,7 +63,7 @@ def _spelt(task: Map) -> Map:
     return {key.replace("_", "-"): value for key, value in kept.items()}
 
 
-def _unspelt(task: Map) -> Map:
+def _from_mistral(task: Map) -> Map:
     return {key.replace("-", "_"): value for key, value in task.items()}
 
 
@@ -138,16 +138,16 @@ class Workflow(Exclusive):
     def field_value(self, name: str, value: Any) -> Any:
         sent = super().field_value(name, value)
         if sent and name == "tasks":
-            return {task["name"]: _spelt(task) for task in sent}
+            return {task["name"]: _to_mistral(task) for task in sent}
         if sent and name in ("input", "task_defaults"):
-            sent = sorted(sent) if name == "input" else _spelt(sent)
+            sent = sorted(sent) if name == "input" else _to_mistral(sent)
         # Mistral refuses what is empty.
         return sent or None
 
     def property_value(self, name: str, actual: Any) -> Any:
         if name == "tasks":
-            return [{"name": key, **_unspelt(task)} for key, task in actual.items()]
-        return _unspelt(actual) if actual and name == "task_defaults" else actual
+            return [{"name": key, **_from_mistral(task)} for key, task in actual.items()]
+        return _from_mistral(actual) if actual and name == "task_defaults" else actual
 
     def agrees(self, name: str, sent: Any, actual: Any) -> bool:
         if name in ("input", "tags") and sent and actual:

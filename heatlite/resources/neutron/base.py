@@ -92,7 +92,7 @@ class NeutronResource(RestResource):
         """
         fields = super().changed_fields(before, changed)
         if any(name.startswith("value_specs") for name in changed):
-            old, specs, strayed = before.value_specs, self.value_specs, self._strayed_specs()
+            old, specs, strayed = before.value_specs, self.value_specs, self._drifted_specs()
             dropped = old.keys() - specs.keys()
             fields |= {key: _DEFAULTS[key] for key in dropped & _DEFAULTS.keys()}
             fields |= self.fields(name for key, name in self._updatable().items() if key in dropped)
@@ -134,7 +134,7 @@ class NeutronResource(RestResource):
         return []
 
     def drift(self) -> dict[str, Any]:
-        specs, strayed = self.value_specs, self._strayed_specs()
+        specs, strayed = self.value_specs, self._drifted_specs()
         overridden = [name for key, name in self._updatable().items() if key in specs]
         drift = {name: one for name, one in super().drift().items() if name not in overridden}
         if strayed and self.declared()["value_specs"].update:
@@ -160,8 +160,8 @@ class NeutronResource(RestResource):
         """The properties that an update can change, by their fields."""
         return {x.field: name for name, x in self.declared().items() if x.update and x.field}
 
-    def _strayed_specs(self) -> dict[str, Any]:
-        return strayed_fields(self.value_specs, self.record())
+    def _drifted_specs(self) -> dict[str, Any]:
+        return drifted_fields(self.value_specs, self.record())
 
 
 class OnRouter(Resource):
@@ -210,7 +210,7 @@ def floating_ip_names(floating_ips: Iterable[Mapping[str, Any]]) -> list[str]:
     return [f"floating IP {one['floating_ip_address']} ({one['id']})" for one in floating_ips]
 
 
-def address_wishes(entries: list[dict[str, str]] | None) -> list[dict[str, str]]:
+def requested_addresses(entries: list[dict[str, str]] | None) -> list[dict[str, str]]:
     """Return the fixed IPs to ask Neutron for, without the parts that a template left empty."""
     return [wish for one in entries or () if (wish := {k: v for k, v in one.items() if v})]
 
@@ -226,7 +226,7 @@ def field_agrees(key: str, sent: Any, actual: Any) -> bool:
     return agrees(canonical(sent), canonical(actual))
 
 
-def strayed_fields(sent: Mapping[str, Any], record: Mapping[str, Any]) -> dict[str, Any]:
+def drifted_fields(sent: Mapping[str, Any], record: Mapping[str, Any]) -> dict[str, Any]:
     """Return the record's fields that are no longer as they were sent."""
     shown = {key: record[key] for key in sent if key in record}
     return {key: value for key, value in shown.items() if not field_agrees(key, sent[key], value)}

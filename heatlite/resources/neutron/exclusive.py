@@ -4,18 +4,18 @@ from typing import Any, ClassVar
 
 from heatlite.plugin import NotFound, find_id, known_ids
 from heatlite.resources.neutron.base import NeutronResource
-from heatlite.resources.neutron.making_way import MakesWay
+from heatlite.resources.neutron.delete_before_replace import DeleteBeforeReplace
 from heatlite.scheduler import Task
 
 
-class Exclusive(NeutronResource, MakesWay):
+class Exclusive(NeutronResource, DeleteBeforeReplace):
     """An object that Neutron refuses to have twice.
 
     Its `claims`, and its collection's `unique` fields, say what makes two the same.
     """
 
     def handle_update(self, before: Any, changed: set[str]) -> Task:
-        yield from self.come_back()
+        yield from self.recreate_if_released()
         yield from super().handle_update(before, changed)
 
     def find_unmarked(self) -> str | None:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from heatlite.plugin import Former, NotFound, Schema, find_id, prop
+from heatlite.plugin import HeatResource, NotFound, Schema, find_id, prop
 from heatlite.plugin.collections import Routers
 from heatlite.resources.neutron.base import canonical
 from heatlite.resources.neutron.extra_routes import ExtraRouteSet, Routes
@@ -28,7 +28,7 @@ class ExtraRoute(ExtraRouteSet):
             self.physical_id = self._id_on(find_id(self, Routers, self.props.router))
         return super().handle_create()
 
-    def handle_import(self, former: Former) -> None:
+    def handle_import(self, in_heat: HeatResource) -> None:
         """Keep Heat's id, which has the same form."""
 
     def find_unmarked(self) -> str | None:

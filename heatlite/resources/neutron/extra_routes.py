@@ -6,8 +6,8 @@ from typing import Any
 
 from heatlite.plugin import (
     CloudError,
-    Former,
     Found,
+    HeatResource,
     InvalidValue,
     Inventory,
     NotFound,
@@ -90,7 +90,7 @@ class ExtraRouteSet(OnRouter):
         if self.owned():
             yield from self._own([])
 
-    def handle_import(self, former: Former) -> None:
+    def handle_import(self, in_heat: HeatResource) -> None:
         self.physical_id = f"{self.physical_id}:routes"
 
     def handle_adopt(self) -> None:

@@ -17,7 +17,7 @@ from heatlite.plugin import (
 from heatlite.plugin.collections import Networks, Ports
 from heatlite.resources.neutron.add_ons import AddOnCollection
 from heatlite.resources.neutron.base import NeutronResource
-from heatlite.resources.neutron.making_way import MakesWay
+from heatlite.resources.neutron.delete_before_replace import DeleteBeforeReplace
 from heatlite.scheduler import Task
 
 
@@ -92,7 +92,7 @@ def _shape(devices: list[dict[str, Any]]) -> set[tuple[str, bool]]:
     return {(switch, bool(vlans)) for (switch, _), vlans in _vlans(devices).items()}
 
 
-class L2GatewayConnection(NeutronResource, MakesWay):
+class L2GatewayConnection(NeutronResource, DeleteBeforeReplace):
     """Bridges a network to an L2 gateway.
 
     This type has been tested on the simulator only.

@@ -31,7 +31,7 @@ from heatlite.plugin.collections import (
     Subnets,
 )
 from heatlite.resources.neutron import port_users
-from heatlite.resources.neutron.base import NeutronResource, Tagged, address_wishes, canonical
+from heatlite.resources.neutron.base import NeutronResource, Tagged, canonical, requested_addresses
 from heatlite.resources.neutron.neighbours import subnets_on
 from heatlite.resources.neutron.port_settings import (
     PortSettings,
@@ -143,7 +143,7 @@ class Port(NeutronResource):
     def field_value(self, name: str, value: Any) -> Any:
         value = super().field_value(name, value)
         if name == "fixed_ips":
-            return [] if self.props.no_fixed_ips else address_wishes(value) or None
+            return [] if self.props.no_fixed_ips else requested_addresses(value) or None
         return value
 
     def blank(self, name: str) -> Any:
@@ -199,9 +199,9 @@ class Port(NeutronResource):
         """Return the subnets of its addresses or, if those are not stored, any that it may be on."""
         if (noted := self.recall("subnets")) is not None:
             return list(noted)
-        wishes = self.props.fixed_ips or []
-        named = known_ids(self, [wish.subnet for wish in wishes])
-        if self.props.no_fixed_ips or (wishes and all(wish.subnet for wish in wishes)):
+        requested = self.props.fixed_ips or []
+        named = known_ids(self, [wish.subnet for wish in requested])
+        if self.props.no_fixed_ips or (requested and all(wish.subnet for wish in requested)):
             return named
         return [*named, *subnets_on(self, known_ids(self, self.props.network))]
 
@@ -375,24 +375,24 @@ class Port(NeutronResource):
 
     def _chosen_addresses(self) -> Addresses:
         """Return the port's addresses, without the SLAAC addresses that Neutron added unasked."""
-        wishes = self._wishes() or []
+        requested = self._requested_addresses() or []
         return [
             ip
             for ip in self.record()["fixed_ips"]
-            if any(self.agrees("address", wish, ip) for wish in wishes) or not self._is_slaac(ip)
+            if any(self.agrees("address", wish, ip) for wish in requested) or not self._is_slaac(ip)
         ]
 
     def _is_slaac(self, ip: dict[str, str]) -> bool:
         subnets = self.cloud.collection(Subnets)
         return ":" in ip["ip_address"] and is_automatic(subnets.show(ip["subnet_id"]))
 
-    def _wishes(self) -> Addresses | None:
+    def _requested_addresses(self) -> Addresses | None:
         return canonical(self.field_value("fixed_ips", self.props.as_dict().get("fixed_ips")))
 
     def _addresses(self) -> Addresses:
         """Return the addresses for an update, keeping the present ones where the template allows."""
-        held, wishes = self._chosen_addresses(), self._wishes()
-        if wishes is None:
+        held, requested = self._chosen_addresses(), self._requested_addresses()
+        if requested is None:
             # A new port gets one address of each IP version.
             subnets = self.cloud.collection(Subnets).matching(
                 network_id=self.record()["network_id"]
@@ -407,6 +407,8 @@ class Port(NeutronResource):
             ]
         for ip in held:
             open_wish = {"subnet_id": ip["subnet_id"]}
-            if open_wish in wishes and all(w.get("ip_address") != ip["ip_address"] for w in wishes):
-                wishes[wishes.index(open_wish)] = ip
-        return wishes
+            if open_wish in requested and all(
+                w.get("ip_address") != ip["ip_address"] for w in requested
+            ):
+                requested[requested.index(open_wish)] = ip
+        return requested

@@ -106,17 +106,17 @@ class Router(ServedByAgents):
         if (
             name == _GATEWAY
             and value
-            and (wishes := base.address_wishes(value.pop(_ADDRESSES, [])))
+            and (requested := base.requested_addresses(value.pop(_ADDRESSES, [])))
         ):
-            value[_ADDRESSES] = wishes
+            value[_ADDRESSES] = requested
         return value
 
     def agrees(self, name: str, sent: Any, actual: Any) -> bool:
         """Compare a field, ignoring a SLAAC address that Neutron has added to the gateway."""
         if name != _GATEWAY or not (sent and actual):
             return super().agrees(name, sent, actual)
-        wishes, held = sent.get(_ADDRESSES, ()), actual.get(_ADDRESSES) or ()
-        asked = [ip for ip in held if any(self.agrees(_ADDRESSES, one, ip) for one in wishes)]
+        requested, held = sent.get(_ADDRESSES, ()), actual.get(_ADDRESSES) or ()
+        asked = [ip for ip in held if any(self.agrees(_ADDRESSES, one, ip) for one in requested)]
         return super().agrees(name, sent, actual | {_ADDRESSES: asked})
 
     def handle_update(self, before: Any, changed: set[str]) -> Task:

@@ -21,14 +21,14 @@ from heatlite.plugin import (
 )
 from heatlite.plugin.collections import FloatingIps, Networks, Ports, Routers, Subnets
 from heatlite.resources.neutron.base import OnRouter, canonical, floating_ip_names, naming_blockers
-from heatlite.resources.neutron.making_way import MakesWay
+from heatlite.resources.neutron.delete_before_replace import DeleteBeforeReplace
 from heatlite.resources.neutron.neighbours import may_hold, subnets_on
 from heatlite.resources.neutron.port import Port
 from heatlite.resources.neutron.port_users import INTERFACE_OWNERS, is_plain_interface
 from heatlite.scheduler import Task
 
 
-class _Link(OnRouter, MakesWay):
+class _Link(OnRouter, DeleteBeforeReplace):
     """A router's interface or gateway.
 
     Its id is "ROUTER:END", where END is the subnet, port or network. It cannot carry a marker, so
@@ -76,7 +76,7 @@ class _Link(OnRouter, MakesWay):
         yield from patiently(lambda: self.once(connect))
 
     def find_marked(self, marker: Marker, key: str) -> str | None:
-        # A link can have no twin.
+        # A link can have no duplicate.
         link = None if self.physical_id else self.recall("vacant")
         return link if link and self._joins(*link.split(":")) else None
 
@@ -300,7 +300,7 @@ class RouterGateway(_Link):
 
     def handle_release(self, contested: set[str]) -> Task:
         if not self.deleted_by_release(contested):
-            self.let_go()
+            self.forget_released()
         yield from super().handle_release(contested)
 
     def _wanted(self) -> tuple[str, str]:

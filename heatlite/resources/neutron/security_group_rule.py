@@ -6,13 +6,13 @@ from typing import Any
 from heatlite.plugin import CloudError, Found, InvalidValue, Inventory, Marker, NotFound, Ref, prop
 from heatlite.plugin.collections import SecurityGroupRules, SecurityGroups
 from heatlite.resources.neutron.base import NeutronResource
-from heatlite.resources.neutron.making_way import MakesWay
+from heatlite.resources.neutron.delete_before_replace import DeleteBeforeReplace
 from heatlite.resources.neutron.rule_discovery import separate_rules, written
 from heatlite.resources.neutron.rules import ANY, RuleSchema, identity, rule_claim
 from heatlite.scheduler import Task
 
 
-class SecurityGroupRule(NeutronResource, MakesWay):
+class SecurityGroupRule(NeutronResource, DeleteBeforeReplace):
     """One rule of a security group that is defined elsewhere.
 
     The create fails if the group has the same rule already. Neutron deletes a group's rules with

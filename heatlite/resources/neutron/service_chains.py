@@ -7,7 +7,7 @@ from heatlite.plugin import CloudError, Impact, InvalidValue, find_id, is_known,
 from heatlite.plugin.collections import Ports
 from heatlite.resources.neutron.add_ons import AddOnCollection, Described
 from heatlite.resources.neutron.base import NeutronResource
-from heatlite.resources.neutron.making_way import MakesWay
+from heatlite.resources.neutron.delete_before_replace import DeleteBeforeReplace
 from heatlite.scheduler import Task
 
 
@@ -30,7 +30,7 @@ class PortChains(AddOnCollection):
     path, key, noun = "/v2.0/sfc/port_chains", "port_chain", "port chain"
 
 
-class _Exclusive(NeutronResource, MakesWay):
+class _Exclusive(NeutronResource, DeleteBeforeReplace):
     """A part of a service chain. Neutron refuses a similar replacement, so it is deleted first."""
 
     extension = "sfc"
@@ -38,7 +38,7 @@ class _Exclusive(NeutronResource, MakesWay):
     held_in: ClassVar[tuple[type[AddOnCollection], str] | None] = None
 
     def handle_update(self, before: Any, changed: set[str]) -> Task:
-        yield from self.come_back()
+        yield from self.recreate_if_released()
         yield from super().handle_update(before, changed)
 
     def handle_release(self, contested: set[str]) -> Task:

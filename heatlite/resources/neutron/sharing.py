@@ -86,7 +86,7 @@ class RBACPolicy(Exclusive):
     def part_of(self) -> list[str]:
         return known_ids(self, self.props.object_id)
 
-    def respelled(self, after: Any) -> Schema:
+    def normalised_props(self, after: Any) -> Schema:
         old, new = self.props.object_id, after.object_id
         if old and is_known(new) and new != old:
             with contextlib.suppress(CloudError):

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from heatlite.plugin import Found, InvalidValue, Inventory, Schema, field_attribute, prop
 from heatlite.plugin.collections import Networks, Ports, Segments, SubnetPools, Subnets
 from heatlite.resources.neutron.base import NeutronResource, Owned, canonical, port_names
-from heatlite.resources.neutron.making_way import MakesWay
+from heatlite.resources.neutron.delete_before_replace import DeleteBeforeReplace
 from heatlite.resources.neutron.net import Net
 from heatlite.scheduler import Task
 
@@ -24,7 +24,7 @@ class Route(Schema):
     nexthop: str = prop("Address to send its traffic to.", constraint="ip_addr")
 
 
-class Subnet(NeutronResource, MakesWay):
+class Subnet(NeutronResource, DeleteBeforeReplace):
     """A range of addresses on a network.
 
     By default its gateway is its first address, and ports may get all the others. Through Heat's
@@ -179,7 +179,7 @@ class Subnet(NeutronResource, MakesWay):
         return port_names(ports)
 
     def handle_update(self, before: Any, changed: set[str]) -> Task:
-        yield from self.come_back()
+        yield from self.recreate_if_released()
         yield from super().handle_update(before, changed)
 
 

@@ -54,7 +54,9 @@ class Trunk(NeutronResource):
         others = dict(fields)
         if (wanted := others.pop("sub_ports", None)) is not None:
             yield from self._unlock()
-            yield from patiently(lambda: self._carry(wanted), looks_first=True, passing=passing)
+            yield from patiently(
+                lambda: self._set_subports(wanted), looks_first=True, passing=passing
+            )
             yield from self.objects.until_ready(self.physical_id)
             others |= self.fields(["admin_state_up"])
         yield from super().put(others)
@@ -87,7 +89,7 @@ class Trunk(NeutronResource):
     def handle_reclaim(self) -> Task:
         return self.handle_update(self.props, {"sub_ports"})
 
-    def _carry(self, wanted: list[dict[str, Any]]) -> None:
+    def _set_subports(self, wanted: list[dict[str, Any]]) -> None:
         present = self.record()["sub_ports"]
         if surplus := [one for one in present if one not in wanted]:
             self.objects.act(self.physical_id, "remove_subports", {"sub_ports": surplus})

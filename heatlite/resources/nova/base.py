@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from heatlite.plugin import (
     CloudError,
     Conflict,
-    Former,
+    HeatResource,
     Impact,
     Marker,
     NotFound,
@@ -84,9 +84,9 @@ class BaseServer(ObjectResource):
                     f"warning: server {self.physical_id} is soft-deleted, and the cloud forbids "
                     "purging it: it keeps its ports and disks until Nova reclaims it"
                 )
-        elif twin := self.made().get(BACKUP):
+        elif duplicate := self.made().get(BACKUP):
             # Only the spare copy of a backup comes without a server.
-            self.cloud.images.delete(twin)
+            self.cloud.images.delete(duplicate)
         Interfaces(self).clean_up()
         yield from ServerVolumes(self).after_delete(is_soft_deleted)
 
@@ -120,7 +120,7 @@ class BaseServer(ObjectResource):
             ports.move_marker(port["id"], host.root_stack_name, host.path)
         return super().handle_mark()
 
-    def handle_import(self, former: Former) -> None:
+    def handle_import(self, in_heat: HeatResource) -> None:
         Interfaces(self).note_own(by_heat=True)
 
     def handle_adopt(self) -> None:
@@ -146,9 +146,13 @@ class BaseServer(ObjectResource):
 
     # Changes
 
-    def respelled(self, after: Any) -> Schema:
+    def normalised_props(self, after: Any) -> Schema:
         """Also treat a new name or id for the same image, flavor or server group as no change."""
-        own, new, spelt = self.props.given(), after.given(), super().respelled(after).given()
+        own, new, normalised = (
+            self.props.given(),
+            after.given(),
+            super().normalised_props(after).given(),
+        )
         for part, identify in (
             ("image", lambda spec: resolved(self, "image", spec.image)["id"]),
             ("flavor", lambda spec: resolved(self, "flavor", spec.flavor)["id"]),
@@ -158,17 +162,17 @@ class BaseServer(ObjectResource):
             old, wanted = own.get(name), new.get(name)
             if is_known([old, wanted]) and old and wanted and old != wanted:
                 try:
-                    spelt[name] = wanted if identify(self.props) == identify(after) else old
+                    normalised[name] = wanted if identify(self.props) == identify(after) else old
                 except CloudError as error:
                     if error.transient:
                         raise
-                    spelt[name] = old
+                    normalised[name] = old
         zone = after.spelling("availability_zone")
         found_in = self.recall("found_in_zone")
         if zone and not own.get(zone) and isinstance(new.get(zone), str) and new[zone] == found_in:
             # It was there before it was taken over.
-            spelt[zone] = found_in
-        return self.props if spelt == own else self.Properties(spelt)
+            normalised[zone] = found_in
+        return self.props if normalised == own else self.Properties(normalised)
 
     def needs_replacement(self, after: Any, changed: set[str]) -> bool:
         return Update(self, self.props, after, changed).needs_replacement()

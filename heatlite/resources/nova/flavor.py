@@ -17,7 +17,7 @@ from heatlite.plugin import (
     prop,
 )
 from heatlite.plugin.collections import Flavors, Projects
-from heatlite.resources.neutron.making_way import MakesWay
+from heatlite.resources.neutron.delete_before_replace import DeleteBeforeReplace
 from heatlite.scheduler import Task
 
 _IS_PUBLIC = "os-flavor-access:is_public"
@@ -56,7 +56,7 @@ class AllFlavors(Flavors):
                 self.request("POST", object_id, "action", body={action: {"tenant": tenant}})
 
 
-class Flavor(RestResource, MakesWay):
+class Flavor(RestResource, DeleteBeforeReplace):
     """A size of server. It needs an administrator.
 
     A replacement that keeps the `name` or the `flavorid` deletes the old flavor first. The servers
@@ -128,5 +128,5 @@ class Flavor(RestResource, MakesWay):
         yield from self.put({name: value for name, value in later.items() if value})
 
     def handle_update(self, before: Any, changed: set[str]) -> Task:
-        yield from self.come_back()
+        yield from self.recreate_if_released()
         yield from super().handle_update(before, changed)

@@ -24,7 +24,7 @@ from heatlite.plugin.collections import Networks, Ports, QosPolicies, Subnets
 from heatlite.resources.neutron.base import added_entries
 from heatlite.resources.nova.machine import Machine, Reading
 from heatlite.resources.nova.nic import OWN_PORT, Nic, Pairs, pair
-from heatlite.resources.nova.port_drift import as_entry, put_back, strayed_settings
+from heatlite.resources.nova.port_drift import as_entry, drifted_settings, put_back
 from heatlite.resources.nova.security_groups import group_ids
 from heatlite.scheduler import Task
 
@@ -144,10 +144,10 @@ class Interfaces:
         yield from self._remove([port for port in ports if port["id"] not in kept])
         for nic, port in self._pair(self._wanted(), ports):
             if port and "networks" in self._server.repairing:
-                put_back(self._server, port, strayed_settings(nic, port), nic)
+                put_back(self._server, port, drifted_settings(nic, port), nic)
             elif port and all(nic.entry != old.entry for old in before):
                 # A new entry gets its address even if others have changed that since.
-                moved = {k: v for k, v in strayed_settings(nic, port).items() if k == "fixed_ips"}
+                moved = {k: v for k, v in drifted_settings(nic, port).items() if k == "fixed_ips"}
                 put_back(self._server, port, moved, nic)
         yield from self.connect()
 
@@ -189,7 +189,7 @@ class Interfaces:
         ports, found, added = self._compared(), {}, list[str]()
         is_intact = len(pairs) == len(ports) and all(port for _, port in pairs)
         for nic, port in ((nic, port) for nic, port in pairs if port):
-            strayed = strayed_settings(nic, port)
+            strayed = drifted_settings(nic, port)
             is_parted = nic.floating_ip and self._port_of(nic.floating_ip) != port["id"]
             is_intact &= not (strayed or is_parted)
             entry = as_entry(nic, port, strayed)

@@ -11,8 +11,8 @@ from typing import Any
 from heatlite.plugin import (
     CloudError,
     Conflict,
-    Former,
     Found,
+    HeatResource,
     Impact,
     Input,
     Inventory,
@@ -82,8 +82,8 @@ class KeyPair(ObjectResource):
         self.once(lambda marker: self.objects.create(fields)["id"])
         self.host.data.setdefault("created_at", self._read(self.physical_id).get("created_at"))
 
-    def handle_import(self, former: Former) -> None:
-        if private := former.attribute("private_key"):
+    def handle_import(self, in_heat: HeatResource) -> None:
+        if private := in_heat.attribute("private_key"):
             self.remember("private_key", private, secret=True)
 
     def handle_adopt(self) -> None:

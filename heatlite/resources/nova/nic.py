@@ -94,12 +94,12 @@ def pair(
             return key.startswith(nic.key_prefix()) and is_there
         return _includes(port, {**nic.placement(), **nic.extras})
 
-    def choosiness(index: int) -> list[bool]:
+    def specificity(index: int) -> list[bool]:
         nic = nics[index]
         return [bool(x) for x in (nic.fixed_ip, nic.extras, nic.subnet, nic.network)]
 
     free, found = list(ports), {}
-    for index in sorted(range(len(nics)), key=choosiness, reverse=True):
+    for index in sorted(range(len(nics)), key=specificity, reverse=True):
         if port := next((port for port in free if fits(nics[index], port)), None):
             found[index] = port
             free.remove(port)

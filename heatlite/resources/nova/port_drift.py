@@ -3,7 +3,7 @@
 from typing import Any
 
 from heatlite.plugin import Resource
-from heatlite.resources.neutron.base import strayed_fields
+from heatlite.resources.neutron.base import drifted_fields
 from heatlite.resources.neutron.port_settings import PortSettings, with_option_removals
 from heatlite.resources.nova.machine import Reading
 from heatlite.resources.nova.nic import Nic
@@ -11,9 +11,9 @@ from heatlite.resources.nova.nic import Nic
 _SECURED, _EXTRAS = "port_security_enabled", "port_extra_properties"
 
 
-def strayed_settings(nic: Nic, port: Reading) -> dict[str, Any]:
+def drifted_settings(nic: Nic, port: Reading) -> dict[str, Any]:
     """Return the port's fields that differ from the interface's. A given port is not compared."""
-    return {} if nic.port else strayed_fields(nic.settings(), port)
+    return {} if nic.port else drifted_fields(nic.settings(), port)
 
 
 def as_entry(nic: Nic, port: Reading, strayed: dict[str, Any]) -> Any:

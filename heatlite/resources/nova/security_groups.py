@@ -29,7 +29,7 @@ def group_ids(server: Resource, otherwise: list[str] | None = None) -> list[str]
 
 def update_groups(server: Resource, pairs: Pairs, before: list[str]) -> None:
     """Change the ports' groups from `before` to those of the properties, keeping any others."""
-    for port in _governed(server, pairs):
+    for port in _ports_with_server_groups(server, pairs):
         had, wanted = list(_ids(server, before).values()), group_ids(server, _DEFAULT)
         fields = {_FIELD: merged_entries(server, _FIELD, port[_FIELD], had, wanted)}
         if not port.get(_SECURED, True):
@@ -40,7 +40,7 @@ def update_groups(server: Resource, pairs: Pairs, before: list[str]) -> None:
 
 def groups_drift(server: Resource, pairs: Pairs) -> Difference | None:
     """Return how the security groups of the server's ports differ from the properties."""
-    if not (held := [port[_FIELD] for port in _governed(server, pairs)]):
+    if not (held := [port[_FIELD] for port in _ports_with_server_groups(server, pairs)]):
         return None
     wanted = server.props.group_names() or _DEFAULT
     names = {group_id: name for name, group_id in _ids(server, wanted).items()}
@@ -68,7 +68,7 @@ def _ids(server: Resource, names: list[str]) -> dict[str, str]:
     return found
 
 
-def _governed(server: Resource, pairs: Pairs) -> Iterator[Reading]:
+def _ports_with_server_groups(server: Resource, pairs: Pairs) -> Iterator[Reading]:
     """Yield the ports that should have port security and the server's security groups."""
     for nic, port in pairs:
         if port and _FIELD in port and not nic.port and _FIELD not in nic.extras:

@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 
 from heatlite.plugin import (
     CloudError,
-    Former,
     Found,
+    HeatResource,
     Inventory,
     Marker,
     attribute,
@@ -124,9 +124,9 @@ class Server(BaseServer):
         yield from Feed(self).open()
         yield from super().handle_create()
 
-    def handle_import(self, former: Former) -> None:
-        super().handle_import(former)
-        Feed(self).take_over(former)
+    def handle_import(self, in_heat: HeatResource) -> None:
+        super().handle_import(in_heat)
+        Feed(self).take_over(in_heat)
 
     def handle_adopt(self) -> None:
         super().handle_adopt()

@@ -15,7 +15,7 @@ from heatlite.plugin import (
 from heatlite.resources.nova.interfaces import Interfaces
 from heatlite.resources.nova.machine import Machine, has_flavor, image_of
 from heatlite.resources.nova.pins import pin, resolved
-from heatlite.resources.nova.port_drift import strayed_settings
+from heatlite.resources.nova.port_drift import drifted_settings
 from heatlite.resources.nova.security_groups import update_groups
 from heatlite.resources.nova.spec import ServerSpec
 from heatlite.resources.nova.user_data import user_data
@@ -151,7 +151,7 @@ class Update:
         if "networks" in self._before.parts(self._server.repairing):
             interfaces = Interfaces(self._server)
             pairs = [(nic, port) for nic, port in interfaces.paired(had) if port]
-            is_moved = any("fixed_ips" in strayed_settings(*one) for one in pairs)
+            is_moved = any("fixed_ips" in drifted_settings(*one) for one in pairs)
             if is_moved or len(interfaces.attached()) > len(pairs):
                 return True
         return any(had.count(nic) > wanted.count(nic) for nic in had)

@@ -99,7 +99,7 @@ def _packed(server: Resource) -> str:
     else:
         parts.append(_part("x-cfninitdata", text, "cfn-userdata"))
         parts.append(_part("x-shellscript", _RUNNER, "run-userdata.sh"))
-        if url := host.front.query_url():
+        if url := host.api.query_url():
             # heat-cfntools finds the service in these two.
             parts.append(_part("x-cfninitdata", _metadata_server(url), "cfn-metadata-server"))
             parts.append(_part("x-cfninitdata", _boto_settings(url), "cfn-boto-cfg"))

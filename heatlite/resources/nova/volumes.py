@@ -77,7 +77,7 @@ class ServerVolumes:
             return
         server = self._cloud.compute.servers.get(self._server.physical_id) or {}
         if doomed is not None:
-            self._server.remember("doomed_volumes", sorted({*doomed, *self._doomed(server)}))
+            self._server.remember("doomed_volumes", sorted({*doomed, *self._to_delete(server)}))
         if held and server.get("status") in _CAN_DETACH:
             yield from self._detach(held)
             self._server.remember("volumes", {})
@@ -88,9 +88,11 @@ class ServerVolumes:
             # Nova deletes the rest when it reclaims the server, which may be days away.
             return
         doomed = self._server.recall("doomed_volumes", ())
-        yield from PollingTaskGroup(functools.partial(self._see_deleted, one) for one in doomed)()
+        yield from PollingTaskGroup(
+            functools.partial(self._ensure_deleted, one) for one in doomed
+        )()
 
-    def _doomed(self, server: Reading) -> Iterator[str]:
+    def _to_delete(self, server: Reading) -> Iterator[str]:
         """Yield the volumes to delete with the server.
 
         As under Heat, one that Nova made stays unless the template says otherwise. If the server
@@ -107,7 +109,7 @@ class ServerVolumes:
             elif made_by_nova:
                 self._server.host.leaves(volume["id"])
 
-    def _see_deleted(self, volume_id: str) -> Task:
+    def _ensure_deleted(self, volume_id: str) -> Task:
         """Make sure that the volume is deleted: Nova only asks Cinder, and ignores a refusal."""
         at_rest = ("available", "error", "error_deleting")
         volume = yield from self._volumes.until(

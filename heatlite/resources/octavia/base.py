@@ -18,7 +18,7 @@ from heatlite.plugin import (
     known_ids,
     prop,
 )
-from heatlite.resources.neutron.making_way import MakesWay
+from heatlite.resources.neutron.delete_before_replace import DeleteBeforeReplace
 from heatlite.resources.octavia.api import Balancers, OctaviaCollection, Record
 from heatlite.scheduler import Task
 
@@ -55,7 +55,7 @@ def default_pool_claim(listener: str) -> str:
     return f"the default pool of listener {listener}"
 
 
-class OctaviaResource(RestResource, MakesWay):
+class OctaviaResource(RestResource, DeleteBeforeReplace):
     """A load balancer, or an object on one."""
 
     collection: ClassVar[type[OctaviaCollection]]
@@ -73,7 +73,7 @@ class OctaviaResource(RestResource, MakesWay):
         found.note_lacking(self.record(), **labels, **self.lacking)
 
     def handle_update(self, before: Any, changed: set[str]) -> Task:
-        yield from self.come_back()
+        yield from self.recreate_if_released()
         yield from super().handle_update(before, changed)
 
     def handle_delete(self) -> Task:

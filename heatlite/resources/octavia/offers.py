@@ -21,7 +21,7 @@ from heatlite.resources.keystone.base import (
     enabled_property,
     name_property,
 )
-from heatlite.resources.neutron.making_way import MakesWay
+from heatlite.resources.neutron.delete_before_replace import DeleteBeforeReplace
 from heatlite.resources.octavia.api import SERVICE, Flavors, Zones
 from heatlite.scheduler import Task
 
@@ -49,7 +49,7 @@ class Providers(RestCollection):
     id_key, filters = "name", ()
 
 
-class _Offer(RestResource):
+class _AdminResource(RestResource):
     def change(self, call: Callable[[], Any]) -> Task:
         """Make the call without retrying a conflict, which means a taken name or an object in use."""
         return patiently(call, passing=lambda error: False)
@@ -60,7 +60,7 @@ class _ProfileProperties(Schema):
     provider_name: str = prop("The provider that reads the data, such as amphora.", update=True)
 
 
-class _Profile(_Offer):
+class _Profile(_AdminResource):
     #: The objects that use such a profile, and their field that names it.
     users: ClassVar[tuple[type[RestCollection], str]]
 
@@ -126,7 +126,7 @@ class Flavor(UniquelyNamed):
     profile_id = field_attribute(_FLAVOR_PROFILE, "string", "The id of its profile.")
 
 
-class AvailabilityZone(_Offer, MakesWay):
+class AvailabilityZone(_AdminResource, DeleteBeforeReplace):
     """A zone in which users can ask for a balancer. It needs an administrator.
 
     Its name is its id. Octavia deletes no zone that a balancer is in.
@@ -149,5 +149,5 @@ class AvailabilityZone(_Offer, MakesWay):
         return [f"the balancer zone name {name}"] if is_known(name) and name else []
 
     def handle_update(self, before: Any, changed: set[str]) -> Task:
-        yield from self.come_back()
+        yield from self.recreate_if_released()
         yield from super().handle_update(before, changed)

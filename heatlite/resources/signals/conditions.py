@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from heatlite.plugin import (
     CloudError,
-    Former,
+    HeatResource,
     InvalidValue,
     Resource,
     Schema,
@@ -69,9 +69,9 @@ class Condition(Resource):
         yield from self.host.wait(Wait(self._missing, self.props.timeout, poll, self._successes))
         self.handle_wait_again(0)
 
-    def handle_import(self, former: Former) -> None:
+    def handle_import(self, in_heat: HeatResource) -> None:
         (name,) = self.attribute_names()
-        for sender, data in json.loads(former.attribute(name) or "{}").items():
+        for sender, data in json.loads(in_heat.attribute(name) or "{}").items():
             self._handle().tally.add(f"heat:{sender}", {"id": sender, "data": data})
 
     def handle_update(self, before: Any, changed: set[str]) -> Task:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from heatlite.plugin import (
-    Former,
+    HeatResource,
     Impact,
     InvalidValue,
     Resource,
@@ -147,8 +147,8 @@ class AccessKey(Resource):
             self.remember("secret_key", secrets.token_hex(20), secret=True)
             self.physical_id = secrets.token_hex(16)
 
-    def handle_import(self, former: Former) -> None:
-        self.remember("secret_key", former.attribute("SecretAccessKey"), secret=True)
+    def handle_import(self, in_heat: HeatResource) -> None:
+        self.remember("secret_key", in_heat.attribute("SecretAccessKey"), secret=True)
 
     def may_read(self, resource: str) -> bool:
         """Whether the key's bearer may read the resource of that name in the key's own stack."""

@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
-from heatlite.plugin import Former, Impact, InvalidValue, MessageQueue, attribute
+from heatlite.plugin import HeatResource, Impact, InvalidValue, MessageQueue, attribute
 from heatlite.resources.signals.mailbox import HasMailbox
 from heatlite.resources.signals.tally import FAILURE, SUCCESS, Tally
 from heatlite.scheduler import Task
@@ -79,7 +79,7 @@ class Handle(HasMailbox):
 
     def queue(self) -> MessageQueue | None:
         """Where guests post their signals, if that is in Zaqar."""
-        return self.host.front.queue(self.host.unique_id) if self.route == ZAQAR else None
+        return self.host.api.queue(self.host.unique_id) if self.route == ZAQAR else None
 
     def check_reachable(self) -> None:
         """Raises `InvalidValue` if no guest could ever answer."""
@@ -105,7 +105,7 @@ class Handle(HasMailbox):
             self.mailbox.open()
             self.mailbox.url()
 
-    def handle_import(self, former: Former) -> None:
+    def handle_import(self, in_heat: HeatResource) -> None:
         """Take the handle over.
 
         If it would need a mailbox, which an import cannot make, it keeps Heat's attributes.
@@ -114,7 +114,7 @@ class Handle(HasMailbox):
         if route == SWIFT or (route != BY_HAND and self.url() is None):
             route, values = (
                 BY_HAND,
-                {n: former.attribute(n) for n in self.attributes() if n != "show"},
+                {n: in_heat.attribute(n) for n in self.attributes() if n != "show"},
             )
             self.host.signal_data["heat"] = values
             for text in filter(None, map(values.get, ("token", "endpoint"))):

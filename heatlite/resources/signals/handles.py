@@ -111,21 +111,21 @@ class WaitConditionHandle(Handle):
         return json.dumps({**self._login(), "alarm_url": url} if (url := self.url()) else {})
 
     def attribute_names(self) -> list[str]:
-        missing = ("endpoint", "token") if self._is_stood_in_for() else ()
+        missing = ("endpoint", "token") if self._uses_swift_for_token() else ()
         return [name for name in super().attribute_names() if name not in missing]
 
     def _issue_login(self) -> None:
         if self.props.signal_transport in _LOGINS:
-            self.host.front.issue_login()
+            self.host.api.issue_login()
         if queue := self.queue():
             queue.create()
 
     def _login(self) -> dict[str, Any]:
         kind = _LOGINS.get(self.props.signal_transport)
-        return self.host.front.credentials(kind) if kind else {}
+        return self.host.api.credentials(kind) if kind else {}
 
     def _token(self) -> Any:
-        issued = self.host.front.credentials("token") if self._has_token() else {}
+        issued = self.host.api.credentials("token") if self._has_token() else {}
         return issued.get("token") or self.recall("token")
 
     def _is_token(self) -> bool:
@@ -134,7 +134,7 @@ class WaitConditionHandle(Handle):
     def _has_token(self) -> bool:
         return self._is_token() and self.route != SWIFT
 
-    def _is_stood_in_for(self) -> bool:
+    def _uses_swift_for_token(self) -> bool:
         return self._is_token() and self.route == SWIFT
 
     def _check_posting(self, name: str) -> None:
@@ -142,7 +142,7 @@ class WaitConditionHandle(Handle):
 
         Both are declared predictable, so that this fails the plan and not a guest.
         """
-        if self._is_stood_in_for():
+        if self._uses_swift_for_token():
             raise InvalidValue(
                 f"nothing serves the {name} of {self.name!r}: use its curl_cli, which signals "
                 "through Swift, or try the template with --simulate"

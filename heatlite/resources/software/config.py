@@ -37,14 +37,14 @@ class Config(Resource):
 
     def handle_create(self) -> None:
         self.physical_id = str(uuid.UUID(self.host.unique_id))
-        self.host.front.publish("config", self.show())
+        self.host.api.publish("config", self.show())
 
     def handle_adopt(self) -> None:
-        if self.props.given() and self.host.front.config(self.physical_id) is None:
-            self.host.front.publish("config", self.show())
+        if self.props.given() and self.host.api.config(self.physical_id) is None:
+            self.host.api.publish("config", self.show())
 
     def handle_delete(self) -> None:
-        self.host.front.withdraw("config", self.physical_id)
+        self.host.api.withdraw("config", self.physical_id)
 
     def alters(self, attribute: str, changed: set[str]) -> bool:
         return False
@@ -96,7 +96,7 @@ class _Published(Config):
 def find_config(host: Host, reference: Any) -> Config | None:
     if isinstance(found := host.find(reference), Config):
         return found
-    if not (isinstance(reference, str) and (shown := host.front.config(reference))):
+    if not (isinstance(reference, str) and (shown := host.api.config(reference))):
         return None
     published = _Published(reference, host=host)
     published.shown = shown

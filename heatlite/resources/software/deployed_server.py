@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Iterable
 from typing import Any
 
-from heatlite.plugin import Former, Impact, Marker, Resource, Schema, attribute, prop
+from heatlite.plugin import HeatResource, Impact, Marker, Resource, Schema, attribute, prop
 from heatlite.resources.nova.server_schema import SwiftData
 from heatlite.resources.software.feed import Feed
 from heatlite.scheduler import Task
@@ -90,9 +90,9 @@ class DeployedServer(Resource):
     def handle_mark(self) -> None:
         Feed(self).mark()
 
-    def handle_import(self, former: Former) -> None:
-        self.remember("name", None if self.props.name else former.attribute("name"))
-        Feed(self).take_over(former)
+    def handle_import(self, in_heat: HeatResource) -> None:
+        self.remember("name", None if self.props.name else in_heat.attribute("name"))
+        Feed(self).take_over(in_heat)
 
     def handle_adopt(self) -> None:
         Feed(self).adopt()

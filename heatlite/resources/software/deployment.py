@@ -16,7 +16,7 @@ from typing import Any
 
 from heatlite.plugin import (
     CloudError,
-    Former,
+    HeatResource,
     InvalidValue,
     MessageQueue,
     NotKnownYet,
@@ -79,9 +79,9 @@ class SoftwareDeployment(HasMailbox):
         self._check_transports()
         self._config()
         if is_known(self.props.server) and self._server() is None:
-            self.host.front.check_deployable(self.props.server)
-            if self.host.front.query_url() is None:
-                return [f"no guest will get this deployment: {self._stranger()}"]
+            self.host.api.check_deployable(self.props.server)
+            if self.host.api.query_url() is None:
+                return [f"no guest will get this deployment: {self._unknown_server_message()}"]
         return []
 
     def needs_replacement(self, after: Any, changed: set[str]) -> bool:
@@ -145,8 +145,8 @@ class SoftwareDeployment(HasMailbox):
     def handle_resume(self) -> Task:
         return self._deploy("RESUME")
 
-    def handle_import(self, former: Former) -> None:
-        shown = former.attribute("show") or {}
+    def handle_import(self, in_heat: HeatResource) -> None:
+        shown = in_heat.attribute("show") or {}
         self._run["answer"] = shown.get("output_values")
         if server := self._server():
             Feed(server).assign(shown.get("config_id", ""), self.physical_id)
@@ -161,7 +161,7 @@ class SoftwareDeployment(HasMailbox):
         if self._run and self._can_run_at_the_end():
             yield from self._deploy("DELETE")
         yield from self.mailbox.close()
-        self.host.front.withdraw("deployment", self.physical_id or "")
+        self.host.api.withdraw("deployment", self.physical_id or "")
         server = self.host.find(self.recall("server", ""))
         if isinstance(server, Server | DeployedServer):
             yield from Feed(server).withdraw(self.physical_id)
@@ -241,7 +241,7 @@ class SoftwareDeployment(HasMailbox):
             run.update(answer=None, is_open=self.props.signal_transport != _SILENT)
             self.host.save()
         try:
-            yield from self._see_through()
+            yield from self._await_result()
         except (Exception, GeneratorExit) as error:
             # The published record is encrypted, so it may quote the guest.
             reason = "; ".join(filter(None, [str(error), self.failure_detail()]))
@@ -249,7 +249,7 @@ class SoftwareDeployment(HasMailbox):
             raise
         self._publish("COMPLETE", "Outputs received" if run["answer"] is not None else "")
 
-    def _see_through(self) -> Task:
+    def _await_result(self) -> Task:
         run = self._run
         if run["answer"] is None:
             yield from self._post(self._derived())
@@ -259,13 +259,13 @@ class SoftwareDeployment(HasMailbox):
         yield from self.mailbox.close()
         if queue := self._queue():
             queue.delete()
-        if complaints := self._complaints():
+        if reasons := self._failure_reasons():
             run.update(basis=None, errors=self._error_outputs())
-            raise CloudError(f"it failed on server {self.props.server}: {'; '.join(complaints)}")
+            raise CloudError(f"it failed on server {self.props.server}: {'; '.join(reasons)}")
 
     def _publish(self, status: str, reason: str, **more: Any) -> None:
         outcome = {"status": status, "status_reason": reason, "output_values": self._run["answer"]}
-        self.host.front.publish("deployment", self.show() | outcome | more)
+        self.host.api.publish("deployment", self.show() | outcome | more)
 
     def _actions(self) -> Iterable[str]:
         config = self._config()
@@ -279,7 +279,7 @@ class SoftwareDeployment(HasMailbox):
                 raise CloudError(f"server {self.props.server} does not poll heatlite's deployments")
             yield from Feed(server).post(self.physical_id, document)
         else:
-            self.host.front.check_deployable(self.props.server)
+            self.host.api.check_deployable(self.props.server)
         self._publish("IN_PROGRESS", "Deploy data available", derived=document)
 
     def _inputs(self, built_in: dict[str, str]) -> list[dict[str, Any]]:
@@ -302,8 +302,8 @@ class SoftwareDeployment(HasMailbox):
             url = str(self.host.signal_url("cfn"))
             built_in.update(deploy_signal_id=url, deploy_signal_verb="POST")
         elif transport in _LOGIN_KINDS:
-            self.host.front.issue_login()
-            login = {f"deploy_{k}": v for k, v in self.host.front.credentials("heat").items()}
+            self.host.api.issue_login()
+            login = {f"deploy_{k}": v for k, v in self.host.api.credentials("heat").items()}
             built_in.update({name: login[name] for name in derived.BUILT_IN if name in login})
         if queue := self._queue():
             queue.create()
@@ -332,7 +332,7 @@ class SoftwareDeployment(HasMailbox):
         A late answer to one run cannot count for the next.
         """
         is_wanted = self.props.signal_transport == _ZAQAR
-        return self.host.front.queue(self._run["id"]) if is_wanted else None
+        return self.host.api.queue(self._run["id"]) if is_wanted else None
 
     def _fetch_answer(self) -> None:
         """Take the agent's answer from Swift or Zaqar, if it is there."""
@@ -369,7 +369,7 @@ class SoftwareDeployment(HasMailbox):
             (self, {**outputs, "deploy_stdout": "", "deploy_stderr": "", "deploy_status_code": 0})
         ]
 
-    def _complaints(self) -> list[str]:
+    def _failure_reasons(self) -> list[str]:
         """Return why the answer is a failure.
 
         These reasons are stored in clear, so they quote no text.
@@ -391,7 +391,7 @@ class SoftwareDeployment(HasMailbox):
         if found := find_config(self.host, reference):
             return found
         if reference:
-            where = "project" if self.host.front.query_url() else "stack"
+            where = "project" if self.host.api.query_url() else "stack"
             raise InvalidValue(f"there is no configuration {reference!r} in this {where}", "config")
         return SoftwareConfig(self.name, host=self.host)
 
@@ -403,7 +403,7 @@ class SoftwareDeployment(HasMailbox):
         found = self.host.find(self.props.server)
         return found if isinstance(found, Server | DeployedServer) else None
 
-    def _stranger(self) -> str:
+    def _unknown_server_message(self) -> str:
         return f"{self.props.server!r} is not an OS::Nova::Server of this stack or a nested one"
 
     def _check_transports(self) -> None:
@@ -412,9 +412,9 @@ class SoftwareDeployment(HasMailbox):
             cause = f"{_SWIFT} needs the object-store service (Swift), which this cloud lacks"
             raise InvalidValue(cause, "signal_transport")
         if server is None and is_known(self.props.server) and not self.host.signal_url("cfn"):
-            raise InvalidValue(self._stranger(), "server")
+            raise InvalidValue(self._unknown_server_message(), "server")
         if transport in _LOGIN_KINDS:
-            self.host.front.credentials(_LOGIN_KINDS[transport])
+            self.host.api.credentials(_LOGIN_KINDS[transport])
         unserved, remedies = [], []
         if transport in _URL_KINDS and not self.host.signal_url(_URL_KINDS[transport]):
             unserved.append(transport)
@@ -435,7 +435,7 @@ class SoftwareDeployment(HasMailbox):
             if server and "DELETE" in self._actions():
                 self._check_transports()
                 return Feed(server).is_open and server.is_healthy()
-            if self.host.front.query_url() and "DELETE" in self._actions():
+            if self.host.api.query_url() and "DELETE" in self._actions():
                 found = self.cloud.compute.servers.get(self.props.server)
                 return found is not None and found["status"] != "ERROR"
         return False

@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 from heatlite.plugin import (
     CloudError,
     Conflict,
-    Former,
+    HeatResource,
     InvalidValue,
     Marker,
     NotFound,
@@ -81,13 +81,13 @@ class Feed:
                 "heat": {"stack_id": f"{stack}/{self._host.stack_id}", "resource_name": name},
                 "zaqar": {"queue_id": self._server.recall("feed_queue")},
             }
-            source[collector] = where[collector] | self._host.front.credentials(collector)
+            source[collector] = where[collector] | self._host.api.credentials(collector)
         own = (self._host.metadata or {}).get("os-collect-config")
         collectors = ["ec2", *source, "local"]
         return {**(own if isinstance(own, dict) else {}), "collectors": collectors, **source}
 
     def document(self) -> dict[str, Any]:
-        published = self._host.front.deployed_to(self._server.physical_id or "")
+        published = self._host.api.deployed_to(self._server.physical_id or "")
         by_id = published | self.deployments
         return {
             **(self._host.metadata or {}),
@@ -97,7 +97,7 @@ class Feed:
 
     def check(self) -> None:
         if self._needs_login:
-            self._host.front.credentials(_COLLECTORS[self._transport])
+            self._host.api.credentials(_COLLECTORS[self._transport])
         if self.is_in_swift and not self._server.cloud.has("object-store"):
             cause = f"{SWIFT} needs the object-store service (Swift), which this cloud lacks"
         elif self.deployments and not (self.is_served or self._server.recall("feed_imported")):
@@ -126,9 +126,9 @@ class Feed:
     def open(self) -> Task:
         """Bring the feed in line with the server's properties and metadata."""
         if self._needs_login:
-            self._host.front.issue_login()
+            self._host.api.issue_login()
         is_in_zaqar = self.is_wanted and _COLLECTORS.get(self._transport) == "zaqar"
-        if is_in_zaqar and (queue := self._host.front.queue(self._host.unique_id)):
+        if is_in_zaqar and (queue := self._host.api.queue(self._host.unique_id)):
             queue.create()
             self._server.remember("feed_queue", self._host.unique_id)
         if self.is_in_swift:
@@ -142,14 +142,14 @@ class Feed:
 
     def adopt(self) -> None:
         """Disown an adopted server's agent, whose credentials were issued for another resource."""
-        if not self._places and self._host.front.query_url():
+        if not self._places and self._host.api.query_url():
             self.disown()
 
-    def take_over(self, former: Former) -> None:
+    def take_over(self, in_heat: HeatResource) -> None:
         """Keep serving the agent that Heat set up, with the deployments that it has had so far."""
         if not self.is_wanted:
             return
-        server, metadata = self._server, former.polled_metadata()
+        server, metadata = self._server, in_heat.polled_metadata()
         settings = metadata.get("os-collect-config") or {}
         collector = "request" if self.is_in_swift else _COLLECTORS.get(self._transport)
         # Heat's queues are in a project of its own.
@@ -309,7 +309,7 @@ class Feed:
         for container, name in self._places:
             headers = {"Content-Type": "application/json"}
             server.cloud.objects.write(container, name, content, headers)
-        if (name := server.recall("feed_queue")) and (queue := self._host.front.queue(name)):
+        if (name := server.recall("feed_queue")) and (queue := self._host.api.queue(name)):
             queue.post([json.loads(content)])
         self._host.data.update(feed_digest=_digest(content), feed_written=wall_time())
         self._host.save()

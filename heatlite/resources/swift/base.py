@@ -192,7 +192,8 @@ class SwiftContainer(SetsAccountMetadata):
         for source, part in self.headers(self.props.given()).items():
             added = [name for name in self._of(source, actual) if not part.get(name)]
             if added or any(
-                _tidied(k, v) != _tidied(k, actual.get(k, "")) for k, v in part.items()
+                _normalised_acl(k, v) != _normalised_acl(k, actual.get(k, ""))
+                for k, v in part.items()
             ):
                 found = _masked({name: actual[name] for name in (*part, *added) if name in actual})
                 additions = tuple(f"the header {name}" for name in added)
@@ -237,7 +238,7 @@ def _masked(headers: Headers) -> Headers:
     return {name: "******" if text and is_key(name) else text for name, text in headers.items()}
 
 
-def _tidied(name: str, value: str) -> str:
+def _normalised_acl(name: str, value: str) -> str:
     """Normalise an access list as Swift does, so that it can be compared."""
     if name not in ("x-container-read", "x-container-write"):
         return value

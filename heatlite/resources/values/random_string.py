@@ -4,7 +4,7 @@ import secrets
 import string
 
 from heatlite.plugin import (
-    Former,
+    HeatResource,
     Impact,
     InvalidValue,
     Resource,
@@ -81,8 +81,8 @@ class RandomString(Resource):
             self.remember("value", self._generate(), secret=True)
         self.physical_id = self.physical_name
 
-    def handle_import(self, former: Former) -> None:
-        if not (value := former.attribute("value")):
+    def handle_import(self, in_heat: HeatResource) -> None:
+        if not (value := in_heat.attribute("value")):
             raise InvalidValue("Heat does not reveal its value")
         self.remember("value", value, secret=True)
 

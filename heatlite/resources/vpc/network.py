@@ -18,7 +18,7 @@ from heatlite.plugin import (
 )
 from heatlite.plugin.collections import Networks, Ports, Routers, SecurityGroups, Subnets
 from heatlite.resources.neutron.base import canonical, port_names
-from heatlite.resources.neutron.making_way import MakesWay
+from heatlite.resources.neutron.delete_before_replace import DeleteBeforeReplace
 from heatlite.resources.vpc import base
 from heatlite.resources.vpc.base import Labelled, VpcResource
 from heatlite.scheduler import Task
@@ -115,7 +115,7 @@ class VPC(VpcResource):
         return routers.until_ready(made)
 
 
-class Subnet(VpcResource, MakesWay):
+class Subnet(VpcResource, DeleteBeforeReplace):
     """A range of a VPC's addresses. It is on the VPC's router until it is given a route table."""
 
     collection = Subnets
@@ -162,7 +162,7 @@ class Subnet(VpcResource, MakesWay):
         yield from self._connect()
 
     def handle_update(self, before: Any, changed: set[str]) -> Task:
-        yield from self.come_back()
+        yield from self.recreate_if_released()
         yield from self._connect()
 
     def handle_delete(self) -> Task:
@@ -184,7 +184,7 @@ class Subnet(VpcResource, MakesWay):
             yield from patiently(lambda: base.move(cloud, own_id, None, main), looks_first=True)
 
 
-class NetworkInterface(VpcResource, MakesWay):
+class NetworkInterface(VpcResource, DeleteBeforeReplace):
     """A port on a subnet, for an instance's `NetworkInterfaces`.
 
     `SourceDestCheck: false` is refused.
@@ -263,5 +263,5 @@ class NetworkInterface(VpcResource, MakesWay):
         return super().blank(name)
 
     def handle_update(self, before: Any, changed: set[str]) -> Task:
-        yield from self.come_back()
+        yield from self.recreate_if_released()
         yield from super().handle_update(before, changed)

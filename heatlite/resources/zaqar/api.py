@@ -60,8 +60,8 @@ class Subscriptions(_Zaqar):
 
     def create(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         # Zaqar would return the existing subscription's id, unless that has been confirmed.
-        if twins := self.matching(subscriber=fields["subscriber"]):
-            raise CloudError(f"the queue has that subscriber already, as {twins[0]['id']}")
+        if duplicates := self.matching(subscriber=fields["subscriber"]):
+            raise CloudError(f"the queue has that subscriber already, as {duplicates[0]['id']}")
         return {"id": self.request("POST", body=fields)["subscription_id"]}
 
     def update(self, object_id: str, fields: Mapping[str, Any]) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 from heatlite.plugin import (
-    Former,
+    HeatResource,
     Impact,
     InvalidValue,
     Resource,
@@ -71,7 +71,7 @@ class Queue(ZaqarResource, KeepsClaims):
         found = entries_drift(own, {k: v for k, v in actual.items() if k in own or k[:1] != "_"})
         return {"metadata": found} if found else {}
 
-    def handle_import(self, former: Former) -> None:
+    def handle_import(self, in_heat: HeatResource) -> None:
         # Heat leaves it to the first message to make the queue.
         if not self.exists():
             self.objects.create({"name": self.physical_id, "metadata": self.props.metadata or {}})
@@ -137,8 +137,8 @@ class SignedQueueURL(Resource):
         self._keep(queues.request("POST", props.queue, "share", body=body, repeatable=True).get)
         self.physical_id = self.physical_name
 
-    def handle_import(self, former: Former) -> None:
-        self._keep(former.attribute)
+    def handle_import(self, in_heat: HeatResource) -> None:
+        self._keep(in_heat.attribute)
 
     def handle_adopt(self) -> None:
         if not self.recall("signature"):

@@ -23,7 +23,7 @@ from heatlite.plugin import (
 )
 from heatlite.plugin.collections import Networks, Ports, SecurityGroups, Volumes
 from heatlite.resources.neutron.base import canonical
-from heatlite.resources.neutron.making_way import MakesWay
+from heatlite.resources.neutron.delete_before_replace import DeleteBeforeReplace
 from heatlite.scheduler import Task
 
 Record = dict[str, Any]
@@ -72,7 +72,7 @@ class Interface(Schema):
     port: str | None = prop("A port, in place of those.", default=None, refers=Ports)
 
 
-class Container(RestResource, MakesWay):
+class Container(RestResource, DeleteBeforeReplace):
     """A running container.
 
     Deleting or replacing it erases its files, and the volumes that were made for a `volume_size`. A
@@ -181,7 +181,7 @@ class Container(RestResource, MakesWay):
             raise self.objects.explained(record, "is interactive, but has stopped")
 
     def handle_update(self, before: Any, changed: set[str]) -> Task:
-        yield from self.come_back()
+        yield from self.recreate_if_released()
         if "networks" in changed:
             yield from self._replug()
         yield from super().handle_update(before, changed)

@@ -249,7 +249,7 @@ class UsersTest(GuestTest):
             front._host.commit()
 
         template = hot({"server": server(LOGINS[0])})
-        with mock.patch.object(guest_service._Front, "issue_login", issue_as_before):
+        with mock.patch.object(guest_service._ApiAccess, "issue_login", issue_as_before):
             stack = self.demo.create(template)
         settings, before = self.agent_settings(stack), self.leaks()
         self.assertRegex(settings["password"], "^[0-9a-f]{40}$")

@@ -39,7 +39,7 @@ class PeopleTest(ServiceTest):
         self.keystone("PUT", f"/projects/{self.demo.project}{grant}")
         return self.client(username=name, password="p")
 
-    def dismiss(self, client):
+    def revoke_credentials(self, client):
         self.keystone("DELETE", f"/users/{client.access.user_id}")
 
     def trusts(self):
@@ -175,7 +175,7 @@ class TrustTest(PeopleTest):
     def test_a_stack_outlives_its_creator(self):
         creator = self.colleague("creator")
         kept, dropped = (creator.create(hot({"disk": volume()}), name) for name in "ab")
-        self.dismiss(creator)
+        self.revoke_credentials(creator)
         self.assertEqual({}, self.trusts())
         self.demo.update(kept, template=hot({"disk": volume(2)}))
         self.demo.delete(dropped)
@@ -240,14 +240,14 @@ class TrustTest(PeopleTest):
         creator = self.colleague("creator")
         url = self.scalable(creator)
         self.demo.update(url, "PATCH")
-        self.dismiss(creator)
+        self.revoke_credentials(creator)
         self.assert_scales(url)
 
     def test_a_readers_check_leaves_the_stack_its_credentials(self):
         url, reader = self.scalable(self.demo), self.colleague("reader", "reader")
         reader.request("POST", f"{url}/actions", {"check": None}, 200)
         self.demo.wait(url, "CHECK_COMPLETE")
-        self.dismiss(reader)
+        self.revoke_credentials(reader)
         self.assert_scales(url)
 
     def test_an_empty_patch_by_a_token_that_grants_no_trust_leaves_the_stack_its_own(self):

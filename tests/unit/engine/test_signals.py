@@ -67,7 +67,7 @@ class Pool(StackResource):
 
     @attribute("size")
     def size(self):
-        return sum(member.sound for member in self.child.stored_members().values())
+        return sum(member.healthy for member in self.child.stored_members().values())
 
 
 class Grower(Resource):

@@ -185,7 +185,7 @@ class SharingTest(testtools.TestCase):
         self.assertEqual(1, parse.call_count)
 
     def test_a_stack_is_built_although_threads_switch_at_every_chance(self):
-        self.enterContext(mock.patch.object(sharing._Rota, "is_due", lambda rota: True))
+        self.enterContext(mock.patch.object(sharing._RunQueue, "is_due", lambda rota: True))
         chosen = {"if": ["outer", {"get_attr": ["first", "value"]}, "wrong"]}
         template = {
             "conditions": {"inner": {"equals": [1, 1]}, "outer": {"and": ["inner", "inner"]}},

@@ -150,8 +150,8 @@ class Template:
         with contextlib.suppress(CloudError):
             listed = self._inventory.visible(kind) if issubclass(kind, RestCollection) else {}
             name = (listed.get(ref.id) or objects.find(ref.id, may_invent=False)).get("name") or ""
-            namesakes = objects.preferred([x for x in listed.values() if x.get("name") == name])
-            return name, name == ref.id or [one["id"] for one in namesakes] == [ref.id]
+            same_name = objects.preferred([x for x in listed.values() if x.get("name") == name])
+            return name, name == ref.id or [one["id"] for one in same_name] == [ref.id]
         return None, False
 
     def _parameter(self, label: str, **declaration: Any) -> dict[str, str]:

@@ -19,9 +19,9 @@ def resource_names(
     """An object's own name, with its kind where another kind has that name too, and then a number."""
 
     def stem(one: Candidate) -> str:
-        wholes = (everything.get(key(ref)) for ref in one.found.goes_with)
+        parents = (everything.get(key(ref)) for ref in one.found.goes_with)
         own = identifier(_GENERATED_END.sub("", one.found.name))
-        return own or "_".join(dict.fromkeys(stem(x) for x in wholes if x))
+        return own or "_".join(dict.fromkeys(stem(x) for x in parents if x))
 
     stems, types = {one: stem(one) for one in chosen}, collections.defaultdict(set)
     for one in chosen:

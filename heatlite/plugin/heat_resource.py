@@ -6,7 +6,7 @@ from typing import Any
 
 
 @dataclass(frozen=True)
-class Former:
+class HeatResource:
     #: Asks Heat for one of its attributes.
     attribute: Callable[[str], Any]
     #: The names in its nested stack, the oldest first.

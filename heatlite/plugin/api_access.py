@@ -5,7 +5,7 @@ from typing import Any
 from heatlite.cloud.messaging import MessageQueue
 
 
-class Front:
+class ApiAccess:
     """What the service offers a resource: credentials for its guest, and records in the API.
 
     This base class offers nothing, as on the command line.

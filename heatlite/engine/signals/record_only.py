@@ -19,7 +19,7 @@ from heatlite.template.faults import InvalidValue
 from heatlite.template.values import same
 
 
-def are_only_noted(services: EngineServices, tree: PartialTree, signals: list[Command]) -> bool:
+def are_record_only(services: EngineServices, tree: PartialTree, signals: list[Command]) -> bool:
     """Whether none of the signals may change the stack, and no earlier work is left to finish."""
     root = tree.root
     has_errors = any(output["error"] for output in root.outputs.values())
@@ -31,7 +31,7 @@ def are_only_noted(services: EngineServices, tree: PartialTree, signals: list[Co
     return False
 
 
-class SignalNoter:
+class SignalRecorder:
     """Its inbox has news only if a signal has changed an attribute that the template reads. Those
     are the attributes that a row stores. A signal that may change the stack is left for later."""
 

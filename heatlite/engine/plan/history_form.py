@@ -14,7 +14,7 @@ from heatlite.scheduler.sharing import yielding
 _MOST_WITH_VALUES, _MOST_BYTES = 200, 2**20
 
 
-class KeptPlan:
+class HistoryPlan:
     """Gathers a plan's steps. Each must be added before it is carried out, which changes its row."""
 
     def __init__(self, stack_name: str) -> None:
@@ -41,7 +41,7 @@ class KeptPlan:
         self._with_values += 1
 
     def stored_form(self) -> dict[str, Any]:
-        """Plain data for `kept_plan` to read."""
+        """Plain data for `plan_from_history` to read."""
         plan, notes = self.plan, []
         if count := len(plan.changes) - self._with_values:
             notes.append(
@@ -67,8 +67,8 @@ class KeptPlan:
         return Change(*what, reasons, step.detail)
 
 
-def kept_plan(stack_name: str, stored: dict[str, Any]) -> Plan:
-    """The plan that `KeptPlan.stored_form` gave this for."""
+def plan_from_history(stack_name: str, stored: dict[str, Any]) -> Plan:
+    """The plan that `HistoryPlan.stored_form` gave this for."""
     plan = Plan(stack_name, warnings=stored["warnings"])
     for one in map(_typed, stored["changes"]):
         one["impact"], one["detail"] = (

@@ -8,7 +8,7 @@ from heatlite.resources.neutron.base import in_use_by
 from heatlite.scheduler import Task
 
 
-class MakesWay(Resource, abc.ABC):
+class DeleteBeforeReplace(Resource, abc.ABC):
     """An object that is deleted before its replacement is made. A rollback makes it again."""
 
     @abc.abstractmethod
@@ -55,15 +55,15 @@ class MakesWay(Resource, abc.ABC):
             except Conflict as conflict:
                 message = f"cannot make way for its successor: {conflict}"
                 raise Conflict(message, conflict.status, conflict.request_id) from conflict
-        self.let_go()
+        self.forget_released()
 
     def handle_reclaim(self) -> Task:
         if self.physical_id and not self.exists():
-            self.let_go()
+            self.forget_released()
         yield from self.handle_create()
         self.remember("released", False)
 
-    def come_back(self) -> Task:
+    def recreate_if_released(self) -> Task:
         """Make the object again if it was released.
 
         Call this at the start of an update, which the engine runs before a reclaim.
@@ -71,7 +71,7 @@ class MakesWay(Resource, abc.ABC):
         if self.recall("released"):
             yield from self.handle_reclaim()
 
-    def let_go(self) -> None:
+    def forget_released(self) -> None:
         """Forget the deleted object, so that a later create starts afresh.
 
         That includes "vacant", in which subclasses without a marker record that no such object
