@@ -49,6 +49,11 @@ __all__ = [
 _FEW = 50
 #: A line of a private key, which may be quoted alone or indented.
 _KEY_LINE = re.compile(r"^\S{20,}(?=\r?$)", re.MULTILINE)
+#: Either value, or the one that stayed visible would give the other away. Both together say nothing.
+_BOOLEAN = re.compile(r"(?<!true or )\b(true|false)\b(?! or false)", re.IGNORECASE)
+#: What a message may write straight after a number, as in "Requested 20G".
+_UNIT = re.compile(r"([KMGT]i?B?|m?s)\b")
+_DECIMAL = re.compile(r"\+?(\d+)(\.\d*)?")
 _alive: "weakref.WeakSet[Secrets]" = weakref.WeakSet()
 
 
@@ -137,6 +142,9 @@ class Secrets:
 
     def mask(self, value: Any) -> Any:
         """Return a message or a value with the text of every secret in it replaced by `MASK`."""
+        if self._boolean_origin and isinstance(value, str):
+            spans = [(*word.span(), self._boolean_origin) for word in _BOOLEAN.finditer(value)]
+            return hide(value, self._find(value, spanned(value, spans), self._every))
         return hide(value, self._find(value, None, self._every)) if self.all else value
 
     def marks(self, values: dict[str, Any]) -> Marks:
@@ -267,7 +275,8 @@ class _Index:
             for start in _places(form, text):
                 end, before = start + len(form), text[max(start - 2, 0) : start]
                 begins = not before[-1:].isalnum() or before in (r"\n", r"\r", r"\t")
-                if begins and not text[end : end + 1].isalnum():
+                has_unit = form[-1].isdigit() and _UNIT.match(text, end)
+                if begins and (has_unit or not text[end : end + 1].isalnum()):
                     yield start, end, self.origins[form]
 
     def _possible_starts(self, text: str) -> Iterable[int]:
@@ -284,6 +293,11 @@ def _forms(text: str) -> set[str]:
         forms.add(repr(text[1:-1]))
     if "\n" in text:
         forms.update(_KEY_LINE.findall(text))
+    if number := _DECIMAL.fullmatch(text):
+        # An integer property drops the fraction. A short remainder could be any other number.
+        whole, is_exact = number[1].lstrip("0") or "0", not (number[2] or "").strip(".0")
+        if is_exact or len(whole) >= SHORT:
+            forms.add(whole)
     return forms - {""}
 
 

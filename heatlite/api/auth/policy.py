@@ -23,6 +23,8 @@ _DEFAULTS = {
     "": "allow_everybody",
     "rule:deny_everybody": "stacks:global_index software_configs:global_index",
     "rule:stacks:update_patch": "stacks:update_no_change",
+    # A signal's data is shown again with secrets masked, which would confirm a reader's guess.
+    "role:member or not role:reader": "resource:signal_with_data",
     f"role:admin and {_OWN}": "service:index",
     f"({_READER}) or (role:heat_stack_user and {_OWN})": """
         stacks:lookup resource:metadata resource:signal software_deployments:metadata

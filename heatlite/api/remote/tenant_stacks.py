@@ -100,6 +100,8 @@ class TenantStacks(Stacks):
 
     def signal(self, name: str, path: str, details: Any, requester: Requester) -> None:
         check_size(self._call)
+        if details not in (None, {}):
+            self._call.authorize("resource:signal_with_data")
         super().signal(name, path, details, requester)
 
     def _with_site(self, definition: Definition) -> Definition:

@@ -32,6 +32,8 @@ def signal(call: Call) -> None:
     call.authorize("resource:signal")
     root, details, row = submission.live_root(call), call.json, find_row(call)
     if not (isinstance(details, dict) and "unset_hook" in details):
+        if details not in (None, {}):
+            call.authorize("resource:signal_with_data")
         return deliver(call, StoredResource(call.service, root, call.stack, row))
     engine = call.service.stacks_engine(root)
     try:

@@ -129,3 +129,17 @@ class ReadersTest(PeopleTest):
         files = {"broken.yaml": json.dumps(hot(parameters={"p": hidden("SECRET-broken")}))[:-1]}
         url = self.demo.create(hot({"holder": holder}), "other", files=files)
         self.assertNoSecrets(["SECRET"], [f"{url}/template", f"{url}/files"])
+
+
+class GuessingTest(PeopleTest):
+    def test_a_reader_cannot_send_a_guess_in_a_signal_and_see_whether_it_comes_back_masked(self):
+        word = {"word": {"type": "string", "hidden": True, "default": "the-right"}}
+        handle = {"type": "OS::Heat::WaitConditionHandle"}
+        url = self.demo.create(hot({"h": handle}, parameters=word)) + "/resources/h"
+        reader, guess = self.colleague("reader", "reader"), {"data": "the-right"}
+        reader.request("POST", f"{url}/signal", guess, 403)
+        reader.request("POST", f"{url}/signal", expect=200)
+        self.demo.request("POST", f"{url}/signal", guess, 200)
+        self.assertEqual("******", reader.get(f"{url}/metadata")["metadata"]["2"]["data"])
+        refused = reader.request("POST", f"{url}/signal", {"unset_hook": "the-right"}, 400)
+        self.assertIn("the-right", refused.text)

@@ -128,6 +128,14 @@ class ReaderTest(RemoteTest):
                 answers.append((result.stdout + result.stderr).replace(guess, "GUESS"))
             self.assertEqual(*answers)
 
+    def test_a_reader_cannot_send_a_guess_in_a_signal_and_see_whether_it_comes_back_masked(self):
+        self.template({"handle": {"type": "OS::Heat::WaitConditionHandle"}})
+        self.heatlite("apply s -t t.yaml")
+        line = """signal s handle --data '{"data":"guess"}'"""
+        self.assertIn("not authorized", self.heatlite(f"{line} {AS_READER}", 2).stderr)
+        self.heatlite(f"signal s handle {AS_READER}")
+        self.heatlite(line)
+
     def test_a_value_cannot_steer_the_stacks_own_template_over_a_secret(self):
         parts = {"str_split": [{"get_param": "by"}, {"get_attr": ["word", "value"]}, 1]}
         word = {"character_classes": [], "character_sequences": [{"sequence": "a"}]}

@@ -104,3 +104,30 @@ class SecretsTest(EngineTest):
             parameters={"password": password},
         )
         self.assert_absent(error, "long", "secret", "quote")
+
+    def failure_with(self, kind, value, resource):
+        """The message of an apply that fails, whose hidden parameter has that type and value."""
+        template = with_password(a=resource)
+        template["parameters"]["password"]["type"] = kind
+        try:
+            return self.lab.apply(template, parameters={"password": value}).record.reason
+        except TemplateError as error:
+            return str(error)
+
+    def test_a_message_shows_no_boolean_and_reads_the_same_for_both_values(self):
+        for resource in (server(image=PASSWORD), server(metadata=PASSWORD)):
+            on, off = (self.failure_with("boolean", one, resource) for one in (True, False))
+            self.assertEqual(on, off)
+            self.assertIn("******", on)
+        self.assertIn("true or false", self.failure_with("boolean", "maybe", thing()).lower())
+
+    def test_a_message_shows_no_number_that_has_a_unit_or_was_converted(self):
+        self.lab.simulator.knobs.quotas.update(gigabytes=5)
+        for kind, size in (
+            ("number", 987),
+            ("number", 76.0),
+            ("number", 6543.5),
+            ("string", "054"),
+        ):
+            reason = self.failure_with(kind, size, volume(PASSWORD))
+            self.assertIn("Requested ******G, quota is 5G", reason)
