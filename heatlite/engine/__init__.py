@@ -1,4 +1,6 @@
-"""The engine's facade: all that `api`, `cli` and `testing` may import of it.
+"""The engine, which plans and applies changes to stacks.
+
+This module exports all that `api`, `cli` and `testing` may import of it.
 
 Importing it loads neither SQLAlchemy nor eventlet. Each package imports only from those before it:
 `state`, `evaluate`, `plan`, `apply`, `signals`, and then `migrate` and `query`.

@@ -1,4 +1,6 @@
-"""The operations on stacks, as a front end sees them. Each blocks its green thread until it is over.
+"""The operations on stacks that the command line and the service call.
+
+Each blocks its green thread until it is over.
 
 A request that cannot begin raises a `HeatliteError` and changes nothing. One that begins ends
 with an `Outcome`, whether it fails or not.
@@ -51,7 +53,7 @@ _ANYBODY = Requester()
 
 
 class Engine:
-    """Works on the stacks of one store, in one cloud."""
+    """Plans, applies, deletes and inspects the stacks of one store, in one cloud."""
 
     def __init__(
         self,
@@ -66,13 +68,13 @@ class Engine:
         self.services = EngineServices(store, cloud, registry or Registry(), *rest)
         self.views, self._store = Views(store), store
 
-    # Moving to a target
+    # Planning and applying
 
     def plan(self, name: str, request: Request, requester: Requester = _ANYBODY) -> Plan:
         return self.preview(name, request, requester)[0]
 
     def preview(self, name: str, request: Request, requester: Requester) -> tuple[Plan, Scope]:
-        """The plan, and the root's scope with every resource that the stack would have."""
+        """Return the plan, and the root's scope with every resource that the stack would have."""
         proposal = lifecycle.propose(self._session(name, requester), request)
         # As in Heat, the service accepts such an update and then fails it.
         for step in proposal.steps:
@@ -82,7 +84,10 @@ class Engine:
         return describe(proposal), proposal.root
 
     def plan_for_review(self, name: str, request: Request) -> tuple[Plan, dict[str, Any]]:
-        """The plan, and the data, with secrets in clear, that `request_of` turns into a request."""
+        """Return the plan, and the data of a saved plan, which `request_of` turns into a request.
+
+        The data holds secrets in clear.
+        """
         self.refuse_if_busy(name)
         proposal = lifecycle.propose(self._session(name), request)
         form = saved.saved_form(proposal, request)
@@ -104,7 +109,7 @@ class Engine:
             return nested_update.update(session, child_id, request)
 
     def definition(self, name: str, revision: int | None = None) -> Definition:
-        """What the stack was last asked to be, or was with that revision."""
+        """Return the template, files and parameters of the stack's last apply, or of that revision."""
         if revision is not None:
             return revision_definition(self._store, name, revision)
         root = loading.find_root(self._store, name)
@@ -117,7 +122,7 @@ class Engine:
         self, name: str, path: str, requester: Requester = _ANYBODY, wait_again: bool = False
     ) -> Outcome:
         """Replace a resource and what depends on it."""
-        # It would apply all that `--target` has left out.
+        # A restart would also apply all that `--target` has left out.
         preconditions.check_fully_applied(loading.find_root(self._store, name))
         request = Request(self.definition(name), restart=path, wait_again=wait_again)
         return self.apply(name, request, requester)
@@ -152,8 +157,11 @@ class Engine:
             return lifecycle.remove(session)
 
     def abandon(self, name: str, save: lifecycle.Save, requester: Requester = _ANYBODY) -> Outcome:
-        """Forget the stack and leave its objects in the cloud. First `save` gets the data for
-        `adopt`. `delete` continues an interrupted abandon."""
+        """Forget the stack and leave its objects in the cloud.
+
+        First `save` is called with the data that `adopt` takes. `delete` continues an interrupted
+        abandon.
+        """
         self.refuse_if_busy(name)
         with self._session(name, requester) as session:
             return lifecycle.remove(session, save)
@@ -172,7 +180,7 @@ class Engine:
     # Other actions, which are refused while another operation runs
 
     def perform(self, name: str, action: str, requester: Requester = _ANYBODY) -> Outcome:
-        """Do "suspend", "resume" or "check"."""
+        """Run the action "suspend", "resume" or "check" on every resource of the stack."""
         with self._session(name, requester) as session:
             operation = self._action(session, action)
             root, scope = operation.tree.root, operation.root_scope()
@@ -205,7 +213,7 @@ class Engine:
             session.conclude(operation)
 
     def protect(self, name: str, path: str = "", is_on: bool = True) -> None:
-        """Have the stack, or what is at `path` in it, refuse all that would erase it."""
+        """Turn deletion protection on or off for the stack, or for the resource at `path` in it."""
         with self._session(name) as session:
             tree = session.own()
             # Lifting it needs no key, or a stack whose key is lost could never be deleted.
@@ -214,7 +222,7 @@ class Engine:
             set_protection(tree, path, is_on)
             session.journal(tree).save_now()
 
-    # Messages to the owner
+    # Messages to the process that holds the stack's lock
 
     def signal(
         self,
@@ -224,9 +232,12 @@ class Engine:
         requester: Requester = _ANYBODY,
         row_id: str | None = None,
     ) -> None:
-        """Send a signal, and return once the resource has handled it. Raises `Refused` if it did
-        not count, and another `HeatliteError` if what it set off has failed. With `row_id`, it is
-        for neither the successor nor the predecessor of that row."""
+        """Send a signal, and return once the resource has handled it.
+
+        Raises `Refused` if the signal did not count, and another `HeatliteError` if the work that
+        it started has failed. With `row_id`, only that stored record of the resource may receive
+        it, and no earlier or later replacement.
+        """
         root = loading.find_root(self._store, name)
         preconditions.check_readable(root)
         if not self._store.lock(name).is_held_elsewhere():
@@ -236,8 +247,11 @@ class Engine:
     def cancel(
         self, name: str, rollback: bool | None = None, requester: Requester = _ANYBODY
     ) -> None:
-        """Stop the running operation. Without `rollback`, it rolls back if it was started so. A
-        rollback that would undo an earlier operation too needs the consent that `apply` asks for."""
+        """Stop the running operation.
+
+        If `rollback` is None, the operation rolls back if it was started with that option. A
+        rollback that would also undo an earlier operation needs the consent that `apply` asks for.
+        """
         record = self._running_root(name, requester).operation
         approved: dict[str, Any] = {}
         is_due = record.kind == "apply" and record.phase is Phase.FORWARD
@@ -250,7 +264,10 @@ class Engine:
         self._store.post(name, CANCEL, rollback=rollback, approved=approved)
 
     def clear_hook(self, name: str, path: str, hook: str | None = None) -> list[str]:
-        """Let a paused resource go on from that hook, or from any. Returns the hooks."""
+        """Let a paused resource go on from that hook, or from any.
+
+        Return the hooks that were cleared.
+        """
         paused = loading.find_root(self._store, name).paused
         path = str(Address.among(path, [Address.parse(other) for other, _ in paused]))
         hooks = [at for other, at in paused if other == path and hook in (None, at)]
@@ -271,21 +288,21 @@ class Engine:
         return refresh(self.services.context(tree)).require_complete()
 
     def discover(self, match: str | None = None) -> Discovery:
-        """A template for the project's objects that no stack holds, or those whose names `match`."""
+        """Return a template for the project's objects that no stack holds, or for those that `match`."""
         return discover(self.services, match)
 
     def inspect(self, tree: Tree) -> Inspection:
         return Inspection(self.services, tree)
 
     def resource(self, name: str, path: str, reveal: bool = False) -> ResourceDetails:
-        """One resource, with attributes that are read from the cloud."""
+        """Return one resource's details, with attributes that are read from the cloud."""
         tree = self.views.tree(name)
         preconditions.check_readable(tree.root)
         self.services.connect(tree)
         return self.inspect(tree).details(path, reveal)
 
     def refreshed(self, name: str) -> StackView:
-        """The stack, with the attributes that the cloud can change by itself read again."""
+        """Return the stack with its outputs resolved again, from the cloud's present values."""
         view, tree = self.views.stack(name), loading.load_tree(self._store, name)
         if not tree.root.is_settled:
             return view

@@ -1,4 +1,8 @@
-"""The work on stored rows that removes none: suspend, resume, check, marks and snapshots."""
+"""Actions on a stack's existing resources, which need no template.
+
+These are suspend, resume, check, mark-unhealthy, taking and restoring snapshots, and correcting the
+markers (heatlite's labels) on objects whose resources have moved.
+"""
 
 import functools
 import math
@@ -46,7 +50,7 @@ def _check(run: Execution, node: Node) -> Task:
         unfinished = row.action.lower() if row.created or row.action == "DELETE" else "create"
         cause = HeatliteError(row.unhealthy or f"its {unfinished} did not complete")
         failure = ResourceFailure(node.path, "CHECK", cause)
-        # Any other row keeps the state that tells the next update what to repair.
+        # Any other row keeps its state, which tells the next update what to repair.
         if unfinished == "create":
             run.journal.end(node, "CHECK", failure, row.interrupted)
         raise failure
@@ -57,13 +61,17 @@ def _check(run: Execution, node: Node) -> Task:
     except Exception as error:
         run.journal.log_bug(f"CHECK of {node.path}", error)
         failure = ResourceFailure(node.path, "CHECK", error)
-        # Drift is for a repair to undo: it must not get the resource replaced as a failed one.
+        # Recorded as interrupted, so that the next update does not replace the resource as failed.
+        # Only a repair undoes drift.
         run.journal.end(node, "CHECK", failure, interrupted=True)
         raise failure from None
 
 
 def _may_run(node: Node, action: str) -> bool:
-    """An action that would do nothing must not hide an earlier failure."""
+    """Return whether the action may run on the resource.
+
+    An action that would do nothing must not overwrite the state of an earlier failure.
+    """
     row = node.row
     if not row.created or row.action == "DELETE" or (row.unhealthy and action == "check"):
         return False
@@ -71,8 +79,11 @@ def _may_run(node: Node, action: str) -> bool:
 
 
 def mark_unhealthy(run: Execution, path: str, reason: str | None) -> None:
-    """Mark the resource at a path; or take the mark off each of its rows, since after a failed
-    replacement it is on the original."""
+    """Mark the resource at `path` unhealthy, or healthy again if `reason` is None.
+
+    The mark is removed from every row (stored record) of that name, since after a failed
+    replacement the original row carries it.
+    """
     tree, found = run.context.tree, run.context.tree.find(path)
     scope, record = stored_node(run.context, found).scope, tree.root.operation
     rows = scope.stored[found.name] if reason is None else [found]
@@ -91,8 +102,11 @@ def mark_unhealthy(run: Execution, path: str, reason: str | None) -> None:
 
 
 def begin_snapshot(scope: Scope, name: str) -> Stack:
-    """A new snapshot of the root, or the unfinished one of that name. It is a stack with a row for
-    each saved copy, so those are made once, found after a crash, and deleted like any resource."""
+    """Return a new snapshot of the root stack, or the unfinished snapshot of that name.
+
+    A snapshot is stored as a stack with one resource for each saved copy. The copies are therefore
+    created once, found after a crash, and deleted like any other resource.
+    """
     tree, root = scope.context.tree, scope.record
     for snapshot in (one for one in tree.snapshots if one.name == name):
         interrupted = root.action == "SNAPSHOT" and root.status != COMPLETE
@@ -112,6 +126,8 @@ def begin_snapshot(scope: Scope, name: str) -> Stack:
 
 
 def take_snapshot(run: Execution, scope: Scope) -> Task:
+    """Create each of the snapshot's saved copies that does not exist yet, all in parallel."""
+
     def create(node: Node) -> Task:
         yield from node.resource.create()
         node.row.created = True
@@ -120,7 +136,7 @@ def take_snapshot(run: Execution, scope: Scope) -> Task:
 
 
 def finish_rows(run: Execution, scope: Scope) -> Task:
-    """Once a target is reached: correct the markers of what has moved, and put back saved data."""
+    """End an apply: correct the markers of moved resources, and restore data from a snapshot."""
     context, record = run.context, run.context.operation
 
     def finish(node: Node) -> Task:

@@ -1,4 +1,4 @@
-"""A load balancer holds the members of all the groups in its stack that name it."""
+"""Keeps a load balancer's members equal to the members of all groups in its stack that name it."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,16 +11,21 @@ _GROUPS, _LOADED = "heatlite:groups", "heatlite:loaded"
 
 
 def set_members(balancer: Node, group: str, members: Sequence[Any]) -> Task:
+    """Record one group's members in the balancer's data, and reload the balancer if they changed."""
     balancer.row.data.setdefault(_GROUPS, {})[group] = list(members)
     yield from _reload(balancer)
 
 
 def has_groups(node: Node) -> bool:
+    """Return whether the resource is a load balancer that a group has given members to."""
     return _GROUPS in node.row.data
 
 
 def drop_former_groups(balancer: Node) -> Task:
-    """Drop the members of groups that no longer name it, once their successors are up."""
+    """Remove the members of groups that no longer name the balancer.
+
+    Call this once the stack's new groups are up.
+    """
     nodes = balancer.scope.nodes
     balancer.row.data[_GROUPS] = {
         name: members
@@ -35,7 +40,7 @@ def _reload(balancer: Node) -> Task:
     groups = balancer.row.data[_GROUPS]
     members = [member for name in sorted(groups) for member in groups[name]]
     if members != balancer.row.data.get(_LOADED, []):
-        # What it holds is uncertain until the reload has ended.
+        # The balancer's members are uncertain until the reload has ended.
         balancer.row.data[_LOADED] = None
         yield from balancer.resource.perform("reload", list(members))
         balancer.row.data[_LOADED] = members

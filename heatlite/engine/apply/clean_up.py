@@ -1,4 +1,7 @@
-"""Removes stored rows, in the reverse order of their stored dependencies."""
+"""Deletes or retains the resources that a stack no longer wants, in reverse dependency order.
+
+The order comes from each resource's stored record (its row), so no template is needed.
+"""
 
 import functools
 from collections.abc import Callable
@@ -21,8 +24,11 @@ def in_stored_order(
     visit: Callable[[Node], Task],
     container: bool = False,
 ) -> Task:
-    """Visit each row of one stack after those that it requires, or before them for a delete or a
-    suspend. With `container`, all of them are being deleted."""
+    """Run `visit` on each row of one stack, in the order of the stored dependencies.
+
+    A delete or a suspend goes in reverse order. `container` says that all the rows are being
+    deleted.
+    """
 
     def is_outdated(row: Row, other: Row) -> bool:
         return row not in run.chosen or other.id not in run.chosen[row].requires
@@ -42,7 +48,7 @@ def in_stored_order(
 
 
 def clean_up(run: Execution, scope: Scope) -> Task:
-    """Remove every row that was not chosen, here and in all the stacks below."""
+    """Remove every row that the template no longer wants, in this stack and its nested stacks."""
 
     def visit(node: Node) -> Task:
         if not node.row.current and run.removes(node):
@@ -55,14 +61,17 @@ def clean_up(run: Execution, scope: Scope) -> Task:
 
 
 def remove_all(run: Execution, scope: Scope) -> Task:
-    """Empty a stack."""
+    """Remove every resource of a stack."""
     run.gate.cascade.removed.update(run.context.tree.rows(scope.record))
     return in_stored_order(run, scope, "DELETE", functools.partial(_remove, run), container=True)
 
 
 def delete_early(run: Execution, node: Node) -> Task:
-    """Delete the object of a row that is leaving, and end with True. The row stays until its turn.
-    Nothing is done if the removal involves more than that, such as a hook or a backup."""
+    """Delete an unwanted resource's cloud object before its turn, and return whether that was done.
+
+    The row stays until the clean-up reaches it. Nothing is deleted if the removal involves more
+    than a delete, such as a hook or a backup.
+    """
     row, cascade = node.row, run.gate.cascade
     if row.hooks or row.deletion_policy != "Delete" or not cascade.is_leaving(row):
         return False
@@ -92,7 +101,7 @@ def _remove(run: Execution, node: Node) -> Task:
                 if backup_id := node.resource.made().get("backup"):
                     run.journal.leaves(node, backup_id)
             for other in step.takes_along:
-                # Its own turn comes when it is gone.
+                # Back it up now: by its own turn, the cloud has deleted it along with this one.
                 if other.deletion_policy == "Snapshot" and other.created:
                     yield from stored_node(node.context, other).resource.perform("backup")
             yield from node.resource.delete()
@@ -109,15 +118,16 @@ def _remove(run: Execution, node: Node) -> Task:
 
 
 def _retain(run: Execution, node: Node) -> Task:
+    """Leave a resource's object in the cloud, and record that what the object depends on must stay."""
     row, cascade = node.row, run.gate.cascade
     node.is_retained = True
-    # One that the stack made before it became external still bears the stack's marker.
+    # An object that the stack created before it became external still has the stack's marker.
     is_foreign = row.external and not row.intents
     if not (is_foreign or row.borrowed or cascade.other_holder(row)):
         yield from node.resource.retain()
     if row.physical_id and node.resource.service and not node.has_child:
         run.journal.leaves(node, row.physical_id)
-        # Once this row is gone, these are all that remember why they must stay too.
+        # Once this row is gone, only the containers' own rows say why they must stay too.
         for container in cascade.containers(row) if not row.lost else ():
             # A link has no id of its own, and is found by the ids in its properties.
             ends = row.properties if node.resource.joins() else {}

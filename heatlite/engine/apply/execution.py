@@ -1,4 +1,4 @@
-"""What the tasks of one operation share."""
+"""The state that all tasks of one running operation share."""
 
 import functools
 from collections.abc import Callable
@@ -19,8 +19,11 @@ from heatlite.store.records import Row
 
 @dataclass
 class Choice:
-    """What the executor wants of a row that it has settled on. Until that is done, the row itself
-    holds the old `requires` and `claims` too."""
+    """The dependencies and claims that a resource is to have once the executor has built it.
+
+    Until then, its stored row holds the old `requires` and `claims` as well as the new. A claim is
+    something that only one resource can hold, such as a name or a port.
+    """
 
     requires: list[str]
     claims: list[str]
@@ -28,31 +31,33 @@ class Choice:
 
 @dataclass
 class Execution:
+    """The services and the progress of one running operation, which is passed to each of its tasks."""
+
     context: EvaluationContext
     journal: Journal
     stop: StopController
     gate: Gate
     chosen: dict[Row, Choice] = field(default_factory=dict)
-    #: By the address of each stack that has begun: what each of its resources comes after.
+    #: By the address of each stack that has begun: the dependencies of each of its resources.
     orders: dict[Address, dict[str, set[str]]] = field(default_factory=dict)
-    #: The resources that are as the template wants them.
+    #: The resources that already match the template.
     settled: set[Address] = field(default_factory=set)
-    #: By row: its build and its releases, which must not overlap.
+    #: A lock for each row, since its build and its releases of claims must not overlap.
     turns: Turns = field(default_factory=Turns)
     #: Whether the cloud has deleted, along with another, an object that is still wanted.
     has_lost_rows: bool = False
-    #: What is still wrong in the cloud, and why. The stack's final reason tells of it.
+    #: What is still wrong in the cloud, and why. It is added to the stack's final status reason.
     unrepaired: list[str] = field(default_factory=list)
-    #: Is told of each step just before it is taken.
+    #: Called with each step just before the step is taken.
     on_step: Callable[[Step], None] = lambda step: None
-    #: Tasks that an import or the handling of signals adds: for each new row before its object is
-    #: made, before a nested stack is changed, and to restart a resource of a stack.
+    #: Tasks that an import or a signal handler adds. They run for each new row before its object is
+    #: created, before a nested stack is changed, and to restart a resource.
     on_new_row: Callable[[Node], Task] | None = None
     on_child: Callable[[Node, ChildDefinition], Task] | None = None
     restart: Callable[[Scope, str], Task] | None = None
 
     def applies(self, scope: Scope, name: str) -> bool:
-        """Whether the operation covers that resource. With `--target` it covers only some."""
+        """Return whether the operation covers that resource. With `--target` it covers only some."""
         if not self.context.operation.targets:
             return True
         address, (selected, entered) = scope.address.child(name), self._selection
@@ -61,7 +66,7 @@ class Execution:
         return is_spare or address in entered or not selected.isdisjoint(around)
 
     def removes(self, node: Node) -> bool:
-        """Whether the operation removes a row that the template has no place for."""
+        """Return whether the operation removes a resource that the template no longer wants."""
         record = self.context.operation
         if not record.targets or node.row.id in record.spares:
             return True

@@ -27,13 +27,16 @@ _SUMMARIES = {"suspend": "suspend all", "resume": "resume all", "snapshot": "tak
 
 
 class History:
-    """The revisions of one stack, for the owner of its lock. One that `continues` the work of a
-    former owner goes on with that owner's revision."""
+    """Numbers and stores the revisions of one stack.
+
+    Only the holder of the stack's lock may use it. With `continues`, the first draft reuses the
+    revision that an interrupted process left in progress.
+    """
 
     def __init__(self, store: "Store", tree: Tree, kept: int, continues: bool = False) -> None:
         self.tree = tree
         self._store, self._kept, self._continues = store, kept, continues
-        #: The one with the highest number, once that has been read.
+        #: The revision with the highest number, once that has been read.
         self._latest = Revision(action="INIT")
         #: What the stack held before its first revision, to be stored along with that.
         self._earlier: list[tuple[Revision, dict[str, Any] | None]] = []
@@ -79,7 +82,7 @@ class History:
         changes.revisions[revision] = None
 
     def _read_latest(self) -> None:
-        """Other threads may run meanwhile."""
+        """Read the stack's latest revision from the store. Other green threads may run meanwhile."""
         store, root = self._store, self.tree.root
         latest, earlier = store.revisions.latest(root.id), []
         if latest is None:
@@ -95,6 +98,7 @@ class History:
     def _hold_definition(
         self, revision: Revision, form: dict[str, Any] | None, held: str | None = None
     ) -> None:
+        """Have the next commit store the revision's definition, unless its digest is `held` already."""
         if form is not None:
             revision.definition = digest = self._store.blobs.digest(form)
             if digest != held:
@@ -104,16 +108,19 @@ class History:
 
 
 class Draft:
-    """The revision of a running operation. It is stored only once there is a change to tell of."""
+    """The revision of a running operation.
+
+    It is stored only once the operation has changed something.
+    """
 
     def __init__(self, history: History, revision: Revision, is_planned: bool) -> None:
         self.revision, self.kept = revision, HistoryPlan(history.tree.root.name)
-        #: In place of the plan's own.
+        #: If set, this is shown in place of the plan's own summary.
         self.summary = ""
         #: Of an apply: the root's outputs when it began.
         self.outputs_before: dict[str, dict[str, Any]] | None = None
         self._history, self._is_planned = history, is_planned
-        # A successor's plan has only what was left to do, so the first one stays.
+        # After a crash, the new plan has only what was left to do, so the first plan is kept.
         self._keeps_plan = is_planned and revision.plan is not None
         #: How many changes the plan had when it was last stored.
         self._saved_size: int | None = None

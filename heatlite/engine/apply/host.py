@@ -1,5 +1,8 @@
-"""A node as its plugin sees it during an operation, when it can commit, report, wait and change
-its nested stack."""
+"""The `Host` that a plugin gets during an operation, through which it reaches the engine.
+
+Unlike the read-only host that a plan uses, it can commit, add events, wait for signals and change a
+nested stack.
+"""
 
 import functools
 from collections.abc import Callable, Collection, Sequence
@@ -23,12 +26,12 @@ from heatlite.plugin.resource import Resource
 from heatlite.scheduler import Task, TaskRunner, Timeout, now
 from heatlite.store.records import COMPLETE, FAILED, IN_PROGRESS, Stack
 
-#: Any other action is a part of one of these, and leaves the row's state alone.
+#: The actions that set a resource's state. Any other action is a part of one of these.
 _STATEFUL = {"CREATE", "UPDATE", "DELETE", "SUSPEND", "RESUME", "CHECK"}
 
 
 def with_status(run: Execution, stack: Stack, action: str, work: Callable[[], Task]) -> Task:
-    """Do work on a nested stack or a snapshot, whose status follows it."""
+    """Run `work` on a nested stack or a snapshot, and record its start and result as the status."""
     run.journal.set_stack_state(stack, action, IN_PROGRESS)
     try:
         yield from work()
@@ -41,6 +44,8 @@ def with_status(run: Execution, stack: Stack, action: str, work: Callable[[], Ta
 
 
 class ExecutingChild(ChildStack):
+    """A resource's nested stack during an operation, which the plugin may update, clean up or delete."""
+
     def __init__(self, owner: Node, run: Execution) -> None:
         super().__init__(owner)
         self._run = run
@@ -109,6 +114,8 @@ class ExecutingChild(ChildStack):
 
 
 class ExecutingHost(NodeHost):
+    """One resource's `Host` during an operation. The methods are documented on `Host`."""
+
     def __init__(self, run: Execution, inbox: SignalInbox, node: Node) -> None:
         super().__init__(node)
         self._run, self._inbox, self._journal = run, inbox, run.journal

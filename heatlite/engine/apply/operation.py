@@ -1,5 +1,8 @@
-"""Runs the tasks of one operation on a root stack: commits for them, reads the commands of other
-processes, and enforces the timeout."""
+"""Runs one operation, such as an apply or a delete, on a root stack.
+
+While the operation's tasks run, it commits their changes four times a second, reads the commands
+that other processes send (cancel, signal, take over, clear a hook), and enforces the timeout.
+"""
 
 import functools
 from collections.abc import Callable
@@ -26,7 +29,11 @@ _TICK = 0.25
 
 
 class Operation:
-    """Puts together the objects that tasks need. By default a failure stops all, and fails the root."""
+    """One operation on a root stack. Call `begin`, then `run` for each part, then `finish`.
+
+    By default the first failure stops all tasks and fails the root stack. Pass another `stop` to
+    change that.
+    """
 
     def __init__(
         self,
@@ -65,7 +72,7 @@ class Operation:
         self.journal.save_now()
 
     def run(self, task: Callable[[], Task]) -> bool:
-        """Run a part of the work; false if the operation has failed."""
+        """Run one part of the work to its end. Return False if the operation has failed."""
         store, stop = self.journal.store, self.stop
         if stop.reason is None:
             guard = doorbell().guard
@@ -85,7 +92,7 @@ class Operation:
         return stop.reason is None
 
     def finish(self, reason: str | None = None) -> None:
-        """Commit how it ended, with `reason` if it succeeded. Raises `StoreError`."""
+        """Commit the operation's result, with `reason` if it succeeded. Raises `StoreError`."""
         stop, root = self.stop, self.tree.root
         if stop.reason is None:
             self.journal.set_stack_state(stop.subject or root, self.record.action, COMPLETE, reason)
@@ -123,10 +130,13 @@ class Operation:
             stop.sleepers.discard(bell)
 
     def _read_commands(self, if_any: bool = False) -> None:
-        """With `if_any`, first ask the poll that all operations share whether there are some."""
+        """Act on the commands that other processes have stored for this stack.
+
+        With `if_any`, first ask the poll that all operations share whether there are any.
+        """
         if (store := self.journal.store) is None:
             return
-        # They may be meant for a successor.
+        # If this process has lost the stack's lock, the commands are for the new holder.
         store.confirm(self.tree.root)
         if if_any and not store.has_commands(self.tree.root.name):
             return
@@ -160,6 +170,7 @@ class Operation:
         (self.stop.abort if record.rollback else self.stop.drain)(reason)
 
     def _still_running(self) -> str:
+        """Return the end of a timeout's message, which names the resources that are still busy."""
         awaited = {node.address: f" (for {what})" for node, what in self.inbox.waiting.items()}
         busy = [
             f"{address}{awaited.get(address, '')}"

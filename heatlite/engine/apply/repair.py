@@ -1,4 +1,4 @@
-"""What an update may repair, and how it tells of what it leaves wrong."""
+"""Decides which drift an update may repair, and warns of the drift that it leaves."""
 
 from heatlite.engine.apply.execution import Execution
 from heatlite.engine.evaluate.scope import Node
@@ -11,8 +11,11 @@ from heatlite.scheduler import Task
 
 
 def admitted(run: Execution, step: Step) -> frozenset[str]:
-    """The drifted names that the handler may repair in full. The object is read again, since others
-    may have added to it after the plan."""
+    """Return the names of the drifted properties that the update handler may repair in full.
+
+    The object is read again, since others may have added entries after the plan. A property with
+    entries whose removal nobody approved is left out, with a warning.
+    """
     if step.repairs and step.old and (drift := drift_of(step.old)):
         step.additions = {n: added for n, added in drift.additions.items() if n in step.repairs}
     withheld = run.gate.unapproved_additions(step)
@@ -22,7 +25,7 @@ def admitted(run: Execution, step: Step) -> frozenset[str]:
 
 
 def check_again(run: Execution, node: Node) -> Task:
-    """After updating a resource whose check had failed: say so if it would fail again."""
+    """Check a resource again after its update, and warn if its earlier check would still fail."""
     try:
         if drift := drift_of(node):
             why = "; ".join(drift.obstacles.values()) or "only a repair undoes drift"

@@ -16,18 +16,21 @@ from heatlite.scheduler.doorbell import Doorbell, doorbell
 from heatlite.store.operation import OperationRecord, Phase
 from heatlite.store.records import FAILED, IN_PROGRESS, Stack, StoreError
 
-#: Seconds for which a commit may wait for company.
+#: Seconds for which a commit may wait, so that other green threads can share it.
 _GATHERING = 0.1
 
 
 class StopController:
-    """`subject` is the stack whose status tells how the operation goes, if any does."""
+    """Stops the tasks of an operation after a failure, a cancel or a timeout, and pauses them at hooks.
+
+    `subject` is the stack whose status shows the failure, or None if no status should.
+    """
 
     def __init__(
         self, journal: Journal, record: OperationRecord, subject: Stack | None, grace_period: float
     ) -> None:
         self.journal, self.record, self.subject = journal, record, subject
-        #: Why it is stopping, if it is.
+        #: Why the operation is stopping, or None.
         self.reason: str | None = None
         #: The user or another command wants it to end here, so no rollback follows.
         self.interrupted = False
@@ -36,28 +39,29 @@ class StopController:
         self.abort_at = math.inf
         #: The doorbells of the threads that a stop must wake.
         self.sleepers: set[Doorbell] = set()
-        #: By path and hook, those of the resources that wait for a hook to be cleared.
+        #: By path and hook, the doorbells of the resources that wait for a hook to be cleared.
         self.paused: dict[tuple[str, str], Doorbell] = {}
         self._grace_period = grace_period
         self._is_leaving = False
 
     @property
     def rolls_back(self) -> bool:
-        """Whether a failure leads to a rollback. Once the target is reached, none does."""
+        """Whether a failure now leads to a rollback. Once the clean-up has begun, none does."""
         record = self.record
         is_asked = record.rollback and record.kind in ("apply", "update_child")
         return is_asked and record.phase is Phase.FORWARD and not self.interrupted
 
     def proceed(self) -> None:
-        """Called before anything starts."""
+        """Raise `Cancelled` if the operation is stopping. Call this before starting any work."""
         if self.reason is not None:
             raise Cancelled
 
     def keep_waiting(self, node: Node) -> None:
-        """Called before a resource goes on waiting for a signal."""
+        """Raise `Cancelled` if the resource should stop waiting for a signal."""
         self.proceed()
 
     def drain(self, cause: BaseException | str) -> None:
+        """Record the failure, start no more work, and abort what still runs after the grace period."""
         root, record = self.journal.tree.root, self.record
         if self.reason is None:
             if failure := cause if isinstance(cause, ResourceFailure) else None:
@@ -84,6 +88,7 @@ class StopController:
             bell.ring()
 
     def abort(self, reason: str) -> None:
+        """Record the failure, and cancel every task at its next `yield`."""
         self.drain(reason)
         self.abort_at = now()
         self.wake()
@@ -91,7 +96,10 @@ class StopController:
     def interrupt(
         self, reason: str = "was interrupted; run the same command again to continue"
     ) -> None:
-        """Stop at once. The service's operation stays in progress, since a successor will come."""
+        """Abort without a rollback.
+
+        An operation of the service stays in progress, since another engine will continue it.
+        """
         self.interrupted, self._is_leaving = True, self.record.outlives_owner
         self.abort(f"Stack {self.record.action} {reason}")
 
@@ -103,7 +111,10 @@ class StopController:
         self.using_store(lambda: self.journal.save_now(ours))
 
     def using_store(self, use: Callable[[], None]) -> None:
-        """A task's use of the store. If that fails, nothing more may be sent to the cloud."""
+        """Call `use`, and abort the operation if the store fails.
+
+        Nothing more may be sent to the cloud once results cannot be stored.
+        """
         try:
             use()
         except StoreError as error:
@@ -112,7 +123,10 @@ class StopController:
             raise Cancelled from None
 
     def guarded(self, node: Node, action: str, work: Callable[[], Task]) -> Task:
-        """The work on one resource. It starts only if nothing has failed, and stops all if it fails."""
+        """Run the work on one resource, unless the operation is stopping.
+
+        If the work fails, record that and drain the operation.
+        """
         self.proceed()
         try:
             yield from work()
@@ -159,7 +173,7 @@ class StopController:
         tree.save(tree.root)
 
     def _end_in_progress(self, node: Node, failure: ResourceFailure | None) -> bool:
-        """No row of the name may stay in progress once nobody works on it. False if none was."""
+        """Fail each row of the resource's name that is still in progress. Return whether any was."""
         rows = node.scope.stored.get(node.name, ()) if node.scope.is_bound else [node.row]
         busy = [row for row in rows if row.status == IN_PROGRESS and node.context.tree.holds(row)]
         for row in busy:

@@ -1,4 +1,4 @@
-"""The other side of a transfer: what is recorded in the stacks that resources are taken from."""
+"""When resources move in from other root stacks, records the move in the stacks that they leave."""
 
 from collections import defaultdict
 
@@ -15,8 +15,10 @@ _MOVE = "MOVE"
 
 
 def record_in_sources(services: EngineServices, tree: Tree, record: OperationRecord) -> None:
-    """Have the tree's next commit write those stacks too, each with its events and a revision.
-    Their locks must be held until then."""
+    """Have the tree's next commit also write each source stack, with its events and a revision.
+
+    The locks of those stacks must be held until that commit.
+    """
     by_source = defaultdict[Tree, list[Row]](list)
     for row, arrival in tree.transferred.items():
         by_source[arrival.source].append(row)

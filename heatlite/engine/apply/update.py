@@ -1,4 +1,5 @@
-"""Moves a stack to a target, and back to the last good one if that fails and the user wishes."""
+"""Applies a target (a template with its environment and parameters) to a stack, and rolls back to
+the last good target if that fails and the user asked for a rollback."""
 
 import contextlib
 import functools
@@ -25,8 +26,11 @@ from heatlite.template.faults import InvalidValue
 
 
 def fail_if_restricted(operation: Operation, steps: list[Step]) -> None:
-    """Fail before anything changes if the environment restricts a step. Heat's API accepts such an
-    update, so only there does one get past its plan."""
+    """Fail the operation before anything changes, if `restricted_actions` forbids a step.
+
+    Only an update through Heat's API gets this far, since Heat accepts such an update and then
+    fails it.
+    """
 
     def refuse(refusal: InvalidValue) -> Task:
         yield from ()
@@ -39,7 +43,10 @@ def fail_if_restricted(operation: Operation, steps: list[Step]) -> None:
 
 
 def move_to(operation: Operation, definition: Definition, reason: str | None = None) -> None:
-    """Converge the whole tree, clean up, and finish the operation, with `reason` if all went well."""
+    """Apply a definition to the whole tree of stacks, clean up, and finish the operation.
+
+    `reason` is the stack's status reason if all goes well.
+    """
     tree, record, run = operation.tree, operation.record, operation.execution
     root, roots = tree.root, list[Scope]()
 
@@ -91,8 +98,10 @@ def move_to(operation: Operation, definition: Definition, reason: str | None = N
 
 
 def store_what_is_left(operation: Operation, definition: Definition | None) -> None:
-    """Store the outputs of what exists, when that is not all of the target. An interruption leaves
-    no time to ask."""
+    """After a failed or partial apply, store the outputs as far as the existing resources give them.
+
+    After an interruption there is no time to ask the cloud, so each output becomes an error.
+    """
     root, context = operation.tree.root, operation.services.context(operation.tree)
     root.outputs = outputs_as_errors(root.outputs, "the operation was interrupted")
     if definition is not None and not operation.stop.interrupted:
@@ -103,18 +112,18 @@ def store_what_is_left(operation: Operation, definition: Definition | None) -> N
 
 
 def clean_up_reached(operation: Operation, scope: Scope) -> Task:
-    """Once a stack has reached its target, remove all that the target has no place for."""
+    """Once a stack's resources match its template, remove all that the template no longer wants."""
     tree, run = operation.tree, operation.execution
     for row in run.chosen:
         if row.borrowed or row.disowned:
             row.borrowed = row.disowned = False
             tree.save(row)
-    # The target has no place for these.
+    # These rows were to move, but the template has no resource at their new paths.
     for row in operation.context.arrivals.values():
         row.current = False
         tree.save(row)
     operation.context.arrivals = {}
-    # No row may go before the choices that made it needless are safe.
+    # No row may be deleted until the changes that made it needless are committed.
     operation.stop.commit()
     yield from clean_up(run, scope)
     for row, choice in run.chosen.items():
@@ -124,7 +133,11 @@ def clean_up_reached(operation: Operation, scope: Scope) -> Task:
 
 
 def may_roll_back(failed: Operation) -> bool:
-    """Plan the rollback that is due. If the gate would stop it half-way, end the operation instead."""
+    """Plan the rollback of a failed operation, and return whether it may run.
+
+    If the rollback would be refused half-way, as for an unapproved delete, the operation ends as
+    failed instead.
+    """
     root, record, refusal = failed.tree.root, failed.record, None
     # If the cloud keeps it from being planned, the gate still judges each step.
     with contextlib.suppress(HeatliteError):

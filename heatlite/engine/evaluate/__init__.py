@@ -1,1 +1,1 @@
-"""A template bound to stored rows: scopes, nodes, dependencies and outputs."""
+"""Evaluates a template against a stack's stored resources: properties, dependencies and outputs."""

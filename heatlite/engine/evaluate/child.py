@@ -1,4 +1,4 @@
-"""A resource's nested stack as its plugin sees it: the part of `Child` that only reads."""
+"""Gives a plugin read-only access to its resource's nested stack."""
 
 import math
 from collections.abc import Collection, Sequence
@@ -15,6 +15,11 @@ from heatlite.template.values import NotKnownYet, Unknown, measure
 
 
 class ChildStack:
+    """A resource's nested stack in a plan or a query. Methods that would change the stack raise.
+
+    This implements the plugin interface `Child`, which documents the methods.
+    """
+
     def __init__(self, owner: Node) -> None:
         self.owner, self._tree, self._record = owner, owner.context.tree, owner.child_record
 
@@ -80,8 +85,13 @@ class ChildStack:
         }
 
     def _may_be_down(self, member: Row) -> bool:
-        """Whether its action was cut short, or a repair has yet to rebuild or start a part of it."""
-        # After a crash, a plan sees the first and the executor the second.
+        """Return whether a member may not be working although it has not failed.
+
+        That is so if its action was interrupted, or if a repair has yet to rebuild or start a part
+        of it.
+        """
+        # After a crash, a plan finds the member in progress, and the executor finds it marked as
+        # interrupted.
         if member.status == IN_PROGRESS or (member.status == FAILED and member.interrupted):
             return True
         drifted = self.owner.context.operation.drifted

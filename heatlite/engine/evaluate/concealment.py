@@ -15,7 +15,10 @@ from heatlite.template.values import Unknown
 
 
 class Concealment:
-    """`mask` hides the given secrets in a value, and also whatever has the form of a credential."""
+    """Replaces the stored secrets with masks or unknown values, before a plan can read them.
+
+    `mask` hides the given secrets in a value, and also whatever has the form of a credential.
+    """
 
     def __init__(self, secrets: Secrets, mask: Callable[[Any, Secrets], Any]) -> None:
         self._secrets, self._mask = secrets, mask
@@ -44,13 +47,20 @@ class Concealment:
                 output |= {"value": self._masked_output(stack, name), "marks": {}}
 
     def masked(self, stored: Any) -> Any:
-        """Only for what the store or the cloud holds, and never for what the plan was given."""
+        """Mask the secrets in a value from the store or the cloud.
+
+        Never use this on the plan's own inputs, or a right guess would stand out.
+        """
         shown = self._mask(stored, self._secrets)
         self.has_effect |= shown != stored
         return shown
 
     def unless_secret(self, value: Any, is_stored: bool) -> Any:
-        """Unknown in place of a secret. What is not stored may be a guess, so only its form counts."""
+        """Return the value, or `Unknown` if it holds a secret.
+
+        A value that is not stored may be a guess, so it counts as secret only if it has the form of
+        a credential.
+        """
         is_secret = self._mask(value, self._secrets if is_stored else Secrets()) != value
         return self.withheld() if is_secret else value
 
@@ -59,7 +69,10 @@ class Concealment:
         return Unknown()
 
     def unknown_properties(self, rows: Iterable[Row]) -> dict[str, Unknown]:
-        """Those that hold a secret in one of the rows. Nobody can tell whether they change."""
+        """Return `Unknown` for each property that holds a secret in one of the rows.
+
+        The plan then does not reveal whether those properties change.
+        """
         return {name: Unknown() for row in rows for name in self._properties.get(row, ())}
 
     def outputs(self, stack: Stack) -> dict[str, Any]:
@@ -80,7 +93,10 @@ class Concealment:
 
 
 def _typed_like(value: Any, shown: Any) -> Any:
-    """A plugin may compute with its properties, so a masked number must stay a number."""
+    """Return the masked value `shown` with the types of the original `value`.
+
+    A plugin may compute with its properties, so a masked number must stay a number.
+    """
     if isinstance(value, dict) and isinstance(shown, dict):
         return {key: _typed_like(value.get(key, item), item) for key, item in shown.items()}
     if isinstance(value, list) and isinstance(shown, list):

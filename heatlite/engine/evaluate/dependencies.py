@@ -1,4 +1,4 @@
-"""The order of a stack's resources: what the template says, and what their types need."""
+"""Builds a stack's dependency graph, from the template and from its types' implicit dependencies."""
 
 import functools
 from collections import defaultdict
@@ -16,7 +16,10 @@ from heatlite.template.values import NotKnownYet
 
 
 def dependencies(scope: Scope, diagnostics: Diagnostics) -> dict[str, set[str]]:
-    """What each resource requires. A cycle is a fault, and is cut so that checking can go on."""
+    """Return the names that each resource depends on.
+
+    A cycle is reported as a fault, and is cut so that validation can go on.
+    """
     required = {name: scope.bound.requirements(name) for name in scope.bound.resources}
     for name, other in _implicit(scope, diagnostics):
         required[name].setdefault(other, False)
@@ -53,6 +56,7 @@ def _is_group_without_providers(scope: Scope) -> bool:
 
 
 def _implicit(scope: Scope, diagnostics: Diagnostics) -> list[tuple[str, str]]:
+    """Return the pairs of resources in which the first `needs` something that the second `provides`."""
     if _is_group_without_providers(scope):
         return []
     needs: list[tuple[str, Hashable]] = []

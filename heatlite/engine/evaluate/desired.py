@@ -11,7 +11,11 @@ from heatlite.template.schema import Schema
 
 @dataclass(frozen=True)
 class DesiredResource:
-    """Its values are resolved and checked. `implementation` is its type after the registry."""
+    """One resource as the template asks for it, with its values resolved and checked.
+
+    `type` is the type as written, and `implementation` is what the environment's
+    `resource_registry` maps that to.
+    """
 
     type: str
     implementation: str
@@ -30,5 +34,5 @@ class DesiredResource:
 
     @property
     def existing_id(self) -> Any:
-        """The object to use in place of making one."""
+        """The id of the existing object to use in place of creating one, or None."""
         return self.takeover_id if self.external_id is None else self.external_id

@@ -12,7 +12,7 @@ from heatlite.template.secrets import Secrets
 
 @dataclass
 class Diagnostics:
-    """Faults, and the custom constraints that need a cloud, each with its region."""
+    """The errors and warnings found so far, and the custom constraints that still need a cloud."""
 
     faults: list[Fault] = field(default_factory=list)
     checks: list[tuple[str | None, Check]] = field(default_factory=list)
@@ -22,7 +22,10 @@ class Diagnostics:
             raise TemplateError(*dict.fromkeys(errors))
 
     def masked(self, secrets: Secrets) -> list[Fault]:
-        """Each fault once, however many members share it, in the order of files and lines."""
+        """Return the faults with secrets masked, in the order of files and lines.
+
+        A fault that several members of a group share is listed once.
+        """
         errors = {(f.location, f.cause) for f in self.faults if not f.warning}
         masked = (
             replace(fault, cause=secrets.mask(fault.cause), facts=_masked(fault.facts, secrets))
@@ -39,7 +42,7 @@ class Diagnostics:
 
     @contextlib.contextmanager
     def collecting(self) -> Iterator[None]:
-        """Keep the faults of a `TemplateError`, and go on unless it is past a limit."""
+        """Catch a `TemplateError` and keep its faults. An exceeded limit is still raised."""
         try:
             yield
         except LimitExceeded:

@@ -1,7 +1,8 @@
-"""Refuses a tree that is sure to be too large, without going through it.
+"""Refuses a template whose nested stacks would exceed `max_resources`, without expanding them all.
 
-It counts level by level. Stacks of one kind are looked at once, with the values in which they differ
-left unknown. What is unknown is not counted, so the planner may find more, but never less.
+Resources are counted level by level. Nested stacks with the same template are evaluated once, with
+the values in which they differ left unknown. What is unknown is not counted, so the planner may
+find more resources, but never fewer.
 """
 
 import dataclasses
@@ -29,13 +30,15 @@ _FACADE: dict[str, Any] = dict.fromkeys(("metadata", "deletion_policy", "update_
 
 
 class _Kind(NamedTuple):
+    """One nested stack that stands for `copies` nested stacks with the same template."""
+
     owner: Node
     definition: ChildDefinition
     copies: int
 
 
 def refuse_excess(real: EvaluationContext) -> None:
-    """Raises `LimitExceeded`."""
+    """Raise `LimitExceeded` if the template and its nested stacks have too many resources."""
     context = offline_context(real.library, real.registry, real.limits)
     root = bind_root(Scope(context, context.tree.root))
     level: list[_Sample] = [(root, dict.fromkeys(root.bound.resources, 1))]
@@ -54,7 +57,7 @@ def refuse_excess(real: EvaluationContext) -> None:
 
 
 def _unless_faulty(step: Callable[..., T], *arguments: Any) -> T | None:
-    """What is faulty or not known yet is left to the planner."""
+    """Call `step`, and return None if it fails. The planner reports such faults later."""
     try:
         return step(*arguments)
     except LimitExceeded:
@@ -89,6 +92,7 @@ def _sort(kinds: dict[Hashable, _Kind], scope: Scope, name: str, copies: int) ->
 
 
 def _enter(owner: Node, definition: ChildDefinition, copies: int) -> _Sample:
+    """Bind a nested stack, with one member for each set of like members, and count the copies."""
     environment = owner.scope.bound.environment
     by_name = bool(environment.for_child(owner.name, owner.row.type).type_map.resources)
     first: dict[str, str] = {}
@@ -104,6 +108,7 @@ def _enter(owner: Node, definition: ChildDefinition, copies: int) -> _Sample:
 
 
 def _common(one: Any, other: Any) -> Any:
+    """Return what two values have in common, with `Unknown` wherever they differ."""
     if isinstance(one, dict) and isinstance(other, dict):
         return {
             key: _common(one[key], other[key]) if key in one and key in other else Unknown()

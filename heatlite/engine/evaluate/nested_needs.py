@@ -1,4 +1,4 @@
-"""Implicit dependencies that cross the borders of nested stacks."""
+"""Finds implicit dependencies between resources in different nested stacks."""
 
 import contextlib
 import itertools
@@ -19,7 +19,7 @@ _ANY = "<any>"
 
 
 class NestedNeeds(Generic[R]):
-    """What the resources of one stack need of each other, with all that they hold.
+    """The implicit dependencies among one stack's resources, counting all that is nested in each.
 
     `inside` has all the nodes below each resource that is a nested stack.
     """
@@ -29,7 +29,7 @@ class NestedNeeds(Generic[R]):
         #: By region and key, and then by the resource of this stack that is or holds them.
         self._needing: dict[Any, dict[R, list[Address]]] = defaultdict(lambda: defaultdict(list))
         self._providing: dict[Any, dict[R, list[Address]]] = defaultdict(lambda: defaultdict(list))
-        #: Those that are made in batches, so that some must end before others begin.
+        #: The groups that are built in batches, so that some members must end before others begin.
         self._batched: list[Address] = []
         if inside and len(resources) > 1:
             self._collect(
@@ -37,9 +37,12 @@ class NestedNeeds(Generic[R]):
             )
 
     def pairs(self) -> set[tuple[R, R]]:
-        """Resources of which the first waits for the second, as if it had a `depends_on`: a group
-        whose members have ports, and the subnet beside it. Nested stacks that need each other run
-        side by side, and so do two that each provide what both need, such as a router interface."""
+        """Return the pairs in which the first resource waits for the second, as if by `depends_on`.
+
+        An example is a group whose members have ports, and the subnet beside the group. Nested
+        stacks that need each other get no pair and run in parallel. So do two that each provide
+        what both need, such as a router interface.
+        """
         graph = defaultdict[R, set[R]](set)
         for key, needers, providers in self._matches():
             peers = providers.keys() & needers.keys() & self._nested
@@ -56,7 +59,7 @@ class NestedNeeds(Generic[R]):
         return {(one, other) for one, others in graph.items() for other in others}
 
     def unordered(self, pairs: set[tuple[R, R]]) -> dict[Address, set[Address]]:
-        """What is left for single resources to wait for, where their stacks run side by side."""
+        """Return what single resources must wait for, where `pairs` lets their stacks run in parallel."""
         awaited = defaultdict[Address, set[Address]](set)
         for _, needers, providers in self._matches():
             for one, other in itertools.product(needers, providers):
@@ -117,7 +120,7 @@ def _by_id(key: Any, region: str | None, ids: Mapping[Any, str]) -> Hashable:
 
 
 def _comparable(value: Any, declared: Property | None) -> Any:
-    """Give each id that does not exist yet a text, which is the same wherever the id is used."""
+    """Replace each id that does not exist yet with a text that is the same wherever the id is used."""
     if isinstance(value, dict):
         parts = declared.schema.declared() if declared and declared.schema else {}
         return {key: _comparable(item, parts.get(key)) for key, item in value.items()}

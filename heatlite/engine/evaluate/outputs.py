@@ -1,4 +1,4 @@
-"""Resolves a stack's outputs. One that fails harms neither the others nor the stack."""
+"""Resolves a stack's outputs. An output that fails does not fail the others or the stack."""
 
 import contextlib
 from typing import Any
@@ -19,7 +19,10 @@ Outputs = dict[str, dict[str, Any]]
 
 
 def as_built(context: EvaluationContext, definition: Definition, visitor: AsBuilt) -> Scope:
-    """The root's scope with the nodes of what exists. It is not bound if the template cannot be."""
+    """Return the root stack's scope, with a node for each resource that exists.
+
+    If the template cannot be bound, the scope is returned unbound.
+    """
     context.library = Library(definition, context.limits)
     scope = Scope(context, context.tree.root)
     with contextlib.suppress(HeatliteError):
@@ -48,7 +51,7 @@ def resolve_outputs(scope: Scope) -> Outputs:
 
 
 def renewed_outputs(scope: Scope) -> Outputs:
-    """The stored outputs, each with its present value if that can be read."""
+    """Return the stored outputs, each with its present value if that can be read."""
     fresh = resolve_outputs(scope) if scope.is_bound else {}
     return scope.record.outputs | {n: one for n, one in fresh.items() if one["error"] is None}
 

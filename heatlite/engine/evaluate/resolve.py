@@ -1,4 +1,4 @@
-"""Resolves and checks what a bound template asks of one resource."""
+"""Turns one resource's definition in a template into checked values: its type, properties and policies."""
 
 from typing import Any
 
@@ -22,7 +22,10 @@ _NOTHING = "OS::Heat::None"
 
 
 def plugin_of(scope: Scope, name: str) -> tuple[str, str, type[Resource]]:
-    """What the type maps to, its plugin's name, and its class. Raises `InvalidValue`."""
+    """Return what the resource's type maps to, its plugin's name, and its plugin's class.
+
+    Raises `InvalidValue` for an unknown type.
+    """
     # Every pass over a stack's resources comes by here.
     maybe_yield()
     definition = scope.bound.template.resources[name]
@@ -39,7 +42,10 @@ def plugin_of(scope: Scope, name: str) -> tuple[str, str, type[Resource]]:
 
 
 def resolve(scope: Scope, name: str, diagnostics: Diagnostics) -> DesiredResource | None:
-    """Resolve and check one resource. None if its type is unknown; other faults leave unknowns."""
+    """Evaluate and check one resource's definition, adding its faults to `diagnostics`.
+
+    Return None if its type is unknown. Other faults leave unknown values.
+    """
     definition = scope.bound.resources[name]
     try:
         implementation, plugin, kind = plugin_of(scope, name)
@@ -122,7 +128,10 @@ def _other_stack(scope: Scope, name: str, given: Any, diagnostics: Diagnostics) 
 
 
 def check_switched_off(scope: Scope, name: str, diagnostics: Diagnostics) -> None:
-    """Warn of misspelt names in a resource whose condition is false. Its values may well be unfit."""
+    """Warn of a misspelt type or property name in a resource whose condition is false.
+
+    Its values are not checked, since they need not be valid while it is switched off.
+    """
     definition = scope.bound.template.resources[name]
     try:
         schema = plugin_of(scope, name)[2].Properties

@@ -1,4 +1,4 @@
-"""What every operation of an engine works with, and the contexts that are made from it."""
+"""The engine's settings, and the services (store, cloud, plugins) that every operation uses."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class EngineSettings:
+    """The engine's configuration options."""
+
     stack_timeout: float = option(
         60.0, "Minutes for an operation that names no timeout.", minimum=0.001
     )
@@ -40,6 +42,8 @@ class EngineSettings:
 
 @dataclass(frozen=True)
 class EngineServices:
+    """The store, cloud, plugins and settings of one engine, bundled to be passed around."""
+
     store: "Store"
     cloud: Cloud
     registry: Registry
@@ -50,14 +54,14 @@ class EngineServices:
     concealment: Concealment | None = None
 
     def context(self, tree: Tree, operation: OperationRecord | None = None) -> EvaluationContext:
-        """A context in which plugins can only read."""
+        """Return a context for evaluating the tree's templates, in which plugins can only read."""
         rest = (NodeHost, operation or OperationRecord(), self.signal_service, self.store)
         context = EvaluationContext(tree, self.registry, self.limits, self.cloud, *rest)
         context.concealment = self.concealment
         return context
 
     def connect(self, tree: Tree) -> None:
-        """Begin a command: have names looked up again, and refuse any cloud but the stack's own."""
+        """Prepare the cloud for a command: drop cached look-ups, and refuse any cloud but the stack's."""
         self.cloud.forget(tree.root.name)
         self.context(tree).check_cloud()
 

@@ -1,4 +1,7 @@
-"""What carries guests' signals to the engine."""
+"""The interface through which the engine gets signal URLs and credentials for guests.
+
+A guest is the software on a server. The HTTP service provides the real implementation.
+"""
 
 from typing import Protocol
 
@@ -16,7 +19,7 @@ class GuestHost(Host[Resource], Protocol):
 
     @property
     def first_place(self) -> Place:
-        """Where it was before any move. A guest keeps the URLs that it was given."""
+        """The resource's stack and name before any move. A guest keeps the URLs that it was given."""
 
     def commit(self) -> None:
         """Return once the resource's data is durable, whatever its type."""
@@ -25,7 +28,10 @@ class GuestHost(Host[Resource], Protocol):
 
 
 class SignalService:
-    """Gives resources the URLs at which guests signal them. This one, the command line's, has none."""
+    """Gives resources the URLs at which guests signal them.
+
+    This base class, which the command line uses, has no URLs to give.
+    """
 
     def __init__(self, plays_guests: bool = False) -> None:
         #: Whether the engine itself sends what a successful guest would.

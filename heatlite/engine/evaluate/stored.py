@@ -1,5 +1,7 @@
-"""The traversal of stored rows, which needs no template: for clean-up, deletes, suspend, resume,
-check, drift and snapshots."""
+"""Lists and orders a stack's stored resources (rows) without a template.
+
+Clean-up, delete, suspend, resume, check, drift and snapshots work this way.
+"""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -25,8 +27,11 @@ def stored_nodes(scope: Scope, current: bool = False) -> Iterator[Node]:
 
 
 def stored_order(scope: Scope, is_outdated: Callable[[Row, Row], bool]) -> dict[Row, set[Row]]:
-    """What each row of one stack requires. An update that turned a dependency around leaves both
-    directions until it is cleaned up, so a cycle is cut where `is_outdated` says."""
+    """Return the dependency graph of one stack's rows.
+
+    An update that reversed a dependency leaves both directions stored until its clean-up. Such a
+    cycle is cut at an edge for which `is_outdated` is true.
+    """
     tree = scope.context.tree
     graph = {row: set[Row]() for row in tree.rows(scope.record, scope.among)}
     for row, required in yielding(graph.items()):
@@ -49,8 +54,10 @@ def stored_order(scope: Scope, is_outdated: Callable[[Row, Row], bool]) -> dict[
 def put_holders_first(
     scope: Scope, graph: dict[Row, set[Row]], is_deleted: Callable[[Row], bool]
 ) -> None:
-    """Have a server deleted before its attachments, if their volumes go too: detaching takes long.
-    Only the order changes, and only where nothing else could depend on it."""
+    """Reorder `graph` so that a server is deleted before its attachments, if their volumes go too.
+
+    That saves the slow detach. The order changes only where nothing else could depend on it.
+    """
     required = {other for others in graph.values() for other in others}
     for link in [row for row in graph if len(graph[row]) == 2 and row not in required]:
         ends, ids = {row.physical_id: row for row in graph[link]}, None
