@@ -1,4 +1,4 @@
-"""One requester's hold on one stack: the lock, and the operations that run under it."""
+"""One caller's use of one stack: holding its lock, and starting and ending operations under it."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
@@ -23,7 +23,7 @@ from heatlite.store.operation import OperationRecord
 
 @dataclass(frozen=True)
 class Outcome:
-    """How an operation that began has ended."""
+    """The result of an operation that began, whether it succeeded or failed."""
 
     stack: StackView
     #: The path and id of each object that was left in the cloud.
@@ -36,7 +36,10 @@ class Outcome:
 
 
 class Session(Ownership):
-    """Use it in a `with` block, which releases the lock."""
+    """The lock on one stack for one caller, from which operations are made.
+
+    Use it in a `with` block, which releases the lock.
+    """
 
     def __init__(self, services: EngineServices, name: str, requester: Requester) -> None:
         super().__init__(services.store, name)
@@ -67,7 +70,7 @@ class Session(Ownership):
         return tree
 
     def asked(self, record: OperationRecord) -> OperationRecord:
-        """Note in a new record who asks for it."""
+        """Fill in a new operation's record with who asked for it and how, and return the record."""
         record.user, record.ticket = self.requester.user, self.requester.ticket
         record.unattended = record.approves_all = self.requester.unattended
         return record
@@ -88,8 +91,10 @@ class Session(Ownership):
         proposal: Proposal | None = None,
         reason: str | None = None,
     ) -> Iterator[None]:
-        """Begin an operation that leaves the root's target alone, and finish it after the block,
-        with `reason` if it succeeds."""
+        """Begin an operation before the block, and finish it afterwards, with `reason` if it succeeds.
+
+        This is for operations that do not change the root stack's definition.
+        """
         with self.requester.running(operation.stop.interrupt):
             operation.begin(minutes, proposal)
             self.requester.accepted(operation.tree.root)
@@ -97,7 +102,7 @@ class Session(Ownership):
             operation.finish(reason)
 
     def conclude(self, operation: Operation) -> Outcome:
-        """Handle the pending signals before letting go, unless the operation was told to stop."""
+        """Return the operation's outcome, after handling any pending signals unless it was interrupted."""
         tree, stop = operation.tree, operation.stop
         if not stop.interrupted:
             try:

@@ -1,4 +1,8 @@
-"""What an import keeps of the agents that Heat has set up, so that a service can go on serving them."""
+"""Keeps the software deployment agents on servers working after their stack is imported from Heat.
+
+The import records the credentials that Heat gave each agent, so that heatlite's service can accept
+them, and warns of each agent that the service cannot serve.
+"""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -29,7 +33,7 @@ class Destination:
 
 
 def obstacle(settings: dict[str, Any], service: Destination | None, catalog_url: str) -> str | None:
-    """Return what keeps heatlite from serving an agent with these settings of Heat's, or None.
+    """Return why heatlite cannot serve an agent that has these os-collect-config settings, or None.
 
     `catalog_url` is the cloud's orchestration endpoint.
     """
@@ -53,7 +57,7 @@ def obstacle(settings: dict[str, Any], service: Destination | None, catalog_url:
 
 
 def keep_credentials(row: Row, settings: dict[str, Any]) -> None:
-    """Note by which key or user a service will know the agent that has these settings of Heat's."""
+    """Store in the server's row the access key or Keystone user that Heat gave its agent."""
     collectors = settings.get("collectors") or ()
     if "cfn" in collectors:
         row.data[_IDENTITY] = {"key": settings["cfn"]["access_key_id"]}
@@ -73,7 +77,7 @@ def heats_user(data: dict[str, Any]) -> str | None:
 
 
 def on_heats_login(store: "Store", tree: Tree) -> list[str]:
-    """Return the paths of the servers whose agents have yet to use a login of the service's."""
+    """Return the paths of the servers whose agents still log in as a user that Heat created."""
     return [
         str(address)
         for address, row in tree.visible()

@@ -1,4 +1,4 @@
-"""The definition of a stack that Heat holds, with the values that Heat hides."""
+"""Reads a stack's template, environment and files from Heat, for an import."""
 
 import dataclasses
 
@@ -11,8 +11,12 @@ from heatlite.template.secrets import MASK
 
 
 def read_definition(stack: HeatStack, site: Definition, requester: Requester) -> Definition:
-    """Heat does not show its operator's environment, so that of `site` stands in. The parameters
-    of `site` serve only for what Heat does not reveal."""
+    """Return the definition of a stack in Heat, with real values for its hidden parameters.
+
+    Heat does not show its operator's global environment, so the environments of `site` stand in for
+    it. The parameters of `site`, and then the requester, supply the values that Heat does not
+    reveal.
+    """
     given, warn = site.parameters, requester.warn
     environment = stack.get("environment")
     environment.pop("encrypted_param_names", None)

@@ -1,6 +1,9 @@
-"""Watches and retires Heat's record of an imported stack, so that nobody overlooks a second owner.
+"""Tracks the record that Heat still has of a stack after heatlite has imported it.
 
-The imported root lists the roots that Heat holds of it: itself, and each `OS::Heat::Stack` in it.
+Until that record is retired (abandoned in Heat), an update or delete in Heat would change the same
+objects. So plans warn of it, and refuse an update if Heat has changed the stack.
+
+The imported stack lists Heat's root stacks: itself, and each `OS::Heat::Stack` in it.
 """
 
 import contextlib
@@ -25,7 +28,7 @@ _BY_HAND = "as the manual's page 'Coming from Heat' says"
 
 
 def record_of(source: HeatStack) -> dict[str, Any]:
-    """Return what to store about one of Heat's roots."""
+    """Return what to store about one of Heat's root stacks, to ask Heat about it later."""
     where = {"url": source.rest.base_url, "name": source.name, "id": source.id}
     return where | {"updated_time": source.show().get("updated_time"), "imported_at": wall_time()}
 
@@ -57,7 +60,8 @@ def check(cloud: Cloud, proposal: Proposal) -> None:
         try:
             shown = stack.show_if_held()
             if shown and root.project and stack.is_in_heatlite():
-                # That is this very stack, and Heat is out of everybody's reach there.
+                # heatlite now answers at that URL, so this is our own stack and nobody can reach
+                # Heat there.
                 shown = None
         except CloudError as error:
             proposal.warnings.append(f"cannot tell if Heat still holds {record['name']!r}: {error}")

@@ -1,6 +1,7 @@
-"""The data with which one engine abandons a stack and another adopts it.
+"""Writes and reads the JSON data with which one engine abandons a stack and another adopts it.
 
-It has the shape of Heat's, and Heat's is read too. The key `heatlite` adds what that lacks.
+The data has the shape of Heat's abandon data, and Heat's own is accepted too. The key `heatlite`
+holds what Heat's format has no place for.
 """
 
 import contextlib
@@ -20,7 +21,10 @@ _FORMAT = 1
 
 
 def export(tree: Tree, definition: Definition | None) -> dict[str, Any]:
-    """The data for `adopt`, with secrets in clear. Without a `definition` it only lists the objects."""
+    """Return the data for `adopt`, with secrets in clear.
+
+    Without a `definition` it only lists the objects.
+    """
     return _stack(tree, tree.root) | (_inputs(definition) if definition else {})
 
 
@@ -67,12 +71,13 @@ def _stack(tree: Tree, stack: Stack) -> dict[str, Any]:
 
 
 def read_export(data: Any) -> tuple[Definition, dict[str, Takeover]]:
+    """Return the definition in abandon data, and the object to take over for each resource path."""
     with _reading():
         return _definition(data), read_takeovers(data)
 
 
 def as_heat_holds(template: Any, environment: Any, files: dict[str, str]) -> Definition:
-    """A definition from Heat's form: a parsed template and one merged environment, without names."""
+    """Build a definition from what Heat keeps: a parsed template and one merged environment."""
     parsed = {"template": template, "environment": environment}
     texts = {name: json.dumps(value, indent=1) for name, value in parsed.items()}
     return Definition("template", files | texts, ("environment",))
@@ -128,7 +133,10 @@ def _takeovers(stack: dict[str, Any], above: Address) -> Iterator[tuple[str, Tak
 
 
 def _check_intent(intent: dict[str, Any]) -> None:
-    """Refuse a malformed intent: a delete reads it, so the stack could never be deleted."""
+    """Refuse a malformed record of a create request.
+
+    A delete reads it, so the stack could never be deleted.
+    """
     if not isinstance(intent["id"], str | None) or not isinstance(intent["open"], list):
         raise TypeError
     for attempt in intent["open"]:

@@ -1,1 +1,1 @@
-"""What an operation would do, and whether it may: steps, the planner and the gate."""
+"""Planning: works out the steps that an operation would take, and whether they are allowed."""

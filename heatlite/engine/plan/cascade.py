@@ -1,4 +1,8 @@
-"""What removing an object means for the others: which go with it, and which must make it stay."""
+"""Works out how removing one resource affects others.
+
+The cloud may delete other objects along with it, as it does a network's subnets. Or its object must
+stay in the cloud, because a retained object needs it or another stack owns it too.
+"""
 
 import contextlib
 import functools
@@ -26,17 +30,22 @@ UNIQUE_ID = 32
 
 
 def owns_object(kind: type[Resource]) -> bool:
-    """Whether the type's id is that of an object of its own. An attachment has its volume's."""
+    """Return whether a resource of this type has a cloud object of its own.
+
+    An attachment does not: its id is its volume's.
+    """
     is_marked = kind.marked_objects is not Resource.marked_objects
     return kind.service is not None and (is_marked or kind.loss is Impact.ERASES)
 
 
 def may_exist(row: Row) -> bool:
-    """Whether the row has an object, or has asked for one and not stored the reply."""
+    """Return whether the row has an object, or has sent a create request whose reply is not stored."""
     return bool(row.physical_id) or any(intent["open"] for intent in row.intents.values())
 
 
 class Cascade:
+    """Answers, for a stack's stored resources (rows), what a removal deletes and what it must keep."""
+
     def __init__(self, services: EngineServices, context: EvaluationContext) -> None:
         self._store, self._context, self._tree = services.store, context, context.tree
         self._services = services
@@ -54,7 +63,7 @@ class Cascade:
         return any(one in self.removed or not (one.current or self.is_planned) for one in lineage)
 
     def settle(self, step: Step) -> Step:
-        """Complete a step that removes a row: its object is retained, or takes others along."""
+        """Complete a step that removes a row: mark it as retaining, or list what is deleted with it."""
         assert step.old is not None
         if step.action is Action.DELETE:
             self._deleted[step.old.row] = step.old
@@ -69,8 +78,12 @@ class Cascade:
     def why_retained(
         self, row: Row, leaving: Container[Row] = (), seen: frozenset[Row] = frozenset()
     ) -> str | None:
-        """None if removing the row deletes its object. Otherwise a clause that gives the cause, or
-        nothing if that is its own policy or its stack's. `leaving` are further rows that count as such."""
+        """Return None if removing the row deletes its object, and otherwise why the object stays.
+
+        The reason is a clause to append to a message. It is empty if the cause is the deletion
+        policy of the row or of a stack around it. Rows in `leaving` are treated as being removed
+        too.
+        """
         kept = (one for one in self._lineage(row) if one.kept_in_cloud)
         if any(one is row or one in leaving or self.is_leaving(one) for one in kept):
             return ""
@@ -98,8 +111,8 @@ class Cascade:
         return self._ask(row, lambda one: one.takes_along({*releases, *self._given_up(row)}))
 
     def guarded_elsewhere(self, row: Row, releases: Iterable[str] = ()) -> Iterator[str]:
-        """Words for each object that would go with this row's, though another stack of the store
-        protects or retains it."""
+        """Describe each object that the cloud would delete with this row's, although another stack
+        of the store protects or retains it."""
         ids = self.ids_taken_along(row, releases)
         foreign = [one for one in ids if all(r.external for r in self._objects([one]))]
         for root, held in self.holders(foreign).values() if foreign else ():
@@ -111,7 +124,8 @@ class Cascade:
                 yield f"the {how} {address if is_named else 'resource'} of {self.name_of(root)}"
 
     def part_elsewhere(self, row: Row) -> str | None:
-        """Words for a resource that a move has parted from this row's object, which it needs."""
+        """Describe a resource that was moved to another stack and needs this row's object, or
+        return None."""
         object_id = row.physical_id or ""
         if self._tree.root.move_partners and len(object_id) >= UNIQUE_ID and not row.lost:
             part = row in self._objects([object_id]) and self._parts_elsewhere.get(object_id)
@@ -119,7 +133,7 @@ class Cascade:
         return None
 
     def name_of(self, root: Stack, row: Row | None = None) -> str:
-        """Words for another stack, or for a resource of it."""
+        """Describe another stack, or a resource of it, without naming those of another project."""
         if not may_name(self._store, root):
             return "a resource of another project's stack" if row else "another project's stack"
         return (
@@ -127,17 +141,18 @@ class Cascade:
         )
 
     def containers(self, row: Row) -> list[Row]:
-        """The rows whose objects this row's cannot exist without."""
+        """Return the rows whose objects this row's object cannot exist without, as a subnet its
+        network."""
         released = {key.rpartition(":")[2] for key in self._given_up(row)}
         ids = set(self._ask(row, lambda resource: resource.part_of())) - released
         return [other for other in self._objects(ids) if other is not row]
 
     def other_holder(self, row: Row) -> Stack | None:
-        """Another root of this store that owns the row's object too."""
+        """Return another root stack of this store that also owns the row's object, or None."""
         return self._shared.get(row.physical_id) if self._owns(row) else None
 
     def holders(self, ids: Iterable[str]) -> dict[str | None, tuple[Stack, Row]]:
-        """By id, the other roots of this store and cloud that own one of these objects."""
+        """Return, by object id, the other root stack and the row that own each of these objects."""
 
         def project(root: Stack) -> Any:
             # A new stack notes its cloud only at the first call.
@@ -186,12 +201,16 @@ class Cascade:
         return set(self._context.arrivals.values())
 
     def _lineage(self, row: Row) -> list[Row]:
-        """In a plan, without the stacks that a move takes the row out of."""
+        """Return the row and the rows above it.
+
+        In a plan, leave out stacks that a move takes it out of.
+        """
         lineage = self._tree.lineage(row)
         starts = (i for i, one in enumerate(lineage) if self.is_planned and one in self._moving)
         return lineage[max(starts, default=0) :]
 
     def _given_up(self, row: Row) -> set[str]:
+        """Return the claims, such as a port, that the row has released to another resource."""
         claims = row.claims if row.released and not row.releasing else ()
         return {key for key in claims if len(self._tree.claimants(key)) > 1}
 
@@ -220,7 +239,7 @@ class Cascade:
         return []
 
     def _exists(self, beside: Row, object_id: str, plugin: str, properties: dict[str, Any]) -> bool:
-        """Whether an object that has left the stack is still in the cloud, for all that is known."""
+        """Return whether a retained object that has left the stack may still be in the cloud."""
         row = Row(name=beside.name, stack_id=beside.stack_id, type=plugin, plugin=plugin)
         row.physical_id, row.region, row.created = object_id, beside.region, True
         row.properties = properties

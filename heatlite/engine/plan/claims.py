@@ -1,4 +1,9 @@
-"""Finds in a plan the claims that collide, and those that pass from one resource to another."""
+"""Checks the claims in a plan.
+
+A claim is something that only one resource can hold, such as a name or a port. Two desired
+resources may not make the same claim, and an old holder must release a claim before a new holder is
+built.
+"""
 
 import contextlib
 
@@ -43,7 +48,7 @@ def _plan_release(holder: Step, contested: set[str]) -> None:
 
 
 def wanted_claims(step: Step) -> set[str]:
-    """What the desired resource is known to claim."""
+    """Return the claims of the step's desired resource, as far as their values are known."""
     node = step.node
     assert node.desired is not None
     if node.desired.external_id is not None or node.is_uncertain:
@@ -54,7 +59,10 @@ def wanted_claims(step: Step) -> set[str]:
 
 
 def _check_shared(planner: Planner, key: str, *steps: Step) -> None:
-    """Two that hold it already, as an earlier release allowed, are left in peace."""
+    """Report two resources that make one claim, unless either `shares` it.
+
+    Two that both hold it already, as an earlier release allowed, are accepted.
+    """
     holder, claimant = sorted((step.node for step in steps), key=lambda n: key not in n.row.claims)
     if all(key in node.row.claims and not node.row.released for node in (holder, claimant)):
         return
@@ -65,8 +73,8 @@ def _check_shared(planner: Planner, key: str, *steps: Step) -> None:
 
 
 def check_releases(steps: list[Step]) -> Refused | None:
-    """Refuse a release that is sure to fail, before any other has taken something away."""
-    # One that is changed in place may stop being in the way before the release.
+    """Return a refusal if a release is sure to fail, so that no other release is begun."""
+    # A resource that is updated in place may stop blocking a release before that is due.
     updates = (s for s in steps if s.action is Action.UPDATE and s.is_certain and s.changed)
     in_flux = {required for step in updates for required in step.node.row.requires}
     for step in yielding(flattened(steps)):

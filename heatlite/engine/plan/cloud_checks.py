@@ -21,8 +21,10 @@ from heatlite.template.values import NotKnownYet
 
 
 def check_cloud(planner: Planner) -> dict[str, bool]:
-    """Raise a `TemplateError` with every fault. Returns a message for each quota that would be
-    exceeded, and whether that is sure."""
+    """Run the checks, and raise a `TemplateError` with every fault.
+
+    Return a message for each quota that would be exceeded, mapped to whether that is certain.
+    """
     nodes = [*(step.node for step in planner.building()), *planner.samples]
     faults = planner.diagnostics.faults
     faults += _missing_services(nodes)
@@ -39,7 +41,7 @@ def check_cloud(planner: Planner) -> dict[str, bool]:
 
 
 def _retired(node: Node) -> Fault | None:
-    """The fault of a new resource whose type builds nothing, so that its id would be made up."""
+    """Return a fault if the resource is new and of a retired type, which would build nothing."""
     name = node.desired.implementation if node.desired else None
     if name not in RETIRED_TYPES or name in node.context.registry.types:
         return None
@@ -52,8 +54,10 @@ def _retired(node: Node) -> Fault | None:
 
 
 def _missing_service(node: Node, to_build: bool = False) -> str | None:
-    """Words for the service that this resource needs and the cloud lacks, or None. To be built, it
-    also needs a recent enough release of the service, and its extension."""
+    """Describe the service that this resource needs and the cloud lacks, or return None.
+
+    With `to_build`, a release that is too old or a missing extension counts too.
+    """
     resource, needed = node.resource, None
     if (service := resource.service) and not resource.cloud.has(service):
         needed = f"the {service} service ({SERVICE_NAMES.get(service, service)})"
@@ -64,7 +68,7 @@ def _missing_service(node: Node, to_build: bool = False) -> str | None:
 
 
 def _missing_services(nodes: list[Node]) -> list[Fault]:
-    """One fault for a line, however many members of a group it makes."""
+    """Return a fault for each resource whose service is missing, but one for all members of a group."""
     faults: dict[Location, Fault] = {}
     for node in nodes:
         if lacking := _missing_service(node, to_build=True):
@@ -131,8 +135,11 @@ def _foresee(node: Node, faults: list[Fault]) -> None:
 
 
 def _over_quota(service: str, steps: list[Step]) -> Iterator[tuple[str, bool]]:
-    """Replacements count in full, since the old ones are deleted only after them. Only a rolling
-    update, and a replacement that may not happen, can need less."""
+    """Yield a message for each quota of the service that the steps exceed, and whether that is certain.
+
+    A replacement counts in full, since the old object is deleted only afterwards. Only a rolling
+    update, and a replacement that may not happen, can need less.
+    """
     needed, at_once, largest = (collections.Counter[str]() for _ in range(3))
     for step in steps:
         node, old = step.node, step.old

@@ -1,4 +1,4 @@
-"""Whoever asks for an operation: what they are told, and their consent to what it would destroy."""
+"""The engine's interface to its caller, and the asking of consent for a plan that destroys something."""
 
 import contextlib
 import hashlib
@@ -16,37 +16,47 @@ from heatlite.store.records import Event, Stack
 
 
 class Observer:
-    """Is told what happens, and steers nothing. This one shows nothing."""
+    """Receives an operation's warnings and events. This base class ignores them."""
 
     def accepted(self, root: Stack) -> None:
         """The store now says that the operation is in progress. This may be called twice."""
 
     def warn(self, message: str) -> None:
-        """Something that the user should know, and that stops nothing."""
+        """Called with something that the user should know, and that does not stop the operation."""
 
     def event(self, event: Event) -> None:
-        """A change of state; `INIT_COMPLETE` announces a resource that has yet to start. Must not
-        let other green threads run."""
+        """Called with each change of state.
+
+        `INIT_COMPLETE` announces a resource that has yet to start. This must not let other green
+        threads run.
+        """
 
 
 class Requester(Observer):
-    """Whoever asks for an operation and makes its decisions. This one agrees to everything."""
+    """The caller of an operation, who is told of its progress and answers its questions.
+
+    The command line and the service subclass it. This base class agrees to everything.
+    """
 
     user: str | None = None
-    #: It is Heat's API: nobody can be asked, and the operation is finished even after a crash.
+    #: Whether the request came through Heat's API. Nobody can then be asked, and the operation is
+    #: finished even after a crash.
     unattended = False
-    #: The name under which a user follows it through the service, which finishes it after a crash.
+    #: With `--remote`, the name under which the client follows the operation. The service finishes
+    #: such an operation after a crash.
     ticket: str | None = None
     #: Whether `confirm` is sure to agree, so that a service need not wait for it.
     agrees_to_all = False
     #: Whether its apply or delete stops the work that is running, rather than give way to it.
     supersedes = True
-    #: Whether it continues the stored operation of an owner that has died or left.
+    #: Whether it continues the stored operation of a process that has died or shut down.
     continues = False
 
     def check(self, root: Stack) -> None:
         """Called before any running work is stopped, and again before the operation begins.
-        It may raise, and may amend the record."""
+
+        It may raise to refuse the operation, and may change the stack's record.
+        """
 
     def drifted(self, found: list[Drift]) -> None:
         """Called with the drift that an apply has found, before any question."""
@@ -73,8 +83,11 @@ UNATTENDED.unattended = True
 
 
 def confirm(requester: Requester, proposal: Proposal) -> None:
-    """Put a plan to the requester. An answer that crosses a network comes without the stack's
-    lock, so the plan's keys tie it to these losses, and to the stack as it is now."""
+    """Show the plan to the requester, who raises `Refused` to decline.
+
+    A remote user answers while the stack is not locked. The plan's consent keys therefore tie the
+    answer to these losses, and to the stack as it is now.
+    """
     root, plan = proposal.context.tree.root, describe(proposal)
     version = f"{root.id} {root.epoch}" if root.epoch else "new"
     keys = (f"{version} {key}".encode(errors="replace") for key in proposal.needing_consent())
@@ -85,8 +98,11 @@ def confirm(requester: Requester, proposal: Proposal) -> None:
 def agree(
     lock: Ownership, propose: Callable[[], Proposal], requester: Requester, supersedes: bool = True
 ) -> Proposal:
-    """The approved proposal, under the lock. Running work is stopped only once consent is given.
-    The stack is then planned again, and the requester is asked about anything new."""
+    """Plan, get consent, take the stack's lock, and return the approved proposal.
+
+    If another command holds the lock, it is stopped only once consent is given. The stack is then
+    planned again, and the requester is asked about anything new.
+    """
     agreed: set[str] = set()
     warned: set[str] = set()
     shown: list[Drift] = []

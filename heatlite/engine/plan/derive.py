@@ -1,4 +1,5 @@
-"""Derives the step for one resource from its stored rows and what is desired.
+"""Decides whether one resource is kept, created, updated or replaced, by comparing its stored
+records (rows) with what the template asks for.
 
 The planner calls this with the values that are known so far, and the executor again with all of
 them. It changes nothing. Moves, restarts and repairs reach it through the scope and its operation.
@@ -23,7 +24,11 @@ _PREFERENCE = list(Action)
 
 
 def derive(scope: Scope, name: str, desired: DesiredResource) -> Step:
-    """The least that gives `name` the desired resource. Its other rows are left to be removed."""
+    """Return the least disruptive step that gives `name` the desired resource.
+
+    A name has several rows during a replacement. Those that the step does not use are left to be
+    removed.
+    """
     rows = scope.stored.get(name, ())
     usable = [n for n in (Node(scope, name, row) for row in rows if row.started) if _is_usable(n)]
     if not usable:
@@ -52,7 +57,7 @@ def derive(scope: Scope, name: str, desired: DesiredResource) -> Step:
 
 
 def _moved_out(scope: Scope, name: str, desired: DesiredResource) -> InvalidValue | None:
-    """What another stack has taken must not be made a second time by a template that still has it."""
+    """Return a refusal if the resource has moved to another stack, so that it is not created again."""
     gone = scope.context.tree.root.moved_out if desired.existing_id is None else {}
     for path, (taker, holder_id) in gone.items():
         origin = Address.parse(path)
@@ -62,7 +67,7 @@ def _moved_out(scope: Scope, name: str, desired: DesiredResource) -> InvalidValu
 
 
 def loss(old: Node) -> Impact:
-    """What deleting a stored resource costs."""
+    """Return the impact of deleting a stored resource: whether it interrupts service or erases data."""
     if old.row.kept_in_cloud or old.row.lost or not old.row.created:
         return Impact.NONE
     try:
@@ -73,7 +78,10 @@ def loss(old: Node) -> Impact:
 
 
 def _is_usable(old: Node) -> bool:
-    """A resource whose delete was begun is usable only if the cloud refused that and it is healthy."""
+    """Return whether the row can still serve as the resource.
+
+    A row whose delete has begun can only if the cloud refused the delete and the object is healthy.
+    """
     row = old.row
     if row.action != "DELETE" or (old.has_child and row.created):
         return True
@@ -82,8 +90,11 @@ def _is_usable(old: Node) -> bool:
 
 
 def _normalise_references(old: Node, desired: DesiredResource) -> bool:
-    """A name and its object's id are the same value, so give the old resource the new spelling.
-    Says whether that changed anything. The executor stores it."""
+    """Rewrite the old resource's references the way the template now writes the same objects.
+
+    Changing a name into its id is then no change. Return whether anything was rewritten. The
+    executor stores the result.
+    """
     row = old.row
     if (row.plugin, row.region) != (desired.plugin, desired.region) or row.lost:
         return False
@@ -97,7 +108,7 @@ def _normalise_references(old: Node, desired: DesiredResource) -> bool:
 
 
 def _why_replaced(old: Node, desired: DesiredResource) -> str | None:
-    """A cause of replacement that has nothing to do with the properties."""
+    """Return a reason to replace the resource whatever its properties are, or None."""
     row, operation = old.row, old.context.operation
     if not old.context.registry.are_same(row.plugin, desired.plugin):
         if row.type == desired.type:
@@ -113,7 +124,7 @@ def _why_replaced(old: Node, desired: DesiredResource) -> str | None:
 
 
 def _option(old: Node, desired: DesiredResource) -> Step:
-    """The least that turns this one row into what is desired."""
+    """Return the least disruptive step that turns this one row into the desired resource."""
     row = old.row
 
     def replacement(why: str) -> Step:

@@ -1,4 +1,4 @@
-"""A plan as people and programs read it: plain data, with every secret masked."""
+"""Turns the planner's steps into a `Plan`: plain data for people and programs, with secrets masked."""
 
 import collections
 import contextlib
@@ -57,13 +57,15 @@ class Change:
 
     @property
     def verb(self) -> str:
-        """Its action in a word, as exact as its detail allows."""
+        """The action as users see it, such as "move" or "retain" where the detail says so."""
         special = self.detail and _SPECIAL_VERBS.get((self.action, self.detail))
         return special or str(self.action.value)
 
 
 @dataclass(frozen=True)
 class OutputChange:
+    """A change to one of the stack's outputs. `reasons` are the lines to show under it."""
+
     name: str
     action: Action
     reasons: tuple[str, ...]
@@ -74,6 +76,8 @@ class OutputChange:
 
 @dataclass
 class Plan:
+    """What an operation would do to a stack, as users are shown it. It holds no secrets."""
+
     stack_name: str
     changes: list[Change] = field(default_factory=list)
     outputs: list[OutputChange] = field(default_factory=list)
@@ -83,14 +87,14 @@ class Plan:
     suggested_moves: dict[str, str] = field(default_factory=dict)
     #: Where the value of each of the root's parameters came from.
     parameter_origins: dict[str, str] = field(default_factory=dict)
-    #: Why it must not be carried out, whoever agrees.
+    #: Why the plan must not be carried out even with consent, or None.
     refusal: str | None = None
-    #: If it is put to a user, a key for each loss that they would agree to, in this state of the stack.
+    #: When consent is asked: a key for each loss, valid only for this state of the stack.
     consent_keys: list[str] = field(default_factory=list)
 
     @property
     def summary(self) -> str:
-        """Its totals, and how many changes erase data or interrupt service."""
+        """One line with the plan's totals, and how many changes erase data or interrupt service."""
         verbs = collections.Counter(change.verb for change in self.changes)
         totals = [f"{verbs[verb]} {words}" for verb, words in _TOTALS.items() if verbs[verb]]
         if count := len(self.outputs):
@@ -199,7 +203,7 @@ def _differences(step: Step, before: _Values, after: _Values, drift: Drift | Non
 
 
 def _taken_over(node: Node) -> list[str]:
-    """Where the object differs from the template."""
+    """Return lines that say how an object that is taken over differs from the template."""
     lines = []
     # Some types can compare only what they have adopted.
     with contextlib.suppress(Exception):
@@ -211,7 +215,7 @@ def _taken_over(node: Node) -> list[str]:
 
 
 def _output_changes(root: Scope, has_changes: bool, warnings: list[str]) -> list[OutputChange]:
-    """Adds to `warnings` each output that is going to fail, and does not yet."""
+    """Return the planned changes to the outputs, and add a warning for each that will begin to fail."""
     stored, bound, changes = root.record.outputs, root.bound, []
     for name in stored | bound.outputs:
         old, new = {name: stored.get(name, {}).get("value")}, dict[str, Any]({name: None})

@@ -1,4 +1,4 @@
-"""What was changed or deleted behind heatlite's back."""
+"""Finds drift: cloud objects that were changed or deleted outside heatlite."""
 
 import contextlib
 import functools
@@ -58,7 +58,7 @@ class Refresh:
         return [f"cannot read {first_few(paths, 1)} for drift: {why}" for why, paths in failures]
 
     def require_complete(self, remedy: str = "") -> list[Drift]:
-        """All the drift that there is. Raises if any resource could not be read."""
+        """Return all the drift, or raise with `remedy` if any resource could not be read."""
         if self.failures:
             raise HeatliteError("\n".join([*self.errors(), remedy]).strip())
         return list(self.drift.values())
@@ -72,6 +72,7 @@ class Refresh:
 
 
 def drift_of(node: Node) -> Drift | None:
+    """Read one resource's object from the cloud, and return how it has drifted, or None."""
     row, resource, secrets = node.row, node.resource, node.context.secrets
     if row.released:
         # It released a claim for a successor. The next apply deletes it, or has it reclaim.
@@ -110,7 +111,10 @@ def drift_of(node: Node) -> Drift | None:
 
 
 def _secret_entry(addition: str, secret: Any) -> str:
-    """Tells it from other additions, since consent is given to each, without giving it away."""
+    """Return a label for a secret entry that someone added to an object.
+
+    Consent is given for each addition, so the label tells it from others without revealing it.
+    """
     digest = hashlib.sha256(repr((secret, addition)).encode()).hexdigest()
     return f"a secret entry ({digest[:4]})"
 
@@ -123,7 +127,10 @@ def _can_drift(registry: Registry, plugin: str) -> bool:
 
 
 def refresh(context: EvaluationContext) -> Refresh:
-    """Ask about every resource at once, so that those of one kind share a list."""
+    """Read every resource's object and collect the drift.
+
+    All are read at once, so that the objects of one kind share one list call.
+    """
     rows = {row for row in context.tree.all_rows() if row.created and row.action != "DELETE"}
     plugins = {name for name in {row.plugin for row in rows} if _can_drift(context.registry, name)}
     nodes = stored_nodes(Scope(context, context.tree.root), current=True) if plugins else ()

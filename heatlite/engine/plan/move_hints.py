@@ -17,7 +17,10 @@ _WORD = re.compile(r"[A-Za-z]+|\d+")
 
 
 def suggest_moves(steps: Iterable[Step]) -> dict[str, str]:
-    """A whole moves file. What moves with its nested stack or group has no line of its own."""
+    """Return the old path by the new path, for each resource that seems only to have moved.
+
+    A resource that moves along with its nested stack or group gets no entry of its own.
+    """
     gone: list[Node] = []
     new: list[Node] = []
     staying: list[tuple[Node, Node]] = []
@@ -51,7 +54,7 @@ def suggest_moves(steps: Iterable[Step]) -> dict[str, str]:
 
 
 def _without_swapped_members(gone: list[Node], new: list[Node]) -> tuple[list[Node], list[Node]]:
-    """Where a group gives up one member for another, neither was renamed, nor anything in them."""
+    """Leave out members that a group swaps for others, and all in them: those were not renamed."""
     losing = {old.address.parent for old in gone}
     owners = {node.scope.owner for node in new if node.address.parent in losing}
     stacks = (one.child_scope for one in owners if one and one.child_scope)
@@ -66,7 +69,7 @@ def _without_swapped_members(gone: list[Node], new: list[Node]) -> tuple[list[No
 
 
 class _Pairs:
-    """For each new resource, the one that it seems to have been."""
+    """Pairs each new resource with the deleted resource that it seems to have been, in `origins`."""
 
     def __init__(self, gone: list[Node], new: list[Node]) -> None:
         self.origins: dict[Address, Node] = {}
@@ -117,8 +120,11 @@ def _properties(node: Node) -> str:
 
 
 def _likeness(old: Node, new: Node, origins: dict[Address, Node]) -> tuple[bool, bool, int, int]:
-    """Whether all properties agree, whether their stacks were matched, how many properties agree,
-    and how many words their paths share."""
+    """Return a score for how likely `new` is `old` renamed.
+
+    Its parts are whether all properties agree, whether their stacks were paired, how many
+    properties agree, and how many words their paths share.
+    """
     before, after = old.row.properties, new.resource.props.given()
     agree = [_agree(before.get(key), after.get(key), origins) for key in before.keys() | after]
     parent = origins.get(new.address.parent)

@@ -1,4 +1,5 @@
-"""Moves: a resource gets a new path, or takes over an existing object, and nothing is destroyed.
+"""Reads, applies and checks a `--moves` file, with which a resource gets a new path or takes over
+an existing object, and nothing is destroyed.
 
 A moves file maps each new path to the old one, to `{id: ID}`, or to `{stack: NAME, path: PATH}`.
 """
@@ -57,8 +58,10 @@ def _move(origin: Any) -> str | Takeover | Transfer | None:
 
 
 def prepare_moves(context: EvaluationContext) -> None:
-    """Tell the context of its operation's moves. One that has been made is skipped, so the same
-    file can be given again."""
+    """Fill in the context's `arrivals` and `takeovers` from the operation's moves.
+
+    A move that has been made is skipped, so the same file can be given again.
+    """
     tree, record = context.tree, context.operation
     rows = tree.movable() if record.moves or record.takeovers else {}
     whole = (row for row in tree.all_rows() if rows and row.created and row.action != "DELETE")
@@ -76,7 +79,10 @@ def prepare_moves(context: EvaluationContext) -> None:
 
 
 def quote_destinations(planner: Planner) -> bool:
-    """Put in the quotes that a typed path, or one of an earlier release, lacks. False if none does."""
+    """Add the quotes that destination paths lack around names with dots, and return whether any did.
+
+    Such paths were typed by a user, or stored by an earlier release.
+    """
     record, corrected = planner.context.operation, False
     for moves in list[dict[str, Any]]([record.moves, record.takeovers, record.restores]):
         for path in list(moves):
@@ -86,8 +92,11 @@ def quote_destinations(planner: Planner) -> bool:
 
 
 def moves_back(context: EvaluationContext, planner: Planner | None = None) -> dict[Address, Row]:
-    """By its old address, each row that an unfinished update has moved. With a `planner`, only
-    those that it would delete though its template has their old place."""
+    """Return the rows that an unfinished update has moved, by the address that each came from.
+
+    With a `planner`, return only those that its plan would delete although the template has a
+    resource at their old address.
+    """
     tree, back = context.tree, dict[Address, Row]()
     leaving = {s.row for s in planner.steps if s.new is None} if planner else set()
     for row in sorted(tree.all_rows(), key=lambda row: row.created_at):
@@ -101,7 +110,7 @@ def moves_back(context: EvaluationContext, planner: Planner | None = None) -> di
 
 
 def move_back(context: EvaluationContext, back: Mapping[Address, Row]) -> None:
-    """Send those rows to their old addresses, in place of any that was made there meanwhile."""
+    """Plan to move those rows to their old addresses, replacing any resource created there since."""
     context.arrivals |= back
     for row in context.tree.all_rows() if back else ():
         original = back.get(_original_address(context.tree, row), row) if row.current else row
@@ -155,7 +164,7 @@ def check_moves(planner: Planner) -> None:
 
 
 def check_takeovers(planner: Planner, cascade: Cascade) -> None:
-    """No object may belong to two resources of a store, or go with one while another uses it."""
+    """Refuse to take over an object that another resource owns, or that the plan deletes."""
     tree, plugin = planner.context.tree, planner.context.registry.plugin
     leaving = {s.row for s in planner.steps if s.action in REMOVING and s.harm}
     takers: dict[str, str] = {}
@@ -185,7 +194,7 @@ def check_takeovers(planner: Planner, cascade: Cascade) -> None:
 
 
 def foreign_markers(planner: Planner) -> Iterator[tuple[Step, str]]:
-    """Each take-over of an object that bears a marker, with the name of the stack in that marker."""
+    """Yield each step that takes over an object with a stack's marker on it, and that stack's name."""
     for step in planner.building():
         node = step.node
         if step.detail is Detail.TAKE_OVER and node.desired and node.desired.external_id is None:

@@ -1,6 +1,6 @@
-"""Goes through a target as the executor would, and collects its steps and faults. It changes nothing.
+"""Walks a template and its nested stacks, and collects the step for each resource and every fault.
 
-On an empty tree with no cloud this is validation.
+It changes nothing. With no stored resources and no cloud, this is validation.
 """
 
 import contextlib
@@ -44,8 +44,11 @@ def find_faults(definition: Definition, registry: Registry, limits: Limits) -> l
 
 
 def planned_needs(scope: Scope) -> set[tuple[str, str]]:
-    """The pairs of `NestedNeeds` for a bound stack. One that no plan has entered, as in a rollback or when
-    a signal adds a member, is planned now."""
+    """Return the stack's implicit dependencies that involve its nested stacks, as pairs of names.
+
+    A stack that no plan has visited, as in a rollback or when a signal adds a member, is planned
+    now.
+    """
     context, names = scope.context, scope.bound.resources
     if scope.address not in context.nested_needs and len(names) > 1:
         with contextlib.suppress(HeatliteError, InvalidValue):
@@ -57,16 +60,18 @@ def planned_needs(scope: Scope) -> set[tuple[str, str]]:
 
 
 def removal(node: Node, *notes: str) -> Step:
-    """The step that takes a stored resource out of its stack."""
+    """Return the step that removes a stored resource from its stack."""
     return Step(Action.DELETE, node, impact=loss(node), notes=list(notes))
 
 
 def removals(scope: Scope) -> Iterator[Step]:
-    """The steps that empty a stack."""
+    """Return the steps that remove every resource of a stack and of its nested stacks."""
     return (removal(node) for node in stored_nodes(scope) if node.row.started)
 
 
 class Planner(Visitor):
+    """The visitor that plans each resource. After `run`, the plan is in `steps` and `faults()`."""
+
     def __init__(self, context: EvaluationContext) -> None:
         super().__init__()
         self.context = context
@@ -85,7 +90,8 @@ class Planner(Visitor):
         library, faults = self.context.library, self.diagnostics.faults
         built = self.root.record.last_good
         try:
-            # What has been built is not huge, and the walk enforces the limits too.
+            # A definition that has been built is known to fit, and the walk enforces the limits
+            # too.
             if built is None or built != self.context.operation.target:
                 with library.totalling():
                     refuse_excess(self.context)
@@ -174,7 +180,7 @@ class Planner(Visitor):
                     self.context.awaited.setdefault(address, set()).update(providers)
 
     def uncertain(self, node: Node) -> None:
-        """Anything in a nested stack of unknown contents may go."""
+        """Mark a nested stack whose contents are not known yet as one that may lose any resource."""
         inner = list(removals(node.open_child())) if node.has_child else []
         if (step := self.desired.get(node.address)) and any(one.harm for one in inner):
             step.action, step.inner = Action.MAY_REPLACE, inner
@@ -233,8 +239,11 @@ class Planner(Visitor):
 
 
 def _facade_mismatches(scope: Scope) -> list[Fault]:
-    """Where a new resource's own template does not fit the one that its type generally stands for.
-    Heat's API refuses that. Elsewhere it is a warning, since the stack may well work."""
+    """Return the faults of a new resource whose template does not fit its type's facade.
+
+    The facade is what the type maps to for other resources. Heat's API refuses a mismatch.
+    Elsewhere it is a warning, since the stack may well work.
+    """
     if (owner := scope.owner) is None or owner.row.created:
         return []
     if not isinstance(owner.resource, TemplateStack):
@@ -250,6 +259,9 @@ def _below(owner: Node) -> Iterator[Node]:
 
 
 def _source_references(desired: DesiredResource) -> list[str]:
-    """What an existing object was made from, such as its image, which may be gone by now."""
+    """Return the references to what an object is only made from, such as its image.
+
+    For an object that is taken over, those need not exist any more.
+    """
     found = references(desired.kind.declared(), desired.properties.given())
     return [one.value for one in found if not one.declared.part_of]

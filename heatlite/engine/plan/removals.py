@@ -1,4 +1,5 @@
-"""Completes the removals of a plan: which objects are retained, and which go along with others."""
+"""Completes the delete and replace steps of a plan: which objects are retained, and which other
+objects the cloud deletes along with them."""
 
 import contextlib
 from collections.abc import Iterable, Iterator
@@ -18,8 +19,11 @@ _KEEPING = ("Delete", "Snapshot", "Retain")
 
 
 def keep_policies(planner: Planner) -> None:
-    """Give the stored rows any `Retain` or `Snapshot` that the update brings, to be committed when
-    it is accepted. It then covers what the update replaces, and what it fails before reaching."""
+    """Give the stored resources any new `Retain` or `Snapshot` deletion policy from the template.
+
+    It is committed as soon as the update is accepted. So it also covers what the update replaces,
+    and what the update fails before reaching.
+    """
     for step in yielding(planner.desired.values()):
         node, desired = step.node, step.node.desired
         assert desired is not None
@@ -36,7 +40,7 @@ def keep_policies(planner: Planner) -> None:
 
 
 def _sampled(root: Scope, sample: Node) -> list[Node]:
-    """The stored resources that a sample stands for, in all members of its group."""
+    """Return the stored resources that `sample` stands for, in a group whose size is not known yet."""
     owner = sample.scope.owner
     scopes = (
         [one.open_child() for one in _sampled(root, owner) if one.has_child] if owner else [root]
@@ -60,8 +64,11 @@ def keep_policy(old: Node, policy: str) -> None:
 
 
 def settle_removals(steps: Iterable[Step], cascade: Cascade) -> dict[Row, Step]:
-    """Say of each removal whether it retains, and what it takes along. Returns the rows that are
-    still wanted but that the cloud will delete, each with the step that does it."""
+    """Mark each removing step as retaining, or note what the cloud deletes along with it.
+
+    Return the rows that are still wanted but that the cloud will delete, each with the step that
+    causes that.
+    """
     steps = list(steps)
     removing = {s.row: s for s in flattened(steps) if s.row and s.action in REMOVING}
     cascade.removed, cascade.is_planned, doomed = set(removing), True, dict[Row, Step]()
@@ -78,7 +85,7 @@ def settle_removals(steps: Iterable[Step], cascade: Cascade) -> dict[Row, Step]:
 
 
 def check_parts(steps: list[Step], cascade: Cascade) -> Refused | None:
-    """Refuse to delete an object that an unchanged resource names by its id and cannot do without."""
+    """Return a refusal if the plan deletes an object that an unchanged resource needs and names by id."""
     removals = (step for step in steps if step.action in (Action.REPLACE, Action.DELETE))
     deleted = {step.row: step for step in removals if step.row and step.detail is not Detail.RETAIN}
     ids = {row.physical_id for row in deleted if row.physical_id}
@@ -94,8 +101,10 @@ def check_parts(steps: list[Step], cascade: Cascade) -> Refused | None:
 def lost_outside(
     tree: Tree, stack: Stack, steps: list[Step], cascade: Cascade
 ) -> Iterator[tuple[Row, Step]]:
-    """For steps that cover only one nested stack: each row outside it that cannot exist without
-    something that they delete, with the step that does so."""
+    """Yield each resource outside a nested stack that cannot exist without what `steps` delete in it.
+
+    Each comes with the step that does so.
+    """
     removals = (
         s for s in flattened(steps) if s.action in REMOVING and s.detail is not Detail.RETAIN
     )

@@ -13,8 +13,11 @@ _RENEWED = "every change of the stack replaces it"
 
 
 def restarted_rows(tree: Tree, first: Row, with_stacks: bool = False) -> set[Row]:
-    """A resource, and all in its stack that depends on it. A nested stack or group that depends on
-    it is left out unless `with_stacks`: it is updated, which touches only what uses the new values."""
+    """Return the resources that a restart of `first` replaces: it, and all that depends on it.
+
+    A nested stack or group that depends on it is left out unless `with_stacks`. It is updated
+    instead, which touches only what uses the new values.
+    """
     dependants: dict[str, list[Row]] = defaultdict(list)
     for row in tree.all_rows():
         for required in row.requires if with_stacks or tree.child(row) is None else ():
@@ -29,7 +32,7 @@ def restarted_rows(tree: Tree, first: Row, with_stacks: bool = False) -> set[Row
 
 
 def renewals(context: EvaluationContext) -> dict[str, str]:
-    """The ids of the rows whose types ask to be replaced by every new target, with that reason."""
+    """Return a reason, by row id, for each resource whose type is replaced by every new definition."""
     renewed = {}
     for row in context.tree.all_rows():
         # A plugin that is no longer installed is the plan's to report.
@@ -40,8 +43,11 @@ def renewals(context: EvaluationContext) -> dict[str, str]:
 
 
 def begin_rollback(context: EvaluationContext) -> None:
-    """Turn the operation's record into that of its rollback. Of a resource that was replaced on
-    demand, the original is then kept, and its successor is replaced by it."""
+    """Turn the operation's record into that of its rollback.
+
+    If the operation replaced a resource on demand, as in a restart, the rollback returns to the
+    original.
+    """
     record, rows = context.operation, context.tree.all_rows()
     marked = {*record.restarting, *record.replacing}
     places = {(r.stack_id, r.name) for r in rows if r.id in marked and r.created_by != record.id}

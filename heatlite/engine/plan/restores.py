@@ -1,4 +1,4 @@
-"""The steps that put back the data of a snapshot, or finish doing so."""
+"""Finds a stack's snapshots, and plans the steps that restore resources to a snapshot's data."""
 
 from heatlite.engine.evaluate.context import EvaluationContext
 from heatlite.engine.plan.planner import Planner
@@ -29,7 +29,10 @@ def saved_copies(tree: Tree, name: str) -> dict[str, str]:
 def pending_restore(
     context: EvaluationContext, address: Address, row: Row
 ) -> tuple[str, Stack] | None:
-    """The copy that a row has yet to go back to, with its snapshot, if that still exists."""
+    """Return the id of the saved copy that a resource has yet to be restored from, and its snapshot.
+
+    Return None if no restore is due, or if the snapshot is gone.
+    """
     tree, restores = context.tree, context.operation.restores
     copy = (restores and restores.get(str(address))) or row.restoring
     stacks = {piece.stack_id for piece in tree.with_physical_id(copy)} if copy else ()

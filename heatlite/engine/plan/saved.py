@@ -1,6 +1,7 @@
-"""A plan that is saved for review, and later carried out exactly or not at all.
+"""Saved plans (`plan --out`), which are reviewed and later carried out exactly or not at all.
 
-It holds the request, and the facts that the plan rested on. Both are sealed with the store's key.
+The file holds the request, and the facts that the plan relied on, such as the stack's version and
+the cloud's ids. Both are encrypted with the store's key.
 """
 
 import base64
@@ -29,7 +30,7 @@ _DIFFERENCES_NAMED = 5
 
 
 def saved_form(proposal: Proposal, request: Request) -> dict[str, Any]:
-    """Plain data, with secrets in clear."""
+    """Return the request and the facts that its plan relied on, as plain data with secrets in clear."""
     facts: dict[str, Any] = {"id": uuid.uuid4().hex, "stack": _version(proposal.context.tree.root)}
     facts |= {"cloud": _cloud(proposal), "work": [_changes(proposal), _losses(proposal)]}
     return dataclasses.asdict(dataclasses.replace(request, reviewed=facts))
@@ -81,8 +82,10 @@ def check_stack(root: Stack, reviewed: dict[str, Any]) -> None:
 
 
 def check_plan(proposal: Proposal, reviewed: dict[str, Any]) -> None:
-    """Refuse unless the proposal is the saved plan. One that was begun may be continued, as long
-    as nothing more is at stake."""
+    """Raise `Refused` unless the new proposal does what the saved plan said.
+
+    A saved plan that was begun may be continued, as long as it destroys nothing more.
+    """
     record = proposal.context.operation
     if record.plan_id == reviewed["id"]:
         is_same = not proposal.needing_consent() - proposal.questions
@@ -113,7 +116,7 @@ def _move(saved: Any) -> str | Takeover | Transfer:
 
 
 def _version(root: Stack) -> list[Any] | None:
-    """Whoever writes to a stack raises its epoch first."""
+    """Return a value that changes with every operation on the stack, or None for a new stack."""
     return [root.id, root.epoch] if root.epoch else None
 
 
@@ -128,7 +131,7 @@ def _losses(proposal: Proposal) -> list[str]:
 
 
 def _cloud(proposal: Proposal) -> dict[str, Any]:
-    """What has drifted, what other stacks give, and which object each name stands for."""
+    """Return the outside facts that a plan relies on: drift, other stacks' outputs, and names' ids."""
     context = proposal.context
     found = proposal.found.require_complete(
         "A plan that is saved with --no-refresh does not read the cloud."

@@ -1,4 +1,7 @@
-"""A move can put an object in one stack, and what it cannot exist without in another."""
+"""Finds resources in other stacks that need this stack's objects because a move has split them.
+
+An example is a subnet that has moved to another stack while its network stayed.
+"""
 
 import contextlib
 from collections.abc import Iterator
@@ -12,7 +15,10 @@ from heatlite.template.faults import InvalidValue
 
 
 def parts_elsewhere(services: EngineServices, own: Tree) -> dict[str, tuple[Stack, Row]]:
-    """By an object's id, a resource that needs it, among the stacks that moves link with this one."""
+    """Map the id of each needed object to a resource that needs it, and that resource's stack.
+
+    Only stacks that have exchanged resources with this one are searched.
+    """
     found: dict[str, tuple[Stack, Row]] = {}
     for tree in _linked(services, own.root):
         context = services.context(tree)

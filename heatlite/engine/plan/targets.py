@@ -59,7 +59,11 @@ def _leave_as_built(planner: Planner, step: Step) -> None:
 
 
 class _Selection:
-    """`whole` are chosen with all that they hold. `entered` are the stacks around those, and more."""
+    """The resources that `--target` covers.
+
+    `whole` are those chosen with everything nested in them. `entered` also has the nested stacks
+    around those, which are only partly applied.
+    """
 
     def __init__(self, planner: Planner) -> None:
         self._planner, self._context, self._tree = planner, planner.context, planner.context.tree
@@ -115,7 +119,10 @@ class _Selection:
         return step.node.address in self.entered
 
     def still_in_use(self) -> set[Row]:
-        """The replaced resources that others, which are left out, still use. They stay for now."""
+        """Return the old rows of replaced resources that others, outside the targets, still use.
+
+        Their deletion is put off until a later apply.
+        """
         leaving = [
             step
             for address in self.whole
@@ -169,7 +176,7 @@ class _Selection:
                 yield address
 
     def _check_size(self, step: Step | None) -> None:
-        """A group's members can be chosen one by one only while they are all there and all stay."""
+        """Refuse to target single members of a group that gains or loses members."""
         if step is None or isinstance(step.node.resource, TemplateStack):
             return
         if (child := step.node.child_scope) is None:

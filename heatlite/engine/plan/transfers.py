@@ -55,7 +55,7 @@ def destination(row: Row) -> Address | None:
 
 
 def _check_made(services: EngineServices, name: str, moves: _Moves) -> None:
-    """Their destinations are taken, so the source must not have the resources any more."""
+    """Check moves whose destinations exist: the source stack must no longer have those resources."""
     rows = load_tree(services.store, name).movable() if services.store.roots(name) else {}
     for address, transfer in moves.items():
         if (row := rows.get(Address.among(transfer.path, rows))) and not row.external:

@@ -1,4 +1,8 @@
-"""What becomes of a wait condition when the servers that answered it are replaced or rebuilt."""
+"""Handles wait conditions whose servers are replaced or rebuilt.
+
+The old server's signal would still count, so the plan either warns of that or has the condition
+wait again.
+"""
 
 from collections.abc import Iterator
 
@@ -21,7 +25,9 @@ def stale_signal_warnings(planner: Planner) -> Iterator[str]:
 
 
 def prepare_waiting_again(planner: Planner, everywhere: bool) -> bool:
-    """Tell each such wait condition which servers it awaits. False if there is none.
+    """Make each wait condition whose servers are replaced wait for them.
+
+    Return whether there is any.
 
     Unless `everywhere`, that is only for those in the stack of a type that `waits_again`.
     """
@@ -35,7 +41,7 @@ def prepare_waiting_again(planner: Planner, everywhere: bool) -> bool:
 
 
 def count_renewed(tree: Tree, waiter: Row) -> int:
-    """How many of the servers that it `awaits` have in the end been replaced or rebuilt."""
+    """Return how many of the servers that a wait condition `awaits` were in fact replaced or rebuilt."""
     kept = {row.id: row for row in tree.all_rows() if row.current and row.id in waiter.awaits}
     return sum(
         row_id not in kept or (built_at is not None and kept[row_id].updated_at > built_at)
@@ -57,7 +63,10 @@ def _always_waits(waiter: Node) -> bool:
 
 
 def with_replaced_guests(planner: Planner) -> Iterator[tuple[Node, dict[Row, bool]]]:
-    """Each wait condition whose handle stays, with its guests that may not, and whether in place."""
+    """Yield each wait condition whose handle stays while some of its servers may be replaced.
+
+    Each comes with a map from those servers' rows to whether the server is only rebuilt in place.
+    """
     stored = [(s, s.row, s.node) for s in planner.desired.values() if s.row and s.row.created]
     renewed = [
         (node.address, row, step.action is Action.UPDATE)

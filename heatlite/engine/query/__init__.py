@@ -1,1 +1,1 @@
-"""Reads stacks for people: views, outputs and attributes."""
+"""Read-only queries on stacks: their status, resources, outputs, attributes and history."""

@@ -9,6 +9,8 @@ from heatlite.store.records import Event, Record, Row
 
 @dataclass(frozen=True)
 class StackSummary:
+    """A stack as a list of stacks shows it."""
+
     id: str
     name: str
     #: Such as CREATE_COMPLETE.
@@ -28,12 +30,12 @@ class StackSummary:
 
 @dataclass(frozen=True)
 class StackDetails(StackSummary):
-    """A stack. Only `secret_outputs` holds secrets in clear."""
+    """A stack as `show` shows it. Only `secret_outputs` holds secrets in clear."""
 
     action: str
     #: Whether its last operation failed or was rolled back.
     failed: bool
-    #: Whether it has ever reached a target.
+    #: Whether an apply of the stack has ever succeeded.
     was_built: bool
     description: Any
     parameters: dict[str, Any]
@@ -71,6 +73,8 @@ class StackDetails(StackSummary):
 
 @dataclass(frozen=True)
 class ResourceSummary:
+    """A resource as a list of resources shows it."""
+
     path: str
     type: str
     #: The built-in or installed type that `type` leads to.
@@ -88,6 +92,8 @@ class ResourceSummary:
 
 @dataclass(frozen=True)
 class ResourceDetails(ResourceSummary):
+    """A resource with its properties and attributes."""
+
     #: All that its type declares, with the defaults.
     properties: dict[str, Any]
     attributes: dict[str, Any]
@@ -95,6 +101,8 @@ class ResourceDetails(ResourceSummary):
 
 @dataclass(frozen=True)
 class SnapshotSummary:
+    """A snapshot as a list of snapshots shows it."""
+
     id: str
     name: str
     state: str
@@ -113,7 +121,7 @@ class EventLog:
 
 @dataclass(frozen=True)
 class Result:
-    """How an operation that began has ended."""
+    """The result of an operation that began, whether it succeeded or failed."""
 
     stack: StackDetails
     #: The path and id of each object that was left in the cloud.
@@ -125,6 +133,8 @@ class Result:
 
 @dataclass(frozen=True)
 class Imported:
+    """A stack that was imported from Heat, with its resources."""
+
     stack: StackDetails
     resources: list[ResourceSummary]
 

@@ -1,4 +1,4 @@
-"""What the store says about stacks, for people. Needs no cloud, no plugin and no lock."""
+"""Reads stacks, resources and events from the store, for display. It needs no cloud, plugin or lock."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -17,7 +17,7 @@ _ABANDONED = "was interrupted; run the same command again to continue"
 
 @dataclass(frozen=True)
 class StackView:
-    """A stack's record. Only `outputs` holds secrets in clear."""
+    """A stack's stored record, with masked views of its values. `outputs` holds secrets in clear."""
 
     record: Stack
     secrets: Secrets
@@ -40,7 +40,11 @@ class StackView:
 
     @property
     def masked_outputs(self) -> dict[str, Any]:
-        """An output that an earlier release stored has no marks, and is masked by text."""
+        """The outputs with secrets masked.
+
+        An output that an earlier release stored has no record of where its secrets are, and is
+        searched for their text.
+        """
         return {
             name: masked({name: one["value"]}, one["marks"])[name]
             if "marks" in one
@@ -54,8 +58,11 @@ class StackView:
 
 
 class Views:
-    """Reads stacks. Work that no process owns any more is shown as failed, not as in progress,
-    unless the service is going to finish it."""
+    """Reads stacks from the store.
+
+    Work that a dead process left in progress is shown as failed, unless the service is going to
+    finish it.
+    """
 
     def __init__(self, store: "Store") -> None:
         self._store = store

@@ -1,1 +1,1 @@
-"""Sends signals to a stack, and handles those that change it."""
+"""Sends signals to resources, and handles them while no other operation is running on the stack."""

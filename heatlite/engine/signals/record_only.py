@@ -1,4 +1,7 @@
-"""Handles the signals that a resource only takes note of, without loading the rest of its stack."""
+"""A fast path for signals that a resource only records, such as those to a wait condition handle.
+
+It loads only the records that it needs, and not the whole stack.
+"""
 
 import contextlib
 import json
@@ -20,7 +23,7 @@ from heatlite.template.values import same
 
 
 def are_record_only(services: EngineServices, tree: PartialTree, signals: list[Command]) -> bool:
-    """Whether none of the signals may change the stack, and no earlier work is left to finish."""
+    """Return whether the fast path will do: no signal may change the stack, and no work is unfinished."""
     root = tree.root
     has_errors = any(output["error"] for output in root.outputs.values())
     if root.status == IN_PROGRESS or root.signalled or root.unopened or has_errors:
@@ -32,8 +35,12 @@ def are_record_only(services: EngineServices, tree: PartialTree, signals: list[C
 
 
 class SignalRecorder:
-    """Its inbox has news only if a signal has changed an attribute that the template reads. Those
-    are the attributes that a row stores. A signal that may change the stack is left for later."""
+    """The operation that delivers signals which change no stack.
+
+    Any other signal is left for later. `inbox.has_news` is set only if a signal has changed an
+    attribute that the template reads, which are the attributes that a resource's row stores. The
+    caller must then resolve the outputs again.
+    """
 
     def __init__(self, services: EngineServices, journal: Journal, tree: PartialTree) -> None:
         record = OperationRecord(kind="signal")
@@ -54,7 +61,7 @@ class SignalRecorder:
     def _deliver(self, node: Node, signal: Command) -> Task:
         yield from node.resource.signal(signal.arguments["details"])
         node.touch()
-        # A wait condition tells of the signals to its handle.
+        # A wait condition's attributes show the signals to its handle.
         others = (row for row in self._tree.dependants(node.row) if row.attributes)
         if self._has_changed(node.row) or any(map(self._has_changed, filter(self._waits, others))):
             node.forget_attributes()
@@ -66,7 +73,7 @@ class SignalRecorder:
         return False
 
     def _has_changed(self, row: Row) -> bool:
-        """Whether any of its stored attributes has another value now, or none."""
+        """Return whether any of the row's stored attributes has another value now, or cannot be read."""
         resource = stored_node(self._operation.context, row).resource
 
         def read(key: str) -> Any:
@@ -75,5 +82,5 @@ class SignalRecorder:
         try:
             return not all(same(value, read(key)) for key, value in list(row.attributes.items()))
         except Exception:
-            # The outputs will tell of it.
+            # The error will appear in the outputs.
             return True

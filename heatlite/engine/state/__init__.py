@@ -1,1 +1,1 @@
-"""A stack as it is stored: addresses, the tree of rows, protection and the lock."""
+"""A stack's stored state: its records in memory, resource addresses, protection, and its lock."""

@@ -1,4 +1,4 @@
-"""Where a resource is in a tree of stacks."""
+"""The address of a resource: the names that lead to it through nested stacks, as in `web.0.server`."""
 
 import re
 from collections.abc import Collection

@@ -1,4 +1,4 @@
-"""The history of a stack that has no stored revision: one of an earlier release, or an imported one."""
+"""Makes up revisions for a stack that has none stored: one from an earlier release, or an import."""
 
 from typing import Any
 
@@ -6,8 +6,11 @@ from heatlite.store.records import COMPLETE, Revision, Stack
 
 
 def earlier_revisions(root: Stack) -> list[tuple[Revision, dict[str, Any] | None]]:
-    """What the stack holds now, as revisions with their definitions: the last one that it reached,
-    and the one that it was given since."""
+    """Return one or two revisions for the stack's present state, each with its definition.
+
+    They are the last definition that was applied in full, and a later one that was not, if there is
+    one.
+    """
     summary, record = "what the stack held when its history began", root.operation
     latest = Revision(number=1, action=root.action, status=root.status, summary=summary)
     latest.time, latest.epoch = root.changed_at or root.created_at, root.epoch

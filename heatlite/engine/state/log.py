@@ -15,7 +15,8 @@ LOG = logging.getLogger("heatlite.engine")
 
 @contextlib.contextmanager
 def masking_errors(secrets: Secrets) -> Iterator[None]:
-    """Around work outside an operation, in which a plugin or the cloud may quote a secret."""
+    """Mask the secrets in any `HeatliteError` from the block, since a plugin or the cloud may quote
+    one."""
     try:
         yield
     except HeatliteError as error:
@@ -26,7 +27,7 @@ def masking_errors(secrets: Secrets) -> Iterator[None]:
 
 
 def log_bug(what: str, error: BaseException | None, secrets: Secrets) -> None:
-    """Log the traceback of an exception, unless it is of a kind whose message says all."""
+    """Log the masked traceback of an unexpected exception. An expected error is not logged."""
     is_expected = isinstance(error, HeatliteError | InvalidValue | Timeout)
     if isinstance(error, Exception) and not is_expected:
         LOG.error("%s\n%s", secrets.mask(what), masked_traceback(error))

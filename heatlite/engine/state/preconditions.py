@@ -1,4 +1,4 @@
-"""The states in which a stack refuses a request."""
+"""Checks that refuse a request because of the stack's state, such as suspended or being deleted."""
 
 import re
 
@@ -10,6 +10,8 @@ _STACK_NAME = re.compile(r"[a-zA-Z][a-zA-Z0-9_.-]{0,254}")
 
 
 class Busy(HeatliteError):
+    """Another command holds the stack's lock."""
+
     def __init__(self, name: str, holder: str | None = None) -> None:
         who = f"another command ({holder})" if holder else "another command"
         super().__init__(f"{who} is working on stack {name!r}: wait, or cancel it")
@@ -24,6 +26,7 @@ def check_name(name: str) -> None:
 
 
 def check_readable(root: Stack) -> None:
+    """Refuse a stack whose records were encrypted under another key."""
     if root.unopened is not None:
         raise HeatliteError(
             f"stack {root.name!r} was stored under another key file: restore that, or delete the stack"
@@ -31,7 +34,10 @@ def check_readable(root: Stack) -> None:
 
 
 def check_usable(root: Stack, even_if_deleting: bool = False) -> None:
-    """A delete that has stopped may give way to an apply, but an abandon cannot."""
+    """Refuse a stack that cannot be decrypted, or whose delete has begun.
+
+    With `even_if_deleting`, an unfinished delete is allowed, but an unfinished abandon is not.
+    """
     check_readable(root)
     if root.action == "DELETE" and (not even_if_deleting or root.operation.kind == "abandon"):
         command = _command(root, "delete")
@@ -44,11 +50,13 @@ def check_not_suspended(root: Stack) -> None:
 
 
 def check_fully_applied(root: Stack) -> None:
+    """Refuse a stack on which `--target` has left changes unapplied."""
     if root.partly_applied and not root.is_settled:
         raise Refused(f"stack {root.name!r} is partly applied: apply all of it first")
 
 
 def check_settled(root: Stack) -> None:
+    """Refuse a stack whose resources do not match its template, as after a failed update."""
     check_fully_applied(root)
     if root.moved_out:
         gone = first_few(sorted(root.moved_out))
@@ -60,7 +68,8 @@ def check_settled(root: Stack) -> None:
 
 
 def check_restorable(tree: Tree) -> None:
-    """Refuse a snapshot of what the root's template does not describe: a restore would delete it."""
+    """Refuse to snapshot a stack that its template does not describe, since a restore would delete
+    the rest."""
     check_settled(tree.root)
     if edited := sorted(one.name for one in tree.stacks() if one.direct_target is not None):
         cause = f"a snapshot cannot hold the direct update of {first_few(edited)}"

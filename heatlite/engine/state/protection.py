@@ -1,7 +1,9 @@
-"""Which parts of a stack the user has protected. The gate enforces it.
+"""Deletion protection: stores which parts of a stack the user has protected. `plan/gate.py`
+enforces it.
 
-A root holds a setting for any path, the empty one being the stack's. The nearest setting above a
-resource counts, so one that is lifted makes an exception within what is protected.
+The root stack holds an on or off setting for any resource path. The empty path stands for the whole
+stack. The nearest setting at or above a resource counts, so "off" makes an exception within what is
+protected.
 """
 
 from collections.abc import Mapping
@@ -12,6 +14,7 @@ from heatlite.store.records import Row, Stack
 
 
 def covers(root: Stack, address: Address) -> bool:
+    """Return whether the resource at `address` is protected."""
     while address and str(address) not in root.protection:
         address = address.parent
     return root.protection.get(str(address), False)

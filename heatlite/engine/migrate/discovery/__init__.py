@@ -1,8 +1,9 @@
-"""Writes a template, and the moves that take the objects over, from a live project.
+"""`heatlite discover`: writes a template for a project's existing objects, and a moves file with
+which an apply takes them over.
 
-`reading` asks each type for its objects, `holders` tells which of them are other stacks', `choosing`
-settles which get a resource, `naming` and `composing` name them and link them, and `text` writes the
-YAML.
+`reading` asks each type for its objects, `holders` finds those that other stacks own, `choosing`
+decides which get a resource, `naming` and `composing` name and link the resources, and `text`
+writes the YAML.
 """
 
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from heatlite.plugin.discovery import Inventory
 
 @dataclass(frozen=True)
 class Discovered:
-    """An object that has a resource. `notes` tell what the template does not say of it."""
+    """An object that got a resource in the template. `notes` say what the template omits about it."""
 
     path: str
     type: str
@@ -26,7 +27,7 @@ class Discovered:
 
 @dataclass(frozen=True)
 class LeftOut:
-    """An object that has no resource. `kind` is the word for it, and `name` may be empty."""
+    """An object that got no resource, and why. `kind` is a noun such as "port". `name` may be empty."""
 
     kind: str
     name: str
@@ -39,7 +40,7 @@ class LeftOut:
 
 @dataclass(frozen=True)
 class Discovery:
-    """The text of the two files, and what a report says of them."""
+    """The result of a discovery: the text of the template and of the moves file, and a report."""
 
     template: str
     moves: str
@@ -52,10 +53,13 @@ class Discovery:
 
 
 def discover(services: EngineServices, match: str | None = None) -> Discovery:
-    """Read the project, and change nothing. `match` is a pattern for the names of its objects."""
+    """Read the project and write its template, changing nothing in the cloud.
+
+    `match` is a shell pattern for the names of the objects to include.
+    """
     cloud = services.cloud
     cloud.forget()
-    # A refused login is not one more kind of object that cannot be read.
+    # Log in first, so that a refused login is one error, and not a failure for each type.
     cloud.session.access()
     cloud.session.read_only = True
     try:

@@ -1,4 +1,4 @@
-"""Settles which of a project's objects get a resource."""
+"""Decides which of a project's existing objects get a resource in a discovered template."""
 
 import fnmatch
 from collections.abc import Iterator
@@ -10,7 +10,10 @@ from heatlite.errors import Refused
 def choose(
     candidates: list[Candidate], match: str | None
 ) -> tuple[list[Candidate], list[Candidate]]:
-    """The objects that are asked for: those that get a resource, and those that are left out."""
+    """Split the objects that `match` selects into those that get a resource and those left out.
+
+    An object is also left out if it is a part of one that is left out.
+    """
     index = by_key(candidates)
     parents = {
         one: [index[key(ref)] for ref in one.found.goes_with if key(ref) in index]
@@ -31,7 +34,7 @@ def _orphans(parents: dict[Candidate, list[Candidate]]) -> Iterator[tuple[Candid
 
 
 def _matching(parents: dict[Candidate, list[Candidate]], pattern: str) -> list[Candidate]:
-    """Those whose names match, with their parts and what joins them."""
+    """Return the objects whose names match, with their parts and the links between them."""
     taken = {one for one in parents if fnmatch.fnmatchcase(one.found.name, pattern)}
     if not taken:
         raise Refused(f"no object of the project has a name that matches {pattern!r}")

@@ -1,4 +1,8 @@
-"""Finds the objects that a stack holds already: in this store, in Heat, or by its marker."""
+"""Leaves out of a discovery the objects that a stack owns already.
+
+The owner may be a stack in this store, a stack in Heat, or one that the object's marker (heatlite's
+label) names.
+"""
 
 import collections
 import contextlib
@@ -18,6 +22,8 @@ from heatlite.template.faults import InvalidValue
 
 
 class _Holding(NamedTuple):
+    """A resource that owns an object: the object's id, the resource's type, and words for its stack."""
+
     id: str
     type: str
     stack: str
@@ -26,7 +32,10 @@ class _Holding(NamedTuple):
 def leave_out_held(
     services: EngineServices, candidates: list[Candidate], failures: list[str]
 ) -> None:
-    """Adds to `failures` if the orchestration service does not tell what its stacks hold."""
+    """Mark each candidate that a stack owns as left out.
+
+    If the orchestration service cannot list its stacks' resources, that is added to `failures`.
+    """
     holdings = collections.defaultdict(list)
     for one in (*_in_store(services, candidates), *_in_heat(services.cloud, failures)):
         holdings[one.id].append(one)
@@ -62,7 +71,10 @@ def _in_heat(cloud: Cloud, failures: list[str]) -> Iterator[_Holding]:
 
 
 def _is_of(registry: Registry, holding: _Holding, candidate: Candidate) -> bool:
-    """An attachment has its volume's id, and a key pair may have the name of a container."""
+    """Return whether a resource with the candidate's id really owns that object.
+
+    An attachment has its volume's id, and a key pair may have the same name as a container.
+    """
     try:
         kind, own = registry.plugin(holding.type), candidate.kind
     except InvalidValue:

@@ -8,7 +8,7 @@ from collections.abc import Container
 from heatlite.engine.migrate.discovery.reading import Candidate, Key, key
 
 _LONGEST_NAME = 60
-#: Of a name that heatlite has generated.
+#: The suffix of a physical name that heatlite has generated.
 _GENERATED_END = re.compile(r"-[0-9a-f]{12}\b")
 _FIRST_SERVICES = ("network", "compute", "block-storage")
 
@@ -16,7 +16,10 @@ _FIRST_SERVICES = ("network", "compute", "block-storage")
 def resource_names(
     chosen: list[Candidate], everything: dict[Key, Candidate]
 ) -> dict[Candidate, str]:
-    """An object's own name, with its kind where another kind has that name too, and then a number."""
+    """Return a unique resource name for each object.
+
+    It is the object's own name, then its kind if another kind has that name too, then a number.
+    """
 
     def stem(one: Candidate) -> str:
         parents = (everything.get(key(ref)) for ref in one.found.goes_with)
@@ -40,7 +43,7 @@ def resource_names(
 
 
 def in_order(names: dict[Candidate, str], needs: dict[Candidate, set[str]]) -> list[Candidate]:
-    """Type by type, each after the types that it `needs`, and then by name."""
+    """Sort the objects by type, each type after the types that it `needs`, and then by name."""
     by_type = collections.defaultdict(list)
     type_needs: dict[str, set[str]] = collections.defaultdict(set)
     for one in sorted(names, key=lambda one: re.sub(r"\d+", lambda n: n[0].zfill(12), names[one])):

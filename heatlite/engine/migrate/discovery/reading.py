@@ -15,7 +15,7 @@ Key = tuple[str | None, str | None, str]
 
 @dataclass(eq=False)
 class Candidate:
-    """An object that may get a resource, and the type that found it."""
+    """An existing object that may get a resource in the template, and the type that found it."""
 
     type_name: str
     kind: type[Resource]
@@ -32,21 +32,27 @@ class Candidate:
 
 
 def key(ref: Ref) -> Key:
-    """Equal for one object, even if a plugin has its own class for a built-in collection."""
+    """Return a key that identifies an object, even if a plugin has its own class for its collection."""
     objects = ref.collection
     place = getattr(objects, "path", objects.noun) if objects else None
     return getattr(objects, "service", None), place, ref.id
 
 
 def by_key(candidates: list[Candidate]) -> dict[Key, Candidate]:
-    """What is an attribute of another object, as a load balancer's port is, stands for that."""
+    """Index the candidates by `key`.
+
+    An object that is an attribute of another, as a load balancer's port is, maps to that other.
+    """
     index = {key(one.found.ref): one for one in candidates}
     return index | {key(ref): one for one in candidates for ref in one.found.attributes}
 
 
 def read_project(registry: Registry, inventory: Inventory, failures: list[str]) -> list[Candidate]:
-    """Adds to `failures` each type whose objects cannot be read. Of two types that find one object,
-    it is OpenStack's own that gets it."""
+    """Return every object that a discoverable type finds in the project.
+
+    A type whose objects cannot be read is added to `failures`. If two types find one object, the
+    `OS::` type gets it.
+    """
     candidates, seen = [], set()
     for name in sorted(registry.types.names(), key=lambda name: not name.startswith("OS::")):
         try:
@@ -77,14 +83,14 @@ def _objects_of(kind: type[Resource], inventory: Inventory) -> Iterator[Found]:
 
 
 def _plain(value: Any) -> Any:
-    """With the values that the references and parameters stand for."""
+    """Return the value with each `Ref` replaced by its id, and each `Input` by its default."""
     if isinstance(value, Ref | Input):
         return value.id if isinstance(value, Ref) else value.default
     return map_items(_plain, value)
 
 
 def map_items(convert: Callable[[Any], Any], value: Any) -> Any:
-    """A list or map with each item converted, or any other value as it is."""
+    """Return a list or map with each item converted, or any other value as it is."""
     if isinstance(value, dict):
         return {name: convert(item) for name, item in value.items()}
     return [convert(item) for item in value] if isinstance(value, list) else value
