@@ -60,7 +60,7 @@ def _seed(world: World, region: int) -> None:
     ROWS["security_groups"].create(world, name="default", description="Default security group")
     external = {"router:external": True, "project_id": _OPERATOR, "is_default": True}
     public = _add_network(world, "public", f"172.{24 + region}.0.0/20", **external)
-    private = _add_network(world, "private", "10.0.0.0/20", _automatic=True)
+    private = _add_network(world, "private", "10.0.0.0/18", _automatic=True)
     gateway = {"network_id": public["id"], "enable_snat": True}
     router = ROWS["routers"].create(world, name="router1", external_gateway_info=gateway)
     interface = {"device_id": router["id"], "device_owner": "network:router_interface"}

@@ -279,7 +279,7 @@ class AttributeTest(ServerTest):
         self.assertEqual({"private": [address], port["network_id"]: [address]}, found["networks"])
         (entry,) = found["addresses"]["private"]
         self.assertEqual((address, port["id"]), (entry["addr"], entry["port"]))
-        self.assertEqual("10.0.0.0/20", entry["subnets"][0]["cidr"])
+        self.assertEqual("10.0.0.0/18", entry["subnets"][0]["cidr"])
         self.assertEqual("private", entry["network"]["name"])
         self.assertEqual((address, "web"), (found["first_address"], found["name"]))
         self.assertEqual((["mine"], {}), (found["tags"], found["os_collect_config"]))
