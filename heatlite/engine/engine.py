@@ -33,7 +33,7 @@ from heatlite.engine.query.inspection import Inspection
 from heatlite.engine.query.views import StackView, Views
 from heatlite.engine.session import Outcome, Session
 from heatlite.engine.signals import sending
-from heatlite.engine.state import loading, preconditions
+from heatlite.engine.state import definitions, loading, preconditions
 from heatlite.engine.state.address import Address
 from heatlite.engine.state.lock import CANCEL, CLEAR_HOOK
 from heatlite.engine.state.preconditions import Busy
@@ -114,7 +114,7 @@ class Engine:
             return revision_definition(self._store, name, revision)
         root = loading.find_root(self._store, name)
         preconditions.check_usable(root, even_if_deleting=True)
-        if (definition := loading.latest_definition(self._store, root)) is None:
+        if (definition := definitions.latest_definition(self._store, root)) is None:
             raise Refused(f"stack {name!r} has no template any more: give one")
         return definition
 
@@ -131,7 +131,7 @@ class Engine:
         """Go back to a snapshot's definition and data."""
         tree = loading.load_tree(self._store, name)
         preconditions.check_usable(tree.root)
-        definition = loading.latest_definition(self._store, find_snapshot(tree, snapshot))
+        definition = definitions.latest_definition(self._store, find_snapshot(tree, snapshot))
         assert definition is not None
         return self.apply(name, Request(definition, snapshot=snapshot), requester)
 

@@ -23,7 +23,7 @@ from heatlite.engine.plan.request import Request, apply_record
 from heatlite.engine.plan.shared_outputs import check_unread
 from heatlite.engine.query.views import StackView
 from heatlite.engine.session import Outcome, Session
-from heatlite.engine.state import loading
+from heatlite.engine.state import definitions, loading
 from heatlite.engine.state.lock import readers_fixed
 from heatlite.engine.state.log import masking_errors
 from heatlite.engine.state.preconditions import (
@@ -55,7 +55,7 @@ def propose(
     if request.reviewed is not None:
         saved.check_stack(tree.root, request.reviewed)
     services.connect(tree)
-    record = apply_record(tree.root, request, loading.stored_form(store, request.definition))
+    record = apply_record(tree.root, request, definitions.stored_form(store, request.definition))
     record = tree.root.operation if session.requester.continues else session.asked(record)
     transfers.take_rows(services, tree, record, lock)
     with masking_errors(tree.secrets):
@@ -78,7 +78,7 @@ def apply(session: Session, request: Request) -> Outcome:
     planned = proposal.context
     tree, record, root = planned.tree, planned.operation, planned.tree.root
     accept_moves(planned)
-    loading.set_target(session.services.store, tree, request.definition)
+    definitions.set_target(session.services.store, tree, request.definition)
     root.partly_applied = sorted({*root.partly_applied, *record.targets})
     if request.tags is not None:
         if root.last_good is not None and record.former_tags is None:
@@ -135,7 +135,7 @@ def remove(session: Session, save: Save | None = None) -> Outcome:
     proposal = agree(session, propose, session.requester)
     planned = proposal.context
     tree, root = planned.tree, planned.tree.root
-    definition = None if root.unopened else loading.latest_definition(services.store, root)
+    definition = None if root.unopened else definitions.latest_definition(services.store, root)
     with contextlib.ExitStack() as running:
         with readers_fixed(services.store, root.id):
             # A reader may have come while the user was being asked.
@@ -151,7 +151,7 @@ def remove(session: Session, save: Save | None = None) -> Outcome:
         if all(_empty(operation, stack) for stack in [*tree.snapshots, root]):
             root.deleted_at, root.target, root.last_good = green.wall_time(), None, None
             root.parameters, root.outputs = StackView(root, tree.secrets).parameters, {}
-            loading.release_files(tree)
+            definitions.release_files(tree)
         else:
             update.store_what_is_left(operation, definition)
     return session.conclude(operation)
@@ -182,7 +182,7 @@ def remove_part(session: Session, kind: str, find: Callable[[Tree], Stack]) -> O
         is_empty = _empty(operation, part)
     if is_empty and tree.holds(part):
         tree.remove(part)
-        loading.release_files(tree)
+        definitions.release_files(tree)
         operation.journal.save_now()
     return session.conclude(operation)
 
@@ -196,5 +196,5 @@ def _empty(operation: Operation, stack: Stack) -> bool:
         return operation.run(work)
     if is_empty := operation.run(lambda: with_status(run, stack, operation.record.action, work)):
         operation.tree.remove(stack)
-        loading.release_files(operation.tree)
+        definitions.release_files(operation.tree)
     return is_empty

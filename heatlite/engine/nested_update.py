@@ -25,7 +25,7 @@ from heatlite.engine.plan.request import Request
 from heatlite.engine.plan.restart import begin_rollback
 from heatlite.engine.query.group_templates import group_template
 from heatlite.engine.session import Outcome, Session
-from heatlite.engine.state import loading, preconditions
+from heatlite.engine.state import definitions, loading, preconditions
 from heatlite.engine.state.log import masking_errors
 from heatlite.errors import Refused
 from heatlite.plugin.stack import StackResource
@@ -161,7 +161,7 @@ def _roll_back(session: Session, operation: Operation) -> Operation:
 
 
 def _root_as_built(services: EngineServices, context: EvaluationContext) -> Scope:
-    definition = loading.latest_definition(services.store, context.tree.root)
+    definition = definitions.latest_definition(services.store, context.tree.root)
     assert definition is not None
     return as_built(context, definition, AsBuilt())
 

@@ -28,22 +28,19 @@ from heatlite.engine.plan.drift import Drift
 from heatlite.engine.plan.request import Request, RunOptions, UserRequest
 from heatlite.engine.query import history
 from heatlite.engine.query.details import (
-    EventLog,
     Imported,
     ResourceDetails,
     ResourceSummary,
     Result,
-    SnapshotSummary,
     StackDetails,
-    StackSummary,
 )
 from heatlite.engine.query.history import RevisionView
+from heatlite.engine.query.reader import StackReader
 from heatlite.engine.query.views import StackView
 from heatlite.engine.session import Outcome
 from heatlite.engine.state import loading
 from heatlite.engine.state.preconditions import Busy
 from heatlite.errors import Refused
-from heatlite.store.records import Event
 from heatlite.template.amending import amend_checked
 from heatlite.template.definition import Definition
 
@@ -55,38 +52,22 @@ class SavedPlan:
     file: dict[str, Any] | None
 
 
-class Stacks:
+class Stacks(StackReader):
     """The stacks of one engine, as commands see them."""
 
     def __init__(self, engine: Engine) -> None:
-        self._engine, self._views = engine, engine.views
-        self._store, self._limits = engine.services.store, engine.services.limits
+        super().__init__(engine.services.store)
+        self._engine, self._limits = engine, engine.services.limits
 
     # Reading
 
-    def summaries(self) -> list[StackSummary]:
-        """List the stacks."""
-        return [StackSummary.of(view) for view in self._views.stacks()]
-
     def show(self, name: str, refresh: bool = False) -> StackDetails:
         """Show a stack. With `refresh`, outputs that the cloud can change by itself are read again."""
-        return StackDetails.of(self._engine.refreshed(name) if refresh else self._views.stack(name))
-
-    def resources(self, name: str) -> list[ResourceSummary]:
-        """List a stack's resources, nested ones too."""
-        return [ResourceSummary.of(*pair) for pair in self._views.resources(name).items()]
+        return StackDetails.of(self._engine.refreshed(name)) if refresh else super().show(name)
 
     def resource(self, name: str, path: str) -> ResourceDetails:
         """Show one resource, with its properties and attributes. Secrets are masked."""
         return self._engine.resource(name, path)
-
-    def events(self, name: str, after: int | None = None) -> list[Event]:
-        """List a stack's events, or those that follow the one with the id `after`."""
-        return self._views.events(name, after)
-
-    def timeline(self, name: str) -> EventLog:
-        """Give the events of a stack, or of the last deleted one with its name."""
-        return EventLog(*self._views.history(name))
 
     def history(self, name: str) -> list[RevisionView]:
         """List the revisions of a stack, or of the last deleted one with its name, oldest first."""
@@ -99,11 +80,6 @@ class Stacks:
     def definition(self, name: str, revision: int | None = None) -> Definition:
         """Give the template, files and values of a stack or of one revision, with secrets in clear."""
         return self._without_site(self._engine.definition(name, revision))
-
-    def snapshots(self, name: str) -> list[SnapshotSummary]:
-        """List a stack's snapshots."""
-        found = self._views.snapshots(name)
-        return [SnapshotSummary(s.id, s.name, s.state, s.reason, s.created_at) for s in found]
 
     def drift(self, name: str) -> list[Drift]:
         """List how the cloud differs from what the stack last applied."""

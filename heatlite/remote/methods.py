@@ -93,4 +93,4 @@ class Method:
         return self.result.read({"result": result})["result"]
 
 
-METHODS = {name: Method(name) for name in vars(Stacks) if not name.startswith("_")}
+METHODS = {name: Method(name) for name in dir(Stacks) if not name.startswith("_")}

@@ -10,15 +10,15 @@ from heatlite.api.operations import submission
 from heatlite.api.operations.dispatcher import Job
 from heatlite.api.responses import documents, masking
 from heatlite.api.routes.stacks import inspection, stored_definition
-from heatlite.engine import Engine, Moves, transfer
+from heatlite.engine import Engine, Moves, export, ranks_environments, read_takeovers
 from heatlite.scheduler import green
 from heatlite.template import document
 
 
 @route("GET", STACK + "/export", "stacks:export")
-def export(call: Call) -> Any:
+def export_stack(call: Call) -> Any:
     submission.live_root(call, "Exporting")
-    exported = transfer.export(call.tree, None)
+    exported = export(call.tree, None)
     [resources] = masking.stack_data(call, [exported["resources"]])
     data, definition = _inputs(call), stored_definition(call, call.root)
     mask = masking.DefinitionMask(call, call.root, definition)
@@ -58,7 +58,7 @@ def read_adoption(call: Call) -> tuple[dict[str, Any], Moves, bool]:
     body, data = call.body, call.body["adopt_stack_data"]
     if isinstance(data, str):
         data = document.parse(data, "adopt_stack_data", call.service.limits)
-    takeovers = transfer.read_takeovers(data)
+    takeovers = read_takeovers(data)
     merged = {**body, "template": data.get("template"), "template_url": None}
     for key in ("files", "environment"):
         given, stored = body.get(key) or {}, data.get(key) or {}
@@ -68,7 +68,7 @@ def read_adoption(call: Call) -> tuple[dict[str, Any], Moves, bool]:
             name: {**stored[name], **value} if _are_maps(value, stored.get(name)) else value
             for name, value in given.items()
         }
-    return merged | {"environment_files": None}, takeovers, transfer.ranks_environments(data)
+    return merged | {"environment_files": None}, takeovers, ranks_environments(data)
 
 
 def _are_maps(*values: Any) -> bool:

@@ -38,7 +38,7 @@ def add_to(commands: Any) -> None:
 def upgrade(arguments: Namespace) -> int:
     """Create the store, or migrate it to this version's schema."""
     from heatlite.cli.config import Config
-    from heatlite.cli.runtime.backend import open_store
+    from heatlite.cli.runtime.stored import open_store
 
     with open_store(Config(arguments), upgrade=True) as store:
         return _done(arguments, f"The store {store.place} is up to date.", store=store.place)
@@ -47,7 +47,7 @@ def upgrade(arguments: Namespace) -> int:
 def purge(arguments: Namespace) -> int:
     """Remove the records of stacks that were deleted more than `--older-than` days ago."""
     from heatlite.cli.config import Config
-    from heatlite.cli.runtime.backend import open_store
+    from heatlite.cli.runtime.stored import open_store
     from heatlite.scheduler import wall_time
 
     with open_store(Config(arguments)) as store:
@@ -58,7 +58,7 @@ def purge(arguments: Namespace) -> int:
 def backup(arguments: Namespace) -> int:
     """Copy the store to a new file. The key is not included."""
     from heatlite.cli.config import Config
-    from heatlite.cli.runtime.backend import open_store
+    from heatlite.cli.runtime.stored import open_store
 
     config = Config(arguments)
     key_file = _existing_key_file(config)
@@ -71,7 +71,7 @@ def backup(arguments: Namespace) -> int:
 def restore(arguments: Namespace) -> int:
     """Fill an empty store from a backup."""
     from heatlite.cli.config import Config
-    from heatlite.cli.runtime.backend import open_store
+    from heatlite.cli.runtime.stored import open_store
 
     config = Config(arguments)
     _existing_key_file(config)
@@ -84,7 +84,7 @@ def restore(arguments: Namespace) -> int:
 def rotate_key(arguments: Namespace) -> int:
     """Encrypt the store under a new key, or with `--prepare` only add that key to the key file."""
     from heatlite.cli.config import Config
-    from heatlite.cli.runtime.backend import open_store
+    from heatlite.cli.runtime.stored import open_store
 
     config = Config(arguments)
     key_file = _existing_key_file(config)
@@ -110,7 +110,7 @@ def rotate_key(arguments: Namespace) -> int:
 def accept_key(arguments: Namespace) -> int:
     """Have the store accept the present key file after its own key was lost."""
     from heatlite.cli.config import Config
-    from heatlite.cli.runtime.backend import open_store
+    from heatlite.cli.runtime.stored import open_store
 
     question = "What the lost key has encrypted stays unreadable, and its holders are shut out."
     if not (arguments.yes or (terminal.can_ask() and terminal.agrees(f"{question} Go on?"))):

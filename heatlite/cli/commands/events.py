@@ -14,7 +14,7 @@ from heatlite.cli.display import terminal
 from heatlite.errors import Refused
 
 if TYPE_CHECKING:
-    from heatlite.engine import Stacks
+    from heatlite.engine import StackReader
     from heatlite.store.records import Event
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -31,9 +31,9 @@ def add_to(commands: Any) -> None:
 
 def run(arguments: Namespace) -> int:
     from heatlite.cli.display import report
-    from heatlite.cli.runtime.backend import open_stacks
+    from heatlite.cli.runtime.stored import open_reader
 
-    with open_stacks(arguments) as stacks:
+    with open_reader(arguments) as stacks:
         name = arguments.name
         events = _followed(stacks, name) if arguments.follow else stacks.events(name)
         wanted = (event for event in events if event.time >= arguments.since)
@@ -48,7 +48,7 @@ def run(arguments: Namespace) -> int:
     return terminal.DONE
 
 
-def _followed(stacks: Stacks, name: str) -> Iterator[Event]:
+def _followed(stacks: StackReader, name: str) -> Iterator[Event]:
     from heatlite.scheduler import green
 
     found, last = stacks.events(name), 0

@@ -12,9 +12,9 @@ def add_to(commands: Any) -> None:
 
 def run(arguments: Namespace) -> int:
     from heatlite.cli.display import report
-    from heatlite.cli.runtime.backend import open_stacks
+    from heatlite.cli.runtime.stored import open_reader
 
-    with open_stacks(arguments) as stacks:
+    with open_reader(arguments) as stacks:
         found = [report.stack_summary(stack) for stack in stacks.summaries()]
     headings = {"stack_name": "NAME", "stack_status": "STATUS", "cloud": "CLOUD"}
     return report.show_table(arguments, found, headings | {"updated_time": "UPDATED"})

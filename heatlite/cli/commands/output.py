@@ -16,7 +16,7 @@ def add_to(commands: Any) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from heatlite.cli.runtime.backend import read_stack
+    from heatlite.cli.runtime.stored import read_stack
 
     stack, key = read_stack(arguments), arguments.key
     if key not in stack.outputs:

@@ -29,11 +29,11 @@ def add_to(commands: Any) -> None:
 
 def run(arguments: Namespace) -> int:
     from heatlite.cli.display import report
-    from heatlite.cli.runtime.backend import open_stacks
+    from heatlite.cli.runtime.stored import open_reader
 
     if arguments.resource is not None:
         return _show_one(arguments)
-    with open_stacks(arguments) as stacks:
+    with open_reader(arguments) as stacks:
         found = [_fields(one) for one in stacks.resources(arguments.name)]
     return report.show_table(arguments, found, {k: v.upper() for k, v in _HEADINGS.items()})
 

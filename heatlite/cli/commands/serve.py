@@ -26,7 +26,7 @@ def add_to(commands: Any) -> None:
 def run(arguments: Namespace) -> int:
     from heatlite.cli.config import Config
     from heatlite.cli.runtime import http_server, simulation
-    from heatlite.cli.runtime.backend import open_store
+    from heatlite.cli.runtime.stored import open_store
     from heatlite.scheduler import garbage, sharing
 
     if not all(map(importlib.util.find_spec, _EXTRA)):

@@ -14,7 +14,7 @@ def add_to(commands: Any) -> None:
 
 def run(arguments: Namespace) -> int:
     from heatlite.cli.display import report
-    from heatlite.cli.runtime.backend import read_stack
+    from heatlite.cli.runtime.stored import read_stack
 
     report.show_stack(read_stack(arguments), arguments)
     return terminal.DONE

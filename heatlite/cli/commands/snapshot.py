@@ -38,10 +38,10 @@ def create(arguments: Namespace) -> int:
 
 def list_snapshots(arguments: Namespace) -> int:
     from heatlite.cli.display import report
-    from heatlite.cli.runtime.backend import open_stacks
+    from heatlite.cli.runtime.stored import open_reader
     from heatlite.store.records import timestamp
 
-    with open_stacks(arguments) as stacks:
+    with open_reader(arguments) as stacks:
         stored = stacks.snapshots(arguments.name)
     found = [
         {

@@ -31,9 +31,9 @@ def _views(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     from heatlite.cli.display.timeline import chart, page, spans
-    from heatlite.cli.runtime.backend import open_stacks
+    from heatlite.cli.runtime.stored import open_reader
 
-    with open_stacks(arguments) as stacks:
+    with open_reader(arguments) as stacks:
         log = stacks.timeline(arguments.name)
     operations = spans.timelines(log.events, log.running_at)
     if arguments.list:

@@ -4,20 +4,19 @@ import contextlib
 import functools
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
 from heatlite.cli.config import Config
 from heatlite.cli.display import terminal
 from heatlite.cli.main import leave
 from heatlite.cli.runtime.simulation import open_simulator
+from heatlite.cli.runtime.stored import open_store
 from heatlite.cloud.cloud import Cloud
 from heatlite.cloud.credentials import Credentials, load_credentials, names_cloud, simulated
-from heatlite.engine import Engine, SimulatedSignals, StackDetails, Stacks
+from heatlite.engine import Engine, SimulatedSignals, Stacks
 from heatlite.errors import Refused
 from heatlite.plugin.registry import Registry
 from heatlite.scheduler import patch
-from heatlite.store.store import Store
 from heatlite.template.secrets import masked_message
 
 if TYPE_CHECKING:
@@ -44,19 +43,6 @@ def open_stacks(arguments: Namespace, config: Config | None = None) -> Iterator[
         signals = SimulatedSignals(plays_guests=True) if arguments.simulate else None
         store = store.within(getattr(arguments, "project", ""))
         yield Stacks(Engine(store, cloud, registry, limits, settings, signals))
-
-
-def read_stack(arguments: Namespace) -> StackDetails:
-    """Return the named stack. If a cloud is named, its outputs are read afresh from the cloud."""
-    if refresh := bool(arguments.simulate or arguments.os_cloud):
-        patch()
-    with open_stacks(arguments) as stacks:
-        return stacks.show(arguments.name, refresh)
-
-
-def open_store(config: Config, **options: bool) -> AbstractContextManager[Store]:
-    """Open the configured store. `options` are passed on to `Store`."""
-    return contextlib.closing(Store(config.state_dir(), config.store(), **options))
 
 
 def _remote_stacks(arguments: Namespace, config: Config) -> Stacks:

@@ -16,7 +16,7 @@ from heatlite.engine.plan.moves import move_back, moves_back
 from heatlite.engine.plan.proposal import propose_rollback
 from heatlite.engine.plan.restart import begin_rollback
 from heatlite.engine.plan.step import Action, Step, flattened
-from heatlite.engine.state.loading import load_definition, release_files
+from heatlite.engine.state.definitions import load_definition, release_files
 from heatlite.errors import HeatliteError, Refused, first_few
 from heatlite.scheduler import Task
 from heatlite.store.operation import Harm, Phase

@@ -24,7 +24,7 @@ from heatlite.engine.plan.drift import refresh
 from heatlite.engine.plan.planner import validate_offline
 from heatlite.engine.plan.proposal import propose_apply
 from heatlite.engine.plan.request import Request
-from heatlite.engine.state.loading import set_target
+from heatlite.engine.state.definitions import set_target
 from heatlite.engine.state.lock import Ownership
 from heatlite.engine.state.preconditions import Busy, check_name
 from heatlite.engine.state.tree import Tree

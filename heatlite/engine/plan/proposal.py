@@ -29,7 +29,8 @@ from heatlite.engine.plan.request import Request
 from heatlite.engine.plan.step import Action, Detail, Step, flattened
 from heatlite.engine.plan.unknown_objects import unknown_objects
 from heatlite.engine.state.address import Address
-from heatlite.engine.state.loading import load_definition, load_tree
+from heatlite.engine.state.definitions import load_definition
+from heatlite.engine.state.loading import load_tree
 from heatlite.engine.state.protection import covers
 from heatlite.engine.state.tree import Tree
 from heatlite.errors import Refused, first_few

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from heatlite.engine.plan.describe import Plan
 from heatlite.engine.plan.history_form import plan_from_history
+from heatlite.engine.state.definitions import load_definition
 from heatlite.engine.state.earlier_revisions import earlier_revisions
-from heatlite.engine.state.loading import find_root, find_root_or_deleted, load_definition
+from heatlite.engine.state.loading import find_root, find_root_or_deleted
 from heatlite.engine.state.preconditions import check_readable
 from heatlite.errors import Refused
 from heatlite.store.records import FAILED, IN_PROGRESS, Revision, Stack

@@ -11,7 +11,7 @@ from heatlite.engine.evaluate.services import EngineServices
 from heatlite.engine.evaluate.walk import AsBuilt
 from heatlite.engine.query.details import ResourceDetails, ResourceSummary
 from heatlite.engine.query.group_templates import group_outputs
-from heatlite.engine.state.loading import latest_definition
+from heatlite.engine.state.definitions import latest_definition
 from heatlite.engine.state.tree import Tree
 from heatlite.errors import HeatliteError
 from heatlite.plugin.resource import Resource

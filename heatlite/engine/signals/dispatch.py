@@ -20,7 +20,7 @@ from heatlite.engine.plan.restart import restarted_rows
 from heatlite.engine.plan.step import Step
 from heatlite.engine.state import preconditions
 from heatlite.engine.state.address import Address
-from heatlite.engine.state.loading import load_definition
+from heatlite.engine.state.definitions import load_definition
 from heatlite.errors import Refused
 from heatlite.plugin.failure import ResourceFailure, describe
 from heatlite.plugin.host import ChildDefinition

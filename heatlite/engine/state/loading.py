@@ -1,19 +1,13 @@
-"""Reads trees and definitions from the store, which keeps each file once, by its digest."""
+"""Finds a stack in the store by its name, and loads its tree of rows."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from heatlite.engine.state.tree import Tree
 from heatlite.errors import Refused, nearest
 from heatlite.store.records import Stack
-from heatlite.template.definition import Definition
 
 if TYPE_CHECKING:
     from heatlite.store.store import Store
-
-#: Holds the files of the target, of the last good target and of the snapshots.
-_DEFINITIONS = "definitions"
-#: The lists in a definition that are stored only if they are not empty.
-_OPTIONAL = ("fetched", "global_environments")
 
 
 class NoSuchStack(Refused):
@@ -43,41 +37,3 @@ def load_tree(store: "Store", name: str) -> Tree:
     root_id = find_root(store, name).id
     stacks, rows = store.tree(root_id)
     return Tree(next(stack for stack in stacks if stack.id == root_id), stacks, rows)
-
-
-def stored_form(store: "Store", definition: Definition) -> dict[str, Any]:
-    """A definition as a stack's record holds it, with each file's digest in place of its text."""
-    return {
-        "template": definition.template,
-        "files": {name: store.blobs.digest(text) for name, text in definition.files.items()},
-        "environments": list(definition.environments),
-        "parameters": dict(definition.parameters),
-        **{key: list(getattr(definition, key)) for key in _OPTIONAL if getattr(definition, key)},
-    }
-
-
-def load_definition(store: "Store", form: dict[str, Any]) -> Definition:
-    texts = store.blobs.get(form["files"].values())
-    files = {name: texts[digest] for name, digest in form["files"].items()}
-    optional: dict[str, Any] = {key: tuple(form.get(key, ())) for key in _OPTIONAL}
-    layers = tuple(form["environments"])
-    return Definition(form["template"], files, layers, form["parameters"], **optional)
-
-
-def latest_definition(store: "Store", holder: Stack) -> Definition | None:
-    """The definition that a root or a snapshot was last given, if it still has one."""
-    form = holder.target or holder.last_good
-    return load_definition(store, form) if form else None
-
-
-def set_target(store: "Store", tree: Tree, definition: Definition) -> None:
-    tree.root.target = stored_form(store, definition)
-    tree.changes.blobs |= {store.blobs.digest(text): text for text in definition.files.values()}
-    release_files(tree)
-
-
-def release_files(tree: Tree) -> None:
-    """Let go of the files that no stored definition names any more."""
-    forms = [tree.root.target, tree.root.last_good, *(s.target for s in tree.snapshots)]
-    digests = {one for form in forms if form for one in form["files"].values()}
-    tree.changes.holds[_DEFINITIONS] = digests

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import fixtures
 import mock
 import testtools
 
@@ -108,3 +109,13 @@ class StartTest(testtools.TestCase):
         slow = {"eventlet", "heatlite.engine", "heatlite.template", "oslo_config", "requests"}
         slow |= {"rich", "socket", "sqlalchemy", "ssl", "yaml"}
         self.assertEqual(set(), slow.intersection(loaded.split()))
+
+    def test_listing_stacks_imports_no_planner_plugin_or_template_parser(self):
+        folder = self.useFixture(fixtures.TempDir()).path
+        script = "import sys, heatlite.cli.main as m; m.run(sys.argv[1:]); print(*sys.modules)"
+        command = [sys.executable, "-c", script, "list", "--state-dir", folder]
+        root = Path(parser.__file__).parents[2]
+        loaded = subprocess.check_output(command, cwd=root, text=True).split()
+        self.assertIn("heatlite.engine.query.views", loaded)
+        slow = {"heatlite.engine.plan", "heatlite.plugin", "heatlite.template.document", "eventlet"}
+        self.assertEqual(set(), slow.intersection(loaded))
