@@ -38,7 +38,10 @@ _WRITTEN = "<template>"
 
 
 def nested_definition(scope: Scope) -> Definition:
-    """What a nested stack is now, with all the files that it can see, for a request to amend."""
+    """Return a nested stack's present definition, with all the files that it can see.
+
+    A direct update amends this.
+    """
     bound = scope.bound
     around, name = bound.library.definition, bound.template.file
     if scope.record.direct_target is not None:
@@ -53,7 +56,7 @@ def nested_definition(scope: Scope) -> Definition:
 
 
 def update(session: Session, child_id: str, request: Request | None) -> Outcome:
-    """Move the nested stack to the request's definition. Without one, continue after a crash."""
+    """Apply the request's definition to the nested stack. Without a request, continue after a crash."""
     propose = functools.partial(_propose, session, child_id, request)
     proposal = agree(session, propose, session.requester, supersedes=False)
     planned = proposal.context
@@ -167,7 +170,7 @@ def _root_as_built(services: EngineServices, context: EvaluationContext) -> Scop
 
 
 def _owner(services: EngineServices, context: EvaluationContext, child: Stack) -> Node:
-    """The node of the resource that the nested stack belongs to, within the stacks around it."""
+    """Return the node of the resource that owns the nested stack, with the stacks above it evaluated."""
     scope: Scope | None = _root_as_built(services, context)
     row = context.tree.row(child.owner_id or "")
     assert row is not None

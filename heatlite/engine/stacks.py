@@ -47,13 +47,15 @@ from heatlite.template.definition import Definition
 
 @dataclass(frozen=True)
 class SavedPlan:
+    """A plan, and the content of the file that saves it."""
+
     plan: Plan
     #: The content of the file for `apply_saved`. None if the plan is refused.
     file: dict[str, Any] | None
 
 
 class Stacks(StackReader):
-    """The stacks of one engine, as commands see them."""
+    """Everything that a command can do with stacks. The methods take and return plain data."""
 
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine.services.store)

@@ -1,4 +1,7 @@
-"""Runs a resource's handlers. These are not methods, so that no plugin overrides one by chance."""
+"""Runs a resource's `handle_*` and `check_*_complete` methods.
+
+These functions are not methods of `Resource`, so that no plugin overrides one by chance.
+"""
 
 from collections.abc import Callable
 from types import GeneratorType
@@ -46,6 +49,7 @@ def _step(runner: TaskRunner, host: Host[R], action: str) -> bool:
 
 
 def handle(resource: object, action: str, *arguments: Any) -> Task:
+    """Run `handle_<action>` if the resource has one, then `check_<action>_complete` until it is true."""
     handler = getattr(resource, f"handle_{action}", None)
     cookie = None if handler is None else handler(*arguments)
     if isinstance(cookie, GeneratorType):
@@ -56,6 +60,7 @@ def handle(resource: object, action: str, *arguments: Any) -> Task:
 
 
 def unless_gone(task: Task) -> Task:
+    """Run a task, and treat `NotFound` as success."""
     try:
         yield from task
     except NotFound:

@@ -1,4 +1,5 @@
-"""What a service adds to one resource: credentials for its guest, and a record in the API."""
+"""What the HTTP service offers a resource as `host.api`: credentials for its guest (the software on
+a server), and records in the software config and deployment API."""
 
 from typing import Any
 
@@ -44,7 +45,7 @@ class ApiAccess:
         return None
 
     def deployed_to(self, server_id: str) -> dict[str, dict[str, Any]]:
-        """The configuration of each of the project's deployments to that server, by its id."""
+        """Return the config of each of the project's deployments to that server, by deployment id."""
         return {}
 
     def check_deployable(self, server_id: str) -> None:

@@ -12,6 +12,8 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 @dataclass(frozen=True)
 class Attribute:
+    """The declaration of one attribute, as the decorator `attribute` records it."""
+
     name: str
     description: str
     kind: str | None

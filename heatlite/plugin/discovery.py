@@ -1,4 +1,4 @@
-"""How a type tells `heatlite discover` of the objects that a project has."""
+"""The classes with which a resource type describes a project's existing objects to `heatlite discover`."""
 
 import collections
 from dataclasses import dataclass, field
@@ -32,8 +32,10 @@ class Ref:
 
 @dataclass(frozen=True)
 class Input:
-    """A value that becomes a parameter, because a copy of the stack would need another. Equal ones
-    share a parameter."""
+    """A discovered value that becomes a parameter, because a copy of the stack would need another.
+
+    Equal inputs share one parameter.
+    """
 
     name: str
     #: None for a secret, whose parameter is hidden.
@@ -57,10 +59,10 @@ class Found:
     notes: list[str] = field(default_factory=list)
     #: Why it gets no resource, such as "the cloud made it".
     left_out: str | None = None
-    #: If it is left out: the name by which every project has such an object.
+    #: If it is left out: a name that it has in every project, such as "default", to refer to it by.
     known_as: str | None = None
     marker: Marker | None = None
-    #: Its marker cannot be taken off, and so may have outlived its stack.
+    #: The object's marker cannot be removed, so the stack that it names may be long gone.
     keeps_marker: bool = False
     #: What others may refer to that is an attribute of this resource, with the attribute's name.
     attributes: dict[Ref, str] = field(default_factory=dict)
@@ -76,8 +78,11 @@ class Found:
 
 
 class Inventory:
-    """A project's objects. Each collection is listed once, whoever asks, and its `show` then
-    answers from that list. A collection that the cloud lacks is empty."""
+    """A cache of the project's objects, shared by all types during a discovery.
+
+    Each collection is listed once, and its `show` then answers from that list. A collection that
+    the cloud lacks is empty.
+    """
 
     def __init__(self, cloud: Cloud) -> None:
         self.cloud = cloud

@@ -1,4 +1,4 @@
-"""Lists and maps that others may add to, such as tags, metadata and routes.
+"""Updates and compares lists and maps that others may add to, such as tags, metadata and routes.
 
 A resource owns only the entries that it put there. An update leaves the rest alone, drift reports
 them, and only a repair removes them.
@@ -19,8 +19,11 @@ _NOTHING: tuple[Any, ...] = (None, "", [], {})
 
 
 def agrees(sent: Any, actual: Any) -> bool:
-    """Whether the cloud still has a value as it was sent. A cloud adds keys to maps, reorders lists,
-    reads numbers and booleans out of text, and has more than one way to say "nothing"."""
+    """Return whether the cloud's value still matches the value that was sent.
+
+    The comparison is lenient: a cloud adds keys to maps, reorders lists, reads numbers and booleans
+    out of text, and has more than one way to say "nothing".
+    """
     if isinstance(sent, dict) and isinstance(actual, dict):
         return all(agrees(value, actual.get(key)) for key, value in sent.items())
     if isinstance(sent, list) and isinstance(actual, list):

@@ -1,4 +1,4 @@
-"""How an action fails."""
+"""The exception for a resource's failed action, and the wording of any error for users."""
 
 from heatlite.cloud.errors import BadState, CloudError
 from heatlite.errors import HeatliteError
@@ -32,6 +32,7 @@ def _facts_of(error: BaseException) -> dict[str, str]:
 
 
 def describe(error: BaseException) -> str:
+    """Return an error's message for users. An unexpected kind of error is prefixed with its class."""
     if isinstance(error, HeatliteError | InvalidValue | Timeout):
         return str(error)
     return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__

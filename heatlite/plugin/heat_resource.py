@@ -7,6 +7,8 @@ from typing import Any
 
 @dataclass(frozen=True)
 class HeatResource:
+    """A resource as Heat has it, which `handle_import` may ask for what only Heat knows."""
+
     #: Asks Heat for one of its attributes.
     attribute: Callable[[str], Any]
     #: The names in its nested stack, the oldest first.

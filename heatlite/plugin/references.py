@@ -1,7 +1,7 @@
-"""Properties that refer to other objects: by name, by id, or by a value that is not known yet.
+"""Resolves properties that refer to other cloud objects, by name, by id, or by a value not known yet.
 
-The id behind each name is stored with the resource. While that object exists the name goes on
-meaning it, whatever is renamed or published under the name later.
+The id behind each name is stored with the resource. While that object exists, the name goes on
+meaning it, even if another object gets the name later.
 """
 
 import contextlib
@@ -49,8 +49,10 @@ def names_in(value: Any) -> Iterator[str]:
 
 
 def find_id(resource: Hosted, objects: Collection | type[Collection], name_or_id: str) -> str:
-    """The id that a name or id stands for in this resource. Raises `NotFound`, and in a plan
-    `NotKnownYet`."""
+    """Return the id that a name or id stands for in this resource, and remember it.
+
+    Raises `NotFound`, and in a plan `NotKnownYet`.
+    """
     if not is_known(name_or_id):
         raise NotKnownYet
     host = resource.host

@@ -20,7 +20,7 @@ EXTERNAL = "#external"
 
 
 class Registry:
-    """The installed types and constraints, and any that are handed in, and their options."""
+    """Looks up resource types and custom constraints by name: the installed ones and any passed in."""
 
     def __init__(
         self,

@@ -22,8 +22,10 @@ def patiently(
     wait: Callable[[], Task] | None = None,
     pauses: Sequence[float] = _PAUSES,
 ) -> Task:
-    """A task that repeats `call` for half a minute while its error is `passing`, and returns its
-    result.
+    """A task that calls `call` and returns its result, retrying for half a minute after temporary
+    errors.
+
+    `passing(error)` says whether an error is temporary.
 
     Set `looks_first` if the call reads the object and sends only what is still to do: it is then
     repeated after a lost reply too. The task `wait` runs after each refusal and returns whether the

@@ -1,4 +1,4 @@
-"""What the operator chooses for the servers that types such as a load balancer are made of."""
+"""The operator's options for appliances: the servers that implement AWS's load balancer and database."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,8 @@ from heatlite.option import option
 
 @dataclass(frozen=True)
 class ApplianceSettings:
+    """The image, flavor and key pair of the servers that appliance types create."""
+
     image: str = option(
         "heatlite-appliance",
         "Image for AWS::ElasticLoadBalancing::LoadBalancer and AWS::RDS::DBInstance: a current "

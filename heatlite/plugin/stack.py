@@ -1,4 +1,4 @@
-"""Resources that are a nested stack."""
+"""The base class of resource types that are a nested stack, and the type of a template used as a type."""
 
 from typing import Any, ClassVar
 
@@ -46,8 +46,11 @@ class StackResource(Resource):
         return False
 
     def child_outputs(self, read: list[list[Any]]) -> dict[str, Any]:
-        """The outputs that the API shows for a child of generated members, each as HOT writes a
-        value. `read` has the path of each attribute that the parent's template reads."""
+        """Return the outputs that the API shows for a nested stack of generated members.
+
+        Each value is written as in HOT. `read` has the path of each attribute that the parent's
+        template reads.
+        """
         return {}
 
     def child_edited(self, names: list[str]) -> None:
@@ -100,7 +103,7 @@ class StackResource(Resource):
             return None
 
     def inner(self, name: str, *path: Any) -> Any:
-        """The attribute `resource.NAME` or `resource.NAME.ATTRIBUTE`."""
+        """Return the attribute `resource.NAME` or `resource.NAME.ATTRIBUTE`, of a nested resource."""
         resource, *attribute = name.split(".", 2)[1:]
         names = self.child.resource_names()
         if resource not in names:

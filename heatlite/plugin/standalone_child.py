@@ -1,6 +1,6 @@
-"""The nested stack of a resource with no stack around it.
+"""The nested stack of a resource that is used from Python on its own, without an engine.
 
-It is built once and kept in memory. Changing it takes the engine's decisions, and is refused.
+It is built once and kept in memory. An update would need the engine's planner, and is refused.
 """
 
 import functools

@@ -1,4 +1,7 @@
-"""A stack's stored inputs, amended by new ones: `--existing` and the API's PATCH."""
+"""Merges new inputs into a stack's stored template, environments and parameters.
+
+This serves `--existing` and the API's PATCH.
+"""
 
 import dataclasses
 import json

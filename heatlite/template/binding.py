@@ -1,6 +1,7 @@
-"""A template together with the values of its parameters: one stack's share of the language.
+"""Binds a parsed template to the parameter values of one stack, so that it can be evaluated.
 
-Binding runs for every nested stack, so it only settles the parameters and which resources exist.
+Binding runs for every nested stack, so it does little: it settles the parameters' values, and which
+resources their conditions switch on.
 """
 
 from collections.abc import Callable, Mapping
@@ -143,8 +144,11 @@ class BoundTemplate:
         return value, run.faults
 
     def marks(self, written: Any, values: dict[str, Any]) -> Marks:
-        """Mark what derives from secrets in `values`, the checked result of evaluating `written`.
-        What this template has not evaluated is searched by text."""
+        """Return marks that say which parts of `values` derive from secrets.
+
+        `values` is the checked result of evaluating `written`. What this template has not evaluated
+        is searched for the secrets' text.
+        """
         if self.secrets.is_empty:
             return {}
         return packed(values, self.mark(written, values, self._traces.get))
@@ -199,6 +203,7 @@ class BoundTemplate:
                 self.faults.append(fault.knowing(**facts))
 
     def _settle(self, parameter: Parameter) -> Any:
+        """Return a parameter's value: the given one, or else the environment's, or else its default."""
         name, environment = parameter.name, self.environment
         candidates = {
             "given": self.given,

@@ -1,4 +1,4 @@
-"""Runs code that a template steers, a regular expression or yaql, within a time and a memory bound.
+"""Limits the time and memory of code that a template controls: regular expressions and yaql.
 
 Such code can spend both inside one C call, where nothing can be counted, so the kernel keeps the
 bounds. They hold for the whole process, so only the main thread sets them. All green threads live
@@ -29,6 +29,8 @@ class OutOfTime(BaseException):
 
 
 class _Bounds:
+    """The processor-time timer and the memory cap of one guarded block."""
+
     def __init__(self, seconds: float, memory: int | None) -> None:
         self.deadline = sharing.own_time() + seconds
         self._memory = memory

@@ -1,4 +1,7 @@
-"""Heat's client rewrites what it sends: a file's name becomes a URL, and a template becomes JSON."""
+"""Recognises a value that Heat's client has only rewritten, so that an update sees no change in it.
+
+The client turns a file's name into a URL, and a template into JSON.
+"""
 
 import posixpath
 from typing import Any

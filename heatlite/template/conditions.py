@@ -1,5 +1,8 @@
-"""The conditions of one stack. Each is worked out when it is first asked for, as in Heat, so one
-that nothing uses cannot fail the stack. A truth of None is unknown."""
+"""Evaluates the `conditions` section of a template for one stack.
+
+As in Heat, each condition is evaluated when it is first needed, so an unused one cannot fail the
+stack. A truth value of None means unknown.
+"""
 
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
@@ -19,6 +22,8 @@ _open: ContextVar[tuple[str, ...]] = ContextVar("open_conditions", default=())
 
 
 class Conditions:
+    """The conditions of one stack, each evaluated at most once."""
+
     def __init__(self, bound: "BoundTemplate") -> None:
         self._bound = bound
         self._answers: dict[str, Answer] = {}
@@ -30,7 +35,7 @@ class Conditions:
         return run.truth(condition), run.faults
 
     def reaches(self, use: Use) -> bool | None:
-        """Whether every `if` around a call takes the branch that it lies in."""
+        """Return whether a call is in the chosen branch of every `if` around it, or None if unknown."""
         reached: bool | None = True
         for call, wanted in use.branches:
             truth = self.truth(call.subject, call.location)[0]

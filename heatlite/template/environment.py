@@ -1,4 +1,4 @@
-"""The environment that one stack of a tree sees, and how several files add up to it."""
+"""Merges a stack's environment files, and derives the environment of each nested stack."""
 
 import contextlib
 from collections.abc import Container, Iterable, Iterator, Mapping
@@ -18,6 +18,8 @@ SECTIONS = ("parameters", "parameter_defaults", "resource_registry", "parameter_
 
 @dataclass(frozen=True)
 class Environment:
+    """The merged environment of one stack: parameters, defaults, the resource registry and event sinks."""
+
     parameters: dict[str, Any] = field(default_factory=dict)
     parameter_defaults: dict[str, Any] = field(default_factory=dict)
     #: By section and key, where a value was last set.
@@ -56,7 +58,7 @@ class Environment:
         )
 
     def unranked(self) -> "Environment":
-        """The same, with the registry entries of global environments on a par with the user's."""
+        """Return this environment with global registry entries ranked equal to the user's, not below."""
         flat = replace(self.type_map, global_files=frozenset(), overridden={})
         return replace(self, type_map=flat)
 

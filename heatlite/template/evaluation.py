@@ -1,4 +1,7 @@
-"""Resolves an expression for one stack. A faulty call gives an unknown value, and the rest goes on."""
+"""Evaluates the intrinsic functions in a template's values, for one stack.
+
+A faulty call is recorded and gives an unknown value, so that all faults are found in one pass.
+"""
 
 import dataclasses
 from collections.abc import Callable, Sequence
@@ -18,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class Resolver(Protocol):
-    """What functions ask of the stack around them. Any answer may be `Unknown`."""
+    """Answers functions' questions about the stack's resources. Any answer may be `Unknown`."""
 
     def reference(self, resource: str) -> Any: ...
 
@@ -32,7 +35,7 @@ class Resolver(Protocol):
 
 
 class Unbuilt:
-    """The resolver of a stack of which nothing exists."""
+    """A `Resolver` for a stack in which nothing exists yet. Every answer is `Unknown`."""
 
     def reference(self, resource: str) -> Any:
         return Unknown()
@@ -61,7 +64,8 @@ class Evaluation:
         self.limits = bound.library.limits
         self.faults: list[Fault] = []
         self.at = at
-        #: Those of the outermost calls, and none while the stack has no secrets.
+        #: The result of each outermost call, with where it holds secrets. Empty while the stack has
+        #: no secrets.
         self.traces: Traces = {}
         self._spent = 0
 

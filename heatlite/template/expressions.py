@@ -1,4 +1,4 @@
-"""Parses the functions in a template's values into `Call` nodes, once for all its stacks."""
+"""Parses the intrinsic functions in a template's values into `Call` nodes, once for each template."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -41,7 +41,7 @@ class Call:
 
 
 class Use(NamedTuple):
-    """A call, and the branches that it lies in: each `if`, with the truth that leads here."""
+    """A function call, and each `if` around it, with the truth value that leads to the call."""
 
     call: Call
     branches: tuple[tuple[Call, bool], ...]

@@ -1,4 +1,8 @@
-"""Checks that a template which stands in for another, its facade, has the same interface."""
+"""Checks a template that the resource registry maps one resource to against its facade.
+
+The facade is the template that the resource's type stands for elsewhere. Both must have the same
+required parameters, and the facade's outputs.
+"""
 
 from collections.abc import Iterator
 

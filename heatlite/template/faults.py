@@ -1,4 +1,4 @@
-"""What is wrong with a template, and where."""
+"""Errors and warnings in a template, each with its file and line."""
 
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -7,6 +7,8 @@ from heatlite.errors import Refused
 
 
 class Location(NamedTuple):
+    """A line in a file."""
+
     file: str
     line: int = 1
 
@@ -36,7 +38,7 @@ class Fault:
 
 
 class TemplateError(Refused):
-    """One or more faults."""
+    """A template, environment or value is invalid. `faults` lists each thing that is wrong."""
 
     def __init__(self, *faults: Fault) -> None:
         super().__init__("\n".join(map(str, faults)))

@@ -109,6 +109,8 @@ def _global_files(folder: str | Path | None) -> list[str]:
 
 
 class _Gatherer:
+    """Reads files from disk or URLs, and follows their references to further files."""
+
     def __init__(self, limits: Limits) -> None:
         self.files: dict[str, str] = {}
         self.unreadable: dict[str, str] = {}
@@ -173,6 +175,8 @@ class _Gatherer:
 
 
 class _Completer(_Gatherer):
+    """Follows the references in files that a client sent, and fetches the missing remote templates."""
+
     def __init__(self, definition: Definition, fetch: Callable[[str], str], limits: Limits) -> None:
         super().__init__(limits)
         self._root, self._fetch = definition.template, fetch

@@ -1,4 +1,4 @@
-"""Lays a definition out as the files of one folder, from which `gather` reads the same stack again.
+"""Converts a stored definition into files for one folder, from which the same stack can be applied.
 
 A definition's files may be named by relative paths, absolute paths and URLs, and by anything at all
 if they came through the API. No name leads out of the folder.

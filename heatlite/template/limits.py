@@ -1,4 +1,4 @@
-"""Bounds on what a template may ask for."""
+"""The `[limits]` options, which bound the size and cost of a template."""
 
 from dataclasses import dataclass
 
@@ -8,6 +8,8 @@ from heatlite.template.faults import Fault, LimitExceeded, Location
 
 @dataclass(frozen=True)
 class Limits:
+    """The greatest sizes, counts and times that a stack's templates may need."""
+
     max_template_size: int = option(
         4 * 2**20, "Bytes in one template, environment or other file.", minimum=1
     )

@@ -1,4 +1,4 @@
-"""How the values that several environment files give to one parameter add up.
+"""Merges the values that several environment files give one parameter: `parameter_merge_strategies`.
 
 As in Heat, the file that first sets a parameter fixes its strategy.
 """

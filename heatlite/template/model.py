@@ -1,4 +1,4 @@
-"""A parsed template, the same for both dialects. Parsing finds all that is wrong with its outline."""
+"""Parses a HOT or CloudFormation template into one model, and collects the faults in its structure."""
 
 import functools
 import math
@@ -31,8 +31,11 @@ _EXPRESSIONS: dict[str, tuple[type, ...]] = {
 
 @dataclass(frozen=True)
 class ResourceDefinition:
-    """One resource. Its values are expressions, whose calls are in `uses`; `source` is the text
-    they came from. A faulty `type` is empty."""
+    """One resource as a template defines it, before any function is evaluated.
+
+    `uses` lists the function calls in its values, and `source` is the map as it was written. `type`
+    is empty if it is faulty.
+    """
 
     name: str
     type: str
@@ -57,6 +60,8 @@ class ResourceDefinition:
 
 @dataclass(frozen=True)
 class Output:
+    """One output as a template defines it, before any function is evaluated."""
+
     name: str
     value: Any
     location: Location
@@ -67,12 +72,16 @@ class Output:
 
 @dataclass(frozen=True)
 class Condition:
+    """One entry of a template's `conditions`, before it is evaluated."""
+
     value: Any
     location: Location
 
 
 @dataclass(frozen=True)
 class Template:
+    """A parsed template, the same for HOT and CloudFormation, with the faults that parsing found."""
+
     file: str
     description: str = ""
     parameters: dict[str, Parameter] = field(default_factory=dict)
@@ -135,6 +144,8 @@ def _version(source: dict[str, Any], file: str) -> Version:
 
 
 class _Reader:
+    """Reads the sections of one template's document into a `Template`."""
+
     def __init__(self, root: Part) -> None:
         self._root = root
         self._version = root.version

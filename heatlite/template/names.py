@@ -1,4 +1,4 @@
-"""The names of files: paths or URLs, each relative to the file that mentions it."""
+"""Resolves the names of template files: paths or URLs, each relative to the file that mentions it."""
 
 import posixpath
 from urllib.parse import urljoin

@@ -1,4 +1,4 @@
-"""Maps and lists that remember their lines, and how a parser's events are put together into them.
+"""Builds maps and lists that remember their line numbers, from a YAML or JSON parser's events.
 
 Nothing here recurses, and what aliases stand for is counted but never copied, so that a document
 past a limit costs no more than its text.
@@ -19,12 +19,16 @@ _BYTES_PER_VALUE = 16
 
 
 class Map(dict[str, Any]):
+    """A parsed map. `lines` has the line of each key."""
+
     lines: dict[Any, int]
     #: Of the whole document, on its root.
     warnings: tuple[Fault, ...] = ()
 
 
 class Seq(list[Any]):
+    """A parsed list. `lines` has the line of each item, by index."""
+
     lines: dict[Any, int]
 
 
@@ -48,6 +52,8 @@ class _Open:
 
 
 class Builder:
+    """Assembles a parser's events into a document of `Map` and `Seq`, and enforces the size limits."""
+
     def __init__(self, file: str, limits: Limits) -> None:
         self._file = file
         self._limits = limits

@@ -1,4 +1,4 @@
-"""Reads the fixed keys of a template, noting every fault and going on."""
+"""Reads the fixed keys of a template's sections, and records each fault without stopping."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -14,7 +14,10 @@ from heatlite.template.versions import Version
 
 @dataclass(frozen=True)
 class Part:
-    """A map in a template, which faults call `title`. Keys are named as in HOT."""
+    """One map in a template, such as a resource, with methods that read and check its keys.
+
+    Faults call it `title`. Keys are passed by their HOT names, and translated for CloudFormation.
+    """
 
     source: dict[str, Any]
     title: str

@@ -1,4 +1,4 @@
-"""The types of parameters, and how a given value becomes one of them."""
+"""Template parameters: their types, and the conversion and checking of a value given for one."""
 
 import json
 from collections.abc import Callable

@@ -14,9 +14,10 @@ Path = tuple[str | int, ...]
 
 
 class CheckedProperties:
-    """The converted `values`, all the `faults`, and the custom constraints left to run.
+    """The result of checking a resource's properties against a schema.
 
-    A faulty value becomes unknown, so that it causes no second fault.
+    It has the converted `values`, all the `faults`, and in `checks` the custom constraints that are
+    left to run. A faulty value becomes unknown, so that it causes no second fault.
     """
 
     def __init__(self, schema: type[Schema], given: Any, locate: Callable[..., Location]) -> None:
@@ -54,6 +55,7 @@ class CheckedProperties:
         return values
 
     def _succeed(self, values: dict[str, Any], former: Property, path: Path) -> None:
+        """Move the value of a property's former name to its present name."""
         name, value = str(former.successor), values.pop(former.name)
         if not values.get(name):
             values[name] = value

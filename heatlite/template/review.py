@@ -1,5 +1,7 @@
-"""Finds the faults that resolving a stack's resources does not come across: those in outputs, and
-in branches, conditions and resources that are not used. Each is an error only if it is one for Heat.
+"""Checks the parts of a template that evaluating its resources does not reach.
+
+These are outputs, and unused branches, conditions and resources. A fault there is an error only if
+Heat would refuse it too, and otherwise a warning.
 """
 
 import contextlib

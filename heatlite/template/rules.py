@@ -7,6 +7,8 @@ from typing import Any, Protocol
 
 
 class Rule(Protocol):
+    """A constraint on a value, such as a range or a pattern."""
+
     def violation(self, value: Any) -> str | None:
         """What the value should be, as in "must be at least 1"; None if it is fine."""
 

@@ -1,4 +1,7 @@
-"""Property schemas: one declaration gives validation, typed access and update-or-replace."""
+"""Declares a resource type's properties.
+
+One declaration gives validation, typed access, and whether a change updates or replaces.
+"""
 
 import copy
 import dataclasses
@@ -41,6 +44,8 @@ class Check:
 
 @dataclass(frozen=True)
 class Property:
+    """The declaration of one property. `prop` makes it, and describes the fields."""
+
     description: str = ""
     name: str = ""
     kind: str = "any"

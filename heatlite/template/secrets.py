@@ -1,4 +1,4 @@
-"""Knows a stack's secrets by their text, and finds them in messages and in values.
+"""Collects a stack's secret texts, and finds and masks them in messages and values.
 
 This masks what has no marks of its own: messages, tracebacks, and values that come from a plugin,
 the cloud or an older release. `tracing` marks the values that a template's functions make.
@@ -64,7 +64,8 @@ class SecretProperty(dict[str, Any]):
 class Secrets:
     """The secret texts of one stack, for finding and masking them.
 
-    `current` holds the texts that this pass has met, and `all` those of `earlier` passes too.
+    `current` holds the texts that this plan or operation has met. `all` also has the `earlier`
+    ones, which were stored with the stack.
     """
 
     def __new__(cls, earlier: Iterable[str] = ()) -> Self:
@@ -138,6 +139,7 @@ class Secrets:
             self._learn(text, other._every.origins.get(text, UNNAMED))
 
     def within(self, value: Any) -> bool:
+        """Return whether the text of any secret occurs in the value."""
         return bool(self.all) and self._find(value, None, self._every) is not None
 
     def mask(self, value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Turns a parser's complaint into the mistake that a person made.
+"""Explains a YAML or JSON syntax error by its likely cause, such as a tab or curly quotes.
 
 The messages quote no text of the file, which may hold passwords.
 """

@@ -1,4 +1,4 @@
-"""The `resource_registry` of an environment: what type names stand for, and hooks.
+"""An environment's `resource_registry`: what type names stand for, hooks and restricted actions.
 
 Its rules form a tree. At the top, and under each pattern of resource names, a key leads to a
 `Target`, to a set (hooks, restricted actions), or to the rules for the resources one stack down.
@@ -27,6 +27,8 @@ _MOST_STEPS = 200
 
 
 class Target(NamedTuple):
+    """The type or template that a registry entry maps to, and the entry's line."""
+
     name: str
     location: Location
 
@@ -49,6 +51,8 @@ class _Trail(NamedTuple):
 
 @dataclass(frozen=True)
 class TypeMap:
+    """The resource registry of one stack. `types` has the general entries, `resources` the rest."""
+
     #: The types that plugins provide. One that only Heat has counts too, and is refused later.
     known: Container[str]
     types: Rules = field(default_factory=dict)
@@ -161,6 +165,7 @@ class TypeMap:
         return frozenset().union(*(rules.get(setting) or () for rules in self._rules_of(resource)))
 
     def below(self, resource: str, without: str | None) -> "TypeMap":
+        """Return the registry for a resource's nested stack, less the general entry `without`."""
         if not self.resources and not without:
             return self
         resources: Rules = {}

@@ -14,11 +14,14 @@ _ITEMS_AT_ONCE = 5000
 
 
 class NotKnownYet(Exception):
-    """An unknown value was looked into. Whatever needed it is put off until it is known."""
+    """Raised when code uses the content of an `Unknown`. The caller puts that work off until later."""
 
 
 class Unknown:
-    """A value that exists only once the stack is built. It is never missing, and equals no other."""
+    """A value that will be known only once the stack is built, such as a new server's id.
+
+    It equals no other value, and using its content raises `NotKnownYet`.
+    """
 
     def __init__(self, reference_to: str | None = None) -> None:
         self.reference_to = reference_to

@@ -1,4 +1,7 @@
-"""The template versions, as data: each is what the one before it was, with some changes."""
+"""The template versions and their functions.
+
+Each version is listed as its changes from the one before.
+"""
 
 from collections.abc import Container
 from dataclasses import dataclass

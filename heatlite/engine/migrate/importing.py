@@ -1,7 +1,8 @@
-"""Takes a running stack out of Heat.
+"""Imports a running stack from Heat.
 
-It is the usual operation, in which each resource takes over what Heat has built. The cloud's session is
-read-only meanwhile, and nothing is stored until all is done, so a failure leaves no trace.
+The import is an ordinary apply in which each resource takes over the object that Heat built. The
+cloud's session is read-only meanwhile, and nothing is stored until all is done, so a failure leaves
+no trace.
 """
 
 import dataclasses
@@ -64,7 +65,11 @@ def build_in_memory(
     observer: Observer,
     service: agents.Destination | None = None,
 ) -> Tree:
-    """Build the whole tree in memory. `shown` is Heat's record from before the definition was read."""
+    """Return the imported stack's records, without storing them.
+
+    Raises `Refused` if the next apply would change anything. `shown` is Heat's record of the stack
+    from before its definition was read, and serves to detect a change in Heat meanwhile.
+    """
     validate_offline(definition, services.registry, services.limits).raise_errors()
     # With an epoch it counts as stored, and so its id is known.
     root = Stack(id=source.id, name=source.name, project=services.store.project, epoch=1)
@@ -110,12 +115,12 @@ def _changes(services: EngineServices, tree: Tree, definition: Definition) -> li
 
 
 def keep(services: EngineServices, tree: Tree) -> None:
-    """Store a rehearsed tree in one commit."""
+    """Store the tree that `build_in_memory` returned, in one commit."""
     store, root = services.store, tree.root
     with Ownership(store, root.name) as ownership:
         if not ownership.try_acquire() or store.roots(root.name):
             raise Busy(root.name)
-        # To be written, a root must be there. Until then it is there as a deleted one.
+        # The store writes only to a root that exists, so a deleted one stands in until the commit.
         stub = _earlier(services, root.id) or Stack(
             id=root.id, name=root.name, project=root.project, deleted_at=green.wall_time()
         )
@@ -125,13 +130,15 @@ def keep(services: EngineServices, tree: Tree) -> None:
 
 
 class _OtherUrls(SignalService):
-    """A plan with these shows what holds a signal URL."""
+    """Gives made-up signal URLs. A plan with these shows which resources depend on a signal URL."""
 
     def url(self, kind: str, host: GuestHost) -> str:
         return f"http://other.invalid/{kind}"
 
 
 class _Import:
+    """The in-memory apply in which each resource takes over its counterpart in Heat."""
+
     def __init__(self, services: EngineServices, tree: Tree, source: HeatStack) -> None:
         journal = Journal(None, tree, Observer(), 0)
         record = OperationRecord(action="ADOPT", target=tree.root.target)
@@ -187,7 +194,8 @@ class _Import:
         return metadata
 
     def _remote(self, node: Node, resource: StackResource, stack_id: str) -> HeatStack:
-        """Heat keeps an `OS::Heat::Stack` as a root of its own, perhaps in another region."""
+        """Find Heat's stack for an `OS::Heat::Stack`, which is a root stack there, perhaps in
+        another region."""
         if not stack_id:
             raise HeatliteError("Heat has no nested stack for it")
         parent, region = self._sources[node.scope.record.id], resource.child_definition().region
@@ -197,6 +205,7 @@ class _Import:
         return HeatStack.find(cloud.in_region(region), stack_id)
 
     def _left_behind(self, stack: Stack, prefix: str) -> Iterator[str]:
+        """Yield the path of each resource in Heat that the import has no resource for."""
         rows = {row.name: row for row in self._tree.rows(stack)}
         for name in self._sources[stack.id].resources():
             if name not in rows:

@@ -33,15 +33,17 @@ class RevisionView:
 
 
 def revisions(store: "Store", name: str) -> list[RevisionView]:
-    """Those of the stack, or of the last deleted one with its name, oldest first."""
+    """Return the revisions of the stack, or of the last deleted one with its name, oldest first."""
     is_owned = store.lock(name).is_held_elsewhere()
     root = find_root_or_deleted(store, name)
     return [_view(one, root, is_owned) for one in _revisions(store, root)]
 
 
 def revision(store: "Store", name: str, number: int) -> tuple[RevisionView, Plan | None]:
-    """A revision, and the plan that it carried out, with the values that the outputs then got. What a
-    stack held when its history began has no plan."""
+    """Return a revision, and the plan that it carried out, with the values that the outputs then got.
+
+    The plan is None for a revision that only records what the stack held when its history began.
+    """
     is_owned = store.lock(name).is_held_elsewhere()
     root = find_root_or_deleted(store, name)
     found = _find(store, root, number)
@@ -66,7 +68,7 @@ def revision_definition(store: "Store", name: str, number: int) -> Definition:
 
 def _view(revision: Revision, root: Stack, is_owned: bool) -> RevisionView:
     status, reason = revision.status, revision.reason
-    # The service takes up the operation of an owner that has died.
+    # The service continues the operation of a process that has died.
     is_running = revision.epoch >= root.epoch and (is_owned or root.operation.is_due)
     if status == IN_PROGRESS and not is_running:
         status, reason = FAILED, "it was interrupted"

@@ -29,7 +29,7 @@ def find_root_or_deleted(store: "Store", name: str) -> Stack:
 
 
 def may_name(store: "Store", root: Stack) -> bool:
-    """Whether a message may name that stack and its resources: a tenant hears of no other's."""
+    """Return whether a message may name that stack. A tenant is never told of another's stacks."""
     return store.project in ("", root.project)
 
 

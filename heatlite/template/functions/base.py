@@ -1,4 +1,4 @@
-"""What a function is, and the checks of arguments that many share."""
+"""The class that defines an intrinsic function, and the argument checks that many functions share."""
 
 import math
 from collections.abc import Callable

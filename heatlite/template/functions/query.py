@@ -1,4 +1,4 @@
-"""`yaql`. The library is slow to load, so only a template that uses it pays for that."""
+"""The intrinsic function `yaql`. The library is slow to load, so it is imported on first use."""
 
 import collections.abc  # noqa: F401  (yaql uses it without importing it)
 import copy

@@ -1,4 +1,4 @@
-"""Functions that read something: parameters, resources, files, mappings, the stack around."""
+"""The intrinsic functions that read parameters, resources, files, mappings or the parent resource."""
 
 import bisect
 import functools

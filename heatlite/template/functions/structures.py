@@ -1,4 +1,7 @@
-"""Functions that build lists and maps. Their results keep their shape around unknown items."""
+"""The intrinsic functions that build lists and maps.
+
+An unknown item leaves the rest of the result known where it can.
+"""
 
 import itertools
 import json

@@ -1,4 +1,4 @@
-"""`make_url`."""
+"""The intrinsic function `make_url`, which builds a URL from its parts."""
 
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode, urlunsplit
