@@ -215,6 +215,9 @@ class InstanceGroup(Instances):
     launch configuration applies only to new members, unless the group has a `RollingUpdate` policy.
     `Tags` reach all members.
 
+    Members are numbered, so that a plan can name them. New ones are spread over `AvailabilityZones`,
+    which Heat ignores, and a member whose zone is no longer listed is replaced.
+
     Each resource in `LoadBalancerNames` is given the members whenever they change: after the new
     ones are up, and before the old ones are deleted. Plans do not show this. It must be an
     `AWS::ElasticLoadBalancing::LoadBalancer`, or of a type that defines `handle_reload`, and

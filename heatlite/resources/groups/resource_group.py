@@ -57,7 +57,8 @@ class ResourceGroup(OpenGroup):
 
     A lower `count` removes the members with the highest numbers, and `removal_policies` choose
     others. A removed index stays unused even after its policy is dropped, unless
-    `removal_policies_mode` is `update`. A rollback keeps a member whose delete has not begun.
+    `removal_policies_mode` is `update`. An index that is listed before the group grows into it is
+    skipped.
     """
 
     class Properties(Schema):

@@ -103,6 +103,18 @@ class ScalingPolicy(Policy):
     The new size stays between the group's minimum and maximum. A percentage rounds towards zero,
     but moves by at least one member, or by `min_adjustment_step`.
 
+    New members start together, and one that fails stops no other. Attributes and load balancers
+    list only the others, and the next `apply`, or the next signal that does not shrink the group,
+    replaces it. A signal that would have to delete a protected member is refused.
+
+    After a resize has succeeded, all of the group's policies drop signals for this policy's
+    `cooldown`, or else the group's. A signal is dropped during a resize too, and if it comes from
+    an alarm whose state is not `alarm`. A signal to a resource inside the group waits for the resize.
+
+    Scaling leaves the stack's status alone, and refreshes its outputs and metadata. A property that
+    refers to the group follows at the next `apply`. After a crash, the next `signal` or `apply`
+    finishes the resize.
+
     A POST to `alarm_url`, which is signed and never expires, triggers the policy. `signal_url`
     takes a token of the project instead. Both act with the stack's stored trust, and are null
     without the service.

@@ -186,7 +186,7 @@ class SoftwareConfig(ToolConfig):
 
 
 class StructuredConfig(ToolConfig):
-    """A configuration that is a map, for a tool that reads JSON or YAML."""
+    """A configuration that is a map, for a tool that reads JSON or YAML. As text, it is JSON."""
 
     class Properties(_ToolProperties):
         config: dict[str, Any] | None = prop("The map.", default=None)

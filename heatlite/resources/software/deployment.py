@@ -55,6 +55,10 @@ class SoftwareDeployment(HasMailbox):
     are not encrypted, so they leave that text out. An answer is a JSON object of at most 1 MiB, and
     the service refuses one that nothing waits for.
 
+    A failed deployment is run again in place, so no `DELETE` of an old one follows the new `CREATE`.
+    With `TEMP_URL_SIGNAL` each run has its own URL, so a late answer never counts for a later run.
+    The reference is an id even before the first run.
+
     After a crash the agent is not asked to run anything again, and an answer that came meanwhile
     counts. The action `DELETE` is skipped if the server is gone or in `ERROR`. The values of inputs
     are passed as they are, whatever their declared type.

@@ -28,6 +28,8 @@ class Part(Schema):
 class MultipartMime(Config):
     """Several configurations in one MIME message, as cloud-init reads it.
 
+    The same parts always give the same message, so an update replaces no server needlessly.
+
     A part of type `multipart` adds its own parts to the message. If it holds other text, such as a
     script, that becomes one part. Heat leaves such text out, and so does a message that Heat or an
     earlier release built, until it is replaced.
