@@ -1,4 +1,7 @@
-"""A project in a cloud, as plugins see it. Nothing is imported or called until it is needed."""
+"""`Cloud`, through which plugins reach the services of one OpenStack project.
+
+Nothing is imported or called until it is needed.
+"""
 
 import collections
 import contextlib

@@ -1,4 +1,8 @@
-"""One kind of cloud object: reading it, finding it by name or marker, and waiting for it."""
+"""The base class for one kind of cloud object, such as ports: read one, find it by name, wait for it.
+
+A reading is an object's record, as a plain dict. A marker is the label that heatlite puts on an
+object that it creates.
+"""
 
 import abc
 import contextlib
@@ -87,7 +91,7 @@ class Collection(abc.ABC):
         return ()
 
     def marker_on(self, reading: Reading) -> Marker | None:
-        """The marker that the object bears."""
+        """Return the marker on the object, or None."""
         return Marker.on(reading)
 
     def explain(self, reading: Reading) -> str | None:
@@ -128,7 +132,10 @@ class Collection(abc.ABC):
         return held if held and generation == self.cloud.cache_generation() else {}
 
     def look(self, object_id: str) -> Task:
-        """`show` as a task. If other objects are being waited for, it shares their next poll."""
+        """A task that returns what `show` would.
+
+        If other objects are being polled, it shares their poll.
+        """
         watcher = self._watcher
         if watcher.is_listing and (reading := (yield from watcher.until(object_id, _at_once))):
             return reading

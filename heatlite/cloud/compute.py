@@ -1,4 +1,4 @@
-"""Nova."""
+"""Access to Nova: its client and microversion, and the collections of servers, flavors and key pairs."""
 
 import functools
 import time
@@ -29,6 +29,8 @@ _CHANGE_MARGIN = 5
 
 
 class Compute:
+    """Nova in one project: its negotiated microversion, its client and its collections."""
+
     def __init__(self, cloud: "Cloud") -> None:
         self._cloud = cloud
         self.servers = cloud.collection(Servers)
@@ -89,6 +91,8 @@ class Compute:
 
 
 class NovaCollection(RestCollection):
+    """The base of Nova's collections, which are called at the negotiated microversion."""
+
     service = "compute"
     lists_whole = True
     filters: ClassVar[tuple[str, ...]] = ()
@@ -246,12 +250,17 @@ class Servers(NovaCollection):
 
 
 class Flavors(NovaCollection):
+    """Nova's flavors."""
+
     noun, path, key, detail = "flavor", "/flavors", "flavor", "/detail"
     constraint = "nova.flavor"
 
 
 class KeyPairs(NovaCollection):
-    """A key pair's name is its id. The parent, if any, is the id of another user who owns them."""
+    """Nova's key pairs, whose names are their ids.
+
+    The parent, if any, is the id of the user who owns them.
+    """
 
     noun, path, key, plural, id_key = "key pair", "/os-keypairs", "keypair", "keypairs", "name"
     constraint = "nova.keypair"

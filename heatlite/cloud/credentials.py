@@ -1,4 +1,4 @@
-"""Where a cloud is and how to log in to it."""
+"""Loads a cloud's address and login from `clouds.yaml` or the `OS_*` variables."""
 
 import os
 import warnings

@@ -1,4 +1,4 @@
-"""Every failed cloud call raises one of these, whichever client made it."""
+"""The exceptions of cloud calls. Every failed call raises one of these, whichever client made it."""
 
 from heatlite.errors import HeatliteError
 

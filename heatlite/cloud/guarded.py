@@ -1,4 +1,6 @@
-"""Lets a check refuse a request at the last instant, once its connection is open.
+"""Runs a check just before a request is sent, once its connection is open.
+
+The engine uses this to confirm that it still holds the stack's lock.
 
 A process that is frozen while it connects would otherwise send the request when it wakes.
 """
@@ -43,6 +45,8 @@ _POOLS = {"http": _guarding(HTTPConnectionPool), "https": _guarding(HTTPSConnect
 
 
 class GuardedAdapter(TCPKeepAliveAdapter):
+    """A `requests` adapter whose connections run the check that `guarded` has set before they send."""
+
     def init_poolmanager(self, *args: Any, **kwargs: Any) -> None:
         super().init_poolmanager(*args, **kwargs)
         self.poolmanager.pool_classes_by_scheme = _POOLS

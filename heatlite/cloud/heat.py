@@ -1,4 +1,4 @@
-"""Reads stacks out of a live Heat. Every call but `abandon` is a GET."""
+"""A client for a running Heat, for importing its stacks. Every call but `abandon` is a GET."""
 
 import dataclasses
 from typing import Any, NamedTuple, Self
@@ -15,6 +15,8 @@ _ANY_DEPTH = 100
 
 
 class HeatStack(NamedTuple):
+    """One stack in a running Heat, with the calls that read it or abandon it."""
+
     cloud: Cloud
     rest: Rest
     name: str

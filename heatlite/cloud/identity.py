@@ -1,4 +1,7 @@
-"""Keystone's directory and catalog. Most of it is for administrators only."""
+"""Keystone's collections: domains, projects, users, groups, roles and the service catalog.
+
+Most of them are for administrators only.
+"""
 
 import re
 from collections.abc import Iterable
@@ -10,6 +13,8 @@ from heatlite.cloud.watcher import Reading
 
 
 class KeystoneCollection(RestCollection):
+    """The base of Keystone's collections, whose objects belong to no project."""
+
     service = "identity"
     update_method = "PATCH"
     in_project = False
@@ -91,8 +96,11 @@ class Endpoints(KeystoneCollection):
 
 
 class RoleAssignments(KeystoneCollection):
-    """One record for each holder, whose id is "users/ID" or "groups/ID". Its "roles" has each role
-    that the holder was given directly, with its scope, by the path of the grant."""
+    """The roles of users and groups, as one record for each user or group.
+
+    A record's id is "users/ID" or "groups/ID". Its "roles" has each role that was granted directly,
+    with its scope, by the API path of the grant.
+    """
 
     noun = "role assignment"
     path = "/v3/role_assignments"

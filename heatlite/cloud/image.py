@@ -1,4 +1,4 @@
-"""Glance."""
+"""Access to Glance: the collection of images."""
 
 import contextlib
 from collections.abc import Iterable, Mapping
@@ -15,6 +15,8 @@ _JSON_PATCH = {"Content-Type": "application/openstack-images-v2.1-json-patch"}
 
 
 class Images(RestCollection):
+    """Glance's images, with the calls that download, deactivate and share one."""
+
     noun, service, path, key, constraint = "image", "image", "/v2/images", None, "glance.image"
     #: Among its properties, which are all that Nova can put on the image of a server.
     marker: MarkerStrategy = InMetadata(field=None)

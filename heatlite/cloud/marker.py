@@ -1,4 +1,4 @@
-"""The label that a create request carries, by which its object is found if the reply is lost."""
+"""The marker: a label that heatlite puts on each object that it creates, to find the object again."""
 
 import hashlib
 import re

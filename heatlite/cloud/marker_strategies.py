@@ -1,4 +1,7 @@
-"""Where each kind of cloud object keeps its marker, so that it is found if a reply is lost."""
+"""Where each kind of cloud object keeps its marker: in tags, metadata, a description or its name.
+
+The marker is the label by which heatlite finds an object again if the reply to its create is lost.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -23,7 +26,7 @@ class MarkerStrategy:
         self.by = by
 
     def read(self, record: Fields) -> Marker | None:
-        """The marker that the object bears."""
+        """Return the marker on the object, or None."""
         return None
 
     def write(self, record: Fields, marker: Marker | None) -> dict[str, Any]:
@@ -43,6 +46,7 @@ class MarkerStrategy:
         return {**fields, **self.write(fields, marker)}
 
     def bears(self, record: Fields, marker: Marker) -> bool:
+        """Return whether the object was created by the request that carried this marker."""
         found = self.read(record)
         return found is not None and found.attempt == marker.attempt
 

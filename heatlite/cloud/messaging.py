@@ -1,4 +1,4 @@
-"""Zaqar's messages, which carry guests' signals, their deployments and a stack's events."""
+"""A client for Zaqar's queues, which carry guests' signals, their deployments and a stack's events."""
 
 import contextlib
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Neutron."""
+"""Access to Neutron: the collections of networks, subnets, ports, routers and its other core objects."""
 
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
@@ -20,6 +20,8 @@ _STATUS = Status(ready=("ACTIVE", "DOWN", "N/A"), busy=("BUILD", "ALLOCATING"))
 
 
 class Networking:
+    """Neutron in one project: its core collections, as attributes."""
+
     def __init__(self, cloud: "Cloud") -> None:
         self.networks = cloud.collection(Networks)
         self.subnets = cloud.collection(Subnets)
@@ -35,13 +37,18 @@ class Networking:
 
 
 class NeutronCollection(RestCollection):
+    """The base of Neutron's collections. The marker is in the description, or else in the tags."""
+
     service = "network"
     lists_whole = True
     marker = InDescription(otherwise=InTags())
 
     def update(self, object_id: str, fields: Mapping[str, Any]) -> None:
-        """Tags have a call of their own. It comes first, so that a marker on its way from the
-        description to the tags is never absent."""
+        """Update the object.
+
+        Tags have a call of their own, which is made first, so that a marker that moves from the
+        description to the tags is never absent.
+        """
         others = {key: value for key, value in fields.items() if key != "tags"}
         try:
             if "tags" in fields:
@@ -76,8 +83,11 @@ class Networks(NeutronCollection):
     constraint = "neutron.network"
 
     def default(self) -> str | None:
-        """Where a server goes that names no network: the oldest one that has a subnet, the
-        project's own before shared ones, and those before external ones."""
+        """Return the id of the network for a server that names none, or None.
+
+        It is the oldest network that has a subnet: the project's own before shared ones, and those
+        before external ones.
+        """
 
         def rank(one: Reading) -> tuple[bool, bool, str, str]:
             is_external = bool(one.get("router:external"))

@@ -1,4 +1,4 @@
-"""Swift: containers, the objects in them, and temporary URLs."""
+"""Access to Swift: containers, the objects in them, and temporary URLs."""
 
 import collections
 import contextlib

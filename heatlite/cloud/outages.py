@@ -1,4 +1,4 @@
-"""Times the outages that are met by changes which cannot safely be sent twice.
+"""Tracks how long a service has been answering 503 to a request that cannot safely be sent twice.
 
 A 503 does not prove that such a request had no effect, so its caller looks before trying again.
 Callers limit their attempts, and `CloudError.in_outage` tells them which ones not to count.

@@ -1,4 +1,4 @@
-"""Reads objects of one kind for many threads, in as few requests as will do."""
+"""Reads cloud objects of one kind for many green threads, in as few requests as possible."""
 
 import contextlib
 from collections.abc import Callable, Hashable, Iterable, Iterator
@@ -32,6 +32,8 @@ class Source(Protocol):
 
 @dataclass
 class _Batch:
+    """The objects that several threads have asked for at once, and the one list call that they share."""
+
     ids: set[str] = field(default_factory=set)
     #: Of all who wait for it, including those who came too late to be among `ids`.
     awaited: set[str] = field(default_factory=set)

@@ -1,4 +1,4 @@
-"""One service's API as JSON, for services without a client and calls that a client lacks."""
+"""A generic JSON client for an OpenStack service, with endpoints, paging and microversions."""
 
 import re
 import uuid

@@ -1,4 +1,4 @@
-"""A kind of object that an API keeps in the usual way: POST to a list, and PUT or DELETE one."""
+"""The base class for a kind of cloud object with an ordinary REST API."""
 
 import contextlib
 from collections.abc import Callable, Container, Iterable, Mapping

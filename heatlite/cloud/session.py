@@ -1,4 +1,7 @@
-"""The one path of every request: a cap, a timeout, safe retries, and one kind of error.
+"""The HTTP session that every cloud request goes through.
+
+It caps concurrent requests, applies timeouts, retries where that is safe, and turns every failure
+into a `CloudError`.
 
 keystoneauth's own retries stay off, because they send a POST again whatever became of the first.
 """

@@ -1,4 +1,4 @@
-"""How the cloud is called."""
+"""The options for calls to the cloud: timeouts, retries, concurrency and polling."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,8 @@ from heatlite.option import option
 
 @dataclass(frozen=True)
 class CloudSettings:
+    """The timeouts, retries and poll intervals of cloud calls."""
+
     request_timeout: float = option(60.0, "Seconds to wait for one reply.", minimum=0.01)
     connect_timeout: float = option(4.0, "Seconds to wait for a connection.", minimum=0.01)
     max_requests: int = option(16, "Requests under way at once, for each service.", minimum=1)

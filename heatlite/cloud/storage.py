@@ -1,4 +1,4 @@
-"""Cinder."""
+"""Access to Cinder: its client, and the collections of volumes, snapshots, backups and volume types."""
 
 import contextlib
 import uuid
@@ -24,6 +24,8 @@ _NOVA_DELETE_ON_TERMINATION = (2, 79)
 
 
 class BlockStorage:
+    """Cinder in one project: its negotiated microversion, its client and its collections."""
+
     def __init__(self, cloud: "Cloud") -> None:
         self._cloud = cloud
         self.volumes = cloud.collection(Volumes)
@@ -186,7 +188,7 @@ class Backups(_CinderCollection):
 
 
 class VolumeTypes(_CinderCollection):
-    """Besides Cinder's fields, `update` takes all of the `extra_specs` and of the `projects`."""
+    """Cinder's volume types. `update` also takes the complete `extra_specs` and list of `projects`."""
 
     noun, path, key, constraint = "volume type", "/types", "volume_type", "cinder.vtype"
     plural, detail, filters, in_project = "volume_types", "", (), False

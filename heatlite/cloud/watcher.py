@@ -1,7 +1,8 @@
-"""Polls one kind of object for everyone who waits, so that cost follows time, not numbers.
+"""Polls cloud objects of one kind with one list call, however many resources are waiting for them.
 
-There is no polling thread: the longest-standing waiter keeps the alarm, lists for all, and rings
-those whose object has changed. A waiter never sees a reading that began before its wait did.
+There is no polling thread. The green thread that has waited longest sets the timer, lists for all,
+and wakes those whose objects have changed. A waiter never sees the reply to a request that began
+before its wait did.
 """
 
 import contextlib
@@ -22,6 +23,8 @@ _DEPUTY_WAKES_EVERY = 5.0
 
 @dataclass(eq=False)
 class _Waiter:
+    """One green thread that waits for an object, and the object's latest record."""
+
     id: str
     bell: Doorbell = field(default_factory=doorbell)
     since: float = field(default_factory=now)

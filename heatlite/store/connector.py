@@ -1,4 +1,4 @@
-"""Connections to the MariaDB that a URL names. No message holds the URL's password."""
+"""Opens connections to the MariaDB that a URL names. No error message holds the URL's password."""
 
 from typing import Any
 from urllib.parse import parse_qsl, unquote, unquote_to_bytes, urlsplit
@@ -16,6 +16,8 @@ _CONNECT_SECONDS, _REPLY_SECONDS = 5, 60
 
 
 class Connector:
+    """Parses and checks a database URL, and opens connections to it."""
+
     def __init__(self, url: str) -> None:
         try:
             parts = urlsplit(url)

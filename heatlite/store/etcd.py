@@ -1,4 +1,6 @@
-"""Engines' leases in etcd: each engine holds one tooz lock, named after itself.
+"""Keeps engines' leases in etcd, so that each engine can tell whether the others are alive.
+
+Each engine holds one tooz lock, named after itself.
 
 Whatever asks etcd lets other green threads run.
 """
@@ -41,7 +43,8 @@ class InEtcd(Presence):
                 + ", ".join(_ETCD_OPTIONS)
             ) from None
         self._database, self._place = database, f"{parts.scheme}://{parts.netloc}"
-        # It is never started: that would only add a membership, and a heart that hides a lapse.
+        # The driver is never started: that would only add a membership, and a heartbeat that hides
+        # an expired lease.
         self._driver: Any = coordination.get_coordinator(
             f"etcd3+{url}", b"heatlite", lock_timeout=lease, timeout=max(1, lease // 3)
         )

@@ -1,8 +1,9 @@
-"""Which key a store is sealed under, and how that is changed.
+"""Tracks which key the store is encrypted ("sealed") under, and rotates that key.
 
-The one row of `keyring` holds the key of the digests, which therefore outlasts a rotation. The key
-that opens that row is the one to seal with. Every writer checks it, so that once it has changed,
-nothing more is sealed under the old one. Values are therefore sealed within their transaction.
+The one row of the table `keyring` holds the key of the digests, which therefore outlasts a
+rotation. The key that decrypts that row is the one to encrypt with. Every writing transaction
+checks it, so that once it has changed, nothing more is encrypted under the old key. Values are
+therefore encrypted within their transaction.
 """
 
 from dataclasses import dataclass
@@ -24,6 +25,8 @@ _RESEALED_AT_ONCE = 50
 
 @dataclass
 class Rotation:
+    """The result of a key rotation: how many values were encrypted again, and how many could not be."""
+
     #: The file to which the former keys have gone.
     retired: Path
     resealed: int = 0
@@ -32,6 +35,8 @@ class Rotation:
 
 
 class Keyring:
+    """Matches the key file with the database, creating the key for a new store, and rotates the key."""
+
     def __init__(self, database: Database, key_file: Path, any_key: bool = False) -> None:
         """A shared database refuses the wrong key, unless `any_key`."""
         self._database = database
@@ -54,7 +59,7 @@ class Keyring:
         database.write_checks.append(lambda connection: self._follow(connection.scalar(_SEAL)))
 
     def check(self, sealed: bytes | None, store_name: str) -> None:
-        """That the row of another store, such as a backup, opens."""
+        """Raise `Refused` unless the key file decrypts this value from another store, such as a backup."""
         if not self._opens(sealed):
             raise Refused(f"the key file {self._file.path} does not open {store_name}")
 
@@ -74,7 +79,7 @@ class Keyring:
         return True
 
     def prepare(self) -> None:
-        """See that the file ends with the key that the next rotation leads to."""
+        """Append the next key to the key file, unless a rotation has added one already."""
         sealed = self._read(_ROW.c.sealed)
         found = self.cipher.identify(sealed) if sealed else None
         keys = self.cipher.reload()
@@ -84,7 +89,11 @@ class Keyring:
             self._file.write([*keys, new_key()], like=self._file)
 
     def rotate(self) -> Rotation:
-        """At every instant the key file opens everything. A second run finishes the first."""
+        """Encrypt everything under a new key, and move the old keys to a file of retired keys.
+
+        At every instant the key file decrypts everything. After an interruption, a second run
+        finishes the work.
+        """
         self.prepare()
         *former, key = self.cipher.reload()
         self._switch(key, resealing=True)
@@ -105,6 +114,8 @@ class Keyring:
         return rotation
 
     def _follow(self, sealed: bytes | None) -> None:
+        """Encrypt from now on with the key that decrypts the `keyring` row, which a rotation may
+        change."""
         if sealed is not None and sealed != self._seen:
             if found := self.cipher.identify(sealed):
                 self.cipher.key, self.cipher.digest_key = found
@@ -151,7 +162,10 @@ class Keyring:
 
     @retried
     def _reseal(self, table: sa.Table, ids: list[Any]) -> list[bool]:
-        """For each value that was under another key: whether it could be opened."""
+        """Encrypt these rows under the current key.
+
+        Return, for each that was under another key, whether it could be decrypted.
+        """
         opened = []
         with self._database.transaction(write=True) as connection:
             for one in ids:

@@ -1,4 +1,4 @@
-"""Takes large values out of a record's sealed fields, so that each is stored once, as a blob.
+"""Takes large values out of a record's encrypted fields, so that each is stored once, as a blob.
 
 The fields keep a null in the value's place, and a list of those places under `PLACES`.
 """
@@ -17,7 +17,7 @@ Place = tuple[list[Any], str]
 
 
 class LargeValues:
-    """Those of one commit, by digest in `values`. `digest` is given a value's JSON."""
+    """Collects the large values of one commit, by digest, in `values`."""
 
     def __init__(self, to_json: Callable[[Any], bytes], digest: Callable[[bytes], str]) -> None:
         self.values: dict[str, Any] = {}

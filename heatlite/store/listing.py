@@ -1,4 +1,4 @@
-"""Filters, sorts and pages the stacks of a service in SQL, without opening any.
+"""Filters, sorts and pages the service's stacks in SQL, without decrypting any.
 
 The tables `listings` and `stack_tags` repeat, in indexed columns, what a list is filtered and
 sorted by. Each commit keeps them up to date. They hold only fields that are not encrypted anyway.
@@ -25,6 +25,8 @@ _FEW = 500
 
 
 class Kind(enum.IntEnum):
+    """Whether a listed stack is a root, a nested stack, or deleted."""
+
     ROOT = 0
     NESTED = 1
     DELETED = 2
@@ -80,6 +82,8 @@ class Entries(NamedTuple):
 
 
 class Listings:
+    """Answers the API's queries for lists and counts of stacks."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

@@ -1,4 +1,7 @@
-"""Who owns a root stack. The kernel frees a file's lock the instant that its holder dies."""
+"""The interface of a root stack's lock, and its implementation as a file lock for SQLite.
+
+The kernel frees a file lock the instant that its holder dies.
+"""
 
 import contextlib
 import fcntl
@@ -12,7 +15,10 @@ from heatlite.store.records import StoreError
 
 
 class StackLock(Protocol):
-    """Any of these may let other green threads run."""
+    """The lock that lets one process work on a root stack.
+
+    Any method may let other green threads run.
+    """
 
     def try_acquire(self) -> bool: ...
 

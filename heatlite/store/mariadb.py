@@ -1,10 +1,11 @@
-"""A database that several machines share.
+"""The MariaDB back end, for a store that several machines share.
 
-A transaction ends in one of three ways: committed, undone, or with the whole database given up
-for lost. When the reply to a commit goes missing, the receipt that it wrote tells which.
+A transaction ends in one of three ways: committed, undone, or with the database given up as
+unreachable. Each writing transaction also writes a receipt row. When the reply to a commit is lost,
+that row tells whether it took effect.
 
-On a Galera cluster each transaction first waits until its node has caught up. Row locks are local to
-a node, so two transactions exclude each other only if both change the same row.
+On a Galera cluster each transaction first waits until its node has caught up. Row locks are local
+to a node, so two transactions exclude each other only if both change the same row.
 """
 
 import contextlib
@@ -66,6 +67,8 @@ class _Channel:
 
 
 class MariaDB(Database):
+    """A pool of connections to MariaDB, which reconnects and waits out short outages."""
+
     is_shared = True
 
     def __init__(
@@ -73,7 +76,8 @@ class MariaDB(Database):
     ) -> None:
         self._connector = Connector(settings.database_url)
         super().__init__(self._connector.name, cooperative)
-        #: Rises whenever it is given up for lost, after which no earlier work may be continued.
+        #: Rises whenever the server is given up as unreachable, after which no earlier work may be
+        #: continued.
         self.outages = 0
         self._patience, self._has_answered = settings.patience, False
         self._lost_since: float | None = None

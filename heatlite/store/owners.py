@@ -1,7 +1,9 @@
-"""Who owns a root stack in a shared database: the engine that `owners` names, while it is alive.
+"""The locks on root stacks in a shared MariaDB.
 
-An engine's rows are removed only by itself, or by an eviction once its lease has run out. So until
-then it need ask nobody, and once it has a lease again, the table says what it has kept.
+A stack is owned by the engine that the table `owners` names, for as long as that engine renews its
+lease. An engine's rows are removed only by itself, or by an eviction once its lease has run out. So
+while its lease runs, an engine need not ask whether it still owns a stack. After a lapse, the table
+says which stacks it has kept.
 """
 
 import contextlib
@@ -73,7 +75,7 @@ class Owners:
             self._presence.give_up(lease)
 
     def check(self) -> None:
-        """That the locks can be reached."""
+        """Raise `StoreError` if the leases cannot be reached."""
         self._presence.is_alive(self._engine)
 
     def lock(self, name: str) -> "SharedLock":
@@ -127,7 +129,8 @@ class Owners:
         return f"process {match[1]} on {match[2]}" if match else None
 
     def confirm(self, name: str) -> None:
-        """That no other engine has the name, or can get it in the next moments, if it is held."""
+        """If this engine holds the stack's lock, raise `StoreError` unless it is sure to keep it
+        for a while."""
         if name in self._held:
             try:
                 if self._is_kept(name):
@@ -138,7 +141,10 @@ class Owners:
             self._require_kept(name)
 
     def fence(self, connection: sa.Connection, name: str) -> None:
-        """That a name which is held stays this engine's until the transaction ends."""
+        """If this engine holds the stack's lock, keep it from being evicted until the transaction ends.
+
+        Raises `StoreError` if the lock has been lost.
+        """
         if name in self._held:
             # A row lock would not reach the other nodes of a Galera cluster, but a change does.
             ours = _TABLE.update().filter_by(name=name, engine=self._engine)
@@ -156,7 +162,10 @@ class Owners:
             )
 
     def _stay_present(self) -> None:
-        """Waits for locks that have gone away, but not for those that have never answered."""
+        """Renew this engine's lease if it is no longer safe to rely on, and start the heartbeat.
+
+        An outage is waited out, but only once a first renewal has succeeded.
+        """
         give_up_at = clock() + (self._settings.patience if self._is_beating else 0)
         while clock() >= self._renewed_at + self._settings.lease * _TRUSTED_FOR:
             try:
@@ -218,7 +227,7 @@ class Owners:
         self._news = {one: news for one, news in self._news.items() if news[0] > clock()}
         if (news := self._news.get(engine)) is None:
             presence, is_alive = self._presence_of(engine), True
-            # In doubt it is: nobody could take over from it anyway.
+            # In doubt the engine counts as alive: nobody could take over from it anyway.
             with contextlib.suppress(StoreError):
                 is_alive = presence is None or presence.is_alive(engine)
             news = self._news[engine] = (clock() + _NEWS_LIFE, is_alive)
@@ -258,6 +267,8 @@ class Owners:
 
 
 class SharedLock:
+    """The lock on one root stack in a shared MariaDB. It implements `StackLock`."""
+
     def __init__(self, owners: Owners, name: str) -> None:
         self._owners, self._name = owners, name
         self._is_held = False

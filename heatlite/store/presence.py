@@ -1,4 +1,6 @@
-"""Whether an engine is alive: each holds one lease, for all its stacks, and keeps renewing it.
+"""Tells whether an engine is alive.
+
+Each engine holds one lease for all its stacks, and keeps renewing it.
 
 In MariaDB a lease is a row of `leases`, and each renewal gives it a new random token. Nothing rests
 on a connection, which a proxy may pool, or on a lock, which is local to one node of a Galera cluster.
@@ -39,7 +41,10 @@ def clock() -> float:
 
 
 class Presence(abc.ABC):
-    """Where engines keep their leases. Any method may let other green threads run."""
+    """The interface of a place where engines keep their leases: MariaDB or etcd.
+
+    Any method may let other green threads run.
+    """
 
     #: The start of the name of each engine that uses it.
     prefix: str
@@ -123,7 +128,7 @@ class InMariaDB(Presence):
         return watch is not None and watch.seems_alive
 
     def evict(self, engine: str) -> bool:
-        """If the engine seems dead, this watches it for up to a lease."""
+        """Free the stacks of an engine that seems dead, after watching its lease for up to its length."""
         while (watch := self._look().get(engine)) and not watch.has_run_out:
             if watch.seems_alive:
                 return False

@@ -1,7 +1,12 @@
-"""What is stored about a tree of stacks.
+"""The records that the store keeps: stacks, resources, events, revisions and commands.
 
-A field goes into the column of its name if there is one. Otherwise it goes into the JSON of
-`details`, or of `sealed` if it may hold a secret. A new field needs a default, and no migration.
+A field goes into the column of its name if there is one. Otherwise it goes into the JSON column
+`details`, or into the encrypted column `sealed` if it may hold a secret. A new field needs a
+default, and no migration.
+
+A stack's target is the definition (template, files and parameters) that it was last given, and its
+last good target is the last one that was applied in full. Its owner is the process that holds its
+lock.
 """
 
 import time
@@ -48,6 +53,8 @@ def _sealed(factory: Callable[[], T]) -> T:
 
 @dataclass(eq=False, kw_only=True, slots=True, repr=False)
 class Record:
+    """The fields that stacks and resources share: name, state, reason and times."""
+
     name: str
     action: str = "INIT"
     status: str = COMPLETE
@@ -70,7 +77,10 @@ class Record:
 
 @dataclass(eq=False, kw_only=True, slots=True, repr=False)
 class Stack(Record):
-    """A root stack, the child of the row `owner_id`, or a snapshot of a root."""
+    """The stored record of a root stack, of a nested stack, or of a root stack's snapshot.
+
+    A nested stack belongs to the resource whose row has the id `owner_id`.
+    """
 
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
     owner_id: str | None = None
@@ -80,7 +90,8 @@ class Stack(Record):
     #: The project within which a service keeps this root. The command line's own have none.
     project: str = ""
     tags: list[str] = field(default_factory=list)
-    #: Who created it through a service, and the last word on rollbacks and minutes.
+    #: Who created it through a service, and the rollback setting and timeout in minutes that were
+    #: last given.
     creator: str | None = None
     rolls_back: bool = False
     timeout_given: int | None = None
@@ -93,7 +104,8 @@ class Stack(Record):
     #: The trust with which a service acts on it.
     trust_id: str | None = None
     deleted_at: float | None = None
-    #: Raised by each new owner. Writes under an older one are refused.
+    #: Raised by each process that begins to change the stack. Writes under an older epoch are
+    #: refused.
     epoch: int = 0
     description: str = ""
     suspended: bool = False
@@ -149,7 +161,8 @@ class Stack(Record):
 
     @property
     def is_settled(self) -> bool:
-        """Of a root: whether it has reached the last definition that it was given, and has all of that."""
+        """Of a root: whether its last definition was applied in full, and no resource has moved out
+        since."""
         return self.target is not None and self.target == self.last_good and not self.moved_out
 
 
@@ -164,7 +177,10 @@ class Place(NamedTuple):
 
 @dataclass(eq=False, kw_only=True, slots=True, repr=False)
 class Row(Record):
-    """One incarnation of a resource. A name has several during a replacement."""
+    """The stored record of one resource.
+
+    During a replacement, the old and the new resource have the same name and a row each.
+    """
 
     stack_id: str
     type: str
@@ -182,7 +198,8 @@ class Row(Record):
     unhealthy: str | None = None
     #: Its object is gone: deleted behind heatlite's back, or by the cloud along with another.
     lost: bool = False
-    #: Its object belongs to someone else, for good or until the update that takes it over succeeds.
+    #: The object is not the stack's own: it is `external`, or `borrowed` until the update that
+    #: takes it over succeeds.
     external: bool = False
     borrowed: bool = False
     #: It became external in an update that has not succeeded, so an earlier template gets it back.
@@ -207,7 +224,8 @@ class Row(Record):
     releasing: bool = False
     #: Properties whose state in the cloud is uncertain: they count as changed.
     attempted: list[str] = field(default_factory=list)
-    #: The servers whose successors it waits for, by row id; for a rebuild, when that was asked.
+    #: Of a wait condition: the servers whose replacements it waits for, by row id. For a rebuild in
+    #: place, the value is the time of the server's last change before it.
     awaits: dict[str, float | None] = field(default_factory=dict)
     intents: dict[str, Any] = field(default_factory=dict)
     data: dict[str, Any] = field(default_factory=dict)
@@ -228,6 +246,7 @@ class Row(Record):
 
     @property
     def kept_in_cloud(self) -> bool:
+        """Whether removing the resource leaves its object: it is retained, or not the stack's own."""
         return self.external or self.borrowed or self.deletion_policy == "Retain"
 
 
@@ -247,7 +266,7 @@ class Event:
     #: The path of the resource whose end let this one go on.
     waited_for: str | None = None
     cause: Cause | None = field(default=None, compare=False)
-    #: That of the owner who stored it.
+    #: The stack's epoch when the event was stored.
     epoch: int = field(default=0, compare=False)
     #: Rises with each event that is stored.
     id: int | None = field(default=None, compare=False)
@@ -270,7 +289,7 @@ class Revision:
     user: str | None = None
     message: str | None = None
     summary: str = ""
-    #: That of the owner who last stored it.
+    #: The stack's epoch when the revision was last stored.
     epoch: int = 0
     #: The digests of two blobs: the stack's target, and the plan.
     definition: str | None = None
@@ -278,18 +297,18 @@ class Revision:
 
 
 def plan_holder(number: int) -> str:
-    """What holds the blob of a revision's plan."""
+    """Return the name under which a revision refers to the blob of its plan."""
     return f"revision {number}"
 
 
 def definition_holder(digest: str) -> str:
-    """What holds a definition and its files, for all the revisions that share it."""
+    """Return the name under which revisions refer to the blobs of a definition and its files."""
     return f"definition {digest[:24]}"
 
 
 @dataclass(frozen=True)
 class Command:
-    """A message to whoever owns a stack."""
+    """A stored message, such as a cancel or a signal, for the process that holds a stack's lock."""
 
     id: int
     kind: str

@@ -1,4 +1,8 @@
-"""Encryption at rest: AES-256-GCM, under a file of keys, one to a line and the newest last."""
+"""Encryption at rest, with AES-256-GCM. To seal a value is to encrypt it, and to open it is to
+decrypt it.
+
+The keys are in a file, one to a line and the newest last.
+"""
 
 import contextlib
 import hashlib
@@ -22,6 +26,8 @@ def new_key() -> bytes:
 
 
 class KeyFile:
+    """The file that holds the store's keys."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
 
@@ -40,7 +46,11 @@ class KeyFile:
         return keys
 
     def write(self, keys: Sequence[bytes], *, like: "KeyFile | None" = None) -> None:
-        """Atomically. Without `like`, whose owner and mode it gets, an existing file is kept."""
+        """Write the keys atomically.
+
+        With `like`, replace the file, and give it that file's owner and mode. Without, an existing
+        file is kept.
+        """
         path = Path(os.path.realpath(self.path))
         with self._translating(), drafted(path, b"".join(key + b"\n" for key in keys)) as draft:
             if like is None:
@@ -62,8 +72,11 @@ class KeyFile:
 
 
 class Cipher:
-    """A sealed value is one format byte, a 12-byte nonce, and the ciphertext. It opens under any
-    key that the file has held since the process began."""
+    """Encrypts, decrypts and digests stored values.
+
+    A sealed value is one format byte, a 12-byte nonce, and the ciphertext. It opens under any key
+    that the key file has held since the process began.
+    """
 
     def __init__(self, key_file: KeyFile) -> None:
         self._key_file = key_file
@@ -83,12 +96,15 @@ class Cipher:
         return _FORMAT + nonce + self._ciphers[key or self.key].encrypt(nonce, plain, None)
 
     def open(self, sealed: bytes) -> bytes | None:
-        """None if it was sealed under another key."""
+        """Decrypt a value.
+
+        Return None if it was encrypted under a key that this process does not have.
+        """
         found = self.identify(sealed)
         return None if found is None else found[1]
 
     def identify(self, sealed: bytes) -> tuple[bytes, bytes] | None:
-        """The key that opens it, and what it holds."""
+        """Return the key that decrypts a value, and the plain value; or None if no key does."""
         if not sealed.startswith(_FORMAT) or len(sealed) < _NONCE_END:
             raise StoreError("a stored value is damaged, or was written by a newer heatlite")
         for key in self._candidates():
@@ -105,5 +121,5 @@ class Cipher:
         yield from self._ciphers.keys() - {self.key}
 
     def digest(self, plain: bytes) -> str:
-        """Keyed, so that it does not help in guessing a password in a known file."""
+        """Return a keyed hash of a value, which does not help in guessing a password in a known file."""
         return hmac.digest(self.digest_key, plain, hashlib.sha256).hex()

@@ -1,4 +1,4 @@
-"""Where stacks are stored, if not in the state folder, and how they are shared."""
+"""The `[store]` options: the database, its key file, and the leases of engines that share it."""
 
 import os
 from dataclasses import dataclass
@@ -9,6 +9,8 @@ from heatlite.option import option
 
 @dataclass(frozen=True)
 class StoreSettings:
+    """Where stacks are stored, and how several engines share the store."""
+
     database_url: str = option(
         "",
         "A MariaDB to share, as mysql://USER:PASSWORD@HOST[:PORT]/DATABASE. "

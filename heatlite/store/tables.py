@@ -1,4 +1,4 @@
-"""The tables as the newest migration leaves them."""
+"""The database schema, as the newest migration leaves it."""
 
 import json
 from typing import Any

@@ -28,6 +28,8 @@ _FLEETING_LIFE = 24 * 3600
 
 
 class Upkeep:
+    """Purges deleted stacks, and backs up and restores the whole store."""
+
     def __init__(self, database: Database, keyring: Keyring) -> None:
         self._database, self._keyring = database, keyring
 

@@ -1,4 +1,4 @@
-"""How much of a store one project uses.
+"""Measures how much of the store one project uses, for the service's quotas.
 
 A root's column `size` holds the bytes of its whole tree. Every commit to the stack clears it, and
 it is measured again when it is next needed.
@@ -20,6 +20,8 @@ _STACKS = tables.stacks.c
 
 
 class Usage:
+    """Counts a project's stacks, running operations and stored bytes."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

@@ -1,4 +1,4 @@
-"""The parts of revision 0003 that need the key, and so run when a stack is read.
+"""The parts of migration 0003 that convert encrypted fields, and so run when a stack is read.
 
 The key may be missing while the tables are upgraded. The result is stored with the next write.
 """
