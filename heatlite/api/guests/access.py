@@ -66,7 +66,8 @@ class StoredResource:
 
     @property
     def places(self) -> list[Place]:
-        """Where it is, and where it was before any move, as its guest may still believe."""
+        """The resource's present stack and name, then those before each move, which its guest may
+        still use."""
         here = Place(self.root.name, self.stack.name, self.stack.id, self.row.name)
         return [here, *(Place(*one) for one in self.row.former_places)]
 

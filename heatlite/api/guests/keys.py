@@ -1,7 +1,7 @@
-"""The secrets of guests, and the signatures that are made with them.
+"""Derives the secrets with which guests (the agents on servers) authenticate, and signs URLs with them.
 
-Each secret is derived from one stored key and the id of a resource's row. So there is nothing to
-delete: a secret opens nothing once its row has gone.
+Each secret is derived from one stored key and the id of the resource's record. So there is nothing
+to revoke: a secret is useless once that record has gone.
 """
 
 import functools

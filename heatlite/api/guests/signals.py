@@ -1,4 +1,4 @@
-"""Hands the signal in a request to the engine."""
+"""Delivers the signal in an HTTP request to its resource, through the engine."""
 
 import contextlib
 

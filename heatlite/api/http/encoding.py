@@ -1,4 +1,4 @@
-"""Turns the body of a response into JSON, a piece at a time, so that a long list holds up nobody."""
+"""Encodes a response as JSON a piece at a time, so that a long list does not delay other requests."""
 
 import itertools
 import json

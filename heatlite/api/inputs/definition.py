@@ -90,8 +90,11 @@ class DefinitionReader:
         )
 
     def check(self, definition: Definition) -> None:
-        """Refuse a definition from `--remote` that is not whole, too large, or poses as the
-        operator's. It may have no template."""
+        """Refuse a definition from `--remote` that lacks a file, is too large, or uses the
+        operator's file names.
+
+        It need not have a template.
+        """
         for name in filter(None, [definition.template, *definition.environments]):
             if name not in definition.files:
                 raise Refused(f"{name!r} is not among the files")

@@ -11,7 +11,7 @@ _LARGEST_SHARE = 0.75
 
 
 class Capacity:
-    """Counts the operations that run here, by project."""
+    """Counts this engine's running operations by project, and admits new ones while there is room."""
 
     def __init__(self, most: int) -> None:
         self._most = most

@@ -1,4 +1,4 @@
-"""Hands a request that changes a stack to the dispatcher."""
+"""Starts the background operation for a request that changes a stack, with the right credentials."""
 
 from collections.abc import Callable
 
@@ -56,7 +56,8 @@ def submit(
     # An administrator's change counts towards the limits of the stack's own project.
     sharing.work_for(root.project)
     engine, grant = working_engine(call, root)
-    # A reader's check, or an alarm's short-lived token, must not cost it those that signals need.
+    # A reader's check, or an alarm's short-lived token, must not replace the stored trust that
+    # signals need.
     is_lasting = grant.token is None
 
     def check_and_renew(found: Stack) -> None:

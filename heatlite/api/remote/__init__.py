@@ -1,1 +1,1 @@
-"""Serves the engine's `Stacks` to tenants, for `--remote`."""
+"""The service's side of `heatlite COMMAND --remote`: it serves the methods of the engine's `Stacks`."""

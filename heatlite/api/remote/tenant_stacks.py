@@ -1,4 +1,4 @@
-"""`Stacks` as a tenant gets them: within the service's limits, and with its operator's environments."""
+"""Adapts the engine's `Stacks` for a tenant of the service, who calls it with `--remote`."""
 
 from typing import Any
 
@@ -31,12 +31,17 @@ _WITHHELD = (
 
 
 class TenantStacks(Stacks):
+    """`Stacks` with the service's policy and limits enforced, and its operator's environments added."""
+
     def __init__(self, engine: Engine, call: Call) -> None:
         super().__init__(engine)
         self._call, self._service = call, call.service
 
     def plan(self, name: str, request: UserRequest) -> Plan:
-        """A reader's own templates and values are planned without the stored secrets."""
+        """Plan an apply.
+
+        If the caller may not see secrets, their own inputs are planned without any.
+        """
         if masking.may_see_secrets(self._call):
             return super().plan(name, request)
         mask, given = masking.DataMask(self._call), request.definition
@@ -80,7 +85,7 @@ class TenantStacks(Stacks):
         requester: Requester,
         service: Destination | None = None,
     ) -> Imported:
-        """What Heat says is trusted, such as the stack's id, so only the operator may name it."""
+        """Import a stack, but only from the operator's Heat, since what Heat says is trusted."""
         self._check_adoption()
         heat = self._service.settings.heat_url.replace("%(project_id)s", self._call.project)
         if not heat:

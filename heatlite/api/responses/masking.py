@@ -85,7 +85,8 @@ class DataMask:
         return self._mask(value, self._secrets)
 
     def masked_error(self, notice: Any) -> Any:
-        """An error repeats what the caller sent. To mask that would tell them that it is a secret."""
+        """Mask an error, except for what the caller sent: masking that would reveal that it is a
+        secret."""
         if may_see_secrets(self._call) or self._call.is_concealed:
             return notice
         sent = texts_in(self._secrets.marks({"sent": self._call.body}))

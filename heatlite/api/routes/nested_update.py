@@ -1,4 +1,4 @@
-"""Handles a PUT or a PATCH whose path names a nested stack. Tacker changes one member of a group so."""
+"""Handles a PUT or PATCH of a nested stack, with which Tacker, for one, changes a member of a group."""
 
 import json
 from dataclasses import replace
