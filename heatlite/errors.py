@@ -14,18 +14,18 @@ class Refused(HeatliteError):
 
 
 def without_passwords(text: str) -> str:
-    """For a message that quotes what the user wrote, which may be a database's URL."""
+    """Mask the password of any URL in a message that quotes the user, such as a database's URL."""
     return re.sub(r"://.*@", "://***@", text, flags=re.DOTALL)
 
 
 def first_few(names: Sequence[str], most: int = 5) -> str:
-    """A list for a message, which only counts the names after the first few."""
+    """Join the first few names for a message, and count the rest."""
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
 
 
 def nearest(name: object, known: Iterable[str]) -> str:
-    """A clause that offers the closest known name, or nothing if none is close."""
+    """Return a clause that suggests the closest known name, or "" if none is close."""
     by_folded = {candidate.casefold(): candidate for candidate in known}
     folded = str(name).casefold()[:200]
     # One slip in a short name leaves less in common.

@@ -19,7 +19,10 @@ def write_private(path: Path, text: str) -> None:
 
 @contextlib.contextmanager
 def drafted(path: Path, content: bytes) -> Iterator[str]:
-    """A file beside `path`, for the block to put in its place. Afterwards that is on disk."""
+    """Write a temporary file beside `path`, for the block to move into place.
+
+    The result is then synced to disk.
+    """
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".heatlite-")
     try:
         with open(descriptor, "wb") as file:

@@ -1,4 +1,5 @@
-"""The implementation of `Stacks` that has a service do the work."""
+"""The client of `--remote`: an object with the methods of the engine's `Stacks`, which calls the
+service."""
 
 import contextlib
 import functools
@@ -30,6 +31,8 @@ def remote_stacks(cloud: Cloud, leave: Callable[[], None]) -> Stacks:
 
 
 class _RemoteStacks:
+    """Has a method for each method of `Stacks`, which posts its arguments to the service."""
+
     def __init__(self, cloud: Cloud, leave: Callable[[], None]) -> None:
         self._connection, self._leave = Connection(cloud), leave
         self._patience = cloud.settings.outage_patience
@@ -50,7 +53,10 @@ class _RemoteStacks:
 
 
 class _Operation:
-    """One call of a method, which tells the requester all that the engine would tell it."""
+    """One remote call of a method that reports progress.
+
+    It passes the service's notices on to the requester, and sends back the requester's answers.
+    """
 
     def __init__(
         self,

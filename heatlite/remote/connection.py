@@ -19,7 +19,10 @@ class Unreachable(HeatliteError):
 
 
 class Connection:
-    """Uses the cloud's login. No request is repeated here, except once for an expired token."""
+    """Posts JSON to the service with the cloud's login.
+
+    No request is repeated here, except once for an expired token.
+    """
 
     def __init__(self, cloud: Cloud) -> None:
         self._cloud = cloud
@@ -29,8 +32,11 @@ class Connection:
         return self._cloud.rest("orchestration").base_url
 
     def post(self, route: str, body: Any, seconds: float) -> Any:
-        """Return the reply's JSON. For an error that tells how the method ended, return its
-        `progress`, and raise any other."""
+        """Post to a route, and return the reply's JSON. If an error reply has the method's notices
+        in `progress`, that is returned.
+
+        Any other error is raised.
+        """
         status, content = self._send("POST", route, body, seconds)
         if status == 200 and isinstance(content, dict):
             return content

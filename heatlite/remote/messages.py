@@ -1,7 +1,8 @@
-"""What a client and the service say to each other about a method that has a requester.
+"""The messages between a `--remote` client and the service about an operation: notices and answers.
 
-The service keeps nothing between the calls that lead up to an operation. Where it needs an answer it
-gives up, with a question as its last notice, and the client calls again with the answer.
+A notice is a warning, an event, a question or a result. The service keeps nothing between the calls
+that lead up to an operation. When it needs an answer, it ends the call with a question as its last
+notice, and the client calls again with the answer.
 """
 
 import uuid
@@ -20,7 +21,7 @@ Ticket = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 
 @dataclass
 class Answers:
-    """Stands for the requester in a call: what the user has said so far."""
+    """What the user has answered so far. In a remote call it takes the place of the `requester`."""
 
     #: A random name for the operation. The client chooses it, so that it can stop it at any moment.
     ticket: Ticket = field(default_factory=lambda: uuid.uuid4().hex)
@@ -33,12 +34,16 @@ class Answers:
 
 @dataclass(frozen=True)
 class Warned:
+    """A warning to show the user."""
+
     message: str
     kind: Literal["warning"] = "warning"
 
 
 @dataclass(frozen=True)
 class Drifted:
+    """The drift that an apply has found."""
+
     found: list[Drift]
     kind: Literal["drift"] = "drift"
 
@@ -77,6 +82,8 @@ class Began:
 
 @dataclass(frozen=True)
 class Happened:
+    """An event of the operation."""
+
     event: Event
     kind: Literal["event"] = "event"
 
@@ -112,7 +119,7 @@ Notice = Annotated[
 
 @dataclass(frozen=True)
 class Position:
-    """A place in an operation's transcript."""
+    """A place in an operation's transcript, the stored list of its notices."""
 
     ticket: Ticket
     part: Annotated[int, Field(ge=0, lt=2**31)] = 0
@@ -120,7 +127,10 @@ class Position:
 
 @dataclass(frozen=True)
 class Progress:
-    """What the requester is told. If the operation goes on, `next` is where to follow it."""
+    """The notices in one reply.
+
+    If the operation goes on, `next` is the position to ask for more from.
+    """
 
     notices: list[Notice]
     next: Position | None = None

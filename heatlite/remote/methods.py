@@ -1,4 +1,7 @@
-"""The methods of `Stacks` as routes. Their JSON, its checks and its schema come from their signatures."""
+"""Derives the routes of `--remote` from the methods of the engine's `Stacks`.
+
+Each route's JSON, its validation and its schema come from the method's signature.
+"""
 
 import enum
 import functools
@@ -15,7 +18,7 @@ from heatlite.remote.messages import Answers
 #: Follows /v1/PROJECT, and is followed by the name of a method or of one of the three routes below.
 PREFIX = "/heatlite"
 FOLLOW, INTERRUPT, DESCRIPTION = "follow", "interrupt", "openapi.json"
-#: A service must not pass over an option that is newer than itself, but a client may pass over a fact.
+#: A service must refuse a field that is newer than itself, but a client may ignore one in a reply.
 _OF_A_REQUEST = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False)
 #: A database takes no number larger than this.
 _WHOLE = Annotated[int, pydantic.Field(ge=0, lt=2**63)]
@@ -23,7 +26,10 @@ _BOUNDED: dict[Any, Any] = {int: _WHOLE, int | None: _WHOLE | None}
 
 
 class Body:
-    """The JSON object with these fields. Each is a type, or a pair of a type and a default."""
+    """Writes and validates the JSON object of a request or a reply.
+
+    Each of `fields` is a type, or a pair of a type and a default.
+    """
 
     def __init__(self, title: str, fields: dict[str, Any], is_request: bool) -> None:
         config = _OF_A_REQUEST if is_request else None
@@ -37,7 +43,10 @@ class Body:
         return cls(f"{name}_body", {name: kind}, is_request)
 
     def write(self, **values: Any) -> dict[str, Any]:
-        """A request leaves out defaults, so that an older service takes it if it needs nothing new."""
+        """Return the values as JSON data.
+
+        A request leaves out defaults, so that an older service accepts it if it needs nothing new.
+        """
         model = self.model.model_construct(**values)
         plain = model.model_dump(exclude_defaults=self._is_request, warnings=False)
         # pydantic's own JSON fails on text that is not Unicode, which a guest can put in an output.
@@ -61,7 +70,7 @@ def _as_scalar(value: Any) -> Any:
 
 
 class Method:
-    """One public method of `Stacks`."""
+    """One public method of `Stacks`, with the JSON forms of its arguments and its result."""
 
     def __init__(self, name: str) -> None:
         self.name, function = name, getattr(Stacks, name)

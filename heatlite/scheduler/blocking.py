@@ -1,4 +1,4 @@
-"""For input and output during which no other green thread may run."""
+"""Blocking versions of modules and of `sleep`, for when no other green thread may run meanwhile."""
 
 import importlib
 import sys

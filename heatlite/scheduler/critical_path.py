@@ -1,7 +1,7 @@
-"""Notes what the tasks of nested dependency graphs had to wait for.
+"""Records what each task had to wait for, so that an operation's critical path can be shown later.
 
-Each event of a task is told the path of the last end that it waited for. Following those back from
-the last event gives the critical path, long after the graphs themselves are gone.
+Each event stores the path of the last resource whose end its task waited for. Following those back
+from the last event gives the critical path, long after the dependency graphs are gone.
 """
 
 import math
@@ -26,6 +26,8 @@ _AWAITED: ContextVar[_End] = ContextVar("awaited")
 
 
 class CriticalPathTracker:
+    """Runs dependency graphs, and tells for each task which predecessor held it up."""
+
     def __init__(self) -> None:
         #: Work outside any graph follows all that has ended.
         self._last = _End(0, "")

@@ -1,7 +1,8 @@
-"""What a green thread sleeps on between the steps of its task.
+"""A doorbell is what a green thread sleeps on between the steps of its task, until another thread
+rings it.
 
-A doorbell latches, so a ring that comes before the sleep is not lost. A step that will be rung
-says so with `expect()`; any other step is polled.
+A ring that comes before the sleep is not lost. A step that will be woken by a ring says so with
+`expect()`. Any other step is polled.
 """
 
 import contextlib
@@ -39,12 +40,15 @@ class Doorbell:
         self._expected, self._alarm = False, math.inf
 
     def expect(self) -> None:
+        """Say that something will ring this doorbell, so that the next sleep need not poll often."""
         self._expected = True
 
     def ring_at(self, moment: float) -> None:
+        """End the next sleep at that moment at the latest."""
         self._alarm = min(self._alarm, moment)
 
     def ring(self) -> None:
+        """Wake the thread, or cut its next sleep short."""
         self._rings += 1
         if self._sleeper is not None and not self._sleeper.ready():
             self._sleeper.send()

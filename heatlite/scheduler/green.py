@@ -1,4 +1,4 @@
-"""Green threads and time: the one module that knows eventlet, which it imports on first use."""
+"""Green threads, sleeping and clocks, real or fake. It imports eventlet on first use."""
 
 import contextlib
 import functools
@@ -151,7 +151,10 @@ def on_termination(callback: Callable[[], None]) -> Iterator[None]:
 
 
 class FakeClock:
-    """Inside its `with` block, time stands still while any green thread can run, then jumps.
+    """A clock for tests, under which waiting takes no real time.
+
+    Inside its `with` block, time stands still while any green thread can run, and then jumps to the
+    next timer.
 
     Real sockets are not waited for, so use it with the in-process simulator only.
     """

@@ -1,4 +1,8 @@
-"""Runs one task, step by step."""
+"""Runs one task step by step, with a timeout and cancellation, as Heat's `TaskRunner` does.
+
+A task is a callable or a generator function, in which a bare `yield` means "waiting; step me
+again".
+"""
 
 import functools
 import logging

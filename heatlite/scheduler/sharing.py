@@ -28,6 +28,8 @@ TENANT: ContextVar[str] = ContextVar("tenant", default="")
 
 @dataclass(eq=False)
 class _Share:
+    """The processor time of one request or operation, and its green threads that wait for a turn."""
+
     tenant: str = field(default_factory=TENANT.get)
     spent: float = 0.0
     #: The waiting threads, each in a list of its own, which it empties if it stops waiting early.
@@ -41,6 +43,8 @@ class _Share:
 
 
 class _RunQueue:
+    """The shares that wait for the processor. It serves one slice in each pass of eventlet's hub."""
+
     def __init__(self) -> None:
         import greenlet
 

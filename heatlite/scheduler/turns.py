@@ -1,4 +1,4 @@
-"""Tasks that must not overlap."""
+"""A lock for tasks, so that those with the same key do not overlap."""
 
 from collections.abc import Hashable
 

@@ -1,4 +1,4 @@
-"""What a resource under test only refers to, built once in a stack of its own."""
+"""Builds the resources that a resource under test only refers to, once, in a stack of their own."""
 
 from collections.abc import Callable, Mapping
 from typing import Any

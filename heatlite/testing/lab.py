@@ -1,4 +1,4 @@
-"""The real engine and clients, on a simulated cloud and a fake clock."""
+"""`Lab`, a test fixture that runs the real engine and clients on a simulated cloud and a fake clock."""
 
 import contextlib
 import dataclasses
@@ -46,7 +46,9 @@ _NAME = "test"
 
 
 class Lab:
-    """Use it in a `with` block, in which waiting takes no real time.
+    """Applies, plans and deletes stacks in a simulated cloud, for tests.
+
+    Use it in a `with` block, in which waiting takes no real time.
 
     `types` and `constraints` are added to the installed ones. With `invent`, the images, flavors
     and networks that templates name come into being. Without `guests`, nobody sends the signals
@@ -120,7 +122,10 @@ class Lab:
         parameters: Mapping[str, Any] | None = None,
         **options: Any,
     ) -> Request:
-        """`options` are `rollback`, `timeout_minutes`, `moves`, `repair` and `targets`."""
+        """Build the engine's request from a template and its inputs.
+
+        `options` are `rollback`, `timeout_minutes`, `moves`, `repair` and `targets`.
+        """
         several = environment if isinstance(environment, list | tuple) else [environment]
         layers: list[Any] = [one for one in several if one is not None]
         paths = [_path(one) for one in (template, *layers)]
@@ -157,11 +162,14 @@ class Lab:
         return self.engine.delete(name).stack
 
     def signal(self, path: str, details: Any = None, name: str = _NAME) -> None:
-        """Raises `Refused` if it does not count. Another green thread may be in `apply`."""
+        """Send a signal to a resource, even while another green thread is in `apply`.
+
+        Raises `Refused` if it does not count.
+        """
         self.engine.signal(name, path, details)
 
     def resources(self, name: str = _NAME) -> dict[str, Row]:
-        """By path. Each has a `state`, a `reason` and a `physical_id`."""
+        """Return the stack's resources by path. Each has a `state`, a `reason` and a `physical_id`."""
         return self.engine.views.resources(name)
 
     def resource(self, path: str, name: str = _NAME) -> ResourceDetails:

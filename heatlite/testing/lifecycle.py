@@ -1,4 +1,4 @@
-"""One call that takes a resource type through its whole life."""
+"""`check_lifecycle`, which tests a resource type's create, update, replace, repair and delete."""
 
 import dataclasses
 import functools
@@ -19,7 +19,7 @@ Properties = Mapping[str, Any]
 
 
 def brisk_lab(**arguments: Any) -> Lab:
-    """Each passing state lasts for about one poll. Further polls would only repeat a step."""
+    """Return a `Lab` in which each transitional state lasts about one poll, to keep crash tests short."""
     usual = dataclasses.asdict(Timings())
     return Lab(timings=Timings(**{name: min(usual[name], 0.5) for name in usual}), **arguments)
 
@@ -81,6 +81,8 @@ def check_lifecycle(
 
 @dataclass
 class _Stage:
+    """One template in the resource's life: its create, its update or its replacement."""
+
     name: str
     template: dict[str, Any]
     replaces: bool | None
@@ -89,6 +91,8 @@ class _Stage:
 
 
 class _LifecycleCheck:
+    """Applies the stages in turn, first undisturbed and then with a crash at each step."""
+
     def __init__(self, lab: Lab, stages: list[_Stage], files: Any) -> None:
         self._lab = lab
         self._stages = stages

@@ -7,6 +7,8 @@ from heatlite.option import option
 
 @dataclass(frozen=True)
 class StackDomainSettings:
+    """The Keystone domain for guests' users, and the login of its administrator."""
+
     stack_user_domain_name: str = option(
         "", "The Keystone domain for guests' users. Only POLL_SERVER_HEAT and HEAT_SIGNAL need it."
     )

@@ -13,7 +13,7 @@ def write(file: str, content: dict[str, Any]) -> None:
 
 
 def read(file: str) -> Any:
-    """Return a file's content. Only the engine that has its key can tell whether it is sound."""
+    """Return a saved plan's content. Only the engine that has its key can verify it."""
     try:
         return json.loads(Path(file).read_bytes())
     except OSError as error:

@@ -35,7 +35,10 @@ class Span:
 
 @dataclass(eq=False, slots=True)
 class Lane:
-    """A resource. One that only holds others, as a group does in a clean-up, has no spans."""
+    """One resource's row in the timeline.
+
+    A resource that only holds others, as a group does in a clean-up, has no spans.
+    """
 
     path: str
     name: str
@@ -50,7 +53,10 @@ class Lane:
 
 
 class Timeline:
-    """One operation. `now` is the time, if the operation may still be running."""
+    """The resources of one operation, and when each was at work.
+
+    `now` is the time, if the operation may still be running.
+    """
 
     def __init__(self, events: list[Event], now: float | None) -> None:
         self.number = events[0].epoch
@@ -134,7 +140,10 @@ class Timeline:
 
 
 def timelines(events: Iterable[Event], now: float | None) -> list[Timeline]:
-    """Oldest first. Each operation owns the stack under an epoch of its own."""
+    """Return a timeline for each operation, oldest first.
+
+    The events of one operation share an epoch.
+    """
     groups = [list(own) for _, own in itertools.groupby(events, lambda event: event.epoch)]
     # Marking a resource unhealthy takes an epoch too, but is no operation.
     runs = [own for own in groups if not all(one.path and one.action == "CHECK" for one in own)]
