@@ -34,13 +34,19 @@ def command(
 def _common(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("options of every command")
     cloud, add = group.add_mutually_exclusive_group(), group.add_argument
-    cloud.add_argument("--os-cloud", metavar="NAME", help="from clouds.yaml (default: OS_*)")
+    cloud.add_argument(
+        "--os-cloud", metavar="NAME", help="a cloud from clouds.yaml (default: the OS_* variables)"
+    )
     cloud.add_argument("--simulate", action="store_true", help="use a simulated cloud")
-    add("--state-dir", metavar="DIR", help="where stacks are stored")
-    add("--database-url", metavar="URL", help="a shared MariaDB to store them in instead")
-    add("--key-file", metavar="FILE", help="encrypts them (default: key in the state folder)")
+    text = "the folder that holds the store and its key (default: ~/.local/state/heatlite)"
+    add("--state-dir", metavar="DIR", help=text)
+    text = "keep the store in this MariaDB database, not in the state folder"
+    add("--database-url", metavar="URL", help=text)
+    text = "the key that encrypts the store (default: the file `key` in the state folder)"
+    add("--key-file", metavar="FILE", help=text)
     add("--config-file", metavar="FILE", action="append", default=[], help="a file of options")
-    add("-f", "--format", choices=("table", "json"), default="table", help="of standard output")
+    text = "how to print the result"
+    add("-f", "--format", choices=("table", "json"), default="table", help=text)
     add("--debug", action="store_true", help="show heatlite's log, and tracebacks")
 
 
@@ -85,7 +91,11 @@ def parameters(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(*names, action="append", default=[], type=_pair, **options)
 
     repeatable("-P", "--parameter", metavar="KEY=VALUE", help="a parameter's value")
-    repeatable("--parameter-file", metavar="KEY=FILE", help="a value, from a file")
+    repeatable(
+        "--parameter-file",
+        metavar="KEY=FILE",
+        help="a parameter's value: the whole text of a file, with any final newline",
+    )
 
 
 def amount_of(unit: str) -> Callable[[str], float]:
@@ -123,7 +133,11 @@ def desired_state(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("-t", "--template", metavar="FILE", help="the template")
     inputs(parser)
-    add("--existing", action="store_true", help="keep the stack's inputs, except those given")
+    text = (
+        "keep the stack's template, environments and values, except those given now; "
+        "an environment replaces a stored one of the same path"
+    )
+    add("--existing", action="store_true", help=text)
     text = "go back to the template, files and values of this revision in `history`"
     add("--revision", metavar="N", type=whole_number, help=text)
     add("--message", metavar="TEXT", help="why the change is made, for `history`")
@@ -133,7 +147,11 @@ def desired_state(parser: argparse.ArgumentParser) -> None:
     text = "change only this resource and what it needs; may be repeated"
     add("--target", metavar="PATH", action="append", default=[], help=text)
     drift = parser.add_mutually_exclusive_group().add_argument
-    drift("--repair", action="store_true", help="also undo what `drift` lists")
+    drift(
+        "--repair",
+        action="store_true",
+        help="also undo what `drift` lists; without -t, implies --existing",
+    )
     drift("--no-refresh", action="store_true", help="do not read the cloud to show drift")
     text = "create the stack even if the cloud has objects of another with its name"
     add("--allow-namesakes", action="store_true", help=text)
@@ -141,9 +159,9 @@ def desired_state(parser: argparse.ArgumentParser) -> None:
 
 
 def wait_again(parser: argparse.ArgumentParser) -> None:
-    text = "have wait conditions wait for the servers that replace those who answered them"
+    text = "have a wait condition wait again when a server that answered it is replaced"
     action = argparse.BooleanOptionalAction
-    parser.add_argument("--wait-again", action=action, help=f"{text} (default: they do)")
+    parser.add_argument("--wait-again", action=action, help=f"{text} (default: yes)")
 
 
 def waits_again(arguments: argparse.Namespace) -> bool:

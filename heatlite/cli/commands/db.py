@@ -30,9 +30,11 @@ def add_to(commands: Any) -> None:
     add("file", metavar="FILE", help="a new file")
     add = flags.command(db, "restore", restore, "Fill an empty store from a backup.")
     add("file", metavar="FILE", help="the backup")
-    add = flags.command(db, "rotate-key", rotate_key, "Encrypt all under a new key.")
+    add = flags.command(db, "rotate-key", rotate_key, "Encrypt the store under a new key.")
     add("--prepare", action="store_true", help="only add the key to the file, to hand it out first")
-    flags.command(db, "accept-key", accept_key, "Go on after the key was lost.", flags.yes)
+    flags.command(
+        db, "accept-key", accept_key, "Accept a new key after the old one was lost.", flags.yes
+    )
 
 
 def upgrade(arguments: Namespace) -> int:

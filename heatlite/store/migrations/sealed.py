@@ -12,7 +12,11 @@ from heatlite.store.records import Row, Stack
 
 
 def operation_from_order(values: dict[str, Any]) -> None:
-    """Turn the fields `accepted` and `order` of a stack of revision 0002 into its `operation`."""
+    """Replace two fields of a stack of revision 0002 with its `operation`, so that its work can go on.
+
+    `accepted` listed what the user had agreed to: the ids of rows that may be destroyed, and words
+    such as "delete" or "plan ID". `order` described the request that a service had yet to finish.
+    """
     accepted, order = values.pop("accepted", []), values.pop("order", None)
     words = {word for word in accepted if " " in word or word in ("delete", "abandon", "rollback")}
     rows = [row_id for row_id in accepted if row_id not in words]
@@ -47,8 +51,11 @@ def operation_from_order(values: dict[str, Any]) -> None:
 
 
 def upgrade_snapshots(stacks: list[Stack], rows: list[Row]) -> None:
-    """Give the copies in a snapshot of revision 0002 the quoted paths of their sources, since
-    `db.data` could be two resources; and note in the root's record a restore that is unfinished."""
+    """Rename the rows of old snapshots, and record an unfinished restore in the root's operation.
+
+    A snapshot has a row for each resource that it copied, named by that resource's path. Revision
+    0002 did not quote a dot in a name, so `db.data` could mean two resources.
+    """
     snapshots = {stack.id for stack in stacks if stack.is_snapshot}
     if not snapshots:
         return
@@ -73,6 +80,7 @@ def upgrade_snapshots(stacks: list[Stack], rows: list[Row]) -> None:
 
 
 def _takeovers(stack: dict[str, Any], prefix: str) -> Iterator[tuple[str, Takeover]]:
+    """Yield the path of each resource in the data of an adopt, and the object that it gets."""
     for name, entry in stack["resources"].items():
         own, is_nested = entry.get("heatlite", {}), "resources" in entry
         memory = own.get("data"), entry.get("resource_data"), own.get("intents"), own.get("signals")

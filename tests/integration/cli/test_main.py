@@ -3,6 +3,7 @@ import errno
 import pkgutil
 import subprocess
 import sys
+from importlib import metadata
 from pathlib import Path
 
 import fixtures
@@ -60,6 +61,14 @@ class EndingTest(CommandTest):
             "", self.heatlite("list -f json", 1, stdout=FailingStream(errno.EPIPE)).stderr
         )
 
+    def test_an_unknown_argument_points_to_the_help_of_its_command(self):
+        said = self.heatlite("snapshot list s extra", status=2).stderr
+        self.assertIn("extra (see `heatlite snapshot list --help`)", said)
+
+    def test_a_flag_before_the_command_is_explained(self):
+        said = self.heatlite("--os-cloud mine list", status=2).stderr
+        self.assertIn("name the command first", said)
+
     def test_a_full_disk_is_named(self):
         said = self.heatlite("list -f json", 1, stdout=FailingStream(errno.ENOSPC)).stderr
         self.assertEqual("heatlite: cannot write to standard output: ENOSPC\n", said)
@@ -94,6 +103,10 @@ class HelpTest(CommandTest):
         for words, command in commands(parser.build()):
             self.assertIn("usage:", self.heatlite(f"{words} --help").stdout)
             self.assertEqual([], [one.dest for one in command._actions if not one.help], words)
+
+    def test_prints_the_installed_version(self):
+        version = metadata.version("heatlite")
+        self.assertEqual(f"heatlite {version}\n", self.heatlite("--version").stdout)
 
     def test_lists_every_module_of_commands(self):
         found = pkgutil.iter_modules(command_modules.__path__, "heatlite.cli.commands.")

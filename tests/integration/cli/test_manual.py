@@ -32,9 +32,9 @@ class ManualTest(CommandTest):
         }
         Path("t.yaml").write_text(json.dumps(document))
         plan = json.loads(self.heatlite("plan s -t t.yaml --simulate -f json").stdout)
-        section = (DOCS / "commands.rst").read_text().partition("\nJSON\n")[2]
+        page = (DOCS / "reference" / "json.rst").read_text()
         keys = [*plan, *plan["changes"][0], *plan["outputs"][0]]
-        self.assertEqual([], [key for key in keys if f"``{key}``" not in section])
+        self.assertEqual([], [key for key in keys if f"``{key}``" not in page])
 
 
 class SafePlansTest(testtools.TestCase):
