@@ -8,6 +8,7 @@ keystoneauth's own retries stay off, because they send a POST again whatever bec
 
 import collections
 import itertools
+import math
 import random
 import re
 import warnings
@@ -45,6 +46,8 @@ _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.25, 8.0
 _FIRST_LOGIN_PATIENCE = 1.5
 #: Seconds for which a refused login is not sent again, unless a new operation begins.
 _REFUSAL_KEPT = 300.0
+#: Seconds between looks at a token's expiry. keystoneauth renews a token two minutes before it.
+_TOKEN_TRUSTED = 1.0
 
 
 def ignore_netrc(http: requests.Session) -> None:
@@ -126,6 +129,8 @@ class Session(session.Session):
         self._needs_project = needs_project
         self._logged_in = False
         self._refusal: tuple[float, Exception] | None = None
+        #: Until when the token is trusted, the login that gave it, and its header.
+        self._token: tuple[float, Any, Any] = (-math.inf, None, None)
         self._outages = Outages(settings.outage_patience)
         self._slots: dict[str, Any] = collections.defaultdict(
             lambda: green.semaphore(settings.max_requests)
@@ -185,6 +190,15 @@ class Session(session.Session):
         """Allow a refused login to be tried once more, at the start of an operation."""
         self._refusal = None
         self._outages.forget_ended()
+
+    def get_auth_headers(self, auth: Any = None) -> Any:
+        """Return the token's header. keystoneauth would parse the token's expiry for each request."""
+        login = auth or self.auth
+        until, access, headers = self._token
+        if now() >= until or access is not login.auth_ref:
+            headers = super().get_auth_headers(login)
+            self._token = (now() + _TOKEN_TRUSTED, login.auth_ref, headers)
+        return headers
 
     def invalidate(self, auth: Any = None) -> bool:
         """Repeat a call that got a 401 even if another thread has dropped the old token already."""

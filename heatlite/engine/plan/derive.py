@@ -96,7 +96,8 @@ def _normalise_references(old: Node, desired: DesiredResource) -> bool:
     executor stores the result.
     """
     row = old.row
-    if (row.plugin, row.region) != (desired.plugin, desired.region) or row.lost:
+    is_same_type = old.context.registry.are_same(row.plugin, desired.plugin)
+    if not is_same_type or row.region != desired.region or row.lost:
         return False
     if desired.external_id is not None or (row.external and not row.disowned):
         return False

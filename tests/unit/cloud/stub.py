@@ -60,6 +60,7 @@ class Stub(requests.adapters.BaseAdapter):
         self.replies, self.requests = [], []
         self.answer = lambda request: (200, {})
         self.logins, self.login_status, self.project = 0, 201, PROJECT
+        self.token_expiry = "2999-01-01T00:00:00Z"
 
     def reply(self, method, url, headers):
         parts = urlsplit(url)
@@ -92,7 +93,7 @@ class Stub(requests.adapters.BaseAdapter):
         self.logins += 1
         token = {
             "methods": ["password"],
-            "expires_at": "2999-01-01T00:00:00Z",
+            "expires_at": self.token_expiry,
             "project": {"id": self.project},
             "catalog": self.catalog,
         }

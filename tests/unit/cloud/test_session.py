@@ -95,6 +95,14 @@ class SessionTest(StubTest):
         self.assertEqual("new", self.create())
         self.assertEqual("token2", self.stub.requests[-1].headers["X-Auth-Token"])
 
+    def test_a_token_is_renewed_before_the_cloud_refuses_it(self):
+        self.stub.token_expiry = "2001-01-01T00:00:00Z"
+        self.read()
+        first = self.stub.requests[-1].headers["X-Auth-Token"]
+        green.pause(2)
+        self.read()
+        self.assertNotEqual(first, self.stub.requests[-1].headers["X-Auth-Token"])
+
     def test_a_token_that_cannot_be_renewed_is_said_to_have_expired(self):
         self.read()
         self.stub.replies, self.stub.login_status = [(401, {})], 401
