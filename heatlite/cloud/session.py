@@ -193,7 +193,7 @@ class Session(session.Session):
 
     def get_auth_headers(self, auth: Any = None) -> Any:
         """Return the token's header. keystoneauth would parse the token's expiry for each request."""
-        login = auth or self.auth
+        login: Any = auth or self.auth
         until, access, headers = self._token
         if now() >= until or access is not login.auth_ref:
             headers = super().get_auth_headers(login)
