@@ -1,4 +1,7 @@
-"""A fake OpenStack, for the real clients. It imports nothing from the rest of heatlite."""
+"""A simulated OpenStack that the real clients can talk to, for tests and for trying templates.
+
+It imports nothing from the rest of heatlite.
+"""
 
 from heatlite.simulator.collection import ROWS
 from heatlite.simulator.faults import Fault

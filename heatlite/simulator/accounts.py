@@ -1,4 +1,4 @@
-"""Who may log in to a new cloud, and the roles that a user holds."""
+"""The accounts that a new simulated cloud has, and the look-up of a user's Keystone roles."""
 
 from heatlite.simulator.world import Document, World
 
@@ -16,7 +16,7 @@ _IMPLIED = {"admin": ("member", "reader"), "member": ("reader",)}
 
 
 def login(user: str, password: str) -> Document:
-    """The options of keystoneauth's password plugin."""
+    """Return the options with which keystoneauth's password plugin logs in to one of `ACCOUNTS`."""
     domain, project, _ = ACCOUNTS[user]
     scope = {"project_name": project, "project_domain_name": domain}
     who = {"username": user, "password": password, "user_domain_name": domain}
@@ -24,7 +24,7 @@ def login(user: str, password: str) -> Document:
 
 
 def roles_of(world: World, user_id: str, target_id: str) -> list[Document]:
-    """In a project or a domain, also through groups."""
+    """Return a user's roles in a project or a domain, with those from groups and implied roles."""
     groups = [
         grant["_parties"][0]
         for grant in world.scan("grants", holding=f"/users/{user_id}")
@@ -40,6 +40,7 @@ def roles_of(world: World, user_id: str, target_id: str) -> list[Document]:
 
 
 def with_implied(world: World, roles: list[Document]) -> list[Document]:
+    """Return the roles together with those that they imply, as `admin` implies `member`."""
     names = [name for role in roles for name in _IMPLIED.get(role["name"], ())]
     implied = [role for name in names for role in world.where("roles", "name", name)]
     by_id = {role["id"]: role["name"] for role in (*roles, *implied)}

@@ -1,4 +1,4 @@
-"""Aodh: alarms are checked and kept, and never evaluated."""
+"""Simulated Aodh. Alarms are validated and stored, but never evaluated."""
 
 import json
 from typing import Any
@@ -97,13 +97,14 @@ def _combination(rule: Document) -> Document:
 
 
 def _action(url: Any) -> str:
-    """Aodh takes a URL apart and puts it together again, which drops an empty "//"."""
+    """Validate an alarm action's URL, and normalise it as Aodh does, which drops an empty "//"."""
     if not isinstance(url, str) or urlsplit(url).scheme not in _SCHEMES.split():
         raise Refusal(400, f"Unsupported action {url}")
     return urlsplit(url).geturl()
 
 
 def _confine(kind: str, rule: Document, project_id: str) -> None:
+    """Restrict a rule's query to the caller's project, as Aodh does."""
     if kind == _BY_RESOURCES:
         own = {"=": {"created_by_project_id": project_id}}
         rule["query"] = json.dumps({"and": [own, json.loads(rule["query"])]})
@@ -116,6 +117,8 @@ def _urls(alarm: Document) -> list[str]:
 
 
 class _Aodh(Collection):
+    """Aodh's alarms, each of which holds a Keystone trust while one of its actions needs one."""
+
     api = API
 
     def post(self, world: World, request: Request, *parents: Document) -> Document:

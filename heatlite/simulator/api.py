@@ -1,4 +1,4 @@
-"""What the services share: requests, refusals, routes, microversions and paging."""
+"""The HTTP layer that the simulated services share: requests, errors, routes, microversions and paging."""
 
 import itertools
 import re
@@ -26,7 +26,11 @@ _FAULT_NAMES = {
 
 @dataclass
 class Request:
-    """`root` is the URL of the whole cloud. `path` follows the service's version, if one is named."""
+    """One parsed HTTP request to a simulated service.
+
+    `root` is the URL of the whole cloud. `path` is the part of the URL after the service's version,
+    if the URL names a version.
+    """
 
     root: str
     service: str
@@ -38,9 +42,9 @@ class Request:
     body: Any
     #: The part of the microversion after the dot.
     minor: int = 0
-    #: For a service that `is_raw`: the body, a character for a byte.
+    #: The body as Latin-1 text, for a service whose bodies need not be JSON (`Api.is_raw`).
     content: str = ""
-    #: The id of its region, if that is not the first.
+    #: The id of the region that was addressed. It is empty for the first region.
     region: str = ""
 
     def parameter(self, name: str) -> str | None:
@@ -49,10 +53,12 @@ class Request:
 
 @dataclass
 class Reply:
+    """A simulated service's HTTP response. A `body` that is not text or bytes is sent as JSON."""
+
     status: int
     body: Any = None
     headers: dict[str, str] = field(default_factory=dict)
-    #: A gateway sent it in the service's place, so it has no request id.
+    #: True if a gateway answered in the service's place. Such a reply has no request id.
     from_gateway: bool = False
 
 
@@ -60,7 +66,10 @@ Answer = Callable[[World, Request], Reply]
 
 
 class Refusal(Exception):
-    """`name` is the type of error, for a service that gives one."""
+    """Raised by a handler to answer with an HTTP error.
+
+    `name` is the type of the error, for a service whose error bodies name one.
+    """
 
     def __init__(self, status: int, message: str, name: str | None = None) -> None:
         super().__init__(message)
@@ -73,15 +82,17 @@ def no_route() -> Refusal:
 
 
 def named_fault(refusal: Refusal) -> Document:
-    """An error as Nova and Cinder give it."""
+    """Return the body of an error in the form that Nova and Cinder use."""
     name = _FAULT_NAMES.get(refusal.status, "computeFault")
     return {name: {"code": refusal.status, "message": refusal.message}}
 
 
 class Wording(NamedTuple):
-    """How a service refuses the field `name` of the map `body`, which is under `key`.
+    """A service's error messages for a field that is unknown, missing or in the wrong request.
 
-    Without words of its own, a field that only another request takes counts as unknown.
+    The messages may use `{name}` for the field, `{body}` for the map that holds it, and `{key}` for
+    that map's key. If `not_on_create` or `not_on_update` is empty, a field that only the other
+    request takes is reported as unknown.
     """
 
     unknown: str
@@ -106,9 +117,9 @@ WSME = Wording(
 
 @dataclass
 class Api:
-    """A service, at `/<mount>/<version>`.
+    """One simulated service's HTTP API, served at `/<mount>/<version>`, with its routes.
 
-    `kinds` has, for each kind of its objects, the message that says that one is missing.
+    `kinds` maps each kind of object that the service has to the message for a missing one.
     """
 
     service: str
@@ -146,6 +157,7 @@ class Api:
         ]
 
     def need(self, world: World, kind: str, object_id: str, status: int = 404) -> Document:
+        """Return the object of that kind and id, or refuse the request if the caller cannot see it."""
         if (document := world.get(kind, object_id)) is None or not world.shows(document):
             message = self.kinds[kind].format(object_id, world=world)
             words = self.kinds[kind].partition("{}")[0].split()
@@ -154,7 +166,9 @@ class Api:
         return document
 
     def route(self, method: str, path: str, status: int = 200) -> Callable[[Handler], Handler]:
-        """Declares a `handler(world, request, *parts)` that returns a body or a `Reply`.
+        """Return a decorator that declares a `handler(world, request, *parts)` for a path.
+
+        The handler returns a body or a `Reply`.
 
         In the path, `{servers}` is the id of an object of that kind, which the handler gets, and
         `{name}` is any text. `method` may name several. The first route that matches is taken.
@@ -168,6 +182,7 @@ class Api:
         return declare
 
     def serve(self, world: World, request: Request) -> Reply:
+        """Answer a request with the handler of the first route that matches it."""
         headers = self._negotiate(world, request)
         for method, pattern, status, handler in self._routes:
             if method == request.method and (match := pattern.fullmatch(request.path)):
@@ -182,6 +197,7 @@ class Api:
         raise no_route()
 
     def versions(self, world: World, request: Request) -> Reply:
+        """Answer a version discovery request."""
         status, version_id = self.discovery
         version = {
             "id": version_id or self.version,
@@ -199,6 +215,7 @@ class Api:
         return Reply(status, {"versions": listed})
 
     def _negotiate(self, world: World, request: Request) -> dict[str, str]:
+        """Set `request.minor` from the microversion asked for, and return the reply's headers."""
         if not (lowest := self.lowest_microversion):
             return {}
         highest = world.knobs.microversions[self.service]
@@ -227,7 +244,10 @@ class Api:
         is_paged: bool = True,
         **scan: Any,
     ) -> Document:
-        """One page of the kind `key`, or of `kinds`. A full page has a link, even if it is the last."""
+        """Return one page of the objects of the kind `key`, or of `kinds`.
+
+        A full page has a link to the next page, even if it is the last.
+        """
         asked = request.parameter("limit") or "0"
         if not asked.isdecimal():
             raise Refusal(400, "Invalid input received: limit must be an integer >= 0")
@@ -256,6 +276,7 @@ def invalid(name: object, value: Any, why: str) -> Refusal:
 
 
 def since(minor: int) -> range:
+    """Return the range of the microversions from `minor` on."""
     return range(minor, 10_000)
 
 
@@ -269,8 +290,11 @@ def checked(
     beside: str | None = "",
     wording: Wording = JSON_SCHEMA,
 ) -> Document:
-    """The map under `key` of the body, or with None the body, held to its fields as by `strict`.
-    `beside` is what else the body may hold."""
+    """Return the map under `key` in a request's body, after checking its fields with `strict`.
+
+    With `key` None the body itself is checked. `versioned` holds the optional fields that only some
+    microversions take. `beside` names what else the body may hold next to `key`.
+    """
     body = request.body.get(key) if key and isinstance(request.body, dict) else request.body
     if optional is not None:
         offered = [name for name, span in (versioned or {}).items() if request.minor in span]
@@ -284,7 +308,11 @@ def checked(
 def strict(
     key: str, body: Any, required: str, optional: str | None = "", wording: Wording = JSON_SCHEMA
 ) -> Document:
-    """Refuse a map that lacks a field or has another. With `optional` None it may have any."""
+    """Return a map, or refuse the request if the map lacks a required field or has an unknown one.
+
+    Both lists are names with spaces between them. With `optional` None any further field is
+    allowed.
+    """
     if not isinstance(body, dict):
         raise invalid(key, body, f"{body!r} is not of type 'object'")
     unknown = set() if optional is None else body.keys() - f"{required} {optional}".split()
@@ -296,6 +324,7 @@ def strict(
 
 
 def text(name: object, value: Any, shortest: int = 0, longest: int = 255) -> str:
+    """Return a field's value, or refuse the request if it is not a string of an allowed length."""
     if not isinstance(value, str):
         raise invalid(name, value, f"{value!r} is not of type 'string'")
     if not shortest <= len(value) <= longest:
@@ -304,6 +333,7 @@ def text(name: object, value: Any, shortest: int = 0, longest: int = 255) -> str
 
 
 def metadata(value: Any) -> dict[str, str]:
+    """Return a metadata map, or refuse the request if its keys and values are not short strings."""
     if not isinstance(value, dict):
         raise invalid("metadata", value, f"{value!r} is not of type 'object'")
     return {text("metadata", key, 1): text(key, item) for key, item in value.items()}
@@ -312,7 +342,10 @@ def metadata(value: Any) -> dict[str, str]:
 def declare_metadata(
     api: Api, path: str, deleted: int, check: Callable[[Document], Any] = lambda document: None
 ) -> None:
-    """The routes by which Nova and Cinder serve it. `check` sees the changed document."""
+    """Declare the metadata routes of the objects at `path`, in the form of Nova and Cinder.
+
+    `check` is given the changed object, and may refuse the change.
+    """
 
     @api.route("GET POST PUT", f"{path}/metadata")
     def write(world: World, request: Request, document: Document) -> Document:
@@ -337,11 +370,15 @@ def declare_metadata(
 
 
 def limits(world: World, names: Mapping[str, tuple[str, str]], **absolute: int) -> Document:
-    """As Nova and Cinder show them. `names` has each quota's two spellings: as a limit, and as a use."""
+    """Return the body of `GET /limits` for Nova or Cinder.
+
+    `names` has each quota's two spellings: in the key of its limit, and in the key of its usage.
+    """
     for quota, (most, used) in names.items():
         absolute |= {f"maxTotal{most}": world.limit(quota), f"total{used}Used": world.used(quota)}
     return {"limits": {"rate": [], "absolute": absolute}}
 
 
 def truth(value: Any) -> bool:
+    """Read a value as a boolean, as OpenStack's services read "true", "1", "yes" and "on"."""
     return str(value).lower() in ("true", "1", "yes", "on")

@@ -1,4 +1,7 @@
-"""Ironic's ports, after ironic/api/controllers/v1/port.py. Nodes and port groups are only read."""
+"""Simulated Ironic: ports, as in ironic/api/controllers/v1/port.py.
+
+Nodes and port groups can only be read.
+"""
 
 import dataclasses
 import json
@@ -26,10 +29,12 @@ API = Api(
 
 
 class Ironic(ByUuid):
+    """A collection of Ironic's, whose objects are updated with a JSON patch."""
+
     api = API
 
     def put(self, world: World, request: Request, *parts: Document) -> Document:
-        """The body is a JSON patch. Only the replacing of whole fields is simulated."""
+        """Apply a JSON patch. Only the replacement of whole fields is simulated."""
         if any(change["op"] != "replace" for change in request.body):
             raise Refusal(400, "Couldn't apply patch.")
         fields = {change["path"][1:]: change["value"] for change in request.body}

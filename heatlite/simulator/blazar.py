@@ -1,4 +1,4 @@
-"""Blazar: hosts are enrolled and leases are kept, but a lease reserves nothing and never starts."""
+"""Simulated Blazar. Hosts and leases are stored, but a lease reserves nothing and never starts."""
 
 import dataclasses
 
@@ -20,10 +20,12 @@ _NEEDED = {
 
 
 class _Blazar(Collection):
+    """A collection of Blazar's, which wraps an object in a key in replies but not in requests."""
+
     api = API
 
     def given(self, request: Request, is_new: bool) -> Document:
-        """Only replies are wrapped."""
+        """Return the fields of a request, whose body is the object itself."""
         return super().given(dataclasses.replace(request, body={self.key: request.body}), is_new)
 
 

@@ -1,4 +1,4 @@
-"""What the collections of Ironic and Zun have in common."""
+"""The base class of the collections of simulated Ironic and Zun."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +10,10 @@ from heatlite.simulator.world import Document, World
 
 @dataclass(eq=False, kw_only=True)
 class ByUuid(Collection):
-    """Nothing wraps an object, its id is `uuid`, and a page's link is `next`."""
+    """A collection that shows an object's id as `uuid`, and wraps no object in a key.
+
+    A page's link to the following page is `next`.
+    """
 
     key: str | None = None
     update_method: str = "PATCH"

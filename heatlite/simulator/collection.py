@@ -1,6 +1,6 @@
-"""A kind of object that a service creates, lists, shows, updates and deletes, declared as one row.
+"""`Collection`, which gives one kind of simulated object its create, list, show, update and delete.
 
-Each service has a subclass, which holds what all of its rows have in common.
+Each service has a subclass for what its kinds have in common, and an instance for each kind.
 """
 
 import copy
@@ -13,7 +13,7 @@ from heatlite.simulator.world import Document, World, change, public, step, time
 
 #: In place of a default: a create must give the field, or the field is stored only if it is given.
 REQUIRED, UNSET = object(), object()
-#: Every row, by kind.
+#: Every collection, by the kind of its objects.
 ROWS: dict[str, "Collection"] = {}
 Filters = dict[str, list[Any]]
 _ACCESS = {
@@ -26,13 +26,15 @@ _NOT_FILTERS = {"limit", "marker", "fields", "sort", "sort_key", "sort_dir", "pa
 
 
 class Field(NamedTuple):
+    """A field's default, and whether a create and an update may set the field."""
+
     default: Any
     on_create: bool
     on_update: bool
 
 
 class Work(NamedTuple):
-    """The statuses of a slow create, update or delete, and the entry of `Timings` that it takes."""
+    """How a slow create, update or delete shows: its statuses, and the field of `Timings` for its time."""
 
     busy: str
     done: str
@@ -41,7 +43,10 @@ class Work(NamedTuple):
 
 
 class Unique(NamedTuple):
-    """Fields whose values no two objects share, unless the first is null. The message may name them."""
+    """A uniqueness constraint: no two objects may have the same values in all of `fields`.
+
+    It does not apply if the first field is null. The message may use the fields, as in "{name}".
+    """
 
     fields: str
     message: str
@@ -54,13 +59,15 @@ def _nothing(*arguments: Any) -> Any:
 
 @dataclass(eq=False)
 class Collection:
-    """Making one declares its routes. A request with any field that it does not list is refused.
+    """One kind of object in a simulated service, such as Neutron's ports, with its REST routes.
 
-    The four tables of fields give defaults. A key may name several fields, with spaces between.
+    Making an instance declares the routes. `fields`, `create_only`, `update_only` and `read_only`
+    map field names to defaults, and a key may name several fields with spaces between them. A
+    request with any other field is refused.
     """
 
     api: ClassVar[Api]
-    #: The tables that every row of the service has, under their names.
+    #: The fields that every collection of the service has, under "fields", "create_only" and so on.
     common: ClassVar[dict[str, Document]] = {}
     #: The field that holds the project.
     owner: ClassVar[str] = ""
@@ -71,7 +78,8 @@ class Collection:
     _: KW_ONLY
     #: By default "/<kind>". `{pools}` is the id of a parent.
     path: str = ""
-    #: What wraps one object in a body, and what a list: None for nothing. They follow from `kind`.
+    #: The keys that wrap one object and a list in a body, or None for no key. By default they
+    #: follow from `kind`.
     key: str | None = ""
     plural: str | None = ""
     is_paged: bool = True
@@ -83,7 +91,7 @@ class Collection:
     created: int = 201
     deleted: int = 204
     missing: str = "%s {} could not be found."
-    #: Whether other projects do not see it, and the quota that it counts against.
+    #: Whether an object is hidden from other projects, and the quota that it counts against.
     private: bool = False
     quota: str = ""
 
@@ -96,8 +104,9 @@ class Collection:
     brief: str = ""
     #: How `created_at` and `updated_at` end, if it has them.
     dates: str | None = None
-    #: By field: the microversions that have it (or have "field.key"); the keys that its maps may
-    #: hold; the field that it stands for.
+    #: Three maps by field name. `versions`: the microversions that have the field (or "field.key").
+    #: `nested`: the keys that the field's maps may hold. `aliases`: the field that this name stands
+    #: for.
     versions: Mapping[str, Container[int]] = field(default_factory=dict)
     nested: Mapping[str, str] = field(default_factory=dict)
     aliases: Mapping[str, str] = field(default_factory=dict)
@@ -115,9 +124,10 @@ class Collection:
 
     #: Takes the place of `create` for a request.
     make: Callable[[World, Request, Document], Document] | None = None
-    #: Checks and completes a document, given what it was before: nothing, if it is new.
+    #: Validates and completes an object after a create or an update. It is also given the object as
+    #: it was before, which is empty for a new one.
     settle: Callable[[World, Document, Document], Any] = _nothing
-    #: The first precedes a delete and may refuse it. The second runs as the object goes.
+    #: `release` runs before a delete and may refuse it. `finish` runs when the object is removed.
     release: Callable[[World, Document], Any] = _nothing
     finish: Callable[[World, Document], Any] = _nothing
     #: Further fields to show.
@@ -156,6 +166,7 @@ class Collection:
             self.api.route(*places[name])(getattr(self, name))
 
     def index(self, world: World, request: Request, *parents: Document) -> Any:
+        """Handle a list request: return one page of the objects that match the query."""
         asked = {self.aliases.get(k, k): v for k, v in request.query.items()}
         filters = self.filters(request, {k: v for k, v in asked.items() if k not in _NOT_FILTERS})
         filters |= {name: [parent] for name, parent in self._named_in_path(parents).items()}
@@ -197,7 +208,7 @@ class Collection:
         self.delete(world, self._addressed(parts))
 
     def given(self, request: Request, is_new: bool) -> Document:
-        """The fields of a create or an update, once they are found to be ones that it takes."""
+        """Return the fields of a create or an update request, or refuse it for a wrong field."""
         table = {k: v for k, v in self.table.items() if self._has(k, request)}
         allowed = [k for k, one in table.items() if (one.on_create if is_new else one.on_update)]
         needed = [k for k in allowed if table[k].default is REQUIRED and (is_new or self.replaces)]
@@ -217,10 +228,11 @@ class Collection:
         return {self.aliases.get(name, name): value for name, value in public(given).items()}
 
     def filters(self, request: Request, asked: Filters) -> Filters:
-        """By field, the values that a list is to match."""
+        """Return, by field, the values that the objects of a list must match."""
         return {name: values for name, values in asked.items() if name in self.table}
 
     def view(self, world: World, request: Request, document: Document) -> Document:
+        """Return an object as a reply to this request shows it."""
         whole = self.plain(document) | self.related(world, request, document)
         for name in (*self.unshown.split(), *self.versions):
             if name not in self.versions or not self._has(name, request):
@@ -228,7 +240,10 @@ class Collection:
         return _pick(whole, request.query.get("fields", []))
 
     def plain(self, document: Document) -> Document:
-        """What is stored. An older file's documents lack the fields that were added since."""
+        """Return an object's stored fields, with dates, aliases and defaults.
+
+        The defaults fill in the fields that an object from an older file lacks.
+        """
         whole = self.defaults | public(document)
         whole |= {alias: whole[name] for alias, name in self.aliases.items() if name in whole}
         if self.dates is not None:
@@ -237,7 +252,7 @@ class Collection:
         return whole
 
     def create(self, world: World, /, **given: Any) -> Document:
-        """It is there at once. Any field may be given, as by the service itself or its operator."""
+        """Add an object at once, as the service or its operator would: any field may be given."""
         if "id" in given and world.get(self.kind, given["id"]):
             raise Refusal(409, f"{self.noun} with identifier {given['id']} already exists.")
         own = {self.owner: world.project_id} if self.owner else {}
@@ -259,6 +274,7 @@ class Collection:
         self.begin(world, document, "delete")
 
     def check(self, world: World, document: Document, before: Document) -> None:
+        """Validate and complete a new or changed object: its references, `settle`, and uniqueness."""
         for name, kind in self.refers.items():
             if document.get(name) and document[name] != before.get(name):
                 ROWS[kind].api.need(world, kind, document[name])
@@ -270,7 +286,7 @@ class Collection:
                     raise Refusal(409, message, self.unique.error_name)
 
     def begin(self, world: World, document: Document, name: str) -> None:
-        """Start the work of a create, an update or a delete."""
+        """Start the create, update or delete that `name` says, which may take time and may fail."""
         if (work := self.work.get(name)) is None:
             return purge(world, document) if name == "delete" else None
         if name == "delete":
@@ -285,7 +301,7 @@ class Collection:
             world.later(seconds, change, document, **{self.status_key: work.done})
 
     def failed(self, world: World, document: Document, status: str, reason: str) -> Document:
-        """The fields that show that its work has failed."""
+        """Return the fields to set on an object whose create, update or delete has failed."""
         return {self.status_key: status}
 
     def _has(self, name: str, request: Request) -> bool:
@@ -302,7 +318,7 @@ class Collection:
 
 @step
 def purge(world: World, document: Document) -> None:
-    """Remove it with all that lives on it."""
+    """Remove an object, together with the objects whose parent it is."""
     for row in ROWS.values():
         if document["_kind"] in row.parents.values():
             for child in children(world, document, row.kind):
@@ -320,7 +336,7 @@ def _pick(whole: Document, only: list[str]) -> Document:
 
 
 def _text_of_any_match(filters: Filters) -> str:
-    """It spares the list the reading of most documents."""
+    """Return text that every matching object contains, so that a list can skip the others unread."""
     for name in ("id", "device_id", "description", "name", "metadata"):
         if len(asked := filters.get(name, [])) == 1:
             texts = ["", *asked[0].values()] if isinstance(asked[0], dict) else asked

@@ -1,4 +1,7 @@
-"""Keystone's collections, and the grants among them: roles, and membership of groups."""
+"""Simulated Keystone's domains, projects, users, groups, roles, regions, services and endpoints.
+
+It also holds the grants, which are role assignments and group memberships.
+"""
 
 import re
 import uuid
@@ -32,7 +35,10 @@ API.kinds["grants"] = "Could not find grant: {}."
 
 @dataclass(eq=False, kw_only=True)
 class _Keystone(Collection):
-    """It keeps any further field too: `additionalProperties` in keystone/*/schema.py."""
+    """A collection of Keystone's, which stores unknown fields too.
+
+    See `additionalProperties` in keystone/*/schema.py.
+    """
 
     api, common = API, {"read_only": {"links": UNSET}}
     update_method: str = "PATCH"
@@ -143,7 +149,7 @@ _Keystone(
 
 
 def add(kind: str, world: World, name: str, **fields: Any) -> Document:
-    """As the operator does. `name` may be "name{domain}"."""
+    """Add a Keystone object as the operator would. `name` may be "name{domain}"."""
     if parts := re.fullmatch(r"(.+)\{(.+)\}", name):
         domain = world.get("domains", parts[2]) or world.where("domains", "name", parts[2])[0]
         name, fields["domain_id"] = parts[1], domain["id"]
@@ -151,6 +157,7 @@ def add(kind: str, world: World, name: str, **fields: Any) -> Document:
 
 
 def seed(world: World) -> None:
+    """Add the default domain, project, user and region to a new cloud."""
     add("domains", world, DOMAIN["name"], id=DOMAIN["id"])
     add("projects", world, PROJECT, id=world.project_id)
     add("users", world, USER, id=world.user_id)
@@ -177,6 +184,7 @@ def open_accounts(world: World) -> None:
 
 
 def publish(world: World, service_type: str, url: str) -> None:
+    """Put a service into the catalog at that URL, in place of any other of the same type."""
     for service in world.where("services", "type", service_type):
         remove(world, service)
     service = add("services", world, service_type, type=service_type)
@@ -186,7 +194,7 @@ def publish(world: World, service_type: str, url: str) -> None:
 
 
 def remove(world: World, document: Document) -> None:
-    """With all that belongs to it."""
+    """Remove a Keystone object, with the objects, tokens, trusts and grants that refer to it."""
     fields = [field for field, owner in _OWNERS.items() if owner == document["_kind"]]
     world.remove(document)
     for other in world.scan("tokens", *API.kinds, holding=document["id"]):

@@ -1,4 +1,4 @@
-"""Designate: zones and record sets, for which no name server answers."""
+"""Simulated Designate. Zones and record sets are stored, but no name server answers for them."""
 
 from typing import Any
 
@@ -15,6 +15,8 @@ API = Api("dns", "designate", "dns", "v2", {}, _error, versioned_endpoint=False)
 
 
 class _Designate(Collection):
+    """A collection of Designate's, whose objects show their pending change as `action`."""
+
     api, owner = API, "project_id"
     common = {
         "fields": {"description": None},

@@ -1,4 +1,4 @@
-"""Calls that go wrong on purpose."""
+"""Faults that a test injects into the simulator's HTTP calls: errors, lost connections and delays."""
 
 import random
 import re
@@ -10,7 +10,10 @@ from heatlite.simulator.api import Request
 
 @dataclass(eq=False)
 class Fault:
-    """See `Simulator.inject`. `hits` counts the calls that it has struck."""
+    """One injected fault: which calls it matches, and what happens to them.
+
+    `Simulator.inject` describes the fields. `hits` counts the calls that the fault has affected.
+    """
 
     service: str | None = None
     method: str | None = None
@@ -45,10 +48,11 @@ class Fault:
         return bool(self.status or self.drop)
 
     def remove(self) -> None:
-        """Strike no more."""
+        """Stop the fault from affecting any further call."""
         self.count = self.hits
 
     def strikes(self, request: Request) -> bool:
+        """Decide whether the fault affects this request, and count the request if it does."""
         matches = (
             self.service in (None, request.service)
             and self.method in (None, request.method)

@@ -1,4 +1,4 @@
-"""Keystone's logins: tokens that expire, their scope, and the catalog."""
+"""Simulated Keystone's logins: it issues, validates and revokes tokens, and builds the catalog."""
 
 import re
 import secrets
@@ -81,6 +81,7 @@ def _scope(world: World, user: Document, scope: Document | str | None) -> Docume
 
 
 def _trusted(world: World, user: Document, trust: Document) -> Document:
+    """Return the user, project and roles of a token that is scoped to a trust."""
     trustor = world["users", trust["trustor_user_id"]]
     held = roles_of(world, trustor["id"], trust["project_id"])
     is_sound = trustor["enabled"] and all(role in held for role in trust["roles"])

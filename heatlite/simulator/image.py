@@ -1,4 +1,4 @@
-"""Glance. Images hold no data, and an import fetches nothing."""
+"""Simulated Glance. Images hold no data, and an import fetches nothing."""
 
 import html
 from http import HTTPStatus
@@ -34,6 +34,8 @@ API = Api(
 
 
 class _Glance(Collection):
+    """Glance's images, with its own forms of paging and filtering."""
+
     api, owner, newest_first = API, "owner", True
 
     def index(self, world: World, request: Request, *parents: Document) -> Document:
@@ -49,7 +51,7 @@ class _Glance(Collection):
 
 
 def _make(world: World, request: Request, given: Document) -> Document:
-    """Any further field is a property, which must be text."""
+    """Create an image. An unknown field is an image property, whose value must be text."""
     for key, value in given.items():
         if key not in IMAGES.table and not isinstance(value, str):
             raise Refusal(400, f"Provided object does not match schema 'image': {key}")
@@ -91,7 +93,7 @@ IMAGES = _Glance(
 
 
 def add_image(world: World, name: str, **fields: Any) -> Document:
-    """One that has its data."""
+    """Add an image that is already active, as if its data had been uploaded."""
     ready = {"status": "active", "visibility": "public", "size": _SIZE, "virtual_size": _SIZE}
     return IMAGES.create(world, name=name, **ready | {"owner": None} | fields)
 

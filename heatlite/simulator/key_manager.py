@@ -1,4 +1,4 @@
-"""Barbican: secrets, containers, and orders whose keys are made up."""
+"""Simulated Barbican: secrets, containers, and orders, which produce fake keys."""
 
 import base64
 import uuid
@@ -25,7 +25,7 @@ def _url(request: Request, plural: str, object_id: str) -> str:
 
 
 class _Barbican(Collection):
-    """An object is known by its URL, which is all that a create returns."""
+    """A collection of Barbican's. An object is known by its URL, which is all that a create returns."""
 
     api, owner = API, "project_id"
     common = {"read_only": {"creator_id project_id": None, "status": "ACTIVE"}}
@@ -85,6 +85,7 @@ def _settle_order(world: World, order: Document, before: Document) -> None:
 
 @step
 def fill_order(world: World, order: Document) -> None:
+    """Complete an order by creating its secret, or its container of a key pair."""
     meta = order["meta"]
     owner = {"project_id": order["project_id"], "user_id": order["creator_id"]}
 

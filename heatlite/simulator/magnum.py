@@ -1,4 +1,4 @@
-"""Magnum: clusters go through their statuses, and have no nodes."""
+"""Simulated Magnum. Clusters go through their statuses, but have no nodes."""
 
 import dataclasses
 from typing import Any
@@ -25,6 +25,8 @@ API = Api(
 
 
 class _Magnum(Collection):
+    """A collection of Magnum's, which shows an object's id as `uuid`."""
+
     api = API
     owner = "project_id"
     common = {"read_only": {"project_id user_id": None}}
@@ -38,6 +40,8 @@ class _Magnum(Collection):
 
 
 class _Templates(_Magnum):
+    """Cluster templates, which are updated with a JSON patch."""
+
     def put(self, world: World, request: Request, *parts: Document) -> Document:
         truths = {"True": True, "False": False}
         body = {one["path"][1:]: truths.get(one["value"], one["value"]) for one in request.body}
@@ -45,6 +49,8 @@ class _Templates(_Magnum):
 
 
 class _Clusters(_Magnum):
+    """Clusters, whose create returns only the new id."""
+
     def post(self, world: World, request: Request, *parents: Document) -> Document:
         return {"uuid": super().post(world, request)["uuid"]}
 

@@ -1,4 +1,4 @@
-"""Mistral: an execution runs no task, and returns its workflow's output as that is written."""
+"""Simulated Mistral. An execution runs no task, and returns its workflow's `output` unevaluated."""
 
 import json
 from typing import Any
@@ -90,7 +90,7 @@ def _schedule(world: World, request: Request) -> Document:
 
 @API.route("POST", "/executions", 201)
 def _execute(world: World, request: Request) -> Document:
-    """Executions are history, so they are in no inventory."""
+    """Start an execution. Executions are history, so `Simulator.inventory` does not list them."""
     given = checked(request, None, "id workflow_name", "input params description", wording=WSME)
     if execution := world.get("executions", given["id"]):
         return public(execution)

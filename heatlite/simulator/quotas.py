@@ -1,6 +1,7 @@
-"""The quotas that an administrator sets for a project in Nova, Cinder, Neutron and Octavia.
+"""The simulated quota APIs of Nova, Cinder, Neutron and Octavia.
 
-They are kept and shown. Only those of `Knobs`, which are the defaults here, are enforced.
+The quotas that an administrator sets are stored and shown, but not enforced. Only `Knobs.quotas` is
+enforced, and these APIs show it as the defaults.
 """
 
 from heatlite.simulator import balancer, compute, network, volume
@@ -9,7 +10,10 @@ from heatlite.simulator.world import Document, World
 
 
 def _declare(api: Api, path: str, key: str, defaults_at: str, names: str, force: str = "") -> None:
-    """`force` is the field that lets a limit be below what is in use, if the service has one."""
+    """Declare the quota routes of one service.
+
+    `force` is the field that lets a limit be below what is in use, if the service has one.
+    """
     kind = f"{api.name}_quotas"
 
     @api.route("GET", f"{path}/{{project}}/{defaults_at}")

@@ -1,4 +1,7 @@
-"""Further regions. Each is a world of its own, in a file beside the first, with the same Keystone."""
+"""The simulator's further regions.
+
+Each has its own objects, in a file beside the first region's, and shares that region's Keystone.
+"""
 
 import os
 import uuid
@@ -8,7 +11,7 @@ from heatlite.simulator.world import Document, World, public
 
 
 def add_region(world: World, name: str, **fields: Any) -> Document:
-    """`absent` lists the services that it lacks."""
+    """Add a region to the catalog. The field `absent` lists the services that the region lacks."""
     return world.add(
         "other_regions", {"absent": [], **fields, "id": uuid.uuid4().hex, "name": name}
     )

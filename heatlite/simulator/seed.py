@@ -1,4 +1,4 @@
-"""What is in the cloud before any user acts, and what is made up on request."""
+"""Fills a new simulated cloud with its first objects, and invents those that a template refers to."""
 
 import functools
 import ipaddress
@@ -33,7 +33,10 @@ _FIRST_INVENTED_RANGE = ipaddress.ip_address("10.128.0.0")
 
 
 def open_project(world: World, project_id: str | None, region: int = 0) -> None:
-    """Seed a new file, or find the project of an old one. Regions differ in their addresses."""
+    """Seed a new simulator file, or load the project of an existing one.
+
+    `region` numbers the region, so that each gets address ranges of its own.
+    """
     project = world.get("settings", "project")
     is_new = project is None
     if project is None:
@@ -120,7 +123,10 @@ def _add_balancer(world: World, name: str, **fields: Any) -> Document:
 
 
 def _row(kind: str, on: str = "", **usual: Any) -> tuple[str, Callable[..., Document]]:
-    """`on` is the noun of the parent that each gets for itself, unless one is given."""
+    """Return an entry of `MAKERS` that creates an object of that kind with the fields `usual`.
+
+    `on` is the noun of a parent that is created for each object, unless one is given.
+    """
 
     def make(world: World, name: str, **fields: Any) -> Document:
         if on and (parent := f"{MAKERS[on][0][:-1]}_id") not in fields:
@@ -194,6 +200,7 @@ MAKERS: dict[str, tuple[str, Callable[..., Document]]] = {
 
 
 def invent(world: World, noun: str, name: str) -> bool:
+    """Create an object of that noun and name unless one exists. Returns False for an unknown noun."""
     if noun not in MAKERS or not name:
         return False
     kind, make = MAKERS[noun]

@@ -1,4 +1,4 @@
-"""The services of the cloud, and the way of a request to its handler."""
+"""Lists the simulated services, and takes a request from its URL to its service's handler."""
 
 import dataclasses
 import functools
@@ -53,6 +53,7 @@ _PATHS = {
 def parse(
     root: str, method: str, path: str, query: str, headers: Mapping[str, Any], content: Any
 ) -> Request:
+    """Turn the parts of an HTTP request into a `Request`, finding its region and service by path."""
     service, versioned, region = "", False, ""
     if match := _REGION.match(path):
         root, region, path = root + match[0], match[1], path[match.end() :]
@@ -79,7 +80,7 @@ def _text(value: str | bytes) -> str:
 
 
 def answer(world: World, request: Request) -> Reply:
-    """A request that is refused changes nothing."""
+    """Handle a request and return the reply. A request that is refused changes nothing."""
     respond: Answer = _answer
     for layer in world.knobs.layers:
         respond = functools.partial(layer, answer=respond)
@@ -115,11 +116,12 @@ def refuse(request: Request, refusal: Refusal) -> Reply:
 
 
 def answer_later(world: World, request: Request, seconds: float) -> None:
-    """Carry out a request whose sender has stopped listening."""
+    """Carry out a request after a delay, when its sender has stopped waiting for the reply."""
     world.later(seconds, land, world.add("requests", {"request": dataclasses.asdict(request)}))
 
 
 @step
 def land(world: World, pending: Document) -> None:
+    """Carry out a request that `answer_later` stored, and discard the reply."""
     world.remove(pending)
     answer(world, Request(**pending["request"]))

@@ -1,4 +1,4 @@
-"""How long the simulated cloud takes, and how it is set up."""
+"""The simulator's settings: how long its operations take, and its quotas, versions and the like."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,6 +11,8 @@ def _seconds(default: float, meaning: str) -> float:
 
 @dataclass(frozen=True)
 class Timings:
+    """How many seconds the simulated cloud's slow operations take."""
+
     boot: float = _seconds(3.0, "Seconds for a server to boot or be rebuilt.")
     resize: float = _seconds(2.0, "Seconds for a server to be resized.")
     action: float = _seconds(0.5, "Seconds for any other change to a server or a volume.")
@@ -34,7 +36,9 @@ class Options(Timings):
 
 @dataclass(slots=True)
 class Knobs:
-    """They may be changed at any time, and belong to the process, not to the file.
+    """The simulated cloud's limits and behaviour, such as quotas, page size and microversions.
+
+    They may be changed at any time, and are not saved in the simulator's file.
 
     A quota that is absent or -1 is unlimited. Nova's are `instances`, `cores`, `ram` and
     `key_pairs`; Cinder's `volumes`, `gigabytes`, `snapshots`, `backups` and `backup_gigabytes`;

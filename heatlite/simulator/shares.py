@@ -1,4 +1,7 @@
-"""Manila at microversion 2.45: shares that hold no data, and what they are built on."""
+"""Simulated Manila: shares, which hold no data, and their access rules, networks and types.
+
+Its fields are those of microversion 2.45.
+"""
 
 from typing import Any
 
@@ -20,11 +23,13 @@ _SERVERS = "driver_handles_share_servers"
 
 
 class _Manila(Collection):
+    """A collection of Manila's whose objects belong to a project."""
+
     api, owner = API, "project_id"
 
 
 def _is_served(world: World, network: Document) -> bool:
-    """Whether it has a share server, which goes with its last share."""
+    """Whether a share network has a share server, which it does as long as it has a share."""
     return bool(world.where("shares", "share_network_id", network["id"]))
 
 
@@ -79,6 +84,8 @@ def _release_type(world: World, kind: Document) -> None:
 
 
 class _Shares(_Manila):
+    """Shares, whose name and description an update gives with the prefix `display_`."""
+
     def given(self, request: Request, is_new: bool) -> Document:
         given = super().given(request, is_new)
         return {name.removeprefix("display_"): value for name, value in given.items()}
@@ -88,6 +95,8 @@ class _Shares(_Manila):
 
 
 class _Services(_Manila):
+    """Security services, which can be listed by share network."""
+
     def index(self, world: World, request: Request, *parents: Document) -> Any:
         page = super().index(world, request)
         if network_id := request.parameter("share_network_id"):
@@ -97,6 +106,8 @@ class _Services(_Manila):
 
 
 class _Types(Collection):
+    """Share types. A list shows only the public ones, unless it asks for all."""
+
     api = API
 
     def filters(self, request: Request, asked: Filters) -> Filters:

@@ -1,4 +1,4 @@
-"""The simulated cloud, as its owner sees it."""
+"""`Simulator`, through which a test or a command sets up, inspects and disturbs the simulated cloud."""
 
 import contextlib
 import os
@@ -35,8 +35,11 @@ _FALLIBLE = {
 
 @dataclass(frozen=True, slots=True)
 class Call:
-    """`service` is an official type, such as "block-storage". `path` follows the service's version,
-    as in "/servers/detail". `status` is 0 if no reply was sent."""
+    """The record of one HTTP call that the simulator received.
+
+    `service` is an official type, such as "block-storage". `path` is what follows the service's
+    version, as in "/servers/detail". `status` is 0 if no reply was sent.
+    """
 
     service: str
     method: str
@@ -48,7 +51,9 @@ class Call:
 
 
 class Simulator:
-    """A WSGI application. `path` is its SQLite file, which processes may share; None is in memory.
+    """A simulated OpenStack cloud, which is also a WSGI application.
+
+    `path` is its SQLite file, which processes may share. With None the cloud is in memory.
 
     `sleep` is called before and after each call takes effect. `knobs` holds the quotas, page size,
     microversions and the like. A new file gets `project_id`, or else an id of its own.
@@ -104,8 +109,11 @@ class Simulator:
             world.close()
 
     def cloud_config(self, url: str = URL, user: str = accounts.USER) -> dict[str, Any]:
-        """An entry for `clouds.yaml`. The other users are `alt_demo`, who has a project of its
-        own, `admin`, the service user `heatlite`, and `heat_domain_admin` of the domain `heat`."""
+        """Return an entry for `clouds.yaml` that logs in to this cloud, by default as `demo`.
+
+        The other users are `alt_demo`, who has a project of its own, `admin`, the service user
+        `heatlite`, and `heat_domain_admin` of the domain `heat`.
+        """
         login = self.knobs.logins.get(user) or {"auth": accounts.login(user, self.knobs.password)}
         auth = {"auth_url": f"{url.rstrip('/')}/identity/v3", **login["auth"]}
         return {"region_name": identity.REGION, "identity_api_version": "3", **login, "auth": auth}
@@ -141,18 +149,22 @@ class Simulator:
             directory.publish(world, service_type, url)
 
     def invent(self, noun: str, name: str, region: str | None = None) -> bool:
-        """See that there is an "image", "key pair", "network", "project" or the like of that name.
-        False for a noun that `seed.MAKERS` lacks."""
+        """Create an "image", "key pair", "network" or the like of that name, unless one exists.
+
+        Returns False for a noun that `seed.MAKERS` lacks.
+        """
         with self._present(self._other_regions().get(region or "")) as world:
             return seed.invent(world, noun, name)
 
     def add(self, noun: str, name: str, **fields: Any) -> Document:
-        """Like `invent`, but with chosen fields, and even if the name is taken."""
+        """Create an object as `invent` does, but with chosen fields, and even if the name is taken."""
         with self._present() as world, world.providing():
             return public(seed.MAKERS[noun][1](world, name, **fields))
 
     def inventory(self) -> dict[str, dict[str, Document]]:
-        """By kind and id, what users made and is still there. Every kind has an entry.
+        """Return the objects that users created and that still exist, by kind and id.
+
+        Every kind has an entry.
 
         A server also shows what it was given: `user_data`, `scheduler_hints`, `admin_pass`...
         What is in another region is listed as "REGION/ID".
@@ -168,7 +180,10 @@ class Simulator:
         return found
 
     def set(self, kind: str, object_id: str, /, **fields: Any) -> None:
-        """Overwrite fields, named as in `inventory`. A new `status` ends the work under way."""
+        """Overwrite an object's fields, named as in `inventory`.
+
+        A new `status` cancels the object's pending work.
+        """
         with self._present() as world:
             document = world[kind, object_id]
             if "status" in fields:
@@ -190,7 +205,7 @@ class Simulator:
     def fail_next(
         self, kind: str, work: str = "create", *, count: int = 1, message: str | None = None
     ) -> None:
-        """Have the next work of that sort be accepted, and then go wrong as it does in a cloud.
+        """Make the next operation of that sort be accepted and then fail, as it can in a real cloud.
 
         "servers" can fail to "create", "delete", "rebuild" (ERROR, with `message` as the fault) or
         "resize" (the old flavor stays). "volumes", "snapshots" and "backups" can fail to "create"
@@ -215,7 +230,9 @@ class Simulator:
         path: str | None = None,
         **how: Any,
     ) -> Fault:
-        """Disturb the calls that match. `path` is a regular expression, searched for in `Call.path`.
+        """Inject a fault into the HTTP calls that match, and return it.
+
+        `path` is a regular expression, searched for in `Call.path`.
 
         Which of them (by default all, until the fault's `remove()`):
             action="resize"     only those with this key in their body
@@ -241,6 +258,7 @@ class Simulator:
 
     @contextlib.contextmanager
     def _present(self, region_id: str | None = None) -> Iterator[World]:
+        """Open a transaction on a region's state, with all the work that is due by now done."""
         world = self._region(region_id) if region_id else self._world
         with world.transaction(self._now()):
             world.catch_up()
@@ -261,6 +279,11 @@ class Simulator:
         return self._regions[region_id]
 
     def _exchange(self, request: Request, patience: float | None) -> Reply | None:
+        """Answer a request under the injected faults.
+
+        None stands for a lost connection. Raises `TimeoutError` if the call takes longer than
+        `patience` seconds.
+        """
         latency = self.timings.latency
         fault = None
         for candidate in self._faults:

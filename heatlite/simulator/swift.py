@@ -1,4 +1,4 @@
-"""Swift: one account, its containers and objects, versions, and temporary URLs.
+"""Simulated Swift: one account, its containers and objects, versions, and temporary URLs.
 
 A container's id is its name, and an object's is "container/name". Text of headers and content is
 kept as it travels, a character for a byte.
@@ -183,6 +183,7 @@ def _usage(world: World, container: Document) -> dict[str, int]:
 
 
 def _earlier(name: str) -> str:
+    """Return the prefix under which an object's earlier versions are named in the archive."""
     return f"{len(name.encode()):03x}{name}/"
 
 

@@ -1,4 +1,4 @@
-"""The two ways in: WSGI, and a `requests` adapter."""
+"""The two ways in which requests reach the simulator: WSGI, and an adapter for `requests`."""
 
 import contextlib
 import http.client
@@ -23,6 +23,7 @@ Exchange = Callable[[Request, float | None], Reply | None]
 
 
 def serve_wsgi(exchange: Exchange, environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
+    """Serve one WSGI request by passing it to `exchange`."""
     host = environ.get("HTTP_HOST") or "{SERVER_NAME}:{SERVER_PORT}".format(**environ)
     length = environ.get("CONTENT_LENGTH") or ""
     is_chunked = environ.get("HTTP_TRANSFER_ENCODING") == "chunked"
@@ -51,7 +52,10 @@ def serve_wsgi(exchange: Exchange, environ: dict[str, Any], start_response: Any)
 
 
 class Transport(HTTPAdapter):
-    """Hands every request to the simulator, whatever its host, and opens no socket."""
+    """A `requests` adapter that hands every request to the simulator, whatever its host.
+
+    It opens no socket.
+    """
 
     def __init__(self, exchange: Exchange) -> None:
         super().__init__()

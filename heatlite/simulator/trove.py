@@ -1,4 +1,4 @@
-"""Trove: instances remember their databases and users, and have no servers."""
+"""Simulated Trove. Instances store their databases and users, but have no servers."""
 
 import uuid
 from urllib.parse import unquote
@@ -13,6 +13,8 @@ _NICS = "net-id network_id subnet_id ip_address"
 
 
 class _Trove(Collection):
+    """A collection of Trove's, whose objects show a failure's reason as `fault`."""
+
     api = API
 
     def failed(self, world: World, document: Document, status: str, reason: str) -> Document:

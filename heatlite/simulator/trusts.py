@@ -1,4 +1,4 @@
-"""Keystone's trusts: a user lends roles in one project to another user."""
+"""Simulated Keystone's trusts, by which a user lends roles in one project to another user."""
 
 import uuid
 

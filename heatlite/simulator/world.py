@@ -1,4 +1,4 @@
-"""All that the cloud holds: JSON documents, quota use, and the steps that are due later.
+"""The simulated cloud's state in SQLite: objects as JSON documents, quota usage, and delayed steps.
 
 A document that is fetched in a transaction is saved at its end, if it was changed. Keys that begin
 with an underscore are the simulator's own. Nothing here may yield: another green thread would find
@@ -32,12 +32,16 @@ _STEPS: dict[str, Step] = {}
 
 
 def step(function: Step) -> Step:
-    """Declares a `function(world, document, **arguments)` for `World.later`. Files store its name."""
+    """Declare a `function(world, document, **arguments)` as a step that `World.later` can schedule.
+
+    Simulator files store the function's name, so it must not be renamed.
+    """
     _STEPS[function.__name__] = function
     return function
 
 
 def public(document: Document) -> Document:
+    """Return a document without the simulator's own keys, which begin with an underscore."""
     return {key: value for key, value in document.items() if key[0] != "_"}
 
 
@@ -51,19 +55,24 @@ def timestamp(seconds: float, suffix: str = "Z") -> str:
 
 
 def _likeness(document: Document) -> bytes:
-    """Tells a change several times as fast as JSON. Later formats depend on reference counts."""
+    """Return bytes that differ whenever the document does, several times as fast as JSON would.
+
+    Later `marshal` formats than 2 depend on reference counts.
+    """
     return marshal.dumps(document, 2)
 
 
 class OverQuota(Exception):
-    """Each service has its own way to say this."""
+    """Raised when an object would exceed a quota. Each service turns it into its own HTTP error."""
 
     def __init__(self, quota: str, asked: int, used: int, limit: int) -> None:
         self.quota, self.asked, self.used, self.limit = quota, asked, used, limit
 
 
 class World:
-    #: The kinds that only their own project sees, as their rows say.
+    """The state of one region of the simulated cloud, and the project and user who act on it now."""
+
+    #: The kinds of object that only their own project sees. `Collection.private` adds to it.
     private: set[str] = set()
 
     def __init__(self, path: str | os.PathLike[str] | None, timings: Timings, knobs: Knobs) -> None:
@@ -102,6 +111,7 @@ class World:
 
     @contextlib.contextmanager
     def transaction(self, now: float) -> Iterator[None]:
+        """Open a transaction at the time `now`. Changed documents are saved at its end."""
         with self._lock:
             self._run("BEGIN IMMEDIATE")
             try:
@@ -115,7 +125,7 @@ class World:
 
     @contextlib.contextmanager
     def attempt(self) -> Iterator[None]:
-        """Undoes its changes on an exception, after which documents must be fetched again."""
+        """Undo the block's changes if it raises, after which documents must be fetched again."""
         self._save()
         self._run("SAVEPOINT attempt")
         try:
@@ -129,7 +139,7 @@ class World:
 
     @contextlib.contextmanager
     def providing(self) -> Iterator[None]:
-        """What is added meanwhile is the operator's doing, and counts against no quota."""
+        """Mark the objects added in the block as the operator's, which count against no quota."""
         self._is_providing = True
         try:
             yield
@@ -138,7 +148,7 @@ class World:
 
     @contextlib.contextmanager
     def acting(self, token: Document | None) -> Iterator[None]:
-        """Meanwhile the project and the user are the token's."""
+        """Act as the token's project and user for the length of the block."""
         usual = self.project_id, self.user_id, self.is_admin
         if token:
             self.project_id, self.user_id = token.get("project_id", ""), token["user_id"]
@@ -149,11 +159,12 @@ class World:
             self.project_id, self.user_id, self.is_admin = usual
 
     def shows(self, document: Document) -> bool:
-        """Whether the project that is acting may see it."""
+        """Whether the project that is acting may see the document."""
         is_own = document.get("_project", self.project_id) == self.project_id
         return is_own or self.is_admin or any(map(document.get, ("shared", "router:external")))
 
     def add(self, kind: str, fields: Document, usage: dict[str, int] | None = None) -> Document:
+        """Store a new document, charge its `usage` against the quotas, and return it."""
         document = {"id": str(uuid.uuid4()), **fields, "_kind": kind, "_created": self.now}
         if self._is_providing:
             document["_provided"] = True
@@ -177,11 +188,14 @@ class World:
         return document
 
     def named(self, kind: str, name_or_id: str) -> Document | None:
-        """The one with that id, or else the oldest with that name."""
+        """Return the object with that id, or else the oldest with that name, or None."""
         return self.get(kind, name_or_id) or next(iter(self.where(kind, "name", name_or_id)), None)
 
     def where(self, kind: str, key: str, value: str) -> list[Document]:
-        """Oldest first, through an index that is made on first use."""
+        """Return the objects of a kind whose `key` has that value, oldest first.
+
+        The query uses an index that is made on first use.
+        """
         self._save()
         field, of_kind = f"json_extract(document, '$.{key}')", f"kind = '{kind}'"
         index = f"{kind}_by_{key}"
@@ -194,7 +208,10 @@ class World:
     def scan(
         self, *kinds: str, newest_first: bool = False, after: int | None = None, holding: str = ""
     ) -> Iterator[Document]:
-        """Copies, for reading. `holding` is text that a document must contain somewhere."""
+        """Return copies of the objects of those kinds, for reading only.
+
+        `holding` is text that a document must contain somewhere.
+        """
         self._save()
         beyond, order, start = ("<", "DESC", 2**62) if newest_first else (">", "ASC", 0)
         rows = self._run(
@@ -209,6 +226,10 @@ class World:
         return row[0] if row else None
 
     def remove(self, document: Document, remembered_as: str | None = None) -> None:
+        """Remove a document and its pending steps.
+
+        With `remembered_as`, keep it under that other kind.
+        """
         self.charge(document, {})
         self.cancel(document)
         key = (document["_kind"], document["id"])
@@ -228,7 +249,7 @@ class World:
         return self.knobs.quotas.get(quota, -1)
 
     def charge(self, document: Document, usage: dict[str, int]) -> None:
-        """Make `usage` all that the document counts for."""
+        """Set what the document counts against the quotas to `usage`, or raise `OverQuota`."""
         before = document.get("_usage", {})
         growth = {quota: usage.get(quota, 0) - before.get(quota, 0) for quota in usage | before}
         for quota, more in growth.items():
@@ -241,12 +262,15 @@ class World:
         document["_usage"] = usage
 
     def failure(self, kind: str, work: str) -> str | None:
-        """The message with which this work was told to fail, if it was."""
+        """Take the message with which `Simulator.fail_next` asked this work to fail, or return None."""
         messages = self.failures.get((kind, work))
         return messages.pop(0) if messages else None
 
     def later(self, seconds: float, action: Step, document: Document, /, **arguments: Any) -> None:
-        """Run a step then, as whoever acts now, unless the document has gone."""
+        """Schedule a step on a document after some seconds, to run as the user who acts now.
+
+        Removing the document cancels the step.
+        """
         roles = [{"name": "admin"}] if self.is_admin else []
         arguments["_token"] = {
             "project_id": self.project_id,
@@ -257,6 +281,7 @@ class World:
         self._run("INSERT INTO steps VALUES (NULL, ?, ?, ?, ?, ?)", (self.now + seconds, *row))
 
     def cancel(self, document: Document) -> None:
+        """Cancel the steps that are scheduled on a document."""
         self._run(
             "DELETE FROM steps WHERE id = ? AND kind = ?", (document["id"], document["_kind"])
         )

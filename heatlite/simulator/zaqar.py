@@ -1,4 +1,4 @@
-"""Zaqar: queues, subscriptions and messages are kept. No message expires or is forwarded."""
+"""Simulated Zaqar. It stores queues, subscriptions and messages, but expires and forwards none."""
 
 import hashlib
 import json
@@ -31,7 +31,7 @@ def add_queue(world: World, name: str, **fields: Any) -> Document:
 
 
 def _page(request: Request, key: str, items: list[Document]) -> Document:
-    """Ten at a time. Every page but an empty one has a link."""
+    """Return a page of ten items. Every page but an empty one has a link to the next."""
     if "client-id" not in request.headers:
         raise Refusal(400, 'The "Client-Id" header is required.')
     later = [one for one in items if one["id"] > (request.parameter("marker") or "")]
@@ -88,7 +88,7 @@ def _post(world: World, request: Request, name: str) -> Document:
 
 @API.route("GET", _MESSAGES)
 def _messages(world: World, request: Request, name: str) -> Document:
-    """A client sees its own messages only with `echo`."""
+    """List a queue's messages. A client sees its own messages only with `echo`."""
     queue, own = world.get("queues", name), request.headers.get("client-id")
     kept = queue.get("_messages", []) if queue and world.shows(queue) else []
     shown = [one for one in kept if one["by"] != own or request.parameter("echo") == "true"]

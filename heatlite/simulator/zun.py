@@ -1,4 +1,4 @@
-"""Zun's containers, after zun/api/controllers/v1/containers.py and its schemas."""
+"""Simulated Zun's containers, as in zun/api/controllers/v1/containers.py and its schemas."""
 
 import re
 
@@ -18,6 +18,8 @@ API = Api("container", "zun", "container", "v1", error=_error, lowest_microversi
 
 
 class Zun(ByUuid):
+    """Zun's containers, which must be run when they are created and stopped to be deleted."""
+
     api, owner = API, "project_id"
 
     def post(self, world: World, request: Request, *parents: Document) -> Document:

@@ -1,4 +1,4 @@
-"""Octavia. Importing a module declares its kinds."""
+"""Simulated Octavia. Importing each module declares its collections and their routes."""
 
 from heatlite.simulator.balancer import balancers, offers, pools, switching
 from heatlite.simulator.balancer.base import API

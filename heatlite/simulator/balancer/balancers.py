@@ -1,4 +1,4 @@
-"""Load balancers and their listeners."""
+"""Simulated Octavia's load balancers and their listeners."""
 
 from heatlite.simulator.api import Refusal
 from heatlite.simulator.balancer.base import API, Octavia, ids_on, invalid

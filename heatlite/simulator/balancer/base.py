@@ -1,4 +1,4 @@
-"""What Octavia's collections have in common: a change to one holds its whole balancer for a while.
+"""Simulated Octavia's API, and the base class of its collections.
 
 Their fields are those of the POST, PUT and Response classes in octavia/api/v2/types/.
 """
@@ -35,6 +35,11 @@ API = Api(
 
 @dataclass(eq=False, kw_only=True)
 class Octavia(Collection):
+    """A collection of a load balancer's parts, or of load balancers.
+
+    A change to any part makes the whole balancer immutable until the change ends.
+    """
+
     api, owner = API, "project_id"
     common = {
         "fields": {"admin_state_up": True, "tags": []},
@@ -55,7 +60,7 @@ class Octavia(Collection):
         self.quota, self.aliases = str(self.key), {"tenant_id": "project_id"}
 
     def given(self, request: Request, is_new: bool) -> Document:
-        """Null stands for the default."""
+        """Return the request's fields, with each null replaced by the field's default."""
         given = super().given(request, is_new)
         reset = {name: value for name, value in self.defaults.items() if name in given}
         return reset | {name: value for name, value in given.items() if value is not None}
@@ -92,6 +97,7 @@ class Octavia(Collection):
 
 @step
 def end_balancer_change(world: World, document: Document, fails: bool) -> None:
+    """Finish a pending change to a balancer or a part of one, and make the balancer mutable again."""
     is_leaving = document["provisioning_status"] == "PENDING_DELETE"
     world["loadbalancers", document["_balancer"]]["provisioning_status"] = "ACTIVE"
     if is_leaving and not fails:

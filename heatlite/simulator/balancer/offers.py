@@ -1,4 +1,4 @@
-"""The providers, flavors and zones that an operator offers, and the profiles of the last two."""
+"""What simulated Octavia's operator offers: providers, flavors, availability zones, and profiles."""
 
 from typing import Any
 
@@ -9,6 +9,8 @@ from heatlite.simulator.world import Document, World
 
 
 class _Offer(Collection):
+    """A collection that the operator manages, and whose changes take effect at once."""
+
     api = API
 
 
@@ -21,6 +23,8 @@ def _unused_by(kind: str, field: str, key: str = "id") -> Any:
 
 
 class _Profile(_Offer):
+    """Flavor or zone profiles. While a profile is in use, only its name can change."""
+
     def put(self, world: World, request: Request, *parts: Document) -> Document:
         if self.given(request, False).keys() - {"name"}:
             self.release(world, parts[0])

@@ -1,11 +1,11 @@
-"""Pools, their members and their health monitors."""
+"""Simulated Octavia's pools, with their members and health monitors."""
 
 from heatlite.simulator.api import Refusal, Request
 from heatlite.simulator.balancer.base import Octavia, ids_on, invalid
 from heatlite.simulator.collection import REQUIRED, UNSET, Unique, children
 from heatlite.simulator.world import Document, World
 
-#: By a listener's protocol, those of the pools that can serve it.
+#: For each protocol of a listener, the protocols of the pools that can serve it.
 _SERVED_BY = {
     "TCP": "HTTP HTTPS PROXY TCP",
     "HTTP": "HTTP PROXY",
@@ -17,8 +17,9 @@ _HTTP_CHECK = {"http_method": "GET", "url_path": "/", "expected_codes": "200"}
 
 
 def check_serves(pool: Document, listener: Document) -> None:
+    """Refuse the request unless the pool has the listener's balancer and a matching protocol."""
     if pool.get("_provided") or listener.get("_provided"):
-        # Nothing is known of an invented one, so it suits any other.
+        # Nothing is known of a pool or listener that the simulator provided, so it suits any other.
         return
     if pool["_balancer"] != listener["_balancer"]:
         raise Refusal(404, f"Pool {pool['id']} not found.")

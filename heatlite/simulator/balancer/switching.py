@@ -1,4 +1,4 @@
-"""Layer 7 policies and their rules."""
+"""Simulated Octavia's layer 7 policies and their rules."""
 
 from heatlite.simulator.api import Refusal
 from heatlite.simulator.balancer.base import API, Octavia, ids_on

@@ -1,4 +1,4 @@
-"""Production clouds that the simulator can behave as, alone or several at once.
+"""Kinds of production cloud that the simulator can behave as, alone or several at once.
 
 Each module has a `set_up(simulator)`. It sets knobs, injects faults, or adds a layer around the
 requests and replies. The services' own code knows nothing of them.

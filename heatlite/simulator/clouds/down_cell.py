@@ -1,4 +1,4 @@
-"""A Nova whose API keeps losing the cell that holds the servers.
+"""Makes the simulator behave as a Nova that keeps losing the cell that holds the servers.
 
 See "Handling down cells" in Nova's API guide: https://docs.openstack.org/api-guide/compute/down_cells.html
 """

@@ -1,4 +1,4 @@
-"""A Keystone whose user `demo` logs in through OpenID Connect, with roles from a mapped group.
+"""Makes the simulator's user `demo` log in through OpenID Connect, with roles from a mapped group.
 
 The login is "Request an unscoped OS-FEDERATION token" in Keystone's API reference, followed by an
 ordinary request for a scoped one.

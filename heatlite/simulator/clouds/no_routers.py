@@ -1,4 +1,4 @@
-"""A Neutron with provider networks only: it has no routers and no floating IPs.
+"""Makes the simulator's Neutron offer provider networks only, with no routers or floating IPs.
 
 Its `service_plugins` is empty, as in "Networking Option 1" of Neutron's installation guide. Both
 collections belong to the extension `router`: neutron_lib/api/definitions/l3.py.

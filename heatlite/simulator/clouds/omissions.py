@@ -1,4 +1,4 @@
-"""A layer that takes paths, fields and extensions away from a service."""
+"""Hides paths, fields and extensions of a simulated service, to mimic an older or smaller cloud."""
 
 import re
 from dataclasses import dataclass, field
@@ -9,7 +9,10 @@ from heatlite.simulator.world import Document, World
 
 @dataclass(frozen=True)
 class Omissions:
-    """`paths` is a regular expression. `fields` are by the singular key that wraps an object.
+    """A layer around a service's requests and replies that hides parts of its API.
+
+    `paths` is a regular expression for the paths that answer 404. `fields` maps the singular key
+    that wraps an object, such as "port", to the names of the hidden fields.
 
     A request that has such a field gets 400, as from `verify_attributes` in
     neutron_lib/api/attributes.py. Octavia's WSME refuses an unknown attribute too.

@@ -1,4 +1,4 @@
-"""A proxy in front of every service, which now and then answers in the service's place.
+"""Puts a proxy in front of every simulated service, which now and then answers with an error.
 
 Traefik answers 404 while no router matches a request, as when a service is redeployed, and 503
 while the service has no healthy server: https://doc.traefik.io/traefik/v3.0/getting-started/faq/

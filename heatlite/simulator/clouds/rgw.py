@@ -1,5 +1,7 @@
-"""Ceph's RADOS Gateway in place of Swift, as Pacific (16.2) behaves with its default settings,
-except that the account is in the URL."""
+"""Makes the simulator's Swift behave as Ceph's RADOS Gateway.
+
+It follows Pacific (16.2) with its default settings, except that the account is in the URL.
+"""
 
 from typing import TYPE_CHECKING
 
@@ -37,8 +39,11 @@ def _answer(world: World, request: Request, answer: Answer) -> Reply:
 
 
 def _is_signed(world: World, request: Request) -> bool:
-    """`TempURLEngine` in src/rgw/rgw_swift_auth.cc knows only the account's keys, and only SHA-1.
-    It lets the signed path begin at the version, but not for a prefix."""
+    """Whether RADOS Gateway would accept the signature of the request's temporary URL.
+
+    `TempURLEngine` in src/rgw/rgw_swift_auth.cc knows only the account's keys, and only SHA-1. It
+    lets the signed path begin at the version, but not for a prefix.
+    """
     whole = f"/{swift.API.mount}/v1"
     roots = [whole] if "temp_url_prefix" in request.query else [whole, "/v1"]
     headers = swift.account(world)["headers"]

@@ -1,4 +1,4 @@
-"""A Nova that keeps a deleted server, with its ports and volumes, for a day.
+"""Makes the simulator's Nova keep a deleted server, with its ports and volumes, for a day.
 
 That is `reclaim_instance_interval` in nova/conf/compute.py. By the default policy, in
 nova/policies/deferred_delete.py, the owner may end the wait with `forceDelete`.

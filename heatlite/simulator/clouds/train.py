@@ -1,4 +1,4 @@
-"""OpenStack Train, of October 2019."""
+"""Makes the simulator behave as OpenStack Train (October 2019), with its versions and fields."""
 
 from typing import TYPE_CHECKING
 

@@ -1,4 +1,4 @@
-"""Nova. Importing a module declares its routes, and `actions` imports all that is not named here."""
+"""Simulated Nova. Importing each module declares its routes; `actions` imports those not named here."""
 
 from heatlite.simulator.compute import actions, catalog, flavors
 from heatlite.simulator.compute.base import API

@@ -1,4 +1,4 @@
-"""What can be done to a server."""
+"""Simulated Nova's server actions, such as suspend, resize and rebuild, and its consoles."""
 
 import functools
 from collections.abc import Callable
@@ -64,7 +64,7 @@ def _resize(world: World, request: Request, server: Document) -> None:
 
 
 def _end_resize(server: Document, action: str) -> Document:
-    """The server's status and flavor before the resize."""
+    """Check that a resize awaits confirmation, and return the status and flavor from before it."""
     require(server, action, "resized")
     # Nova shows no task state while it confirms, and refuses to confirm again.
     if "_before_resize" not in server:

@@ -1,4 +1,4 @@
-"""The states of a server, and which of them allow what."""
+"""Simulated Nova's API, the states of a server, and the check that a state allows an action."""
 
 from dataclasses import dataclass
 
@@ -49,7 +49,7 @@ API = Api(
 
 @dataclass(eq=False, kw_only=True)
 class Nova(Collection):
-    """Its fields are those of nova/api/openstack/compute/schemas/."""
+    """A collection of Nova's. The fields are those of nova/api/openstack/compute/schemas/."""
 
     api = API
     created: int = 200
@@ -65,7 +65,10 @@ def require_unlocked(server: Document) -> None:
 
 
 def require(server: Document, action: str, vm_states: str, *, idle: bool = True) -> None:
-    """Refuse unless the server is in one of these states and, if `idle`, unlocked and at rest."""
+    """Refuse an action unless the server is in one of `vm_states`.
+
+    With `idle`, the server must also be unlocked and have no task state.
+    """
     if idle:
         require_unlocked(server)
     if vm_state(server) not in vm_states.split():
@@ -78,6 +81,7 @@ def require(server: Document, action: str, vm_states: str, *, idle: bool = True)
 
 
 def usage(flavor: Document) -> dict[str, int]:
+    """Return what a server of this flavor counts against each quota."""
     return {"instances": 1, "cores": flavor["vcpus"], "ram": flavor["ram"]}
 
 

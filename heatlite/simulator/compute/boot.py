@@ -1,4 +1,4 @@
-"""Creating a server."""
+"""Creates a server in simulated Nova, with its ports and its block devices."""
 
 import base64
 import secrets
@@ -91,6 +91,7 @@ def _create(world: World, request: Request) -> Document:
 
 @step
 def finish_booting(world: World, server: Document, failure: str | None) -> None:
+    """End a server's build: make it ACTIVE, or put it in ERROR with `failure` as its fault."""
     if failure:
         server.update(broken(world, failure))
         for port in ports_of(world, server):
@@ -104,7 +105,10 @@ def finish_booting(world: World, server: Document, failure: str | None) -> None:
 
 
 def add_server(world: World, name: str, **fields: Any) -> Document:
-    """One that is running already. Templates give a server by its id, so its name is that too."""
+    """Add a server that is already running.
+
+    Its name is also its id, since templates refer to a server by id.
+    """
     flavor, image = next(iter(world.scan("flavors"))), next(iter(world.scan("images")))
     made_of = {"id": name, "flavor": public(flavor), "image": {"id": image["id"]}}
     server = world.add("servers", _fields(world, {"name": name}, {}) | made_of | fields)
@@ -179,7 +183,10 @@ def _is_root(mapping: Document) -> bool:
 def _map_volumes(
     world: World, request: Request, server: Document, mappings: list[Document]
 ) -> str | None:
-    """The fault with which the build will fail, if Cinder refuses a volume."""
+    """Reserve a new server's volumes, creating those that the mappings ask for.
+
+    Returns the fault with which the build will fail if a volume is over quota, or else None.
+    """
     for mapping in mappings:
         if mapping["source_type"] == "volume":
             volume = cinder.API.need(world, "volumes", mapping["uuid"], 400)

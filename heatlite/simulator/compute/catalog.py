@@ -1,4 +1,4 @@
-"""Key pairs, zones and limits."""
+"""Simulated Nova's key pairs, availability zones and limits."""
 
 import base64
 import hashlib
@@ -16,7 +16,7 @@ _LIMITS = {
 
 
 def add_key_pair(world: World, name: str, **fields: Any) -> Document:
-    """Without a `public_key` it gets one of the right form, which opens nothing."""
+    """Add a key pair. Without a `public_key` it gets a well-formed one that opens nothing."""
     blob = b"\0\0\0\x0bssh-ed25519\0\0\0\x20" + hashlib.sha256(name.encode()).digest()
     key = fields.get("public_key") or f"ssh-ed25519 {base64.b64encode(blob).decode()}"
     try:
@@ -31,8 +31,11 @@ def add_key_pair(world: World, name: str, **fields: Any) -> Document:
 
 
 def _key_id(world: World, name: str, user_id: str | None) -> str:
-    """Where a user's key pair is kept. A request means the caller's unless it names a user:
-    `_show` and `_delete` in nova/api/openstack/compute/keypairs.py."""
+    """Return the id under which a user's key pair is stored.
+
+    A request means the caller's key pair unless it names a user: `_show` and `_delete` in
+    nova/api/openstack/compute/keypairs.py.
+    """
     owner = user_id or world.user_id
     qualified, plain = f"{owner}/{name}", world.get("keypairs", name)
     holder = (plain or {}).get("_owner", world.user_id)

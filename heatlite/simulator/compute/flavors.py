@@ -1,4 +1,4 @@
-"""Flavors, with their extra specs and projects: nova/api/openstack/compute/flavor*.py."""
+"""Simulated Nova's flavors, with extra specs and project access: nova/api/openstack/compute/flavor*.py."""
 
 from heatlite.simulator.api import Refusal, Request, checked, metadata, since, truth
 from heatlite.simulator.collection import REQUIRED, UNSET, Filters, Unique
@@ -9,11 +9,13 @@ _IS_PUBLIC = "os-flavor-access:is_public"
 
 
 class _Flavors(Nova):
+    """Nova's flavors, whose list ignores filters other than `is_public`."""
+
     def filters(self, request: Request, asked: Filters) -> Filters:
         return {}
 
     def index(self, world: World, request: Request, *parents: Document) -> Document:
-        """The private flavors of other projects are shown only on request."""
+        """List the flavors. The private flavors of other projects are shown only on request."""
         page = super().index(world, request)
         if (request.parameter("is_public") or "").lower() != "none":
             stored = ((one, world["flavors", one["id"]]) for one in page["flavors"])

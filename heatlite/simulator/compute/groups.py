@@ -1,4 +1,4 @@
-"""Server groups and host aggregates. Neither has any effect on where a server runs."""
+"""Simulated Nova's server groups and host aggregates. Neither affects where a server runs."""
 
 from heatlite.simulator.api import Refusal, Request, checked, invalid, since, text
 from heatlite.simulator.collection import REQUIRED, UNSET, Unique

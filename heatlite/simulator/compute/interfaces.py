@@ -1,4 +1,7 @@
-"""A server's ports. Nova deletes those that it made, and only lets go of the others."""
+"""Attaches ports to servers in simulated Nova, and detaches them.
+
+A detached port is deleted if Nova created it, and only unbound otherwise.
+"""
 
 from heatlite.simulator.api import Refusal, Request, checked, since, strict
 from heatlite.simulator.compute.base import API, ZONE, require
@@ -9,7 +12,10 @@ _PATH = "/servers/{servers}/os-interface"
 
 
 def automatic_network(world: World, ambiguous: int = 409) -> list[Document]:
-    """The networks of a server that names none. Those made up on request do not count."""
+    """Return the network for a server that names none, or refuse if several would do.
+
+    Networks that the simulator invented for a template do not count.
+    """
     usable = [
         {"uuid": network["id"]}
         for network in world.scan("networks")
@@ -23,7 +29,10 @@ def automatic_network(world: World, ambiguous: int = 409) -> list[Document]:
 
 
 def plug(world: World, server: Document, wish: Document, group_ids: list[str] | None) -> Document:
-    """`wish` is as in a boot request."""
+    """Attach an existing or a new port to a server, and return the port.
+
+    `wish` has the form of an entry of a boot request's `networks`.
+    """
     missing = 400 if server["status"] == "BUILD" else 404
     server["_plugged"] = server.get("_plugged", 0) + 1
     binding = {
@@ -68,6 +77,7 @@ def plug(world: World, server: Document, wish: Document, group_ids: list[str] | 
 
 @step
 def unplug(world: World, port: Document, server_id: str) -> None:
+    """Detach a port from a server, and delete the port if Nova created it."""
     if port["device_id"] != server_id:
         return
     if port.get("_made_by_nova"):

@@ -1,4 +1,4 @@
-"""A server's metadata and tags."""
+"""The metadata and tags of servers in simulated Nova."""
 
 from typing import Any
 

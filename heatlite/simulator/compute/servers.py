@@ -1,4 +1,4 @@
-"""What a server has, and listing, showing, renaming and deleting servers."""
+"""Lists, shows, updates and deletes servers in simulated Nova."""
 
 import re
 from collections.abc import Callable
@@ -24,6 +24,7 @@ _TAG_FILTERS: dict[str, Callable[[set[str], set[str]], bool]] = {
 
 
 def view(world: World, request: Request, server: Document) -> Document:
+    """Return a server as Nova shows it at the request's microversion."""
     state, minor = vm_state(server), request.minor
     shown = {key: server[key] for key in (*_AS_STORED, "accessIPv4", "accessIPv6")} | {
         "links": API.links(request, "servers", server["id"]),
@@ -77,7 +78,7 @@ def _flavor(request: Request, flavor: Document) -> Document:
 
 @API.route("GET", "/servers(/detail)?")
 def _list(world: World, request: Request) -> Document:
-    """Filters that Nova does not offer to its users are ignored, as they are there."""
+    """List the servers. As in Nova, filters that ordinary users may not use are ignored."""
     name = re.compile(request.parameter("name") or "")
     status = (request.parameter("status") or "").upper()
     changed_since = request.parameter("changes-since")
@@ -112,6 +113,8 @@ def _list(world: World, request: Request) -> Document:
 
 
 class _Servers(Nova):
+    """Nova's servers, for their fields and their show and update routes."""
+
     def view(self, world: World, request: Request, document: Document) -> Document:
         return view(world, request, document)
 

@@ -1,4 +1,7 @@
-"""A server's volumes. Nova lists an attachment from the start; Cinder only once it is made."""
+"""Attaches volumes to servers in simulated Nova, and detaches them.
+
+Nova lists an attachment from the start, and Cinder only once it is complete.
+"""
 
 import itertools
 import re
@@ -44,7 +47,10 @@ def device_path(name: str) -> str:
 
 
 def _free_device(world: World, server: Document, wish: str | None) -> str:
-    """Every disk is on the root's bus, so of a wish only the letters at the end count."""
+    """Return the device path for a new attachment, honouring the requested path `wish` if given.
+
+    Every disk is on the root disk's bus, so only the letters at the end of `wish` count.
+    """
     root = server["root_device"]
     bus = _DEVICE.sub(r"\1", root)
     taken = {root, *(one["device"] for one in attachments_of(world, server))}
@@ -63,7 +69,10 @@ def _free_device(world: World, server: Document, wish: str | None) -> str:
 def reserve(
     world: World, server: Document, volume: Document, given: Document, is_root: bool = False
 ) -> Document:
-    """`given` is an attachment or a mapping, as in a request."""
+    """Start to attach a volume to a server, and return the attachment.
+
+    `given` is the request's attachment or block device mapping.
+    """
     wish = given.get("device") or given.get("device_name")
     fields = {
         "server_id": server["id"],
@@ -118,12 +127,13 @@ def finish_detaching(world: World, attachment: Document) -> None:
 
 @step
 def stay_attached(world: World, attachment: Document) -> None:
+    """End a detach that fails: the volume is in use again."""
     if volume := world.get("volumes", attachment["volume_id"]):
         volume["status"] = "in-use"
 
 
 def release_volumes(world: World, server: Document) -> None:
-    """The server is going: its volumes are freed, or deleted if they were to go with it."""
+    """Detach all of a server's volumes, and delete those with `delete_on_termination`."""
     for attachment in attachments_of(world, server):
         finish_detaching(world, attachment)
         volume = world.get("volumes", attachment["volume_id"])

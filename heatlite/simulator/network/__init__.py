@@ -1,4 +1,4 @@
-"""Neutron. Importing a module declares its collections."""
+"""Simulated Neutron. Importing each module declares its collections and their routes."""
 
 from heatlite.simulator.network import (
     addressing,

@@ -1,4 +1,4 @@
-"""What the collections of Neutron's add-on projects have in common."""
+"""The base class and checks for simulated Neutron's add-on projects, such as FWaaS and SFC."""
 
 import dataclasses
 
@@ -10,7 +10,10 @@ from heatlite.simulator.world import Document, World
 
 @dataclasses.dataclass(eq=False, kw_only=True)
 class AddOn(Neutron):
-    """It has no tags, dates or revision, and a description only if its row says so."""
+    """A collection of a Neutron add-on project.
+
+    Its objects have no tags, dates or revision, and a description only if their fields list one.
+    """
 
     common = {"create_only": {"project_id tenant_id": UNSET}}
     dates: str | None = None
@@ -20,12 +23,13 @@ class AddOn(Neutron):
 
 
 def holders(world: World, kind: str, field: str, object_id: str) -> list[Document]:
-    """Copies of the objects whose field is that id, or lists it."""
+    """Return copies of the objects of that kind whose `field` is that id, or lists it."""
     found = world.scan(kind, holding=object_id)
     return [one for one in found if object_id in (one[field] or ())]
 
 
 def check_unused(world: World, document: Document, noun: str, kind: str, *fields: str) -> None:
+    """Refuse the request if an object of that kind refers to `document` in one of `fields`."""
     if any(holders(world, kind, field, document["id"]) for field in fields):
         name = f"{noun.title().replace(' ', '')}InUse"
         raise Refusal(409, f"{noun} {document['id']} is being used.", name)

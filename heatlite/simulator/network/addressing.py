@@ -1,4 +1,4 @@
-"""Subnet pools, address scopes and segments."""
+"""Simulated Neutron's subnet pools, address scopes and segments."""
 
 import ipaddress
 from collections.abc import Iterable
@@ -23,7 +23,10 @@ def _illegal(why: str) -> Refusal:
 
 
 def _settle_pool(world: World, pool: Document, before: Document) -> None:
-    """`SubnetPoolReader` in neutron/ipam/subnet_alloc.py. An operator's pool suits any subnet."""
+    """Validate and complete a subnet pool, as `SubnetPoolReader` in neutron/ipam/subnet_alloc.py.
+
+    A pool that the operator provides is not checked, so that it suits any subnet.
+    """
     if pool.get("_provided"):
         return
     if len({":" in one for one in pool["prefixes"]}) != 1:

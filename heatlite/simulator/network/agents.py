@@ -1,4 +1,7 @@
-"""Which agents serve a network or a router. Any id counts as an agent's."""
+"""Assigns networks to DHCP agents and routers to L3 agents in simulated Neutron.
+
+Any id is accepted as an agent's.
+"""
 
 from heatlite.simulator.api import Refusal, Request
 from heatlite.simulator.network.base import API

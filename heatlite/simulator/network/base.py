@@ -1,4 +1,4 @@
-"""What Neutron's collections have in common, and its extensions.
+"""Simulated Neutron's API, its list of extensions, and the base class of its collections.
 
 Their fields are those of neutron_lib/api/definitions/ and neutron/extensions/securitygroup.py.
 """
@@ -49,6 +49,8 @@ API = Api(
 
 @dataclasses.dataclass(eq=False, kw_only=True)
 class Neutron(Collection):
+    """A collection of Neutron's with the standard attributes: description, tags, dates and revision."""
+
     api, owner = API, "project_id"
     common = {
         "fields": {"description": ""},
@@ -65,7 +67,7 @@ class Neutron(Collection):
         API.route("PUT", f"{self.one.removeprefix('/qos')}/tags")(_tag)
 
     def post(self, world: World, request: Request, *parents: Document) -> Document:
-        """A list makes all of its objects or none."""
+        """Create one object, or a list of them. A list is created entirely or not at all."""
         if not isinstance(many := request.body.get(self.plural), list):
             return super().post(world, request, *parents)
         each = (dataclasses.replace(request, body={self.key: one}) for one in many)

@@ -1,4 +1,7 @@
-"""FWaaS v2, after neutron_fwaas/db/firewall/v2/firewall_db_v2.py and its fwaas_plugin_v2.py."""
+"""Simulated Neutron's firewall rules, policies and groups (FWaaS v2).
+
+It follows neutron_fwaas/db/firewall/v2/firewall_db_v2.py and fwaas_plugin_v2.py.
+"""
 
 import ipaddress
 
@@ -35,12 +38,14 @@ def _settle_policy(world: World, policy: Document, before: Document) -> None:
 
 
 class _Policies(AddOn):
+    """Firewall policies. A change clears `audited` unless the request sets it."""
+
     def given(self, request: Request, is_new: bool) -> Document:
         return {"audited": False} | super().given(request, is_new)
 
 
 def _ports(world: World, group: Document) -> list[str]:
-    """A port that is deleted leaves its group."""
+    """Return the ids of a firewall group's ports, without those that have been deleted."""
     return [one for one in group["ports"] or () if world.get("ports", one)]
 
 

@@ -1,4 +1,4 @@
-"""Floating IPs, which need a router between their network and their port's subnet."""
+"""Simulated Neutron's floating IPs, which need a router between their network and their port."""
 
 import functools
 
@@ -51,7 +51,11 @@ def _fixed_ip(floating: Document, port: Document, before: Document) -> Document:
 
 
 def router_between(world: World, network: Document, subnet: Document) -> str | None:
-    """Nobody has said how invented things are joined, so any route may lead through them."""
+    """Return the id of the router that joins a subnet to an external network, or refuse.
+
+    A network, subnet or router that the simulator invented is taken to be connected. If there is
+    then no router, the result is None.
+    """
     holders = (one["holder"] for one in world.where("addresses", "subnet_id", subnet["id"]))
     devices = ((world.get("ports", holder) or {}).get("device_id", "") for holder in holders)
     for router in filter(None, (world.get("routers", device) for device in devices)):

@@ -1,4 +1,4 @@
-"""Port forwardings of floating IPs: neutron/services/portforwarding/pf_plugin.py."""
+"""Simulated Neutron's port forwardings, as in neutron/services/portforwarding/pf_plugin.py."""
 
 import functools
 

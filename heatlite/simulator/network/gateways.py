@@ -1,4 +1,7 @@
-"""Gateways, after networking_l2gw/db/l2gateway/l2gateway_db.py and vmware_nsx/db/networkgw_db.py."""
+"""Simulated Neutron's L2 gateways and NSX network gateways.
+
+It follows networking_l2gw/db/l2gateway/l2gateway_db.py and vmware_nsx/db/networkgw_db.py.
+"""
 
 from heatlite.simulator.api import Refusal, Request, strict
 from heatlite.simulator.collection import REQUIRED, ROWS, Unique

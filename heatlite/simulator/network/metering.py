@@ -1,4 +1,4 @@
-"""Metering labels and their rules, none of which can be changed."""
+"""Simulated Neutron's metering labels and their rules. Neither can be updated."""
 
 import ipaddress
 
@@ -11,7 +11,10 @@ _ROUTES = "index post show destroy"
 
 
 def _settle_rule(world: World, rule: Document, before: Document) -> None:
-    """`check_for_rule_overlaps` in neutron/services/metering/metering_plugin.py."""
+    """Refuse a rule that overlaps another of its label.
+
+    See `check_for_rule_overlaps` in neutron/services/metering/metering_plugin.py.
+    """
     own = ipaddress.ip_interface(rule["remote_ip_prefix"])
     rule["remote_ip_prefix"] = str(own)
     for other in world.where("metering_label_rules", "_parent", rule["_parent"]):

@@ -1,4 +1,4 @@
-"""Networks and subnets."""
+"""Simulated Neutron's networks and subnets."""
 
 import ipaddress
 from typing import Any
@@ -51,6 +51,7 @@ def _settle_subnet(world: World, subnet: Document, before: Document) -> None:
 
 
 def _place(world: World, subnet: Document, network: Document) -> None:
+    """Add a new subnet to its network, choosing the CIDR, gateway and pools that were not given."""
     prefix_length = subnet.pop("prefixlen", None)
     if subnet["subnetpool_id"] and not subnet["cidr"]:
         subnet["cidr"] = _from_pool(world, subnet, prefix_length)
@@ -78,8 +79,11 @@ def _place(world: World, subnet: Document, network: Document) -> None:
 
 
 def _address_ports(world: World, subnet: Document) -> None:
-    """`_validate_eui64_applicable` in neutron/db/db_base_plugin_v2.py, and then
-    `add_auto_addrs_on_network_ports` in neutron/db/ipam_pluggable_backend.py."""
+    """Give each port of the network its address in a new IPv6 subnet that uses SLAAC.
+
+    See `_validate_eui64_applicable` in neutron/db/db_base_plugin_v2.py, and
+    `add_auto_addrs_on_network_ports` in neutron/db/ipam_pluggable_backend.py.
+    """
     if not subnet["cidr"].endswith("/64"):
         why = "OpenStack uses the EUI-64 address format, which requires the prefix to be /64"
         raise bad_input(f"Invalid CIDR {subnet['cidr']} for IPv6 address mode. {why}")

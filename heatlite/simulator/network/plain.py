@@ -1,4 +1,4 @@
-"""The rows of Neutron's objects that lack its standard attributes: description, tags and dates."""
+"""The base class for simulated Neutron's objects that lack the standard attributes."""
 
 import dataclasses
 from typing import Any
@@ -11,6 +11,8 @@ from heatlite.simulator.world import Document, World
 
 @dataclasses.dataclass(eq=False, kw_only=True)
 class Plain(Neutron):
+    """A collection of Neutron's whose objects have no standard description, tags, dates or revision."""
+
     common = {"create_only": {"project_id tenant_id": UNSET}}
     dates: str | None = None
 
@@ -23,7 +25,7 @@ class Plain(Neutron):
 
 
 def refuse_if_used(world: World, document: Document, field: str, name: str, *kinds: str) -> None:
-    """Refuse, with the error of that name, if an object of those kinds has its id in `field`."""
+    """Refuse with the error `name` if an object of those kinds has the document's id in `field`."""
     for kind in kinds:
         for user in world.where(kind, field, document["id"]):
             raise Refusal(409, f"{document['id']} is in use by {user['id']}.", name)

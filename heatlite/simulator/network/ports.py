@@ -1,4 +1,4 @@
-"""Ports, the addresses that they hold, and how they show on their servers."""
+"""Simulated Neutron's ports, the allocation of their addresses, and how those show on servers."""
 
 import ipaddress
 import itertools
@@ -15,7 +15,10 @@ def ports_of(world: World, server: Document) -> list[Document]:
 
 
 def show_on_server(world: World, server_id: str, lag: float) -> None:
-    """Nova reads security groups from Neutron, but keeps a copy of the addresses that lags."""
+    """Update a server's security groups from its ports at once, and its addresses after `lag` seconds.
+
+    Nova reads security groups from Neutron, but keeps a copy of the addresses that lags.
+    """
     server = world.get("servers", server_id)
     if server is None:
         return
@@ -75,7 +78,10 @@ def _check_floating_ips(world: World, port: Document) -> None:
 
 
 def _drop_forwardings(world: World, port: Document, kept: list[str]) -> None:
-    """`_process_port_request` in neutron/services/portforwarding/pf_plugin.py."""
+    """Remove the port forwardings to those of a port's addresses that are not in `kept`.
+
+    See `_process_port_request` in neutron/services/portforwarding/pf_plugin.py.
+    """
     for forwarding in world.where("port_forwardings", "internal_port_id", port["id"]):
         if forwarding["internal_ip_address"] not in kept:
             world.remove(forwarding)
@@ -120,7 +126,9 @@ def take_addresses(
     asked: list[Document] | None,
     before: Document | None = None,
 ) -> list[Document]:
-    """With `asked` None, one address of each IP version that the network has.
+    """Allocate the addresses `asked` for to a port, router or floating IP, and return them.
+
+    With `asked` None, the holder gets one address of each IP version that the network has.
 
     Whatever it asks, a port also gets one from each automatic subnet, unless it is a router's:
     `_allocate_ips_for_port` and `_update_ips_for_port` in neutron/db/ipam_pluggable_backend.py.
@@ -150,6 +158,7 @@ def take_addresses(
 
 
 def hold_address(world: World, holder: Document, subnet_id: str, address: str) -> Document:
+    """Record that `holder` has an address, or refuse the request if the address is taken."""
     if world.get("addresses", key := f"{subnet_id} {address}"):
         message = f"IP address {address} already allocated in subnet {subnet_id}"
         raise Refusal(409, message, "IpAddressAlreadyAllocated")
@@ -158,13 +167,19 @@ def hold_address(world: World, holder: Document, subnet_id: str, address: str) -
 
 
 def is_automatic(subnet: Document) -> bool:
-    """`is_auto_address_subnet` in neutron/common/ipv6_utils.py."""
+    """Whether ports derive their addresses in this IPv6 subnet from their MAC addresses.
+
+    See `is_auto_address_subnet` in neutron/common/ipv6_utils.py.
+    """
     modes = {subnet.get("ipv6_address_mode"), subnet.get("ipv6_ra_mode")}
     return not modes.isdisjoint({"slaac", "dhcpv6-stateless"})
 
 
 def automatic_address(subnet: Document, port: Document) -> str | None:
-    """The address that the port makes of its MAC address, if it does: RFC 4291, appendix A."""
+    """Return the address that a port derives from its MAC address in this subnet, or None.
+
+    See RFC 4291, appendix A.
+    """
     if not is_automatic(subnet) or "interface" in port.get("device_owner", "interface"):
         return None
     mac = bytes.fromhex(port["mac_address"].replace(":", ""))
@@ -195,7 +210,10 @@ def _subnet_for(world: World, wish: Document, network: Document, own: list[Docum
 
 
 def _free_address(world: World, subnet: Document) -> str:
-    """The search goes on from the last address given, so it is short and avoids quick reuse."""
+    """Return an unused address of the subnet.
+
+    The search goes on from the last address given, so it is short and avoids quick reuse.
+    """
     for pool in subnet["allocation_pools"]:
         start, end = ipaddress.ip_address(pool["start"]), ipaddress.ip_address(pool["end"])
         size = int(end) - int(start) + 1

@@ -1,4 +1,5 @@
-"""QoS policies and their rules, which neutron/objects/qos/qos_policy_validator.py checks."""
+"""Simulated Neutron's QoS policies and rules, checked as in
+neutron/objects/qos/qos_policy_validator.py."""
 
 from heatlite.simulator.api import Refusal, Request
 from heatlite.simulator.collection import REQUIRED, children
@@ -15,7 +16,7 @@ _FIELDS: dict[str, Document] = {
 
 
 class _Rules(Plain):
-    """A rule has no project but its policy's."""
+    """The QoS rules of one type. A rule has no project of its own."""
 
     owner, common = "", {}
 

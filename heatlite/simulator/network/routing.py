@@ -1,4 +1,4 @@
-"""Routers, with their gateways, interfaces and routes."""
+"""Simulated Neutron's routers, with their gateways, interfaces and routes."""
 
 import functools
 import ipaddress

@@ -1,4 +1,4 @@
-"""Security groups and their rules."""
+"""Simulated Neutron's security groups and their rules."""
 
 from heatlite.simulator.api import Refusal
 from heatlite.simulator.collection import REQUIRED

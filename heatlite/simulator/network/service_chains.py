@@ -1,4 +1,7 @@
-"""Service chains, after networking_sfc/db/sfc_db.py and flowclassifier_db.py."""
+"""Simulated Neutron's service function chains: port pairs, their groups, classifiers and chains.
+
+It follows networking_sfc/db/sfc_db.py and flowclassifier_db.py.
+"""
 
 import ipaddress
 
@@ -16,7 +19,7 @@ def _others(world: World, document: Document) -> list[Document]:
 
 
 def _check_members(world: World, holder: Document, kind: str, error_name: str) -> None:
-    """Each belongs to one holder at most."""
+    """Refuse the request if a member that `holder` lists is missing or belongs to another holder."""
     for member in holder[kind]:
         API.need(world, kind, member)
         if any(one["id"] != holder["id"] for one in holders(world, holder["_kind"], kind, member)):

@@ -1,4 +1,4 @@
-"""RBAC policies. Only one for all projects has an effect here."""
+"""Simulated Neutron's RBAC policies. Only a policy for all projects ("*") has an effect."""
 
 from heatlite.simulator.collection import REQUIRED, Unique
 from heatlite.simulator.network.base import API

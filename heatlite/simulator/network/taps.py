@@ -1,4 +1,4 @@
-"""Tap services and flows, after neutron_taas/services/taas/taas_plugin.py."""
+"""Simulated Neutron's tap services and flows, as in neutron_taas/services/taas/taas_plugin.py."""
 
 from heatlite.simulator.collection import REQUIRED, Work
 from heatlite.simulator.network.add_ons import AddOn

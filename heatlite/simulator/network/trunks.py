@@ -1,4 +1,4 @@
-"""Trunks: a parent port that carries the traffic of subports, each under a VLAN id."""
+"""Simulated Neutron's trunks, in which a parent port carries the traffic of subports by VLAN id."""
 
 from heatlite.simulator.api import Refusal, Request
 from heatlite.simulator.collection import REQUIRED

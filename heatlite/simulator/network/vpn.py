@@ -1,4 +1,4 @@
-"""VPN services, policies and site connections: neutron_vpnaas/db/vpn/vpn_db.py.
+"""Simulated Neutron's VPN services, policies and connections, as in neutron_vpnaas/db/vpn/vpn_db.py.
 
 As with Neutron's own driver, a service is PENDING_CREATE until it has a connection.
 """

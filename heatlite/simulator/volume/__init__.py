@@ -1,4 +1,4 @@
-"""Cinder. Importing a module declares its routes."""
+"""Simulated Cinder. Importing each module declares its routes."""
 
 from heatlite.simulator.volume import actions, catalog, copies, qos, types, volumes
 from heatlite.simulator.volume.base import API

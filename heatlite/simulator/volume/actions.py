@@ -1,4 +1,4 @@
-"""Changing a volume."""
+"""Simulated Cinder's volume actions: extend, retype, and set the read-only flag."""
 
 from heatlite.simulator.api import Refusal, Request, checked, truth
 from heatlite.simulator.volume.base import API, unfit
@@ -8,12 +8,14 @@ from heatlite.simulator.world import Document, World, change, step
 
 
 def keep_busy(world: World, volume: Document, status: str, seconds: float, **then: object) -> None:
+    """Give a volume a busy status for some seconds, after which it gets the fields `then`."""
     volume["status"] = status
     world.later(seconds, rest_volume, volume, **then)
 
 
 @step
 def rest_volume(world: World, volume: Document, **fields: object) -> None:
+    """End a volume's busy status: set the fields, and make it `in-use` or `available` again."""
     volume.update(fields, status="in-use" if volume["attachments"] else "available")
 
 

@@ -1,4 +1,4 @@
-"""What volumes, snapshots and backups share: lists, labels, and a slow start and end.
+"""Simulated Cinder's API, and the base class of its volumes, snapshots and backups.
 
 Their fields are those of cinder/api/schemas/.
 """
@@ -47,11 +47,14 @@ API = Api(
 
 
 def unfit(noun: str, why: str) -> Refusal:
+    """Return Cinder's 400 error "Invalid <noun>: <why>"."""
     return Refusal(400, f"Invalid {noun}: {why}")
 
 
 @dataclass(eq=False, kw_only=True)
 class Cinder(Collection):
+    """A collection of volumes, snapshots or backups, which take time to create and to delete."""
+
     api, newest_first = API, True
     common = {
         "fields": {"name description": None},
@@ -102,7 +105,10 @@ class Cinder(Collection):
         super().delete(world, document)
 
     def failed(self, world: World, document: Document, status: str, reason: str) -> Document:
-        """Only a backup has its reason: others leave a user message."""
+        """Return the fields of an object whose work has failed.
+
+        Only a backup shows the reason itself. For the others it is stored as a user message.
+        """
         if self.kind == "backups":
             return {"status": status, "fail_reason": reason}
         message = {"resource_uuid": document["id"], "user_message": reason}

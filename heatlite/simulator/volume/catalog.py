@@ -1,4 +1,4 @@
-"""Zones, limits and user messages."""
+"""Simulated Cinder's availability zones, limits and user messages."""
 
 from heatlite.simulator.api import Request, limits, no_route
 from heatlite.simulator.volume.base import API

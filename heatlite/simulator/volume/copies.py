@@ -1,4 +1,4 @@
-"""Snapshots and backups."""
+"""Simulated Cinder's snapshots and backups, and the restore of a backup."""
 
 from heatlite.simulator.api import Request, since, strict, truth
 from heatlite.simulator.collection import REQUIRED, UNSET
@@ -9,6 +9,7 @@ from heatlite.simulator.world import Document, World, change
 
 
 def copy_of(volume: Document, given: Document) -> Document:
+    """Return the fields of a new snapshot or backup of a volume."""
     return {**labels(given), **copied(volume), "volume_id": volume["id"], "status": "creating"}
 
 

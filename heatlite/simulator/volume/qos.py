@@ -1,4 +1,4 @@
-"""QoS specs and their volume types: cinder/api/contrib/qos_specs_manage.py."""
+"""Simulated Cinder's QoS specs and their volume types, as in cinder/api/contrib/qos_specs_manage.py."""
 
 from heatlite.simulator.api import Refusal, Request, checked, metadata, truth
 from heatlite.simulator.collection import REQUIRED, Collection, Unique
@@ -7,10 +7,12 @@ from heatlite.simulator.world import Document, World
 
 
 class _QosSpecs(Collection):
+    """QoS specs, whose requests give the specs next to the name."""
+
     api = API
 
     def given(self, request: Request, is_new: bool) -> Document:
-        """Any key that is not a field is one of the specs."""
+        """Return a request's `name` and `consumer`, with every other key under `specs`."""
         specs = metadata(checked(request, "qos_specs", "name" if is_new else "", None))
         own = {key: specs.pop(key) for key in ("name", "consumer") if key in specs}
         if own.get("consumer", "both") not in ("front-end", "back-end", "both"):

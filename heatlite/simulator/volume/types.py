@@ -1,4 +1,4 @@
-"""Volume types, with their extra specs, projects and encryption."""
+"""Simulated Cinder's volume types, with their extra specs, project access and encryption."""
 
 import uuid
 
@@ -51,6 +51,8 @@ def _default(world: World, request: Request) -> Document:
 
 
 class _Types(Collection):
+    """Volume types. A list shows only the public ones, unless it asks for others."""
+
     api = API
 
     def filters(self, request: Request, asked: Filters) -> Filters:

@@ -1,4 +1,4 @@
-"""Creating, showing and deleting volumes."""
+"""Creates, shows and deletes volumes in simulated Cinder."""
 
 from heatlite.simulator.api import Refusal, Request, invalid, since, truth
 from heatlite.simulator.collection import ROWS, UNSET
@@ -18,7 +18,10 @@ _COPIED = ("bootable", "volume_image_metadata")
 
 
 def add_volume(world: World, given: Document, **chosen: object) -> Document:
-    """`given` is as in a request. The volume is left `creating`; `chosen` fields beat all others."""
+    """Add a volume in the status `creating`, from the fields `given` in a create request.
+
+    The fields in `chosen` override all others.
+    """
     if sum(bool(given.get(key)) for key in (*_SOURCES, "imageRef")) > 1:
         raise unfit("input received", "May specify only one of snapshot, imageRef or source volume")
     source = _source(world, given)
@@ -53,20 +56,23 @@ def add_volume(world: World, given: Document, **chosen: object) -> Document:
 
 
 def labels(given: Document) -> Document:
-    """The name, description and metadata of a new volume or copy."""
+    """Return the name, description and metadata of a new volume, snapshot or backup."""
     return {key: given.get(key) for key in ("name", "description")} | {
         "metadata": given.get("metadata", {})
     }
 
 
 def copied(volume: Document) -> Document:
-    """What a copy of the volume remembers of it."""
+    """Return what a snapshot, backup or clone takes over from its volume."""
     contents = {key: volume[key] for key in _COPIED if key in volume}
     return {"size": volume["size"], "_type": volume["volume_type_id"], "_contents": contents}
 
 
 def metadata_from(backup: Document) -> Document:
-    """What a restore adds. Not every backup driver brings back the old metadata, but most do."""
+    """Return the metadata that a volume gets when it is restored from this backup.
+
+    Not every backup driver brings back the old metadata, but most do.
+    """
     return {**backup["_volume_metadata"], "src_backup_id": backup["id"]}
 
 
