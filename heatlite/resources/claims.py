@@ -1,4 +1,8 @@
-"""A mixin for types whose claims serve only to find two resources that conflict."""
+"""A mixin for resource types that claim a unique name but cannot give it up to another resource.
+
+A claim is a key for something that only one resource can have, such as a name. A plan uses the
+claims to find two resources that conflict.
+"""
 
 from heatlite.plugin import Resource
 

@@ -1,4 +1,4 @@
-"""The base of types whose object has to go before a replacement of the same name can be made."""
+"""The base class of resource types whose object must be deleted before its name can be used again."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""How the AWS types spell a tag, or any other entry of a map."""
+"""The schema of a `{Key: ..., Value: ...}` entry, in which the AWS types give tags and hints."""
 
 from heatlite.plugin import Schema, prop
 

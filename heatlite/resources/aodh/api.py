@@ -1,4 +1,4 @@
-"""Aodh's alarms. Its bodies have no wrapper, and a list is not paged unless that is asked for."""
+"""The REST client for Aodh's alarms, which the alarm resource types use."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -9,6 +9,8 @@ Record = dict[str, Any]
 
 
 class Alarms(RestCollection):
+    """Aodh's alarms. Bodies have no wrapping key, and a list is paged only on request."""
+
     service = noun = "alarm"
     path, key, id_key = "/v2/alarms", None, "alarm_id"
     # Aodh filters on few fields, and not on the description.

@@ -1,4 +1,7 @@
-"""What all alarms have in common. Any property that is not common belongs to the alarm's rule."""
+"""The base class and the common properties of all alarm resource types.
+
+Any property that is not common to all of them belongs to the alarm's rule.
+"""
 
 import dataclasses
 import re
@@ -46,6 +49,8 @@ class _Period(Schema):
 
 
 class Common(Schema):
+    """The properties that every OS::Aodh alarm has."""
+
     description: str | None = prop("Description shown in the cloud.", default=None, update=True)
     enabled: bool = prop("Whether it is evaluated.", default=True, update=True)
     severity: str = prop(
@@ -64,7 +69,7 @@ class Common(Schema):
 
 
 class BaseAlarm(RestResource):
-    """The base of all alarms.
+    """The base class of the alarm resource types.
 
     Each list of actions merges a property of URLs, one of queues, and the entries that others
     added.

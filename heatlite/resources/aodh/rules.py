@@ -1,4 +1,4 @@
-"""Alarms on Gnocchi's metrics, on Prometheus, on events and on a pool's members."""
+"""The OS::Aodh alarm types for Gnocchi's metrics, Prometheus, events and a pool's members."""
 
 import json
 from collections.abc import Iterator
@@ -48,6 +48,8 @@ class _OfResources(_Aggregated):
 
 
 class _GnocchiAlarm(BaseAlarm):
+    """The base of the alarms on Gnocchi's metrics, which all need an `aggregation_method`."""
+
     def foresee(self) -> Iterator[str]:
         if self.props.aggregation_method is None:
             raise InvalidValue("Aodh needs an 'aggregation_method', such as mean")

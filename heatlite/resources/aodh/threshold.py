@@ -1,4 +1,4 @@
-"""Alarms on Ceilometer's samples, in both dialects."""
+"""The resource types for alarms on Ceilometer's samples, in Heat's form and in CloudFormation's."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -33,6 +33,8 @@ _NUMBERS = {"Threshold": float, "Period": int, "EvaluationPeriods": int}
 
 
 class _SampleAlarm(BaseAlarm):
+    """The base of the alarms on Ceilometer's samples. A plan warns that few clouds support them."""
+
     kind = "threshold"
 
     def foresee(self) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""AWS::ElasticLoadBalancing::LoadBalancer."""
+"""The resource type AWS::ElasticLoadBalancing::LoadBalancer, a nested stack with an HAProxy server."""
 
 import base64
 import contextlib

@@ -1,4 +1,4 @@
-"""What the load balancer and the database share."""
+"""The base class of the AWS load balancer and database types, each a nested stack around a server."""
 
 import importlib.resources
 from collections.abc import Iterable
@@ -48,6 +48,7 @@ class Appliance(StackResource):
     template: ClassVar[str]
 
     def parameters(self) -> dict[str, Any]:
+        """Return the values for the nested template's parameters that are particular to this type."""
         raise NotImplementedError
 
     def child_definition(self) -> ChildDefinition:

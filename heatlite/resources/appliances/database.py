@@ -1,4 +1,4 @@
-"""AWS::RDS::DBInstance."""
+"""The resource type AWS::RDS::DBInstance, a nested stack with a MariaDB server."""
 
 import hashlib
 import ipaddress
@@ -95,10 +95,7 @@ class DBInstance(Appliance):
         return parameters if props.key_name is None else parameters | {"key_name": props.key_name}
 
     def has_first_setup(self) -> bool:
-        """Whether the earlier release's setup stays.
-
-        It does not once new settings rebuild the server.
-        """
+        """Whether the server keeps an earlier release's user data: only until a change rebuilds it."""
         if not (super().has_first_setup() and is_known([self._sql(), self._port()])):
             return False
         stored = self.child.stored_members()["setup"].properties["cloud_config"]

@@ -1,4 +1,7 @@
-"""Barbican's collections. An object's id is its URL, which is what other services ask for."""
+"""The REST clients for Barbican's secrets, containers and orders.
+
+An object's id is its URL, which is what other services ask for.
+"""
 
 import base64
 import re
@@ -18,6 +21,8 @@ def _uuid(reference: str) -> str:
 
 
 class _Barbican(RestCollection):
+    """The base of Barbican's collections, whose methods take a URL or a bare id."""
+
     service, key = "key-manager", None
     #: Nothing else can be set at the create, and the name cannot be changed later.
     marker = ByFields("name")

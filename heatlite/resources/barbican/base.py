@@ -1,4 +1,4 @@
-"""What Barbican's types have in common. Nothing in Barbican can be changed in place."""
+"""The base class and the common properties of Barbican's resource types."""
 
 from typing import Any
 
@@ -19,6 +19,8 @@ class KeyProperties(Named):
 
 
 class BarbicanResource(RestResource):
+    """The base of Barbican's resource types. The reference is a URL, and any change replaces one."""
+
     status = field_attribute("status", "string", "Its status.")
 
     def handle_adopt(self) -> None:

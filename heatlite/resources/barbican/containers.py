@@ -1,4 +1,4 @@
-"""OS::Barbican::GenericContainer, CertificateContainer and RSAContainer."""
+"""The resource types OS::Barbican::GenericContainer, CertificateContainer and RSAContainer."""
 
 from collections.abc import Iterable
 from typing import Any, ClassVar
@@ -21,6 +21,8 @@ def _secret(what: str) -> Any:
 
 
 class _Container(BarbicanResource):
+    """The base of the container types, which group named secrets under one URL."""
+
     collection = SecretContainers
     container_type: ClassVar[str]
     #: The members that Barbican asks for, unless the container is empty.

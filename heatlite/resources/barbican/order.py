@@ -1,4 +1,4 @@
-"""OS::Barbican::Order."""
+"""The resource type OS::Barbican::Order, which has Barbican generate a key or a key pair."""
 
 import contextlib
 from typing import Any

@@ -1,4 +1,4 @@
-"""OS::Barbican::Secret."""
+"""The resource type OS::Barbican::Secret, which stores a password, a key or a certificate."""
 
 import base64
 from typing import Any

@@ -1,4 +1,4 @@
-"""OS::Blazar::Host."""
+"""The resource type OS::Blazar::Host, which enrols a compute host for reservations."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any

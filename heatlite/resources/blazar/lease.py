@@ -1,4 +1,4 @@
-"""OS::Blazar::Lease."""
+"""The resource type OS::Blazar::Lease, which reserves compute capacity for a time."""
 
 import contextlib
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""OS::Cinder::VolumeAttachment and AWS::EC2::VolumeAttachment.
+"""The resource types OS::Cinder::VolumeAttachment and AWS::EC2::VolumeAttachment.
 
 A resource records an attachment before it asks for it, and drops the record once it has detached.
 It detaches only what it has recorded, so it cannot undo the attachment of its replacement.
@@ -36,6 +36,8 @@ from heatlite.scheduler import Task
 
 
 class _Link(NamedTuple):
+    """One attachment: the ids of a volume and a server, and the device that was asked for."""
+
     volume: str
     server: str
     device: str | None
@@ -49,6 +51,8 @@ class _Link(NamedTuple):
 
 
 class _BaseAttachment(Resource):
+    """The base of both attachment types. It stores the attachment that it has made as "held"."""
+
     service = "block-storage"
     resumable = True
     loss = Impact.INTERRUPTS

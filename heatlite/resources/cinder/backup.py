@@ -1,4 +1,4 @@
-"""Backups, for the deletion policy Snapshot and for stack snapshots.
+"""Makes and deletes Cinder backups of volumes, for the deletion policy Snapshot and stack snapshots.
 
 A Cinder snapshot would serve neither: it cannot outlive its volume, and blocks the volume's delete.
 """

@@ -1,4 +1,4 @@
-"""Creating, restoring, backing up and deleting a volume, for both volume types."""
+"""The base class of both volume types, which creates, restores, backs up and deletes a volume."""
 
 import contextlib
 import json

@@ -1,6 +1,7 @@
-"""The changes that Cinder makes to a volume in place.
+"""The tasks that change a Cinder volume in place: extend, retype, set read-only, and restore.
 
-Each compares the volume with its goal first, so it may be run again, or to undo half of another.
+Each task first compares the volume with its goal, so it can be run again after a crash, or to undo
+a change that stopped halfway.
 """
 
 import contextlib
@@ -29,7 +30,10 @@ def is_read_only(volume: Reading) -> bool:
 
 
 class ChangingVolume(RestResource):
-    """The tasks that change a volume. Some detach it, so run them inside `reattaching`."""
+    """A volume resource's tasks for changes in place.
+
+    Some of them detach the volume, so run them inside `reattaching`.
+    """
 
     collection = Volumes
 

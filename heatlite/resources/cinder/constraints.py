@@ -1,4 +1,4 @@
-"""The custom constraint for volumes, which unlike the others takes no name."""
+"""The custom constraint `cinder.volume`. Unlike other constraints, it takes only an id, not a name."""
 
 from heatlite.plugin import Cloud, Constraint
 

@@ -1,4 +1,4 @@
-"""For `discover`: which volumes belong to a server's own definition, and which zones were chosen."""
+"""For `heatlite discover`: finds a server's boot volumes, and whether an availability zone was chosen."""
 
 from typing import Any
 

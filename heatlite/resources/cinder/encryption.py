@@ -1,4 +1,4 @@
-"""OS::Cinder::EncryptedVolumeType. As in Heat, its id is that of the volume type."""
+"""The resource type OS::Cinder::EncryptedVolumeType. As in Heat, its id is that of the volume type."""
 
 from typing import Any
 

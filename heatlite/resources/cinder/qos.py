@@ -1,4 +1,4 @@
-"""OS::Cinder::QoSSpecs and OS::Cinder::QoSAssociation."""
+"""The resource types OS::Cinder::QoSSpecs and OS::Cinder::QoSAssociation."""
 
 import contextlib
 from collections.abc import Callable, Mapping

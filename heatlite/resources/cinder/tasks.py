@@ -1,4 +1,4 @@
-"""The tasks that attach and detach volumes, for every type that does either.
+"""The tasks that attach a volume to a server and detach it, for every type that does either.
 
 Each task reads the present state before it acts, so it may be run again after a crash or a lost
 reply. Nova lists an attachment from before Cinder reserves the volume until after Cinder has
@@ -47,6 +47,8 @@ def settled(cloud: Cloud, volume_id: str) -> Task:
 
 @dataclass(eq=False)
 class _AttachmentTask:
+    """The base of the attach and detach tasks, which repeats a request while Nova is busy."""
+
     cloud: Cloud
     server_id: str
     volume_id: str

@@ -1,4 +1,4 @@
-"""OS::Cinder::Volume and AWS::EC2::Volume."""
+"""The resource types for a Cinder volume: OS::Cinder::Volume and AWS::EC2::Volume."""
 
 import contextlib
 import functools

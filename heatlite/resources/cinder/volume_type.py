@@ -1,4 +1,4 @@
-"""OS::Cinder::VolumeType."""
+"""The resource type OS::Cinder::VolumeType, a kind of volume that an administrator offers."""
 
 from collections.abc import Callable
 from typing import Any

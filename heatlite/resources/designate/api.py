@@ -1,4 +1,4 @@
-"""Designate's collections."""
+"""The REST clients for Designate's zones and record sets, which its resource types use."""
 
 import hashlib
 from collections.abc import Mapping
@@ -31,6 +31,8 @@ def _shortened(marker: Marker) -> Marker:
 
 
 class _Designate(RestCollection):
+    """The base of Designate's collections. An object that is being deleted shows as DELETED."""
+
     service, key = "dns", None
     marker = _InShortDescription()
     #: ERROR says only that too few name servers have confirmed a change. Designate tries again.

@@ -1,4 +1,4 @@
-"""OS::Designate::Zone and OS::Designate::RecordSet."""
+"""The resource types for DNS: OS::Designate::Zone and OS::Designate::RecordSet."""
 
 import contextlib
 from collections.abc import Iterable
@@ -51,6 +51,8 @@ def _name_input(zone: dict[str, Any]) -> Input:
 
 
 class _Published(RestResource):
+    """The base of zones and record sets, whose create also waits for the change of description."""
+
     def handle_create(self) -> Task:
         yield from super().handle_create()
         if self.props.description:

@@ -1,4 +1,4 @@
-"""OS::Glance::WebImage."""
+"""The resource type OS::Glance::WebImage, an image that Glance downloads from a URL."""
 
 import functools
 from typing import Any

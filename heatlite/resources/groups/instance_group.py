@@ -1,4 +1,4 @@
-"""OS::Heat::InstanceGroup, and what it shares with AWS::AutoScaling::AutoScalingGroup."""
+"""The resource type OS::Heat::InstanceGroup, and its base, shared with the AWS auto scaling group."""
 
 import re
 from collections.abc import Hashable, Iterable
@@ -64,7 +64,10 @@ class InstancesProperties(Schema):
 
 
 class Instances(Group):
-    """Servers that are made from a launch configuration, and the balancers in front of them."""
+    """The base of groups of servers that are made from a launch configuration.
+
+    It also tells the group's load balancers of the members.
+    """
 
     is_interchangeable = True
 

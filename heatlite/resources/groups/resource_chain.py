@@ -1,4 +1,4 @@
-"""OS::Heat::ResourceChain."""
+"""The resource type OS::Heat::ResourceChain, which builds resources of several types in order."""
 
 from typing import Any
 

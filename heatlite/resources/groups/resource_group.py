@@ -1,4 +1,4 @@
-"""OS::Heat::ResourceGroup."""
+"""The resource type OS::Heat::ResourceGroup, a fixed number of resources of one definition."""
 
 import itertools
 import re

@@ -1,4 +1,4 @@
-"""How a scaling group chooses its members, and answers a policy that resizes it."""
+"""The base class of both auto scaling groups, which chooses the members and resizes on a signal."""
 
 import dataclasses
 import hashlib

@@ -1,4 +1,4 @@
-"""OS::Heat::AutoScalingGroup and AWS::AutoScaling::AutoScalingGroup."""
+"""The resource types OS::Heat::AutoScalingGroup and AWS::AutoScaling::AutoScalingGroup."""
 
 import dataclasses
 import hashlib

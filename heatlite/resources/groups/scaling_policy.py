@@ -1,4 +1,4 @@
-"""What alarms trigger: the scaling policies of both dialects, and OS::Heat::HARestarter."""
+"""The resource types that alarms trigger: the Heat and AWS scaling policies, and HARestarter."""
 
 import contextlib
 import math
@@ -25,6 +25,7 @@ class Trigger(Resource):
     target_noun: ClassVar[str] = "a resource"
 
     def act(self) -> Task:
+        """Return the task that acts on the target when a signal counts."""
         raise NotImplementedError
 
     def needs(self) -> Iterable[Hashable]:
@@ -34,6 +35,10 @@ class Trigger(Resource):
         return False
 
     def target(self) -> Any:
+        """Return the resource to act on.
+
+        Raises `InvalidValue` if it is missing or of the wrong type.
+        """
         found = self.host.sibling(self.props.target)
         if not isinstance(found, self.target_kind):
             name = found.name if found else self.props.target
@@ -62,6 +67,8 @@ class Trigger(Resource):
 
 
 class AwsTrigger(Trigger):
+    """A trigger in CloudFormation's style, whose reference is its signed URL."""
+
     def reference(self) -> Any:
         """Return the URL, since templates list this reference among an alarm's actions."""
         return self.url() or self.name
@@ -73,6 +80,8 @@ class AwsTrigger(Trigger):
 
 
 class Policy(Trigger):
+    """The base of both scaling policies, which computes a group's new size and resizes the group."""
+
     target_kind = ScalingGroup
     target_noun = "an auto scaling group"
 

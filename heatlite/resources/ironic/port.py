@@ -1,4 +1,4 @@
-"""OS::Ironic::Port, and the collections that it refers to."""
+"""The resource type OS::Ironic::Port, and the REST clients for Ironic's ports, groups and nodes."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -19,6 +19,8 @@ _HIGHEST = (1, 90)
 
 
 class IronicCollection(RestCollection):
+    """The base of Ironic's collections, which negotiates the microversion once."""
+
     service, key, id_key = "baremetal", None, "uuid"
     in_project = lists_whole = False
 

@@ -1,4 +1,4 @@
-"""OS::Keystone::UserRoleAssignment and OS::Keystone::GroupRoleAssignment."""
+"""The resource types OS::Keystone::UserRoleAssignment and OS::Keystone::GroupRoleAssignment."""
 
 from typing import Any
 from urllib.parse import quote
@@ -10,6 +10,8 @@ from heatlite.scheduler import Task
 
 
 class _RoleAssignment(Granting):
+    """The base of both assignment types, which grant roles to a user or group made elsewhere."""
+
     service = "identity"
     resumable = True
     loss = Impact.INTERRUPTS

@@ -1,4 +1,4 @@
-"""OS::Keystone::Region, OS::Keystone::Service and OS::Keystone::Endpoint."""
+"""The resource types for the catalog: OS::Keystone::Region, Service and Endpoint."""
 
 from typing import Any
 

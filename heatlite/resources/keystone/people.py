@@ -1,4 +1,4 @@
-"""OS::Keystone::User and OS::Keystone::Group."""
+"""The resource types OS::Keystone::User and OS::Keystone::Group, with their roles and memberships."""
 
 from typing import Any
 from urllib.parse import quote
@@ -17,7 +17,7 @@ from heatlite.scheduler import Task
 
 
 class _RoleHolder(UniquelyNamed, Granting):
-    """A user or a group. Keystone deletes its grants with it."""
+    """The base of the user and group types. Keystone deletes their grants along with them."""
 
     def holder(self) -> str:
         return f"{self.objects.key}s/{quote(self.physical_id)}"

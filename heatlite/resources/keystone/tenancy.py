@@ -1,4 +1,4 @@
-"""OS::Keystone::Domain, OS::Keystone::Project and OS::Keystone::Role."""
+"""The resource types OS::Keystone::Domain, OS::Keystone::Project and OS::Keystone::Role."""
 
 from heatlite.plugin import Schema, field_attribute, prop
 from heatlite.plugin.collections import Domains, Projects, Roles

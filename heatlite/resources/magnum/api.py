@@ -1,4 +1,4 @@
-"""Magnum's collections."""
+"""The REST clients for Magnum's clusters and cluster templates, which its resource types use."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,4 +1,4 @@
-"""OS::Magnum::Cluster."""
+"""The resource type OS::Magnum::Cluster, a container cluster such as Kubernetes."""
 
 import functools
 from typing import Any

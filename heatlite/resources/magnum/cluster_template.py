@@ -1,4 +1,4 @@
-"""OS::Magnum::ClusterTemplate."""
+"""The resource type OS::Magnum::ClusterTemplate, the settings from which clusters are built."""
 
 from typing import Any
 

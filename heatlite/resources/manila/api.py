@@ -1,4 +1,4 @@
-"""Manila's collections."""
+"""The REST clients for Manila's shares and related objects, which its resource types use."""
 
 import contextlib
 from collections.abc import Container, Iterable, Mapping

@@ -1,4 +1,4 @@
-"""OS::Manila::ShareNetwork and OS::Manila::SecurityService."""
+"""The resource types OS::Manila::ShareNetwork and OS::Manila::SecurityService."""
 
 import contextlib
 from collections.abc import Iterator, Mapping

@@ -1,4 +1,4 @@
-"""OS::Manila::Share."""
+"""The resource type OS::Manila::Share, a shared file system with its access rules."""
 
 import contextlib
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""OS::Manila::ShareType."""
+"""The resource type OS::Manila::ShareType, a kind of share that an administrator offers."""
 
 from collections.abc import Callable
 from typing import Any

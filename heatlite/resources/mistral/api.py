@@ -1,4 +1,7 @@
-"""Mistral's collections. Workflows and cron triggers are known by name, as under Heat."""
+"""The REST clients for Mistral's workflows, cron triggers and executions.
+
+As under Heat, the id of a workflow or a cron trigger is its name.
+"""
 
 import json
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""OS::Mistral::CronTrigger."""
+"""The resource type OS::Mistral::CronTrigger, which runs a workflow at set times."""
 
 import json
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""OS::Mistral::ExternalResource."""
+"""The resource type OS::Mistral::ExternalResource, which runs a workflow for each stack action."""
 
 import json
 import uuid

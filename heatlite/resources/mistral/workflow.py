@@ -1,4 +1,4 @@
-"""OS::Mistral::Workflow."""
+"""The resource type OS::Mistral::Workflow, which defines a workflow and runs it on a signal."""
 
 import contextlib
 import json

@@ -1,9 +1,11 @@
-"""What the objects of Neutron's add-on projects have in common. They have no tags."""
+"""The REST client base and common properties for Neutron's add-on projects, such as FWaaS and SFC."""
 
 from heatlite.plugin import RestCollection, Schema, prop
 
 
 class AddOnCollection(RestCollection):
+    """The base of the collections of Neutron's add-on projects, whose objects have no tags."""
+
     service = "network"
     lists_whole = True
     # Each add-on has its own idea of the other filters.

@@ -1,4 +1,4 @@
-"""The base of networks and routers, whose agents an administrator may choose."""
+"""The base class of the network and router types, which assigns their DHCP or L3 agents."""
 
 import contextlib
 from typing import Any, ClassVar
@@ -10,6 +10,8 @@ from heatlite.scheduler import Task
 
 
 class ServedByAgents(NeutronResource):
+    """A network or a router, which is assigned to the agents that its properties name."""
+
     #: "dhcp" or "l3". The properties that name agents begin with this and "_agent_id".
     agent_kind: ClassVar[str]
 

@@ -1,4 +1,4 @@
-"""Pointing a floating IP at a port, and the types that do nothing else."""
+"""The floating IP association types, and the base class that points a floating IP at a port."""
 
 import functools
 from collections.abc import Callable, Hashable, Iterable
@@ -25,7 +25,10 @@ from heatlite.scheduler import Task
 
 
 class Ends(Schema):
-    """The floating IP and its target. Each type declares those that it has, under its own names."""
+    """The base of the properties that name a floating IP and its target.
+
+    Each type declares those that it has, under its own names.
+    """
 
     floating_ip: str | None = None
     port: str | None = None
@@ -133,6 +136,7 @@ class Associating(Resource):
         return fields | {"fixed_ip_address": address} if address else fields
 
     def associate(self) -> Task:
+        """A task that points the floating IP at the target, or dissociates it if there is no target."""
         if not (fields := self.link_fields()):
             yield from self.dissociate()
             return
@@ -144,6 +148,7 @@ class Associating(Resource):
         self.remember("links", [link])
 
     def dissociate(self, keep: str | None = None) -> Task:
+        """A task that undoes this resource's associations, except that of the floating IP `keep`."""
         floating_ips = self.cloud.collection(FloatingIps)
 
         def part(floating_id: str, port_id: str) -> None:
@@ -182,6 +187,8 @@ def leads_to(resource: Resource, floating_ip: Any, *places: Any) -> bool:
 
 
 class _BaseAssociation(Associating):
+    """The base of the association types, which own no object and only point a floating IP."""
+
     def shares(self, claim: str) -> bool:
         """Also allow an association that repeats what the floating IP's own resource says."""
         return leads_to(self, self.floating_ip(), self.props.target) or super().shares(claim)

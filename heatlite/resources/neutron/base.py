@@ -1,4 +1,7 @@
-"""What Neutron's types have in common: tags, `value_specs`, and naming what blocks a delete."""
+"""The base classes of Neutron's resource types.
+
+They handle tags and `value_specs`, and name in an error what blocks a delete.
+"""
 
 import contextlib
 import functools

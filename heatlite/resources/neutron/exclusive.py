@@ -1,4 +1,4 @@
-"""The bases of types whose object Neutron refuses to have twice, such as a rule of a QoS policy."""
+"""The base classes of types whose object Neutron refuses to have twice, such as a QoS policy's rule."""
 
 from typing import Any, ClassVar
 
@@ -9,7 +9,7 @@ from heatlite.scheduler import Task
 
 
 class Exclusive(NeutronResource, DeleteBeforeReplace):
-    """An object that Neutron refuses to have twice.
+    """A Neutron object that cannot have a duplicate, and so is deleted before an equal replacement.
 
     Its `claims`, and its collection's `unique` fields, say what makes two the same.
     """

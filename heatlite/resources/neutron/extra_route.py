@@ -1,4 +1,4 @@
-"""`OS::Neutron::ExtraRoute`."""
+"""The resource type OS::Neutron::ExtraRoute, one static route on a router."""
 
 from typing import Any
 

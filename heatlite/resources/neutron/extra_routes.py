@@ -1,4 +1,4 @@
-"""`OS::Neutron::ExtraRouteSet`."""
+"""The resource type OS::Neutron::ExtraRouteSet, several static routes on a router."""
 
 import contextlib
 from collections.abc import Hashable, Iterable

@@ -1,4 +1,7 @@
-"""OS::Neutron::Firewall, FirewallPolicy and FirewallRule: version 1's schemas on FWaaS v2."""
+"""The resource types OS::Neutron::Firewall, FirewallPolicy and FirewallRule.
+
+They have Heat's properties, which are those of FWaaS v1, but are built with FWaaS v2.
+"""
 
 import contextlib
 from collections.abc import Hashable, Iterable, Mapping
@@ -54,6 +57,8 @@ class Shareable(Described):
 
 
 class _FirewallPart(NeutronResource):
+    """The base of the three firewall types, with the attributes that they share."""
+
     extension = "fwaas_v2"
 
     name_attribute = field_attribute("name", "string", "Its name.")

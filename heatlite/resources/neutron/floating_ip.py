@@ -1,4 +1,4 @@
-"""Floating IPs, under Neutron's name, Nova's and EC2's."""
+"""The floating IP types: OS::Neutron::FloatingIP, OS::Nova::FloatingIP and AWS::EC2::EIP."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar

@@ -1,4 +1,4 @@
-"""Gateways that bridge Neutron's networks to physical ones, from networking-l2gw and VMware NSX."""
+"""The resource types that bridge Neutron's networks to physical ones, with networking-l2gw or NSX."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any

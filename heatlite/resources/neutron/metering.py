@@ -1,4 +1,4 @@
-"""`OS::Neutron::MeteringLabel` and `OS::Neutron::MeteringRule`."""
+"""The resource types OS::Neutron::MeteringLabel and MeteringRule, which count a router's traffic."""
 
 import ipaddress
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""`OS::Neutron::Net` and `OS::Neutron::ProviderNet`."""
+"""The resource types for a network: OS::Neutron::Net and OS::Neutron::ProviderNet."""
 
 from typing import Any, ClassVar
 
@@ -33,6 +33,8 @@ class _Properties(Owned):
 
 
 class _Network(ServedByAgents, Shareable):
+    """The base of both network types, with the attributes that they share."""
+
     collection = Networks
     agent_kind = "dhcp"
     altered_by: ClassVar = dict.fromkeys(("subnets", "mtu", "l2_adjacency"), ()) | {

@@ -1,4 +1,4 @@
-"""`OS::Neutron::FloatingIPPortForward`."""
+"""The resource type OS::Neutron::FloatingIPPortForward, which forwards one port of a floating IP."""
 
 from collections.abc import Hashable, Iterable
 from typing import Any

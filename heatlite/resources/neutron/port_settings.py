@@ -1,4 +1,4 @@
-"""What a port resource has in common with the ports that a server makes for itself."""
+"""The port properties that OS::Neutron::Port shares with a server's `port_extra_properties`."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,4 +1,4 @@
-"""`OS::Neutron::QoSPolicy` and its rules."""
+"""The resource type OS::Neutron::QoSPolicy, and the types for its four kinds of rule."""
 
 from collections.abc import Iterable
 

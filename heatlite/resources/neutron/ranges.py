@@ -1,4 +1,4 @@
-"""Lists of address ranges."""
+"""Validates lists of CIDR ranges in properties, and subtracts one such list from another."""
 
 import ipaddress
 from collections.abc import Iterable

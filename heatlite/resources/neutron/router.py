@@ -1,4 +1,4 @@
-"""`OS::Neutron::Router`."""
+"""The resource type OS::Neutron::Router, with its gateway to an external network."""
 
 import json
 from collections.abc import Hashable, Iterable

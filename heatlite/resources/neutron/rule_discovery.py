@@ -1,4 +1,7 @@
-"""For `discover`: which rules a security group lists itself, and which get a resource each."""
+"""For `heatlite discover`: decides which security group rules get a resource of their own.
+
+The others are listed in their group's `rules`.
+"""
 
 from heatlite.plugin import Inventory
 from heatlite.plugin.collections import SecurityGroupRules, SecurityGroups

@@ -1,4 +1,4 @@
-"""A security group's rule as Neutron takes it, and what makes two rules the same."""
+"""The properties of a security group rule, and the test of whether two rules are duplicates."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -88,6 +88,7 @@ def identity(rule: Mapping[str, Any]) -> str:
 
 
 def rule_claim(group: str, rule: Rule) -> str:
+    """Return the key by which a resource claims this rule in that security group."""
     return f"rule:{group}:{identity(rule)}"
 
 

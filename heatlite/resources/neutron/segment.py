@@ -1,4 +1,4 @@
-"""`OS::Neutron::Segment`."""
+"""The resource type OS::Neutron::Segment, one layer 2 part of a routed network."""
 
 from collections.abc import Iterable
 

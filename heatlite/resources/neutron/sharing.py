@@ -1,4 +1,4 @@
-"""`OS::Neutron::RBACPolicy`, and the base of the types whose objects it can share."""
+"""The resource type OS::Neutron::RBACPolicy, and the base of the types whose objects it can share."""
 
 import contextlib
 from collections.abc import Iterable

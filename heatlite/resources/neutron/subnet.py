@@ -1,4 +1,4 @@
-"""`OS::Neutron::Subnet`."""
+"""The resource type OS::Neutron::Subnet, a range of addresses on a network."""
 
 import ipaddress
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""`OS::Neutron::SubnetPool` and `OS::Neutron::AddressScope`."""
+"""The resource types OS::Neutron::SubnetPool and OS::Neutron::AddressScope."""
 
 import itertools
 from collections.abc import Iterable, Mapping

@@ -1,4 +1,4 @@
-"""OS::Neutron::TaaS::TapService and TapFlow, which copy traffic to a port that watches it."""
+"""The resource types OS::Neutron::TaaS::TapService and TapFlow, which mirror a port's traffic."""
 
 from typing import Any
 
@@ -33,6 +33,8 @@ class TapSchema(Schema):
 
 
 class _Tap(NeutronResource):
+    """The base of both tap types."""
+
     extension = "taas"
 
     def field_value(self, name: str, value: Any) -> Any:

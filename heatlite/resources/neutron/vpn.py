@@ -1,4 +1,4 @@
-"""`OS::Neutron::VPNService`, `IKEPolicy`, `IPsecPolicy` and `IPsecSiteConnection`."""
+"""The VPN resource types: OS::Neutron::VPNService, IKEPolicy, IPsecPolicy and IPsecSiteConnection."""
 
 from collections.abc import Hashable, Iterable
 from typing import Any
@@ -29,10 +29,10 @@ _AT_REST = ("ACTIVE", "DOWN", "INACTIVE")
 
 
 class _Objects(RestCollection):
-    """The base of the VPN collections, whose objects carry no marker.
+    """The base of the VPN collections, whose objects carry no marker of heatlite's.
 
-    It could not be removed, since Neutron refuses to change a policy in use or a service without a
-    connection.
+    A marker could not be removed again, since Neutron refuses to change a policy that is in use, or
+    a service that has no connection.
     """
 
     service = "network"
@@ -75,6 +75,8 @@ class _Switched(_Named):
 
 
 class _VpnResource(NeutronResource):
+    """The base of the VPN types. The error of a blocked delete names the connections in the way."""
+
     extension = "vpnaas"
 
     own_name = field_attribute("name", "string", "Its name.")
@@ -88,6 +90,8 @@ class _VpnResource(NeutronResource):
 
 
 class _Running(_VpnResource):
+    """The base of VPN services and connections, which have a status and can be switched off."""
+
     admin_state_up = field_attribute("admin_state_up", "string", "Whether it is switched on.")
     status = field_attribute("status", "string", "Its status.")
 
@@ -129,6 +133,8 @@ class Lifetime(Schema):
 
 
 class _Policy(_VpnResource):
+    """The base of the IKE and IPsec policy types."""
+
     loss = Impact.NONE
 
     auth_algorithm = field_attribute("auth_algorithm", "string", "Its hash.")

@@ -1,4 +1,8 @@
-"""The three ways to describe a server's disks, each turned into Nova's own form."""
+"""Turns a server's block device properties into Nova's `block_device_mapping_v2`.
+
+There are three forms: Heat's `block_device_mapping`, its `block_device_mapping_v2`, and AWS's
+`BlockDeviceMappings`.
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""The request that creates a server."""
+"""Builds and sends the Nova request that creates a server, from a server resource's properties."""
 
 from heatlite.plugin import CloudError, Marker, ObjectResource
 from heatlite.resources.nova.block_devices import existing_volumes, with_ids

@@ -1,4 +1,4 @@
-"""For `discover`: the properties of a server, from the lists of the project's objects."""
+"""For `heatlite discover`: works out the template properties of a server that exists in the cloud."""
 
 from typing import Any
 

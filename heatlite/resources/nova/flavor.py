@@ -1,4 +1,4 @@
-"""OS::Nova::Flavor."""
+"""The resource type OS::Nova::Flavor, a size of server that an administrator offers."""
 
 import contextlib
 from collections.abc import Callable, Iterable, Mapping

@@ -1,4 +1,4 @@
-"""OS::Nova::HostAggregate."""
+"""The resource type OS::Nova::HostAggregate, a set of compute hosts with scheduler metadata."""
 
 from collections.abc import Callable, Mapping
 from typing import Any

@@ -1,4 +1,4 @@
-"""`AWS::EC2::Instance`."""
+"""The resource type AWS::EC2::Instance, a Nova server described as in CloudFormation."""
 
 from typing import Any, ClassVar
 

@@ -1,4 +1,4 @@
-"""`AWS::AutoScaling::LaunchConfiguration`."""
+"""The resource type AWS::AutoScaling::LaunchConfiguration, the settings of a group's servers."""
 
 from typing import Any
 

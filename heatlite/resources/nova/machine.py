@@ -1,4 +1,4 @@
-"""The operations on a server that take time in Nova.
+"""Tasks for the slow operations on a Nova server, such as resize, rebuild, suspend and delete.
 
 Each reads the server before it acts, so it can be repeated after a crash or a lost reply.
 """

@@ -1,4 +1,4 @@
-"""The entries of a server's `networks`."""
+"""The schema of one entry in the `networks` property of OS::Nova::Server."""
 
 from heatlite.plugin import InvalidValue, Schema, Unknown, first_set, prop
 from heatlite.plugin.collections import FloatingIps, Networks, Ports, Subnets

@@ -1,4 +1,7 @@
-"""A network interface that a template asks for, and which port serves it. Makes no cloud call."""
+"""Describes the network interfaces that a server's template asks for, and pairs them with ports.
+
+It makes no cloud call.
+"""
 
 import hashlib
 import json

@@ -1,7 +1,8 @@
-"""The image and the flavor that a server was built from, stored under "image" and "flavor".
+"""Remembers which image and flavor a server was built from, so that their names are looked up once.
 
-Unlike what `find_id` notes, they hold even once the object is deleted and another has its name:
-a server outlives both, and following the name would erase or interrupt it.
+They are stored in the resource's data, under "image" and "flavor". They hold even after the image
+or flavor is deleted and another takes its name: a server outlives both, and following the name
+would rebuild or resize the server.
 """
 
 from typing import Any
@@ -18,7 +19,10 @@ def resolved(server: Resource, noun: str, name: str) -> dict[str, Any]:
 
 
 def pin(server: Resource, noun: str, found: dict[str, Any]) -> str:
-    """Note what the server is built from, and return its id. The next save stores it."""
+    """Record the image or flavor that the server is built from, and return its id.
+
+    The resource's next save stores it.
+    """
     kept = {key: found[key] for key in ("id", "name", "vcpus", "ram", "disk") if key in found}
     aliases = found.get("aliases") or [one for one in (found["id"], found.get("name")) if one]
     server.host.data[noun] = {**kept, "aliases": aliases}

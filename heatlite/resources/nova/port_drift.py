@@ -1,4 +1,4 @@
-"""The settings of the ports that were made for a server: how they drift, and their repair."""
+"""Finds and repairs drift in the settings of the ports that were made for a server."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The security groups of the ports that were made for a server."""
+"""Updates the security groups of the ports that were made for a server, and finds their drift."""
 
 import contextlib
 from collections.abc import Iterator

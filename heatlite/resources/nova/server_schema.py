@@ -1,4 +1,4 @@
-"""The properties of `OS::Nova::Server`."""
+"""The properties of OS::Nova::Server, and their validation."""
 
 import contextlib
 import json

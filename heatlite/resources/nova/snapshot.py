@@ -1,4 +1,4 @@
-"""An image of a server's root disk."""
+"""Saves a server's root disk as a Glance image, for stack snapshots and the deletion policy Snapshot."""
 
 from heatlite.plugin import CloudError, NotFound, ObjectResource, Resource, Schema, prop
 from heatlite.plugin.collections import Images

@@ -1,4 +1,4 @@
-"""What a template asks of a server, in the terms that both server types share."""
+"""The interface through which code reads the properties of either server type, Heat's or AWS's."""
 
 from collections.abc import Iterable
 from typing import Any, ClassVar
@@ -39,6 +39,7 @@ class ServerSpec(Schema):
     user_data_update_policy: str = "REPLACE"
 
     def server_metadata(self) -> dict[str, str]:
+        """Return the metadata for Nova, with every value as text."""
         raise NotImplementedError
 
     def written(self, metadata: dict[str, str]) -> Any:
@@ -46,6 +47,7 @@ class ServerSpec(Schema):
         return metadata
 
     def nics(self) -> list[Nic]:
+        """Return the network interfaces that the properties ask for, in order."""
         raise NotImplementedError
 
     def group_names(self) -> list[str]:
@@ -53,6 +55,7 @@ class ServerSpec(Schema):
         return [str(group) for group in groups if group]
 
     def hints(self) -> dict[str, Any]:
+        """Return the hints for Nova's scheduler."""
         raise NotImplementedError
 
     def block_devices(self) -> list[Device]:

@@ -1,4 +1,4 @@
-"""What a server is given at its first boot.
+"""Builds the user data that a server is given at its first boot, in each `user_data_format`.
 
 Apart from RAW, that is a MIME message which puts the server's metadata where heat-cfntools and
 os-collect-config look for it. With HEAT_CFNTOOLS the user's text becomes a file beside it, and is
@@ -65,6 +65,7 @@ date >$folder/provision-finished
 
 
 def user_data(server: Resource) -> str | None:
+    """Return the user data to send to Nova, or None. Raises `InvalidValue` if it is too large."""
     text = _packed(server)
     # Nova's own refusal quotes the data in base64, where no secret would be masked.
     if (size := len(text.encode())) > _MOST_BYTES:

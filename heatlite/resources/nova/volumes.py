@@ -1,4 +1,4 @@
-"""The volumes of a server: those that it attaches after boot, and those that Nova deletes with it."""
+"""Attaches and detaches a server's volumes, and makes sure that those that go with it are deleted."""
 
 import contextlib
 import functools

@@ -1,4 +1,4 @@
-"""Octavia's collections.
+"""The REST clients for Octavia's load balancers and their parts, which its resource types use.
 
 Every change to an object on a balancer goes through `Balancers.change`.
 """
@@ -27,6 +27,8 @@ Record = dict[str, Any]
 
 
 class OctaviaCollection(RestCollection):
+    """The base of the collections of balancers and of the objects on a balancer."""
+
     service = SERVICE
     status_key = "provisioning_status"
     status = Status(ready={"ACTIVE"}, busy=_PENDING[:2], deleting=_PENDING[2:])

@@ -1,4 +1,4 @@
-"""A load balancer, and its listeners."""
+"""The resource types OS::Octavia::LoadBalancer and OS::Octavia::Listener."""
 
 import ipaddress
 from collections.abc import Callable, Iterable

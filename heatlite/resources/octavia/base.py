@@ -1,4 +1,4 @@
-"""What Octavia's objects have in common."""
+"""The base classes and the common properties of the types for a load balancer and its parts."""
 
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -56,7 +56,7 @@ def default_pool_claim(listener: str) -> str:
 
 
 class OctaviaResource(RestResource, DeleteBeforeReplace):
-    """A load balancer, or an object on one."""
+    """The base of the types for a load balancer and for the objects on one."""
 
     collection: ClassVar[type[OctaviaCollection]]
     loss = Impact.INTERRUPTS

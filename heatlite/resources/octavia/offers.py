@@ -1,4 +1,4 @@
-"""What an operator offers to balancers: flavors, availability zones, and the profiles of both."""
+"""The resource types for what an Octavia operator offers: flavors, zones, and the profiles of both."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, ClassVar
@@ -50,6 +50,8 @@ class Providers(RestCollection):
 
 
 class _AdminResource(RestResource):
+    """The base of the types for Octavia objects that only an administrator manages."""
+
     def change(self, call: Callable[[], Any]) -> Task:
         """Make the call without retrying a conflict, which means a taken name or an object in use."""
         return patiently(call, passing=lambda error: False)
@@ -61,6 +63,8 @@ class _ProfileProperties(Schema):
 
 
 class _Profile(_AdminResource):
+    """The base of both profile types. A plan refuses to change a profile that is in use."""
+
     #: The objects that use such a profile, and their field that names it.
     users: ClassVar[tuple[type[RestCollection], str]]
 

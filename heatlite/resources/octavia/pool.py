@@ -1,4 +1,4 @@
-"""A pool, its members and its health monitor."""
+"""The resource types OS::Octavia::Pool, PoolMember and HealthMonitor."""
 
 from collections.abc import Iterable
 from typing import Any

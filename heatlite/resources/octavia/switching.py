@@ -1,4 +1,4 @@
-"""Layer 7 policies and their rules."""
+"""The resource types OS::Octavia::L7Policy and L7Rule, which route requests by their content."""
 
 import contextlib
 from collections.abc import Hashable, Iterable

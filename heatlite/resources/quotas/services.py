@@ -1,4 +1,4 @@
-"""OS::Nova::Quota, OS::Cinder::Quota, OS::Neutron::Quota and OS::Octavia::Quota."""
+"""The resource types OS::Nova::Quota, OS::Cinder::Quota, OS::Neutron::Quota and OS::Octavia::Quota."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The base of all wait handles: how signals reach one, and how they are read."""
+"""The base class of the wait condition handles, which receive and read the signals of guests."""
 
 import functools
 import json
@@ -46,6 +46,7 @@ class Handle(HasMailbox):
     spellings: ClassVar[Mapping[str, str]] = NATIVE
 
     def wanted_route(self) -> str:
+        """Return the route that the properties ask for, whether or not anything serves it."""
         raise NotImplementedError
 
     def may_use_swift(self) -> bool:

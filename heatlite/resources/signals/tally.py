@@ -8,7 +8,10 @@ SUCCESS, FAILURE = "SUCCESS", "FAILURE"
 
 
 class Tally:
-    """The signals in a handle's `signal_data`. Each has a key, so that it is added only once."""
+    """The signals that a wait handle has received, kept in its `signal_data`.
+
+    Each signal has a key, so that it is added only once.
+    """
 
     def __init__(self, stored: dict[str, Any]) -> None:
         self._stored = stored

@@ -1,4 +1,4 @@
-"""`OS::Heat::SoftwareComponent`."""
+"""The resource type OS::Heat::SoftwareComponent, a software configuration for each stack action."""
 
 from typing import Any
 

@@ -1,4 +1,7 @@
-"""Configurations for servers. A change makes a new one, whose new id updates what refers to it."""
+"""The resource types OS::Heat::SoftwareConfig, StructuredConfig and CloudConfig, and their base.
+
+A change makes a new configuration, whose new id updates the resources that refer to it.
+"""
 
 import json
 import uuid
@@ -94,6 +97,7 @@ class _Published(Config):
 
 
 def find_config(host: Host, reference: Any) -> Config | None:
+    """Return the configuration with that reference, from the stack or else the project, or None."""
     if isinstance(found := host.find(reference), Config):
         return found
     if not (isinstance(reference, str) and (shown := host.api.config(reference))):

@@ -1,4 +1,4 @@
-"""OS::Heat::DeployedServer."""
+"""The resource type OS::Heat::DeployedServer, a machine outside Nova that takes deployments."""
 
 import uuid
 from collections.abc import Iterable

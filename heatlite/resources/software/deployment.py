@@ -1,8 +1,8 @@
-"""`OS::Heat::SoftwareDeployment` and `OS::Heat::StructuredDeployment`.
+"""The resource types OS::Heat::SoftwareDeployment and OS::Heat::StructuredDeployment.
 
-Each action that the deployment acts on is a *run*: it posts a derived configuration with a new id
-to the server's feed, and waits for the agent's answer. An agent applies each id once, so a run
-keeps its id through a crash.
+For each stack action that it acts on, a deployment makes a *run*. It adds its configuration, with
+the input values filled in and a new id, to the document that the server's agent polls, and waits
+for the agent's answer. An agent applies each id once, so a run keeps its id through a crash.
 """
 
 import contextlib

@@ -1,4 +1,7 @@
-"""What an agent applies: a configuration, with a deployment's values for its inputs."""
+"""Fills a deployment's input values into a software configuration, for the server's agent to apply.
+
+Heat calls the result a derived configuration.
+"""
 
 from collections.abc import Iterable, Mapping
 from typing import Any

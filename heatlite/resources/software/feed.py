@@ -1,4 +1,7 @@
-"""The document that os-collect-config polls on a server: its metadata and its deployments."""
+"""Builds and publishes the document that os-collect-config polls on a server.
+
+The document holds the server's metadata and its software deployments.
+"""
 
 import contextlib
 import hashlib

@@ -1,4 +1,4 @@
-"""`OS::Heat::SoftwareDeploymentGroup` and `OS::Heat::StructuredDeploymentGroup`."""
+"""The resource types OS::Heat::SoftwareDeploymentGroup and OS::Heat::StructuredDeploymentGroup."""
 
 from typing import Any, ClassVar
 

@@ -1,4 +1,4 @@
-"""OS::Heat::MultipartMime."""
+"""The resource type OS::Heat::MultipartMime, which joins configurations into one cloud-init message."""
 
 import contextlib
 import email

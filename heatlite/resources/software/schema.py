@@ -1,4 +1,4 @@
-"""The properties of deployments and of their groups."""
+"""The properties of the software deployment types and of the deployment group types."""
 
 from typing import Any
 

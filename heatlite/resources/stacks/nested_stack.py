@@ -1,4 +1,4 @@
-"""AWS::CloudFormation::Stack."""
+"""The resource type AWS::CloudFormation::Stack, a nested stack from a template's file."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""OS::Heat::Stack."""
+"""The resource type OS::Heat::Stack: a nested stack from text, or a reference to another stack."""
 
 from typing import Any
 

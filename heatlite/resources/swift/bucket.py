@@ -1,4 +1,4 @@
-"""AWS::S3::Bucket."""
+"""The resource type AWS::S3::Bucket, a Swift container described as in CloudFormation."""
 
 from typing import Any, ClassVar
 

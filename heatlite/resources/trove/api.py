@@ -1,4 +1,4 @@
-"""Trove's collections."""
+"""The REST clients for Trove's instances, clusters and their contents, which its resource types use."""
 
 from collections.abc import Mapping
 from typing import Any

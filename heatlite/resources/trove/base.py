@@ -1,4 +1,4 @@
-"""What Trove's instances and clusters have in common."""
+"""The base class of the resource types for Trove's instances and clusters."""
 
 import ipaddress
 from collections.abc import Callable
@@ -26,6 +26,8 @@ class Nic(Schema):
 
 
 class TroveResource(RestResource):
+    """The base of Trove's resource types. A change or a delete waits while Trove is busy."""
+
     loss = Impact.ERASES
 
     def nics(self, networks: list[Nic]) -> list[dict[str, str]]:
@@ -50,7 +52,7 @@ class TroveResource(RestResource):
         )
 
     def is_healthy(self) -> bool:
-        """Whether it may hold data.
+        """Whether the object may hold data.
 
         One that failed while it was built has none, and is replaced.
         """

@@ -1,4 +1,4 @@
-"""OS::Trove::Cluster."""
+"""The resource type OS::Trove::Cluster, a cluster of database instances."""
 
 from heatlite.plugin import Schema, field_attribute, find_id, prop
 from heatlite.resources.trove.api import Clusters, Flavors

@@ -1,4 +1,7 @@
-"""The databases and users inside an instance. Those that a template never named are left alone."""
+"""Creates and deletes the databases and users inside a Trove instance.
+
+Those that the template never named are left alone.
+"""
 
 from typing import Any
 from urllib.parse import quote
@@ -50,7 +53,10 @@ class Contents:
             self._databases.delete(name)
 
     def set_users(self, before: set[tuple[str, str]], wanted: list[User]) -> None:
-        """`before` has the name and host of each user that the template may have made."""
+        """Make the instance's users match `wanted`, with their passwords and grants.
+
+        `before` has the name and host of each user that the template may have made.
+        """
         present, users = self.grants(), {(one.name, one.host): one for one in wanted}
         for key in present.keys() & before - users.keys():
             self._users.delete(_address(*key))

@@ -1,4 +1,4 @@
-"""OS::Trove::Instance."""
+"""The resource type OS::Trove::Instance, a database server with its databases and users."""
 
 import contextlib
 from typing import Any

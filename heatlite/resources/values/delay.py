@@ -1,4 +1,4 @@
-"""OS::Heat::Delay."""
+"""The resource type OS::Heat::Delay, which only takes time."""
 
 import random
 from typing import Any

@@ -1,4 +1,4 @@
-"""OS::Heat::None."""
+"""The resource type OS::Heat::None, which takes any properties and does nothing."""
 
 import uuid
 from typing import Any, ClassVar

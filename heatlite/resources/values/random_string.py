@@ -1,4 +1,4 @@
-"""OS::Heat::RandomString."""
+"""The resource type OS::Heat::RandomString, which generates a secret such as a password."""
 
 import secrets
 import string

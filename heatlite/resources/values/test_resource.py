@@ -1,4 +1,4 @@
-"""OS::Heat::TestResource."""
+"""The resource type OS::Heat::TestResource, which waits, fails or is replaced on request."""
 
 import math
 from typing import Any

@@ -1,4 +1,4 @@
-"""OS::Heat::Value."""
+"""The resource type OS::Heat::Value, which holds a value for other resources to use."""
 
 from collections.abc import Callable
 from typing import Any

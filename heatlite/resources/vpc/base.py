@@ -1,4 +1,7 @@
-"""What the types of a VPC share. As in Heat, a VPC is a network and the router of the same name."""
+"""The base class and the routing helpers of the AWS::EC2 types for a virtual private cloud (VPC).
+
+As in Heat, a VPC is a Neutron network and the router of the same name.
+"""
 
 import contextlib
 from collections.abc import Iterable
@@ -22,7 +25,7 @@ def vpc_property(**options: Any) -> Any:
 
 
 class VpcResource(NeutronResource):
-    """An object of Neutron's with a generated name."""
+    """The base of the VPC types that are one Neutron object with a generated name."""
 
     extension: ClassVar[str | None] = "router"
 

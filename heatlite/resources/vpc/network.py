@@ -1,4 +1,4 @@
-"""`AWS::EC2::VPC`, `AWS::EC2::Subnet` and `AWS::EC2::NetworkInterface`."""
+"""The resource types AWS::EC2::VPC, AWS::EC2::Subnet and AWS::EC2::NetworkInterface."""
 
 import ipaddress
 from collections.abc import Hashable, Iterable

@@ -1,4 +1,4 @@
-"""A VPC's route tables, which are routers, and its way to the internet."""
+"""The resource types for a VPC's route tables, which are Neutron routers, and its internet gateway."""
 
 import contextlib
 from collections.abc import Hashable, Iterable

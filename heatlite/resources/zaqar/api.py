@@ -1,4 +1,4 @@
-"""Zaqar's collections."""
+"""The REST clients for Zaqar's queues and subscriptions, which its resource types use."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,4 +1,4 @@
-"""OS::Zaqar::Queue and OS::Zaqar::SignedQueueURL."""
+"""The resource types OS::Zaqar::Queue and OS::Zaqar::SignedQueueURL."""
 
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -26,6 +26,8 @@ _SIGNED = ("signature", "expires", "paths", "methods", "project")
 
 
 class ZaqarResource(RestResource):
+    """The base of the types for Zaqar's queues and subscriptions."""
+
     def change(self, call: Callable[[], Any]) -> Task:
         """Make the call, and repeat an update after a lost reply: the collection reads first."""
         return patiently(call, looks_first=bool(self.physical_id))

@@ -1,4 +1,4 @@
-"""OS::Zaqar::Subscription and OS::Zaqar::MistralTrigger."""
+"""The resource types OS::Zaqar::Subscription and OS::Zaqar::MistralTrigger."""
 
 import hashlib
 import json
@@ -22,6 +22,8 @@ class _Common(Schema):
 
 
 class _OnQueue(ZaqarResource, Exclusive):
+    """The base of both subscription types, whose objects are reached through their queue."""
+
     collection = Subscriptions
 
     @property
