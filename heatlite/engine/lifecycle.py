@@ -11,6 +11,7 @@ from heatlite.engine.apply.clean_up import remove_all
 from heatlite.engine.apply.host import with_status
 from heatlite.engine.apply.operation import Operation
 from heatlite.engine.apply.transfer_sources import record_in_sources
+from heatlite.engine.evaluate.other_stacks import check_still_there
 from heatlite.engine.evaluate.outputs import outputs_as_errors
 from heatlite.engine.evaluate.scope import stack_scope
 from heatlite.engine.migrate import heat_records
@@ -20,7 +21,7 @@ from heatlite.engine.plan.consent import agree
 from heatlite.engine.plan.moves import accept_moves
 from heatlite.engine.plan.proposal import Proposal, propose_apply, propose_removal
 from heatlite.engine.plan.request import Request, apply_record
-from heatlite.engine.plan.shared_outputs import check_unread
+from heatlite.engine.plan.shared_outputs import check_dropped_outputs, check_unread, dropped_outputs
 from heatlite.engine.query.views import StackView
 from heatlite.engine.session import Outcome, Session
 from heatlite.engine.state import definitions, loading
@@ -33,9 +34,11 @@ from heatlite.engine.state.preconditions import (
     check_usable,
 )
 from heatlite.engine.state.tree import Tree
+from heatlite.errors import Refused
 from heatlite.scheduler import green
 from heatlite.store.operation import OperationRecord
 from heatlite.store.records import IN_PROGRESS, Stack
+from heatlite.template.faults import InvalidValue
 
 #: Is given the data for `adopt`, with secrets in clear.
 Save = Callable[[dict[str, Any]], None]
@@ -84,7 +87,7 @@ def apply(session: Session, request: Request) -> Outcome:
         if root.last_good is not None and record.former_tags is None:
             record.former_tags = root.tags
         root.tags = list(request.tags)
-    if tree.is_new and not (request.check_namesakes or record.unattended or record.adopting):
+    if tree.is_new and record.allows_namesakes and not record.adopting:
         root.allows_namesakes = True
     operation = session.operation(tree, record)
     operation.context.arrivals, operation.context.takeovers = planned.arrivals, planned.takeovers
@@ -93,7 +96,7 @@ def apply(session: Session, request: Request) -> Outcome:
     operation.execution.unrepaired = proposal.found.obstacles() if request.repair else []
     with session.requester.running(lambda: operation.stop.interrupt()):
         record_in_sources(session.services, tree, record)
-        operation.begin(request.timeout_minutes, proposal)
+        _begin_apply(operation, proposal, request.timeout_minutes)
         session.release_others()
         # A service's users see no warnings, only events.
         if heat_records.is_watched(root) and record.unattended:
@@ -104,6 +107,30 @@ def apply(session: Session, request: Request) -> Outcome:
         if operation.stop.reason and operation.stop.rolls_back and update.may_roll_back(operation):
             update.roll_back(operation := Operation(session.services, operation.journal, record))
     return session.conclude(operation)
+
+
+def _begin_apply(operation: Operation, proposal: Proposal, minutes: float | None) -> None:
+    """Begin, unless since the plan another stack has begun to read an output that this one drops, or
+    has dropped one that this one reads. From then on, such a stack is the one to be refused."""
+    assert proposal.root is not None
+    store, tree, root = operation.services.store, operation.tree, operation.tree.root
+    dropped, read = dropped_outputs(proposal.root), {one.id for one in tree.other_stacks.values()}
+    with contextlib.ExitStack() as locks:
+        # In one order, so that two stacks never wait for each other.
+        for stack_id in sorted(read | {root.id} if dropped else read):
+            locks.enter_context(readers_fixed(store, stack_id))
+        if refusal := check_dropped_outputs(store, root, dropped):
+            raise refusal
+        try:
+            for stack_id in read:
+                check_still_there(operation.context, stack_id)
+        except InvalidValue as error:
+            raise Refused(str(error)) from None
+        operation.begin(minutes, proposal)
+        if dropped:
+            root.outputs = {name: one for name, one in root.outputs.items() if name not in dropped}
+            tree.save(root)
+            operation.journal.save_now()
 
 
 def remove(session: Session, save: Save | None = None) -> Outcome:
@@ -139,7 +166,7 @@ def remove(session: Session, save: Save | None = None) -> Outcome:
     with contextlib.ExitStack() as running:
         with readers_fixed(services.store, root.id):
             # A reader may have come while the user was being asked.
-            if refusal := check_unread(services.store, root, planned.operation):
+            if refusal := check_unread(services.store, root):
                 raise refusal
             if save is not None:
                 save(export(tree, definition))

@@ -35,7 +35,7 @@ def resume(engine: Engine, root: Stack, requester: Requester) -> Outcome | None:
         snapshot = record.subject if record.phase is Phase.FORWARD else None
         request = Request(engine.definition(name), root.timeout_minutes, repair=record.repair)
         request = replace(request, snapshot=snapshot, targets=tuple(record.targets))
-        return engine.apply(name, replace(request, check_namesakes=False), requester)
+        return engine.apply(name, request, requester)
     elif record.kind in ("delete", "abandon"):
         return engine.delete(name, requester)
     elif record.subject is not None:

@@ -82,6 +82,8 @@ class OperationRecord:
     rollback: bool = False
     repair: bool = False
     adopting: bool = False
+    #: It goes ahead although the cloud has objects with the stack's name that the store does not know.
+    allows_namesakes: bool = False
     #: The id of the saved plan that it carries out.
     plan_id: str | None = None
     #: By new path: the old path, the object to take over, or the resource of another stack.

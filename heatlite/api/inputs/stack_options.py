@@ -39,7 +39,6 @@ class StackOptions:
             self.timeout,
             self.rolls_back,
             repair=repair,
-            check_namesakes=False,
             action=action,
             tags=self.tags,
         )

@@ -30,9 +30,8 @@ def create(call: Call) -> Reply:
     if body.get("adopt_stack_data"):
         body, takeovers, ranks = read_adoption(call)
         request = options.request(read_definition(call, body), "ADOPT")
-        request = replace(
-            request, moves=takeovers, adopting=True, rollback=False, ranks_environments=ranks
-        )
+        request = replace(request, moves=takeovers, adopting=True, check_namesakes=False)
+        request = replace(request, rollback=False, ranks_environments=ranks)
     else:
         request = options.request(read_definition(call, body), "CREATE")
     engine, grant = submission.working_engine(call, None)

@@ -53,8 +53,14 @@ def read_stack(context: EvaluationContext, given: Any) -> OtherStack:
 
 
 def check_still_there(context: EvaluationContext, stack_id: str) -> None:
-    """Raises `InvalidValue` if the stack's delete has begun since it was read."""
-    _find(context, stack_id)
+    """Raises `InvalidValue` if the stack's delete has begun since it was read, or if it has dropped
+    an output that was read."""
+    now, tree = _find(context, stack_id), context.tree
+    read = tree.outputs_read.get(stack_id, ())
+    had = {name for one in tree.other_stacks.values() if one.id == stack_id for name in one.outputs}
+    for name in sorted(had - now.outputs.keys()):
+        if name in read or ALL_OUTPUTS in read:
+            raise InvalidValue(f"stack {now.name!r} has just dropped its output {name!r}")
 
 
 def unknown_stack(given: Any) -> OtherStack:

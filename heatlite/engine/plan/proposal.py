@@ -27,7 +27,7 @@ from heatlite.engine.plan.planner import Planner, removals
 from heatlite.engine.plan.removals import check_parts, keep_policies, lost_outside, settle_removals
 from heatlite.engine.plan.request import Request
 from heatlite.engine.plan.step import Action, Detail, Step, flattened
-from heatlite.engine.plan.unknown_objects import unknown_objects
+from heatlite.engine.plan.unknown_objects import built_already, unknown_objects
 from heatlite.engine.state.address import Address
 from heatlite.engine.state.definitions import load_definition
 from heatlite.engine.state.loading import load_tree
@@ -130,8 +130,9 @@ def propose_apply(
         or claims.check_releases(steps)
         or _over_quota(steps, exceeded)
     )
-    if not (record.unattended or proposal.refusal):
-        proposal.refusal = shared_outputs.check_dropped_outputs(services.store, planner)
+    if not proposal.refusal:
+        dropped = shared_outputs.dropped_outputs(planner.root)
+        proposal.refusal = shared_outputs.check_dropped_outputs(services.store, tree.root, dropped)
     for step, stack in moves.foreign_markers(planner) if not record.unattended else ():
         held = f"{step.node.row.physical_id} bears the marker of a stack {stack!r} of another store"
         proposal.warnings.append(f"{step.node.path}: {held}, which may still manage it")
@@ -140,14 +141,17 @@ def propose_apply(
             proposal.questions.add(f"take over {step.node.row.physical_id}")
     if record.rollback and record.follows_failure:
         _add_rollback(services, proposal)
-    if request.check_namesakes and not (tree.root.allows_namesakes or proposal.refusal):
+    if not (record.allows_namesakes or tree.root.allows_namesakes or proposal.refusal):
 
         def replan(offered: dict[Address, Takeover]) -> Planner:
             trial = copy.deepcopy(record)
             trial.takeovers |= {str(address): move for address, move in offered.items()}
             return _plan(services, tree, trial, request.definition, {})
 
-        proposal.refusal = unknown_objects(services.store, planner, replan)
+        if record.unattended:
+            proposal.refusal = built_already(services.store, planner)
+        else:
+            proposal.refusal = unknown_objects(services.store, planner, replan)
     return proposal
 
 
@@ -278,6 +282,7 @@ def propose_part(services: EngineServices, planner: Planner) -> Proposal:
     for row, step in lost_outside(tree, planner.root.record, steps, gate.cascade):
         cause = f"{tree.address(row)} cannot exist without {step.node.path}"
         refusal = refusal or Refused(f"{cause}: make this change through the root stack")
+    refusal = refusal or built_already(services.store, planner)
     return Proposal(planner.context, gate, steps, planner.root, refusal=refusal)
 
 
@@ -300,7 +305,7 @@ def propose_removal(
         if paths := [str(address) for address in lost if covers(tree.root, address)]:
             refusal = gate.protection_refusal(paths)
     if tree.root in stacks:
-        refusal = refusal or shared_outputs.check_unread(services.store, tree.root, record)
+        refusal = refusal or shared_outputs.check_unread(services.store, tree.root)
     if tree.root in stacks and covers(tree.root, Address()):
         refusal = gate.protection_refusal([f"the stack {tree.root.name}"])
     return Proposal(context, gate, steps, refusal=refusal)

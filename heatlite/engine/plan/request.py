@@ -31,7 +31,7 @@ class UserRequest:
     repair: bool = False
     #: Whether wait conditions wait for the servers that replace those who answered them.
     wait_again: bool = False
-    #: Whether to refuse if unknown objects bear the stack's name. Heat's API reuses names.
+    #: Whether to refuse if unknown objects bear the stack's name.
     check_namesakes: bool = True
 
 
@@ -76,7 +76,7 @@ def apply_record(root: Stack, request: Request, target: dict[str, Any]) -> Opera
     record = earlier.successor("apply", request.action or action)
     record.rollback, record.repair = request.rollback, request.repair
     record.subject, record.message = request.snapshot, request.message
-    record.targets = list(request.targets)
+    record.targets, record.allows_namesakes = list(request.targets), not request.check_namesakes
     is_unfinished = root.status != COMPLETE or root.target != root.last_good
     record.follows_failure = bool(root.epoch) and is_unfinished
     if earlier.target != target:

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from heatlite.engine.evaluate.scope import Scope
 from heatlite.engine.plan.planner import Planner
 from heatlite.engine.plan.step import Action
 from heatlite.engine.state.tree import ALL_OUTPUTS, Tree
 from heatlite.errors import Refused, first_few, nearest
 from heatlite.plugin.registry import EXTERNAL
-from heatlite.store.operation import OperationRecord
 from heatlite.store.records import Stack
 from heatlite.template.diff import differences
 from heatlite.template.values import is_known
@@ -48,10 +48,8 @@ def values_read(tree: Tree) -> dict[str, Any]:
     }
 
 
-def check_unread(store: "Store", root: Stack, record: OperationRecord) -> Refused | None:
-    """Refuse to remove a stack that another reads. Heat's API allows it."""
-    if record.unattended:
-        return None
+def check_unread(store: "Store", root: Stack) -> Refused | None:
+    """Refuse to remove a stack that another reads."""
     if readers := [repr(reader.name) for reader in _readers(store, root)]:
         return Refused(
             f"stack {root.name!r} is read by the stack {first_few(readers)}: "
@@ -60,10 +58,13 @@ def check_unread(store: "Store", root: Stack, record: OperationRecord) -> Refuse
     return None
 
 
-def check_dropped_outputs(store: "Store", planner: Planner) -> Refused | None:
-    """Refuse a template that lacks an output which another stack reads."""
-    root = planner.root.record
-    dropped = root.outputs.keys() - planner.root.bound.outputs.keys()
+def dropped_outputs(planned: Scope) -> set[str]:
+    """The names of the root's stored outputs that its new template lacks."""
+    return planned.record.outputs.keys() - planned.bound.outputs.keys()
+
+
+def check_dropped_outputs(store: "Store", root: Stack, dropped: set[str]) -> Refused | None:
+    """Refuse to drop an output which another stack reads."""
     for reader in _readers(store, root) if dropped else ():
         read = reader.outputs_read.get(root.id, ())
         if names := sorted(repr(name) for name in dropped if name in read or ALL_OUTPUTS in read):

@@ -4,16 +4,17 @@ know, as after the loss of a state folder or with an old copy of one."""
 import contextlib
 import functools
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from heatlite.cloud.collection import Collection
 from heatlite.cloud.errors import CloudError
 from heatlite.cloud.marker import Marker
+from heatlite.engine.evaluate.context import EvaluationContext
 from heatlite.engine.evaluate.scope import Node
 from heatlite.engine.plan.planner import Planner
 from heatlite.engine.state.address import Address
-from heatlite.errors import Refused
+from heatlite.errors import Refused, first_few
 from heatlite.plugin.stack import StackResource
 from heatlite.scheduler import PollingTaskGroup, TaskRunner
 from heatlite.store.operation import Takeover
@@ -29,6 +30,38 @@ class _Marked(NamedTuple):
     id: str
     #: As in the marker, so hashed if it is long.
     path: str
+    attempt: str
+
+
+class _Search:
+    """Lists the objects with the stack's marker, once for each kind that a plan would make."""
+
+    def __init__(self, store: "Store", context: EvaluationContext) -> None:
+        self._store, self._name = store, context.tree.root.name
+        self._known = set(_ids(context.tree.all_rows()))
+        self._listed: dict[Collection, list[_Marked]] = {}
+
+    def unknown(self, planner: Planner, takeovers: Mapping[Address, Takeover]) -> list[_Marked]:
+        """Return the objects that no stack of the store holds, and no move takes over."""
+        new = (step.node for step in planner.building() if not step.node.row.created)
+        unread = {objects for objects in map(_collection, new) if objects} - self._listed.keys()
+        TaskRunner(PollingTaskGroup(functools.partial(self._read, one) for one in unread))()
+        self._known.update(move.physical_id for move in takeovers.values())
+        # What bears the path of a resource that is taken over is a part of that, as a server's port.
+        settled = {form for address in takeovers for form in _forms(address)}
+        found = [one for some in self._listed.values() for one in some if one.path not in settled]
+        if any(map(self._is_unknown, found)):
+            # Another stack may have taken it over, or a running operation may just have made it.
+            for root in self._store.roots():
+                self._known.update(_ids(self._store.tree(root.id)[1]))
+        return list(filter(self._is_unknown, found))
+
+    def _read(self, objects: Collection) -> None:
+        found = objects.of_stack(self._name)
+        self._listed[objects] = [_Marked(objects, one, m.path, m.attempt) for one, m in found]
+
+    def _is_unknown(self, one: _Marked) -> bool:
+        return self._known.isdisjoint((one.id, one.attempt))
 
 
 def unknown_objects(
@@ -36,35 +69,32 @@ def unknown_objects(
 ) -> Refused | None:
     """The refusal, with the moves that take such objects over. It costs a list or two for each kind
     of object to be made, unless there is something to refuse."""
-    tree, takeovers = planner.context.tree, planner.context.takeovers
-    known = {*_ids(tree.all_rows()), *(one.physical_id for one in takeovers.values())}
-    listed: dict[Collection, list[_Marked]] = {}
+    search, takeovers = _Search(store, planner.context), planner.context.takeovers
     offered: dict[Address, Takeover] = {}
-
-    def read(objects: Collection) -> None:
-        found = ((one, m) for one, m in objects.of_stack(tree.root.name) if m.attempt not in known)
-        listed[objects] = [_Marked(objects, one, marker.path) for one, marker in found]
-
-    def unknown() -> list[_Marked]:
-        new = (step.node for step in planner.building() if not step.node.row.created)
-        unread = {objects for objects in map(_collection, new) if objects}
-        TaskRunner(PollingTaskGroup(functools.partial(read, o) for o in unread - listed.keys()))()
-        # What bears the path of a resource that is taken over is a part of that, as a server's port.
-        settled = {form for address in {*takeovers, *offered} for form in _forms(address)}
-        found = [one for some in listed.values() for one in some if one.path not in settled]
-        if any(one.id not in known for one in found):
-            # An object that another stack has taken over may still bear its first marker.
-            known.update(one for root in store.roots() for one in _ids(store.tree(root.id)[1]))
-        return [one for one in found if one.id not in known]
-
-    if not unknown():
+    if not search.unknown(planner, takeovers):
         return None
     # Some can be found only once it is known what they refer to.
-    while more := dict(_matches(planner, unknown())):
+    while more := dict(_matches(planner, search.unknown(planner, takeovers | offered))):
         offered |= more
-        known |= {move.physical_id for move in more.values()}
         planner = replan(offered)
-    return _explained(planner, offered, unknown())
+    return _explained(planner, offered, search.unknown(planner, takeovers | offered))
+
+
+def built_already(store: "Store", planner: Planner) -> Refused | None:
+    """The refusal for Heat's API, whose clients cannot overrule it. So it is only for the objects
+    that the plan would build a second time, and a new stack may reuse any name."""
+    context = planner.context
+    if context.tree.is_new or context.tree.root.allows_namesakes:
+        return None
+    unknown = _Search(store, context).unknown(planner, context.takeovers)
+    due = {form for node in _to_make(planner) for form in _forms(node.address)} if unknown else ()
+    if twice := sorted(f"{x.path} ({x.objects.noun} {x.id})" for x in unknown if x.path in due):
+        return Refused(
+            f"the cloud has {first_few(twice)} of a stack {context.tree.root.name!r} already, which "
+            "this store does not know: was it restored from a backup? Delete such objects, or use "
+            "`heatlite apply --remote`, which offers to take them over"
+        )
+    return None
 
 
 def _to_make(planner: Planner) -> list[Node]:

@@ -27,8 +27,8 @@ class Superseded(HeatliteError):
 
 @contextlib.contextmanager
 def readers_fixed(store: "Store", stack_id: str) -> Iterator[None]:
-    """Within the block, no other stack begins to read this one, and its delete does not begin.
-    Hold it only for a check and the commit that rests on it."""
+    """Within the block, no other stack begins to read this one, and this one neither drops an output
+    nor begins its delete. Hold it only for a check and the commit that rests on it."""
     # No stack can have this name.
     lock, deadline = store.lock(f"{stack_id} readers"), now() + _PATIENCE
     while not lock.try_acquire():

@@ -171,12 +171,50 @@ class ReadingTest(EngineTest):
             {"net": "one", "spare": {"a": [1]}}, self.lab.engine.refreshed("base").outputs
         )
 
+    def refused_after(self, between, template, name="test"):
+        """Return why an apply is refused if `between` runs after its plan and before it begins."""
+        asker, request = Asker(), self.lab.request(template)
+        asker.running = lambda interrupt: contextlib.nullcontext(between())
+        return str(self.assertRaises(Refused, self.lab.engine.apply, name, request, asker))
+
     def test_a_reader_that_was_planned_before_the_delete_builds_nothing_on_it(self):
-        asker = Asker()
-        asker.running = lambda interrupt: contextlib.nullcontext(self.lab.delete("base"))
-        view = self.lab.engine.apply("test", self.lab.request(reading()), asker).stack
-        self.assertIn("there is no stack", view.record.reason)
-        self.assertFalse(any(row.started for row in self.lab.resources().values()))
+        refusal = self.refused_after(lambda: self.lab.delete("base"), reading())
+        self.assertIn("there is no stack", refusal)
+        self.assertEqual([], self.lab.engine.views.stacks())
+
+    def test_nor_does_one_that_has_begun_and_has_yet_to_reach_the_stack_or_its_output(self):
+        template = stack(first=slow(30), inner={"type": "i.yaml", "depends_on": "first"})
+        files = {"i.yaml": reading()}
+        for name, change, cause in (
+            ("one", lambda: self.apply(giving(spare=1), name="base"), "dropped its output 'net'"),
+            ("two", lambda: self.lab.delete("base"), "there is no stack"),
+        ):
+            self.apply(giving(net="one"), name="base")
+            result, _ = self.meanwhile(
+                lambda n=name: self.lab.apply(template, name=n, files=files), (10, change)
+            )
+            self.assertIn(cause, result.record.reason)
+            self.assertFalse(self.lab.resources(name)["inner.user"].started)
+
+    def test_a_reader_that_comes_after_the_plan_that_drops_its_output_stops_that(self):
+        refusal = self.refused_after(lambda: self.apply(reading()), giving(spare=1), "base")
+        self.assertIn("drop the output 'net', which the stack 'test' reads", refusal)
+        self.assertEqual("one", self.lab.engine.refreshed("base").outputs["net"])
+
+    def test_a_reader_does_not_turn_to_an_output_that_was_dropped_after_its_plan(self):
+        self.apply(reading())
+        refusal = self.refused_after(
+            lambda: self.apply(giving(net="one"), name="base"),
+            stack(base=external()) | giving(spare=read("spare")),
+        )
+        self.assertIn("dropped its output 'spare'", refusal)
+
+    def test_an_output_cannot_be_read_once_the_update_that_drops_it_has_begun(self):
+        dropping = stack(wait=slow(30)) | giving(spare=1)
+        _, plan = self.meanwhile(
+            lambda: self.lab.apply(dropping, name="base"), (10, lambda: self.lab.plan(reading()))
+        )
+        self.assertIn("has no output 'net'", plan.warnings[0])
 
     def test_an_output_is_not_dropped_while_it_is_read(self):
         self.apply(reading())
@@ -190,7 +228,7 @@ class ReadingTest(EngineTest):
 
 
 class ServiceReadingTest(ServiceTest):
-    def test_as_in_heat_a_project_reads_its_own_stacks_and_may_delete_them(self):
+    def test_a_project_reads_its_own_stacks_and_cannot_remove_what_it_reads(self):
         base = self.demo.create(hot(**giving(net="one")), "base")
         template = hot(**reading(stack_id=base.rpartition("/")[2]))
         url = self.demo.create(template)
@@ -202,6 +240,13 @@ class ServiceReadingTest(ServiceTest):
         self.assertIn(
             "there is no stack", self.client("alt_demo").request("POST", "/stacks", body, 400).text
         )
-        self.demo.delete(base)
-        self.assertEqual({"used": "one"}, self.demo.outputs(url))
+        for method, path, body in (
+            ("DELETE", base, None),
+            ("DELETE", f"{base}/abandon", None),
+            ("PUT", base, {"template": hot()}),
+            ("PUT", f"{base}/preview", {"template": hot()}),
+        ):
+            self.assertIn("the stack 'test'", self.demo.request(method, path, body, 400).text)
+        self.assertEqual({"net": "one"}, self.demo.outputs(base))
         self.demo.delete(url)
+        self.demo.delete(base)
