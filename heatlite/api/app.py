@@ -22,7 +22,7 @@ from heatlite.api.operations.dispatcher import IS_AWAITED, REQUEST_ID, log_failu
 from heatlite.api.quotas import BODY_SIZE
 from heatlite.api.service import Service
 from heatlite.errors import HeatliteError
-from heatlite.scheduler import now, sharing
+from heatlite.scheduler import garbage, now, sharing
 from heatlite.store.records import StoreError
 
 LOG = logging.getLogger(__name__)
@@ -71,7 +71,7 @@ class _Endpoint:
         route, call = self._methods[request.method], Call(self._service, request, path)
         request.context.route = f"{route.method} {route.path}"
         BODY_SIZE.set(None if route.method == "DELETE" else 0)
-        with call.held:
+        with garbage.freeing(), call.held:
             if route.rule is not None:
                 call.authorize(route.rule)
             result = route.handler(call)

@@ -32,7 +32,11 @@ class Quotas:
         #: By project: its bytes when they were measured, plus those admitted since.
         self._bytes: dict[str, int] = {}
         self._bytes_expire_at = 0.0
-        self._turns: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
+        #: The project and size of each body that has been admitted, and may not be stored yet.
+        self._unstored: list[tuple[str, int]] = []
+        #: Semaphores, by project.
+        self._admitting = weakref.WeakValueDictionary[str, Any]()
+        self._turns = weakref.WeakValueDictionary[str, Any]()
 
     def turn_to_read(self, project: str, size: int) -> AbstractContextManager[Any]:
         """Return what a request must hold while it has a body of that size in memory."""
@@ -68,16 +72,28 @@ class Quotas:
                 "to end: [api] max_operations_per_project",
             )
 
-    def admit_body(self, project: str) -> None:
-        """Raise a 413 error unless the project has room to store the current request's body."""
-        most, size = self._settings.max_bytes_per_project, BODY_SIZE.get()
-        if size is None:
-            return
+    @contextlib.contextmanager
+    def storing_body(self, project: str) -> Iterator[None]:
+        """Count the current request's body while the block stores it, or raise a 413 error if the
+        project has no room for it."""
+        if (size := BODY_SIZE.get()) is not None:
+            with self._admitting.setdefault(project, green.semaphore()):
+                self._admit(project, size)
+        self._unstored.append(body := (project, size or 0))
+        try:
+            yield
+        finally:
+            self._unstored.remove(body)
+
+    def _admit(self, project: str, size: int) -> None:
+        most = self._settings.max_bytes_per_project
         if now() >= self._bytes_expire_at:
             self._bytes, self._bytes_expire_at = {}, now() + _MEASURE_LIFE
         used = self._bytes.get(project)
         if used is None or used + size > most:
-            used = self._usage.stored_bytes(project)
+            # These first, or one that is stored during the measuring might count in neither.
+            used = sum(one for owner, one in self._unstored if owner == project)
+            used += self._usage.stored_bytes(project)
         if used + size > most:
             raise over_limit(
                 f"the project stores {used} bytes, and this request would take it past the limit of "

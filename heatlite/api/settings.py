@@ -51,8 +51,8 @@ class ApiSettings:
         4 * 2**30,
         "Bytes that one project's stacks and software configs may store, with their resources, "
         "events, history and files. Deleted stacks do not count. A request whose body would not "
-        "fit is a 413. Large computed values, or requests that arrive together, can take a project "
-        "past the limit, and later requests are then refused.",
+        "fit is a 413. Large computed values, or requests to several engines at once, can take a "
+        "project past the limit, and later requests are then refused.",
         minimum=1,
     )
     max_operations_per_project: int = option(

@@ -1,20 +1,42 @@
-"""Decides when a service collects all its garbage, which stops every green thread meanwhile.
+"""Frees a service's memory without long pauses.
 
-The pause grows with the heap: about a second beside a stack of 10,000 resources. So while the heap is
-large, a full collection waits until the process is idle, or until memory would run short.
+A full garbage collection stops every green thread, for about a second beside a stack of 10,000
+resources. So each request and operation breaks its own cycles of references when it ends, a few at a
+time. While the heap is large, a full collection waits until the process is idle or memory runs short.
 """
 
+import contextlib
 import gc
 import sys
 import time
+import weakref
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+
+from heatlite.scheduler.sharing import yielding
 
 #: In blocks of Python's allocator, of about 100 bytes each, beyond those of the program itself.
 _QUICK, _TOO_MANY = 300_000, 9_000_000
-#: A process is idle if it has used less than this part of the time since the last look.
-_IDLE = 0.02
+#: A process is idle if it has used less than this part of each second, for this many seconds.
+_IDLE, _IDLE_SECONDS = 0.02, 60
 #: The young generations are collected as usual.
 _YOUNG_THRESHOLDS = (10_000, 10)
 _NEVER = 2**30
+#: Takes an object that is of no use once the current thread's `freeing` block has ended.
+FREE_LATER = ContextVar[Callable[[object], None]]("free_later", default=lambda one: None)
+
+
+@contextlib.contextmanager
+def freeing() -> Iterator[None]:
+    """After the block, take all attributes from the objects that were given to `FREE_LATER` in it."""
+    objects = weakref.WeakSet[object]()
+    token = FREE_LATER.set(objects.add)
+    try:
+        yield
+    finally:
+        FREE_LATER.reset(token)
+        for one in yielding(list(objects)):
+            vars(one).clear()
 
 
 class Collector:
@@ -27,17 +49,18 @@ class Collector:
         gc.freeze()
         gc.set_threshold(*_YOUNG_THRESHOLDS, _NEVER)
         self._program = sys.getallocatedblocks()
-        self._kept = 0
+        self._kept = self._idle_for = 0
         self._looked_at = time.monotonic(), time.process_time()
 
     def collect_if_due(self) -> None:
-        """Collect if the heap is small or too large, or the process is idle. Call it every second."""
+        """Call it every second. A large heap is collected only if it has grown by half since."""
         (then, used), self._looked_at = self._looked_at, (time.monotonic(), time.process_time())
         is_idle = self._looked_at[1] - used < _IDLE * (self._looked_at[0] - then)
+        self._idle_for = self._idle_for + 1 if is_idle else 0
         blocks = sys.getallocatedblocks() - self._program
+        self._kept = min(self._kept, blocks)
+        may_pause = self._idle_for >= _IDLE_SECONDS or blocks > _TOO_MANY
         # Only what outlives a young collection needs a full one.
-        if gc.get_count()[2] and (
-            blocks < _QUICK or is_idle or blocks > max(_TOO_MANY, 1.5 * self._kept)
-        ):
+        if gc.get_count()[2] and (blocks < _QUICK or (may_pause and blocks > 1.5 * self._kept)):
             gc.collect()
             self._kept = sys.getallocatedblocks() - self._program

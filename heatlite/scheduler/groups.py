@@ -101,7 +101,7 @@ class _Threads(Generic[Node]):
             # turn. So the servers of a thousand nested stacks are asked for before their volumes.
             roots = self._order.get_ready()
             lead = max(roots, key=waiting_for.__getitem__, default=None)
-            for node in roots:
+            for node in sharing.yielding(roots):
                 self._start(node, ahead=node is lead)
             while self._running:
                 # The members must get to run even if the group is stepped in a tight loop.

@@ -1,21 +1,24 @@
 """Sealed JSON that belongs to no stack, such as a trust or a software config."""
 
 import json
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import sqlalchemy as sa
 
-from heatlite.scheduler import wall_time
+from heatlite.scheduler import now, wall_time
 from heatlite.store import tables
 from heatlite.store.codec import storable, to_json
-from heatlite.store.database import Database, retried, small_batches
+from heatlite.store.database import Database, batches, retried, small_batches
 from heatlite.store.sealing import Cipher
 
 _TABLE = tables.documents
 _KEYS = sa.select(_TABLE.c.kind, _TABLE.c.id, _TABLE.c.size)
 _LONGEST_LABEL = 255
+#: Seconds for which `poll` relies on one look, and goes on looking for what it was asked for.
+_LOOK_LIFE, _ASKED_LIFE = 0.1, 1.0
 
 
 @dataclass
@@ -37,6 +40,10 @@ class Documents:
     def __init__(self, database: Database, cipher: Cipher) -> None:
         self._database = database
         self._cipher = cipher
+        #: For `poll`: when each kind and id was last asked for, and those that its last look missed.
+        self._asked_at: dict[tuple[str, str], float] = {}
+        self._missing: set[tuple[str, str]] = set()
+        self._looked_at = -math.inf
 
     @retried
     def put(self, document: Document) -> None:
@@ -47,6 +54,7 @@ class Documents:
             values |= {"sealed": (sealed := self._cipher.seal(text)), "size": len(sealed)}
             connection.execute(_TABLE.delete().filter_by(kind=document.kind, id=document.id))
             connection.execute(_TABLE.insert(), values)
+        self._missing.discard((document.kind, document.id))
 
     @retried
     def set_label(self, document: Document, label: str) -> None:
@@ -59,6 +67,20 @@ class Documents:
         """By `id`, `project` or `lookup`, oldest first. What the key does not open is left out."""
         found = self._read(_TABLE.select().filter_by(kind=kind, **_storable(wanted)))
         return sorted(found, key=lambda one: (one.created_at, one.id))
+
+    def poll(self, kind: str, id: str) -> list[Document]:
+        """As `find`, for a document that is awaited. One query serves all who wait, so a document
+        may be found a moment late."""
+        self._asked_at[kind, id] = now()
+        if not 0 <= now() - self._looked_at < _LOOK_LIFE:
+            self._looked_at = now()
+            self._asked_at = {k: at for k, at in self._asked_at.items() if now() - at < _ASKED_LIFE}
+            missing = set(self._asked_at)
+            for some in batches(missing):
+                query = sa.select(_TABLE.c.kind, _TABLE.c.id).where(*_among(some))
+                missing -= set(map(tuple, self._database.read(query)))
+            self._missing = missing
+        return [] if (kind, id) in self._missing else self.find(kind, id=id)
 
     def each(self, **wanted: str | None) -> Iterator[Document]:
         """As `find`, by `kind` or by `label`, for documents that may be too many to hold in memory."""
@@ -74,8 +96,7 @@ class Documents:
         for some in small_batches(
             ((one.kind, one.id), one.size) for one in self._database.read(keys)
         ):
-            kinds, ids = zip(*some, strict=True)
-            query = _TABLE.select().where(_TABLE.c.kind.in_(set(kinds)), _TABLE.c.id.in_(ids))
+            query = _TABLE.select().where(*_among(some))
             found = {(one.kind, one.id): one for one in self._read(query)}
             yield from (found[key] for key in some if key in found)
 
@@ -89,6 +110,12 @@ class Documents:
     def remove(self, document: Document) -> None:
         with self._database.transaction(write=True) as connection:
             connection.execute(_TABLE.delete().filter_by(kind=document.kind, id=document.id))
+
+
+def _among(keys: list[tuple[str, str]]) -> tuple[Any, ...]:
+    """Conditions that the documents of these kinds and ids meet, and perhaps a few more."""
+    kinds, ids = zip(*keys, strict=True)
+    return _TABLE.c.kind.in_(set(kinds)), _TABLE.c.id.in_(ids)
 
 
 def _storable(wanted: dict[str, Any]) -> dict[str, Any]:

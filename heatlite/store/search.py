@@ -125,7 +125,7 @@ class Search:
             query = query.where(_EVENTS.id < after if backwards else _EVENTS.id > after)
         query = query.order_by(_EVENTS.id.desc() if backwards else _EVENTS.id).limit(limit)
         with self._database.transaction() as connection:
-            return [Event(*stored) for stored in connection.execute(query)]
+            return [Event(*one.values()) for one in self._database.stream(connection, query)]
 
     @retried
     def _pairs(self, *conditions: Any) -> list[tuple[Stack, Stack]]:

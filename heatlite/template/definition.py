@@ -48,8 +48,8 @@ class Library:
         self._written: dict[tuple[str, str], Template] = {}
         self._environment: Environment | None = None
         self._totals: dict[str, float] | None = None
-        #: The library that keeps the totals: the root stack's.
-        self._root = self
+        #: The library that keeps the totals: the root stack's, if that is another.
+        self._root: Library | None = None
         # Other threads run during a long parse, and may want the same file.
         self._parsing = threading.Lock()
 
@@ -60,7 +60,7 @@ class Library:
         layers, fetched = tuple(fields["environments"]), tuple(fields["fetched"])
         own = Definition(fields["template"], files, layers, fields["parameters"], fetched=fetched)
         library = Library(own, self.limits)
-        library._root = self._root
+        library._root = self._root or self
         return library
 
     @contextlib.contextmanager
@@ -88,7 +88,7 @@ class Library:
             self._spend("max_total_expression_seconds", seconds, "the time of all expressions", at)
 
     def _spend(self, limit: str, amount: float, what: str, at: Location) -> None:
-        if (totals := self._root._totals) is not None:
+        if (totals := (self._root or self)._totals) is not None:
             totals[limit] += amount
             self.limits.enforce(limit, totals[limit], what, at)
 

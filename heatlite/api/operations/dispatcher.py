@@ -17,7 +17,7 @@ from heatlite.api.operations.capacity import Capacity
 from heatlite.api.quotas import BODY_SIZE, Quotas
 from heatlite.engine import SIGNAL, Busy, Engine, Requester, Superseded, give_up, resume
 from heatlite.errors import HeatliteError
-from heatlite.scheduler import green, now, sharing, wall_time
+from heatlite.scheduler import garbage, green, now, sharing, wall_time
 from heatlite.scheduler.doorbell import Doorbell, install
 from heatlite.store.records import IN_PROGRESS, Stack, StoreError
 from heatlite.store.store import Store
@@ -158,10 +158,11 @@ class Dispatcher:
 
         Raises the error that kept it from starting, such as a limit of its project.
         """
-        if self.is_stopping:
-            raise stopping()
-        self._spawn(job, lambda: self._within_quotas(job, work))
-        job.answered.wait()
+        with self._quotas.storing_body(job.project):
+            if self.is_stopping:
+                raise stopping()
+            self._spawn(job, lambda: self._within_quotas(job, work))
+            job.answered.wait()
         if isinstance(job.error, Superseded):
             raise in_progress(str(job.error))
         if job.error is not None:
@@ -194,7 +195,6 @@ class Dispatcher:
             earlier = itertools.takewhile(lambda other: other is not job, self._jobs)
             own = (one for one in earlier if one.is_operation and one.project == job.project)
             self._quotas.admit_operation(job.project, [one.stack_id for one in own if not one.root])
-        self._quotas.admit_body(job.project)
         job.capacity = self._capacity
         return work()
 
@@ -261,7 +261,7 @@ class Dispatcher:
                     self._metrics.operations.labels(job.root.action, status).observe(now() - began)
 
         self._jobs[job] = None
-        green.spawn(run)
+        green.spawn(garbage.freeing()(run))
 
 
 def log_failure(what: str, error: BaseException) -> None:

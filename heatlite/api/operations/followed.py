@@ -155,7 +155,7 @@ class FollowedJob(Job):
             del self._notices[:count]
 
     def _stop_if_asked(self, root: Stack) -> None:
-        if self._interrupt is not None and self._transcript.is_to_stop(self._user_id):
+        if self._interrupt is not None and self._transcript.is_to_stop(self._user_id, polling=True):
             # As after Ctrl-C on the command line, no engine continues it unasked.
             root.operation.ticket = None
             self._interrupt()

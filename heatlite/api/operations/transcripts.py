@@ -49,7 +49,7 @@ class Transcript:
         """Those that have been written, from the number `first` on."""
         parts = []
         for number in range(first, first + most):
-            if not (found := self._documents.find(_PART, id=f"{self._key}.{number}")):
+            if not (found := self._documents.poll(_PART, f"{self._key}.{number}")):
                 break
             parts.append(Body.of("progress", Progress).read(found[0].body)["progress"].notices)
         return parts
@@ -67,8 +67,10 @@ class Transcript:
         name = self._stop_names(user_id)[self.header() is None]
         self._documents.put(Document(_STOP, name, {"ticket": self.ticket}, self._project))
 
-    def is_to_stop(self, user_id: str) -> bool:
-        found = (self._documents.find(_STOP, id=name) for name in self._stop_names(user_id))
+    def is_to_stop(self, user_id: str, polling: bool = False) -> bool:
+        """Whether that user has asked for it. With `polling`, the answer may be a moment old."""
+        find = self._documents.poll if polling else self._documents.find
+        found = (find(_STOP, id=name) for name in self._stop_names(user_id))
         return any(wish.body["ticket"] == self.ticket for wishes in found for wish in wishes)
 
     def root(self, header: Header) -> Stack | None:

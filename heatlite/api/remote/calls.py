@@ -34,6 +34,8 @@ _IMPORT = "import_from_heat"
 _LONG_POLL, _POLL = 10.0, 0.1
 #: Seconds in which an engine that has let go of a stack writes the end of the transcript.
 _LAST_WORDS = 5.0
+#: Seconds of silence after which a request first checks that the operation is still running.
+_FIRST_CHECK = 1.0
 _PARTS_AT_ONCE = 50
 
 
@@ -110,16 +112,17 @@ def follow(call: Call, position: Position) -> Progress:
         raise not_found("operation", position.ticket)
     if root := transcript.root(header):
         _choose(call, root)
-    began, idle_since = now(), now()
+    began, check_at, was_running = now(), now() + _FIRST_CHECK, True
     while not (parts := transcript.parts(position.part, _PARTS_AT_ONCE)):
         if not IS_AWAITED.get()() or call.service.dispatcher.is_stopping:
             raise stopping()
-        if now() - idle_since > _LAST_WORDS / 5 and transcript.is_running(transcript.root(header)):
-            if now() - began > _LONG_POLL:
+        if now() >= check_at:
+            is_running = transcript.is_running(root := transcript.root(header))
+            if not (is_running or was_running):
+                return Progress([_ending_from_record(root, position.ticket)])
+            if is_running and now() - began > _LONG_POLL:
                 return Progress([], position)
-            idle_since = now()
-        if now() - idle_since > _LAST_WORDS:
-            return Progress([_ending_from_record(transcript.root(header), position.ticket)])
+            check_at, was_running = now() + _LAST_WORDS, is_running
         green.pause(_POLL)
     *notices, last = itertools.chain(*parts)
     if isinstance(last, messages.Returned):

@@ -53,7 +53,7 @@ def index(call: Call) -> Any:
     if "resource" in call.path and not events and not marker:
         _check_resource(call)
     return {
-        "events": [_describe(call, one, stacks.get(one.stack_id), bool(depth)) for one in events]
+        "events": (_describe(call, one, stacks.get(one.stack_id), bool(depth)) for one in events)
     }
 
 

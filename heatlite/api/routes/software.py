@@ -139,8 +139,8 @@ def _records(call: Call) -> SoftwareRecords:
 
 
 def _put(call: Call, kind: str, changes: Record) -> Record:
-    call.service.quotas.admit_body(call.project)
-    return _records(call).put(kind, changes)
+    with call.service.quotas.storing_body(call.project):
+        return _records(call).put(kind, changes)
 
 
 def _masked(call: Call, records: Iterable[Record]) -> Iterator[Record]:

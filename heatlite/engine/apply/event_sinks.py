@@ -23,12 +23,14 @@ class EventSinks:
     def __init__(self, context: EvaluationContext, journal: Journal) -> None:
         self._context, self._journal, self._root = context, journal, context.tree.root
         self._last_sent: int | None = None
+        self._events_seen = 0
         self._failed: set[str] = set()
         self._turn, self._is_sending = green.semaphore(), False
 
     def send_in_background(self) -> None:
-        if self._root.event_sinks and not self._is_sending:
-            self._is_sending = True
+        committed = self._journal.events_committed
+        if self._root.event_sinks and committed > self._events_seen and not self._is_sending:
+            self._is_sending, self._events_seen = True, committed
             green.spawn(self.send)
 
     def send(self) -> None:

@@ -51,6 +51,7 @@ class SignalInbox:
         self._waiting_at: dict[Address, list[Node]] = defaultdict(list)
         self._seen: set[int] = set()
         self._running: dict[int, TaskRunner] = {}
+        context.free_later(self)
 
     def __bool__(self) -> bool:
         return bool(self._running)

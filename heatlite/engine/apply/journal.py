@@ -49,7 +49,7 @@ class Journal:
         self._secrets_stored = set(tree.root.secrets)
         #: The number of the next commit, which will hold all changes so far.
         self.next_commit = 1
-        self._last_durable = 0
+        self.events_committed = self._last_durable = 0
         self._committing = green.semaphore()
 
     def save_now(self, commit: int | None = None) -> None:
@@ -76,6 +76,7 @@ class Journal:
                 changes.extend(tree.changes)
                 tree.changes = changes
                 raise
+            self.events_committed += len(changes.events)
         self._last_durable = number
 
     def _store_secrets(self, added: list[str]) -> None:

@@ -119,6 +119,7 @@ def _bind(
         locate_given=locate_given,
         given_marks=owner.desired.marks if owner and owner.desired and as_properties else None,
     )
+    context.free_later(scope.bound)
     where = owner.scope.location(owner.name) if owner else Location(template.file)
     context.count(record, len(scope.bound.resources), where)
     context.library.spend_size(template.size, where)

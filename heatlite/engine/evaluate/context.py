@@ -15,6 +15,7 @@ from heatlite.errors import HeatliteError, Refused
 from heatlite.plugin.host import Host
 from heatlite.plugin.registry import Registry
 from heatlite.plugin.resource import Resource
+from heatlite.scheduler.garbage import FREE_LATER
 from heatlite.store.operation import OperationRecord, Takeover
 from heatlite.store.records import Row, Stack
 from heatlite.template.definition import Library
@@ -67,6 +68,9 @@ class EvaluationContext:
     concealment: Concealment | None = None
 
     def __post_init__(self) -> None:
+        #: A pass's scopes and nodes refer to each other, so a service frees them explicitly.
+        self.free_later = FREE_LATER.get()
+        self.free_later(self)
         self.secrets = self.tree.secrets
         self._cloud_checked = False
         self._sizes: dict[str, int] = {}

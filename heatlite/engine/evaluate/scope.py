@@ -39,6 +39,7 @@ class Node:
         self, scope: "Scope", name: str, row: Row, desired: DesiredResource | None = None
     ) -> None:
         self.scope, self.context = scope, scope.context
+        self.context.free_later(self)
         self.name, self.row, self.desired = name, row, desired
         self.address = scope.address.child(name)
         #: In a plan: whether its object is yet to be made, or to be changed.
@@ -213,6 +214,7 @@ class Scope:
         self, context: EvaluationContext, record: Stack, owner: Node | None = None
     ) -> None:
         self.context, self.record, self.owner = context, record, owner
+        context.free_later(self)
         self.address: Address = owner.address if owner else Address()
         self.deadline: float = owner.scope.deadline if owner else context.deadline
         #: None is the root stack's.

@@ -33,6 +33,7 @@ from heatlite.engine.plan.step import REMOVING, Action, Detail, Step
 from heatlite.engine.state.protection import covers
 from heatlite.errors import Refused, first_few
 from heatlite.plugin.resource import Impact
+from heatlite.scheduler.sharing import yielding
 from heatlite.store.operation import Approval, Harm, Phase
 from heatlite.store.records import Row
 from heatlite.template.faults import InvalidValue
@@ -80,7 +81,7 @@ class Gate:
         lost = [row for row, harm in self.harmed(steps).items() if harm >= Harm.ERASE]
         if paths := [str(address(row)) for row in lost if self._is_protected(row)]:
             return self.protection_refusal(paths, act)
-        for step in steps:
+        for step in yielding(steps):
             for cause in self._kept_for_others(step):
                 return Refused(cause)
         return None

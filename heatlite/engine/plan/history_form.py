@@ -48,7 +48,7 @@ class HistoryPlan:
                 f"the plan is large, so the values of {count} of its changes were not kept"
             )
         return {
-            "changes": [_change_form(change) for change in plan.changes],
+            "changes": [_change_form(change) for change in yielding(plan.changes)],
             "outputs": [vars(one) | {"action": one.action.value} for one in plan.outputs],
             "drift": [vars(one) for one in plan.drift],
             "warnings": plan.warnings + notes,

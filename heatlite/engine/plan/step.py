@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from heatlite.engine.evaluate.scope import Node
 from heatlite.plugin.resource import Impact
+from heatlite.scheduler.sharing import yielding
 from heatlite.store.operation import Harm
 from heatlite.store.records import Row
 from heatlite.template.faults import InvalidValue
@@ -115,5 +116,5 @@ class Step:
 
 def flattened(steps: Iterable[Step]) -> Iterator[Step]:
     """The steps, with those within a nested stack of unknown contents in place of its own."""
-    for step in steps:
+    for step in yielding(steps):
         yield from step.inner or [step]

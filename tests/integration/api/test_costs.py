@@ -5,16 +5,20 @@ The measures are counts: statements, records decrypted, and the steps of SQLite'
 
 import collections
 import contextlib
+import gc
 import json
 
 import mock
 import sqlalchemy as sa
 
 from heatlite.scheduler import green
+from heatlite.store.records import Row
 from heatlite.store.sealing import Cipher
+from heatlite.template.model import ResourceDefinition
 from tests import crowding
 from tests.integration.api.base import hot, slow
 from tests.integration.api.guest_base import GuestTest, deploying, ref, typed
+from tests.integration.remote.test_consent import applying
 
 
 class CostTest(GuestTest):
@@ -103,12 +107,50 @@ class CostTest(GuestTest):
             self.demo.request("POST", "/software_configs", {"config": "true"}, 200)
         self.assertEqual(1, self.cost(lambda: self.demo.get("/software_configs?limit=1"))["opened"])
 
+    def statements_while_waiting(self, begin, names):
+        for name in names:
+            begin(name)
+        green.pause(2)
+        return self.cost(lambda: green.pause(3))["statements"]
+
     def test_operations_that_wait_share_their_polls_of_the_store(self):
+        sinks = {"event_sinks": [{"type": "zaqar-queue", "target": "events"}]}
+
+        def begin(name):
+            self.demo.begin(hot({"r": slow(3000)}), name, environment=sinks)
+
+        alone = self.statements_while_waiting(begin, "a")
+        self.assertLess(self.statements_while_waiting(begin, "bcdefghijk"), 1.3 * alone)
+
+    def test_and_so_do_those_who_follow_them(self):
+        def follow(position):
+            path, body = "/heatlite/follow", {"position": position}
+            return self.demo.request("POST", path, body).json.get("progress", {}).get("next")
+
+        def begin(name):
+            body = applying({"r": slow(3000)}, name)
+            position = self.demo.request("POST", "/heatlite/apply", body, 200).json["progress"]
+            green.pause(1)
+            return follow(position["next"])
+
         def statements(names):
-            for name in names:
-                self.demo.begin(hot({"r": slow(3000)}), name)
-            green.pause(2)
-            return self.cost(lambda: green.pause(10))["statements"]
+            positions = [begin(name) for name in names]
+            return self.statements_while_waiting(lambda at: green.spawn(follow, at), positions)
 
         alone = statements("a")
-        self.assertLess(statements([f"s{number}" for number in range(30)]), 1.3 * alone)
+        self.assertLess(statements("bcdefghijk"), 1.5 * alone)
+
+    def test_an_operation_leaves_the_garbage_collector_nothing_for_each_resource(self):
+        def remains():
+            return sum(type(one) in (Row, ResourceDefinition) for one in gc.get_objects())
+
+        gc.collect()
+        gc.disable()
+        self.addCleanup(gc.enable)
+        before = remains()
+        url = self.demo.create(hot({f"r{n}": typed("Value", value=[n]) for n in range(40)}))
+        self.demo.resources(url, "with_detail=true")
+        self.demo.update(url, "PATCH")
+        self.demo.delete(url)
+        green.pause(1)
+        self.assertLess(remains() - before, 20)

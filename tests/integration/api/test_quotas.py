@@ -79,3 +79,16 @@ class QuotaTest(GuestTest):
 
             self.together(create, range(8))
             self.assertEqual([201] * 3 + [status] * 5, sorted(statuses))
+
+    def test_nor_do_they_overshoot_the_stored_bytes(self):
+        self.restart("[api]\nmax_bytes_per_project = 350000")
+        statuses = []
+
+        def store(number):
+            text = str(number) * 100_000
+            stack = {"stack_name": f"s{number}", "template": hot(), "files": {"unused": text}}
+            sent = ("/stacks", stack) if number % 2 else ("/software_configs", {"config": text})
+            statuses.append(self.demo.request("POST", *sent).status_code)
+
+        self.together(store, range(8))
+        self.assertEqual(5, statuses.count(413))

@@ -25,10 +25,11 @@ class CollectorTest(testtools.TestCase):
         self.collector.collect_if_due()
         return self.gc.collect.called
 
-    def test_a_large_heap_waits_for_an_idle_moment_and_a_small_one_does_not(self):
+    def test_a_large_heap_waits_for_an_idle_minute_and_a_small_one_does_not(self):
         self.assertTrue(self.collects(10**5, busy=1))
         self.assertFalse(self.collects(10**6, busy=1))
-        self.assertTrue(self.collects(10**6, busy=0))
+        collected = [self.collects(10**6, busy=0) for _ in range(200)]
+        self.assertEqual([59], [second for second, did in enumerate(collected) if did])
 
     def test_a_huge_heap_is_collected_at_once_and_again_only_when_it_has_grown(self):
         self.assertTrue(self.collects(10**7, busy=1))
