@@ -1,17 +1,18 @@
 """Finds stacks, rows and events across projects, without loading a whole tree."""
 
 import dataclasses
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from heatlite.scheduler.sharing import yielding
 from heatlite.store import tables
-from heatlite.store.codec import Codec, storable
+from heatlite.store.codec import Codec, R, storable, to_json
 from heatlite.store.database import Database, batches, retried, small_batches
-from heatlite.store.records import Event, Row, Stack
+from heatlite.store.records import IN_PROGRESS, Event, Row, Stack
 
-_STACKS, _EVENTS = tables.stacks.c, tables.events.c
+_STACKS, _ROWS, _EVENTS = tables.stacks.c, tables.resources.c, tables.events.c
 
 
 class PendingWork(NamedTuple):
@@ -76,32 +77,58 @@ class Search:
 
     def rows(self, **wanted: str) -> list[Row]:
         """By `id`, `root_id`, `stack_id`, with a `name` or without, or `physical_id`."""
-        columns = tables.resources.c
-        return self._rows_where(*(columns[name] == storable(one) for name, one in wanted.items()))
+        conditions = (_ROWS[name] == storable(one) for name, one in wanted.items())
+        return self._records(self._rows, *conditions)
+
+    def rows_in(self, stack_ids: Iterable[str]) -> Iterator[Row]:
+        for some in batches(stack_ids):
+            yield from self._records(self._rows, _ROWS.stack_id.in_(some))
+
+    def stacks(self, ids: Iterable[str]) -> Iterator[Stack]:
+        """The stacks with these ids, without their roots."""
+        for some in batches(map(storable, ids)):
+            yield from self._records(self._stacks, _STACKS.id.in_(some))
+
+    def children(self, rows: Iterable[Row]) -> Iterator[Stack]:
+        """The nested stacks of those rows that have one."""
+        ids = {row.id: row.physical_id for row in rows if row.physical_id}
+        return (one for one in self.stacks(ids.values()) if one.owner_id in ids)
+
+    def mentioning(self, text: str, **wanted: str) -> list[Row]:
+        """Those of `rows` that hold the text as a value, outside their sealed fields. The database
+        looks through the others."""
+        mentions = sa.func.instr(_ROWS.details, sa.literal(to_json(text), sa.LargeBinary)) > 0
+        return self._records(self._rows, mentions, *(_ROWS[k] == one for k, one in wanted.items()))
 
     def dependants(self, row: Row) -> list[Row]:
-        """The rows of the same stack that require this one. The database looks through the others."""
-        columns = tables.resources.c
-        mentions = sa.func.instr(columns.details, sa.literal(row.id.encode(), sa.LargeBinary)) > 0
-        found = self._rows_where(columns.stack_id == row.stack_id, mentions)
+        """The rows of the same stack that require this one."""
+        found = self.mentioning(row.id, stack_id=row.stack_id)
         return [one for one in found if row.id in one.requires]
 
+    def is_any_in_progress(self, root_id: str) -> bool:
+        """Whether a row or a nested stack of that root is."""
+        for columns in (_STACKS, _ROWS):
+            query = sa.select(columns.id).filter_by(root_id=root_id, status=IN_PROGRESS)
+            if self._database.read(query.where(columns.id != root_id).limit(1)):
+                return True
+        return False
+
     @retried
-    def _rows_where(self, *conditions: Any) -> list[Row]:
-        query = tables.resources.select().where(*conditions)
+    def _records(self, codec: Codec[R], *conditions: Any) -> list[R]:
+        query = codec.table.select().where(*conditions).order_by("created_at")
         with self._database.transaction() as connection:
-            found = self._rows.fetch(connection, query.order_by("created_at"))
-            return [self._rows.decode(stored) for stored in found]
+            found = codec.with_blobs(connection, self._database.stream(connection, query))
+        return [codec.decode(stored) for stored in yielding(found)]
 
     @retried
     def holders(self, physical_ids: Collection[str], root_id: str) -> list[tuple[Stack, Row]]:
         """The rows that have one of these ids in any tree but that root's, each with its own root."""
-        columns, ids = tables.resources.c, sorted(map(storable, physical_ids))
+        ids = sorted(map(storable, physical_ids))
         found: list[Any] = []
         for some in batches(ids):
-            wanted = columns.physical_id.in_(some)
+            wanted = _ROWS.physical_id.in_(some)
             with self._database.transaction() as connection:
-                query = tables.resources.select().where(wanted, columns.root_id != root_id)
+                query = tables.resources.select().where(wanted, _ROWS.root_id != root_id)
                 found += self._rows.fetch(connection, query)
         roots = {one: self.by_id(one) for one in {stored["root_id"] for stored in found}}
         return [(p[0], self._rows.decode(one)) for one in found if (p := roots[one["root_id"]])]

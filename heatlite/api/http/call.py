@@ -14,7 +14,7 @@ import falcon
 from heatlite.api.auth.policy import Caller
 from heatlite.api.errors import ApiError, bad_request, not_found, over_limit, unauthenticated
 from heatlite.api.quotas import BODY_SIZE
-from heatlite.engine import Engine, Tree
+from heatlite.engine import Engine, PartialTree, Tree
 from heatlite.scheduler import sharing
 from heatlite.store.listing import Kind, StackQuery
 from heatlite.store.records import Stack
@@ -179,6 +179,11 @@ class Call:
         stacks, rows = self.service.store.tree(self.root.id)
         root = next((stack for stack in stacks if stack.id == self.root.id), self.root)
         return Tree(root, stacks, rows)
+
+    @functools.cached_property
+    def part(self) -> Tree:
+        """As `tree`, for a request that needs few of its records."""
+        return PartialTree(self.service.store, self.root)
 
     @functools.cached_property
     def reading_engine(self) -> Engine:

@@ -62,7 +62,7 @@ def show(call: Call) -> Any:
     search, number = call.service.store.search, _number(call, call.path["event"])
     wanted: Any = {"id": [number], "stack_id": [call.stack.id], "name": [call.path["resource"]]}
     for event in search.events(call.root.id, **wanted) if number else ():
-        rows = [row for row in search.rows(stack_id=call.stack.id) if row.name == event.name]
+        rows = search.rows(stack_id=call.stack.id, name=event.name)
         # Events hold no properties, so these are the present ones of the same object.
         same = [row.properties for row in rows if event.physical_id in (None, row.physical_id)]
         properties = Secrets(call.root.secrets).mask(same[-1] if same else {})
@@ -77,16 +77,17 @@ def show(call: Call) -> Any:
 
 
 def _stacks(call: Call, depth: int) -> Iterator[Stack]:
+    call.part.prefetch(call.stack, depth)
     level = [call.stack]
     while level:
         yield from level
-        rows = [row for stack in level for row in call.tree.rows(stack)] if depth else []
-        level, depth = [child for row in rows if (child := call.tree.child(row))], depth - 1
+        rows = [row for stack in level for row in call.part.rows(stack)] if depth else []
+        level, depth = [child for row in rows if (child := call.part.child(row))], depth - 1
 
 
 def _check_resource(call: Call) -> None:
     name = call.path["resource"]
-    if name not in call.tree.named(call.stack) and name != call.stack.name:
+    if not call.part.rows(call.stack, [name]) and name != call.stack.name:
         raise ApiError(404, "HTTPNotFound", f"No events found for resource {name}")
 
 

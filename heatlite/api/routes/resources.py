@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from heatlite.api.errors import ApiError, bad_request
+from heatlite.api.guests.access import StoredResource
 from heatlite.api.http.call import Call, as_flag
 from heatlite.api.http.routing import RESOURCE, STACK, route
 from heatlite.api.operations import submission
 from heatlite.api.responses import masking, views
-from heatlite.api.routes.stacks import inspection
-from heatlite.engine import Inspection, PartialTree, Tree
+from heatlite.api.routes.stacks import inspected_tree, inspection
+from heatlite.engine import Inspection, Tree
 from heatlite.store.records import Row, Stack
 
 _FILTERS: dict[str, Callable[[Row], tuple[Any, ...]]] = {
@@ -28,11 +29,12 @@ def index(call: Call) -> Any:
     if unknown := call.request.params.keys() - {*_FILTERS, "nested_depth", "with_detail"}:
         raise bad_request(f"Invalid filter parameters {sorted(unknown)}")
     filters = [(_FILTERS[name], set(call.values(name))) for name in _FILTERS if call.values(name)]
+    tree, depth = inspected_tree(call), nested_depth(call)
     details = inspection(call) if call.flag("with_detail") else None
+    tree.prefetch(call.stack, depth + 1)
     found = [
-        _describe(call, call.tree, stack, row, required_by)
-        | (_details(details, row) if details else {})
-        for stack, row, required_by in _rows(call, call.stack, nested_depth(call))
+        _describe(call, tree, stack, row, required_by) | (_details(details, row) if details else {})
+        for stack, row, required_by in _rows(tree, call.stack, depth)
         if all(wanted.intersection(values_of(row)) for values_of, wanted in filters)
     ]
     return {"resources": _with_masked_attributes(call, found) if details else found}
@@ -40,15 +42,11 @@ def index(call: Call) -> Any:
 
 @route("GET", RESOURCE, "resource:show")
 def show(call: Call) -> Any:
-    store, found = call.service.store, find_row(call)
-    tree: Tree = PartialTree(store, call.root, found)
-    # The attributes of a nested stack need the templates above it, and masking needs every secret.
-    if tree.child(found) or not masking.may_see_secrets(call):
-        tree = call.tree
-    if (row := tree.row(found.id)) is None:
+    tree = inspected_tree(call)
+    if (row := tree.row(find_row(call).id)) is None:
         raise _not_found(call)
-    required_by = {one.name for one in store.search.dependants(row)}
-    details = _details(call.reading_engine.inspect(tree), row, *call.values("with_attr"))
+    required_by = {one.name for one in call.service.store.search.dependants(row)}
+    details = _details(inspection(call), row, *call.values("with_attr"))
     shown = _describe(call, tree, call.stack, row, required_by) | details
     return {"resource": _with_masked_attributes(call, [shown])[0]}
 
@@ -65,7 +63,7 @@ def mark_unhealthy(call: Call) -> None:
     row, engine = find_row(call), call.service.stacks_engine(root)
     # The next update builds a resource that was never begun, with or without a mark.
     if row.started:
-        path = str(call.tree.address(row))
+        path = str(StoredResource(call.service, root, call.stack, row).address())
         submission.retry_while_busy(call, lambda: engine.mark_unhealthy(root.name, path, reason))
 
 
@@ -95,14 +93,14 @@ def _not_found(call: Call) -> ApiError:
     return ApiError(404, "ResourceNotFound", cause)
 
 
-def _rows(call: Call, stack: Stack, depth: int) -> Iterator[tuple[Stack, Row, set[str]]]:
-    rows = call.tree.named(stack).values()
+def _rows(tree: Tree, stack: Stack, depth: int) -> Iterator[tuple[Stack, Row, set[str]]]:
+    rows = tree.named(stack).values()
     required_by = views.dependants(rows)
     for row in rows:
         yield stack, row, required_by[row.id]
     for row in rows if depth else ():
-        if child := call.tree.child(row):
-            yield from _rows(call, child, depth - 1)
+        if child := tree.child(row):
+            yield from _rows(tree, child, depth - 1)
 
 
 def _describe(

@@ -11,6 +11,7 @@ from heatlite.engine import (
     Inspection,
     Scope,
     StackView,
+    Tree,
     check_readable,
     latest_definition,
 )
@@ -76,9 +77,14 @@ def stored_definition(call: Call, holder: Stack) -> Definition:
     return definition
 
 
+def inspected_tree(call: Call) -> Tree:
+    """Return a tree that loads only what is read, unless masking needs all the stack's secrets."""
+    return call.part if masking.may_see_secrets(call) else call.tree
+
+
 def inspection(call: Call) -> Inspection:
     """Return an object that evaluates the stack's attributes and nested templates."""
-    return call.reading_engine.inspect(call.tree)
+    return call.reading_engine.inspect(inspected_tree(call))
 
 
 def nested_scope(call: Call) -> Scope:

@@ -42,6 +42,8 @@ class SignalInbox:
         self.waiting: dict[Node, str] = {}
         #: Whether any signal has counted.
         self.has_news = False
+        #: The resources that signals were for. The root's address stands for any.
+        self.addressees: set[Address] = set()
         #: Runs a handler that may change the stack. Without it, such a signal is left for later.
         self.react: Callable[[Node, Command], Task] | None = None
         #: Delivers any other signal.
@@ -65,6 +67,7 @@ class SignalInbox:
         except (Refused, InvalidValue) as error:
             self._answer(signal, str(error), refused=True)
             return
+        self.addressees.add(node.address)
         is_reaction = may_change_stack(type(node.resource)) and node not in self.waiting
         handle = self.react if is_reaction else self.take_note
         if handle is not None:

@@ -31,6 +31,10 @@ from heatlite.template.values import NotKnownYet, Unknown, is_known
 _as_json = json.JSONEncoder(default=str).encode
 
 
+def _entered() -> None:
+    """There is no nested stack left to enter."""
+
+
 class Node:
     """A row together with its plugin. With `desired`, the plugin gets the template's properties;
     without, those that the row was built with."""
@@ -46,8 +50,10 @@ class Node:
         self.will_be_new = self.will_change = False
         #: In a plan: the properties that change in place, if nothing else about it does.
         self.changed: frozenset[str] | None = None
-        #: Its nested stack, once a pass has entered it, and whether that is only a sample.
-        self.child_scope: Scope | None = None
+        self._child_scope: Scope | None = None
+        #: Enters its nested stack, if the pass has left that until it is needed.
+        self.enter_child: Callable[[], None] = _entered
+        #: Its nested stack is only a sample.
         self.is_partial = False
         #: In a release: its object stays in the cloud, though its own policy does not say so.
         self.is_retained = False
@@ -75,6 +81,16 @@ class Node:
         """The record of its nested stack, stored or not."""
         name = f"{self.scope.record.name}-{self.name}-{self.row.id[:12]}"
         return self.context.tree.child(self.row) or Stack(name=name, owner_id=self.row.id)
+
+    @property
+    def child_scope(self) -> "Scope | None":
+        """Its nested stack, once a pass has entered it. Other threads may run meanwhile."""
+        self.enter_child()
+        return self._child_scope
+
+    @child_scope.setter
+    def child_scope(self, scope: "Scope") -> None:
+        self._child_scope, self.enter_child = scope, _entered
 
     def open_child(self) -> "Scope":
         return Scope(self.context, self.child_record, self)

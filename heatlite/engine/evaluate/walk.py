@@ -16,6 +16,7 @@ from heatlite.engine.evaluate.scope import Node, Scope
 from heatlite.errors import HeatliteError
 from heatlite.plugin.registry import EXTERNAL
 from heatlite.plugin.stack import StackResource, TemplateStack
+from heatlite.scheduler import green
 from heatlite.template.faults import Fault, InvalidValue
 from heatlite.template.properties import CheckedProperties
 from heatlite.template.review import as_warnings
@@ -40,6 +41,10 @@ class Visitor:
         """The node of a resource. Those that it refers to have been visited."""
         raise NotImplementedError
 
+    def postpones(self, node: Node) -> bool:
+        """Whether the node's nested stack is entered only once something reads it."""
+        return False
+
     def leave(self, scope: Scope) -> None:
         """Called after a stack's resources are visited."""
 
@@ -57,8 +62,7 @@ def walk(scope: Scope, visitor: Visitor) -> Scope:
         with found.collecting():
             if node := visitor.visit(scope, name):
                 if isinstance(node.resource, StackResource):
-                    with contextlib.suppress(*visitor.tolerated), found.collecting():
-                        _enter_child(node, node.resource, visitor)
+                    (_postpone if visitor.postpones(node) else _try_child)(node, visitor)
                 scope.nodes[name] = node
         found.faults[faults:] = [_placed(fault, scope, name) for fault in found.faults[faults:]]
         if name in scope.bound.uncertain:
@@ -80,8 +84,27 @@ def _placed(fault: Fault, scope: Scope, name: str) -> Fault:
     return fault.knowing(resource=".".join(steps), **in_group)
 
 
-def _enter_child(node: Node, resource: StackResource, visitor: Visitor) -> None:
-    faults = visitor.diagnostics.faults
+def _postpone(node: Node, visitor: Visitor) -> None:
+    turn, is_due = green.semaphore(), True
+
+    def enter() -> None:
+        nonlocal is_due
+        with turn:
+            if is_due:
+                _try_child(node, visitor)
+                is_due = False
+
+    node.enter_child = enter
+
+
+def _try_child(node: Node, visitor: Visitor) -> None:
+    with contextlib.suppress(*visitor.tolerated), visitor.diagnostics.collecting():
+        _enter_child(node, visitor)
+
+
+def _enter_child(node: Node, visitor: Visitor) -> None:
+    resource, faults = node.resource, visitor.diagnostics.faults
+    assert isinstance(resource, StackResource)
     try:
         with node.scope.blaming(node.name):
             definition = resource.child_definition()
@@ -104,16 +127,22 @@ def _enter_child(node: Node, resource: StackResource, visitor: Visitor) -> None:
 
 class AsBuilt(Visitor):
     """Makes the nodes of what exists, with the properties that it was built with. A nested stack
-    counts as soon as it has been begun. `on_node` is given each node before its stack is entered."""
+    counts as soon as it has been begun. `on_node` is given each node before its stack is entered.
+    A nested stack for whose node `enters` is false is entered only once something reads it."""
 
     # After a failed update, what is built may not fit the template. Only its readers need fail.
     tolerated = (HeatliteError,)
     as_built = True
 
-    def __init__(self, on_node: Callable[[Node], object] = id) -> None:
+    def __init__(
+        self, on_node: Callable[[Node], object] = id, enters: Callable[[Node], bool] = bool
+    ) -> None:
         super().__init__()
         self.nodes: list[Node] = []
-        self._on_node = on_node
+        self._on_node, self._enters = on_node, enters
+
+    def postpones(self, node: Node) -> bool:
+        return not self._enters(node)
 
     def visit(self, scope: Scope, name: str) -> Node | None:
         tree, definition = scope.context.tree, scope.bound.resources[name]

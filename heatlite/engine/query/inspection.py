@@ -27,10 +27,16 @@ class Inspection:
 
     def scope(self, stack: Stack) -> Scope | None:
         """The stack with its template. None if that cannot be told any more, or yet."""
-        return self._scopes.get(stack.id)
+        if (owner := self._context.tree.row(stack.owner_id or "")) is None:
+            scope = self._root
+        else:
+            scope = node.child_scope if (node := self._node(owner)) else None
+        return scope if scope and scope.is_bound and scope.record.id == stack.id else None
 
     def outputs(self, stack: Stack) -> Outputs:
         """The stack's outputs, as far as they resolve by now."""
+        if stack.is_generated:
+            self._context.tree.prefetch(stack)
         scope = self.scope(stack)
         if scope is None:
             return stack.outputs
@@ -43,8 +49,9 @@ class Inspection:
     ) -> dict[str, Any]:
         """A resource's attributes. One that cannot be read is null."""
         node, names = stored_node(self._context, row), list(also)
-        if node.has_child and (scope := self._scopes.get(row.stack_id)):
-            node = scope.nodes.get(row.name, node)
+        if node.has_child:
+            self._context.tree.prefetch(node.child_record)
+            node = self._node(row) or node
         with contextlib.suppress(HeatliteError, InvalidValue):
             names += node.resource.attribute_names()
         return {name: _read(node, name) for name in names if name not in but}
@@ -80,13 +87,21 @@ class Inspection:
         """The plugin of a row. The tree need not hold the stacks above it."""
         return Node(Scope(self._context, stack), row.name, row).resource
 
+    def _node(self, row: Row) -> Node | None:
+        """The node that stands for the row's name, with its template."""
+        scope, node = self._root, None
+        for step in self._context.tree.lineage(row):
+            scope = node.child_scope if node else scope
+            if not (scope and scope.record.id == step.stack_id and step.name in scope.nodes):
+                return None
+            node = scope.nodes[step.name]
+        return node
+
     @functools.cached_property
-    def _scopes(self) -> dict[str, Scope]:
+    def _root(self) -> Scope | None:
         if (definition := latest_definition(self._store, self._context.tree.root)) is None:
-            return {}
-        root = as_built(self._context, definition, visitor := AsBuilt())
-        scopes = [root, *(node.child_scope for node in visitor.nodes)]
-        return {one.record.id: one for one in scopes if one and one.is_bound}
+            return None
+        return as_built(self._context, definition, AsBuilt(enters=lambda node: False))
 
 
 def _read(node: Node, attribute: str) -> Any:

@@ -91,7 +91,8 @@ class SignalDispatcher:
         operation, root = self._operation, self._tree.root
         minutes = root.timeout_minutes or operation.services.settings.stack_timeout
         operation.context.deadline = now() + minutes * 60
-        operation.journal.mark_interrupted(spare=root)
+        if operation.services.store.search.is_any_in_progress(root.id):
+            operation.journal.mark_interrupted(spare=root)
         operation.journal.save_now()
         operation.run(lambda: sleep(0))
         if self.inbox.has_news:
@@ -148,19 +149,38 @@ class SignalDispatcher:
             with self._refreshing:
                 others = (other for other in self._handlers.values() if other.address != address)
                 if not any(address.parent.is_within(s) for other in others for s in other.changing):
-                    if not self._nodes:
-                        self._as_built(visitor := AsBuilt())
-                        self._nodes = {node.address: node for node in visitor.nodes}
+                    node = self._load(address)
                     break
             yield
-        node = self._nodes.get(address)
         if node and node.row.current and node.row.created and self._tree.holds(node.row):
             return node
         raise Refused(f"{address} has not been created yet, or has been deleted")
 
+    def _load(self, address: Address) -> Node | None:
+        """Find a node, and load the nested stacks that it needs, such as a policy's group: a handler
+        may count on no other running until it waits."""
+        if not self._nodes:
+            self._as_built(self._sharing_nodes())
+        for depth in range(1, len(address)):
+            if owner := self._nodes.get(Address(address[:depth])):
+                owner.enter_child()
+        node = self._nodes.get(address)
+        for other in node.needed() if node else ():
+            self._tree.prefetch(self._tree.child(other.row))
+            other.enter_child()
+        if self._tree.root.protection:
+            self._tree.all_rows()
+        return node
+
+    def _sharing_nodes(self) -> AsBuilt:
+        """A visitor that adds to the shared nodes, and enters only the stacks that are read."""
+        nodes = self._nodes
+        return AsBuilt(lambda node: nodes.update({node.address: node}), lambda node: False)
+
     def _resize(self, group: Node, definition: ChildDefinition) -> Task:
         """Before a handler changes a group: approve the members that it does not leave untouched."""
         if self._nodes.get(group.address) is group:
+            group.enter_child()
             yield from self._take_stack(group.address)
             self._record_steps_within(group.address)
             untouched = {name for name, member in definition.members.items() if member.untouched}
@@ -202,8 +222,7 @@ class SignalDispatcher:
         finally:
             self._restarts.remove(address)
             vars(scope).pop("stored", None)
-        walk(scope, visitor := AsBuilt())
-        self._nodes |= {node.address: node for node in visitor.nodes}
+        walk(scope, self._sharing_nodes())
 
     def _replace(self, scope: Scope, address: Address) -> Task:
         tree, gate, signal_id = self._tree, self._run.gate, SIGNAL_ID.get()
@@ -246,10 +265,17 @@ class SignalDispatcher:
                 node.desired = replace(node.desired, metadata=metadata)
                 changed.append(node)
 
+        def may_change(node: Node) -> bool:
+            # A nested stack reads only its own resources, and the metadata of the one around it.
+            return Address() in self.inbox.addressees or node.address in around or node in changed
+
         with self._refreshing:
+            around = {one[:depth] for one in self.inbox.addressees for depth in range(len(one))}
             self._nodes, self.inbox.has_news, context.refresh = {}, False, True
             try:
-                root.outputs = renewed_outputs(self._as_built(AsBuilt(resolve_metadata)))
+                root.outputs = renewed_outputs(
+                    self._as_built(AsBuilt(resolve_metadata, may_change))
+                )
             finally:
                 context.refresh = False
             root.signalled = self.inbox.has_news

@@ -11,7 +11,7 @@ from heatlite.engine.evaluate.services import EngineServices
 from heatlite.engine.plan.consent import Requester
 from heatlite.engine.signals.dispatch import SignalDispatcher
 from heatlite.engine.signals.record_only import SignalRecorder, are_record_only
-from heatlite.engine.state.loading import load_tree
+from heatlite.engine.state.address import Address
 from heatlite.engine.state.lock import SIGNAL, Ownership
 from heatlite.engine.state.partial_tree import PartialTree
 from heatlite.engine.state.tree import Tree
@@ -71,20 +71,21 @@ def serve(
     """As the owner, handle signals until none is pending, and let go. `after` is the operation
     that this owner has just ended. Returns the tree, if there was anything to do."""
     store, name, tree = services.store, ownership.name, None
-    has_news = after is not None and after.inbox.has_news
+    # The resources whose signals have yet to reach the outputs and the metadata.
+    news = {Address()} if after and after.inbox.has_news else set()
     while ownership.try_acquire_for_signals():
         pending = ownership.signals()
         if not (roots := store.roots(name)):
             store.drop_commands(pending)
-        elif pending or has_news:
+        elif pending or news:
             # After an operation, these events count as its own, so none of those are pruned.
             events_kept = sys.maxsize if after else services.settings.events_kept
             part = PartialTree(store, roots[0])
-            is_small = not has_news and are_record_only(services, part, pending)
+            is_small = not news and are_record_only(services, part, pending)
             if roots[0].operation.is_due and not is_small:
                 # Whichever engine takes up the operation handles them, as if it were running now.
                 break
-            services.connect(tree := part if is_small else load_tree(store, name))
+            services.connect(tree := part)
             history = History(store, tree, services.settings.revisions_kept)
             journal = Journal(store, tree, requester, events_kept, history)
             dispatcher = (
@@ -92,14 +93,17 @@ def serve(
                 if is_small
                 else SignalDispatcher(services, journal)
             )
-            stop, dispatcher.inbox.has_news = dispatcher.stop, has_news
+            stop, inbox = dispatcher.stop, dispatcher.inbox
+            inbox.has_news = bool(news)
+            inbox.addressees = news or ({Address()} if tree.root.signalled else set())
             with requester.running(stop.interrupt) if pending else contextlib.nullcontext():
                 dispatcher()
             if stop.reason is not None and stop.stopped_by is None:
                 cause = "interrupted" if stop.interrupted else tree.secrets.mask(stop.reason)
                 raise HeatliteError(f"{cause}; the next command handles any signal that is left")
-            # Resolving the outputs again takes the whole tree.
-            if has_news := is_small and dispatcher.inbox.has_news and stop.reason is None:
+            # Only a dispatcher can resolve the outputs again.
+            is_unfinished = is_small and inbox.has_news and stop.reason is None
+            if news := inbox.addressees if is_unfinished else set():
                 continue
         ownership.release()
         # One that came just before the release found the stack owned, and its sender may be gone.

@@ -1,77 +1,131 @@
-"""A tree for the work on one resource of a large stack: it loads only the records that it is asked for."""
+"""A tree for the work on a part of a large stack: it loads only the records that it is asked for."""
 
-from collections.abc import Hashable, Iterable
+import math
+from collections.abc import Callable, Hashable, Iterable
 from typing import TYPE_CHECKING
 
 from heatlite.engine.state.tree import Tree
+from heatlite.scheduler.sharing import yielding
 from heatlite.store.records import Row, Stack
 
 if TYPE_CHECKING:
     from heatlite.store.store import Store
 
+#: After this many separate look-ups, loading all the rest is cheaper.
+_MOST_LOOKUPS = 300
+
 
 class PartialTree(Tree):
-    """It begins with the given rows and those above them. Its records may be of different moments,
-    so only the stack's owner may change or mask by it."""
+    """Answers as a whole tree does, but other threads may run meanwhile. Its records may be of
+    different moments, so only the stack's owner may change or mask by it. It has no snapshots until
+    it is asked for all stacks or all rows."""
 
-    def __init__(self, store: "Store", root: Stack, *rows: Row) -> None:
+    def __init__(self, store: "Store", root: Stack) -> None:
         super().__init__(root)
-        self._store = store
-        #: What has been looked for: a stack's id with a name or with None, or a row's id.
-        self._sought: set[Hashable] = set()
-        self._add(rows)
+        self._store, self._search = store, store.search
+        #: The questions that the store need not be asked again, most of them a record's id.
+        self._answered: set[Hashable] = set()
+        self._removed: set[str] = set()
+        self._lookups, self._is_whole = 0, False
+
+    def stacks(self) -> list[Stack]:
+        self._load_all()
+        return super().stacks()
+
+    def all_rows(self) -> list[Row]:
+        self._load_all()
+        return super().all_rows()
 
     def rows(self, stack: Stack, among: Iterable[str] | None = None) -> list[Row]:
-        search = self._store.search
         if among is None:
-            if self._is_first((stack.id, None)):
-                self._add(search.rows(stack_id=stack.id))
+            self._look_up(stack.id, self._search.rows, stack_id=stack.id)
             # Some may have been loaded before older ones.
             return sorted(super().rows(stack), key=lambda row: row.created_at)
         for name in (among := list(among)):
-            if (stack.id, None) not in self._sought and self._is_first((stack.id, name)):
-                self._add(search.rows(stack_id=stack.id, name=name))
+            if stack.id not in self._answered:
+                self._look_up((stack.id, name), self._search.rows, stack_id=stack.id, name=name)
         return super().rows(stack, among)
+
+    def copies(self, row: Row) -> list[Row]:
+        self.rows(self._stacks[row.stack_id], [row.name])
+        return super().copies(row)
 
     def row(self, row_id: str) -> Row | None:
         if super().row(row_id) is None:
-            self._add(self._store.search.rows(id=row_id))
+            self._look_up(("row", row_id), self._search.rows, id=row_id)
         return super().row(row_id)
 
     def dependants(self, row: Row) -> list[Row]:
         """The rows of the same stack that require this one."""
-        self._add(found := self._store.search.dependants(row))
+        self._add(found := self._search.dependants(row))
         return [self._rows_by_id[one.id] for one in found]
 
     def child(self, row: Row) -> Stack | None:
-        if super().child(row) is None and row.physical_id and self._is_first(row.id):
-            found = self._store.search.by_id(row.physical_id)
-            if found and found[1].owner_id == row.id:
-                self._index(found[1])
+        if super().child(row) is None and row.physical_id:
+            self._look_up(row.id, lambda: self._search.children([row]))
         return super().child(row)
 
     def with_physical_id(self, physical_id: str) -> list[Row]:
-        self._add(self._store.search.rows(physical_id=physical_id))
-        return super().with_physical_id(physical_id)
+        self._look_up(("object", physical_id), self._search.rows, physical_id=physical_id)
+        return sorted(super().with_physical_id(physical_id), key=lambda row: -row.created_at)
 
-    def all_rows(self) -> list[Row]:
-        return list(self.below(self.root))
+    def claimants(self, key: str) -> list[Row]:
+        self._look_up(("claim", key), self._search.mentioning, root_id=self.root.id, text=key)
+        return super().claimants(key)
 
-    def _is_first(self, question: Hashable) -> bool:
-        is_first = question not in self._sought
-        self._sought.add(question)
-        return is_first
+    def prefetch(self, stack: Stack | None, levels: float = math.inf) -> None:
+        level = [stack] if stack and not self._is_whole else []
+        while level and (levels := levels - 1) >= 0:
+            self._add(self._search.rows_in(one.id for one in level if one.id not in self._answered))
+            self._answered.update(one.id for one in level)
+            rows = [row for one in level for row in self.rows(one)]
+            self._add(self._search.children(row for row in rows if row.id not in self._answered))
+            self._answered.update(row.id for row in rows)
+            level = [child for row in rows if (child := self.child(row))]
 
-    def _add(self, rows: Iterable[Row]) -> None:
-        """Add each row with the stacks and rows above it, if those lead to this root."""
-        for row in rows:
-            if not self.holds(row) and (row.stack_id in self._stacks or self._add_stack(row)):
-                self._index(row)
+    def save(self, record: Stack | Row) -> None:
+        if not self.holds(record):
+            # The store has nothing below a new record.
+            self._answered.add(record.id)
+        super().save(record)
 
-    def _add_stack(self, row: Row) -> bool:
-        found = self._store.search.by_id(row.stack_id)
-        if found is None or not (owner := found[1].owner_id):
-            return False
-        if self.row(owner):
-            self._index(found[1])
-        return row.stack_id in self._stacks
+    def remove(self, record: Stack | Row) -> None:
+        super().remove(record)
+        self._removed.add(record.id)
+
+    def _look_up(
+        self, question: Hashable, find: Callable[..., Iterable[Stack | Row]], **wanted: str
+    ) -> None:
+        if self._lookups >= _MOST_LOOKUPS:
+            self._load_all()
+        if not (self._is_whole or question in self._answered):
+            self._lookups += 1
+            self._add(find(**wanted))
+            # Only now: another thread may have the same question meanwhile.
+            self._answered.add(question)
+
+    def _load_all(self) -> None:
+        if not self._is_whole:
+            stacks, rows = self._store.tree(self.root.id)
+            records: list[Stack | Row] = [*stacks, *rows]
+            # Without yielding: no thread may find a row whose owner is still missing.
+            for record in records:
+                self._add_stored(record)
+            self._is_whole = True
+
+    def _add(self, records: Iterable[Stack | Row]) -> None:
+        """Add each record with the stacks and rows above it, if those lead to this root."""
+        for record in yielding(records):
+            if isinstance(record, Stack):
+                if record.owner_id and self.row(record.owner_id):
+                    self._add_stored(record)
+                continue
+            if record.stack_id not in self._stacks:
+                self._add(self._search.stacks([record.stack_id]))
+            if record.stack_id in self._stacks:
+                self._add_stored(record)
+
+    def _add_stored(self, record: Stack | Row) -> None:
+        # What is in memory, or has been removed from it, is newer than the store.
+        if not (self.holds(record) or record.id in self._removed):
+            super()._add_stored(record)

@@ -1,5 +1,6 @@
 """The stored records of one root stack, in memory, and the changes that await a commit."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -47,9 +48,7 @@ class Tree:
         records: list[Stack | Row] = [*stacks, *rows]
         for record in records:
             maybe_yield()
-            self._index(record)
-            if isinstance(record, Row) and record.marks:
-                self.secrets.remember(record.marks)
+            self._add_stored(record)
 
     @property
     def is_new(self) -> bool:
@@ -97,10 +96,12 @@ class Tree:
             yield row
             yield from self.below(self.child(row))
 
+    def prefetch(self, stack: Stack | None, levels: float = math.inf) -> None:
+        """Bring so many levels of rows below the stack into memory. A whole tree has them there."""
+
     def with_physical_id(self, physical_id: str) -> list[Row]:
         """The rows that have this id, the last to be saved first."""
-        rows = self._rows_by_physical_id.get(physical_id, ())
-        return [row for row in rows if row.physical_id == physical_id and self.holds(row)]
+        return self._indexed_as(physical_id)
 
     def claimants(self, key: str) -> list[Row]:
         rows = self._claimants.get(key, ())
@@ -202,6 +203,15 @@ class Tree:
             del self._rows[row.stack_id][row]
             self._rows_by_name[row.stack_id, row.name].remove(row)
 
+    def _indexed_as(self, physical_id: str) -> list[Row]:
+        rows = self._rows_by_physical_id.get(physical_id, ())
+        return [row for row in rows if row.physical_id == physical_id and self.holds(row)]
+
+    def _add_stored(self, record: Stack | Row) -> None:
+        self._index(record)
+        if isinstance(record, Row) and record.marks:
+            self.secrets.remember(record.marks)
+
     def _index(self, record: Stack | Row) -> None:
         if isinstance(record, Row):
             if record not in self._rows[record.stack_id]:
@@ -209,7 +219,7 @@ class Tree:
                 self._rows_by_name.setdefault((record.stack_id, record.name), []).append(record)
             self._rows_by_id[record.id] = record
             if (known_as := record.physical_id) is not None:
-                others = (row for row in self.with_physical_id(known_as) if row is not record)
+                others = (row for row in self._indexed_as(known_as) if row is not record)
                 self._rows_by_physical_id[known_as] = [record, *others]
             for key in record.claims:
                 self._claimants[key][record] = None

@@ -102,6 +102,25 @@ class CostTest(GuestTest):
 
         self.assertEqual(opened(1), opened(30))
 
+    def test_reading_a_nested_stack_opens_nothing_of_those_beside_it(self):
+        def opened(size):
+            child = hot({"v": typed("Value", value=7)}, outputs={"out": {"value": ref("v")}})
+            other = typed("ResourceGroup", count=size, resource_def=typed("Value", value=1))
+            template = hot({"child": {"type": "child.yaml"}, "other": other})
+            url = self.demo.create(template, f"s{size}", files={"child.yaml": json.dumps(child)})
+            with self.counting() as counts:
+                shown = self.resource(url, "child")
+                [nested] = [link["href"] for link in shown["links"] if link["rel"] == "nested"]
+                self.assertEqual(self.demo.outputs(nested), shown["attributes"])
+                self.assertEqual(["out"], list(shown["attributes"]))
+                self.assertEqual(["v"], list(self.demo.resources(nested)))
+                self.assertEqual(2, len(self.demo.resources(url)))
+                self.demo.get(f"{nested}/events?nested_depth=1")
+                self.demo.get(f"{nested}/template")
+            return counts["opened"]
+
+        self.assertEqual(opened(1), opened(30))
+
     def test_a_page_of_configs_opens_only_its_own(self):
         for _ in range(5):
             self.demo.request("POST", "/software_configs", {"config": "true"}, 200)

@@ -1,4 +1,4 @@
-"""A signal that changes nothing but its own resource loads nothing else."""
+"""A signal loads only the part of the tree that it concerns."""
 
 import itertools
 from unittest import mock
@@ -42,6 +42,35 @@ class SignalCostTest(testtools.TestCase):
         template["outputs"] = {"said": {"value": {"get_attr": ["handle", "curl_cli"]}}}
         self.lab.apply(template)
         self.assertLess(self.records_read("handle", {"status": "SUCCESS"}), 15)
+
+    def beside(self, count, resources, **sections):
+        template = group(count, LISTENER)
+        return template | {"resources": template["resources"] | resources, **sections}
+
+    def test_nor_does_it_for_a_signal_that_an_output_reads(self):
+        read, said = [], {"said": {"value": {"get_attr": ["one", "heard"]}}}
+        for count in (2, 30):
+            self.lab.apply(self.beside(count, {"one": LISTENER}, outputs=said))
+            read.append(self.records_read("one", "hello"))
+        self.assertEqual((read[0], ["hello"] * 2), (read[1], self.output()))
+
+    def test_nor_for_a_signal_that_adds_to_another_group(self):
+        bounds = {"min_size": 0, "max_size": 9, "resource": LISTENER}
+        step = {"adjustment_type": "change_in_capacity", "scaling_adjustment": 1}
+        resources = {
+            "scaled": {"type": "OS::Heat::AutoScalingGroup", "properties": bounds},
+            "up": {
+                "type": "OS::Heat::ScalingPolicy",
+                "properties": step | {"auto_scaling_group_id": {"get_resource": "scaled"}},
+            },
+        }
+        read, said = [], {"said": {"value": {"get_attr": ["scaled", "current_size"]}}}
+        for count in (2, 30):
+            self.lab.apply(self.beside(count, resources, outputs=said))
+            read.append(self.records_read("up"))
+            self.assertEqual(1, self.output())
+            self.lab.delete()
+        self.assertEqual(read[0], read[1])
 
     def test_sweep_an_output_that_reads_the_resource_follows_even_after_a_crash(self):
         said = {"value": {"get_attr": ["group", "resource.1.heard"]}}
