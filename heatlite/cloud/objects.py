@@ -25,7 +25,7 @@ _SERVICE = "object-store"
 _KEY = "x-{}-meta-temp-url-key"
 #: The second of the account's two keys, since other tools set the first without looking.
 _NEW_ACCOUNT_KEY = "x-account-meta-temp-url-key-2"
-_RIVALS_WRITE_WITHIN = 2.0
+_OTHER_WRITERS_FINISH_WITHIN = 2.0
 #: Each marker is a header of its own, so that none ever overwrites another.
 _MARKER = f"x-container-meta-{LABEL}-"
 _NEWEST = {"X-Newest": "true"}
@@ -262,7 +262,7 @@ class Containers(Collection):
         self.update(container, {header: secrets.token_hex(32)})
         if container is None:
             # Another process may be setting one too. The last to write wins, and both read that.
-            TaskRunner(sleep, _RIVALS_WRITE_WITHIN)()
+            TaskRunner(sleep, _OTHER_WRITERS_FINISH_WITHIN)()
         if key := self._key(container):
             return key
         raise CloudError("this cloud's object store keeps no key for temporary URLs")

@@ -76,9 +76,9 @@ def entries_drift(
     shown = actual if shown is None else shown
     if isinstance(wanted, dict):
         added = [f"the key {key!r}" for key in actual if key not in wanted]
-        is_whole = all(key in actual and same(value, actual[key]) for key, value in wanted.items())
+        has_all = all(key in actual and same(value, actual[key]) for key, value in wanted.items())
     else:
         pairs = zip(actual, shown, strict=True)
         added = [json.dumps(it) for one, it in pairs if not any(same(x, one) for x in wanted)]
-        is_whole = all(any(same(one, other) for other in actual) for one in wanted)
-    return None if is_whole and not added else Difference(shown, additions=tuple(added))
+        has_all = all(any(same(one, other) for other in actual) for one in wanted)
+    return None if has_all and not added else Difference(shown, additions=tuple(added))

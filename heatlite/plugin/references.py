@@ -122,12 +122,14 @@ def normalise_references(
     forget_names(resource, before, after)
     wanted, result = list(references(declared, after)), before
     for old in references(declared, before):
-        rivals = [new for new in wanted if new.declared is old.declared]
-        if not rivals or any((new.path, new.value) == (old.path, old.value) for new in rivals):
+        candidates = [new for new in wanted if new.declared is old.declared]
+        if not candidates or any(
+            (new.path, new.value) == (old.path, old.value) for new in candidates
+        ):
             continue
         # The one in the same place comes first, then one that is spelt the same.
-        rivals.sort(key=lambda new: (new.path != old.path, new.value != old.value))
-        for new in rivals:
+        candidates.sort(key=lambda new: (new.path != old.path, new.value != old.value))
+        for new in candidates:
             if new.value == old.value or _is_same_object(resource.host, old, new.value, in_use):
                 part = result = copy.deepcopy(before) if result is before else result
                 for key in old.path[:-1]:

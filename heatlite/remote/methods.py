@@ -21,8 +21,8 @@ FOLLOW, INTERRUPT, DESCRIPTION = "follow", "interrupt", "openapi.json"
 #: A service must refuse a field that is newer than itself, but a client may ignore one in a reply.
 _OF_A_REQUEST = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False)
 #: A database takes no number larger than this.
-_WHOLE = Annotated[int, pydantic.Field(ge=0, lt=2**63)]
-_BOUNDED: dict[Any, Any] = {int: _WHOLE, int | None: _WHOLE | None}
+_BOUNDED_INT = Annotated[int, pydantic.Field(ge=0, lt=2**63)]
+_BOUNDED: dict[Any, Any] = {int: _BOUNDED_INT, int | None: _BOUNDED_INT | None}
 
 
 class Body:

@@ -84,8 +84,8 @@ def _trusted(world: World, user: Document, trust: Document) -> Document:
     """Return the user, project and roles of a token that is scoped to a trust."""
     trustor = world["users", trust["trustor_user_id"]]
     held = roles_of(world, trustor["id"], trust["project_id"])
-    is_sound = trustor["enabled"] and all(role in held for role in trust["roles"])
-    if user["id"] != trust["trustee_user_id"] or not is_sound:
+    is_valid = trustor["enabled"] and all(role in held for role in trust["roles"])
+    if user["id"] != trust["trustee_user_id"] or not is_valid:
         raise Refusal(403, "You are not authorized to perform the requested action.")
     return {
         "user_id": (trustor if trust["impersonation"] else user)["id"],

@@ -113,7 +113,7 @@ def _subscriptions(world: World, request: Request, name: str) -> Document:
     return _page(request, "subscriptions", [public(one) for one in found])
 
 
-def _twin(world: World, name: str, given: Document) -> Document | None:
+def _duplicate(world: World, name: str, given: Document) -> Document | None:
     others = world.where("subscriptions", "source", name)
     return next((x for x in others if x["subscriber"] == given.get("subscriber")), None)
 
@@ -128,7 +128,7 @@ def _subscribe(world: World, request: Request, name: str) -> Document:
     add_queue(world, name)
     if given["subscriber"].startswith("trust+"):
         given["options"] |= {"trust_id": uuid.uuid4().hex}
-    made = _twin(world, name, given) or world.add("subscriptions", given | {"source": name})
+    made = _duplicate(world, name, given) or world.add("subscriptions", given | {"source": name})
     return {"subscription_id": made["id"]}
 
 
@@ -140,7 +140,7 @@ def _show(world: World, request: Request, name: str, subscription: Document) -> 
 @API.route("PATCH", _SUBSCRIPTIONS + "/{subscriptions}", 204)
 def _update(world: World, request: Request, name: str, subscription: Document) -> None:
     given = checked(request, None, "", "subscriber ttl options")
-    if _twin(world, name, given):
+    if _duplicate(world, name, given):
         raise Refusal(409, "Such subscription already exists.")
     subscription.update(given)
 

@@ -23,8 +23,8 @@ class Connector:
             parts = urlsplit(url)
             port, database = parts.port or 3306, unquote(parts.path[1:])
             # An '@' out of place means that what was taken for the host is part of a password.
-            is_sound = "@" not in parts.path + parts.query and not parts.fragment
-            if not (parts.scheme in _SCHEMES and parts.hostname and database and is_sound):
+            is_valid = "@" not in parts.path + parts.query and not parts.fragment
+            if not (parts.scheme in _SCHEMES and parts.hostname and database and is_valid):
                 raise ValueError
             parts.hostname.encode("idna")
         except ValueError:

@@ -34,8 +34,8 @@ class InEtcd(Presence):
         try:
             parts = urlsplit(url)
             options = dict(parse_qsl(parts.query))
-            is_sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-            if not is_sound or "@" in url or parts.path[1:] or options.keys() - _ETCD_OPTIONS:
+            is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+            if not is_valid or "@" in url or parts.path[1:] or options.keys() - _ETCD_OPTIONS:
                 raise ValueError
         except ValueError:
             raise Refused(

@@ -249,11 +249,11 @@ def _text(old: list[_Line], new: list[_Line]) -> Iterator[str]:
         yield from (f"  - {_written(line)}" for line in before)
         alike = {line.masked: line for line in before}
         for line in after:
-            twin = alike.get(line.masked)
-            is_changed = twin is not None and twin.true != line.true
+            counterpart = alike.get(line.masked)
+            is_changed = counterpart is not None and counterpart.true != line.true
             note = (
-                f"  (secret changes{_changed_secrets([twin], [line])})"
-                if twin and is_changed
+                f"  (secret changes{_changed_secrets([counterpart], [line])})"
+                if counterpart and is_changed
                 else ""
             )
             yield f"  + {_written(line)}{note}"

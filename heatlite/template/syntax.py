@@ -20,7 +20,7 @@ _ODD = r"[\xa0\u2000-\u200b\u202f\u205f\u2060\u3000\ufeff]"
 _ODD_IN_SYNTAX = rf"""[-:,\[\]{{}}"'|>] *{_ODD}|[&*!]\S*?{_ODD}|{_ODD} *([#:,\]}}]|$)"""
 _CURLY = "curly quotes are not quotes in YAML or JSON; write straight ones (\" or ')"
 #: Slips that parsers report as something else, each with what shows it in a line.
-_SLIPS = (
+_COMMON_MISTAKES = (
     (r"^[ -]*\t", "a tab is used for indentation; YAML allows only spaces"),
     (rf"^ *{_ODD}", _ODD_SPACE),
     (r"(^|[:\[{,-])\s*[\u2018\u2019\u201c-\u201e]|[\u2019\u201d]\s*([:\]},]|$)", _CURLY),
@@ -50,10 +50,10 @@ def explain(error: Exception, json_error: Exception | None, text: str) -> tuple[
         line = text.count("\n", 0, found.start()) + 1
         return line, f"the character U+{ord(found[0]):04X} is not allowed in YAML"
     lines = text.removesuffix("\n").split("\n")
-    mistakes: tuple[tuple[str, str], ...] = _SLIPS
+    mistakes: tuple[tuple[str, str], ...] = _COMMON_MISTAKES
     if isinstance(json_error, json.JSONDecodeError) and re.match(r'\s*\{\s*["\u201c]', text):
         line, cause = json_error.lineno, f"invalid JSON: {json_error.msg.removesuffix(' at')}"
-        suspects, mistakes = [line], _SLIPS[1:]
+        suspects, mistakes = [line], _COMMON_MISTAKES[1:]
     else:
         line, cause, suspects = _yaml_problem(error)
     for suspect in suspects:

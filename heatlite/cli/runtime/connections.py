@@ -91,7 +91,7 @@ class Connection(eventlet.wsgi.HttpProtocol):  # type: ignore[misc]
 
     def parse_request(self) -> bool:
         # What was cut off may read as a whole request.
-        is_whole = not self._is_cut_off and super().parse_request()
+        is_complete = not self._is_cut_off and super().parse_request()
         self._end_deadline()
         if self._is_cut_off:
             text = _TOO_SLOW.format(self._header_seconds).encode()
@@ -100,7 +100,7 @@ class Connection(eventlet.wsgi.HttpProtocol):  # type: ignore[misc]
             )
             self.wfile.write(f"{head}\r\n\r\n".encode() + text)
             return False
-        return bool(is_whole)
+        return bool(is_complete)
 
     def handle_one_response(self) -> None:
         body, application = self.environ["eventlet.input"], self.server.app

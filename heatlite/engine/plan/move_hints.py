@@ -39,9 +39,9 @@ def suggest_moves(steps: Iterable[Step]) -> dict[str, str]:
     for old, made in staying:
         pairs.follow(old.row.properties, made.resource.props.given())
     # The surest matches first, so that no poor one takes what another resource fits better.
-    for unrivalled, exact in ((True, True), (False, True), (False, False)):
+    for no_ties, exact in ((True, True), (False, True), (False, False)):
         for key in (lambda node: node.name, _properties, lambda node: ""):
-            pairs.match(key, exact, unrivalled)
+            pairs.match(key, exact, no_ties)
     origins = pairs.origins
     found = {node.address: origins[node.address].address for node in new if node.address in origins}
     # A scaling group that moves keeps its members, whose names are not those of a new group's.
@@ -76,9 +76,9 @@ class _Pairs:
         self._gone, self._new = dict.fromkeys(gone), {node.address: node for node in new}
         self._by_reference = {(old.row.plugin, str(old.row.reference)): old for old in gone}
 
-    def match(self, key: Callable[[Node], str], exact: bool, unrivalled: bool) -> None:
+    def match(self, key: Callable[[Node], str], exact: bool, no_ties: bool) -> None:
         """Pair resources of one type and `key`: if `exact`, only those whose properties agree, and
-        if `unrivalled`, only where no other fits as well."""
+        if `no_ties`, only where no other fits as well."""
         left: dict[tuple[str, str], dict[Node, None]] = defaultdict(dict)
         for old in self._gone:
             left[old.row.plugin, key(old)][old] = None
@@ -90,8 +90,8 @@ class _Pairs:
             if not scores:
                 continue
             best = max(scores, key=scores.__getitem__)
-            has_rival = list(scores.values()).count(scores[best]) > 1
-            if (scores[best][0] or not exact) and not (unrivalled and has_rival):
+            is_tie = list(scores.values()).count(scores[best]) > 1
+            if (scores[best][0] or not exact) and not (no_ties and is_tie):
                 del alike[best]
                 self._pair(best, node)
 

@@ -64,8 +64,8 @@ def prepare_moves(context: EvaluationContext) -> None:
     """
     tree, record = context.tree, context.operation
     rows = tree.movable() if record.moves or record.takeovers else {}
-    whole = (row for row in tree.all_rows() if rows and row.created and row.action != "DELETE")
-    originals = {(row.stack_id, row.name): row for row in whole}
+    created = (row for row in tree.all_rows() if rows and row.created and row.action != "DELETE")
+    originals = {(row.stack_id, row.name): row for row in created}
     for path, takeover in record.takeovers.items():
         row = rows.get(Address.parse(path))
         if not row or not row.created or row.external or row.physical_id != takeover.physical_id:

@@ -71,17 +71,17 @@ def settle_removals(steps: Iterable[Step], cascade: Cascade) -> dict[Row, Step]:
     """
     steps = list(steps)
     removing = {s.row: s for s in flattened(steps) if s.row and s.action in REMOVING}
-    cascade.removed, cascade.is_planned, doomed = set(removing), True, dict[Row, Step]()
+    cascade.removed, cascade.is_planned, also_deleted = set(removing), True, dict[Row, Step]()
     for row, step in yielding(removing.items()):
         if cascade.settle(step).detail is not Detail.RETAIN and (row.created or may_exist(row)):
-            doomed |= {other: step for other in step.takes_along if other not in removing}
+            also_deleted |= {other: step for other in step.takes_along if other not in removing}
             if ids := cascade.ids_taken_along(row, step.releases):
                 step.notes.append(f"the cloud deletes {', '.join(ids)} with it")
             if row.deletion_policy == "Snapshot" and row.created:
                 step.notes.append("after a backup, which stays in the cloud")
     for step in steps:
         step.impact = max([step.impact, *(inner.impact for inner in step.inner)])
-    return doomed
+    return also_deleted
 
 
 def check_parts(steps: list[Step], cascade: Cascade) -> Refused | None:

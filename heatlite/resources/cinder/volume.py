@@ -128,9 +128,9 @@ class CinderVolume(BaseVolume):
         values = self.props.as_dict()
         given = [name for name in _SOURCES if values.get(name) not in (None, "")]
         # On an update, a backup overwrites whatever the volume was made from.
-        rivals = [name for name in given if name != "backup_id" and is_known(values[name])]
-        if len(rivals) > 1:
-            raise InvalidValue(f"give only one of {' and '.join(rivals)}", rivals[1])
+        sources = [name for name in given if name != "backup_id" and is_known(values[name])]
+        if len(sources) > 1:
+            raise InvalidValue(f"give only one of {' and '.join(sources)}", sources[1])
         if self.props.size is None and not _SOURCES_WITH_A_SIZE.intersection(given):
             raise InvalidValue("give a size, or one of snapshot_id, source_volid and backup_id")
         _refuse_marker_keys(self.props.metadata, "metadata")

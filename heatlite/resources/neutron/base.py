@@ -95,11 +95,11 @@ class NeutronResource(RestResource):
         """
         fields = super().changed_fields(before, changed)
         if any(name.startswith("value_specs") for name in changed):
-            old, specs, strayed = before.value_specs, self.value_specs, self._drifted_specs()
+            old, specs, drifted = before.value_specs, self.value_specs, self._drifted_specs()
             dropped = old.keys() - specs.keys()
             fields |= {key: _DEFAULTS[key] for key in dropped & _DEFAULTS.keys()}
             fields |= self.fields(name for key, name in self._updatable().items() if key in dropped)
-            fields |= {k: v for k, v in specs.items() if k in strayed or old.get(k) != v}
+            fields |= {k: v for k, v in specs.items() if k in drifted or old.get(k) != v}
             for key in (old.keys() | specs.keys()) & fields.keys() & set(_SHARED):
                 own = old.get(key)
                 if key not in old and (name := self._updatable().get(key)):
@@ -137,14 +137,14 @@ class NeutronResource(RestResource):
         return []
 
     def drift(self) -> dict[str, Any]:
-        specs, strayed = self.value_specs, self._drifted_specs()
+        specs, drifted = self.value_specs, self._drifted_specs()
         overridden = [name for key, name in self._updatable().items() if key in specs]
         drift = {name: one for name, one in super().drift().items() if name not in overridden}
-        if strayed and self.declared()["value_specs"].update:
-            found = Difference(specs | strayed, additions=added_entries(specs, strayed))
+        if drifted and self.declared()["value_specs"].update:
+            found = Difference(specs | drifted, additions=added_entries(specs, drifted))
             return drift | {"value_specs": found}
         # Under the property's own name, a repair would replace the object.
-        return drift | {f"value_specs.{k}": Difference(v, specs[k]) for k, v in strayed.items()}
+        return drift | {f"value_specs.{k}": Difference(v, specs[k]) for k, v in drifted.items()}
 
     def describe(self, found: Found, inventory: Inventory) -> None:
         super().describe(found, inventory)
@@ -235,12 +235,12 @@ def drifted_fields(sent: Mapping[str, Any], record: Mapping[str, Any]) -> dict[s
     return {key: value for key, value in shown.items() if not field_agrees(key, sent[key], value)}
 
 
-def added_entries(sent: Mapping[str, Any], strayed: Mapping[str, Any]) -> tuple[str, ...]:
-    """Describe each entry that others have added to the lists among the `strayed` fields."""
+def added_entries(sent: Mapping[str, Any], drifted: Mapping[str, Any]) -> tuple[str, ...]:
+    """Describe each entry that others have added to the lists among the `drifted` fields."""
     found = {
-        key: entries_drift(sent[key] or [], strayed[key], functools.partial(field_agrees, key))
+        key: entries_drift(sent[key] or [], drifted[key], functools.partial(field_agrees, key))
         for key in _SHARED
-        if key in strayed
+        if key in drifted
     }
     return tuple(f"{x} in {key}" for key, one in found.items() if one for x in one.additions)
 

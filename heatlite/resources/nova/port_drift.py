@@ -16,14 +16,14 @@ def drifted_settings(nic: Nic, port: Reading) -> dict[str, Any]:
     return {} if nic.port else drifted_fields(nic.settings(), port)
 
 
-def as_entry(nic: Nic, port: Reading, strayed: dict[str, Any]) -> Any:
-    """The interface as a template would write it, if it asked for the `strayed` fields."""
+def as_entry(nic: Nic, port: Reading, drifted: dict[str, Any]) -> Any:
+    """The interface as a template would write it, if it asked for the `drifted` fields."""
     if not isinstance(nic.entry, dict):
         # The template names only a subnet or a port, or nothing.
-        return nic.entry if nic.entry and not strayed else {"port": port["id"], **strayed}
+        return nic.entry if nic.entry and not drifted else {"port": port["id"], **drifted}
     entry = dict(nic.entry)
     extras = dict(entry.get(_EXTRAS) or {})
-    for field, value in strayed.items():
+    for field, value in drifted.items():
         name = "qos_policy" if field == "qos_policy_id" else field
         specs = extras.get("value_specs") or {}
         if field == "fixed_ips" and nic.fixed_ip:
@@ -35,9 +35,9 @@ def as_entry(nic: Nic, port: Reading, strayed: dict[str, Any]) -> Any:
     return entry | {_EXTRAS: extras} if extras else entry
 
 
-def put_back(server: Resource, port: Reading, strayed: dict[str, Any], nic: Nic) -> None:
-    """Reset the port's `strayed` fields to the interface's values."""
-    fields = {key: value for key, value in nic.settings().items() if key in strayed}
+def put_back(server: Resource, port: Reading, drifted: dict[str, Any], nic: Nic) -> None:
+    """Reset the port's `drifted` fields to the interface's values."""
+    fields = {key: value for key, value in nic.settings().items() if key in drifted}
     # Neutron allows security groups and address pairs only with port security.
     if fields.get(_SECURED) is False:
         fields["security_groups"] = []

@@ -67,17 +67,26 @@ class ServerVolumes:
         devices = {n: d.get("device_name") for n, d in at_boot.items() if d["boot_index"] != 0}
         # A boot request may say "vdb", but an attachment needs the whole path.
         paths = {n: f"/dev/{d.removeprefix('/dev/')}" if d else None for n, d in devices.items()}
-        doomed = {name: None for name in paths if at_boot[name]["delete_on_termination"]}
-        yield from self._attach(self._by_id(paths), doomed=self._by_id(doomed))
+        deleted_with_server = {
+            name: None for name in paths if at_boot[name]["delete_on_termination"]
+        }
+        yield from self._attach(
+            self._by_id(paths), deleted_with_server=self._by_id(deleted_with_server)
+        )
         yield from self.converge()
 
     def before_delete(self) -> Task:
-        held, doomed = self._server.recall("volumes"), self._server.recall("doomed_volumes")
-        if not held and doomed is None:
+        held, deleted_with_server = (
+            self._server.recall("volumes"),
+            self._server.recall("doomed_volumes"),
+        )
+        if not held and deleted_with_server is None:
             return
         server = self._cloud.compute.servers.get(self._server.physical_id) or {}
-        if doomed is not None:
-            self._server.remember("doomed_volumes", sorted({*doomed, *self._to_delete(server)}))
+        if deleted_with_server is not None:
+            self._server.remember(
+                "doomed_volumes", sorted({*deleted_with_server, *self._to_delete(server)})
+            )
         if held and server.get("status") in _CAN_DETACH:
             yield from self._detach(held)
             self._server.remember("volumes", {})
@@ -87,9 +96,9 @@ class ServerVolumes:
         if is_soft_deleted:
             # Nova deletes the rest when it reclaims the server, which may be days away.
             return
-        doomed = self._server.recall("doomed_volumes", ())
+        deleted_with_server = self._server.recall("doomed_volumes", ())
         yield from PollingTaskGroup(
-            functools.partial(self._ensure_deleted, one) for one in doomed
+            functools.partial(self._ensure_deleted, one) for one in deleted_with_server
         )()
 
     def _to_delete(self, server: Reading) -> Iterator[str]:
@@ -130,10 +139,12 @@ class ServerVolumes:
     def _by_id(self, devices: Mapping[str, str | None]) -> dict[str, str | None]:
         return {find_id(self._server, self._volumes, n): device for n, device in devices.items()}
 
-    def _attach(self, devices: Mapping[str, str | None], doomed: Container[str] = ()) -> Task:
+    def _attach(
+        self, devices: Mapping[str, str | None], deleted_with_server: Container[str] = ()
+    ) -> Task:
         cloud, server_id = self._cloud, self._server.physical_id
         return PollingTaskGroup(
-            VolumeAttachTask(cloud, server_id, one, device, one in doomed)
+            VolumeAttachTask(cloud, server_id, one, device, one in deleted_with_server)
             for one, device in devices.items()
         )()
 

@@ -135,9 +135,9 @@ class VPCGatewayAttachment(Resource):
 
     def drift(self) -> dict[str, Any]:
         external = self.recall("external")
-        strayed = {table: one for table, one in self._gateways().items() if one != external}
+        drifted = {table: one for table, one in self._gateways().items() if one != external}
         return (
-            {"gateways": Difference(strayed, dict.fromkeys(strayed, external))} if strayed else {}
+            {"gateways": Difference(drifted, dict.fromkeys(drifted, external))} if drifted else {}
         )
 
     def handle_adopt(self) -> None:

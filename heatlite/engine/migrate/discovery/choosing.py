@@ -20,17 +20,17 @@ def choose(
         for one in candidates
     }
     while orphans := list(_orphans(parents)):
-        for part, whole in orphans:
-            part.found.left_out = f"it goes with {whole.noun} {whole.found.name or whole.id}"
+        for part, parent in orphans:
+            part.found.left_out = f"it goes with {parent.noun} {parent.found.name or parent.id}"
     asked = candidates if match is None else _matching(parents, match)
     return [x for x in asked if not x.found.left_out], [x for x in asked if x.found.left_out]
 
 
 def _orphans(parents: dict[Candidate, list[Candidate]]) -> Iterator[tuple[Candidate, Candidate]]:
     for part, its_parents in parents.items():
-        for whole in its_parents:
-            if whole.found.left_out and not (whole.found.known_as or part.found.left_out):
-                yield part, whole
+        for parent in its_parents:
+            if parent.found.left_out and not (parent.found.known_as or part.found.left_out):
+                yield part, parent
 
 
 def _matching(parents: dict[Candidate, list[Candidate]], pattern: str) -> list[Candidate]:
