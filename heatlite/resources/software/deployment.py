@@ -18,7 +18,6 @@ from heatlite.plugin import (
     CloudError,
     HeatResource,
     InvalidValue,
-    MessageQueue,
     NotKnownYet,
     Resource,
     Wait,
@@ -38,11 +37,9 @@ from heatlite.resources.software.config import (
 from heatlite.resources.software.deployed_server import DeployedServer
 from heatlite.resources.software.feed import Feed
 from heatlite.resources.software.schema import DeploymentProperties, StructuredProperties
+from heatlite.resources.software.transport import SignalTransport
 from heatlite.scheduler import Task, wall_time
 
-_SWIFT, _ZAQAR, _SILENT = "TEMP_URL_SIGNAL", "ZAQAR_SIGNAL", "NO_SIGNAL"
-_LOGIN_KINDS = {"HEAT_SIGNAL": "heat", _ZAQAR: "zaqar"}
-_URL_KINDS = {"CFN_SIGNAL": "cfn", **_LOGIN_KINDS}
 _STANDARD_OUTPUTS = ("deploy_stdout", "deploy_stderr", "deploy_status_code")
 _LINES_SHOWN = 5
 
@@ -223,6 +220,7 @@ class SoftwareDeployment(HasMailbox):
 
     @property
     def _run(self) -> dict[str, Any]:
+        """The stored state of the last run. `basis` is the action and properties that it is for."""
         return self.host.signal_data
 
     @property
@@ -230,6 +228,7 @@ class SoftwareDeployment(HasMailbox):
         return self._run.get("answer") or {}
 
     def _deploy(self, action: str) -> Task:
+        """Start a run for the action, or continue the same one after a crash, and wait for it."""
         run = self._run
         run.pop("errors", None)
         basis = json.dumps([action, self.props.as_dict()])
@@ -242,7 +241,7 @@ class SoftwareDeployment(HasMailbox):
                 return
             self._check_transports()
             run.update(basis=basis, action=action, id=str(uuid.uuid4()), at=wall_time())
-            run.update(answer=None, is_open=self.props.signal_transport != _SILENT)
+            run.update(answer=None, is_open=SignalTransport(self).expects_answer)
             self.host.save()
         try:
             yield from self._await_result()
@@ -254,15 +253,14 @@ class SoftwareDeployment(HasMailbox):
         self._publish("COMPLETE", "Outputs received" if run["answer"] is not None else "")
 
     def _await_result(self) -> Task:
-        run = self._run
+        """Hand the run to the agent, wait for its answer, and raise if that reports a failure."""
+        run, transport = self._run, SignalTransport(self)
         if run["answer"] is None:
             yield from self._post(self._derived())
         if run["is_open"]:
-            is_polled = self.props.signal_transport in (_SWIFT, _ZAQAR)
-            yield from self.host.wait(Wait(self._missing, poll=is_polled, guest=self._success))
-        yield from self.mailbox.close()
-        if queue := self._queue():
-            queue.delete()
+            wait = Wait(self._missing, poll=transport.is_polled, guest=self._success)
+            yield from self.host.wait(wait)
+        yield from transport.close(run["id"])
         if reasons := self._failure_reasons():
             run.update(basis=None, errors=self._error_outputs())
             raise CloudError(f"it failed on server {self.props.server}: {'; '.join(reasons)}")
@@ -291,27 +289,15 @@ class SoftwareDeployment(HasMailbox):
         return derived.inputs(declared, self.props.input_values or {}, built_in)
 
     def _derived(self) -> dict[str, Any]:
-        run, config, transport = self._run, self._config(), self.props.signal_transport
+        """Return the configuration as the agent gets it for this run, with its inputs' values."""
+        run, config = self._run, self._config()
         built_in = {
             "deploy_server_id": self.props.server,
             "deploy_action": run["action"],
             "deploy_stack_id": f"{self.host.stack_name}/{self.host.stack_id}",
             "deploy_resource_name": self.name,
-            "deploy_signal_transport": transport,
+            **SignalTransport(self).open(run["id"]),
         }
-        if transport == _SWIFT:
-            self.mailbox.open()
-            built_in.update(deploy_signal_id=self.mailbox.url(), deploy_signal_verb="PUT")
-        elif transport == "CFN_SIGNAL":
-            url = str(self.host.signal_url("cfn"))
-            built_in.update(deploy_signal_id=url, deploy_signal_verb="POST")
-        elif transport in _LOGIN_KINDS:
-            self.host.api.issue_login()
-            login = {f"deploy_{k}": v for k, v in self.host.api.credentials("heat").items()}
-            built_in.update({name: login[name] for name in derived.BUILT_IN if name in login})
-        if queue := self._queue():
-            queue.create()
-            built_in.update(deploy_queue_id=run["id"])
         inputs, record = self._inputs(built_in), config.record()
         return {
             **record,
@@ -323,6 +309,7 @@ class SoftwareDeployment(HasMailbox):
         }
 
     def _missing(self) -> str | None:
+        """Describe whose answer is still awaited, or return None once it has come."""
         if self._run["is_open"]:
             self._fetch_answer()
         if not self._run["is_open"]:
@@ -330,24 +317,10 @@ class SoftwareDeployment(HasMailbox):
         server = self._server()
         return f"the agent on server {server.host.path if server else self.props.server}"
 
-    def _queue(self) -> MessageQueue | None:
-        """Return the run's Zaqar queue, if any.
-
-        A late answer to one run cannot count for the next.
-        """
-        is_wanted = self.props.signal_transport == _ZAQAR
-        return self.host.api.queue(self._run["id"]) if is_wanted else None
-
     def _fetch_answer(self) -> None:
         """Take the agent's answer from Swift or Zaqar, if it is there."""
         try:
-            if queue := self._queue():
-                answers = iter(queue.messages().values())
-            elif self.props.signal_transport == _SWIFT:
-                answers = map(json.loads, filter(None, self.mailbox.messages().values()))
-            else:
-                return
-            for answer in itertools.islice(answers, 1):
+            for answer in itertools.islice(SignalTransport(self).answers(self._run["id"]), 1):
                 self._take(answer)
         except CloudError as error:
             if not error.transient:
@@ -411,26 +384,12 @@ class SoftwareDeployment(HasMailbox):
         return f"{self.props.server!r} is not an OS::Nova::Server of this stack or a nested one"
 
     def _check_transports(self) -> None:
-        transport, server = self.props.signal_transport, self._server()
-        if transport == _SWIFT and not self.mailbox.is_available:
-            cause = f"{_SWIFT} needs the object-store service (Swift), which this cloud lacks"
-            raise InvalidValue(cause, "signal_transport")
+        """Raise `InvalidValue` unless the agent can both get the deployment and answer it."""
+        transport, server = SignalTransport(self), self._server()
+        transport.check_available()
         if server is None and is_known(self.props.server) and not self.host.signal_url("cfn"):
             raise InvalidValue(self._unknown_server_message(), "server")
-        if transport in _LOGIN_KINDS:
-            self.host.api.credentials(_LOGIN_KINDS[transport])
-        unserved, remedies = [], []
-        if transport in _URL_KINDS and not self.host.signal_url(_URL_KINDS[transport]):
-            unserved.append(transport)
-            remedies.append(f"signal_transport: {_SWIFT}")
-        if server and not Feed(server).is_served:
-            unserved.append(server.props.software_config_transport)
-            remedies.append(f"software_config_transport: POLL_TEMP_URL on server {server.name!r}")
-        if unserved:
-            raise InvalidValue(
-                f"nothing serves the URL of {' or '.join(unserved)}: "
-                f"to go through Swift, set {' and '.join(remedies)}"
-            )
+        transport.check_served(server)
 
     def _can_run_at_the_end(self) -> bool:
         """Whether there is a DELETE action, and a working server that can still run it."""
