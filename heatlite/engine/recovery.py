@@ -1,4 +1,4 @@
-"""For the service: takes up the work of an owner that has died or left."""
+"""Lets the service continue an operation whose engine has died or shut down."""
 
 from dataclasses import replace
 
@@ -56,7 +56,7 @@ def _resume_nested(engine: Engine, root: Stack, requester: Requester) -> None:
 
 
 def give_up(engine: Engine, name: str, requester: Requester, reason: str) -> None:
-    """End the stack's stored operation, and leave nothing in progress."""
+    """End the stack's stored operation as failed, and leave nothing in progress."""
     with Session(engine.services, name, requester) as session:
         journal = session.journal(tree := session.own())
         journal.mark_interrupted(spare=tree.root)

@@ -54,7 +54,7 @@ class DependencyTaskGroup(Generic[Node]):
 
 
 class PollingTaskGroup:
-    """Runs tasks together."""
+    """Runs independent tasks in parallel, each on a green thread of its own."""
 
     def __init__(self, tasks: Iterable[Callable[[], Any]], grace_period: float = 0) -> None:
         self._tasks = list(tasks)

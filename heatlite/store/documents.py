@@ -1,4 +1,4 @@
-"""Sealed JSON that belongs to no stack, such as a trust or a software config."""
+"""Stores encrypted JSON documents that belong to no stack, such as trusts and software configs."""
 
 import json
 import math
@@ -23,6 +23,8 @@ _LOOK_LIFE, _ASKED_LIFE = 0.1, 1.0
 
 @dataclass
 class Document:
+    """One stored document, identified by its `kind` and `id`. Only its `body` is encrypted."""
+
     kind: str
     id: str
     body: dict[str, Any]
@@ -35,7 +37,10 @@ class Document:
 
 
 class Documents:
-    """Those of all projects: a caller names the project that it may see."""
+    """Reads and writes the documents of all projects.
+
+    The caller must filter by the project it may see.
+    """
 
     def __init__(self, database: Database, cipher: Cipher) -> None:
         self._database = database
@@ -64,7 +69,10 @@ class Documents:
             connection.execute(unlabelled.values(label=_fitted(label)))
 
     def find(self, kind: str, **wanted: str) -> list[Document]:
-        """By `id`, `project` or `lookup`, oldest first. What the key does not open is left out."""
+        """Return the documents of a kind by `id`, `project` or `lookup`, oldest first.
+
+        A document that was encrypted under a lost key is left out.
+        """
         found = self._read(_TABLE.select().filter_by(kind=kind, **_storable(wanted)))
         return sorted(found, key=lambda one: (one.created_at, one.id))
 

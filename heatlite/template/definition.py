@@ -1,4 +1,4 @@
-"""All that a user supplies for a stack, and the files in it as parsed templates."""
+"""A stack's inputs: `Definition` holds the files and values, and `Library` parses those files."""
 
 import contextlib
 import threading
@@ -38,7 +38,10 @@ class Definition:
 
 
 class Library:
-    """The files of a definition. Each is parsed once, however many stacks use it."""
+    """Parses a definition's files into templates and an environment, and counts the limits on totals.
+
+    Each file is parsed once, however many nested stacks use it.
+    """
 
     def __init__(self, definition: Definition, limits: Limits) -> None:
         self.definition = definition
@@ -54,8 +57,10 @@ class Library:
         self._parsing = threading.Lock()
 
     def extended(self, fields: dict[str, Any]) -> "Library":
-        """The library of a nested stack that has a definition of its own, with these fields. It has
-        this library's files too."""
+        """Return the library of a nested stack that was given its own definition, which `fields` holds.
+
+        It has this library's files too.
+        """
         files = self.definition.files | fields["files"]
         layers, fetched = tuple(fields["environments"]), tuple(fields["fetched"])
         own = Definition(fields["template"], files, layers, fields["parameters"], fetched=fetched)
@@ -65,7 +70,7 @@ class Library:
 
     @contextlib.contextmanager
     def totalling(self) -> Iterator[None]:
-        """Count towards the limits on totals afresh, for one of a walk's many passes over the tree."""
+        """Count the limits on totals from zero within the block, which is one pass over all stacks."""
         self._totals = defaultdict(float)
         try:
             yield
@@ -93,8 +98,10 @@ class Library:
             self.limits.enforce(limit, totals[limit], what, at)
 
     def find(self, reference: str, referrer: str) -> str:
-        """The name in `files` of what the file `referrer` calls `reference`. Raises
-        `InvalidValue`."""
+        """Return the key in `files` of the file that `referrer` calls `reference`.
+
+        Raises `InvalidValue`.
+        """
         definition, relative = self.definition, names.join(referrer, reference)
         cause = definition.unreadable.get(relative)
         if cause is None:

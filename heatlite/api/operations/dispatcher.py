@@ -116,7 +116,7 @@ def stopping() -> ApiError:
 
 
 def same_stack(expected: Stack) -> Callable[[Stack], None]:
-    """Return an `check` function that refuses if another stack has taken the name meanwhile."""
+    """Return a `check` function that refuses if another stack has taken the name meanwhile."""
 
     def check(root: Stack) -> None:
         if root.id != expected.id:

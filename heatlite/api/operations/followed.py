@@ -1,4 +1,7 @@
-"""The requester of an operation that a user asks for with `--remote`, and follows."""
+"""Runs an operation that a user starts with `--remote` and follows from the command line.
+
+The engine's warnings, events and questions become notices for the client.
+"""
 
 import contextlib
 import hashlib
@@ -27,8 +30,11 @@ class _Unanswered(Refused):
 
 
 class FollowedJob(Job):
-    """Unlike a request through Heat's API, it has no standing approval: it may do only what
-    `answers` agree to. Its notices are kept in `early` until it runs, and then in its transcript.
+    """The service's side of a `--remote` command, which the engine reports to and asks for consent.
+
+    Unlike a request through Heat's API, it may destroy only what the user's `answers` agree to. Its
+    notices are kept in `early` until the operation runs, and then in the stored transcript, whose
+    header `header(root)` makes.
 
     `header(root)` describes it in the transcript.
     """
@@ -130,7 +136,7 @@ class FollowedJob(Job):
             self._notices = []
 
     def _end_with(self, notice: Notice) -> None:
-        """An operation that is still due has not ended: another engine will finish it."""
+        """Add the final notice, unless the operation is unfinished and another engine will continue it."""
         record = self.root and self.root.operation
         if not (record and record.is_due and record.ticket == self.ticket):
             self._notices.append(notice)
@@ -173,7 +179,7 @@ def successor(store: Store, found: Stack, check: Callable[[Stack], None]) -> Job
 
 
 def raised(error: Exception) -> messages.Raised:
-    """Put an error as the command line would, without what only the service's operator may know."""
+    """Return an error as a notice for the client, without what only the service's operator may know."""
     if not isinstance(error, HeatliteError):
         return messages.Raised(f"a bug in the service, whose log has it as {REQUEST_ID.get()}")
     if isinstance(error, ApiError | StoreError):

@@ -1,4 +1,5 @@
-"""Keeps in the store what an operation tells its requester, so that any engine can pass it on.
+"""Stores the progress messages of a `--remote` operation, so that the client can read them through
+any engine.
 
 A transcript is a header and numbered parts, which are only ever added. Whichever engine owns the stack
 writes them. They are encrypted, and are dropped some time after the operation has ended.
@@ -21,6 +22,8 @@ _KEPT = 3600.0
 
 @dataclass(frozen=True)
 class Header:
+    """Who started an operation, on which stack, and with which call."""
+
     #: The only user who may read the transcript, or interrupt the operation.
     user_id: str
     root_id: str
@@ -30,6 +33,9 @@ class Header:
 
 
 class Transcript:
+    """The stored progress of one `--remote` operation, which the client names by a `ticket` of its
+    choice."""
+
     def __init__(self, store: Store, project: str, ticket: str) -> None:
         self.ticket = ticket
         self._store, self._documents, self._project = store, store.documents, project
@@ -46,7 +52,7 @@ class Transcript:
         self._documents.put(Document(_HEADER, self._key, body, self._project))
 
     def parts(self, first: int, most: int) -> list[list[Notice]]:
-        """Those that have been written, from the number `first` on."""
+        """Return up to `most` of the parts that have been written, from number `first` on."""
         parts = []
         for number in range(first, first + most):
             if not (found := self._documents.poll(_PART, f"{self._key}.{number}")):
@@ -63,7 +69,10 @@ class Transcript:
         self._next_part += 1
 
     def ask_to_stop(self, user_id: str) -> None:
-        """This may come before the operation has begun. Only a user's latest such wish is kept."""
+        """Store a user's request to interrupt the operation, even if it has not begun.
+
+        Only the user's latest such request is kept.
+        """
         name = self._stop_names(user_id)[self.header() is None]
         self._documents.put(Document(_STOP, name, {"ticket": self.ticket}, self._project))
 

@@ -18,7 +18,10 @@ _PATIENCE = 15
 
 
 class EventSinks:
-    """Sends events in order, once they are committed. A queue that fails gets no more of them."""
+    """Sends committed events to the stack's queues, in order.
+
+    A queue that fails gets no more events.
+    """
 
     def __init__(self, context: EvaluationContext, journal: Journal) -> None:
         self._context, self._journal, self._root = context, journal, context.tree.root
@@ -34,7 +37,7 @@ class EventSinks:
             green.spawn(self.send)
 
     def send(self) -> None:
-        """Return once every committed event has been sent."""
+        """Send every committed event that has not been sent yet. This blocks the green thread."""
         if not (self._root.event_sinks and (store := self._journal.store)):
             return
         with self._turn:

@@ -1,4 +1,4 @@
-"""The signals of one operation: those being handled, and the resources that wait for some.
+"""Delivers signals to resources during an operation, and wakes the resources that wait for them.
 
 A signal stays in the store until the commit that holds its answer, so a crash only repeats it.
 """
@@ -25,18 +25,23 @@ from heatlite.scheduler.doorbell import Doorbell, doorbell
 from heatlite.store.records import Command
 from heatlite.template.faults import InvalidValue
 
-#: Each signal has a thread of its own, while several may share a node.
+#: The id of the signal that this green thread handles. One resource may handle several at once.
 SIGNAL_ID: ContextVar[str] = ContextVar("signal_id")
 _FIRST_POLL, _LONGEST_POLL = 0.25, 3.0
 
 
 def may_change_stack(kind: type[Resource]) -> bool:
-    """Whether a signal to that type may change its stack, as only a handler that is a task can."""
+    """Return whether a signal to that type may change its stack, as scaling does.
+
+    Only a `handle_signal` that is a generator can.
+    """
     handler = getattr(kind, "handle_signal", None)
     return handler is not None and inspect.isgeneratorfunction(inspect.unwrap(handler))
 
 
 class SignalInbox:
+    """The signals that one operation is handling, and its resources that wait for a signal."""
+
     def __init__(self, context: EvaluationContext, journal: Journal, stop: StopController) -> None:
         #: Each resource that waits, and for what.
         self.waiting: dict[Node, str] = {}
@@ -59,6 +64,7 @@ class SignalInbox:
         return bool(self._running)
 
     def accept(self, signal: Command) -> None:
+        """Start to handle a stored signal on a green thread of its own, or answer it with a refusal."""
         if signal.id in self._seen or self._stop.interrupted:
             return
         self._seen.add(signal.id)
@@ -86,6 +92,7 @@ class SignalInbox:
         self._running.clear()
 
     def deliver(self, node: Node, signal: Command) -> Task:
+        """Pass a signal to the resource's plugin, and wake the resources that wait on that resource."""
         yield from node.resource.signal(signal.arguments["details"])
         self.announce()
         node.forget_attributes()
@@ -94,13 +101,14 @@ class SignalInbox:
             bell.ring()
 
     def announce(self) -> None:
-        """Note that the outputs and the metadata may be out of date."""
+        """Record that a signal may have made the stack's outputs and metadata out of date."""
         tree, self.has_news = self._context.tree, True
         if not tree.root.signalled:
             tree.root.signalled = True
             tree.save(tree.root)
 
     def wait(self, node: Node, wait: Wait) -> Task:
+        """Sleep until `wait` has nothing missing, checking after each signal. Raises at its timeout."""
         bell, sources = doorbell(), [node.row.id, *node.row.requires]
         deadline, pause = now() + wait.timeout, _FIRST_POLL
         guest = wait.guest if self._context.signal_service.plays_guests else None
@@ -135,7 +143,10 @@ class SignalInbox:
                 self._listeners[source].discard(bell)
 
     def _addressee(self, signal: Command) -> Node:
-        """The node that a signal is for. Of the rows of one name, one that waits comes first."""
+        """Return the resource that a signal is for, or raise `Refused`.
+
+        If the name has several rows, as during a replacement, the row that is waiting is chosen.
+        """
         tree, path = self._context.tree, signal.arguments["path"]
         if signal.arguments["stack_id"] != tree.root.id:
             raise Refused("the stack has been deleted")
@@ -162,7 +173,8 @@ class SignalInbox:
         try:
             yield from handle(node, signal)
         except GeneratorExit as stop:
-            # What was interrupted, or only took note, is left for the next owner.
+            # A signal that was interrupted, or that changes no stack, stays unanswered for the next
+            # holder of the stack's lock.
             if handle is self.react and not self._stop.interrupted:
                 self._answer(signal, self._stop.reason or "it was cancelled")
             if not isinstance(stop, Cancelled):

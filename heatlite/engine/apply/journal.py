@@ -21,12 +21,18 @@ LONGEST_REASON = 4000
 
 
 def shortened(text: str) -> str:
-    """Text that fits an event. Mask it first: a part of a secret would not be recognised."""
+    """Cut text to the length that an event holds.
+
+    Mask the text first, since a part of a secret would not be recognised.
+    """
     return text if len(text) <= LONGEST_REASON else text[: LONGEST_REASON - 3] + "..."
 
 
 class Journal:
-    """Without a `store`, as in an import, the changes only gather in the tree."""
+    """Sets the states of stacks and resources, adds their events, and commits both to the store.
+
+    Without a `store`, as in an import, the changes only collect in the tree.
+    """
 
     def __init__(
         self,
@@ -53,8 +59,11 @@ class Journal:
         self._committing = green.semaphore()
 
     def save_now(self, commit: int | None = None) -> None:
-        """Commit, unless the commit with that number, or a later one, has been made. The first shuts
-        out the stack's former owner. Other threads may run meanwhile. Raises `StoreError`."""
+        """Commit the tree's changes, unless commit number `commit` or a later one has been made.
+
+        The first commit fences out the process that held the stack's lock before. Other green
+        threads may run meanwhile. Raises `StoreError`.
+        """
         with self._committing:
             if commit is None or commit > self._last_durable:
                 self._commit()
@@ -80,7 +89,7 @@ class Journal:
         self._last_durable = number
 
     def _store_secrets(self, added: list[str]) -> None:
-        """During an operation only the additions are written, and not the whole root again."""
+        """Have the next commit store new secrets, if possible without writing the whole root again."""
         root = self.tree.root
         self._secrets_stored.update(added)
         root.secrets += added
@@ -94,7 +103,7 @@ class Journal:
         self._has_taken, self.critical_path = False, CriticalPathTracker()
 
     def forget_old_secrets(self) -> None:
-        """Once a target is reached, keep only the secrets that it or a stored row still holds."""
+        """After a successful apply, keep only the secrets that the template or a row still holds."""
         secrets, rows = self.tree.secrets, self.tree.all_rows()
         secrets.add([row.secret_data for row in rows])
         kept = set(secrets.current)
@@ -107,7 +116,7 @@ class Journal:
         self.tree.root.secrets = sorted(kept)
 
     def mark_interrupted(self, spare: Stack | None = None) -> None:
-        """Fail whatever is in progress, since an owner that died has left it so."""
+        """Mark every stack and resource that a dead process left in progress as failed."""
         records: list[Stack | Row] = [*self.tree.stacks(), *self.tree.all_rows()]
         for record in records:
             if record.status == IN_PROGRESS and record is not spare:
@@ -191,6 +200,7 @@ class Journal:
         self.observer.warn(self.tree.secrets.mask(f"{node.path}: {message}"))
 
     def leaves(self, node: Node, object_id: str) -> None:
+        """Tell the user that an object stays in the cloud although its resource is removed."""
         self.retained.append((node.path, object_id))
         self.report(node, f"{object_id} stays in the cloud")
 
@@ -198,30 +208,34 @@ class Journal:
         log_bug(f"stack {self.tree.root.name}: {what} failed", error, self.tree.secrets)
 
     def _named(self, action: str) -> str:
-        """In an adoption through Heat's API, each create is called an adopt."""
+        """Return the action's name to show: ADOPT for a CREATE during an adoption through Heat's API."""
         operation = self.tree.root.operation
         is_adoption = operation.is_api_adoption and not operation.ended
         return "ADOPT" if action == "CREATE" and is_adoption else action
 
     def _fit(self, text: str) -> str:
+        """Mask the secrets in a text, and cut it to the length that an event holds."""
         return shortened(self.tree.secrets.mask(text))
 
     def _cause_at(self, node: Node, failure: ResourceFailure | None) -> Cause | None:
-        """The failure as seen from a resource: its own, or one in its nested stack."""
+        """Return the cause to store for a resource that failed, or in whose nested stack one failed."""
         if failure is not None and failure.path == node.path:
             owners = [[one.name, one.row.action] for one in reversed(node.scope.owners)]
             self._trails[node.path] = [*owners, [node.name, self._named(failure.action)]]
         return self._cause(failure, len(node.address) - 1)
 
     def _cause(self, failure: ResourceFailure | None, depth: int) -> Cause | None:
-        """The failure as seen from a stack that is nested so deep."""
+        """Return the cause of a failure, with the trail of resources from the stack at that depth."""
         if failure is None or not (trail := self._trails.get(failure.path, [])[depth:]):
             return None
         facts = {key: self._fit(text) for key, text in failure.facts.items()}
         return Cause(trail=trail, facts=facts)
 
     def _add_guest_text(self, record: Stack | Row) -> None:
-        """Events and the log are not encrypted, so only a record's reason tells what a guest said."""
+        """Append what a guest said of a failure to the record's reason.
+
+        The text is kept out of events and the log, which are not encrypted.
+        """
         record.guest_text = ""
         for reason, said in self._guest_texts.items():
             if record.reason.endswith(reason):

@@ -1,4 +1,8 @@
-"""Binds a template, its environment and its parameters to the scope of a stack."""
+"""Prepares a root or nested stack for evaluation.
+
+It finds the stack's template, environment and parameter values, and attaches ("binds") them to the
+stack's `Scope`.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -18,7 +22,7 @@ from heatlite.template.values import Unknown
 
 
 def bind_root(scope: Scope) -> Scope:
-    """Bind the definition in the context's library. Raises `TemplateError`."""
+    """Bind the root stack's scope to the definition that is being applied. Raises `TemplateError`."""
     library = scope.context.library
     template = library.template(library.definition.template)
     environment = library.environment(scope.context.registry.types)
@@ -28,8 +32,11 @@ def bind_root(scope: Scope) -> Scope:
 
 
 def bind_child(owner: Node, definition: ChildDefinition, as_built: bool = False) -> Scope:
-    """The scope of a resource's nested stack. With `as_built`, a definition that the stack was given
-    directly takes the place of its parent's. Raises `TemplateError`."""
+    """Return the bound scope of a resource's nested stack. Raises `TemplateError`.
+
+    With `as_built`, a nested stack that a client updated directly is bound to the definition of
+    that update, and not to the one that its parent gives it.
+    """
     scope, context = owner.open_child(), owner.context
     name, parent, library = owner.name, owner.scope.bound, owner.scope.bound.library
     holder, depth = parent.resources[name], len(scope.address)
@@ -127,6 +134,7 @@ def _bind(
 
 
 def _written(library: Library, text: str, holder: ResourceDefinition) -> Template:
+    """Parse a nested template that a property gives as text."""
     referrer = holder.location.file
     fetched = [use.call.subject for use in holder.uses if use.call.name == "get_file"]
     likely = [names.join(referrer, name) for name in fetched if isinstance(name, str)]
@@ -137,6 +145,7 @@ def _written(library: Library, text: str, holder: ResourceDefinition) -> Templat
 
 
 def _generated(definition: ChildDefinition, holder: ResourceDefinition, at: Location) -> Template:
+    """Return a template whose resources are a group's members."""
     source = holder.source
     section = "properties" if "properties" in (source or ()) else "Properties"
     for key in (section, *definition.source):

@@ -1,4 +1,4 @@
-"""What all the stacks of a tree share during one pass over it: a plan, a query or an operation."""
+"""The state that a root stack and its nested stacks share during one plan, query or operation."""
 
 import math
 from collections.abc import Callable
@@ -29,7 +29,10 @@ if TYPE_CHECKING:
 
 @dataclass(eq=False)
 class EvaluationContext:
-    """Without a cloud, as in validation, whatever only a cloud could tell is unknown."""
+    """The stored stacks, plugins, cloud and options with which templates are evaluated.
+
+    Without a cloud, as in validation, whatever only a cloud could tell is unknown.
+    """
 
     tree: Tree
     registry: Registry
@@ -53,7 +56,7 @@ class EvaluationContext:
     awaited: dict[Address, set[Address]] = field(default_factory=dict)
     #: In a plan: the resources that would use an existing object, by its id.
     taking_over: dict[str, Resource] = field(default_factory=dict)
-    #: Tells groups which members they had better keep.
+    #: Tells groups which members are protected, so that they remove others first.
     is_protected: Callable[[Row], bool] = lambda row: False
     #: Validation has no values for parameters.
     values_optional: bool = False
@@ -82,7 +85,7 @@ class EvaluationContext:
 
     @property
     def cloud(self) -> Cloud:
-        """The cloud, once it is sure to be the one that the stack lives in."""
+        """The cloud to call. Raises `Refused` if it is not the cloud that the stack was created in."""
         if self._cloud is None:
             raise HeatliteError("no cloud may be called here")
         if not self._cloud_checked:
@@ -97,7 +100,7 @@ class EvaluationContext:
         return self._cloud
 
     def reading_once(self) -> AbstractContextManager[None]:
-        """Within it, no object of the cloud is read twice unless something has been changed."""
+        """Return a context in which no cloud object is read twice, unless something is changed."""
         return nullcontext() if self._cloud is None else self._cloud.frozen()
 
     def check_cloud(self) -> None:

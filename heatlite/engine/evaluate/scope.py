@@ -1,5 +1,8 @@
-"""The tree during one pass: a `Scope` for each stack holds a `Node` for each resource, which may
-hold a scope in turn. Together they answer `get_resource` and `get_attr`."""
+"""The stacks and resources in memory while a template is evaluated.
+
+A `Scope` stands for a stack, and holds a `Node` for each resource, which may hold a nested stack's
+scope in turn. Together they answer `get_resource` and `get_attr`.
+"""
 
 import contextlib
 import functools
@@ -36,8 +39,11 @@ def _entered() -> None:
 
 
 class Node:
-    """A row together with its plugin. With `desired`, the plugin gets the template's properties;
-    without, those that the row was built with."""
+    """One resource: its stored record (`row`) together with an instance of its plugin.
+
+    With `desired`, the plugin gets the template's properties. Without, it gets those that the
+    resource was built with.
+    """
 
     def __init__(
         self, scope: "Scope", name: str, row: Row, desired: DesiredResource | None = None
@@ -68,7 +74,10 @@ class Node:
 
     @functools.cached_property
     def resource(self) -> Resource:
-        """Its plugin. Raises `InvalidValue` if that is no longer installed."""
+        """The instance of the resource's plugin.
+
+        Raises `InvalidValue` if that is no longer installed.
+        """
         host = self.context.make_host(self)
         if self.desired is not None:
             return self.desired.kind(self.name, self.desired.properties, host=host)
@@ -78,7 +87,7 @@ class Node:
 
     @functools.cached_property
     def child_record(self) -> Stack:
-        """The record of its nested stack, stored or not."""
+        """The record of the resource's nested stack, or a new record if none is stored yet."""
         name = f"{self.scope.record.name}-{self.name}-{self.row.id[:12]}"
         return self.context.tree.child(self.row) or Stack(name=name, owner_id=self.row.id)
 
@@ -97,7 +106,7 @@ class Node:
 
     @property
     def definition(self) -> ResourceDefinition:
-        """What the template says of it."""
+        """The resource's definition in the template."""
         return self.scope.bound.resources[self.name]
 
     @property
@@ -114,6 +123,7 @@ class Node:
         return self.desired.region if self.desired else self.row.region
 
     def reference(self) -> Any:
+        """Return the value of `get_resource` for this resource."""
         nested = isinstance(self.resource, StackResource)
         if nested and self.child_scope is None:
             return Unknown() if self.will_change else self._unless_secret(self.row.reference, True)
@@ -122,7 +132,10 @@ class Node:
         return self._unless_secret(self.resource.reference(), self.row.created and not nested)
 
     def attribute(self, path: Sequence[Any]) -> Any:
-        """The attribute `path[0]` and keys into it; all attributes for an empty path."""
+        """Return the value of `get_attr`: the attribute `path[0]`, indexed by the rest of `path`.
+
+        An empty path gives all attributes.
+        """
         try:
             if not path:
                 return {name: self.attribute([name]) for name in self.resource.attribute_names()}
@@ -139,12 +152,15 @@ class Node:
             return Unknown()
 
     def marked_properties(self, later: Marks | None = None) -> tuple[dict[str, Any], Marks]:
-        """Its properties, and where they hold secrets. `later` are the marks of their successors."""
+        """Return the resource's properties, and the marks that say where they hold secrets.
+
+        `later` are the marks of the properties that are to replace these.
+        """
         values, marks = self.resource.props.as_dict(), (self.desired or self.row).marks
         return values, self.context.secrets.completed(values, marks, later)
 
     def needed(self) -> list["Node"]:
-        """The siblings that its resource `needs`."""
+        """Return the resources of the same stack that the plugin's `needs` names."""
         with contextlib.suppress(NotKnownYet, InvalidValue):
             return [node for node in map(self.scope.find, self.resource.needs()) if node]
         return []
@@ -154,7 +170,7 @@ class Node:
         self.row.attributes = {}
 
     def touch(self) -> None:
-        """Have the next commit write its row, if that is stored."""
+        """Have the next commit write the resource's row, if the row is stored."""
         if self.context.tree.holds(self.row):
             self.context.tree.save(self.row)
 
@@ -163,7 +179,10 @@ class Node:
         return concealment.unless_secret(value, is_stored) if concealment else value
 
     def _fetch_concealed(self, key: str, name: str, path: Sequence[Any]) -> Any:
-        """A nested stack, or another one, gives only what has been concealed already."""
+        """Read an attribute for someone who may see no secret, and return `Unknown` for a secret.
+
+        The outputs of a nested stack or of another stack have been concealed already.
+        """
         concealment, declared = self.context.concealment, self.resource.attributes().get(name)
         assert concealment is not None
         if isinstance(self.resource, StackResource) or self.row.plugin.endswith(EXTERNAL):
@@ -221,8 +240,10 @@ class Node:
 
 
 class Scope:
-    """One stack: its stored rows, the template that is bound to it, and the nodes settled so far.
-    A stack that is only cleaned up or acted on has no template."""
+    """One stack: its stored rows, its template with parameter values (`bound`), and its nodes so far.
+
+    A stack that is only cleaned up, suspended, resumed or checked has no `bound`.
+    """
 
     bound: BoundTemplate
 
@@ -233,14 +254,15 @@ class Scope:
         context.free_later(self)
         self.address: Address = owner.address if owner else Address()
         self.deadline: float = owner.scope.deadline if owner else context.deadline
-        #: None is the root stack's.
+        #: None stands for the root stack's region.
         self.region: str | None = owner.region if owner else None
         self.nodes: dict[str, Node] = {}
         #: What each of its resources requires, once a pass has entered it.
         self.graph: dict[str, set[str]] = {}
         #: In a plan, a resource without a node is faulty. Otherwise it was not reached.
         self.is_planned = False
-        #: It lies in a member that stands for those of a group whose size is not known yet.
+        #: Whether the stack is inside a sample: one member that stands for a group whose size is
+        #: not known yet.
         self.is_sample: bool = owner is not None and (owner.is_partial or owner.scope.is_sample)
         #: The members that serve only during a rolling update.
         self.spares: set[str] = set()
@@ -253,7 +275,7 @@ class Scope:
 
     @property
     def owners(self) -> list[Node]:
-        """The resources whose nested stacks it lies in, the innermost first."""
+        """The resources whose nested stacks contain this stack, the innermost first."""
         return [self.owner, *self.owner.scope.owners] if self.owner else []
 
     def location(self, name: str) -> Location:
@@ -296,7 +318,10 @@ class Scope:
         return found
 
     def find(self, reference: Any) -> Node | None:
-        """The settled node that has this name or reference. With no template, the stored one."""
+        """Return the node with this name or `get_resource` value, among those evaluated so far.
+
+        In a scope without a template, the stored rows are searched.
+        """
         if not self.is_bound:
             rows = [row for row in self.context.tree.rows(self.record) if row.created]
             found = [row for row in rows if reference in (row.name, row.reference)]
@@ -350,7 +375,7 @@ class Scope:
 
 
 def stored_node(context: EvaluationContext, row: Row) -> Node:
-    """The node of any row of the tree, with the properties that it was built with."""
+    """Return a node for any row of the tree, with the properties that the row was built with."""
     *above, _ = context.tree.lineage(row)
     scope = Scope(context, context.tree.root)
     for owner in above:
@@ -365,7 +390,11 @@ def stack_scope(context: EvaluationContext, stack: Stack) -> Scope:
 
 
 class PlannedId(Unknown):
-    """The id that a node will have. Claims that are made of it are equal only for the same node."""
+    """In a plan, the id of an object that is yet to be created.
+
+    It formats as the resource's path, so two claims that contain such ids are equal only if they
+    mean the same resource.
+    """
 
     def __init__(self, node: Node) -> None:
         super().__init__(reference_to=node.name)

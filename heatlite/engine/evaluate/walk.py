@@ -38,7 +38,7 @@ class Visitor:
         """Called before a stack's resources are visited."""
 
     def visit(self, scope: Scope, name: str) -> Node | None:
-        """The node of a resource. Those that it refers to have been visited."""
+        """Return the node for a resource, or None to skip it. Its dependencies have been visited."""
         raise NotImplementedError
 
     def postpones(self, node: Node) -> bool:
@@ -49,11 +49,11 @@ class Visitor:
         """Called after a stack's resources are visited."""
 
     def uncertain(self, node: Node) -> None:
-        """What the node's nested stack will hold is not known yet."""
+        """Called when the contents of the node's nested stack cannot be known yet."""
 
 
 def walk(scope: Scope, visitor: Visitor) -> Scope:
-    """Give a bound scope, and those of its nested stacks, their nodes."""
+    """Visit each resource of a stack and of its nested stacks, and fill their scopes with the nodes."""
     found = visitor.diagnostics
     visitor.enter(scope)
     graph = scope.graph = dependencies(scope, found)

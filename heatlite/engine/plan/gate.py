@@ -42,7 +42,10 @@ _FATES = {Harm.RELEASE: "made to give up", Harm.ERASE: "erased", Harm.REMOVE: "d
 
 
 def restriction(step: Step, desired: DesiredResource | None) -> InvalidValue | None:
-    """Rule 1. In a plan it refuses only what is sure to happen."""
+    """Return a refusal if `restricted_actions` forbids the step (rule 1).
+
+    In a plan, only a change that is sure to happen is refused.
+    """
     is_sure = step.row and step.row.created and (step.is_certain or step.action is Action.REPLACE)
     if desired and is_sure and step.action.value in desired.restricted:
         cause = f"the environment restricts the action {step.action.value!r} for this resource"
@@ -52,7 +55,7 @@ def restriction(step: Step, desired: DesiredResource | None) -> InvalidValue | N
 
 
 class Gate:
-    """Judges the steps of the operation in `context`."""
+    """Checks the steps of one operation against the rules in this module's docstring."""
 
     def __init__(self, services: EngineServices, context: EvaluationContext) -> None:
         self.cascade = Cascade(services, context)
@@ -76,7 +79,10 @@ class Gate:
             self.approve(self.harmed([step]))
 
     def refusal(self, steps: Iterable[Step], act: str = "this") -> Refused | None:
-        """Rules 2 and 3, which no approval overrides."""
+        """Return a refusal if a step destroys something protected, retained or shared (rules 2 and 3).
+
+        No approval overrides these.
+        """
         steps, address = list(steps), self._tree.address
         lost = [row for row, harm in self.harmed(steps).items() if harm >= Harm.ERASE]
         if paths := [str(address(row)) for row in lost if self._is_protected(row)]:
@@ -111,7 +117,10 @@ class Gate:
             )
 
     def api_refusal(self, step: Step) -> InvalidValue | None:
-        """As in Heat, a request cannot swap an object for an external one: the id may be a mistake."""
+        """Return a refusal if a request to Heat's API would swap a built object for an external one.
+
+        Heat refuses that too: the id may be a mistake.
+        """
         desired = step.new.desired if step.new else None
         is_swap = desired and desired.external_id is not None and step.harm is Harm.REMOVE
         if is_swap and self._record.unattended:
@@ -119,7 +128,7 @@ class Gate:
         return None
 
     def unapproved(self, steps: Iterable[Step]) -> dict[Row, Harm]:
-        """Rule 4: the harm that these steps would do without an approval."""
+        """Return, by row, the harm that these steps would do and that nobody has approved (rule 4)."""
         record, lacking = self._record, {}
         is_rollback = record.phase is Phase.ROLLBACK
         for step in steps:
@@ -174,7 +183,11 @@ class Gate:
         )
 
     def _is_protected(self, row: Row) -> bool:
-        """Protection does not reach a spare, a snapshot's copy, or what a rollback has to undo."""
+        """Return whether deletion protection covers the row.
+
+        It does not cover a temporary member of a rolling update, a snapshot's copy, or what a
+        rollback has to undo.
+        """
         record, tree = self._record, self._tree
         # After a crash the operation starts forward again, with its rollback's deletes half done.
         is_undoing = record.phase is Phase.ROLLBACK or row.action == "DELETE"

@@ -1,4 +1,7 @@
-"""A plan as a stack's history keeps it: masked, of bounded size, and made without asking the cloud."""
+"""Converts a plan to and from the form in which a stack's history stores it.
+
+That form is masked, is of bounded size, and is made without calling the cloud.
+"""
 
 import json
 from typing import Any
@@ -15,7 +18,10 @@ _MOST_WITH_VALUES, _MOST_BYTES = 200, 2**20
 
 
 class HistoryPlan:
-    """Gathers a plan's steps. Each must be added before it is carried out, which changes its row."""
+    """Collects an operation's steps for the history.
+
+    Add each step before it is carried out, since that overwrites the old values.
+    """
 
     def __init__(self, stack_name: str) -> None:
         self.plan = Plan(stack_name)
@@ -23,7 +29,7 @@ class HistoryPlan:
 
     def add_proposal(self, proposal: Proposal) -> None:
         steps, drift = [step for step in proposal.steps if step.is_shown], proposal.found.drift
-        # What was there before can be found nowhere else, so it comes first.
+        # Old values can be found nowhere else, so creates get the last of the space.
         by_worth = sorted(steps, key=lambda step: step.action is Action.CREATE)
         changes = {
             one: self._change(one, drift.get(one.row) if one.row else None)
@@ -68,7 +74,7 @@ class HistoryPlan:
 
 
 def plan_from_history(stack_name: str, stored: dict[str, Any]) -> Plan:
-    """The plan that `HistoryPlan.stored_form` gave this for."""
+    """Rebuild a `Plan` from what `HistoryPlan.stored_form` returned."""
     plan = Plan(stack_name, warnings=stored["warnings"])
     for one in map(_typed, stored["changes"]):
         one["impact"], one["detail"] = (

@@ -1,4 +1,8 @@
-"""What a plan says of the outputs that one stack reads from another, on either side."""
+"""Plan checks for outputs that one stack reads from another.
+
+The reading stack is shown what has changed. The stack that is read may not be deleted, or drop an
+output that is in use.
+"""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -18,8 +22,7 @@ if TYPE_CHECKING:
 
 
 def note_changes(planner: Planner) -> None:
-    """Have the step of each resource that stands for another stack show how the outputs that the
-    template reads have changed since the last apply."""
+    """Add a note to each resource that reads another stack, on how the outputs in use have changed."""
     tree = planner.context.tree
     for step in planner.desired.values() if tree.outputs_read else ():
         row, desired = step.row, step.node.desired
@@ -38,7 +41,7 @@ def missing_outputs(tree: Tree) -> Iterator[str]:
 
 
 def values_read(tree: Tree) -> dict[str, Any]:
-    """The outputs that a plan rests on, under words that name their stack."""
+    """Return the other stacks' outputs that a plan relies on, keyed by a phrase that names each stack."""
     return {
         f"the outputs of stack {stack.name!r}": [
             stack.id,

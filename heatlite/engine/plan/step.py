@@ -1,4 +1,7 @@
-"""One change to one object. Plans are made of steps, and the gate admits them one by one."""
+"""A step is one planned change to one resource.
+
+Plans are lists of steps, and the executor runs them.
+"""
 
 import enum
 from collections.abc import Iterable, Iterator
@@ -13,7 +16,7 @@ from heatlite.template.faults import InvalidValue
 
 
 class Action(enum.Enum):
-    """What happens to a resource, in order of preference."""
+    """What a step does to a resource. They are listed from the least disruptive to the most."""
 
     KEEP = "keep"
     CREATE = "create"
@@ -24,7 +27,7 @@ class Action(enum.Enum):
 
 
 class Detail(enum.Enum):
-    """What an action alone does not say."""
+    """A special case of an action, such as a delete that retains its object."""
 
     MOVE = "move"
     TAKE_OVER = "take-over"
@@ -40,6 +43,8 @@ REMOVING = (Action.MAY_REPLACE, Action.REPLACE, Action.DELETE)
 
 @dataclass(eq=False)
 class Step:
+    """One planned change to one resource: the action, the resource before and after, and the effects."""
+
     action: Action
     #: The resource as it was built, with the properties before; None if there is no row yet.
     old: Node | None = None
@@ -85,7 +90,8 @@ class Step:
         return (self.node.desired or self.node.row).type
 
     def held_claims(self) -> set[str]:
-        """What the resource as it was built holds, in its former spelling and in the template's."""
+        """Return the claims of the old resource, as they are stored and as the template now spells
+        them."""
         assert self.old is not None
         return {*self.old.row.claims, *(self.old.resource.claims() if self.is_normalised else ())}
 
@@ -105,6 +111,7 @@ class Step:
 
     @property
     def harm(self) -> Harm:
+        """The worst that the step does to an existing object. A harmful step needs approval."""
         if self.row is None or not self.row.created or self.row.lost:
             return Harm.NONE
         if self.action in REMOVING or self.deleted_by_release:
@@ -115,6 +122,6 @@ class Step:
 
 
 def flattened(steps: Iterable[Step]) -> Iterator[Step]:
-    """The steps, with those within a nested stack of unknown contents in place of its own."""
+    """Yield the steps. For a nested stack of unknown contents, yield its possible deletes instead."""
     for step in yielding(steps):
         yield from step.inner or [step]

@@ -1,5 +1,9 @@
-"""Before anything is created: finds objects that bear the stack's name and that its store does not
-know, as after the loss of a state folder or with an old copy of one."""
+"""Stops an apply from building a second copy of a stack that exists in the cloud already.
+
+Each object that heatlite creates has a marker with its stack's name and its resource's path. Before
+anything is created, this looks for objects with this stack's name that the store does not know, as
+after the loss of a state folder or with an old copy of one.
+"""
 
 import contextlib
 import functools
@@ -26,6 +30,8 @@ if TYPE_CHECKING:
 
 
 class _Marked(NamedTuple):
+    """A cloud object whose marker has this stack's name."""
+
     objects: Collection
     id: str
     #: As in the marker, so hashed if it is long.
@@ -67,8 +73,10 @@ class _Search:
 def unknown_objects(
     store: "Store", planner: Planner, replan: Callable[[dict[Address, Takeover]], Planner]
 ) -> Refused | None:
-    """The refusal, with the moves that take such objects over. It costs a list or two for each kind
-    of object to be made, unless there is something to refuse."""
+    """Return a refusal, with the moves that would take them over, if there are such objects.
+
+    If there are none, this costs one or two list calls for each kind of object to be created.
+    """
     search, takeovers = _Search(store, planner.context), planner.context.takeovers
     offered: dict[Address, Takeover] = {}
     if not search.unknown(planner, takeovers):

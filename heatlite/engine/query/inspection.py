@@ -1,4 +1,7 @@
-"""Looks into a stored tree for what the store does not hold. It changes nothing and takes no lock."""
+"""Reads a stack's live attributes and outputs, which takes its template, its plugins and the cloud.
+
+It changes nothing and takes no lock.
+"""
 
 import contextlib
 import functools
@@ -21,12 +24,14 @@ from heatlite.template.secrets import MASK, masked
 
 
 class Inspection:
+    """Answers questions about one stack that the store alone cannot, by asking plugins and the cloud."""
+
     def __init__(self, services: EngineServices, tree: Tree) -> None:
         self._store, self._context = services.store, services.context(tree)
         self._context.refresh = True
 
     def scope(self, stack: Stack) -> Scope | None:
-        """The stack with its template. None if that cannot be told any more, or yet."""
+        """Return the stack with its template evaluated, or None if the template does not lead to it."""
         if (owner := self._context.tree.row(stack.owner_id or "")) is None:
             scope = self._root
         else:
@@ -65,7 +70,7 @@ class Inspection:
         return {name: _read(node, name) for name in also if name not in record} | record
 
     def details(self, path: str, reveal: bool = False) -> ResourceDetails:
-        """The resource at a path that a user gave. Its secrets are masked, unless told to `reveal`."""
+        """Return the resource at a path that a user gave, with secrets masked unless `reveal` is set."""
         tree = self._context.tree
         node = stored_node(self._context, row := tree.find(path))
         summary = vars(ResourceSummary.of(node.path, row))
@@ -84,7 +89,10 @@ class Inspection:
         return ResourceDetails(**summary, properties=properties, attributes=attributes)
 
     def resource(self, stack: Stack, row: Row) -> Resource:
-        """The plugin of a row. The tree need not hold the stacks above it."""
+        """Return the plugin instance for a stored resource.
+
+        The tree need not hold the stacks above it.
+        """
         return Node(Scope(self._context, stack), row.name, row).resource
 
     def _node(self, row: Row) -> Node | None:

@@ -1,4 +1,7 @@
-"""The operation that handles signals while no other runs. It leaves the root's status alone."""
+"""Handles signals that may change a stack, such as scaling and restarts, while no other operation runs.
+
+Afterwards it updates the stack's outputs and metadata. The root stack's status is left alone.
+"""
 
 import functools
 from collections.abc import Iterable
@@ -34,6 +37,8 @@ _RESTARTED_BY = "heatlite:restarted_by"
 
 
 class _Handler(NamedTuple):
+    """A signal that is being handled: its resource, the stacks that it changes, and its revision."""
+
     address: Address
     #: The addresses of the stacks that it changes.
     changing: set[Address]
@@ -41,7 +46,7 @@ class _Handler(NamedTuple):
 
 
 class _MemberStop(StopController):
-    """A resource's failure stops only the member of a group that it is in."""
+    """A stop controller under which a resource's failure stops only the group member that it is in."""
 
     def __init__(self, journal: Journal, record: OperationRecord, grace_period: float) -> None:
         super().__init__(journal, record, None, grace_period)
@@ -66,9 +71,11 @@ class _MemberStop(StopController):
 
 
 class SignalDispatcher:
-    """Runs handlers side by side, except that none runs within a stack which another changes.
+    """The operation that handles a stack's pending signals, in parallel where that is safe.
 
-    Its record is not stored: a signal stays in the store until it is answered, and comes again.
+    A handler does not run inside a nested stack that another handler is changing. The operation's
+    record is not stored: a signal stays in the store until it is answered, so after a crash it is
+    delivered again.
     """
 
     def __init__(self, services: EngineServices, journal: Journal) -> None:
@@ -100,6 +107,7 @@ class SignalDispatcher:
         operation.journal.save_now()
 
     def _react(self, addressee: Node, signal: Command) -> Task:
+        """Handle one signal that may change the stack, and record it as a revision."""
         preconditions.check_usable(self._tree.root)
         if self._tree.root.suspended:
             raise InvalidValue("the stack is suspended: resume it first", kind="suspended")
@@ -143,7 +151,10 @@ class SignalDispatcher:
                 return draft.add(step)
 
     def _shared_node(self, address: Address) -> Task:
-        """The node that handlers share, once no handler of another resource changes its stack."""
+        """Return the node at `address`, once no other resource's handler is changing its stack.
+
+        All handlers use the same nodes.
+        """
         while True:
             self.stop.proceed()
             with self._refreshing:
@@ -178,7 +189,8 @@ class SignalDispatcher:
         return AsBuilt(lambda node: nodes.update({node.address: node}), lambda node: False)
 
     def _resize(self, group: Node, definition: ChildDefinition) -> Task:
-        """Before a handler changes a group: approve the members that it does not leave untouched."""
+        """Before a handler changes a group, approve the loss of every member that it does not keep
+        as is."""
         if self._nodes.get(group.address) is group:
             group.enter_child()
             yield from self._take_stack(group.address)
@@ -188,8 +200,11 @@ class SignalDispatcher:
             self._approve(group.open_child(), (row for row in rows if row.name not in untouched))
 
     def _approve(self, scope: Scope, rows: Iterable[Row]) -> None:
-        """The signal's standing approval: for these rows, for what an earlier change left in their
-        stack to be cleaned up, and for what the template has the cloud delete with them."""
+        """Approve the removal of these rows, since nobody can be asked during a signal.
+
+        This also covers what an earlier change left in their stack to be cleaned up, and what the
+        cloud deletes along with them.
+        """
         tree, gate = self._tree, self._run.gate
         rows = [*rows, *(row for row in tree.below(scope.record) if not row.current)]
         rows += [inner for row in rows for inner in tree.below(tree.child(row))]
@@ -197,7 +212,7 @@ class SignalDispatcher:
         gate.approve(dict.fromkeys(rows, Harm.REMOVE))
 
     def _take_stack(self, address: Address) -> Task:
-        """Wait for the handlers within a stack to end. Later ones wait for this one."""
+        """Wait for the handlers that are running inside a stack to end, and make later ones wait."""
         if handler := self._handlers.get(SIGNAL_ID.get("")):
             handler.changing.add(address)
             while any(
@@ -210,6 +225,7 @@ class SignalDispatcher:
         failed -= {member for member in failed if member.parent.is_within(address)}
 
     def _restart(self, scope: Scope, name: str) -> Task:
+        """Replace a resource and all that depends on it, for a signal to a restarter."""
         address = scope.address.child(name)
         if address in self._restarts:
             raise Refused(f"{address} is being restarted")
@@ -227,9 +243,10 @@ class SignalDispatcher:
     def _replace(self, scope: Scope, address: Address) -> Task:
         tree, gate, signal_id = self._tree, self._run.gate, SIGNAL_ID.get()
         self._record_steps_within(scope.address)
-        # The new row bears the signal's id, so that a crash before the answer restarts nothing.
+        # The new row stores the signal's id, so that a signal delivered again after a crash does
+        # not restart it twice.
         if (first := tree.find(str(address))).data.get(_RESTARTED_BY) != signal_id:
-            # Its marks are on the rows, since they must outlast this process as the signal does.
+            # The rows to replace are marked in the store, since the signal outlasts a crash too.
             mark, siblings = f"{address} is restarted", tree.rows(scope.record)
             rows = [row for row in siblings if row.unhealthy == mark]
             rows = rows or list(restarted_rows(tree, first))
@@ -248,7 +265,7 @@ class SignalDispatcher:
         yield from clean_up(self._run, Scope(scope.context, scope.record, scope.owner))
 
     def _refresh_if_last(self) -> Task:
-        """While another handler is at work, there is only a half-built state to show."""
+        """Refresh the outputs and metadata, unless another handler is still changing the stack."""
         if len(self._handlers) == 1 and self.inbox.has_news:
             yield from self._refresh()
 

@@ -1,4 +1,8 @@
-"""One process works on a root stack at a time. Others send it commands through the store."""
+"""The lock that lets one process at a time, the owner, work on a root stack.
+
+Other processes reach the owner with commands in the store: take over, cancel, clear a hook, and
+signal.
+"""
 
 import contextlib
 from collections.abc import Iterator
@@ -21,6 +25,8 @@ _PATIENCE = 120.0
 
 
 class Superseded(HeatliteError):
+    """A newer command has asked for the stack's lock while this one was waiting for it."""
+
     def __init__(self, name: str) -> None:
         super().__init__(f"a newer command on stack {name!r} has superseded this one")
 
@@ -63,8 +69,11 @@ class Ownership:
         return self._lock.is_held_elsewhere()
 
     def holder(self) -> str | None:
-        """Words for whoever else holds the lock, such as "process 1234", if that is known.
-        A service's processes and hosts are not its tenants' to know."""
+        """Describe the other holder of the lock, such as "process 1234", or return None.
+
+        A tenant of the service always gets None, since its processes and hosts are not the tenant's
+        to know.
+        """
         return None if self._store.project else self._lock.holder()
 
     def signals(self) -> list[Command]:
@@ -72,6 +81,10 @@ class Ownership:
         return [command for command in self._store.commands(self.name) if command.kind == SIGNAL]
 
     def try_acquire(self, continuing: bool = False) -> bool:
+        """Take the lock if it is free, and return whether this process now holds it.
+
+        With `continuing`, a cancel or a hook command that was sent to the last owner is kept.
+        """
         if continuing:
             return self._inherit()
         # A reader holds the lock for an instant, to see whether anyone else does.
@@ -95,7 +108,7 @@ class Ownership:
         return False
 
     def _hold_unless_wanted(self, keep: tuple[str, ...] = ()) -> bool:
-        """Release the lock again if a command that may still be alive has asked for the stack."""
+        """Keep the lock and return True, unless a live command has asked to take the stack over."""
         commands = self._store.commands(self.name)
         for ticket in (command.id for command in commands if command.kind == TAKE_OVER):
             if now() - self._deferring_since.setdefault(ticket, now()) < _TAKE_OVER_LIFE:
@@ -126,7 +139,7 @@ class Ownership:
         def is_stale(command: Command) -> bool:
             if command.kind == ANSWER:
                 return bool(wall_time() - command.arguments.get("at", 0) > _ANSWER_LIFE)
-            # One that is empty was sealed under another key.
+            # A command without arguments was encrypted under another key.
             return command.kind != SIGNAL or not command.arguments
 
         self._store.drop_commands(list(filter(is_stale, commands)))

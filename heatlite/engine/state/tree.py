@@ -1,4 +1,5 @@
-"""The stored records of one root stack, in memory, and the changes that await a commit."""
+"""The stored records of one root stack and its nested stacks, in memory, with their uncommitted
+changes."""
 
 import math
 from collections import defaultdict
@@ -16,7 +17,7 @@ ALL_OUTPUTS = "*"
 
 
 class Arrival(NamedTuple):
-    """How a row has come from the tree of another root stack."""
+    """The move of a resource from another root stack: that stack's tree, and the old and new address."""
 
     source: "Tree"
     origin: Address
@@ -24,7 +25,11 @@ class Arrival(NamedTuple):
 
 
 class Tree:
-    """A root stack with its nested stacks, snapshots and rows. A name may have several rows."""
+    """A root stack with its nested stacks, snapshots and rows, indexed for look-up.
+
+    A row is the stored record of a resource. One name may have several rows, as during a
+    replacement. `save` and `remove` only note a change in `changes`, for the next commit.
+    """
 
     def __init__(self, root: Stack, stacks: Iterable[Stack] = (), rows: Iterable[Row] = ()) -> None:
         self.root = root
@@ -70,6 +75,7 @@ class Tree:
         return self._rows_by_id.get(row_id)
 
     def child(self, row: Row) -> Stack | None:
+        """Return the row's nested stack, or None."""
         return self._children.get(row.id)
 
     def place(self, row: Row) -> Place:
@@ -104,6 +110,7 @@ class Tree:
         return self._indexed_as(physical_id)
 
     def claimants(self, key: str) -> list[Row]:
+        """Return the rows that make a claim. A claim is something that only one resource can hold."""
         rows = self._claimants.get(key, ())
         return [row for row in rows if key in row.claims and self.holds(row)]
 
@@ -165,12 +172,13 @@ class Tree:
             self.save(self.root)
 
     def note_leaving(self, row: Row) -> None:
-        """Remember where a row is before it moves, since its guests and alarms know it so."""
+        """Record a row's place before it moves, since its guests and alarms still use that in their
+        URLs."""
         if (place := list(self.place(row))) not in row.former_places:
             row.former_places.append(place)
 
     def give_away(self, row: Row) -> None:
-        """Let go of a row, and of all below it, for another tree to save in the same commit."""
+        """Remove a row and all below it without deleting their records, which another tree will save."""
         removed, self.changes.removed = self.changes.removed, {}
         self.remove(row)
         self.changes.holds |= {record.id: set() for record in self.changes.removed}
