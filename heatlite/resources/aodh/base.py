@@ -41,6 +41,8 @@ def _queues(state: str) -> Any:
 
 
 class _Period(Schema):
+    """An entry of `time_constraints`: a recurring period in which the alarm is evaluated."""
+
     name: str = prop("A name that is unique in the alarm.")
     description: str | None = prop("What the period is for.", default=None)
     start: str = prop("When it begins, as for cron.", constraint="cron_expression")

@@ -12,6 +12,8 @@ _OPERATORS = ("le", "ge", "eq", "lt", "gt", "ne")
 
 
 class Filter(Schema):
+    """An entry of an alarm's `query`: one comparison that a sample or an event must pass."""
+
     field: str | None = prop("What to test.", default=None)
     op: str | None = prop("How to compare.", default=None, choices=_OPERATORS)
     value: str | None = prop("What to compare with.", default=None)
@@ -23,6 +25,8 @@ class Filter(Schema):
 
 
 class _Compared(Common):
+    """The properties of an alarm that compares a value with a threshold."""
+
     threshold: float = prop("The number to compare with.", update=True)
     comparison_operator: str | None = prop(
         "How to compare.", default=None, choices=_OPERATORS, update=True, blank="eq"
@@ -30,12 +34,16 @@ class _Compared(Common):
 
 
 class Repeated(_Compared):
+    """The properties of an alarm whose threshold must be passed in several periods."""
+
     evaluation_periods: int | None = prop(
         "Periods that must agree.", default=None, update=True, blank=1
     )
 
 
 class _Aggregated(Repeated):
+    """The properties of an alarm on an aggregate of Gnocchi's measurements."""
+
     aggregation_method: str | None = prop(
         "What to compute, such as mean or rate:mean.", default=None, update=True
     )
@@ -43,6 +51,8 @@ class _Aggregated(Repeated):
 
 
 class _OfResources(_Aggregated):
+    """The properties of an alarm on a named metric of Gnocchi's resources."""
+
     metric: str = prop("The name of the metric.", update=True)
     resource_type: str = prop("Gnocchi's type of resource, such as instance.", update=True)
 
@@ -127,6 +137,8 @@ class EventAlarm(BaseAlarm):
 
 
 class _Combination(Schema):
+    """The value of `composite_rule`: several rules, and how to combine them."""
+
     operator: str = prop("How to combine the rules.", choices=("or", "and"), update=True)
     rules: list[Any] = prop(
         "Rules in Aodh's form, or maps of 'and' or 'or' to further rules.", min=2, update=True

@@ -109,6 +109,8 @@ class Alarm(_SampleAlarm):
 
 
 class _Dimension(Schema):
+    """An entry of `Dimensions`: metadata that the samples must have."""
+
     name: str = prop("The key of the metadata.", name="Name")
     value: str = prop("Its value.", name="Value")
 

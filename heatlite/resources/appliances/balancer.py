@@ -45,6 +45,8 @@ defaults
 
 
 class Listener(Schema):
+    """An entry of `Listeners`: a port of the balancer, and the servers' port that it leads to."""
+
     protocol: str = prop("What clients speak.", name="Protocol", choices=("TCP", "HTTP"))
     port: int = prop("The port to listen on.", name="LoadBalancerPort", min=1, max=_LAST_PORT)
     member_port: int = prop("The servers' port.", name="InstancePort", min=1, max=_LAST_PORT)
@@ -55,6 +57,8 @@ class Listener(Schema):
 
 
 class HealthCheck(Schema):
+    """The value of `HealthCheck`: how the balancer tells that a server works."""
+
     target: str = prop(
         "What to ask: TCP:PORT, SSL:PORT, HTTP:PORT/PATH or HTTPS:PORT/PATH.",
         name="Target",

@@ -6,10 +6,14 @@ from heatlite.plugin import RestResource, Schema, field_attribute, prop
 
 
 class Named(Schema):
+    """The property that all of Barbican's types have."""
+
     name: str | None = prop("Its name, which need not be unique.", default=None)
 
 
 class KeyProperties(Named):
+    """The properties that a secret and an order have in common."""
+
     algorithm: str | None = prop("The key's algorithm, such as aes or rsa.", default=None)
     bit_length: int | None = prop("The key's length in bits.", default=None, min=0)
     mode: str | None = prop("The algorithm's mode, such as cbc.", default=None)

@@ -60,6 +60,8 @@ class _Container(BarbicanResource):
 
 
 class Entry(Schema):
+    """An entry of a generic container's `secrets`."""
+
     name: str = prop("The secret's name in the container.")
     ref: str = prop("The secret.", refers=Secrets)
 

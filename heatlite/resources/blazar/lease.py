@@ -42,6 +42,8 @@ class Leases(RestCollection):
 
 
 class _Reservation(Schema):
+    """An entry of a lease's `reservations`: some hosts, or room for some servers."""
+
     resource_type: str = prop("Whole hosts, or room for servers.", choices=tuple(_KINDS))
     resource_properties: str | None = prop("A query on hosts' extra capabilities.", default=None)
     min: int | None = prop("The fewest hosts.", default=None, min=1)
@@ -58,6 +60,8 @@ class _Reservation(Schema):
 
 
 class _Event(Schema):
+    """An entry of a lease's `events`."""
+
     event_type: str = prop("What happens.")
     time: str = prop("When.")
 

@@ -26,6 +26,8 @@ _DURATION = r"PT(?:(\d{1,9})H)?(?:(\d{1,9})M)?(?:(\d{1,9})S)?"
 
 
 class RollingUpdate(Schema):
+    """A rolling update policy, in CloudFormation's spelling."""
+
     batch_size: int = prop(
         "The most members to change at a time.", name="MaxBatchSize", default=1, min=1
     )
@@ -47,6 +49,8 @@ class RollingUpdate(Schema):
 
 
 class InstancesProperties(Schema):
+    """The properties that an instance group and an AWS auto scaling group have in common."""
+
     zones: list[Any] = prop(
         "The availability zones to spread the servers over; any if empty.",
         name="AvailabilityZones",

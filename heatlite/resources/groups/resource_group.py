@@ -21,16 +21,22 @@ _INDEX = r"0|[1-9][0-9]{0,8}"
 
 
 class MemberDefinition(Schema):
+    """The value of `resource_def`: the definition from which each member is made."""
+
     type: str = prop("The members' type.")
     properties: dict[str, Any] | None = prop("Their properties.", default=None)
     metadata: dict[str, Any] | None = prop("Their metadata.", default=None)
 
 
 class RemovalPolicy(Schema):
+    """An entry of `removal_policies`: members to remove from the group."""
+
     resource_list: list[Any] = prop("Members, by index or by reference.", default=[])
 
 
 class BatchCreate(Schema):
+    """The update policy `batch_create`, which builds members a few at a time."""
+
     max_batch_size: int = prop("The most members to build at a time.", default=1, min=1)
     pause_time: float = prop("Seconds between batches.", default=0, min=0)
 
@@ -39,6 +45,8 @@ class BatchCreate(Schema):
 
 
 class RollingUpdate(BatchCreate):
+    """The update policy `rolling_update`, which changes members a few at a time."""
+
     min_in_service: int = prop("The fewest members to leave working.", default=0, min=0)
 
     def batches(self) -> Batches:

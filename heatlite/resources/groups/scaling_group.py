@@ -31,6 +31,8 @@ _NO_HEALTH = "nothing watches the members' health: use an alarm"
 
 
 class MemberDefinition(resource_group.MemberDefinition):
+    """The value of `resource`: the definition from which each member is made."""
+
     deletion_policy: str | None = prop("What becomes of a member that is removed.", default=None)
     update_policy: dict[str, Any] | None = prop("Each member's update policy.", default=None)
 

@@ -28,6 +28,8 @@ def _setting(description: str, **options: Any) -> Any:
 
 
 class Described(Schema):
+    """The properties for the name and the description of a Manila object."""
+
     name: str | None = prop("Its name.", default=None, update=True)
     description: str | None = prop("Text shown in the cloud.", default=None, update=True, blank="")
 

@@ -33,6 +33,8 @@ _BY_ACTION = ("size", "access_rules")
 
 
 class AccessRule(Schema):
+    """An entry of `access_rules`: a client that may mount the share."""
+
     access_type: str = prop("How the client is known.", choices=["ip", "user", "cert", "cephx"])
     access_to: str = prop("The client: an address, a network or a name.")
     access_level: str | None = prop("Its rights, if not rw.", default=None, choices=["ro", "rw"])

@@ -10,6 +10,8 @@ from heatlite.resources.mistral.api import CronTriggers, Workflows
 
 
 class _Run(Schema):
+    """The value of `workflow`: the workflow that the trigger runs, and its input."""
+
     name: str = prop("The workflow.", refers=Workflows)
     input: dict[str, Any] | None = prop("Its input.", default=None)
 

@@ -20,11 +20,15 @@ from heatlite.scheduler import Task
 
 
 class _Action(Schema):
+    """The workflow to run for one stack action, with its parameters."""
+
     workflow: str = prop("The workflow to run.", refers=Workflows)
     params: dict[str, Any] = prop("Its parameters, such as env.", default={})
 
 
 class _Actions(Schema):
+    """The value of `actions`: a workflow for each stack action that needs one."""
+
     CREATE: _Action | None = prop("For a create.", default=None)
     UPDATE: _Action | None = prop("For a change of the input.", default=None)
     SUSPEND: _Action | None = prop("For a suspend.", default=None)

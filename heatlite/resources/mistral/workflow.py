@@ -26,6 +26,8 @@ _SHOWN = ("id", "workflow_name", "created_at", "updated_at", "state")
 
 
 class _Policies(Schema):
+    """The settings that a task can have itself, or get from `task_defaults`."""
+
     on_success: list[Any] | None = prop("The tasks that follow a success.", default=None)
     on_error: list[Any] | None = prop("The tasks that follow an error.", default=None)
     on_complete: list[Any] | None = prop("The tasks that follow either.", default=None)
@@ -39,6 +41,8 @@ class _Policies(Schema):
 
 
 class _Task(_Policies):
+    """An entry of a workflow's `tasks`."""
+
     name: str = prop("Its name.")
     description: str | None = prop("What it is for.", default=None)
     action: str | None = prop("The action to run.", default=None)

@@ -13,5 +13,7 @@ class AddOnCollection(RestCollection):
 
 
 class Described(Schema):
+    """The properties for the name and the description of an add-on's object."""
+
     name: str | None = prop("Name shown in the cloud.", default=None, update=True)
     description: str | None = prop("What it is for.", default=None, update=True, blank="")

@@ -46,11 +46,15 @@ _MAC = re.compile(r"([0-9a-f]{2}:){5}[0-9a-f]{2}", re.IGNORECASE)
 
 
 class Tagged(Schema):
+    """The properties of a Neutron object that has a name and tags."""
+
     name: str | None = prop("Name shown in the cloud.", default=None, update=True)
     tags: list[str] | None = prop("Tags to put on it.", default=None, update=True, shared=True)
 
 
 class Owned(Tagged):
+    """The properties of a tagged object that an administrator can create for another project."""
+
     tenant_id: str | None = prop("Project that owns it; for administrators.", default=None)
 
 

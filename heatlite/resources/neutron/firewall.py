@@ -53,6 +53,8 @@ class FirewallGroups(AddOnCollection):
 
 
 class Shareable(Described):
+    """The properties that firewall rules and policies have in common."""
+
     shared: bool = prop("Whether all projects may use it.", default=False, update=True)
 
 

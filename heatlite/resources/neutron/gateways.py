@@ -42,6 +42,8 @@ class NetworkGateways(AddOnCollection):
 
 
 class SwitchInterface(Schema):
+    """An entry of a switch's `interfaces`, in an L2 gateway."""
+
     name: str = prop("Its name on the switch.")
     segmentation_id: list[Any] | None = prop(
         "Its VLANs, unless connections give them.", default=None
@@ -49,6 +51,8 @@ class SwitchInterface(Schema):
 
 
 class Switch(Schema):
+    """An entry of an L2 gateway's `devices`."""
+
     device_name: str = prop("The switch's name.")
     interfaces: list[SwitchInterface] = prop("The interfaces that the gateway uses.", min=1)
 
@@ -113,11 +117,15 @@ class L2GatewayConnection(NeutronResource, DeleteBeforeReplace):
 
 
 class GatewayDevice(Schema):
+    """An entry of a network gateway's `devices`."""
+
     id: str = prop("The device's id.")
     interface_name: str = prop("Its interface on the physical network.")
 
 
 class Connection(Schema):
+    """An entry of a network gateway's `connections`: a network to bridge."""
+
     network: str = prop("The network.", field="network_id", refers=Networks)
     network_id: str | None = prop("A former name of `network`.", default=None, successor="network")
     segmentation_type: str = prop("How it is carried.", default="flat", choices=("flat", "vlan"))

@@ -23,6 +23,8 @@ _USUAL_MTUS = {frame - headers for frame in (1500, 9000) for headers in (0, 42, 
 
 
 class _Properties(Owned):
+    """The properties that both network types have."""
+
     admin_state_up: bool = prop("Whether it is switched on.", default=True, update=True)
     dns_domain: str | None = prop(
         "DNS domain of its ports.", default=None, constraint="dns_domain", update=True, blank=""

@@ -18,11 +18,15 @@ _VNIC_TYPES = (
 
 
 class AddressPair(Schema):
+    """An entry of `allowed_address_pairs`."""
+
     ip_address: str = prop("Address or range to allow.", constraint="ip_or_cidr")
     mac_address: str | None = prop("MAC address to allow.", default=None, constraint="mac_addr")
 
 
 class PortSettings(Schema):
+    """The settings of a port, apart from its network, its name and the addresses that it asks for."""
+
     admin_state_up: bool = prop("Whether the port is up.", default=True, update=True)
     allowed_address_pairs: list[AddressPair] | None = prop(
         "Further addresses that may use the port.", default=None, update=True, shared=True

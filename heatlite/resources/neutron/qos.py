@@ -41,6 +41,8 @@ class QoSPolicy(Shareable):
 
 
 class _Rules(RestCollection):
+    """The base of the collections of QoS rules, each of which is under one policy."""
+
     service, filters, lists_whole = "network", (), False
     unique = ("direction",)
     marker = ByFields(*unique)
@@ -67,6 +69,8 @@ class MinimumPacketRates(_Rules):
 
 
 class _OfPolicy(Schema):
+    """The properties that every QoS rule has."""
+
     policy: str = prop("Its policy.", field=None, refers=QosPolicies, completes=True)
     tenant_id: str | None = prop(
         "Project that owns it.",
@@ -77,6 +81,8 @@ class _OfPolicy(Schema):
 
 
 class _Directed(_OfPolicy):
+    """The properties of a QoS rule that applies to one direction of traffic."""
+
     direction: str = prop(
         "Traffic from the port, or to it.", default="egress", choices=_DIRECTIONS, update=True
     )

@@ -24,11 +24,15 @@ _GATEWAY, _ADDRESSES = "external_gateway_info", "external_fixed_ips"
 
 
 class GatewayAddress(Schema):
+    """An entry of the gateway's `external_fixed_ips`."""
+
     ip_address: str | None = prop("Address to take.", default=None, constraint="ip_addr")
     subnet: str | None = prop("Its subnet.", default=None, field="subnet_id", refers=Subnets)
 
 
 class Gateway(Schema):
+    """The value of `external_gateway_info`: the router's link to an external network."""
+
     network: str = prop(
         "External network.", update=True, field="network_id", refers=Networks, constraint=False
     )

@@ -38,6 +38,8 @@ ANY = "any"
 
 
 class RuleSchema(Schema):
+    """The properties of a security group rule, whether it is listed in a group or is a resource."""
+
     description: str | None = prop("What the rule is for.", default=None)
     direction: str = prop("Which way.", default="ingress", choices=("ingress", "egress"))
     ethertype: str = prop("IP version.", default="IPv4", choices=("IPv4", "IPv6"))

@@ -15,11 +15,15 @@ _IPV6_MODES = ["dhcpv6-stateful", "dhcpv6-stateless", "slaac"]
 
 
 class Pool(Schema):
+    """An entry of `allocation_pools`: a span of addresses that ports may be given."""
+
     start: str = prop("First address.", constraint="ip_addr")
     end: str = prop("Last address.", constraint="ip_addr")
 
 
 class Route(Schema):
+    """A static route, for a subnet's `host_routes` or a router's routes."""
+
     destination: str = prop("Range that the route leads to.", constraint="net_cidr")
     nexthop: str = prop("Address to send its traffic to.", constraint="ip_addr")
 

@@ -28,6 +28,8 @@ class TapFlows(AddOnCollection):
 
 
 class TapSchema(Schema):
+    """The properties that both tap types have."""
+
     name: str = prop("Name shown in the cloud.", default="", update=True)
     description: str = prop("What it is for.", default="", update=True)
 

@@ -66,11 +66,15 @@ class SiteConnections(_Objects):
 
 
 class _Named(Schema):
+    """The properties that every VPN type has."""
+
     name: str | None = prop("Name shown in the cloud.", default=None, update=True)
     description: str | None = prop("What it is for.", default=None, update=True, blank="")
 
 
 class _Switched(_Named):
+    """The properties of the VPN types that can be switched off."""
+
     admin_state_up: bool = prop("Whether it is switched on.", default=True, update=True)
 
 
@@ -128,6 +132,8 @@ class VPNService(_Running):
 
 
 class Lifetime(Schema):
+    """The value of a policy's `lifetime`: how long a key is used."""
+
     units: str = prop("Neutron takes only seconds.", default="seconds", choices=("seconds",))
     value: int = prop("How many of those.", default=3600, min=60)
 
@@ -216,6 +222,8 @@ class IPsecPolicy(_Policy):
 
 
 class DeadPeerDetection(Schema):
+    """The value of a connection's `dpd`: how a dead peer is noticed, and what happens then."""
+
     actions: str = prop("What to do then.", default="hold", choices=_DPD_ACTIONS, field="action")
     interval: int = prop("Seconds between probes.", default=30)
     timeout: int = prop("Seconds of silence after which the peer counts as dead.", default=120)

@@ -21,6 +21,8 @@ NOT_IN_NOVA = "Nova has no counterpart"
 
 
 class BlockDevice(Schema):
+    """An entry of `block_device_mapping`. `device` returns it in Nova's form."""
+
     device_name: str = prop("Device in the server. The server boots from vda.")
     volume_id: str | None = prop("Volume to use.", default=None, refers=Volumes)
     snapshot_id: str | None = prop("Snapshot to copy to a volume.", default=None, refers=Snapshots)
@@ -34,6 +36,8 @@ class BlockDevice(Schema):
 
 
 class BlockDeviceV2(Schema):
+    """An entry of `block_device_mapping_v2`. `device` returns it in Nova's form."""
+
     volume_id: str | None = prop("Volume to use.", default=None, refers=Volumes)
     snapshot_id: str | None = prop("Snapshot to copy to a volume.", default=None, refers=Snapshots)
     image: str | None = prop(
@@ -93,6 +97,8 @@ class BlockDeviceV2(Schema):
 
 
 class Ebs(Schema):
+    """The volume to make for an entry of `BlockDeviceMappings`."""
+
     snapshot: str | None = prop(
         "Snapshot to make the volume from.", name="SnapshotId", default=None, refers=Snapshots
     )
@@ -105,6 +111,8 @@ class Ebs(Schema):
 
 
 class EbsMapping(Schema):
+    """An entry of `BlockDeviceMappings`. `device` returns it in Nova's form."""
+
     device_name: str = prop("Device in the instance. It boots from vda.", name="DeviceName")
     ebs: Ebs | None = prop("The volume to make.", name="Ebs", default=None)
     no_device: dict[str, Any] | None = prop(

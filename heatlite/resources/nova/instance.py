@@ -26,6 +26,8 @@ _USE_PORT = "use a port in NetworkInterfaces"
 
 
 class MountPoint(Schema):
+    """An entry of `Volumes`: a volume to attach after the instance has booted."""
+
     volume: str = prop("The volume.", name="VolumeId", refers=Volumes)
     device: str = prop("Device to ask for. The guest may choose another.", name="Device")
 
@@ -37,6 +39,8 @@ def _optional(description: str, name: str, field: str, refers: Any = None) -> An
 
 
 class InstanceProperties(LaunchProperties, ServerSpec):
+    """The properties of AWS::EC2::Instance."""
+
     chooses_network = True
     admin_user = "ec2-user"
     image_update_policy = "REPLACE"

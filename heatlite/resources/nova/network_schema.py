@@ -10,6 +10,8 @@ _EXCLUSIVE += [("port", "fixed_ip"), ("port", "port_extra_properties")]
 
 
 class Network(Schema):
+    """An entry of a server's `networks`: one network interface."""
+
     network: str | None = prop("Name or id of the network.", default=None, refers=Networks)
     uuid: str | None = prop(
         "Id of the network.", default=None, refers=Networks, deprecated="use network"

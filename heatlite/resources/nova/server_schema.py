@@ -16,11 +16,15 @@ _MOST_TAGS = 46
 
 
 class SwiftData(Schema):
+    """The value of `deployment_swift_data`: the Swift object that the server's agent polls."""
+
     container: str | None = prop("Name of the container.", default=None, min=1, pattern="[^/]+")
     object: str | None = prop("Name of the object.", default=None, min=1)
 
 
 class ServerProperties(ServerSpec):
+    """The properties of OS::Nova::Server."""
+
     name: str | None = prop("Name shown in the cloud.", default=None, update=True)
     image: str | None = prop(
         "Name or id of the image to boot.", default=None, refers=Images, part_of=False, update=True

@@ -31,10 +31,14 @@ def setting(description: str, *, blank: Any = None, **more: Any) -> Any:
 
 
 class Switchable(Schema):
+    """The property that takes a balancer, or any object on it, out of service."""
+
     admin_state_up: bool = prop("Whether it is in service.", default=True, update=True)
 
 
 class Named(Switchable):
+    """The properties of an Octavia object that also has a name and a description."""
+
     name: str | None = prop("Name shown in the cloud.", default=None, update=True)
     description: str | None = prop("Description shown in the cloud.", default="", update=True)
 

@@ -58,6 +58,8 @@ class _AdminResource(RestResource):
 
 
 class _ProfileProperties(Schema):
+    """The properties that both profile types have."""
+
     name: str | None = name_property()
     provider_name: str = prop("The provider that reads the data, such as amphora.", update=True)
 

@@ -33,6 +33,8 @@ _HTTP_DEFAULTS = {"http_method": "GET", "url_path": "/", "expected_codes": "200"
 
 
 class _Persistence(Schema):
+    """The value of `session_persistence`: how a client is kept with one member."""
+
     type: str = prop("How a client is known.", choices=("SOURCE_IP", "HTTP_COOKIE", "APP_COOKIE"))
     cookie_name: str | None = prop("The application's cookie, for APP_COOKIE.", default=None)
 

@@ -41,6 +41,8 @@ class AccessPolicy(Resource):
 
 
 class Login(Schema):
+    """The value of a user's `LoginProfile`, which has no effect."""
+
     Password: str | None = prop("A password.", default=None, secret=True)
 
 

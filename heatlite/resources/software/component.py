@@ -7,6 +7,8 @@ from heatlite.resources.software.config import Interface, ToolConfig
 
 
 class ActionConfig(Schema):
+    """An entry of `configs`: the configuration to apply for some stack actions."""
+
     actions: list[str] = prop("When to apply it.", default=["CREATE", "UPDATE"], min=1)
     config: str | None = prop("The text.", default=None)
     tool: str = prop("The tool on the server that applies it.")

@@ -119,6 +119,8 @@ def config_text(host: Host, value: str) -> str:
 
 
 class Input(Schema):
+    """An entry of a configuration's `inputs`."""
+
     name: str = prop("Its name.")
     type: str = prop("Its type.", default="String", choices=[*_TYPES])
     description: str | None = prop("What it is for.", default=None)
@@ -127,6 +129,8 @@ class Input(Schema):
 
 
 class Output(Schema):
+    """An entry of a configuration's `outputs`."""
+
     name: str = prop("Its name.")
     type: str = prop("Its type.", default="String", choices=[*_TYPES])
     description: str | None = prop("What it is for.", default=None)
@@ -161,12 +165,16 @@ def _typed(type_name: str, value: Any) -> Any:
 
 
 class Interface(Schema):
+    """The properties that say what a deployment passes to a configuration and gets back."""
+
     options: dict[str, Any] | None = prop("Options for the tool that applies it.", default=None)
     inputs: list[Input] | None = prop("What a deployment passes in.", default=None)
     outputs: list[Output] | None = prop("What a deployment reports.", default=None)
 
 
 class _ToolProperties(Interface):
+    """The properties of a configuration that one tool on the server applies."""
+
     group: str = prop("The tool on the server that applies it.", default="Heat::Ungrouped")
 
 

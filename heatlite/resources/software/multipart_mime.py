@@ -15,6 +15,8 @@ from heatlite.resources.software.config import Config, config_text
 
 
 class Part(Schema):
+    """An entry of `parts`: one configuration in the message."""
+
     config: str = prop("The part's text, or a reference to a configuration.")
     filename: str | None = prop("A file name for it.", default=None)
     type: str = prop(

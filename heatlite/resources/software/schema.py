@@ -6,6 +6,8 @@ from heatlite.plugin import Schema, prop
 
 
 class _Shared(Schema):
+    """The properties of every deployment and deployment group."""
+
     config: str | None = prop("The configuration to apply.", default=None, update=True)
     input_values: dict[str, Any] | None = prop(
         "Values for the configuration's inputs.", default=None, update=True
@@ -29,6 +31,8 @@ class _Shared(Schema):
 
 
 class _Structured(Schema):
+    """The further properties of the structured types."""
+
     input_key: str = prop("The key that stands for an input's value.", default="get_input")
     input_values_validate: str = prop(
         "STRICT refuses an input that is neither declared nor given. LAX makes it null.",
@@ -38,16 +42,20 @@ class _Structured(Schema):
 
 
 class DeploymentProperties(_Shared):
+    """The properties of OS::Heat::SoftwareDeployment."""
+
     server: str = prop("The server, whose user_data_format is SOFTWARE_CONFIG.")
 
 
 class StructuredProperties(DeploymentProperties, _Structured):
-    pass
+    """The properties of OS::Heat::StructuredDeployment."""
 
 
 class GroupProperties(_Shared):
+    """The properties of OS::Heat::SoftwareDeploymentGroup."""
+
     servers: dict[str, Any] = prop("The servers, each under a name for its member.", update=True)
 
 
 class StructuredGroupProperties(GroupProperties, _Structured):
-    pass
+    """The properties of OS::Heat::StructuredDeploymentGroup."""

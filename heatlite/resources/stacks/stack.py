@@ -19,6 +19,8 @@ _OWN_LOGIN = "the stack is built with its parent's login and the cloud's own set
 
 
 class Context(Schema):
+    """The value of `context`: where the nested stack is built."""
+
     region_name: str | None = prop("The region to build in.", default=None)
     credential_secret_id: str | None = prop(
         "Credentials for another cloud.", unsupported=f"it needs Barbican, and {_OWN_LOGIN}"

@@ -21,6 +21,8 @@ _PAGES = {f"{kind}Document": f"x-container-meta-web-{kind.lower()}" for kind in 
 
 
 class Website(Schema):
+    """The value of `WebsiteConfiguration`."""
+
     IndexDocument: str | None = prop("The object that stands for a folder.", default=None)
     ErrorDocument: str | None = prop("The suffix of error pages' names.", default=None)
 

@@ -18,6 +18,8 @@ from heatlite.scheduler import Task
 
 
 class Nic(Schema):
+    """An entry of a database instance's `networks`."""
+
     network: str = prop("The network.", refers=Networks)
     fixed_ip: str | None = prop("The IPv4 address there.", default=None, constraint="ip_addr")
     port: str | None = prop(

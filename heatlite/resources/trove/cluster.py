@@ -7,6 +7,8 @@ from heatlite.scheduler import Task
 
 
 class _Member(Schema):
+    """An entry of a cluster's `instances`."""
+
     flavor: str = prop("Its flavor.", refers=Flavors)
     volume_size: int = prop("Its volume's size in GiB.", min=1, max=150)
     networks: list[Nic] = prop("The one network that it is on.", default=[], max=1)

@@ -13,12 +13,16 @@ _WORD = r"[a-zA-Z0-9_]+[a-zA-Z0-9_@?#\s]*[a-zA-Z0-9_]+"
 
 
 class Database(Schema):
+    """An entry of an instance's `databases`."""
+
     name: str = prop("Its name.", max=64, pattern=r"[\w-]+[\w@?#\s-]*[\w-]+")
     character_set: str = prop("Its character set.", default="utf8")
     collate: str = prop("Its collation.", default="utf8_general_ci")
 
 
 class User(Schema):
+    """An entry of an instance's `users`."""
+
     name: str = prop("The user's name.", max=16, pattern=_WORD)
     password: str = prop("The user's password.", pattern=_WORD, secret=True)
     host: str = prop("Where the user may connect from.", default="%")

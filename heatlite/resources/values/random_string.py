@@ -26,11 +26,15 @@ _CLASSES = {
 
 
 class CharacterClass(Schema):
+    """An entry of `character_classes`: a named set of characters to draw from."""
+
     name: str = prop("The class.", name="class", default="lettersdigits", choices=[*_CLASSES])
     min: int = prop("The fewest characters of this class.", default=1, min=1, max=512)
 
 
 class CharacterSequence(Schema):
+    """An entry of `character_sequences`: a given set of characters to draw from."""
+
     sequence: str = prop("The characters.")
     min: int = prop("The fewest characters from this sequence.", default=1, min=1, max=512)
 

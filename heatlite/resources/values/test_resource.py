@@ -14,6 +14,8 @@ _POLL_SECONDS = 1.0
 
 
 class ActionWaits(Schema):
+    """The value of `action_wait_secs`."""
+
     create: float | None = prop("Seconds that a create takes.", default=None, update=True)
     update: float | None = prop("Seconds that an update takes.", default=None, update=True)
     delete: float | None = prop("Seconds that a delete takes.", default=None, update=True)

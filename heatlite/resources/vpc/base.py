@@ -15,6 +15,8 @@ from heatlite.resources.neutron.port_users import INTERFACE_OWNERS
 
 
 class Labelled(Schema):
+    """The property `Tags`, which the VPC types declare only to refuse it."""
+
     labels: list[KeyValue] | None = prop(
         "Labels.", name="Tags", field=None, unsupported="use the tags of the OS::Neutron types"
     )

@@ -17,6 +17,8 @@ _RUN = ("workflow_id", "input", "params")
 
 
 class _Common(Schema):
+    """The properties that both subscription types have."""
+
     queue_name: str = prop("The queue.", refers=Queues, field=None)
     ttl: int = prop("Seconds for which it lasts.", default=220367260800, min=60, update=True)
 
