@@ -17,6 +17,8 @@ N = TypeVar("N", bound=Hashable)
 
 
 class _End(NamedTuple):
+    """The end of a task: its place among all ends so far, and the path of its resource."""
+
     number: int
     path: str
 

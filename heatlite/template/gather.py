@@ -21,6 +21,8 @@ from heatlite.template.versions import has_version_key
 
 
 class _Reference(NamedTuple):
+    """A file that a template or an environment names, and the place where it does."""
+
     name: str
     location: Location
     is_template: bool

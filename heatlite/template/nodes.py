@@ -33,6 +33,8 @@ class Seq(list[Any]):
 
 
 class _Anchored(NamedTuple):
+    """The value of a YAML anchor, with the size and depth that each alias to it adds."""
+
     value: Any
     size: int
     height: int

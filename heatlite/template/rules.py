@@ -23,6 +23,8 @@ def _bounds(low: float | None, high: float | None, amount: float) -> str | None:
 
 @dataclass(frozen=True)
 class Range:
+    """A number must lie between two bounds, either of which may be missing."""
+
     min: float | None = None
     max: float | None = None
 
@@ -33,6 +35,8 @@ class Range:
 
 @dataclass(frozen=True)
 class Length:
+    """The length of a string, a list or a map must lie between two bounds."""
+
     min: float | None = None
     max: float | None = None
 
@@ -45,6 +49,8 @@ class Length:
 
 @dataclass(frozen=True)
 class Modulo:
+    """A number must be a multiple of `step`, plus `offset`."""
+
     step: float
     offset: float
 
@@ -58,6 +64,8 @@ class Modulo:
 
 @dataclass(frozen=True)
 class Choices:
+    """A value, or each item of a list, must be one of `allowed`."""
+
     allowed: tuple[Any, ...]
 
     def violation(self, value: Any) -> str | None:
@@ -68,6 +76,8 @@ class Choices:
 
 @dataclass(frozen=True)
 class Pattern:
+    """A string must match a regular expression from start to end."""
+
     pattern: str
 
     def violation(self, value: Any) -> str | None:

@@ -126,9 +126,12 @@ def _enter_child(node: Node, visitor: Visitor) -> None:
 
 
 class AsBuilt(Visitor):
-    """Makes the nodes of what exists, with the properties that it was built with. A nested stack
-    counts as soon as it has been begun. `on_node` is given each node before its stack is entered.
-    A nested stack for whose node `enters` is false is entered only once something reads it."""
+    """A visitor that makes a node for each existing resource, with the properties it was built with.
+
+    A nested stack counts as soon as it has been begun. `on_node` is given each node before its
+    nested stack is entered. If `enters` returns false for a node, its nested stack is entered only
+    once something reads it.
+    """
 
     # After a failed update, what is built may not fit the template. Only its readers need fail.
     tolerated = (HeatliteError,)

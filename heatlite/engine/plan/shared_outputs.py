@@ -52,7 +52,7 @@ def values_read(tree: Tree) -> dict[str, Any]:
 
 
 def check_unread(store: "Store", root: Stack) -> Refused | None:
-    """Refuse to remove a stack that another reads."""
+    """Return the refusal to remove a stack whose outputs another stack reads, or None if none does."""
     if readers := [repr(reader.name) for reader in _readers(store, root)]:
         return Refused(
             f"stack {root.name!r} is read by the stack {first_few(readers)}: "

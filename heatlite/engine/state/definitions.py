@@ -30,6 +30,7 @@ def stored_form(store: "Store", definition: Definition) -> dict[str, Any]:
 
 
 def load_definition(store: "Store", form: dict[str, Any]) -> Definition:
+    """Turn the stored form of a definition back into one, with the texts of its files."""
     texts = store.blobs.get(form["files"].values())
     files = {name: texts[digest] for name, digest in form["files"].items()}
     optional: dict[str, Any] = {key: tuple(form.get(key, ())) for key in _OPTIONAL}
@@ -44,13 +45,14 @@ def latest_definition(store: "Store", holder: Stack) -> Definition | None:
 
 
 def set_target(store: "Store", tree: Tree, definition: Definition) -> None:
+    """Make the definition the stack's target, which is what the next operation builds."""
     tree.root.target = stored_form(store, definition)
     tree.changes.blobs |= {store.blobs.digest(text): text for text in definition.files.values()}
     release_files(tree)
 
 
 def release_files(tree: Tree) -> None:
-    """Let go of the files that no stored definition names any more."""
+    """Let the store drop the files that none of the stack's stored definitions names any more."""
     forms = [tree.root.target, tree.root.last_good, *(s.target for s in tree.snapshots)]
     digests = {one for form in forms if form for one in form["files"].values()}
     tree.changes.holds[_DEFINITIONS] = digests

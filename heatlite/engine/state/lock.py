@@ -33,8 +33,11 @@ class Superseded(HeatliteError):
 
 @contextlib.contextmanager
 def readers_fixed(store: "Store", stack_id: str) -> Iterator[None]:
-    """Within the block, no other stack begins to read this one, and this one neither drops an output
-    nor begins its delete. Hold it only for a check and the commit that rests on it."""
+    """Hold a short lock that keeps the set of stacks that read this stack's outputs from changing.
+
+    Within the block, no other stack begins to read this one, and this one neither drops an output
+    nor begins its delete. Hold it only for a check and the commit that rests on it.
+    """
     # No stack can have this name.
     lock, deadline = store.lock(f"{stack_id} readers"), now() + _PATIENCE
     while not lock.try_acquire():

@@ -19,6 +19,8 @@ _NARROWEST_BAR = 8
 
 
 class _Row(NamedTuple):
+    """One line of the chart."""
+
     label: str
     spans: Sequence[Span]
     #: It stands for several resources.

@@ -22,6 +22,8 @@ _NO_FOLDING = 2**30
 
 
 class _Dumper(yaml.SafeDumper):
+    """Writes YAML as a person would: no aliases, indented lists, and short functions on one line."""
+
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
