@@ -9,6 +9,7 @@ from typing import Any
 
 
 def render(timeline: dict[str, Any]) -> str:
+    """Return the page for a timeline, which is given as `heatlite timeline` prints it in JSON."""
     html, style, script = (
         resources.files(__package__).joinpath(f"page.{kind}").read_text(encoding="utf-8")
         for kind in ("html", "css", "js")
