@@ -3,6 +3,10 @@
 import difflib
 import re
 from collections.abc import Iterable, Sequence
+from itertools import islice
+
+#: Names that `nearest` looks at. Comparing more would hold up a service.
+_MOST_COMPARED = 3000
 
 
 class HeatliteError(Exception):
@@ -26,7 +30,7 @@ def first_few(names: Sequence[str], most: int = 5) -> str:
 
 def nearest(name: object, known: Iterable[str]) -> str:
     """Return a clause that suggests the closest known name, or "" if none is close."""
-    by_folded = {candidate.casefold(): candidate for candidate in known}
+    by_folded = {candidate.casefold(): candidate for candidate in islice(known, _MOST_COMPARED)}
     folded = str(name).casefold()[:200]
     # One slip in a short name leaves less in common.
     cutoff = 0.7 if len(folded) > 3 else 0.6

@@ -1,4 +1,5 @@
-"""The limits on what one project may have in the service at once: stacks, operations and bytes.
+"""The limits on what one project may have in the service at once: requests, stacks, operations
+and bytes.
 
 Each engine counts what the store holds and what it is admitting itself, so requests that arrive at
 several engines in the same moment can overshoot a limit slightly. Deleting is never refused.
@@ -22,6 +23,8 @@ BODY_SIZE = ContextVar[int | None]("body_size", default=None)
 _MEASURE_LIFE = 5.0
 #: A request of more bytes than this takes many times that in memory, so a project's take turns.
 _LARGE_BODY, _LARGE_AT_ONCE = 2**20, 2
+#: How many of a project's reads hold memory at once, and how many of its other requests.
+_SERVED_AT_ONCE = 16
 
 
 class Quotas:
@@ -34,9 +37,29 @@ class Quotas:
         self._bytes_expire_at = 0.0
         #: The project and size of each body that has been admitted, and may not be stored yet.
         self._unstored: list[tuple[str, int]] = []
+        #: The project of each open request.
+        self._requests: list[str] = []
         #: Semaphores, by project.
+        self._serving = weakref.WeakValueDictionary[tuple[str, bool], Any]()
         self._admitting = weakref.WeakValueDictionary[str, Any]()
         self._turns = weakref.WeakValueDictionary[str, Any]()
+
+    @contextlib.contextmanager
+    def open_request(self, project: str) -> Iterator[None]:
+        """Count a request during the block, or raise a 429 error if the project has too many."""
+        most = self._settings.max_requests_per_project
+        if self._requests.count(project) >= most:
+            raise _too_many(most, "requests")
+        self._requests.append(project)
+        try:
+            yield
+        finally:
+            self._requests.remove(project)
+
+    def turn_to_serve(self, project: str, is_read: bool) -> AbstractContextManager[Any]:
+        """Return what a request must hold until its response is sent. Reads have turns of their
+        own, since a change may read from this very service."""
+        return self._serving.setdefault((project, is_read), green.semaphore(_SERVED_AT_ONCE))
 
     def turn_to_read(self, project: str, size: int) -> AbstractContextManager[Any]:
         """Return what a request must hold while it has a body of that size in memory."""
@@ -65,12 +88,7 @@ class Quotas:
         if BODY_SIZE.get() is None:
             return
         if self._usage.operations(project, besides=planned) + len(planned) >= most:
-            raise ApiError(
-                429,
-                "RequestLimitExceeded",
-                f"the project has reached the limit of {most} operations at once, so wait for some "
-                "to end: [api] max_operations_per_project",
-            )
+            raise _too_many(most, "operations")
 
     @contextlib.contextmanager
     def storing_body(self, project: str) -> Iterator[None]:
@@ -100,3 +118,12 @@ class Quotas:
                 f"{most}, so delete some stacks or software configs: [api] max_bytes_per_project"
             )
         self._bytes[project] = used + size
+
+
+def _too_many(most: int, things: str) -> ApiError:
+    return ApiError(
+        429,
+        "RequestLimitExceeded",
+        f"the project has reached the limit of {most} {things} at once, so wait for some to end: "
+        f"[api] max_{things}_per_project",
+    )

@@ -60,6 +60,12 @@ class ApiSettings:
         "Operations that one project may have running or waiting, on all engines; more is a 429.",
         minimum=1,
     )
+    max_requests_per_project: int = option(
+        1000,
+        "Requests that one project may have open at this process; more is a 429. Of these, 16 GETs "
+        "and 16 others are served at a time. A DELETE never waits or counts.",
+        minimum=1,
+    )
     max_operations_per_engine: int = option(
         300,
         "Operations that this process runs at once, at most three quarters of them for one "

@@ -296,7 +296,7 @@ class Engine:
 
     def resource(self, name: str, path: str, reveal: bool = False) -> ResourceDetails:
         """Return one resource's details, with attributes that are read from the cloud."""
-        tree = self.views.tree(name)
+        tree = self.views.tree(name, in_part=True)
         preconditions.check_readable(tree.root)
         self.services.connect(tree)
         return self.inspect(tree).details(path, reveal)

@@ -3,6 +3,7 @@
 Each route's JSON, its validation and its schema come from the method's signature.
 """
 
+import dataclasses
 import enum
 import functools
 import inspect
@@ -14,6 +15,7 @@ import pydantic
 from heatlite.engine import Stacks
 from heatlite.errors import HeatliteError, Refused, first_few
 from heatlite.remote.messages import Answers
+from heatlite.scheduler.sharing import maybe_yield
 
 #: Follows /v1/PROJECT, and is followed by the name of a method or of one of the three routes below.
 PREFIX = "/heatlite"
@@ -47,8 +49,11 @@ class Body:
 
         A request leaves out defaults, so that an older service accepts it if it needs nothing new.
         """
-        model = self.model.model_construct(**values)
-        plain = model.model_dump(exclude_defaults=self._is_request, warnings=False)
+        if not self._is_request:
+            return dict(_plain(values))
+        plain = self.model.model_construct(**values).model_dump(
+            exclude_defaults=True, warnings=False
+        )
         # pydantic's own JSON fails on text that is not Unicode, which a guest can put in an output.
         return dict(json.loads(json.dumps(plain, default=_as_scalar)))
 
@@ -63,6 +68,22 @@ class Body:
                     f"the service cannot take this request: {first_few(causes)}"
                 ) from None
             raise HeatliteError(f"cannot read the service's reply: {first_few(causes)}") from None
+
+
+def _plain(value: Any) -> Any:
+    """A reply as JSON's own types. Other threads run meanwhile, as they cannot within pydantic."""
+    if isinstance(value, enum.Enum):
+        return value.value
+    if value is None or isinstance(value, str | int | float):
+        return value
+    maybe_yield()
+    if dataclasses.is_dataclass(value):
+        return {one.name: _plain(getattr(value, one.name)) for one in dataclasses.fields(value)}
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return [_plain(item) for item in value]
+    return str(value)
 
 
 def _as_scalar(value: Any) -> Any:

@@ -45,10 +45,14 @@ class Search:
                 yield from (found[one] for one in some if one in found)
 
     def roots(self, project: str) -> Iterator[Stack]:
-        """Those of a service's project that have not been deleted, a few at a time."""
+        """Those of a project that have not been deleted, by name, and only a few at a time."""
+        return (root for root, _ in self.by_ids(list(self.root_ids(project).values())))
+
+    def root_ids(self, project: str) -> dict[str, str]:
+        """The ids of those roots by their names, in order. It opens no record."""
         live = _STACKS.project == storable(project), _STACKS.deleted_at.is_(None)
-        ids = [one.id for one in self._database.read(sa.select(_STACKS.id).where(*live))]
-        return (root for root, _ in self.by_ids(ids))
+        query = sa.select(_STACKS.name, _STACKS.id).where(*live, _STACKS.live_name.is_not(None))
+        return dict(sorted(map(tuple, self._database.read(query))))
 
     def named(self, name: str) -> list[tuple[Stack, Stack]]:
         """The stacks of that name, in any project, that have not been deleted."""

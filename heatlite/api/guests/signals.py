@@ -10,6 +10,8 @@ from heatlite.engine import SignalRefused, may_change_stack
 from heatlite.store.records import Stack
 
 _LARGEST = 2**20
+#: Thousands of guests may signal at once, so only a longer signal waits for a turn.
+_SHORT = 2**16
 
 
 class _SynchronousJob(Job):
@@ -21,7 +23,7 @@ class _SynchronousJob(Job):
 
 def check_size(call: Call) -> None:
     """Refuse a request that is too large for a signal."""
-    if len(call.content) > _LARGEST:
+    if (call.request.content_length or 0) > _LARGEST or len(call.content) > _LARGEST:
         raise over_limit(f"A signal has a fixed limit of {_LARGEST} bytes.")
 
 
@@ -64,4 +66,6 @@ def deliver_from(call: Call, guest: StoredResource) -> None:
     """Deliver a guest's signal to the resource in the path, which must be the guest's own."""
     if not guest.is_at(call.path["id"], call.path["resource"]):
         raise denied()
+    if (call.request.content_length or 0) > _SHORT or call.request.get_header("Transfer-Encoding"):
+        call.queue_for(guest.root.project)
     deliver(call, guest, guest.row.id)

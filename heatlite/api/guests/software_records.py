@@ -9,15 +9,19 @@ import hashlib
 from collections.abc import Iterator
 from typing import Any
 
+from heatlite.errors import Refused
 from heatlite.scheduler import wall_time
 from heatlite.scheduler.sharing import maybe_yield
 from heatlite.store.documents import Document
 from heatlite.store.records import Row, Stack, timestamp
 from heatlite.store.store import Store
 from heatlite.template.faults import InvalidValue
+from heatlite.template.values import measure
 
 Record = dict[str, Any]
 _CONFIG, _DEPLOYMENT = "software-config", "software-deployment"
+#: Bytes in all the configs of one server, which it gets in one response.
+_MOST_DEPLOYED = 64 * 2**20
 
 
 class SoftwareRecords:
@@ -67,11 +71,17 @@ class SoftwareRecords:
             maybe_yield()
             return self.get("config", config_id)
 
-        return {
-            one["id"]: config
-            for one in self.deployments(server_id)
-            if (config := one.get("derived") or shared(one["config_id"]))
-        }
+        configs, size = {}, 0
+        for one in self.deployments(server_id):
+            if config := one.get("derived") or shared(one["config_id"]):
+                configs[one["id"]] = config
+                size += measure(config, _MOST_DEPLOYED)[0]
+            if size > _MOST_DEPLOYED:
+                raise Refused(
+                    f"the configs of server {server_id} exceed the fixed limit of {_MOST_DEPLOYED} "
+                    "bytes: delete some of its deployments"
+                )
+        return configs
 
     def check_deployable(self, server_id: str) -> None:
         """Refuse a server that polls Swift or Zaqar, since only its own stack writes there."""

@@ -39,6 +39,9 @@ class Call:
         self.path = path
         #: What the request holds until its handler has returned.
         self.held = contextlib.ExitStack()
+        #: Its turn among its project's requests. One that only waits from here on may close this.
+        self.turn = contextlib.ExitStack()
+        self._has_queued = False
         #: Whether its reply is made without any stored secret, so that a mask could only confirm a guess.
         self.is_concealed = False
         self._links = itertools.count(1)
@@ -68,9 +71,21 @@ class Call:
         """Raise a 403 error unless the token is for the path's project and passes the `rule`."""
         if not self.project or (self.path["project"] != self.project and not self.is_admin):
             raise ApiError(403, "HTTPForbidden", "The token is not for the project in the path.")
-        sharing.work_for(self.project)
+        self.queue_for(self.project)
         if rule:
             self.service.policy.enforce(self.caller, rule)
+
+    def queue_for(self, project: str) -> None:
+        """Count the request as that project's, and wait for its turn. It does so only once."""
+        if self._has_queued:
+            return
+        self._has_queued, quotas, method = True, self.service.quotas, self.request.method
+        sharing.work_for(project)
+        if method != "DELETE":
+            until_sent = self.request.env.get("heatlite.until_sent", self.held)
+            until_sent.enter_context(quotas.open_request(project))
+            until_sent.enter_context(self.turn)
+            self.turn.enter_context(quotas.turn_to_serve(project, is_read=method == "GET"))
 
     # What they send
 

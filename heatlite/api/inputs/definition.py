@@ -199,6 +199,7 @@ class DefinitionReader:
             raise Refused(f"{key} holds half of a Unicode surrogate pair") from None
         except ValueError:
             raise Refused(f"{key} holds a number that is not finite") from None
+        maybe_yield()
         return value
 
 

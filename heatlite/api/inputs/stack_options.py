@@ -54,7 +54,7 @@ def check_snapshot_name(name: Any) -> None:
 
 
 def _tags(given: Any) -> list[str]:
-    tags = given.split(",") if isinstance(given, str) else given
+    tags = given.split(",", _MOST_TAGS) if isinstance(given, str) else given
     if not isinstance(tags, list) or not all(isinstance(tag, str) for tag in tags):
         raise bad_request("tags must be a comma-separated string, or a list of strings.")
     if len(tags) > _MOST_TAGS or any(len(tag) > _LONGEST_TAG or "," in tag for tag in tags):

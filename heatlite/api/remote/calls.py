@@ -123,6 +123,7 @@ def follow(call: Call, position: Position) -> Progress:
             if is_running and now() - began > _LONG_POLL:
                 return Progress([], position)
             check_at, was_running = now() + _LAST_WORDS, is_running
+        call.turn.close()
         green.pause(_POLL)
     *notices, last = itertools.chain(*parts)
     if isinstance(last, messages.Returned):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from heatlite.api.errors import not_supported
+from heatlite.api.errors import not_supported, over_limit
 from heatlite.api.guests.signals import check_size
 from heatlite.api.http.call import Call
 from heatlite.api.inputs.definition import without_operators
@@ -28,6 +28,23 @@ _WITHHELD = (
     "your role may not see secrets, so whatever holds one is planned as unknown, and may show "
     "changes that an apply would not make"
 )
+#: Characters in a name, a path or a message.
+_LONGEST_TEXT = 10_000
+#: The arguments that are documents, and have limits of their own.
+_DOCUMENTS = ("data", "details", "file")
+
+
+def check_lengths(arguments: dict[str, Any]) -> None:
+    """Refuse a name, a path or a message that is longer than any real one."""
+    texts = [value for name, value in arguments.items() if name not in _DOCUMENTS]
+    if options := arguments.get("options"):
+        texts.append(options.message)
+    if request := arguments.get("request"):
+        texts += [*request.targets, *request.moves, *request.moves.values()]
+    if any(isinstance(text, str) and len(text) > _LONGEST_TEXT for text in texts):
+        raise over_limit(
+            f"A name, path or message has a fixed limit of {_LONGEST_TEXT} characters."
+        )
 
 
 class TenantStacks(Stacks):

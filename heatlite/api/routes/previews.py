@@ -22,6 +22,7 @@ from heatlite.engine import (
 from heatlite.errors import Refused
 from heatlite.plugin.stack import StackResource
 from heatlite.scheduler import wall_time
+from heatlite.scheduler.sharing import yielding
 from heatlite.store.records import Row, Stack
 from heatlite.template.diff import split_unknown
 from heatlite.template.secrets import masked
@@ -87,7 +88,7 @@ def preview_update(call: Call) -> Any:
     stacks, kept = {stack.id: stack for stack in call.tree.stacks()}, {n.address for n in wanted}
     changes["deleted"] = [
         _describe(row, path, (), root.project, stacks[row.stack_id].name, row.stack_id)
-        for path, row in call.tree.visible()
+        for path, row in yielding(call.tree.visible())
         if path not in kept
         and actions.get(path) is Action.DELETE
         and (with_nested or row.stack_id == root.id)
@@ -119,7 +120,7 @@ def _all_nodes(scope: Scope, project: str, nested: bool) -> Iterator[tuple[Node,
     stack = scope.record.name, scope.record.id
     if tree.is_new or not tree.holds(scope.record):
         stack = "-".join([tree.root.name, *scope.address]), _NO_ID
-    for name, node in scope.nodes.items():
+    for name, node in yielding(scope.nodes.items()):
         row = max(scope.stored.get(name) or [node.row], key=lambda row: row.current)
         values = {
             "metadata": scope.context.secrets.mask(node.resource.host.metadata or {}),

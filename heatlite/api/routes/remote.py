@@ -8,6 +8,7 @@ from heatlite.api.http.call import Call
 from heatlite.api.http.routing import PROJECT, Reply, route
 from heatlite.api.operations.followed import raised
 from heatlite.api.remote import calls, openapi
+from heatlite.api.remote.tenant_stacks import check_lengths
 from heatlite.api.responses.masking import DataMask
 from heatlite.engine import NoSuchStack
 from heatlite.errors import HeatliteError
@@ -42,6 +43,7 @@ def _serve(name: str, handler: _Handler) -> None:
 def _method_handler(method: Method) -> _Handler:
     def handle(call: Call, told: list[Notice]) -> dict[str, Any]:
         arguments = _read(call, method.arguments)
+        check_lengths(arguments)
         root = calls.choose_stack(call, arguments.get("name"))
         if method.has_requester:
             return _progress(call, calls.start(call, method, arguments, root, told))

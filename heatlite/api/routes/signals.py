@@ -31,12 +31,13 @@ def signal(call: Call) -> None:
         return deliver_from(call, guest)
     call.authorize("resource:signal")
     root, details, row = submission.live_root(call), call.json, find_row(call)
+    resource = StoredResource(call.service, root, call.stack, row)
     if not (isinstance(details, dict) and "unset_hook" in details):
         if details not in (None, {}):
             call.authorize("resource:signal_with_data")
-        return deliver(call, StoredResource(call.service, root, call.stack, row))
+        return deliver(call, resource)
     engine = call.service.stacks_engine(root)
     try:
-        engine.clear_hook(root.name, str(call.tree.address(row)), str(details["unset_hook"]))
+        engine.clear_hook(root.name, str(resource.address()), str(details["unset_hook"]))
     except Refused as error:
         raise ApiError(400, "InvalidBreakPointHook", str(error)) from None

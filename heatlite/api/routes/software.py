@@ -4,12 +4,13 @@ import uuid
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from heatlite.api.errors import ApiError, bad_request
+from heatlite.api.errors import ApiError, bad_request, over_limit
 from heatlite.api.guests.access import denied, guest_by_token
 from heatlite.api.guests.software_records import Record, SoftwareRecords, page_of_configs
 from heatlite.api.http.call import Call
 from heatlite.api.http.routing import PROJECT, Reply, route
 from heatlite.api.responses import masking
+from heatlite.scheduler.sharing import yielding
 from heatlite.template.faults import InvalidValue
 from heatlite.template.parameters import convert
 
@@ -54,9 +55,11 @@ def list_configs(call: Call) -> Any:
 def create_config(call: Call) -> Any:
     given = _fields(call.body, _CONFIG | {"inputs": list, "outputs": list})
     config: Record = dict.fromkeys(_CONFIG) | {"options": {}} | given
-    config["inputs"] = [_declared(one, _INPUT) for one in given.get("inputs", ())]
+    _check_lists(call, given.get("inputs", ()))
+    config["inputs"] = [_declared(one, _INPUT) for one in yielding(given.get("inputs", ()))]
     config["outputs"] = [
-        {"error_output": False} | _declared(one, _OUTPUT) for one in given.get("outputs", ())
+        {"error_output": False} | _declared(one, _OUTPUT)
+        for one in yielding(given.get("outputs", ()))
     ]
     return {"software_config": _put(call, "config", {"id": str(uuid.uuid4()), **config})}
 
@@ -178,6 +181,14 @@ def _fields(given: Record, types: dict[str, Any]) -> Record:
         if not isinstance(value, types[name]):
             raise bad_request(f"{name} must be {_WORDS[types[name]]}.")
     return found
+
+
+def _check_lists(call: Call, inputs: Iterable[Any]) -> None:
+    """Refuse defaults that would be split into more values than a request may have."""
+    most = call.service.settings.max_request_values
+    lists = (x for x in inputs if isinstance(x, dict) and x.get("type") == "CommaDelimitedList")
+    if sum(str(one.get("default")).count(",") for one in yielding(lists)) > most:
+        raise over_limit(f"the inputs exceed the limit of {most} values: [api] max_request_values")
 
 
 def _declared(given: Any, types: dict[str, Any]) -> Record:

@@ -119,7 +119,8 @@ class Connection(eventlet.wsgi.HttpProtocol):  # type: ignore[misc]
 
         self.application, body.discard = answer, discard
         try:
-            super().handle_one_response()
+            with contextlib.ExitStack() as self.environ["heatlite.until_sent"]:
+                super().handle_one_response()
         finally:
             # Or the cycle would keep the request in memory.
             del body.discard

@@ -90,7 +90,7 @@ def _find(context: EvaluationContext, given: str) -> Stack:
             raise InvalidValue(f"{given} is nested: read the outputs of the stack {pair[0].name!r}")
         stack = pair[0] if pair[0].deleted_at is None else None
     if stack is None or stack.project != store.project:
-        known = nearest(given, (one.name for one in store.roots()))
+        known = nearest(given, store.search.root_ids(store.project))
         raise InvalidValue(f"there is no stack {given!r} to read{known}")
     if stack.id == context.tree.root.id:
         raise InvalidValue("a stack cannot read its own outputs")

@@ -10,6 +10,7 @@ from heatlite.engine.query.details import (
     StackSummary,
 )
 from heatlite.engine.query.views import Views
+from heatlite.scheduler.sharing import yielding
 from heatlite.store.records import Event
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ class StackReader:
 
     def summaries(self) -> list[StackSummary]:
         """List the stacks."""
-        return [StackSummary.of(view) for view in self._views.stacks()]
+        return [StackSummary.of(view) for view in self._views.each_stack()]
 
     def show(self, name: str) -> StackDetails:
         """Show a stack, with its outputs as they were last stored."""
@@ -32,7 +33,7 @@ class StackReader:
 
     def resources(self, name: str) -> list[ResourceSummary]:
         """List a stack's resources, nested ones too."""
-        return [ResourceSummary.of(*pair) for pair in self._views.resources(name).items()]
+        return [ResourceSummary.of(*pair) for pair in yielding(self._views.resources(name).items())]
 
     def events(self, name: str, after: int | None = None) -> list[Event]:
         """List a stack's events, or those that follow the one with the id `after`."""

@@ -1,11 +1,14 @@
 """Reads stacks, resources and events from the store, for display. It needs no cloud, plugin or lock."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from heatlite.engine.state.loading import find_root, find_root_or_deleted, load_tree
+from heatlite.engine.state.partial_tree import PartialTree
 from heatlite.engine.state.tree import Tree
 from heatlite.scheduler import wall_time
+from heatlite.scheduler.sharing import yielding
 from heatlite.store.records import FAILED, IN_PROGRESS, Event, Row, Stack
 from heatlite.template.secrets import MASK, Secrets, masked
 
@@ -68,18 +71,27 @@ class Views:
         self._store = store
 
     def stacks(self) -> list[StackView]:
-        return [self._view(root) for root in self._store.roots()]
+        return list(self.each_stack())
+
+    def each_stack(self) -> Iterator[StackView]:
+        """As `stacks`, with only a few in memory at a time."""
+        return map(self._view, self._store.search.roots(self._store.project))
 
     def stack(self, name: str) -> StackView:
         return self._view(find_root(self._store, name))
 
     def resources(self, name: str) -> dict[str, Row]:
         """One row for each name, by path, nested ones included."""
-        return {str(address): row for address, row in self.tree(name).visible()}
+        return {str(address): row for address, row in yielding(self.tree(name).visible())}
 
-    def tree(self, name: str) -> Tree:
-        is_owned = self._store.lock(name).is_held_elsewhere()
-        tree = load_tree(self._store, name)
+    def tree(self, name: str, in_part: bool = False) -> Tree:
+        """With `in_part`, the tree of a stack at rest loads only what it is asked for."""
+        store, is_owned = self._store, self._store.lock(name).is_held_elsewhere()
+        if in_part and not is_owned:
+            root = find_root(store, name)
+            if not store.search.is_any_in_progress(root.id):
+                return PartialTree(store, root)
+        tree = load_tree(store, name)
         for row in () if is_owned or tree.root.operation.is_due else tree.all_rows():
             if row.status == IN_PROGRESS:
                 row.status, row.reason = FAILED, f"{row.action} was interrupted"

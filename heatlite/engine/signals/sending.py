@@ -36,7 +36,8 @@ def send(services: EngineServices, root: Stack, requester: Requester, **signal: 
     store, name = services.store, root.name
     ticket = store.post(name, SIGNAL, stack_id=root.id, user=requester.user, **signal)
     requester.accepted(root)
-    explain_at: float | None = now() + _PATIENCE
+    began = now()
+    explain_at: float | None = began + _PATIENCE
     ownership = Ownership(store, name)
     while (command := store.command(ticket)) is not None and command.kind != ANSWER:
         with ownership:
@@ -51,7 +52,9 @@ def send(services: EngineServices, root: Stack, requester: Requester, **signal: 
             explain_at = None
         # Nobody works on a stack whose operation waits for an engine, so its lock is best left free.
         is_waiting = is_ours and any(one.operation.is_due for one in store.roots(name))
-        TaskRunner(sleep, _LONG_POLL if is_waiting else _POLL)()
+        # The longer it has taken, the less often it looks: a resize takes minutes.
+        pause = min(max(_POLL, (now() - began) / 10), _LONG_POLL)
+        TaskRunner(sleep, _LONG_POLL if is_waiting else pause)()
     if command is None:
         raise Refused(f"the signal did not count: stack {name!r} has been deleted")
     store.drop_commands([command])

@@ -17,7 +17,7 @@ class NoSuchStack(Refused):
 def find_root(store: "Store", name: str) -> Stack:
     for root in store.roots(name):
         return root
-    known = nearest(name, (root.name for root in store.roots()))
+    known = nearest(name, store.search.root_ids(store.project))
     place = f"project {store.project}" if store.project else store.place
     raise NoSuchStack(f"there is no stack {name!r} in {place}{known}")
 

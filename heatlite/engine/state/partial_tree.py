@@ -16,9 +16,12 @@ _MOST_LOOKUPS = 300
 
 
 class PartialTree(Tree):
-    """Answers as a whole tree does, but other threads may run meanwhile. Its records may be of
-    different moments, so only the stack's owner may change or mask by it. It has no snapshots until
-    it is asked for all stacks or all rows."""
+    """Answers as a whole tree does, but other threads may run meanwhile.
+
+    Its records may be of different moments. So only the stack's owner may change it, and others may
+    mask by it only while the stack has no owner. It has no snapshots until it is asked for all stacks
+    or all rows.
+    """
 
     def __init__(self, store: "Store", root: Stack) -> None:
         super().__init__(root)

@@ -117,9 +117,18 @@ class CostTest(GuestTest):
                 self.assertEqual(2, len(self.demo.resources(url)))
                 self.demo.get(f"{nested}/events?nested_depth=1")
                 self.demo.get(f"{nested}/template")
+                remotely = {"name": f"s{size}", "path": "child"}
+                self.demo.request("POST", "/heatlite/resource", remotely, 200)
             return counts["opened"]
 
         self.assertEqual(opened(1), opened(30))
+
+    def test_a_misspelt_name_opens_no_stack(self):
+        self.demo.create(hot())
+        with self.counting() as counts:
+            reply = self.demo.request("POST", "/heatlite/show", {"name": "tset"}, 404)
+        self.assertIn("did you mean 'test'", reply.text)
+        self.assertEqual(0, counts["opened"])
 
     def test_a_page_of_configs_opens_only_its_own(self):
         for _ in range(5):

@@ -1,11 +1,14 @@
 """Each project's limits, which refuse quickly and leave other projects alone."""
 
+import io
 import json
 
 import mock
 
+from heatlite.scheduler import green
 from tests.integration.api.base import hot, slow
 from tests.integration.api.guest_base import GuestTest, typed
+from tests.integration.remote.test_consent import applying
 
 TAKES_JSON = hot(parameters={"p": {"type": "json"}})
 
@@ -92,3 +95,49 @@ class QuotaTest(GuestTest):
 
         self.together(store, range(8))
         self.assertEqual(5, statuses.count(413))
+
+    def test_requests_take_turns_and_too_many_are_refused(self):
+        url = self.demo.create(hot())
+        self.restart("[api]\nmax_requests_per_project = 20")
+        other, statuses, reading, sent = self.client("alt_demo"), [], [], green.event()
+
+        class SlowBody(io.BytesIO):
+            def read(self, size):
+                reading.append(self)
+                sent.wait()
+                return super().read(size)
+
+        def send():
+            slowly = {"wsgi.input": SlowBody(b"{}")}
+            reply = self.demo.request("POST", "/software_configs", {}, extras=slowly)
+            statuses.append(reply.status_code)
+
+        self.demo.get(url)
+        for _ in range(19):
+            green.spawn(send)
+        green.pause(1)
+        self.assertEqual(16, len(reading))
+        self.demo.get(url)
+        green.spawn(send)
+        green.pause(1)
+        self.refused("GET", url, None, "max_requests_per_project", 429)
+        other.create(hot())
+        self.demo.request("DELETE", url, expect=204)
+        sent.send()
+        self.until(lambda: statuses == [200] * 20)
+
+    def test_small_fields_that_would_grow_large_are_refused(self):
+        lists = [{"name": "a", "type": "CommaDelimitedList", "default": "," * 300_000}] * 2
+        self.refused("POST", "/software_configs", {"inputs": lists}, "max_request_values")
+        long, call = "a." * 6000, applying({})
+        self.refused("POST", "/heatlite/resource", {"name": "s", "path": long}, "10000")
+        self.refused("POST", "/heatlite/apply", call | {"options": {"message": long}}, "10000")
+        call["request"]["targets"] = [long]
+        self.refused("POST", "/heatlite/apply", call, "10000")
+
+    def test_the_configs_of_one_server_must_fit_a_response(self):
+        made = self.demo.request("POST", "/software_configs", {"config": "c" * 10**7}, 200).json
+        deployment = {"config_id": made["software_config"]["id"], "server_id": "s"}
+        for _ in range(7):
+            self.demo.request("POST", "/software_deployments", deployment, 200)
+        self.refused("GET", "/software_deployments/metadata/s", None, "delete some", 400)
