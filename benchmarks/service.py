@@ -73,6 +73,13 @@ class Client:
             if stack["stack_status"].endswith("FAILED"):
                 raise RuntimeError(f"{path}: {stack['stack_status_reason']}")
 
+    def begin(self, method: str, path: str, length: int) -> http.client.HTTPConnection:
+        """Send only the headers of a request whose body has that length."""
+        connection = http.client.HTTPConnection(self._address)
+        headers = self._headers | {"Content-Length": str(length)}
+        connection.request(method, self._base + path, headers=headers)
+        return connection
+
     def send(self, method: str, path: str, body: Any) -> tuple[Any, Any]:
         with contextlib.closing(http.client.HTTPConnection(self._address)) as connection:
             headers = self._headers | {"Content-Type": "application/json"}

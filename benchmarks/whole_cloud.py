@@ -179,6 +179,23 @@ def hostile(report: Report, site: Site, resources: int) -> None:
             print(f"  with every place taken, a show took {time.monotonic() - began:.1f} s")
             report.at_least("  slow clients that are told why", b" 408 " in client.recv(99), 1)
 
+    def undeclared() -> None:
+        names = dict.fromkeys(map(str, range(240_000)), 1)
+        body = {"stack_name": "s", "template": VERSION, "parameters": names}
+        greedy.ask("POST", "/stacks", json.dumps(body).encode(), 400)
+
+    def stalled(method: str, path: str, length: int = 0) -> None:
+        """Begin 200 requests, and neither finish a body nor read a response."""
+        with contextlib.ExitStack() as opened:
+            for _ in range(200):
+                opened.enter_context(contextlib.closing(greedy.begin(method, path, length)))
+                time.sleep(0.05)
+            other.ask("GET", own)
+
+    def slow_readers() -> None:
+        [config] = greedy.ask("GET", "/software_configs?limit=1")["software_configs"]
+        stalled("GET", f"/software_configs/{config['id']}")
+
     joined = value({"list_join": ["", ["x" * 64, "y"]]})
     huge = template(**{f"r{number}": joined for number in range(resources)})
 
@@ -193,6 +210,9 @@ def hostile(report: Report, site: Site, resources: int) -> None:
         "the same as text": parameter(5_400_000, 400, as_text=True),
         "the largest such parameter that is accepted": parameter(249_000, 201),
         "forty configs of 15 MB": configs,
+        "240,000 parameters that are not declared": undeclared,
+        "200 clients that never read such a config": slow_readers,
+        "200 clients that never send their body": lambda: stalled("POST", "/validate", 10**6),
         "2,048 slow clients": slow_clients,
         f"a stack of {resources} resources": huge_stack,
     }

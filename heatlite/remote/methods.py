@@ -22,6 +22,8 @@ PREFIX = "/heatlite"
 FOLLOW, INTERRUPT, DESCRIPTION = "follow", "interrupt", "openapi.json"
 #: A service must refuse a field that is newer than itself, but a client may ignore one in a reply.
 _OF_A_REQUEST = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False)
+#: Listing more errors than this would hold up the service.
+_MOST_ERRORS = 1000
 #: A database takes no number larger than this.
 _BOUNDED_INT = Annotated[int, pydantic.Field(ge=0, lt=2**63)]
 _BOUNDED: dict[Any, Any] = {int: _BOUNDED_INT, int | None: _BOUNDED_INT | None}
@@ -62,7 +64,9 @@ class Body:
         try:
             return dict(self.model.model_validate(data))
         except pydantic.ValidationError as error:
-            causes = [f"{'.'.join(map(str, one['loc']))}: {one['msg']}" for one in error.errors()]
+            causes = [f"{error.error_count()} of its values are wrong"]
+            if error.error_count() <= _MOST_ERRORS:
+                causes = [f"{'.'.join(map(str, x['loc']))}: {x['msg']}" for x in error.errors()]
             if self._is_request:
                 raise Refused(
                     f"the service cannot take this request: {first_few(causes)}"

@@ -137,10 +137,17 @@ def begin() -> None:
 
 
 def work_for(tenant: str) -> None:
-    """Count the caller's share, and the threads that inherit its `TENANT`, as this tenant's."""
+    """Count the caller's share, and the threads that inherit its `TENANT`, as this tenant's.
+
+    If the tenant has work in line already, the caller waits behind it. Otherwise each of its new
+    requests would get a slice ahead of all other tenants.
+    """
     TENANT.set(tenant)
     if _run_queue is not None:
-        _run_queue.share().tenant = tenant
+        (share := _run_queue.share()).tenant = tenant
+        if tenant in _run_queue.waiting:
+            share.spent += SLICE_SECONDS
+            maybe_yield()
 
 
 def spawn(function: Callable[..., object], *args: Any, ahead: bool = False) -> None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from heatlite.errors import nearest
+from heatlite.scheduler.sharing import yielding
 from heatlite.template.conditions import Conditions
 from heatlite.template.definition import Library
 from heatlite.template.environment import Environment
@@ -24,6 +25,9 @@ from heatlite.template.schema import Check
 from heatlite.template.secrets import SecretProperty, Secrets
 from heatlite.template.tracing import Traces, carried, traced
 from heatlite.template.values import Unknown, is_known
+
+#: How many names that no template declares are reported.
+MOST_UNDECLARED = 1000
 
 #: What Heat answers, wherever it runs.
 _AWS_REGION = "ap-southeast-1"
@@ -193,14 +197,14 @@ class BoundTemplate:
 
     def _refuse_undeclared(self) -> None:
         declared = self.template.parameters
-        for name in {**self.environment.parameters, **self.given}:
-            if name not in declared:
-                owner = self.template.file if self._nested else "the template"
-                cause = f"{owner} has no parameter {name!r}{nearest(name, declared)}"
-                origin = "given" if name in self.given else "parameters"
-                fault = Fault(self._where(name, origin), cause)
-                facts = {"kind": "undeclared parameter", "name": name, "origin": origin}
-                self.faults.append(fault.knowing(**facts))
+        unknown = [n for n in {**self.environment.parameters, **self.given} if n not in declared]
+        for name in yielding(unknown[:MOST_UNDECLARED]):
+            owner = self.template.file if self._nested else "the template"
+            cause = f"{owner} has no parameter {name!r}{nearest(name, declared)}"
+            origin = "given" if name in self.given else "parameters"
+            fault = Fault(self._where(name, origin), cause)
+            facts = {"kind": "undeclared parameter", "name": name, "origin": origin}
+            self.faults.append(fault.knowing(**facts))
 
     def _settle(self, parameter: Parameter) -> Any:
         """Return a parameter's value: the given one, or else the environment's, or else its default."""

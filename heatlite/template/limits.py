@@ -11,10 +11,16 @@ class Limits:
     """The greatest sizes, counts and times that a stack's templates may need."""
 
     max_template_size: int = option(
-        4 * 2**20, "Bytes in one template, environment or other file.", minimum=1
+        4 * 2**20,
+        "Bytes in one template, environment or other file, and in the parameters of a request to "
+        "the service.",
+        minimum=1,
     )
     max_file_values: int = option(
-        400_000, "Keys and plain values in one file, or in the text of one parameter.", minimum=1
+        400_000,
+        "Keys and plain values in one file, or in the text of one parameter. A file may have as "
+        "many maps and lists.",
+        minimum=1,
     )
     max_files: int = option(5_000, "Files that one stack is made of.", minimum=1)
     max_total_size: int = option(64 * 2**20, "Bytes in all files of one stack.", minimum=1)

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from heatlite.errors import nearest
+from heatlite.scheduler.sharing import yielding
 from heatlite.template.document import Map, locate
 from heatlite.template.faults import Fault, InvalidValue, Location
 
@@ -38,7 +39,7 @@ class Merger:
                 self._faults.append(Fault(at, cause + nearest(strategy, _STRATEGIES), warning=True))
                 del stated[key]
         for section in self.values:
-            for key, value in sections.get(section, {}).items():
+            for key, value in yielding(sections.get(section, {}).items()):
                 at = locate(sections[section], Location(file), key)
                 try:
                     self._set(section, key, value, stated, at)

@@ -62,7 +62,7 @@ class Builder:
         self._open = [_Open("seq", 1, None, 0)]
         #: None while the anchored value is still open.
         self._anchors: dict[str, _Anchored | None] = {}
-        self._size = self._aliased_size = self._scalars = 0
+        self._size = self._aliased_size = self._scalars = self._collections = 0
         self.warnings: list[Fault] = []
 
     @property
@@ -116,6 +116,10 @@ class Builder:
     def begin(self, kind: str, line: int, anchor: str | None = None) -> None:
         """Open a map or a list. `kind` is the name of a YAML tag: map, seq, set, omap or pairs."""
         self._check_depth(1, line)
+        self._collections += 1
+        if self._collections > self._limits.max_file_values:
+            what = "the number of maps and lists in the file"
+            raise self._limits.exceeded("max_file_values", what, Location(self._file, line))
         if anchor:
             self._anchors[anchor] = None
         self._open.append(_Open(kind, line, anchor, self._size))

@@ -10,7 +10,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from heatlite.errors import nearest
-from heatlite.template.binding import BoundTemplate
+from heatlite.scheduler.sharing import yielding
+from heatlite.template.binding import MOST_UNDECLARED, BoundTemplate
 from heatlite.template.definition import Library
 from heatlite.template.evaluation import Resolver, Unbuilt
 from heatlite.template.expressions import ATTRIBUTE, IF, REFERENCE, Call, Use
@@ -45,13 +46,13 @@ def undeclared_defaults(library: Library, used: Iterable[Template]) -> Iterator[
     declared = {name for template in used for name in template.parameters}
     for name, text in library.definition.files.items():
         left = environment.parameter_defaults.keys() - declared
-        if any(key in text for key in left) and has_version_key(text):
+        if has_version_key(text) and any(key in text for key in yielding(left)):
             with contextlib.suppress(InvalidValue, TemplateError):
                 declared.update(library.template(name).parameters)
-    for key in environment.parameter_defaults:
-        if key not in declared:
-            cause = f"no template has a parameter {key!r}{nearest(key, declared)}"
-            yield Fault(environment.locations["parameter_defaults", key], cause, warning=True)
+    unknown = [key for key in environment.parameter_defaults if key not in declared]
+    for key in yielding(unknown[:MOST_UNDECLARED]):
+        cause = f"no template has a parameter {key!r}{nearest(key, declared)}"
+        yield Fault(environment.locations["parameter_defaults", key], cause, warning=True)
 
 
 def unreadable_entries(library: Library) -> Iterator[Fault]:

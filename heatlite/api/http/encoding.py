@@ -10,7 +10,7 @@ import falcon
 from heatlite.scheduler.sharing import maybe_yield
 
 #: Bytes of a response that are gathered at once. A longer response is sent in chunks of about this size.
-_CHUNK = 4 * 2**20
+_CHUNK = 2**20
 _encode = json.JSONEncoder(default=str).encode
 
 
@@ -45,8 +45,11 @@ def _pieces(body: Any) -> Iterator[str]:
 def _chunks(pieces: Iterator[str]) -> Iterator[bytes]:
     chunk = bytearray()
     for piece in pieces:
-        chunk += piece.encode()
-        if len(chunk) >= _CHUNK:
-            yield bytes(chunk)
-            chunk.clear()
+        # In slices, or the server would hold several copies of a long one for a slow client.
+        for start in range(0, len(piece), _CHUNK):
+            chunk += piece[start : start + _CHUNK].encode()
+            if len(chunk) >= _CHUNK:
+                maybe_yield()
+                yield bytes(chunk)
+                chunk.clear()
     yield bytes(chunk)

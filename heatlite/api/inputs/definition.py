@@ -7,14 +7,14 @@ import dataclasses
 import hashlib
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from heatlite.api.inputs.fetching import Fetcher, FetchSettings
 from heatlite.cloud.cloud import Cloud
 from heatlite.cloud.errors import CloudError
 from heatlite.errors import Refused
-from heatlite.scheduler.sharing import maybe_yield
+from heatlite.scheduler.sharing import maybe_yield, yielding
 from heatlite.template import names, sources
 from heatlite.template.amending import amend, without_undeclared
 from heatlite.template.definition import Definition
@@ -29,6 +29,7 @@ ContainerReader = Callable[[str], Iterable[tuple[str, bytes]]]
 #: Starts the name of every file that is not one of the client's `files`.
 RESERVED = "<"
 _TEMPLATE = "<template>"
+_LONGEST_NAME = 4096
 _KINDS: dict[type, str] = {str: "a string", dict: "a map", list: "a list"}
 
 
@@ -74,7 +75,7 @@ class DefinitionReader:
             given = without_undeclared(given, self._limits)
         elif not given.template:
             raise Refused("No template specified: give template or template_url")
-        self._check_totals(given.files)
+        self._check_totals(given)
         whole = self.with_operators(given)
         return with_remote_templates(whole, fetcher.template, self._limits)
 
@@ -101,7 +102,7 @@ class DefinitionReader:
         named = (*definition.files, *definition.environments)
         if any(not name or name.startswith(names.OPERATOR) for name in named):
             raise Refused(f"the name of a file cannot be empty or start with {names.OPERATOR}")
-        self._check_totals(definition.files)
+        self._check_totals(definition)
 
     def completed(self, definition: Definition) -> Definition:
         """Check a definition from `--remote`, and add the operator's files. Nothing is fetched."""
@@ -167,9 +168,13 @@ class DefinitionReader:
                 raise Refused(f"the object {name!r} in files_container {error}") from None
         return files
 
-    def _check_totals(self, files: Mapping[str, str]) -> None:
-        total = 0
-        for count, (name, text) in enumerate(files.items(), 1):
+    def _check_totals(self, definition: Definition) -> None:
+        # A stack's record holds them three times, and every commit and every read goes through it.
+        total, at = len(_as_text(definition.parameters).encode()), Location("<parameters>")
+        self._limits.enforce("max_template_size", total, "the size of the parameters", at)
+        for count, (name, text) in enumerate(yielding(definition.files.items()), 1):
+            if len(name) > _LONGEST_NAME:
+                raise Refused(f"the name of a file has a fixed limit of {_LONGEST_NAME} characters")
             size, at = len(text.encode()), Location(name)
             total += size
             self._limits.enforce("max_files", count, "the number of files", at)

@@ -11,6 +11,7 @@ from heatlite.engine.plan.wait_conditions import awaited_names, with_replaced_gu
 from heatlite.engine.state.address import Address
 from heatlite.errors import Refused, first_few, nearest
 from heatlite.plugin.stack import TemplateStack
+from heatlite.scheduler.sharing import yielding
 from heatlite.store.records import Row
 
 
@@ -23,7 +24,7 @@ def narrow(planner: Planner, also: Iterable[Address], may_be_gone: bool) -> list
     if context.arrivals or context.takeovers:
         raise Refused("--target does not go with moves: apply those to the whole stack first")
     selection = _Selection(planner)
-    named = {path: Address.among(path, selection.steps) for path in record.targets}
+    named = {path: Address.among(path, selection.steps) for path in yielding(record.targets)}
     for address in (one for one in named.values() if one in selection.steps):
         selection.add(address)
     for path, address in named.items():

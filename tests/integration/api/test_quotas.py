@@ -135,6 +135,13 @@ class QuotaTest(GuestTest):
         call["request"]["targets"] = [long]
         self.refused("POST", "/heatlite/apply", call, "10000")
 
+    def test_parameters_and_the_names_of_files_are_no_way_round_the_size_of_a_file(self):
+        self.restart("[limits]\nmax_template_size = 1000")
+        body = {"stack_name": "s", "template": TAKES_JSON, "parameters": {"p": ["x" * 1000]}}
+        self.refused("POST", "/stacks", body, "max_template_size")
+        named = {"stack_name": "s", "template": hot(), "files": {"n" * 5000: ""}}
+        self.refused("POST", "/stacks", named, "4096", 400)
+
     def test_the_configs_of_one_server_must_fit_a_response(self):
         made = self.demo.request("POST", "/software_configs", {"config": "c" * 10**7}, 200).json
         deployment = {"config_id": made["software_config"]["id"], "server_id": "s"}

@@ -132,6 +132,26 @@ class SharingTest(testtools.TestCase):
         together(lambda: work("a"), lambda: work("b"))
         self.assertIn("".join(order), ("ab" * 6, "ba" * 6, "ab" + "ba" * 5))
 
+    def test_new_work_waits_behind_that_of_its_own_tenant_and_no_other(self):
+        order = []
+
+        def work(tenant, name):
+            sharing.work_for(tenant)
+            order.append(name)
+
+        def busy():
+            sharing.work_for("a")
+            green.spawn(work, "a", "own")
+            green.spawn(work, "b", "other")
+            spin(sharing.SLICE_SECONDS * 1.1)
+            sharing.maybe_yield()
+            order.append("busy")
+            while len(order) < 3:
+                green.pause()
+
+        together(busy)
+        self.assertEqual(["other", "busy", "own"], order)
+
     def test_a_thread_that_leaves_the_line_early_is_not_woken_later(self):
         def impatient():
             with testtools.ExpectedException(TimeoutError), green.time_limit(0.001):

@@ -143,6 +143,7 @@ EXCESSES = {
         },
     ),
     "a million tiny values": ("max_file_values", {"t.yaml": _value("[" + "a," * 10**6 + "]")}),
+    "a million empty maps": ("max_file_values", {"t.yaml": _value("[" + "{}," * 10**6 + "]")}),
     "a text that doubles": (
         "max_value_size",
         {"t.yaml": _chained(50, "text", "{list_join: ['', [@, @]]}")},
