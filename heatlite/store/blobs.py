@@ -12,14 +12,23 @@ from typing import Any
 import sqlalchemy as sa
 
 from heatlite.store import tables
-from heatlite.store.codec import to_json
-from heatlite.store.database import Database, batches, retried
+from heatlite.store.codec import BLOBS_OF, USES_OF, to_json
+from heatlite.store.database import Database, among, batches, retried
 from heatlite.store.records import StoreError
 from heatlite.store.sealing import Cipher
 
 _BLOBS, _USES = tables.blobs, tables.blob_uses
 _DROP_USE = _USES.delete().where(*(one == sa.bindparam(one.name) for one in _USES.primary_key))
 _REWRITE = _BLOBS.update().where(_BLOBS.c.digest == sa.bindparam("key"))
+_ADD, _ADD_USE = _BLOBS.insert(), _USES.insert()
+_DROP = _BLOBS.delete().filter_by(digest=sa.bindparam("key"))
+_LOCK = sa.select(_BLOBS.c.digest).where(among(_BLOBS.c.digest)).with_for_update()
+_ANY_USE = sa.select(_USES.c.digest).filter_by(digest=sa.bindparam("key")).limit(1)
+_HELD = (
+    sa.select(_USES.c.digest)
+    .where(_USES.c.root_id == sa.bindparam("root"), among(_USES.c.digest))
+    .distinct()
+)
 
 
 class Blobs:
@@ -41,7 +50,7 @@ class Blobs:
         """As `get`, within a transaction."""
         values = {}
         for some in batches(digests):
-            for stored in connection.execute(_BLOBS.select().where(_BLOBS.c.digest.in_(some))):
+            for stored in connection.execute(BLOBS_OF, {"keys": some}):
                 if (opened := self._cipher.open(stored.sealed)) is None:
                     raise StoreError("a stored template or value cannot be read with this key file")
                 values[stored.digest] = json.loads(opened)
@@ -67,7 +76,7 @@ class Blobs:
         if added := after - before:
             for some in batches(sorted({digest for _, digest in added})):
                 self._put(connection, root_id, some, values)
-            connection.execute(_USES.insert(), as_rows(added))
+            connection.execute(_ADD_USE, as_rows(added))
         if dropped := before - after:
             connection.execute(_DROP_USE, as_rows(dropped))
             _collect(connection, {digest for _, digest in dropped})
@@ -78,19 +87,16 @@ class Blobs:
         self._put(connection, root_id, [digest], {digest: value})
         use = {"root_id": root_id, "holder": holder, "digest": digest}
         connection.execute(_DROP_USE, use)
-        connection.execute(_USES.insert(), use)
+        connection.execute(_ADD_USE, use)
 
     def _put(
         self, connection: sa.Connection, root_id: str, digests: list[str], values: Mapping[str, Any]
     ) -> None:
         """See that these are stored. What the root holds already cannot go meanwhile."""
-        held = sa.select(_USES.c.digest).where(
-            _USES.c.root_id == root_id, _USES.c.digest.in_(digests)
-        )
-        if not (new := sorted({*digests} - {*connection.scalars(held.distinct())})):
+        held = connection.scalars(_HELD, {"root": root_id, "keys": digests})
+        if not (new := sorted({*digests} - {*held})):
             return
-        found = sa.select(_BLOBS.c.digest).where(_BLOBS.c.digest.in_(new))
-        stored = set(connection.scalars(found.with_for_update()))
+        stored = set(connection.scalars(_LOCK, {"keys": new}))
         known = {**values, **self.read(connection, [one for one in new if one not in values])}
         sealed = {digest: self._cipher.seal(to_json(known[digest])) for digest in new}
         # A stored value is written again, so that this conflicts with its removal on another node
@@ -100,7 +106,7 @@ class Blobs:
                 _REWRITE, [{"key": one, "sealed": sealed[one]} for one in sorted(stored)]
             )
         if rows := [{"digest": one, "sealed": sealed[one]} for one in new if one not in stored]:
-            connection.execute(_BLOBS.insert(), rows)
+            connection.execute(_ADD, rows)
 
 
 def release_all(connection: sa.Connection, root_id: str) -> None:
@@ -113,15 +119,14 @@ def release_all(connection: sa.Connection, root_id: str) -> None:
 def _uses(
     connection: sa.Connection, root_id: str, holders: Iterable[str]
 ) -> Iterator[tuple[str, str]]:
-    query = sa.select(_USES.c.holder, _USES.c.digest).filter_by(root_id=root_id)
     for some in batches(holders):
-        for use in connection.execute(query.where(_USES.c.holder.in_(some))).all():
+        for use in connection.execute(USES_OF, {"root": root_id, "keys": some}).all():
             yield use.holder, use.digest
 
 
 def _collect(connection: sa.Connection, digests: set[str]) -> None:
     for digest in sorted(digests):
         # The lock keeps one stack from removing a value that another is beginning to use.
-        connection.execute(sa.select(_BLOBS.c.digest).filter_by(digest=digest).with_for_update())
-        if connection.scalar(sa.select(_USES.c.digest).filter_by(digest=digest).limit(1)) is None:
-            connection.execute(_BLOBS.delete().filter_by(digest=digest))
+        connection.execute(_LOCK, {"keys": [digest]})
+        if connection.scalar(_ANY_USE, {"key": digest}) is None:
+            connection.execute(_DROP, {"key": digest})

@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 import sqlalchemy as sa
 
 from heatlite.store import tables
-from heatlite.store.database import batches
+from heatlite.store.database import among, batches
 from heatlite.store.large_values import LARGE, LargeValues, put_back
 from heatlite.store.migrations.sealed import operation_from_order
 from heatlite.store.operation import OperationRecord, Takeover, Transfer
@@ -19,6 +19,12 @@ from heatlite.store.sealing import Cipher
 R = TypeVar("R", Stack, Row)
 #: How `details` spells the flag. It is sought as text, so that a transaction need parse nothing.
 _HOLDS_BLOBS = b'"holds_blobs":true'
+_USES = tables.blob_uses.c
+#: What the holders `keys` of the stack `root` refer to, and the blobs with the digests `keys`.
+USES_OF = sa.select(_USES.holder, _USES.digest).where(
+    _USES.root_id == sa.bindparam("root"), among(_USES.holder)
+)
+BLOBS_OF = tables.blobs.select().where(among(tables.blobs.c.digest))
 
 
 def to_json(value: Any) -> bytes:
@@ -54,15 +60,15 @@ class _Held:
         self._texts: dict[str, str] = {}
 
     def read(self, connection: sa.Connection, root_id: str, holders: list[str]) -> None:
-        uses, blobs = tables.blob_uses.c, tables.blobs.c
-        query = sa.select(uses.holder, uses.digest).filter_by(root_id=root_id)
         wanted = set()
         for some in batches(holders):
-            for holder, digest in connection.execute(query.where(uses.holder.in_(some))).all():
+            for holder, digest in connection.execute(
+                USES_OF, {"root": root_id, "keys": some}
+            ).all():
                 self.digests[holder].append(digest)
                 wanted.add(digest)
         for some in batches(wanted - self._sealed.keys()):
-            found = connection.execute(tables.blobs.select().where(blobs.digest.in_(some)))
+            found = connection.execute(BLOBS_OF, {"keys": some})
             self._sealed |= {one.digest: one.sealed for one in found}
 
     def value(self, digest: str) -> Any:
@@ -118,9 +124,11 @@ class Codec(Generic[R]):
         record.holds_blobs = True
         return to_json(large.take_out(record.id, fields))
 
-    def fetch(self, connection: sa.Connection, query: Any) -> list[Mapping[Any, Any]]:
+    def fetch(
+        self, connection: sa.Connection, query: Any, **values: Any
+    ) -> list[Mapping[Any, Any]]:
         """Run a query for whole table rows, and read their blobs. `decode` needs no transaction."""
-        return self.with_blobs(connection, connection.execute(query).mappings())
+        return self.with_blobs(connection, connection.execute(query, values).mappings())
 
     def with_blobs(
         self, connection: sa.Connection, rows: Iterable[Mapping[Any, Any]]

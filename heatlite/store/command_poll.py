@@ -11,7 +11,9 @@ from heatlite.store.records import ANSWER
 
 #: Seconds for which one look is used.
 _LIFE = 0.2
-_ADDRESSEES = sa.select(tables.commands.c.stack_name).where(tables.commands.c.kind != ANSWER)
+_ADDRESSEES = (
+    sa.select(tables.commands.c.stack_name).where(tables.commands.c.kind != ANSWER).distinct()
+)
 
 
 class CommandPoll:
@@ -26,7 +28,7 @@ class CommandPoll:
         """The answer may be a moment old, unless this process has posted the command."""
         if not 0 <= now() - self._read_at < _LIFE:
             self._read_at = now()
-            self._names = {name for [name] in self._database.read(_ADDRESSEES.distinct())}
+            self._names = {name for [name] in self._database.read(_ADDRESSEES)}
         return name in self._names
 
     def add(self, name: str) -> None:

@@ -22,6 +22,7 @@ _BYTES_AT_ONCE = 2**18
 _version = sa.Table(
     "alembic_version", sa.MetaData(), sa.Column("version_num", sa.String(32), primary_key=True)
 )
+_REVISION = sa.select(_version.c.version_num)
 
 
 class Busy(StoreError):
@@ -46,6 +47,14 @@ def batches(keys: Iterable[T]) -> Iterator[list[T]]:
     listed = list(keys)
     for start in range(0, len(listed), _KEYS_AT_ONCE):
         yield listed[start : start + _KEYS_AT_ONCE]
+
+
+def among(column: sa.ColumnElement[Any]) -> sa.ColumnElement[bool]:
+    """The condition that the column is in the list that is given as the parameter `keys`.
+
+    Building a statement costs more than running it, so those of every commit are built only once.
+    """
+    return column.in_(sa.bindparam("keys", expanding=True))
 
 
 def small_batches(sized: Iterable[tuple[T, int]]) -> Iterator[list[T]]:
@@ -98,9 +107,12 @@ class Database(abc.ABC):
         with self.transaction() as connection:
             return list(connection.execute(query))
 
-    def stream(self, connection: sa.Connection, query: sa.Select[Any]) -> Iterator[Any]:
+    def stream(
+        self, connection: sa.Connection, query: sa.Select[Any], **values: Any
+    ) -> Iterator[Any]:
         """The rows of a long query, as maps. If it is cooperative, other threads run in between."""
-        with connection.execute(query.execution_options(stream_results=self.cooperative)) as found:
+        options = {"stream_results": self.cooperative}
+        with connection.execute(query, values, execution_options=options) as found:
             for some in found.mappings().partitions(_KEYS_AT_ONCE):
                 yield from some
                 if self.cooperative and len(some) == _KEYS_AT_ONCE:
@@ -113,7 +125,7 @@ class Database(abc.ABC):
         return self._known_revision(connection) if exists else None
 
     def _known_revision(self, connection: sa.Connection) -> str | None:
-        revision: str | None = connection.scalar(sa.select(_version.c.version_num))
+        revision: str | None = connection.scalar(_REVISION)
         if revision is not None and revision > tables.REVISION:
             raise StoreError(f"the store {self.name} was written by a newer heatlite: upgrade")
         return revision

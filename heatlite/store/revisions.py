@@ -19,6 +19,10 @@ from heatlite.store.records import (
 from heatlite.store.sealing import Cipher
 
 _TABLE = tables.revisions
+_ALL = _TABLE.select().filter_by(root_id=sa.bindparam("root")).order_by(_TABLE.c.number)
+_LATEST = _ALL.order_by(None).order_by(_TABLE.c.number.desc()).limit(1)
+_ADD = _TABLE.insert()
+_REWRITE = _TABLE.update().filter_by(root_id=sa.bindparam("root"), number=sa.bindparam("key"))
 #: Stands in for the encrypted fields of a revision whose key is lost.
 _UNREADABLE = {"status": "UNKNOWN", "reason": "it was stored under another key file"}
 
@@ -29,11 +33,10 @@ class Revisions:
 
     def of(self, root_id: str) -> list[Revision]:
         """All that are kept, oldest first."""
-        return self._read(_TABLE.select().filter_by(root_id=root_id).order_by(_TABLE.c.number))
+        return self._read(_ALL, root_id)
 
     def latest(self, root_id: str) -> Revision | None:
-        query = _TABLE.select().filter_by(root_id=root_id).order_by(_TABLE.c.number.desc())
-        return next(iter(self._read(query.limit(1))), None)
+        return next(iter(self._read(_LATEST, root_id)), None)
 
     def write(
         self, connection: sa.Connection, root: Stack, changes: Changes
@@ -44,9 +47,9 @@ class Revisions:
             fields = vars(revision) | {"epoch": root.epoch}
             columns = {name: fields.pop(name) for name in list(fields) if name in _TABLE.c}
             columns["sealed"] = self._cipher.seal(to_json(fields))
-            same = _TABLE.update().where(own, _TABLE.c.number == revision.number)
-            if not connection.execute(same, columns).rowcount:
-                connection.execute(_TABLE.insert(), columns | {"root_id": root.id})
+            same = {"root": root.id, "key": revision.number}
+            if not connection.execute(_REWRITE, columns | same).rowcount:
+                connection.execute(_ADD, columns | {"root_id": root.id})
                 unused += _prune(connection, own, revision, changes.revisions_kept)
         definitions = {one.definition for one in unused}
         if definitions or root.deleted_at is not None:
@@ -62,9 +65,9 @@ class Revisions:
         return {holder: set() for holder in holders}
 
     @retried
-    def _read(self, query: sa.Select[Any]) -> list[Revision]:
+    def _read(self, query: sa.Select[Any], root_id: str) -> list[Revision]:
         with self._database.transaction() as connection:
-            found = [dict(one) for one in connection.execute(query).mappings()]
+            found = [dict(one) for one in connection.execute(query, {"root": root_id}).mappings()]
         revisions = []
         for columns in found:
             del columns["root_id"]

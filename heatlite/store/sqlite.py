@@ -52,6 +52,11 @@ class SQLite(Database):
                 self._writing = green.semaphore()
             self._opened = opened.pop_all()
 
+    def stop_syncing(self) -> None:
+        """Let commits return before they are on the disk. Only for a store that is thrown away."""
+        self._connection.exec_driver_sql("PRAGMA synchronous = OFF")
+        self._connection.commit()
+
     def close(self) -> None:
         with self._writing if self._worker else contextlib.nullcontext():
             self._opened.close()

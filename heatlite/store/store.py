@@ -23,7 +23,7 @@ from heatlite.store import tables
 from heatlite.store.blobs import Blobs
 from heatlite.store.codec import Codec, full_name, storable, to_json
 from heatlite.store.command_poll import CommandPoll
-from heatlite.store.database import Database, batches, retried
+from heatlite.store.database import Database, among, batches, retried
 from heatlite.store.documents import Documents
 from heatlite.store.keyring import Keyring
 from heatlite.store.large_values import LargeValues
@@ -43,6 +43,15 @@ if TYPE_CHECKING:
 
 _EVENT_FIELDS = [field.name for field in dataclasses.fields(Event) if field.name != "id"]
 _FENCE = tables.stacks.update().filter_by(id=sa.bindparam("root"), epoch=sa.bindparam("ours"))
+_ROOTS = (
+    tables.stacks.select()
+    .filter_by(project=sa.bindparam("project"))
+    .order_by(tables.stacks.c.live_name)
+)
+_LIVE_ROOTS = _ROOTS.where(tables.stacks.c.live_name.is_not(None))
+_NAMED_ROOT = _ROOTS.filter_by(live_name=sa.bindparam("name"))
+_COMMANDS = tables.commands.select().filter_by(stack_name=sa.bindparam("key")).order_by("id")
+_COMMAND = tables.commands.select().filter_by(id=sa.bindparam("key"))
 
 
 class _Replacement(NamedTuple):
@@ -143,23 +152,19 @@ class Store:
     @retried
     def roots(self, name: str | None = None) -> list[Stack]:
         """The root stacks that have not been deleted: all, or the one of that name."""
-        live_name = tables.stacks.c.live_name
-        named = (
-            live_name.is_not(None) if name is None else live_name == full_name(self.project, name)
-        )
-        wanted = named & (tables.stacks.c.project == self.project)
+        query = _LIVE_ROOTS if name is None else _NAMED_ROOT
+        values = {"project": self.project, "name": full_name(self.project, name or "")}
         with self._database.transaction() as connection:
-            query = tables.stacks.select().where(wanted).order_by(live_name)
-            return [self._stacks.decode(stored) for stored in self._stacks.fetch(connection, query)]
+            found = self._stacks.fetch(connection, query, **values)
+            return [self._stacks.decode(stored) for stored in found]
 
     @retried
     def tree(self, root_id: str) -> tuple[list[Stack], list[Row]]:
         with self._database.transaction() as connection:
 
             def read(codec: Codec[Any]) -> list[Any]:
-                columns = codec.table.c
-                query = codec.table.select().where(columns.root_id == root_id)
-                found = codec.with_blobs(connection, self._database.stream(connection, query))
+                stored = self._database.stream(connection, _selection(codec.table), root=root_id)
+                found = codec.with_blobs(connection, stored)
                 return sorted(found, key=operator.itemgetter("created_at"))
 
             stacks, rows = read(self._stacks), read(self._rows)
@@ -257,7 +262,7 @@ class Store:
                 saved = [one | {"sealed": self._sealed_anew(one["sealed"])} for one in saved]
             _delete(connection, table, [*(one["id"] for one in saved), *gone])
             if saved:
-                connection.execute(table.insert(), saved)
+                connection.execute(_insertion(table), saved)
         listed.write(connection, root.id)
         if changes.events:
             where = {"root_id": root.id, "epoch": root.epoch}
@@ -265,7 +270,7 @@ class Store:
                 {name: storable(getattr(event, name)) for name in _EVENT_FIELDS} | where
                 for event in changes.events
             ]
-            connection.execute(tables.events.insert(), encoded)
+            connection.execute(_insertion(tables.events), encoded)
         holds = {one.id: set[str]() for one in changes.removed if one.holds_blobs} | changes.holds
         if changes.revisions:
             holds |= self.revisions.write(connection, root, changes)
@@ -308,20 +313,19 @@ class Store:
         return full_name(self.project, stack_name) in self._commanded
 
     def commands(self, stack_name: str) -> list[Command]:
-        return self._commands(stack_name=full_name(self.project, stack_name))
+        return self._commands(_COMMANDS, full_name(self.project, stack_name))
 
     def command(self, number: int) -> Command | None:
-        return next(iter(self._commands(id=number)), None)
+        return next(iter(self._commands(_COMMAND, number)), None)
 
     @retried
-    def _commands(self, **wanted: Any) -> list[Command]:
-        query = tables.commands.select().filter_by(**wanted).order_by("id")
+    def _commands(self, query: sa.Select[Any], key: str | int) -> list[Command]:
         with self._database.transaction() as connection:
             return [
                 Command(
                     stored.id, stored.kind, json.loads(self._cipher.open(stored.sealed) or "{}")
                 )
-                for stored in connection.execute(query)
+                for stored in connection.execute(query, {"key": key})
             ]
 
     @retried
@@ -333,13 +337,22 @@ class Store:
 
 def _delete(connection: sa.Connection, table: sa.Table, ids: list[Any]) -> None:
     for some in batches(ids):
-        connection.execute(_deletion(table), {"ids": some})
+        connection.execute(_deletion(table), {"keys": some})
 
 
 @functools.cache
 def _deletion(table: sa.Table) -> sa.Delete:
-    """Building a statement costs more than running it."""
-    return table.delete().where(table.c.id.in_(sa.bindparam("ids", expanding=True)))
+    return table.delete().where(among(table.c.id))
+
+
+@functools.cache
+def _insertion(table: sa.Table) -> sa.Insert:
+    return table.insert()
+
+
+@functools.cache
+def _selection(table: sa.Table) -> sa.Select[Any]:
+    return table.select().filter_by(root_id=sa.bindparam("root"))
 
 
 def _make(folder: Path) -> None:

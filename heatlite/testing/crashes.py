@@ -1,12 +1,15 @@
 """Stands in for `kill -9`: from a chosen step on, nothing reaches the store or the cloud."""
 
+import functools
 import math
+import tempfile
 from pathlib import Path
 from typing import Any
 
 from requests.adapters import BaseAdapter
 
 from heatlite.store.records import Changes, Stack
+from heatlite.store.sqlite import SQLite
 from heatlite.store.store import Store
 
 
@@ -45,10 +48,25 @@ class Fuse:
         self._wrote |= not reads
 
 
+@functools.cache
+def _empty_database() -> bytes:
+    """The file of a database with no records, which is quicker to copy than to make again."""
+    with tempfile.TemporaryDirectory() as folder:
+        SQLite(path := Path(folder, "empty.db")).close()
+        return path.read_bytes()
+
+
 class FusedStore(Store):
+    """A store that stops at a blown fuse. That is no power cut, so commits need not wait for the disk."""
+
     def __init__(self, folder: Path, fuse: Fuse, cooperative: bool = False) -> None:
+        if folder.is_dir() and not (database := folder / "heatlite.db").exists():
+            database.touch(0o600)
+            database.write_bytes(_empty_database())
         super().__init__(folder, cooperative=cooperative)
         self._fuse = fuse
+        if isinstance(self._database, SQLite):
+            self._database.stop_syncing()
 
     def take(self, root: Stack, *args: Any, **kwargs: Any) -> None:
         self._fuse.step()
