@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +16,7 @@ from heatlite.testing.lab import Lab
 _SUBJECT = "subject"
 _TYPE_UNDER_TEST = "Test::Subject"
 Properties = Mapping[str, Any]
+_Callback = Callable[[Lab, str], object]
 
 
 def brisk_lab(**arguments: Any) -> Lab:
@@ -30,7 +31,8 @@ def check_lifecycle(
     *,
     update: Properties | None = None,
     replace: Properties | None = None,
-    drift: Callable[[Lab, str], object] | None = None,
+    drift: _Callback | None = None,
+    after_create: _Callback | None = None,
     resources: Mapping[str, Any] | None = None,
     ground: Mapping[str, Any] | None = None,
     files: Mapping[str, Any] | None = None,
@@ -46,7 +48,8 @@ def check_lifecycle(
     are other resources of the template, for the properties to refer to; so are those of `ground`,
     but they are built once, in a stack of their own. With `crashes`, it all runs again for each
     commit and cloud call, with the engine killed just there; with `keeps_resources`, the resource then
-    comes and goes by updates, while the others stay. `lab` makes the `Lab`.
+    comes and goes by updates, while the others stay. `lab` makes the `Lab`, and
+    `after_create(lab, path)` is called once, to look at the new resource.
     """
     is_class = not isinstance(resource_type, str)
     type_name = _TYPE_UNDER_TEST if is_class else resource_type
@@ -70,7 +73,7 @@ def check_lifecycle(
         for stage, grounded in zip(stages, templates, strict=True):
             stage.template = grounded
         life = _LifecycleCheck(made, stages, files)
-        attributes = life.undisturbed(drift)
+        attributes = life.undisturbed(drift, after_create)
         if crashes:
             life.sweep({"resources": resources} if keeps_resources else None)
         if ground:
@@ -101,9 +104,15 @@ class _LifecycleCheck:
         self._past_create = False
         self._remove: Callable[[], StackView] = lab.delete
 
-    def undisturbed(self, drift: Callable[[Lab, str], object] | None) -> dict[str, Any]:
+    def undisturbed(
+        self, drift: _Callback | None, after_create: _Callback | None
+    ) -> dict[str, Any]:
         lab = self._lab
-        first, *_ = self._each_stage(lab)
+        first = self._apply(self._stages[0])
+        if after_create is not None:
+            after_create(lab, _SUBJECT)
+        for stage in self._stages[1:]:
+            self._apply(stage)
         if drift is not None:
             drift(lab, lab.resources()[_SUBJECT].physical_id or "")
             _expect(lab.engine.drift("test"), "the drift was not noticed")
@@ -114,28 +123,28 @@ class _LifecycleCheck:
         self._delete("the delete")
         return first.outputs["attributes"] or {}
 
-    def _each_stage(self, lab: Lab) -> Iterator[StackView]:
-        for stage in self._stages:
-            before = None if stage.replaces is None else lab.resources()[_SUBJECT].id
-            planned = [
-                c.action
-                for c in lab.plan(stage.template, files=self._files).changes
-                if c.path == _SUBJECT
-            ]
-            stack = _succeeded(lab.apply(stage.template, files=self._files), f"the {stage.name}")
-            _expect(not stack.output_errors, f"after the {stage.name}: {stack.output_errors}")
-            if before is not None:
-                replaced = lab.resources()[_SUBJECT].id != before
-                what = "replaced the resource" if replaced else "did not replace the resource"
-                _expect(replaced == stage.replaces, f"the {stage.name} {what}")
-                expected = (Action.MAY_REPLACE, Action.REPLACE if replaced else Action.UPDATE)
-                _expect(
-                    planned and planned[0] in expected,
-                    f"the plan of the {stage.name} was {planned}",
-                )
-            stage.object_counts = _object_counts(lab)
-            self._check_settled(lab, stage, f"the {stage.name}")
-            yield stack
+    def _apply(self, stage: _Stage) -> StackView:
+        lab = self._lab
+        before = None if stage.replaces is None else lab.resources()[_SUBJECT].id
+        planned = [
+            c.action
+            for c in lab.plan(stage.template, files=self._files).changes
+            if c.path == _SUBJECT
+        ]
+        stack = _succeeded(lab.apply(stage.template, files=self._files), f"the {stage.name}")
+        _expect(not stack.output_errors, f"after the {stage.name}: {stack.output_errors}")
+        if before is not None:
+            replaced = lab.resources()[_SUBJECT].id != before
+            what = "replaced the resource" if replaced else "did not replace the resource"
+            _expect(replaced == stage.replaces, f"the {stage.name} {what}")
+            expected = (Action.MAY_REPLACE, Action.REPLACE if replaced else Action.UPDATE)
+            _expect(
+                planned and planned[0] in expected,
+                f"the plan of the {stage.name} was {planned}",
+            )
+        stage.object_counts = _object_counts(lab)
+        self._check_settled(lab, stage, f"the {stage.name}")
+        return stack
 
     def sweep(self, without_subject: dict[str, Any] | None) -> None:
         lab, before = self._lab, (self._remove, self._ground)

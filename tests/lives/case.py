@@ -1,8 +1,29 @@
 """A row of the table of lives."""
 
+import re
+
+
+class Like:
+    """Stands for any value whose text matches the pattern, such as one that the cloud makes up."""
+
+    def __init__(self, pattern):
+        self.pattern = pattern
+
+    def __eq__(self, value):
+        return re.fullmatch(self.pattern, str(value)) is not None
+
+    def __repr__(self):
+        return f"Like({self.pattern!r})"
+
+
+ADDRESS = Like(r"(\d+\.){3}\d+")
+UUID = Like("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
 
 class Life:
     """The arguments of `check_lifecycle`, and some of the `attributes` that it must return.
+
+    A type that has no attribute but `show` has `shown` instead: some fields of the cloud's record.
 
     On a real cloud an `admin` row runs as HEATLITE_TEST_ADMIN_CLOUD, and one that is
     `simulator_only`, for the reason given, is skipped. There, `served` names a property that is
@@ -23,6 +44,7 @@ class Life:
         properties,
         *,
         attributes=None,
+        shown=None,
         admin=False,
         simulator_only="",
         served="",
@@ -36,6 +58,7 @@ class Life:
         self.type = type
         self.properties = properties
         self.attributes = attributes or {}
+        self.shown = shown or {}
         self.admin = admin
         self.simulator_only = simulator_only
         self.served = served

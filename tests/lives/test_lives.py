@@ -27,8 +27,23 @@ class LifeTest(testtools.TestCase):
             arguments["lab"] = functools.partial(RealLab, cloud)
             if life.served:
                 properties[life.served] = self.enterContext(served(small_file))
-        found = check_lifecycle(life.type, properties, **arguments)
-        self.assertEqual(life.attributes, {name: found[name] for name in life.attributes})
+        record = {}
+
+        def read_record(lab, path):
+            tree = lab.engine.views.tree("test")
+            record.update(lab.engine.inspect(tree).shown(tree.find(path)))
+
+        found = check_lifecycle(life.type, properties, after_create=read_record, **arguments)
+        if found:
+            self.assert_has(life.attributes, found, "attributes")
+        elif record:
+            self.assert_has(life.shown, record, "shown")
+        else:
+            self.assertEqual(({}, {}), (life.attributes, life.shown), "it has nothing to show")
+
+    def assert_has(self, expected, actual, argument):
+        self.assertTrue(expected, f"the row needs `{argument}`, with some of {actual}")
+        self.assertEqual(expected, {name: actual[name] for name in expected})
 
 
 for _name, _life in LIVES.items():

@@ -51,42 +51,49 @@ LIVES = {
         | {"evaluation_periods": 3, "statistic": "max", "period": 600}
         | {"query": [_FILTER], "matching_metadata": {"group": "db", "tier": 1}},
         replace={"meter_name": "memory"},
+        shown={"type": "threshold"},
     ),
     "resources": _life(
         "OS::Aodh::GnocchiResourcesAlarm",
         _CPU | {"resource_id": "a"},
         {"resource_id": "b"},
         _OF_RESOURCES | {"resource_id": "c"},
+        shown={"type": "gnocchi_resources_threshold"},
     ),
     "by_metrics": _life(
         "OS::Aodh::GnocchiAggregationByMetricsAlarm",
         _MEAN | {"metrics": ["one"], "granularity": 300},
         {"metrics": ["one", "two"], "granularity": None},
         _GNOCCHI | {"metrics": ["one", "three"]},
+        shown={"type": "gnocchi_aggregation_by_metrics_threshold"},
     ),
     "by_resources": _life(
         "OS::Aodh::GnocchiAggregationByResourcesAlarm",
         _CPU | {"query": '{"=": {"server_group": "a"}}', "description": "busy"},
         {"query": '{"=": {"server_group": "b"}}', "description": None},
         _OF_RESOURCES | {"query": '{"=": {"server_group": "c"}}'},
+        shown={"type": "gnocchi_aggregation_by_resources_threshold", "description": "busy"},
     ),
     "prometheus": _life(
         "OS::Aodh::PrometheusAlarm",
         {"query": "up", "threshold": 1},
         {"enabled": False},
         _COMPARED | {"query": "down"},
+        shown={"type": "prometheus"},
     ),
     "event": _life(
         "OS::Aodh::EventAlarm",
         {"query": [_FILTER], "alarm_queues": ["a b&c"]},
         {"query": None, "alarm_queues": None, "ok_queues": ["calm"]},
         {"event_type": "compute.*", "query": [_FILTER, _FILTER | {"field": "traits.name"}]},
+        shown={"type": "event"},
     ),
     "composite": _life(
         "OS::Aodh::CompositeAlarm",
         {"composite_rule": {"operator": "or", "rules": [_METRICS, {"and": [_METRICS] * 2}]}},
         {"composite_rule": {"operator": "and", "rules": [_METRICS] * 2}},
         {"composite_rule": {"operator": "or", "rules": [_METRICS] * 3}},
+        shown={"type": "composite"},
     ),
     "member_health": _life(
         "OS::Aodh::LBMemberHealthAlarm",
@@ -99,6 +106,7 @@ LIVES = {
             "pool": resource("OS::Octavia::Pool", **_POOL),
             "other": resource("OS::Octavia::Pool", **_POOL),
         },
+        shown={"type": "loadbalancer_member_health"},
     ),
     "cloudwatch": _life(
         "AWS::CloudWatch::Alarm",
@@ -133,5 +141,6 @@ LIVES = {
             "take-out AlarmDescription": _EXCUSED["take-out description"],
             **{f"drift {name}": "Aodh has no field for it" for name in ("Namespace", "Units")},
         },
+        shown={"type": "threshold", "alarm_actions": ["https://example.org/up"]},
     ),
 }

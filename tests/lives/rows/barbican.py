@@ -48,6 +48,7 @@ LIVES = {
         },
         ground=SECRETS,
         crashes=False,
+        attributes={"status": "ACTIVE", "consumers": []},
     ),
     "rsa_container": Life(
         "OS::Barbican::RSAContainer",
@@ -58,5 +59,6 @@ LIVES = {
         },
         ground=SECRETS,
         crashes=False,
+        attributes={"status": "ACTIVE", "consumers": []},
     ),
 }

@@ -42,6 +42,7 @@ LIVES = {
         vary={"volume_type": ref("two")},
         excused={"take-out read_only": STAYS_SHOWN},
         admin=True,
+        attributes={"size": "1", "volume_type": "heatlite-typed-one"},
     ),
     "copied_volume": Life(
         "OS::Cinder::Volume",
@@ -50,11 +51,13 @@ LIVES = {
         provided={"volume snapshot": "then"},
         excused={"take-out read_only": STAYS_SHOWN},
         simulator_only="no type makes a snapshot",
+        attributes={"size": "1", "status": "available"},
     ),
     "aws_volume": Life(
         "AWS::EC2::Volume",
         {"Size": 1, "AvailabilityZone": "nova", "Tags": [{"Key": "k", "Value": "v"}]},
         excused={"spelling SnapshotId": NOT_IN_A_GROUND},
+        shown={"size": 1, "metadata": {"k": "v"}},
     ),
     "volume_attachment": Life(
         "OS::Cinder::VolumeAttachment",
@@ -83,6 +86,7 @@ LIVES = {
         drift=lambda lab, id: lab.cloud.storage.client.volume_types.get(id).set_keys({"d": "3"}),
         vary={"metadata": {"a": 2, "b": 3}, "projects": [ref("project")]},
         admin=True,
+        shown={"description": "first", "is_public": False},
     ),
     "encrypted_volume_type": Life(
         "OS::Cinder::EncryptedVolumeType",
@@ -100,5 +104,6 @@ LIVES = {
             "key_size": 512,
         },
         admin=True,
+        shown={"cipher": "aes-xts-plain64", "provider": "luks"},
     ),
 }

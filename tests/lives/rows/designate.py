@@ -1,7 +1,7 @@
 import uuid
 
 from heatlite.resources.designate.api import Zones
-from tests.lives.case import Life, ref, resource
+from tests.lives.case import Life, Like, ref, resource
 
 #: A zone's name is unique in the whole cloud.
 DOMAIN = f"heatlite-{uuid.uuid4().hex[:8]}.test."
@@ -18,6 +18,7 @@ LIVES = {
         vary={"email": "other@example.org", "ttl": 120},
         excused={"take-out email": BY_TYPE},
         crashes=False,
+        attributes={"serial": Like(r"[1-9]\d*")},
     ),
     "secondary_zone": Life(
         "OS::Designate::Zone",
@@ -28,6 +29,7 @@ LIVES = {
         excused={"take-out primaries": BY_TYPE},
         simulator_only="it needs a name server to copy from",
         crashes=False,
+        attributes={"serial": 1},
     ),
     "record_set": Life(
         "OS::Designate::RecordSet",
@@ -36,5 +38,6 @@ LIVES = {
         update={"records": ["192.0.2.3"], "ttl": 60},
         replace={"type": "CNAME", "records": ["example.org."]},
         vary={"records": ["192.0.2.4"], "ttl": 120},
+        shown={"type": "A"},
     ),
 }

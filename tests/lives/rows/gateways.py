@@ -21,6 +21,7 @@ LIVES = {
         vary={"devices": switch("a", segmentation_id=["12"])},
         simulator_only=ABSENT,
         crashes=False,
+        shown={"name": "edge"},
     ),
     "l2_connection": Life(
         "OS::Neutron::L2GatewayConnection",
@@ -30,6 +31,7 @@ LIVES = {
         replace={"segmentation_id": 11},
         simulator_only=ABSENT,
         crashes=False,
+        shown={"segmentation_id": "10"},
     ),
     "nsx": Life(
         "OS::Neutron::NetworkGateway",

@@ -37,5 +37,6 @@ LIVES = {
         alongside={"members": {"visibility": "shared"}},
         excused={f"spelling {name}_id": "it takes only an id" for name in ("kernel", "ramdisk")},
         admin=True,
+        shown={"disk_format": "raw", "status": "active", "os_distro": "debian"},
     ),
 }

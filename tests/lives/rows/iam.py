@@ -1,4 +1,4 @@
-from tests.lives.case import Life, ref, resource
+from tests.lives.case import Life, Like, ref, resource
 
 LIVES = {
     "policy": Life(
@@ -17,5 +17,6 @@ LIVES = {
         {"UserName": ref("user")},
         replace={"Serial": 2},
         resources={"user": resource("AWS::IAM::User")},
+        attributes={"UserName": Like("test-user-.+"), "SecretAccessKey": Like("[0-9a-f]{40}")},
     ),
 }

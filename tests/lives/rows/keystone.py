@@ -11,7 +11,7 @@ from heatlite.plugin.collections import (
     Services,
     Users,
 )
-from tests.lives.case import Life, ref, resource
+from tests.lives.case import Life, Like, ref, resource
 
 _ = "OS::Keystone::"
 _DOMAIN = {"domain": resource(_ + "Domain")}
@@ -43,6 +43,7 @@ LIVES = {
         update={"name": "heatlite-life-domain", "description": None},
         drift=_changing(Domains, enabled=False),
         admin=True,
+        shown={"description": "first"},
     ),
     "project": Life(
         _ + "Project",
@@ -64,6 +65,7 @@ LIVES = {
         vary={"domain": ref("domain")},
         drift=_changing(Roles, name="heatlite-life-other"),
         admin=True,
+        shown={"name": Like("test-subject-.+"), "domain_id": None},
     ),
     "user": Life(
         _ + "User",
@@ -98,6 +100,7 @@ LIVES = {
         vary={"domain": ref("domain"), "roles": [_ON_PROJECT]},
         drift=_changing(Groups, description="other"),
         admin=True,
+        shown={"name": "heatlite-life-group"},
     ),
     **{
         f"{holder}_roles": Life(
@@ -125,6 +128,7 @@ LIVES = {
         excused={"spelling parent_region": _NO_NAME},
         drift=_changing(Regions, description="other"),
         admin=True,
+        shown={"id": "heatlite life"},
     ),
     "service": Life(
         _ + "Service",
@@ -133,6 +137,7 @@ LIVES = {
         vary={"type": "heatlite-other"},
         drift=_changing(Services, type="heatlite-other"),
         admin=True,
+        shown={"type": "heatlite-life", "description": "first"},
     ),
     "endpoint": Life(
         _ + "Endpoint",
@@ -158,5 +163,6 @@ LIVES = {
         excused={"spelling region": _NO_NAME},
         drift=_changing(Endpoints, url="http://b.invalid"),
         admin=True,
+        shown={"interface": "public", "url": "http://a.invalid"},
     ),
 }

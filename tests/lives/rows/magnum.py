@@ -28,6 +28,7 @@ LIVES = {
         },
         admin=True,
         crashes=False,
+        shown={"coe": "kubernetes"},
     ),
     "cluster": Life(
         "OS::Magnum::Cluster",

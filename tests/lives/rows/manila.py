@@ -49,6 +49,7 @@ LIVES = {
         vary={"share_type": ref("kind"), "share_network": ref("network")},
         admin=True,
         crashes=False,
+        attributes={"status": "available"},
     ),
     "share_network": Life(
         "OS::Manila::ShareNetwork",
@@ -66,6 +67,7 @@ LIVES = {
         },
         excused={"drift neutron_network": "it is that of the subnet, and changes only with it"},
         crashes=False,
+        attributes={"network_type": None, "segmentation_id": None},
     ),
     "security_service": Life(
         "OS::Manila::SecurityService",
@@ -80,6 +82,7 @@ LIVES = {
             "password": "the third",
         },
         crashes=False,
+        shown={"server": "ldap.invalid", "type": "ldap"},
     ),
     "share_type": Life(
         "OS::Manila::ShareType",
@@ -95,5 +98,6 @@ LIVES = {
         vary={"extra_specs": {"a": 2, "b": True}},
         admin=True,
         crashes=False,
+        shown={"name": "heatlite-life"},
     ),
 }

@@ -77,13 +77,22 @@ LIVES = {
         {"max_kbps": 2000},
         {"max_kbps": 3000, "max_burst_kbps": 100, "direction": "ingress"},
         crashes=True,
+        shown={"max_kbps": 2000},
     ),
-    "dscp_marking": qos_rule("DscpMarking", {"dscp_mark": 16}, {"dscp_mark": 0}),
+    "dscp_marking": qos_rule(
+        "DscpMarking", {"dscp_mark": 16}, {"dscp_mark": 0}, shown={"dscp_mark": 16}
+    ),
     "minimum_bandwidth": qos_rule(
-        "MinimumBandwidth", {"min_kbps": 100}, {"min_kbps": 200, "direction": "ingress"}
+        "MinimumBandwidth",
+        {"min_kbps": 100},
+        {"min_kbps": 200, "direction": "ingress"},
+        shown={"min_kbps": 100},
     ),
     "minimum_packet_rate": qos_rule(
-        "MinimumPacketRate", {"min_kpps": 10}, {"min_kpps": 20, "direction": "ingress"}
+        "MinimumPacketRate",
+        {"min_kpps": 10},
+        {"min_kpps": 20, "direction": "ingress"},
+        shown={"min_kpps": 10},
     ),
     "address_scope": life(
         "AddressScope",
@@ -97,6 +106,7 @@ LIVES = {
             ("drift shared", "take-out shared"), "Neutron cannot stop sharing it"
         ),
         admin=True,
+        shown={"name": "life-scope"},
     ),
     "subnet_pool": life(
         "SubnetPool",
@@ -118,6 +128,7 @@ LIVES = {
             "take-out default_quota": "Neutron takes no null, so it is 0, which means the same"
         },
         admin=True,
+        shown={"tags": ["a"]},
     ),
     "segment": life(
         "Segment",
@@ -133,6 +144,7 @@ LIVES = {
         drift=changing("segments", "segment", description="theirs"),
         ground={"net": NET, "other": NET},
         admin=True,
+        shown={"network_type": "vlan", "segmentation_id": 3081},
     ),
     "rbac_policy": life(
         "RBACPolicy",
@@ -147,6 +159,7 @@ LIVES = {
         drift=changing("rbac-policies", "rbac_policy", target_tenant="c" * 32),
         ground={"net": NET, "group": neutron("SecurityGroup")},
         vary={"target_tenant": "c" * 32},
+        shown={"object_type": "network", "action": "access_as_shared"},
     ),
     "port_forward": life(
         "FloatingIPPortForward",
@@ -171,6 +184,7 @@ LIVES = {
             "internal_port_number": 22,
         },
         behind={"internal_port": forward_elsewhere},
+        shown={"external_port": 2222, "protocol": "tcp"},
     ),
     "extra_route": life(
         "ExtraRoute",

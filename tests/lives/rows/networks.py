@@ -58,6 +58,7 @@ LIVES = {
         alongside={"dhcp_agent_ids": {"dhcp_agent_ids": ["b"]}},
         provided={"QoS policy": "slow"},
         simulator_only=SEEDED,
+        attributes={"status": "ACTIVE", "subnets": []},
     ),
     "subnet": Life(
         "OS::Neutron::Subnet",
@@ -92,6 +93,7 @@ LIVES = {
         excused=dict.fromkeys(
             ("drift segment", "take-out segment"), "Neutron never parts a subnet from its segment"
         ),
+        attributes={"cidr": "100.64.7.0/24", "gateway_ip": "100.64.7.1"},
     ),
     "provider_net": Life(
         "OS::Neutron::ProviderNet",
@@ -118,6 +120,7 @@ LIVES = {
         {"network_type": "vlan", "physical_network": "physnet1", "segmentation_id": "3072"},
         vary={"port_security_enabled": False, "segmentation_id": "3073"},
         admin=True,
+        attributes={"status": "ACTIVE", "subnets": []},
     ),
     "router": Life(
         "OS::Neutron::Router",
@@ -143,6 +146,7 @@ LIVES = {
         vary={"l3_agent_ids": ["b"], "l3_agent_id": "b"},
         alongside={"l3_agent_ids": {"l3_agent_ids": ["a"]}, "l3_agent_id": {"l3_agent_id": "a"}},
         simulator_only=SEEDED,
+        attributes={"status": "ACTIVE", "external_gateway_info": None},
     ),
     "router_interface": Life(
         "OS::Neutron::RouterInterface",

@@ -1,7 +1,7 @@
 import base64
 
 from heatlite.scheduler import TaskRunner
-from tests.lives.case import Life, ref, resource
+from tests.lives.case import ADDRESS, Life, Like, ref, resource
 
 _KEY = "ssh-ed25519 " + base64.b64encode(b"\0\0\0\x0bssh-ed25519\0\0\0\x20" + bytes(32)).decode()
 
@@ -85,6 +85,7 @@ LIVES = {
             **_not_in_nova("user_data_update_policy", "deployment_swift_data"),
             "spelling key_name": _NAME_IS_ID,
         },
+        attributes={"name": Like("test-subject-.+"), "tags": []},
     ),
     "rebuilt_server": Life(
         "OS::Nova::Server",
@@ -92,6 +93,7 @@ LIVES = {
         vary={"image": ref("image")},
         excused={"take-out image": "a server then needs a volume to boot from, which replaces it"},
         **_WITH_IMAGE,
+        attributes={"first_address": ADDRESS},
     ),
     "rebuilt_instance": Life(
         "AWS::EC2::Instance",
@@ -99,6 +101,7 @@ LIVES = {
         vary={"ImageId": ref("image")},
         behind={"ImageId": _rebuild},
         **_WITH_IMAGE,
+        attributes={"AvailabilityZone": "nova", "PrivateIp": ADDRESS},
     ),
     "instance": Life(
         "AWS::EC2::Instance",
@@ -128,6 +131,7 @@ LIVES = {
             "spelling KeyName": _NAME_IS_ID,
             **_NO_SNAPSHOT,
         },
+        attributes={"AvailabilityZone": "nova", "PrivateIp": ADDRESS},
     ),
     "launch_configuration": Life(
         "AWS::AutoScaling::LaunchConfiguration",
@@ -152,12 +156,14 @@ LIVES = {
         vary={"user": ref("user")},
         crashes=False,
         admin=True,
+        attributes={"public_key": Like("ssh-ed25519 .+"), "private_key": ""},
     ),
     "server_group": Life(
         "OS::Nova::ServerGroup",
         {"name": "heatlite-life", "rules": {"max_server_per_host": 2}},
         replace={"policies": ["soft-affinity"], "rules": None},
         drift=_calling("DELETE", "/os-server-groups/{}"),
+        shown={"rules": {"max_server_per_host": 2}},
     ),
     "host_aggregate": Life(
         "OS::Nova::HostAggregate",
@@ -173,6 +179,7 @@ LIVES = {
         vary={"availability_zone": "heatlite-y", "metadata": {"c": 3}},
         excused={"take-out availability_zone": "Nova cannot take a zone away"},
         admin=True,
+        shown={"availability_zone": "heatlite-life"},
     ),
     "host_aggregate_with_hosts": Life(
         "OS::Nova::HostAggregate",
@@ -182,5 +189,6 @@ LIVES = {
         excused={"spelling hosts": "a host's name is its id"},
         admin=True,
         simulator_only="it names a compute host",
+        shown={"name": "heatlite-life", "hosts": []},
     ),
 }

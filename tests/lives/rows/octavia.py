@@ -1,6 +1,6 @@
 from heatlite.resources.octavia.api import Balancers, Listeners, Policies, Pools
 from heatlite.scheduler import TaskRunner
-from tests.lives.case import Life, ref, resource
+from tests.lives.case import ADDRESS, UUID, Life, ref, resource
 
 _NETWORK = {
     "net": resource("OS::Neutron::Net"),
@@ -64,6 +64,7 @@ LIVES = {
         provided={"balancer flavor": "large"},
         vary={"flavor": "large", "tenant_id": "demo"},
         simulator_only="it needs a flavor, which only an operator can make",
+        attributes={"vip_address": ADDRESS, "pools": []},
     ),
     "tls_listener": Life(
         "OS::Octavia::Listener",
@@ -73,6 +74,7 @@ LIVES = {
         ground=_BALANCER,
         vary={"default_tls_container_ref": _SECRET + "c", "sni_container_refs": [_SECRET + "d"]},
         simulator_only="it needs certificates in Barbican",
+        attributes={"loadbalancers": [{"id": UUID}], "default_pool_id": None},
     ),
     "listener": Life(
         "OS::Octavia::Listener",
@@ -108,6 +110,7 @@ LIVES = {
         replace={"subnet": ref("subnet")},
         vary={"weight": 5, "tags": ["b"], "subnet": ref("subnet")},
         drift=_switch_off("pools/{}/members", "member", "pool"),
+        shown={"address": "10.77.0.9", "protocol_port": 80},
     ),
     "monitor": Life(
         "OS::Octavia::HealthMonitor",
@@ -119,6 +122,7 @@ LIVES = {
         vary={"delay": 7, "timeout": 4, "max_retries": 3}
         | {"url_path": "/well", "http_method": "HEAD", "expected_codes": "200-204"},
         drift=_switch_off("healthmonitors", "healthmonitor"),
+        attributes={"pools": [{"id": UUID}]},
     ),
     "policy": Life(
         "OS::Octavia::L7Policy",
@@ -142,6 +146,7 @@ LIVES = {
         vary={"redirect_url": "http://b.org/", "action": "REDIRECT_TO_URL"},
         behind={"action": _changing(Policies, action="REJECT")},
         excused={"take-out redirect_url": "Octavia needs it for that action"},
+        attributes={"rules": []},
     ),
     "rule": Life(
         "OS::Octavia::L7Rule",
@@ -153,5 +158,6 @@ LIVES = {
         vary={"type": "COOKIE", "key": "X-Other", "compare_type": "CONTAINS", "value": "no"},
         excused={"take-out key": "Octavia needs it for the types that use it"},
         drift=_switch_off("l7policies/{}/rules", "rule", "other"),
+        shown={"type": "HEADER", "key": "X-Beta", "value": "yes"},
     ),
 }

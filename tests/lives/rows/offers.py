@@ -3,7 +3,7 @@
 import os
 
 from heatlite.resources.quotas import services
-from tests.lives.case import Life, ref, resource
+from tests.lives.case import UUID, Life, ref, resource
 
 _PROJECTS = {name: resource("OS::Keystone::Project") for name in ("one", "two")}
 _PROVIDER = os.environ.get("HEATLITE_TEST_PROVIDER", "amphora")
@@ -38,7 +38,7 @@ def _profile(type, data, key, **more):
     )
 
 
-def _offer(type, profile, data):
+def _offer(type, profile, data, **more):
     one = resource(f"OS::Octavia::{type}Profile", provider_name=_PROVIDER, **{data: "{}"})
     return Life(
         f"OS::Octavia::{type}",
@@ -46,7 +46,7 @@ def _offer(type, profile, data):
         ground={"one": one, "two": one},
         update={"description": "second", "enabled": False},
         replace={profile: ref("two")},
-        **_OPTIONS,
+        **_OPTIONS | more,
     )
 
 
@@ -68,10 +68,10 @@ LIVES = {
         attributes={"is_public": False, "extra_specs": {"a": "1"}},
         admin=True,
     ),
-    "nova_quota": _quota("Nova"),
-    "cinder_quota": _quota("Cinder", crashes=True),
-    "neutron_quota": _quota("Neutron"),
-    "octavia_quota": _quota("Octavia"),
+    "nova_quota": _quota("Nova", shown={"cores": 20}),
+    "cinder_quota": _quota("Cinder", crashes=True, shown={"volumes": 20}),
+    "neutron_quota": _quota("Neutron", shown={"port": 20}),
+    "octavia_quota": _quota("Octavia", shown={"pool": 20}),
     "qos_specs": Life(
         "OS::Cinder::QoSSpecs",
         {"specs": {"read_iops_sec": 100, "consumer": "front-end"}},
@@ -79,6 +79,7 @@ LIVES = {
         replace={"name": "heatlite-life"},
         vary={"specs": {"read_iops_sec": 300, "total_bytes_sec": 1}},
         **_OPTIONS,
+        shown={"consumer": "front-end", "specs": {"read_iops_sec": "100"}},
     ),
     "qos_association": Life(
         "OS::Cinder::QoSAssociation",
@@ -92,10 +93,22 @@ LIVES = {
         vary={"volume_types": [ref("two")]},
         **_OPTIONS,
     ),
-    "flavor_profile": _profile("FlavorProfile", "flavor_data", "compute_flavor"),
-    "zone_profile": _profile("AvailabilityZoneProfile", "availability_zone_data", "compute_zone"),
-    "balancer_flavor": _offer("Flavor", "flavor_profile", "flavor_data"),
+    "flavor_profile": _profile(
+        "FlavorProfile", "flavor_data", "compute_flavor", shown={"flavor_data": "{}"}
+    ),
+    "zone_profile": _profile(
+        "AvailabilityZoneProfile",
+        "availability_zone_data",
+        "compute_zone",
+        shown={"availability_zone_data": "{}"},
+    ),
+    "balancer_flavor": _offer(
+        "Flavor", "flavor_profile", "flavor_data", attributes={"flavor_profile_id": UUID}
+    ),
     "balancer_zone": _offer(
-        "AvailabilityZone", "availability_zone_profile", "availability_zone_data"
+        "AvailabilityZone",
+        "availability_zone_profile",
+        "availability_zone_data",
+        attributes={"availability_zone_profile_id": UUID},
     ),
 }

@@ -1,4 +1,4 @@
-from tests.lives.case import Life, attr, ref, resource
+from tests.lives.case import ADDRESS, UUID, Life, attr, ref, resource
 
 PRIVATE = {"network": "private"}
 PORTS = {name: resource("OS::Neutron::Port", **PRIVATE) for name in ("one", "two", "three")}
@@ -92,6 +92,7 @@ LIVES = {
         excused=ALLOCATION,
         provided={"QoS policy": "slow"},
         simulator_only="no type makes QoS policies, and a cloud may have no DNS domain",
+        attributes={"device_owner": "", "propagate_uplink_status": True},
     ),
     "security_group": Life(
         "OS::Neutron::SecurityGroup",
@@ -99,6 +100,7 @@ LIVES = {
         update={"rules": [SSH, {"direction": "egress", "protocol": "udp"}]},
         drift=delete_a_rule,
         vary={"rules": [{**SSH, "remote_group_id": "default"}], "stateful": False},
+        shown={"description": "web"},
     ),
     "ec2_security_group": Life(
         "AWS::EC2::SecurityGroup",
@@ -110,6 +112,7 @@ LIVES = {
             "SecurityGroupIngress": [{"IpProtocol": "tcp", "SourceSecurityGroupName": "default"}],
             "SecurityGroupEgress": [{"IpProtocol": "udp", "SourceSecurityGroupId": "default"}],
         },
+        shown={"description": "web"},
     ),
     "security_group_rule": Life(
         "OS::Neutron::SecurityGroupRule",
@@ -118,6 +121,7 @@ LIVES = {
         replace={"description": "The same rule, which the group cannot hold twice."},
         drift=lambda lab, id: lab.cloud.network.security_group_rules.delete(id),
         vary={"remote_group": "default"},
+        shown={"protocol": "tcp", "port_range_min": 22},
     ),
     "floating_ip": Life(
         "OS::Neutron::FloatingIP",
@@ -133,6 +137,7 @@ LIVES = {
         excused={"take-out fixed_ip_address": HELD},
         replace={"value_specs": {"description": "web"}},
         drift=change("floating_ips", port_id=None),
+        attributes={"floating_ip_address": ADDRESS, "port_id": UUID},
     ),
     "nova_floating_ip": Life(
         "OS::Nova::FloatingIP",
@@ -140,6 +145,7 @@ LIVES = {
         replace={"pool": "public"},
         vary={"pool": "public"},
         drift=lambda lab, id: lab.cloud.network.floating_ips.delete(id),
+        attributes={"ip": ADDRESS, "pool": UUID},
     ),
     "eip": Life(
         "AWS::EC2::EIP",
@@ -149,6 +155,7 @@ LIVES = {
         vary={"InstanceId": ref("two")},
         replace={"Domain": "vpc"},
         drift=change("floating_ips", port_id=None),
+        attributes={"AllocationId": UUID},
     ),
     "association": Life(
         "OS::Neutron::FloatingIPAssociation",
@@ -198,5 +205,6 @@ LIVES = {
         update={"sub_ports": [sub_port("three", 5), sub_port("two", 6)], "admin_state_up": False},
         drift=change("trunks", admin_state_up=True),
         vary={"sub_ports": [sub_port("three", 7)], "admin_state_up": False},
+        attributes={"port_id": UUID},
     ),
 }

@@ -1,5 +1,7 @@
+import os
+
 from tests.integration.resources.appliance_base import balancer, database, health_check, listener
-from tests.lives.case import Life, ref, resource
+from tests.lives.case import ADDRESS, Life, Like, ref, resource
 
 VOLUME = resource("OS::Cinder::Volume", size=1)
 EMPTY = resource(
@@ -14,6 +16,9 @@ NETWORK = {
 FIREWALL = {"firewall": resource("OS::Neutron::SecurityGroup")}
 LAUNCH = resource("AWS::AutoScaling::LaunchConfiguration", ImageId="cirros", InstanceType="m1.tiny")
 
+#: On a real cloud, no service takes the signals of these stacks.
+_SIGNAL_URL = None if os.environ.get("HEATLITE_TEST_CLOUD") else Like("http://.+/test/[0-9a-f]{32}")
+
 LIVES = {
     "group": Life(
         "OS::Heat::AutoScalingGroup",
@@ -26,6 +31,7 @@ LIVES = {
         {"AvailabilityZones": [], "LaunchConfigurationName": ref("c"), "MinSize": 1, "MaxSize": 1},
         update={"MinSize": 0, "MaxSize": 0},
         resources={"c": LAUNCH},
+        attributes={"InstanceList": ADDRESS},
     ),
     "policy": Life(
         "OS::Heat::ScalingPolicy",
@@ -37,6 +43,7 @@ LIVES = {
         update={"scaling_adjustment": 0},
         replace={"auto_scaling_group_id": ref("other")},
         ground=GROUPS,
+        attributes={"alarm_url": _SIGNAL_URL, "signal_url": _SIGNAL_URL},
     ),
     "aws_policy": Life(
         "AWS::AutoScaling::ScalingPolicy",
@@ -48,12 +55,14 @@ LIVES = {
         update={"Cooldown": 60},
         replace={"AutoScalingGroupName": ref("other")},
         ground=GROUPS,
+        attributes={"AlarmUrl": _SIGNAL_URL},
     ),
     "restarter": Life(
         "OS::Heat::HARestarter",
         {"InstanceId": ref("one")},
         replace={"InstanceId": ref("other")},
         ground=GROUPS,
+        attributes={"AlarmUrl": _SIGNAL_URL},
     ),
     "balancer": Life(
         balancer()["type"],
@@ -68,6 +77,7 @@ LIVES = {
             "Subnets": [ref("subnet")],
         },
         excused={"drift AvailabilityZones": "only an operator can move a server to another zone"},
+        attributes={"DNSName": ADDRESS, "SourceSecurityGroup.GroupName": "default"},
     ),
     "database": Life(
         database()["type"],

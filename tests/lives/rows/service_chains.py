@@ -1,4 +1,4 @@
-from tests.lives.case import Life, ref, resource
+from tests.lives.case import UUID, Life, ref, resource
 
 PORTS = {name: resource("OS::Neutron::Port", network="private", device_id="box") for name in "ab"}
 PAIRS = {
@@ -26,6 +26,7 @@ LIVES = {
         update={"description": "second"},
         replace={"service_function_parameters": {"weight": 2}},
         crashes=False,
+        shown={"ingress": UUID, "egress": UUID},
     ),
     "group": Life(
         "OS::Neutron::PortPairGroup",
@@ -34,6 +35,7 @@ LIVES = {
         update={"port_pairs": [ref("pair_a"), ref("pair_b")]},
         vary={"port_pairs": [ref("pair_b")]},
         crashes=False,
+        shown={"port_pairs": [UUID]},
     ),
     "classifier": Life(
         "OS::Neutron::FlowClassifier",
@@ -42,6 +44,7 @@ LIVES = {
         update={"description": "second"},
         replace={"destination_port_range_min": 80, "destination_port_range_max": 90},
         crashes=False,
+        shown={"protocol": "tcp"},
     ),
     "chain": Life(
         "OS::Neutron::PortChain",
@@ -54,5 +57,6 @@ LIVES = {
             "flow_classifiers": [ref("udp")],
         },
         crashes=False,
+        shown={"port_pair_groups": [UUID] * 2, "flow_classifiers": [UUID]},
     ),
 }

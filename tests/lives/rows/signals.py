@@ -12,6 +12,7 @@ LIVES = {
         "OS::Heat::WaitConditionHandle",
         {},
         replace={"signal_transport": "NO_SIGNAL"},
+        attributes={"signal": "null"},
     ),
     "condition": Life(
         "OS::Heat::WaitCondition",

@@ -35,7 +35,9 @@ def _on_a_server(type, target, **more):
 
 
 LIVES = {
-    "polling_server": Life("OS::Nova::Server", _SERVER),
+    "polling_server": Life(
+        "OS::Nova::Server", _SERVER, attributes={"networks": {}, "first_address": ""}
+    ),
     "component": Life(
         "OS::Heat::SoftwareComponent",
         {"configs": _PARTS},

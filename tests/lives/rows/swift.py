@@ -1,4 +1,4 @@
-from tests.lives.case import Life
+from tests.lives.case import Life, Like
 
 
 def _publish(lab, name):
@@ -37,5 +37,6 @@ LIVES = {
             "Tags": [{"Key": "k", "Value": "v"}],
             "WebsiteConfiguration": {"ErrorDocument": "e.html"},
         },
+        attributes={"WebsiteURL": Like("https?://.+/test-subject-.+")},
     ),
 }

@@ -11,6 +11,7 @@ LIVES = {
         update={"description": "second"},
         replace={"port": ref("two")},
         crashes=False,
+        shown={"name": "heatlite-tap"},
     ),
     "flow": Life(
         "OS::Neutron::TaaS::TapFlow",
@@ -19,5 +20,6 @@ LIVES = {
         update={"description": "second"},
         replace={"direction": "IN", "vlan_filter": "9,18-27"},
         crashes=False,
+        shown={"name": "heatlite-tap"},
     ),
 }

@@ -1,4 +1,4 @@
-from tests.lives.case import Life
+from tests.lives.case import UUID, Life, Like
 
 _NETWORKS = [{"network": "private"}]
 _CLERK = {"name": "clerk", "password": "first_word", "databases": ["shop"]}
@@ -33,6 +33,7 @@ LIVES = {
         alongside={"databases": {"users": None}},
         excused={"drift size": "a volume cannot shrink", "spelling replica_of": "it needs backups"},
         crashes=False,
+        attributes={"href": Like("https?://.+/instances/.+")},
     ),
     "cluster": Life(
         "OS::Trove::Cluster",
@@ -44,5 +45,6 @@ LIVES = {
         replace={"name": "other"},
         simulator_only="a cluster needs guests that really run",
         crashes=False,
+        attributes={"instances": [UUID] * 3},
     ),
 }

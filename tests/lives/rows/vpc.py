@@ -28,6 +28,7 @@ LIVES = {
         "AWS::EC2::VPC",
         {"CidrBlock": "10.9.0.0/16"},
         drift=_delete_router,
+        shown={"status": "ACTIVE", "router:external": False},
     ),
     "subnet": Life(
         "AWS::EC2::Subnet",
@@ -54,6 +55,7 @@ LIVES = {
         ground=_VPCS,
         replace={"VpcId": ref("other")},
         crashes=False,
+        shown={"routes": [], "external_gateway_info": None},
     ),
     "association": Life(
         "AWS::EC2::SubnetRouteTableAssociation",

@@ -1,4 +1,4 @@
-from tests.lives.case import Life, ref, resource
+from tests.lives.case import Life, Like, ref, resource
 from tests.lives.rows.mistral import workflow
 
 _QUEUES = {name: resource("OS::Zaqar::Queue") for name in ("queue", "other")}
@@ -11,6 +11,7 @@ LIVES = {
         replace={"name": "heatlite-queue"},
         vary={"metadata": {"c": "d", "_default_message_ttl": 120}},
         crashes=False,
+        attributes={"queue_id": Like("test-subject-.+")},
     ),
     "signed_url": Life(
         "OS::Zaqar::SignedQueueURL",
@@ -28,6 +29,7 @@ LIVES = {
         ground=_QUEUES,
         vary={"subscriber": "mailto:two@example.invalid", "ttl": 7200, "options": {"subject": "a"}},
         crashes=False,
+        shown={"subscriber": "mailto:one@example.invalid"},
     ),
     "mistral_trigger": Life(
         "OS::Zaqar::MistralTrigger",
@@ -43,5 +45,6 @@ LIVES = {
         },
         excused={"spelling workflow_id": "a workflow's id is its name"},
         crashes=False,
+        shown={"subscriber": Like(r"trust\+http.+/executions")},
     ),
 }
