@@ -11,6 +11,7 @@ import gc
 import math
 import resource
 import signal
+import time
 import traceback
 from collections.abc import Iterator
 from pathlib import Path
@@ -74,7 +75,8 @@ class _Bounds:
 
 
 _current: _Bounds | None = None
-_is_collecting = False
+#: None unless the garbage collector is running.
+_collecting_since: float | None = None
 
 
 @contextlib.contextmanager
@@ -93,7 +95,7 @@ def within(seconds: float, memory: int | None = None) -> Iterator[None]:
     if not in_main_thread:
         yield
         return
-    if sharing.is_enabled() and _note_collection not in gc.callbacks:
+    if _note_collection not in gc.callbacks:
         gc.callbacks.append(_note_collection)
     bounds = _Bounds(seconds, memory)
     try:
@@ -109,19 +111,25 @@ def within(seconds: float, memory: int | None = None) -> Iterator[None]:
 
 
 def _on_timer(number: int, frame: FrameType | None) -> None:
-    if (bounds := _current) is not None:
+    # The collector's finalizers expect no exception and no thread switch. The timer will come again.
+    if (bounds := _current) is not None and _collecting_since is None:
         if sharing.own_time() >= bounds.deadline:
             raise OutOfTime
         # The timer also counts what other threads spend.
         bounds.set_timer()
-        if sharing.is_enabled() and not _is_collecting and not _is_importing(frame):
+        if sharing.is_enabled() and not _is_importing(frame):
             bounds.let_others_run()
 
 
 def _note_collection(phase: str, details: object) -> None:
-    """Record whether the garbage collector is running, since its finalizers expect no thread switch."""
-    global _is_collecting
-    _is_collecting = phase == "start"
+    """Give the guarded code back the garbage collector's time, which grows with the whole process."""
+    global _collecting_since
+    if phase == "start":
+        _collecting_since = time.thread_time()
+        return
+    if _current is not None and _collecting_since is not None:
+        _current.deadline += time.thread_time() - _collecting_since
+    _collecting_since = None
 
 
 def _is_importing(frame: FrameType | None) -> bool:

@@ -1,5 +1,6 @@
 """No function can make the engine spend unbounded time or memory."""
 
+import gc
 import itertools
 import json
 import resource
@@ -14,6 +15,7 @@ import testtools
 
 from heatlite.template import bounds
 from heatlite.template.limits import Limits
+from tests.unit.scheduler.test_sharing import spin
 from tests.unit.template.checking import faults, value
 
 
@@ -115,16 +117,31 @@ class FunctionLimitsTest(testtools.TestCase):
         self.assertEqual("3\n", said)
 
     def test_time_runs_out_even_if_it_first_does_so_in_a_finalizer(self):
-        def spin():
+        def count():
             for _ in range(10**8):
                 pass
 
         def guarded():
             with bounds.within(0.01), mock.patch("sys.unraisablehook"):
-                weakref.finalize(set(), spin)
-                spin()
+                weakref.finalize(set(), count)
+                count()
 
         self.assertRaises(bounds.OutOfTime, guarded)
+
+    def test_the_time_of_the_garbage_collector_does_not_count(self):
+        class Slow:
+            def __del__(self):
+                spin(0.3)
+                collected.append(True)
+
+        collected, cycle = [], Slow()
+        cycle.itself = cycle
+        with bounds.within(0.2):
+            del cycle
+            gc.collect()
+            # Long enough for the timer to come again.
+            spin(0.08)
+        self.assertEqual([True], collected)
 
     def test_a_limit_of_yaql_can_be_raised(self):
         text = template({"yaql": {"expression": "range(10001).toList().len()"}})
