@@ -150,6 +150,10 @@ def on_termination(callback: Callable[[], None]) -> Iterator[None]:
         os.close(writer)
 
 
+#: On a fake clock, timers of equal delays up to this one fire in the order in which they were set.
+_ORDERED_SECONDS = 2**15
+
+
 class FakeClock:
     """A clock for tests, under which waiting takes no real time.
 
@@ -162,7 +166,8 @@ class FakeClock:
     def __init__(self) -> None:
         self.elapsed = 0.0
         self._start = self._now = float(int(time.monotonic()))
-        self._epoch = time.time()
+        # Clouds give times in whole seconds, so a fraction would make each run differ from the last.
+        self._epoch = float(math.ceil(time.time()))
 
     def now(self) -> float:
         return self._now
@@ -178,7 +183,8 @@ class FakeClock:
 
     def _tick(self) -> float:
         # The hub fires timers of equal times in no fixed order, so no two readings may be equal.
-        self._now = math.nextafter(self._now, math.inf)
+        # The step must outlast the rounding when a delay is added, which is coarser for a larger sum.
+        self._now += 2 * math.ulp(self._now + _ORDERED_SECONDS)
         return self._now
 
     def __enter__(self) -> Self:
