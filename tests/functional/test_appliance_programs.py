@@ -6,11 +6,9 @@ import json
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from unittest import mock
 
@@ -18,6 +16,7 @@ import requests
 import testtools
 
 from heatlite.testing import Lab
+from tests.functional.base import wait_for
 from tests.integration.resources.appliance_base import (
     balancer,
     database,
@@ -27,22 +26,10 @@ from tests.integration.resources.appliance_base import (
     server_of,
 )
 from tests.loopback import served
+from tests.servers import free_port
 from tests.unit.engine.base import ref, server, stack
 
 PATH = os.pathsep.join([os.environ["PATH"], "/usr/sbin", "/sbin"])
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
-def eventually(condition):
-    for _ in range(1200):
-        if condition():
-            return
-        time.sleep(0.05)
-    raise AssertionError("it never came true")
 
 
 class ProgramTest(testtools.TestCase):
@@ -148,20 +135,20 @@ class HaproxyTest(ProgramTest):
     def test_it_balances_over_the_members_and_reloads_once_for_a_change(self):
         first, second = self.build("ab", "bc", protocol="TCP")
         haproxy = self.start("haproxy", "-W", "-f", self.follow(first))
-        eventually(lambda: self.answers() == "aabb")
+        wait_for(lambda: self.answers() == "aabb", "the answers")
         self.assertIsNone(self.follow(first))
         self.assertIsNotNone(self.follow(second))
         haproxy.send_signal(signal.SIGUSR2)
-        eventually(lambda: self.answers() == "bbcc")
+        wait_for(lambda: self.answers() == "bbcc", "the answers")
         self.assertIsNone(self.follow(second))
 
     def test_the_health_check_takes_a_member_out_and_its_path_stays_text(self):
         path = '/it\'s "$HOME" %[src] #\\\n  disabled'
         (metadata,) = self.build("ab", HealthCheck=health_check(f"HTTP:8080{path}"))
         self.start("haproxy", "-f", self.follow(metadata))
-        eventually(lambda: self.answers() == "aabb")
+        wait_for(lambda: self.answers() == "aabb", "the answers")
         self.sick.add("a")
-        eventually(lambda: self.answers() == "bbbb")
+        wait_for(lambda: self.answers() == "bbbb", "the answers")
         self.assertEqual({path}, self.checked)
 
     def test_it_accepts_every_kind_of_health_check_and_no_members(self):
@@ -203,7 +190,7 @@ class MariadbTest(ProgramTest):
             done = self.client(*where, *login, input=sql, check=False)
             return done.stdout.splitlines() or done.stderr
 
-        eventually(lambda: administer("DO 0", check=False).returncode == 0)
+        wait_for(lambda: administer("DO 0", check=False).returncode == 0, "the server")
         administer(files["database.sql"])
         # A name that the first would match, if it were taken for a pattern.
         administer("SET NAMES utf8mb4; CREATE DATABASE `aXb``; DROP DATABASE sys; -- é`")

@@ -74,7 +74,7 @@ class ListeningTest(ServingTest):
         return client
 
     def test_headers_that_come_too_slowly_are_refused_and_not_carried_out(self):
-        self.serve("max_header_seconds = 0.5")
+        self.serve("max_header_seconds = 5")
         stack = self.ask("POST", self.stacks, json=self.new_stack("s")).headers["Location"]
         rested = self.enterContext(contextlib.closing(http.client.HTTPConnection(*self.address)))
         rested.request("GET", "/healthcheck")

@@ -4,11 +4,11 @@ import os
 import signal
 import subprocess
 import sys
-import time
+from pathlib import Path
 
 import yaml
 
-from tests.functional.base import COMMAND, FunctionalTest, wait_for
+from tests.functional.base import COMMAND, PATIENCE, FunctionalTest, wait_for
 
 VOLUME = {"type": "OS::Cinder::Volume", "properties": {"size": 1}}
 SERVER = {
@@ -17,10 +17,15 @@ SERVER = {
 }
 
 
+def is_asleep(process):
+    """Whether the process is waiting in a system call."""
+    return "State:\tS" in Path(f"/proc/{process.pid}/status").read_text()
+
+
 class ProcessTest(FunctionalTest):
     def run_command(self, *command, **streams):
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **streams}
-        return subprocess.run(command, env=self.environment, text=True, timeout=120, **streams)
+        return subprocess.run(command, env=self.environment, text=True, timeout=PATIENCE, **streams)
 
     def test_validate_imports_nothing_heavy(self):
         template = self.template({"s": SERVER, "v": VOLUME})
@@ -55,9 +60,9 @@ class ProcessTest(FunctionalTest):
 
         self.addCleanup(os.close, wait_for(open_once_it_is_read, "the template to be read"))
         # Python overlooks a signal that comes in the instant before a read blocks.
-        time.sleep(1)
+        wait_for(lambda: is_asleep(process), "the read to block")
         process.send_signal(signal.SIGINT)
-        _, said = process.communicate(timeout=30)
+        _, said = process.communicate(timeout=PATIENCE)
         return process.returncode, said
 
     def test_ctrl_c_before_an_operation_begins(self):

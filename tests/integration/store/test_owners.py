@@ -30,9 +30,10 @@ class OwnersTest(OnMariaDB):
             yield
 
     def test_the_stacks_of_an_engine_that_has_gone_are_free(self):
-        self.own(self.frozen, "web")
+        leaving = self.open(lease=600)
+        self.own(leaving, "web")
         self.assertTrue(self.other.lock("web").is_held_elsewhere())
-        self.frozen.close()
+        leaving.close()
         wait_for(lambda: not self.other.lock("web").is_held_elsewhere(), "the lock to be free")
         self.assertTrue(self.other.lock("web").try_acquire())
 
@@ -143,7 +144,7 @@ class EtcdOwnersTest(OnEtcd, OwnersTest):
         self.etcd.restart(kill=True)
 
     def test_one_without_etcd_leaves_alone_what_is_held_through_it(self):
-        self.own(self.frozen, "web")
+        self.own(self.open(lease=600), "web")
         lock = self.open(etcd_url="").lock("web")
         self.assertTrue(lock.is_held_elsewhere())
         self.assertIn("etcd_url", str(self.assertRaises(StoreError, lock.try_acquire)))

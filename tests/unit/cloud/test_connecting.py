@@ -169,9 +169,12 @@ class ConnectingTest(testtools.TestCase):
 
     def test_a_post_whose_reply_is_late_arrives_once(self):
         self.serve()
-        self.stub.answer = lambda request: green.pause(1.5) or (202, {})
+        given_up, answered = green.event(), green.event()
+        self.stub.answer = lambda request: given_up.wait() or answered.send(True) or (202, {})
         cloud = self.cloud(CloudSettings(request_timeout=1))
         self.assertRaises(OutcomeUnknown, cloud.storage.client.volumes.create, 1)
+        given_up.send()
+        self.assertTrue(answered.wait(timeout=120))
         self.assertEqual(["POST"], [request.method for request in self.stub.requests])
 
     def test_an_unknown_cloud_is_named_with_the_nearest(self):
