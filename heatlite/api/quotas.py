@@ -28,6 +28,8 @@ _SERVED_AT_ONCE = 16
 
 
 class Quotas:
+    """Admits or refuses a project's new stacks, operations and request bodies."""
+
     def __init__(self, usage: Usage, settings: ApiSettings) -> None:
         self._usage, self._settings = usage, settings
         #: The project and name of each stack that is being created, once for each request.

@@ -7,6 +7,8 @@ from heatlite.option import option
 
 @dataclass(frozen=True)
 class ApiSettings:
+    """The HTTP service's address, TLS, limits and features."""
+
     host: str = option("127.0.0.1", "The address to listen on.")
     port: int = option(8004, "The port to listen on; 0 takes a free one.", minimum=0)
     cert_file: str = option("", "A PEM certificate chain. With one, the port speaks only TLS.")

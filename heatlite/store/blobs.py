@@ -32,7 +32,7 @@ _HELD = (
 
 
 class Blobs:
-    """A value is anything that JSON can hold."""
+    """Reads and writes the store's large values by digest. A value is anything that JSON can hold."""
 
     def __init__(self, database: Database, cipher: Cipher) -> None:
         self._database, self._cipher = database, cipher
@@ -92,7 +92,10 @@ class Blobs:
     def _put(
         self, connection: sa.Connection, root_id: str, digests: list[str], values: Mapping[str, Any]
     ) -> None:
-        """See that these are stored. What the root holds already cannot go meanwhile."""
+        """Store those of the values that are missing.
+
+        One that the root holds already cannot be removed meanwhile.
+        """
         held = connection.scalars(_HELD, {"root": root_id, "keys": digests})
         if not (new := sorted({*digests} - {*held})):
             return
@@ -125,6 +128,7 @@ def _uses(
 
 
 def _collect(connection: sa.Connection, digests: set[str]) -> None:
+    """Delete those of the values that nothing refers to any more."""
     for digest in sorted(digests):
         # The lock keeps one stack from removing a value that another is beginning to use.
         connection.execute(_LOCK, {"keys": [digest]})

@@ -1,4 +1,4 @@
-"""Turns records into table rows and back."""
+"""Converts stack and resource records to table rows and back, encrypting the secret fields."""
 
 import dataclasses
 import json
@@ -51,7 +51,7 @@ def full_name(project: str, name: str) -> str:
 
 
 class _Held:
-    """The blobs of the records that one query found. Each is opened once, when it is needed."""
+    """The blobs of the records that one query found. Each is decrypted when it is first needed."""
 
     def __init__(self, cipher: Cipher) -> None:
         self.digests: dict[str, list[str]] = defaultdict(list)
@@ -84,8 +84,12 @@ class _Held:
 
 
 class Codec(Generic[R]):
-    """A record's large values are blobs that it holds. A root keeps its own, so that listing stacks
-    needs no blob: those that it holds are the secrets that its operation has added since."""
+    """Converts the records of one class, `Stack` or `Row`, to table rows and back.
+
+    A record's large values are stored apart, as blobs. A root stack is the exception, so that
+    listing stacks needs no blob: its only blobs are the secrets that its running operation has
+    added.
+    """
 
     def __init__(self, kind: type[R], table: sa.Table, cipher: Cipher) -> None:
         self.table = table

@@ -1,4 +1,4 @@
-"""One look at the table of commands serves all the operations of a process."""
+"""Finds out which stacks have a command waiting, with one query for all operations of a process."""
 
 import math
 
@@ -17,7 +17,7 @@ _ADDRESSEES = (
 
 
 class CommandPoll:
-    """Knows, by their full names, the stacks for which a command is waiting."""
+    """The full names of the stacks that have a command waiting, such as a cancel or a signal."""
 
     def __init__(self, database: Database) -> None:
         self._database = database

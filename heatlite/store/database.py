@@ -1,4 +1,4 @@
-"""What SQLite and MariaDB have in common: transactions that are tried again, and the format."""
+"""What the SQLite and MariaDB back ends share: transactions, their retries, and the schema's version."""
 
 import abc
 import contextlib
@@ -73,8 +73,12 @@ def small_batches(sized: Iterable[tuple[T, int]]) -> Iterator[list[T]]:
 
 
 class Database(abc.ABC):
-    """If it is `cooperative`, other green threads run while a transaction waits for the database,
-    and may begin transactions of their own. The body of a transaction must wait for nothing else."""
+    """The base of the two back ends.
+
+    It gives transactions, and upgrades the schema. If it is `cooperative`, other green threads run
+    while a transaction waits for the database, and may begin transactions of their own. The body of
+    a transaction must wait for nothing else.
+    """
 
     #: Whether it is reached from several state folders.
     is_shared = False
@@ -94,8 +98,11 @@ class Database(abc.ABC):
 
     @contextlib.contextmanager
     def transaction(self, *, write: bool = False, urgent: bool = False) -> Iterator[sa.Connection]:
-        """A reader sees one moment. Writers may overlap, so they lock the rows they rely on.
-        One that is `urgent`, as a heartbeat is, never waits for a free connection."""
+        """Open a transaction.
+
+        A reading one sees a single moment. Writing ones may overlap, so they lock the rows that
+        they rely on. An `urgent` one, such as a heartbeat, never waits for a free connection.
+        """
         with self._begin(write, urgent) as connection:
             for check in self.write_checks if write else ():
                 check(connection)
@@ -120,7 +127,10 @@ class Database(abc.ABC):
                     green.pause()
 
     def revision(self, connection: sa.Connection) -> str | None:
-        """None for an empty database. One of a newer release is refused."""
+        """Return the schema's revision, or None for an empty database.
+
+        Raises if a newer release wrote it.
+        """
         exists = sa.inspect(connection).has_table(_version.name)
         return self._known_revision(connection) if exists else None
 

@@ -1,4 +1,7 @@
-"""The revisions of root stacks. Their plans and definitions are blobs, so a list of them is cheap."""
+"""Stores the history of root stacks, one revision for each change.
+
+Plans and definitions are stored apart, as blobs, so listing revisions is cheap.
+"""
 
 import json
 from typing import Any
@@ -28,6 +31,8 @@ _UNREADABLE = {"status": "UNKNOWN", "reason": "it was stored under another key f
 
 
 class Revisions:
+    """Reads, writes and prunes stacks' revisions."""
+
     def __init__(self, database: Database, cipher: Cipher) -> None:
         self._database, self._cipher = database, cipher
 

@@ -1,4 +1,4 @@
-"""The database of one state folder. Opening it brings it to the current format."""
+"""The SQLite back end, for a store in one machine's state folder. Opening it upgrades its schema."""
 
 import contextlib
 import functools
@@ -32,11 +32,17 @@ def _engine(path: Path, timeout: float) -> sa.Engine:
 
 
 class SQLite(Database):
-    """If it is cooperative, writers take turns on a connection of their own. A real thread waits
-    for the file's lock and for the disk, while readers go on."""
+    """The SQLite file of a state folder.
+
+    If it is cooperative, writers take turns on a connection of their own. A real thread then waits
+    for the file's lock and for the disk, while readers go on.
+    """
 
     def __init__(self, path: Path, copy_of: Path | None = None, cooperative: bool = False) -> None:
-        """A copy goes by its original's name, and must be a store already."""
+        """Open or create the file.
+
+        If it is a `copy_of` another, it must be a store already, and messages name the original.
+        """
         super().__init__(str(copy_of or path), cooperative)
         self._worker: Worker | None = None
         with self._translating(), contextlib.ExitStack() as opened:

@@ -1,4 +1,6 @@
-"""The stacks in a state folder (`heatlite.db`, `key` and `locks/`) or in a shared database.
+"""`Store`, the engine's interface to the database of stacks.
+
+The database is in a state folder (`heatlite.db`, `key` and `locks/`), or is a shared MariaDB.
 
 In a cooperative store, any method may let other green threads run. In any other, only `tree`,
 `confirm`, `check` and those of a lock do.
@@ -72,6 +74,8 @@ class _Part(NamedTuple):
 
 
 class Store:
+    """Reads and commits stacks, and gives access to their locks, commands, blobs and history."""
+
     def __init__(
         self,
         folder: Path,
@@ -116,7 +120,7 @@ class Store:
         self.documents = Documents(self._database, self._cipher)
 
     def within(self, project: str) -> Self:
-        """The same store, in which names are those of that project's stacks."""
+        """Return a view of the same store, in which stack names are those of that project."""
         view = copy.copy(self)
         view.project = project
         return view
@@ -144,8 +148,10 @@ class Store:
         return [one for one in found if full_name(one.project, one.name) not in held]
 
     def confirm(self, root: Stack) -> None:
-        """Raises `StoreError` if this process has lost the lock that it holds on the root.
-        Otherwise it will keep it for some seconds yet. It mostly needs to ask nobody."""
+        """Raise `StoreError` if this process has lost the root stack's lock.
+
+        Otherwise the lock is safe for some seconds yet. This seldom needs a query.
+        """
         if self._owners:
             self._owners.confirm(full_name(self.project, root.name))
 
@@ -177,16 +183,17 @@ class Store:
         return records, decoded
 
     def events(self, root_id: str, after: int | None = None) -> list[Event]:
-        """Without nested stacks' own, which repeat those of the resources that hold them."""
+        """Return a root stack's events, without nested stacks' own, which repeat their owning
+        resources'."""
         found = self.search.events(root_id, after=after)
         return [one for one in found if one.path or one.stack_id == root_id]
 
     def seal(self, value: Any) -> bytes:
-        """For keeping outside the store, until the key is rotated."""
+        """Encrypt a value to be kept outside the store. It can be read until the key is rotated."""
         return self._cipher.seal(to_json(value))
 
     def unseal(self, sealed: bytes) -> Any:
-        """None if it is damaged, or under another key."""
+        """Decrypt what `seal` returned. Return None if it is damaged, or under another key."""
         try:
             return json.loads(self._cipher.open(sealed) or "null")
         except StoreError:
@@ -194,8 +201,11 @@ class Store:
 
     @retried
     def take(self, root: Stack, events_kept: int, first: Changes | None = None) -> None:
-        """Raise the root's epoch, which shuts out any former owner, and prune its old events. A new
-        root is stored with the blobs of `first`, without which nobody could continue its work."""
+        """Begin to write to a root stack: raise its epoch, and prune its old events.
+
+        Any process that wrote under the former epoch is then refused. A new root is stored with the
+        blobs of `first`, without which nobody could continue its work.
+        """
         stacks, events = tables.stacks, tables.events
         with self._database.transaction(write=True) as connection:
             self._fence_lock(connection, root)
@@ -290,7 +300,10 @@ class Store:
         return sealed if opened is None else self._cipher.seal(opened)
 
     def _fence_lock(self, connection: sa.Connection, root: Stack) -> None:
-        """The epoch alone would let a former owner write while the next is still planning."""
+        """Refuse the write if this engine has lost the stack's lock.
+
+        The epoch alone would let it write while the next holder is still planning.
+        """
         if self._owners:
             self._owners.fence(connection, full_name(self.project, root.name))
 
@@ -301,6 +314,7 @@ class Store:
 
     @retried
     def post(self, stack_name: str, kind: str, **arguments: Any) -> int:
+        """Store a command for the process that holds the stack's lock, and return the command's id."""
         values: dict[str, Any] = {"stack_name": full_name(self.project, stack_name), "kind": kind}
         with self._database.transaction(write=True) as connection:
             values["sealed"] = self._cipher.seal(to_json(arguments))

@@ -1,4 +1,4 @@
-"""Stands in for `kill -9`: from a chosen step on, nothing reaches the store or the cloud."""
+"""Simulates `kill -9` in tests: from a chosen step on, nothing reaches the store or the cloud."""
 
 import functools
 import math
@@ -18,7 +18,8 @@ class Crash(BaseException):
 
 
 class Fuse:
-    """Counts steps, which are commits and cloud calls, and blows before the one that it is set to.
+    """Counts steps, which are commits and cloud calls, and raises `Crash` before the one it is
+    armed for.
 
     Until a run changes the cloud, a crash before a read leaves what a crash after it does. With
     `joins_reads` such reads are not counted; with `joins_polls`, nor is any that follows a read.
@@ -78,6 +79,8 @@ class FusedStore(Store):
 
 
 class FusedTransport(BaseAdapter):
+    """An HTTP transport in which each cloud call is a step of the `Fuse`."""
+
     def __init__(self, transport: BaseAdapter, fuse: Fuse) -> None:
         super().__init__()
         self._transport = transport

@@ -1,4 +1,5 @@
-"""Answers a call of one method of `Stacks`, and the calls that follow or interrupt its operation."""
+"""Answers the calls of `--remote` clients: a method of `Stacks`, or following or interrupting an
+operation."""
 
 import itertools
 from typing import Any
@@ -168,7 +169,7 @@ def _same_operation(call: Call, root: Stack, digest: str) -> str | None:
 
 
 def _ending_from_record(root: Stack | None, ticket: str) -> Notice:
-    """How an operation has ended whose engine was lost before it could say."""
+    """Return an operation's result from the stack's record, if its engine died before reporting it."""
     if root is None or root.operation.ticket != ticket:
         cause = "a newer command has taken over, or the engine was lost before it could report"
         return messages.Raised(f"{cause}: `heatlite events` shows what happened")

@@ -1,7 +1,7 @@
-"""Keeps slow or silent clients from taking all the places of an HTTP server.
+"""Keeps slow or silent clients from taking all of an HTTP server's connection slots.
 
-A request's headers must arrive by a deadline. And when every place is taken, the client that the
-server has been waiting for longest gives up its place to a new one.
+A request's headers must arrive by a deadline. And when every slot is taken, the server hangs up on
+the client that it has been waiting for longest, to make room for a new one.
 """
 
 import contextlib
@@ -162,8 +162,10 @@ class Connection(eventlet.wsgi.HttpProtocol):  # type: ignore[misc]
 
 
 class Listener:
-    """A listening socket that makes room for each client, and tries again when `accept` fails, such
-    as for lack of descriptors. eventlet's server would exit at the first such failure."""
+    """A listening socket that makes room for each new client, and survives a failure of `accept`.
+
+    `accept` can fail for lack of file descriptors, and eventlet's server would then exit.
+    """
 
     def __init__(self, listener: Any, places: ConnectionSlots) -> None:
         self._listener, self._places = listener, places

@@ -18,14 +18,18 @@ from heatlite.template.values import Unknown, is_known
 
 
 class OtherStack(NamedTuple):
+    """Another stack's id, its name and outputs as `properties`, and where those hold secrets."""
+
     id: Any
     properties: dict[str, Any]
     marks: Marks
 
 
 def read_stack(context: EvaluationContext, given: Any) -> OtherStack:
-    """The stack with that id or name, which is read once for a plan and the operation that follows.
-    Raises `InvalidValue`."""
+    """Return the outputs of the stack with that id or name.
+
+    The stack is read once for a plan and the operation that follows. Raises `InvalidValue`.
+    """
     if context.store is None or not is_known(given):
         return unknown_stack(given)
     found = context.tree.other_stacks
@@ -64,6 +68,7 @@ def check_still_there(context: EvaluationContext, stack_id: str) -> None:
 
 
 def unknown_stack(given: Any) -> OtherStack:
+    """Return a stand-in, with unknown outputs, for a stack that cannot be read."""
     return OtherStack(given, {"stack_name": Unknown(), "outputs": Unknown(), "errors": {}}, {})
 
 

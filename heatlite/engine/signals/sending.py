@@ -1,4 +1,7 @@
-"""Sending a signal, and seeing to it that somebody handles those that are pending."""
+"""Sends a signal to a resource, and handles a stack's pending signals if no other process does.
+
+A signal is a command in the store, for whichever process holds the stack's lock.
+"""
 
 import contextlib
 import sys
@@ -24,7 +27,7 @@ _PATIENCE = 5.0
 
 
 class SignalRefused(Refused):
-    """A signal did not count. `kind` names the cause, if it is one that the API treats apart."""
+    """A resource rejected a signal. `kind` names the cause, if the API has a special reply for it."""
 
     def __init__(self, message: str, kind: str | None) -> None:
         super().__init__(message)
@@ -71,8 +74,11 @@ def serve(
     requester: Requester,
     after: Operation | None = None,
 ) -> Tree | None:
-    """As the owner, handle signals until none is pending, and let go. `after` is the operation
-    that this owner has just ended. Returns the tree, if there was anything to do."""
+    """Take the stack's lock, handle signals until none is pending, and release the lock.
+
+    `after` is the operation that this process has just ended, if any. Return the stack's tree, or
+    None if there was nothing to do.
+    """
     store, name, tree = services.store, ownership.name, None
     # The resources whose signals have yet to reach the outputs and the metadata.
     news = {Address()} if after and after.inbox.has_news else set()
@@ -109,7 +115,8 @@ def serve(
             if news := inbox.addressees if is_unfinished else set():
                 continue
         ownership.release()
-        # One that came just before the release found the stack owned, and its sender may be gone.
+        # A signal that came just before the release found the stack locked, and its sender may be
+        # gone.
         if not ownership.signals():
             break
     return tree
