@@ -12,6 +12,7 @@ from heatlite.cloud.errors import CloudError
 from heatlite.engine.evaluate.scope import Node, Scope
 from heatlite.plugin.host import ChildDefinition
 from heatlite.plugin.stack import TemplateStack
+from heatlite.scheduler.sharing import yielding
 from heatlite.template import document, names
 from heatlite.template.binding import BoundTemplate, StackFacts
 from heatlite.template.definition import Library
@@ -164,6 +165,6 @@ def _generated(definition: ChildDefinition, holder: ResourceDefinition, at: Loca
                 depends_on=member.depends_on,
                 source=source,
             )
-            for name, member in definition.members.items()
+            for name, member in yielding(definition.members.items())
         },
     )

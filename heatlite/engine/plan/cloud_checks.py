@@ -70,7 +70,7 @@ def _missing_service(node: Node, to_build: bool = False) -> str | None:
 def _missing_services(nodes: list[Node]) -> list[Fault]:
     """Return a fault for each resource whose service is missing, but one for all members of a group."""
     faults: dict[Location, Fault] = {}
-    for node in nodes:
+    for node in yielding(nodes):
         if lacking := _missing_service(node, to_build=True):
             at = node.definition.locate("type")
             cause = f"{node.path} ({node.resource.host.type_name}) needs {lacking}"
@@ -80,7 +80,7 @@ def _missing_services(nodes: list[Node]) -> list[Fault]:
 
 def check_removable(steps: Iterable[Step]) -> None:
     """Refuse to delete what lives in a service that the cloud lacks."""
-    for step in steps:
+    for step in yielding(steps):
         try:
             lacking = step.action is Action.DELETE and _missing_service(step.node)
         except InvalidValue as missing_plugin:
@@ -93,11 +93,11 @@ def check_removable(steps: Iterable[Step]) -> None:
 def _ask_cloud(planner: Planner) -> dict[str, bool]:
     """Run the custom constraints and read the quotas, all at once."""
     by_question = collections.defaultdict(list)
-    for region, check in planner.diagnostics.checks:
+    for region, check in yielding(planner.diagnostics.checks):
         by_question[region, check.constraint, repr(check.value)].append(check)
     tasks = [functools.partial(_ask, planner, key[0], alike) for key, alike in by_question.items()]
     by_place, exceeded = collections.defaultdict(list), dict[str, bool]()
-    for step in planner.building():
+    for step in yielding(planner.building()):
         if service := step.node.resource.service:
             by_place[step.node.region, service].append(step)
 
@@ -141,7 +141,7 @@ def _over_quota(service: str, steps: list[Step]) -> Iterator[tuple[str, bool]]:
     update, and a replacement that may not happen, can need less.
     """
     needed, at_once, largest = (collections.Counter[str]() for _ in range(3))
-    for step in steps:
+    for step in yielding(steps):
         node, old = step.node, step.old
         if node.row.physical_id and not node.row.created:
             continue

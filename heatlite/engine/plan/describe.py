@@ -14,6 +14,7 @@ from heatlite.engine.plan.proposal import Proposal
 from heatlite.engine.plan.step import Action, Detail, Step
 from heatlite.errors import HeatliteError
 from heatlite.plugin.resource import Impact
+from heatlite.scheduler.sharing import yielding
 from heatlite.template.diff import differences, shown, split_unknown
 from heatlite.template.faults import InvalidValue
 from heatlite.template.secrets import Marks, Secrets, masked
@@ -116,7 +117,7 @@ def describe(proposal: Proposal) -> Plan:
     drift, steps = proposal.found.drift, [step for step in proposal.steps if step.is_shown]
     changes = [
         change_of(step, drift.get(step.row) if step.row else None, reads_cloud=True)
-        for step in steps
+        for step in yielding(steps)
     ]
     plan = Plan(context.tree.root.name, changes, drift=list(drift.values()))
     plan.warnings, plan.refusal = warnings_of(proposal), refusal_of(proposal)

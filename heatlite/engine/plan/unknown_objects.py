@@ -21,6 +21,7 @@ from heatlite.engine.state.address import Address
 from heatlite.errors import Refused, first_few
 from heatlite.plugin.stack import StackResource
 from heatlite.scheduler import PollingTaskGroup, TaskRunner
+from heatlite.scheduler.sharing import yielding
 from heatlite.store.operation import Takeover
 from heatlite.store.records import Row
 from heatlite.template.values import NotKnownYet, is_known
@@ -50,7 +51,9 @@ class _Search:
     def unknown(self, planner: Planner, takeovers: Mapping[Address, Takeover]) -> list[_Marked]:
         """Return the objects that no stack of the store holds, and no move takes over."""
         new = (step.node for step in planner.building() if not step.node.row.created)
-        unread = {objects for objects in map(_collection, new) if objects} - self._listed.keys()
+        unread = {
+            objects for objects in map(_collection, yielding(new)) if objects
+        } - self._listed.keys()
         TaskRunner(PollingTaskGroup(functools.partial(self._read, one) for one in unread))()
         self._known.update(move.physical_id for move in takeovers.values())
         # What bears the path of a resource that is taken over is a part of that, as a server's port.
@@ -58,7 +61,7 @@ class _Search:
         found = [one for some in self._listed.values() for one in some if one.path not in settled]
         if any(map(self._is_unknown, found)):
             # Another stack may have taken it over, or a running operation may just have made it.
-            for root in self._store.roots():
+            for root in self._store.search.roots(self._store.project):
                 self._known.update(_ids(self._store.tree(root.id)[1]))
         return list(filter(self._is_unknown, found))
 
