@@ -58,7 +58,10 @@ def _empty_database() -> bytes:
 
 
 class FusedStore(Store):
-    """A store that stops at a blown fuse. That is no power cut, so commits need not wait for the disk."""
+    """A store in which each commit is a step of the `Fuse`, and so can be made to crash.
+
+    Such a crash is no power cut, so commits need not wait for the disk.
+    """
 
     def __init__(self, folder: Path, fuse: Fuse, cooperative: bool = False) -> None:
         if folder.is_dir() and not (database := folder / "heatlite.db").exists():

@@ -1,4 +1,4 @@
-"""A tree for the work on a part of a large stack: it loads only the records that it is asked for."""
+"""Loads a large stack's records from the store on demand, for work that touches only a part of it."""
 
 import math
 from collections.abc import Callable, Hashable, Iterable
@@ -16,11 +16,11 @@ _MOST_LOOKUPS = 300
 
 
 class PartialTree(Tree):
-    """Answers as a whole tree does, but other threads may run meanwhile.
+    """A `Tree` that loads records as they are asked for, so other threads may run during a look-up.
 
-    Its records may be of different moments. So only the stack's owner may change it, and others may
-    mask by it only while the stack has no owner. It has no snapshots until it is asked for all stacks
-    or all rows.
+    Its records may have been read at different moments. So only the process that holds the stack's
+    lock may change it, and others may use it to mask secrets only while nobody holds that lock. It
+    has no snapshots until it is asked for all stacks or all rows.
     """
 
     def __init__(self, store: "Store", root: Stack) -> None:
