@@ -10,7 +10,9 @@ class StackDomainSettings:
     """The Keystone domain for guests' users, and the login of its administrator."""
 
     stack_user_domain_name: str = option(
-        "", "The Keystone domain for guests' users. Only POLL_SERVER_HEAT and HEAT_SIGNAL need it."
+        "",
+        "The Keystone domain for guests' users. Only POLL_SERVER_HEAT, HEAT_SIGNAL and the Zaqar "
+        "transports need it.",
     )
     stack_domain_admin: str = option("", "A user of that domain who administers it.")
     stack_domain_admin_password: str = option("", "That user's password.", secret=True)
