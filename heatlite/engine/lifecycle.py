@@ -1,4 +1,4 @@
-"""The operations that are planned and agreed to before they run: apply, delete and abandon."""
+"""Apply, delete and abandon: the operations that are planned, confirmed by the user, and then run."""
 
 import contextlib
 import dataclasses
@@ -40,14 +40,18 @@ from heatlite.store.operation import OperationRecord
 from heatlite.store.records import IN_PROGRESS, Stack
 from heatlite.template.faults import InvalidValue
 
-#: Is given the data for `adopt`, with secrets in clear.
+#: A function that keeps an abandoned stack's data for `adopt`. The data has secrets in clear.
 Save = Callable[[dict[str, Any]], None]
 
 
 def propose(
     session: Session, request: Request, lock: Callable[[str], None] = lambda name: None
 ) -> Proposal:
-    """Plan an apply, which needs no lock. `lock` is given each stack that it takes a resource from."""
+    """Plan an apply without changing anything.
+
+    This needs no lock on the stack itself. `lock` is called with the name of each other stack that
+    a move takes a resource from.
+    """
     services, store, name = session.services, session.services.store, session.name
     check_name(name)
     tree = loading.load_tree(store, name) if store.roots(name) else Tree(Stack(name=name))
@@ -71,8 +75,10 @@ def propose(
 
 
 def apply(session: Session, request: Request) -> Outcome:
+    """Plan the request, get consent, apply it, and roll back if it fails and that was asked for."""
+
     def plan() -> Proposal:
-        # What another command is still changing is no drift.
+        # What another command is still changing must not be reported as drift.
         is_busy = request.refresh and not request.reviewed and session.is_held_elsewhere()
         asked = dataclasses.replace(request, refresh=False) if is_busy else request
         return propose(session, asked, session.own_other)
@@ -134,7 +140,10 @@ def _begin_apply(operation: Operation, proposal: Proposal, minutes: float | None
 
 
 def remove(session: Session, save: Save | None = None) -> Outcome:
-    """Delete the stack; or with `save`, abandon it."""
+    """Delete the stack.
+
+    With `save`, abandon it instead: pass its data to `save`, and keep its objects.
+    """
     services = session.services
 
     def propose() -> Proposal:
@@ -142,7 +151,8 @@ def remove(session: Session, save: Save | None = None) -> Outcome:
         earlier = tree.root.operation
         kind = "abandon" if save or earlier.kind == "abandon" else "delete"
         if save is not None:
-            # A first file is whole, and a second would lack what is forgotten already.
+            # Refuse a second abandon: its data would lack the resources that the first has
+            # forgotten.
             check_usable(tree.root, even_if_deleting=True)
             # An adoption would take the changes that were left out as made.
             check_fully_applied(tree.root)
@@ -165,12 +175,13 @@ def remove(session: Session, save: Save | None = None) -> Outcome:
     definition = None if root.unopened else definitions.latest_definition(services.store, root)
     with contextlib.ExitStack() as running:
         with readers_fixed(services.store, root.id):
-            # A reader may have come while the user was being asked.
+            # Another stack may have begun to read this one's outputs while the user was being
+            # asked.
             if refusal := check_unread(services.store, root):
                 raise refusal
             if save is not None:
                 save(export(tree, definition))
-            # What a lost key has sealed is of no more use.
+            # Whatever was encrypted under a lost key is no longer needed.
             root.outputs = outputs_as_errors(root.outputs, "the stack is being deleted")
             root.unopened = None
             operation = session.operation(tree, planned.operation)
@@ -185,8 +196,10 @@ def remove(session: Session, save: Save | None = None) -> Outcome:
 
 
 def remove_part(session: Session, kind: str, find: Callable[[Tree], Stack]) -> Outcome:
-    """Delete a snapshot or a nested stack. The root keeps its status, except that the command
-    line reports the deletion of a snapshot through it."""
+    """Delete the snapshot or nested stack that `find` returns.
+
+    The root stack keeps its status, except that on the command line it shows a snapshot's deletion.
+    """
 
     def propose() -> Proposal:
         tree = loading.load_tree(session.services.store, session.name)
@@ -215,8 +228,10 @@ def remove_part(session: Session, kind: str, find: Callable[[Tree], Stack]) -> O
 
 
 def _empty(operation: Operation, stack: Stack) -> bool:
-    """Remove all rows of a stack, and with them a snapshot whose status is not the operation's.
-    False if that fails."""
+    """Remove all resources of a stack, and return whether that succeeded.
+
+    A snapshot's own record is removed too, unless its status is the one that shows the operation.
+    """
     run = operation.execution
     work = functools.partial(remove_all, run, stack_scope(operation.context, stack))
     if not stack.is_snapshot or stack is operation.stop.subject:

@@ -1,4 +1,8 @@
-"""Turns a request into steps, on a fresh copy of the stored tree. Nothing is committed."""
+"""Makes the complete plan for an apply, a delete or a rollback.
+
+It runs the planner on a copy of the stored stack, adds the steps' effects on each other, and runs
+the checks that can refuse the plan. Nothing is committed.
+"""
 
 import copy
 import functools
@@ -42,7 +46,7 @@ from heatlite.template.definition import Definition, Library
 
 @dataclass
 class Proposal:
-    """The steps of an operation, before anyone has agreed to them."""
+    """An operation's planned steps, with its warnings and any refusal, before the user has agreed."""
 
     context: EvaluationContext
     gate: Gate
@@ -50,7 +54,7 @@ class Proposal:
     #: The root's scope with the planned nodes, if the operation has a target.
     root: Scope | None = None
     warnings: list[str] = field(default_factory=list)
-    #: Why it must not be carried out, whoever agrees.
+    #: Why the plan must not be carried out even with consent, or None.
     refusal: Refused | None = None
     #: What the user must agree to besides the steps, a few words for each.
     questions: set[str] = field(default_factory=set)
@@ -63,7 +67,7 @@ class Proposal:
         return suggest_moves(self.steps)
 
     def unapproved(self) -> dict[Row, Harm]:
-        """The harm that its steps would do without an approval."""
+        """Return, by stored resource, the harm that the steps would do and nobody has approved."""
         return self.gate.unapproved(flattened(self.steps))
 
     def needing_consent(self) -> set[str]:
@@ -76,7 +80,10 @@ class Proposal:
         return keys | {f"{row.id} in a rollback" for row in self.rollback_harm} | self.questions
 
     def approve(self) -> None:
-        """Write the steps into the operation's record, which makes them its contract."""
+        """Record the steps' harm as approved in the operation's record.
+
+        The gate allows no more than that.
+        """
         record, steps = self.context.operation, list(flattened(self.steps))
         if record.approves_all:
             steps = [step for step in steps if step.releases or self.root]
@@ -90,7 +97,7 @@ class Proposal:
 def propose_apply(
     services: EngineServices, tree: Tree, record: OperationRecord, request: Request
 ) -> Proposal:
-    """Raises `TemplateError` with every fault, or `Refused`."""
+    """Plan a create or an update. Raises `TemplateError` with every fault, or `Refused`."""
     stored = services.context(tree, record)
     found = refresh(stored) if request.refresh or request.repair else Refresh()
     was_lost = {row for row in found.drift if row.lost}
@@ -161,7 +168,7 @@ def _check_event_sinks(planner: Planner) -> None:
 
 
 def _mark_repairs(context: EvaluationContext, found: Refresh) -> None:
-    """Note in the record what to repair. Drift that is new voids its row's earlier approval."""
+    """Record which drift to repair. New drift cancels its resource's earlier approval."""
     found.require_complete(
         "A repair needs to read every resource: remove the cause, or do without one."
     )
@@ -175,8 +182,10 @@ def _mark_repairs(context: EvaluationContext, found: Refresh) -> None:
 
 
 def _add_marks(context: EvaluationContext, request: Request) -> None:
-    """Note in the record what is to change whatever the template says. Each is a new cause of
-    loss, which no earlier approval covers."""
+    """Record the restarts, renewals and restores, which happen whatever the template says.
+
+    Each is a new cause of loss, which no earlier approval covers.
+    """
     tree, record, marked = context.tree, context.operation, set[str]()
     if tree.root.target != record.target:
         record.replacing |= restart.renewals(context)
@@ -196,7 +205,10 @@ def _add_marks(context: EvaluationContext, request: Request) -> None:
 def _settled_plan(
     services: EngineServices, tree: Tree, record: OperationRecord, request: Request
 ) -> tuple[Planner, Gate]:
-    """Plan again for as long as a plan brings to light what the next must take into account."""
+    """Plan repeatedly, until a plan reveals nothing new that the next would have to allow for.
+
+    An example is a wanted object that the cloud will delete along with another.
+    """
     back: dict[Address, Row] = {}
     doomed: dict[str, str] = {}
     earlier = tree.root.operation
@@ -244,8 +256,11 @@ def _plan(
 
 
 def _update_of_deleted(steps: list[Step], found: Refresh) -> Refused | None:
-    """Such an update is sure to fail, perhaps after it has taken down what still works. That
-    is not so for a link, such as an attachment, which its update undoes and makes anew."""
+    """Return a refusal if the plan updates an object that was deleted from the cloud.
+
+    That update is sure to fail, perhaps after it has taken down what still works. A link, such as
+    an attachment, is exempt, since its update removes it and creates it again.
+    """
     for step in steps:
         is_due = step.action is Action.UPDATE and step.changed and step.is_certain
         is_deleted = step.row in found.drift and found.drift[step.row].deleted
@@ -256,7 +271,10 @@ def _update_of_deleted(steps: list[Step], found: Refresh) -> Refused | None:
 
 
 def _over_quota(steps: list[Step], exceeded: dict[str, bool]) -> Refused | None:
-    """A quota is only a warning, unless something would be taken from a working resource first."""
+    """Return a refusal if a quota is sure to be exceeded after a working resource has released a claim.
+
+    Otherwise an exceeded quota is only a warning.
+    """
     giving = [step for step in flattened(steps) if step.detail is Detail.RELEASE and step.harm]
     for message in (message for message, is_sure in exceeded.items() if is_sure and giving):
         what = ", ".join(sorted(giving[0].releases))
@@ -265,7 +283,7 @@ def _over_quota(steps: list[Step], exceeded: dict[str, bool]) -> Refused | None:
 
 
 def propose_part(services: EngineServices, planner: Planner) -> Proposal:
-    """The steps of a planner that has gone through one nested stack. Raises `TemplateError`."""
+    """Complete the plan of a direct update of one nested stack. Raises `TemplateError`."""
     planner.raise_errors()
     gate, steps = Gate(services, planner.context), planner.steps
     claims.plan_claims(planner)
@@ -289,7 +307,7 @@ def propose_part(services: EngineServices, planner: Planner) -> Proposal:
 def propose_removal(
     services: EngineServices, tree: Tree, record: OperationRecord, stacks: list[Stack]
 ) -> Proposal:
-    """The steps that empty these stacks of the tree: its root, a nested stack or snapshots."""
+    """Plan to remove every resource of these stacks: the root, a nested stack, or snapshots."""
     context = services.context(tree, record)
     gate, steps = Gate(services, context), list[Step]()
     for stack in stacks:
@@ -312,7 +330,7 @@ def propose_removal(
 
 
 def propose_rollback(services: EngineServices, name: str, record: OperationRecord) -> Proposal:
-    """What the operation's rollback would do if it began now."""
+    """Plan the rollback of an operation to the last good target, as if it began now."""
     tree, record = load_tree(services.store, name), copy.deepcopy(record)
     context = services.context(tree, record)
     restart.begin_rollback(context)
@@ -331,7 +349,10 @@ def propose_rollback(services: EngineServices, name: str, record: OperationRecor
 
 
 def _add_rollback(services: EngineServices, proposal: Proposal) -> None:
-    """A rollback goes back past earlier changes that did not finish, whose work may be in use."""
+    """Add to the proposal what its rollback would destroy of an earlier, unfinished change.
+
+    A rollback goes back past that change too, and what the change built may be in use.
+    """
     context = proposal.context
     back = propose_rollback(services, context.tree.root.name, context.operation)
     proposal.refusal = proposal.refusal or back.refusal

@@ -1,4 +1,5 @@
-"""What a front end asks of the engine, and the operation record that this becomes."""
+"""The request for an apply, as the command line or the service makes it, and the stored record of
+the operation that it becomes."""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
@@ -29,9 +30,10 @@ class UserRequest:
     #: Whether to look for drift, and whether to undo it. A repair always looks.
     refresh: bool = False
     repair: bool = False
-    #: Whether wait conditions wait for the servers that replace those who answered them.
+    #: Whether a wait condition waits again when the servers that signalled it are replaced.
     wait_again: bool = False
-    #: Whether to refuse if unknown objects bear the stack's name.
+    #: Whether to refuse if the cloud has unknown objects with this stack's name in their markers.
+    #: Heat's API does not check, since it reuses names.
     check_namesakes: bool = True
 
 
@@ -51,8 +53,10 @@ class RunOptions:
 
 @dataclass(frozen=True)
 class Request(RunOptions, UserRequest):
-    """A whole definition for a stack, and how to get there. Only the engine and Heat's routes set
-    the fields that this class adds."""
+    """A complete request to apply a definition to a stack.
+
+    Only the engine and the routes of Heat's API set the fields that this class adds.
+    """
 
     #: The path of a resource to replace, with all that depends on it.
     restart: str | None = None
@@ -70,7 +74,10 @@ class Request(RunOptions, UserRequest):
 
 
 def apply_record(root: Stack, request: Request, target: dict[str, Any]) -> OperationRecord:
-    """The record of an apply. Towards the same target, it continues the earlier operation."""
+    """Return the stored record for an apply.
+
+    If the definition is the same as last time, the record keeps the earlier operation's approvals.
+    """
     earlier = root.operation
     action = "RESTORE" if request.snapshot else "UPDATE" if root.last_good else "CREATE"
     record = earlier.successor("apply", request.action or action)

@@ -1,4 +1,4 @@
-"""What all groups share: a generated stack, built or changed at once or in batches."""
+"""The base classes of all group types, which build or change a nested stack at once or in batches."""
 
 import dataclasses
 import itertools
@@ -24,7 +24,11 @@ _TAGGED = re.compile(r"[a-z]{8}-([0-9]{1,9})")
 
 @dataclass(frozen=True)
 class Batches:
-    """How many members to build at a time, how many to leave working, and the seconds between."""
+    """The settings of a rolling update.
+
+    They say how many members to build at a time, the seconds between batches, and how many members
+    to leave working.
+    """
 
     size: int
     pause: float = 0
@@ -99,7 +103,7 @@ class Group(StackResource):
         return in_order(itertools.islice(itertools.chain(staying, self.new_names(known)), count))
 
     def members_changed(self) -> Task:
-        """Runs when new members are up, and before those that they supersede are deleted."""
+        """A task for subclasses, run when new members are up and before the replaced ones are deleted."""
         yield from ()
 
     def handle_import(self, in_heat: HeatResource) -> None:
