@@ -53,6 +53,8 @@ class Found:
     properties: dict[str, Any] = field(default_factory=dict)
     #: What it joins, or is a part of. It is left out with any of these, and matched with all.
     goes_with: list[Ref] = field(default_factory=list)
+    #: For a type that `takes_parts`: the ids of the objects to take over with it.
+    parts: list[str] = field(default_factory=list)
     #: The word for it in names and messages, if that is not its collection's noun.
     noun: str = ""
     #: What the template does not say of the object, a sentence each.

@@ -321,6 +321,14 @@ class Host(Protocol[R]):
         """Every resource of that class under the root stack whose create has begun, as it was
         built. Those that await the clean-up are included, and external ones are not."""
 
+    def resources_elsewhere(self, kind: type[Kind], text: str) -> list[Kind]:
+        """Return the resources of that class in the store's other root stacks, for sharing something
+        in the cloud with them. In a service, only the stacks of the same project count.
+
+        Only those in this region are returned that have `text` as their id or as a string in `data`.
+        They are copies, without properties, of what was last committed: a change to one is not stored.
+        """
+
     def conceal(self, text: str, *sources: Any) -> None:
         """Mask `text` as a secret. If it was encoded from `sources`, do so only if they hold a
         secret."""

@@ -2,9 +2,12 @@
 
 An intent is `{"id": ..., "open": [attempt, ...]}`. An attempt is committed before its request is
 sent, and stays open until its outcome is known. Open attempts are looked for by their markers.
+One is "expired" once a create has failed and a last search has found nothing.
 """
 
+import contextlib
 import dataclasses
+import datetime
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -23,6 +26,8 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 3.0
 #: A 504 means that the service has the request and is slow. By default this makes a minute, which
 #: is how long a service waits for its own back end (`rpc_response_timeout`).
 _LONGER_AFTER_504 = 3
+#: Seconds after a request within which its object is dated. It allows for the cloud's clock.
+_DATED_WITHIN = 300
 
 
 def once(host: Host[R], key: str, create: Callable[[Marker], str], find: Find) -> str:
@@ -43,15 +48,32 @@ def once(host: Host[R], key: str, create: Callable[[Marker], str], find: Find) -
                 TaskRunner(sleep, _LONGEST_PAUSE)()
                 continue
             attempts += 1
-            if attempts == _MOST_ATTEMPTS:
+            if attempts == _MOST_ATTEMPTS and not _last_search(host, key, find):
                 raise
-        except (CloudError, Cancelled):
+        except (CloudError, Cancelled) as error:
             # Refused, or withdrawn before it was sent.
             intent["open"].remove(attempt)
-            raise
+            is_refused = isinstance(error, CloudError) and not error.transient
+            if not (is_refused and _last_search(host, key, find)):
+                raise
         else:
             _settle(host, key, attempt, made)
     return str(intent["id"])
+
+
+def may_have_made(host: Host[R], marker: Marker, created_at: str | None) -> bool:
+    """Whether the unanswered request with that marker can be what made an object of that date."""
+    attempts = (one for intent in host.intents.values() for one in intent["open"])
+    attempt = next((one for one in attempts if one["marker"]["attempt"] == marker.attempt), None)
+    if attempt is None or attempt.get("expired"):
+        return False
+    latest = attempt["at"] + _DATED_WITHIN
+    # Until then the date is not read, so that a clock that is wrong does no harm.
+    if wall_time() > latest:
+        with contextlib.suppress(ValueError):
+            date = datetime.datetime.fromisoformat(str(created_at))
+            return date.replace(tzinfo=date.tzinfo or datetime.UTC).timestamp() <= latest
+    return True
 
 
 def checked_id(value: object) -> str:
@@ -115,6 +137,18 @@ def _recover(host: Host[R], key: str, find: Find) -> bool:
             return False
         TaskRunner(sleep, min(pause, time_left))()
         pause = min(pause * 2, _LONGEST_PAUSE)
+
+
+def _last_search(host: Host[R], key: str, find: Find) -> bool:
+    """Before a create fails, search once more for its unanswered requests, or else expire them."""
+    if attempts := host.intents[key]["open"]:
+        with contextlib.suppress(CloudError):
+            if _recover(host, key, find):
+                return True
+            for attempt in attempts:
+                attempt["expired"] = True
+            host.save()
+    return False
 
 
 def _search(find: Find, attempt: dict[str, Any], key: str) -> str | None:

@@ -193,7 +193,8 @@ class ObjectResource(Resource):
         asked = self.host.notes.get("asked")
         if not isinstance(self.objects.marker, ByFields):
             return self.objects.marked(marker, **asked or {})
-        if asked is None or (self.physical_id and self.physical_name not in asked.values()):
+        is_unique = self.physical_name in (asked or {}).values()
+        if asked is None or (self.physical_id and not is_unique):
             # Once the resource has its object, another like it may be anyone's.
             return None
         objects, notes = self.objects, self.host.notes
@@ -209,7 +210,8 @@ class ObjectResource(Resource):
             # A service may ignore a filter or take it for a pattern, and an administrator sees all.
             shown = {k: v for k, v in expected.items() if one.get(k)} | asked
             is_alike = all(agrees(value, one.get(key, value)) for key, value in shown.items())
-            if is_alike and not is_taken and objects.marker.bears(one, marker):
+            is_timely = is_unique or self.may_have_made(marker, one.get("created_at"))
+            if is_alike and is_timely and not is_taken and objects.marker.bears(one, marker):
                 return str(one["id"])
         return None
 

@@ -16,7 +16,7 @@ from typing import Any, ClassVar
 
 from heatlite.cloud.cloud import Cloud
 from heatlite.cloud.collection import Collection
-from heatlite.cloud.errors import CloudError, NotFound
+from heatlite.cloud.errors import CloudError, Conflict, NotFound
 from heatlite.cloud.marker import Marker
 from heatlite.errors import HeatliteError, nearest
 from heatlite.plugin import intents
@@ -31,6 +31,7 @@ from heatlite.plugin.references import (
     normalise_references,
     references,
 )
+from heatlite.plugin.retries import patiently
 from heatlite.plugin.standalone import MemoryHost
 from heatlite.scheduler import Task
 from heatlite.template.faults import InvalidValue, Location, NoSuchAttribute
@@ -83,6 +84,8 @@ class Resource:
     #: `heatlite discover` writes resources of this type, for the objects that `discover` gives.
     #: A subclass does not inherit this.
     discoverable: ClassVar[bool] = False
+    #: A take-over may name further objects as `parts`. Their ids are then in `recall("parts")`.
+    takes_parts: ClassVar[bool] = False
     #: During an update: the names from `drift` to repair, what others added included.
     repairing: frozenset[str] = frozenset()
 
@@ -158,6 +161,14 @@ class Resource:
         """
         return intents.once(self.host, key, create, self.find_marked)
 
+    def may_have_made(self, marker: Marker, created_at: str | None = None) -> bool:
+        """For a `find_marked` that goes by an object's fields: whether the request with `marker`
+        can have made it. If not, somebody else has made a look-alike since.
+
+        `created_at` is the object's date in ISO 8601, if it has one.
+        """
+        return intents.may_have_made(self.host, marker, created_at)
+
     def made(self) -> dict[str, str]:
         """The ids of the additional objects that `once` has made, by key."""
         found = {key: intent["id"] for key, intent in self.host.intents.items() if intent["id"]}
@@ -225,7 +236,10 @@ class Resource:
         return False
 
     def release_obstacle(self, contested: set[str]) -> str | None:
-        """Why `handle_release` is sure to fail, so that a plan can refuse. It may ask the cloud."""
+        """Why those claims cannot be given up, or None. It may ask the cloud.
+
+        An obstacle refuses the plan. One that comes up later fails the release before its handler runs.
+        """
         return None
 
     def takes_along(self, given_up: set[str]) -> Iterable[str]:
@@ -448,6 +462,9 @@ class Resource:
 
         def perform() -> Task:
             yield from _delete_duplicates(self)
+            if action == "release":
+                # What is in the way may be about to go, in another step of the operation.
+                yield from patiently(lambda: _refuse_if_blocked(self, *arguments))
             task = handle(self, action, *arguments)
             yield from _if_allowed(self, task) if action == "mark" else task
 
@@ -466,6 +483,11 @@ def _delete_duplicates(resource: Resource) -> Task:
         host.physical_id = twin_id if key == intents.MAIN else None
         duplicate = type(resource)(resource.name, resource.props, host=host)
         yield from unless_gone(handle(duplicate, "delete"))
+
+
+def _refuse_if_blocked(resource: Resource, contested: set[str]) -> None:
+    if obstacle := resource.release_obstacle(contested):
+        raise Conflict(obstacle, 409)
 
 
 def _if_allowed(resource: Resource, marking: Task) -> Task:

@@ -146,5 +146,8 @@ class MemoryHost(Generic[R]):
     def resources_in_tree(self, kind: type[Kind]) -> list[Kind]:
         return [one for one in self.siblings if isinstance(one, kind)]
 
+    def resources_elsewhere(self, kind: type[Kind], text: str) -> list[Kind]:
+        return []
+
     def conceal(self, text: str, *sources: Any) -> None:
         """Do nothing, since there is no output to mask."""

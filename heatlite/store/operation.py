@@ -43,6 +43,8 @@ class Takeover:
     intents: dict[str, Any] = field(default_factory=dict)
     signal_data: dict[str, Any] = field(default_factory=dict)
     notes: dict[str, Any] = field(default_factory=dict)
+    #: The ids of further objects that become the resource's own, such as a server's ports.
+    parts: list[str] = field(default_factory=list, kw_only=True)
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,10 @@ from heatlite.store.records import IN_PROGRESS, Event, Row, Stack
 _STACKS, _ROWS, _EVENTS = tables.stacks.c, tables.resources.c, tables.events.c
 
 
+def _mentions(text: str) -> Any:
+    return sa.func.instr(_ROWS.details, sa.literal(to_json(text), sa.LargeBinary)) > 0
+
+
 class PendingWork(NamedTuple):
     """A root with an operation that the service has to finish, or else with a command."""
 
@@ -101,8 +105,17 @@ class Search:
     def mentioning(self, text: str, **wanted: str) -> list[Row]:
         """Those of `rows` that hold the text as a value, outside their sealed fields. The database
         looks through the others."""
-        mentions = sa.func.instr(_ROWS.details, sa.literal(to_json(text), sa.LargeBinary)) > 0
-        return self._records(self._rows, mentions, *(_ROWS[k] == one for k, one in wanted.items()))
+        among = (_ROWS[name] == one for name, one in wanted.items())
+        return self._records(self._rows, _mentions(text), *among)
+
+    def mentioning_elsewhere(self, text: str, root: Stack) -> list[tuple[Stack, Row]]:
+        """Return the rows that have the text as their id or mention it, each with its root, among
+        the other live roots of that root's project."""
+        others = sa.select(_STACKS.id).where(
+            _STACKS.project == root.project, _STACKS.live_name.is_not(None), _STACKS.id != root.id
+        )
+        has_text = (_ROWS.physical_id == text) | _mentions(text)
+        return self._with_roots(_ROWS.root_id.in_(others), has_text)
 
     def dependants(self, row: Row) -> list[Row]:
         """The rows of the same stack that require this one."""
@@ -124,16 +137,18 @@ class Search:
             found = codec.with_blobs(connection, self._database.stream(connection, query))
         return [codec.decode(stored) for stored in yielding(found)]
 
-    @retried
     def holders(self, physical_ids: Collection[str], root_id: str) -> list[tuple[Stack, Row]]:
         """The rows that have one of these ids in any tree but that root's, each with its own root."""
-        ids = sorted(map(storable, physical_ids))
-        found: list[Any] = []
-        for some in batches(ids):
-            wanted = _ROWS.physical_id.in_(some)
-            with self._database.transaction() as connection:
-                query = tables.resources.select().where(wanted, _ROWS.root_id != root_id)
-                found += self._rows.fetch(connection, query)
+        found = []
+        for some in batches(sorted(map(storable, physical_ids))):
+            found += self._with_roots(_ROWS.physical_id.in_(some), _ROWS.root_id != root_id)
+        return found
+
+    @retried
+    def _with_roots(self, *conditions: Any) -> list[tuple[Stack, Row]]:
+        query = tables.resources.select().where(*conditions).order_by("created_at")
+        with self._database.transaction() as connection:
+            found = self._rows.fetch(connection, query)
         roots = {one: self.by_id(one) for one in {stored["root_id"] for stored in found}}
         return [(p[0], self._rows.decode(one)) for one in found if (p := roots[one["root_id"]])]
 

@@ -7,6 +7,7 @@ import json
 import re
 from itertools import count, takewhile
 from pathlib import Path
+from unittest import mock
 
 import requests
 import testtools
@@ -204,6 +205,8 @@ class RgwTest(Lives, LabTest):
         wait = resource("OS::Heat::SwiftSignal", handle=ref("handle"), timeout=30, count=2)
         self.succeeded(self.lab.apply({"resources": {"handle": handle}}))
         objects, (box,) = self.lab.cloud.objects, self.lab.leaks()["containers"]
+        # As with `rgw_swift_versioning_enabled`.
+        self.enterContext(mock.patch.object(type(objects), "keeps_versions", return_value=True))
         objects.write(box, "signal", b"{}")
         with meanwhile(lambda: self.lab.apply({"resources": {"handle": handle, "wait": wait}})):
             green.pause(10)
@@ -219,6 +222,16 @@ class RgwTest(Lives, LabTest):
         self.assertIn("Give each guest a handle", self.refusal(handle=handle, wait=wait))
         single = resource(kind, Handle=ref("handle"), Timeout=30)
         self.assertEqual([], self.lab.plan({"resources": {"handle": handle, "w": single}}).warnings)
+
+    def test_a_wait_for_several_fails_at_the_first_signal_to_the_shared_url(self):
+        handle = resource("OS::Heat::SwiftSignalHandle")
+        wait = resource("OS::Heat::SwiftSignal", handle=ref("handle"), timeout=900, count=2)
+        self.succeeded(self.lab.apply({"resources": {"handle": handle}}))
+        (box,) = self.lab.leaks()["containers"]
+        self.lab.cloud.objects.write(box, "signal", b"{}")
+        stack = self.lab.apply({"resources": {"handle": handle, "wait": wait}})
+        self.assertIn("would overwrite each other", stack.record.reason)
+        self.assertLess(self.lab.clock.elapsed, 60)
 
     def test_where_no_signed_url_works_no_server_is_built_and_no_key_is_left(self):
         self.lab.simulator.inject("object-store", "HEAD", "/signal$", status=403)

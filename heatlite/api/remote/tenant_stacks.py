@@ -137,7 +137,7 @@ class TenantStacks(Stacks):
         for move in asked.moves.values():
             if isinstance(move, Takeover):
                 self._check_adoption()
-                if not move.physical_id or move != Takeover(move.physical_id):
+                if not move.physical_id or move != Takeover(move.physical_id, parts=move.parts):
                     raise Refused("a move takes an object over by its id alone")
         return super()._request(name, asked)
 

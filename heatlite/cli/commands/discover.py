@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import functools
 import os
 from argparse import Namespace
 from collections.abc import Iterator
@@ -50,12 +51,15 @@ def run(arguments: Namespace) -> int:
 
 
 def _write_new(texts: dict[Path, str]) -> None:
-    """Write all of the files or none, and never over one that is there."""
-    written = []
+    """Write all of the files or none, and never over one that is there.
+
+    Only the user may read them, since metadata can hold a secret that does not look like one.
+    """
+    written, private = [], functools.partial(os.open, mode=0o600)
     try:
         for path, text in texts.items():
             path.parent.mkdir(parents=True, exist_ok=True)
-            with path.open("x", encoding="utf-8") as file:
+            with open(path, "x", encoding="utf-8", opener=private) as file:
                 written.append(path)
                 file.write(text)
     except OSError as error:

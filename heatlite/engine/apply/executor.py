@@ -4,10 +4,11 @@ import contextlib
 import functools
 import operator
 from collections.abc import Container
-from dataclasses import fields, replace
+from dataclasses import fields
 
 from heatlite.engine.apply import balancing, repair
 from heatlite.engine.apply.execution import Choice, Execution
+from heatlite.engine.apply.partial_return import partial_return
 from heatlite.engine.evaluate.dependencies import dependencies
 from heatlite.engine.evaluate.desired import DesiredResource
 from heatlite.engine.evaluate.diagnostics import Diagnostics
@@ -195,10 +196,10 @@ class Executor:
             if not self._record.going_back or step.old is None:
                 raise
             # One change that cannot be undone must not keep all the others from it.
-            self._journal.warn(step.old, f"not rolled back: {refusal}")
-            old = step.old
-            as_built = replace(desired, properties=old.resource.props, marks=old.row.marks)
-            return Step(Action.KEEP, old, Node(scope, name, old.row, as_built))
+            partial = partial_return(self._gate, step.old, desired)
+            how = "not rolled back" if partial.action is Action.KEEP else "only partly rolled back"
+            self._journal.warn(step.old, f"{how}: {refusal}")
+            return partial
         if step.new is None or step.action is Action.REPLACE:
             step.new = Node(scope, name, self._placeholder(name, desired.type), desired)
         return step
@@ -293,6 +294,8 @@ class Executor:
         if takeover := node.context.takeovers.get(node.address):
             for memory in ("data", "secret_data", "intents", "signal_data", "notes"):
                 getattr(row, memory).update(getattr(takeover, memory))
+            if takeover.parts:
+                row.data["parts"] = list(takeover.parts)
 
     def _begin_reading(self, node: Node, desired: DesiredResource) -> None:
         """Store the row that keeps another stack from being deleted, unless it is too late."""

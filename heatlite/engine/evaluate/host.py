@@ -7,6 +7,7 @@ from typing import Any, cast
 
 from heatlite.cloud.cloud import Cloud
 from heatlite.engine.evaluate.child import ChildStack
+from heatlite.engine.evaluate.neighbours import neighbours
 from heatlite.engine.evaluate.resolve import guests_of
 from heatlite.engine.evaluate.scope import Node, PlannedId, stored_node
 from heatlite.errors import HeatliteError
@@ -126,6 +127,9 @@ class NodeHost:
             with contextlib.suppress(InvalidValue):
                 if issubclass(context.registry.plugin(row.plugin), kind):
                     yield cast(Kind, stored_node(context, row).resource)
+
+    def resources_elsewhere(self, kind: type[Kind], text: str) -> list[Kind]:
+        return neighbours(self.node, kind, text)
 
     def guests(self) -> list[str]:
         return guests_of(self.node) if self._scope.is_bound else []

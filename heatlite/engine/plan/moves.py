@@ -49,6 +49,10 @@ def parse_moves(text: str, file: str) -> Moves:
 
 
 def _move(origin: Any) -> str | Takeover | Transfer | None:
+    if isinstance(origin, dict) and origin.keys() == {"id", "parts"}:
+        object_id, parts = origin["id"], origin["parts"]
+        is_valid = isinstance(parts, list) and all(isinstance(x, str) for x in (object_id, *parts))
+        return Takeover(object_id, parts=list(parts)) if is_valid else None
     if isinstance(origin, dict) and all(isinstance(value, str) for value in origin.values()):
         if origin.keys() == {"id"}:
             return Takeover(origin["id"])
@@ -173,7 +177,14 @@ def check_takeovers(planner: Planner, cascade: Cascade) -> None:
     for node in (step.node for step in planner.building()):
         assert node.desired is not None
         object_id, kind = node.desired.existing_id, node.desired.kind
-        owns = node.desired.external_id is None
+        owns, takeover = (
+            node.desired.external_id is None,
+            planner.context.takeovers.get(node.address),
+        )
+        if takeover and takeover.parts and not kind.takes_parts:
+            raise Refused(
+                f"the move to {node.path!r} has parts, but a {node.desired.type} has none"
+            )
         for row in tree.with_physical_id(object_id) if isinstance(object_id, str) else ():
             is_other = row is not node.row and not (row.external or row.borrowed)
             # An attachment has its volume's id. What their loss costs tells them apart.

@@ -10,11 +10,11 @@ until it is deleted, and a rollback renames it back. A retained object is never 
 replacement needs another name.
 
 An update or a delete revokes only the roles and group memberships that the resource granted. A role
-that several resources of a root stack list stays until the last of them goes, and the roles of a
-retained resource stay for good. Root stacks do not share roles in this way: removing the resource
-that granted a role revokes it, and `drift` then reports the other stack.
+that several resources list stays until the last of them goes. That holds across the stacks of one
+store, or of one project in a service. When a resource is retained, no resource of its root stack
+revokes its roles.
 
-A role or a membership of a stack's user or group is drift if no resource of the root stack lists
-it. So is a tag that someone added to a project. Only `apply --repair` removes them, and it asks
-first. A role assignment has drift only if one of its own roles is missing.
+A role or a membership of a stack's user or group is drift if no resource lists it. So is a tag that
+someone added to a project. Only `apply --repair` removes them, and it asks first. A role assignment
+has drift only if one of its own roles is missing.
 """

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 from heatlite.plugin import (
-    CloudError,
     Impact,
     Marker,
     RestCollection,
@@ -74,8 +73,6 @@ class UniquelyNamed(KeystoneResource):
         return None
 
     def handle_release(self, contested: set[str]) -> Task:
-        if obstacle := self.release_obstacle(contested):
-            raise CloudError(obstacle)
         if self._must_rename(contested):
             self.remember("renamed", True)
             yield from self.put({"name": self.physical_name})

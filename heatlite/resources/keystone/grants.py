@@ -3,7 +3,8 @@
 A grant has no id and takes no marker: it is a path in Keystone's API, which exists or not. A
 resource records each grant before it makes it, and revokes no other, so one that was there before
 stays. If another resource still lists a grant, that resource inherits it, and the last one revokes
-it.
+it. Another root stack's rows cannot be written, so there a resource takes its share of the grant as
+soon as it lists it.
 """
 
 import contextlib
@@ -89,10 +90,11 @@ class Granting(Resource):
         return {f"/v3/groups/{quote(one['id'])}/{self.holder()}": one["name"] for one in groups}
 
     def unlisted(self, held: dict[str, Any]) -> list[str]:
-        """Return the paths in `held` that no resource of the root stack lists."""
+        """Return the paths in `held` that no resource lists."""
         paths = [path for path in held if not self._lists(path)]
         peers = self.peers(Granting) if paths else []
-        return [path for path in paths if not any(peer._lists(path) for peer in peers)]
+        paths = [path for path in paths if not any(peer._lists(path) for peer in peers)]
+        return [path for path in paths if not self._sharers_elsewhere(path)]
 
     def grants_drift(self, name: str, *, owns_holder: bool) -> dict[str, Difference]:
         """Return the drift of `roles` or `groups`.
@@ -131,6 +133,12 @@ class Granting(Resource):
         listed = self.recall("listed")
         return path in (self._former_paths() if listed is None else listed)
 
+    def _sharers_elsewhere(self, path: str) -> list["Granting"]:
+        """Return the resources of other root stacks that rely on the grant."""
+        found = self.host.resources_elsewhere(Granting, path)
+        listing = (one for one in found if path in one.recall("listed", ()))
+        return [one for one in listing if one.host.created or path in one._granted]
+
     def _former_paths(self) -> Iterator[str]:
         """Work out "listed" from the properties, since earlier releases did not store it."""
         try:
@@ -167,10 +175,11 @@ class Granting(Resource):
         return self.cloud.collection(RoleAssignments).in_turn(path, run())
 
     def _grant(self, path: str) -> None:
-        with contextlib.suppress(NotFound):
-            self.cloud.rest("identity").request("HEAD", path)
-            return
         was_granted = path in self._granted
+        if was_granted or not self._is_shared(path):
+            with contextlib.suppress(NotFound):
+                self.cloud.rest("identity").request("HEAD", path)
+                return
         self.own(path)
         try:
             self.cloud.rest("identity").request("PUT", path)
@@ -179,13 +188,25 @@ class Granting(Resource):
                 self._disown(path)
             raise
 
+    def _is_shared(self, path: str) -> bool:
+        """Whether another root stack has made the grant, and does not retain it."""
+        others = self.host.resources_elsewhere(Granting, path)
+        is_retained = any(one.host.retained for one in others)
+        return not is_retained and any(path in one._granted for one in others)
+
     def _give_up(self, path: str) -> None:
         if path not in self._granted:
             # A resource that was retained meanwhile lists it.
             return
         if heir := next((peer for peer in self.peers(Granting) if peer._lists(path)), None):
             heir.own(path)
+        elif sharers := self._sharers_elsewhere(path):
+            stack = sharers[0].host.root_stack_name
+            self.host.report(f"the grant {path} stays, because stack {stack!r} lists it too")
         else:
             with contextlib.suppress(NotFound):
                 self.cloud.rest("identity").request("DELETE", path)
+            if self._sharers_elsewhere(path):
+                # Another stack has begun to rely on it since the last look.
+                self.cloud.rest("identity").request("PUT", path)
         self._disown(path)

@@ -3,7 +3,7 @@
 import abc
 import contextlib
 
-from heatlite.plugin import CloudError, Conflict, NotFound, Resource
+from heatlite.plugin import Conflict, NotFound, Resource
 from heatlite.resources.neutron.base import in_use_by
 from heatlite.scheduler import Task
 
@@ -46,8 +46,6 @@ class DeleteBeforeReplace(Resource, abc.ABC):
 
     def handle_release(self, contested: set[str]) -> Task:
         if self.physical_id and self.exists():
-            if refusal := self.release_refusal():
-                raise CloudError(refusal)
             self.remember("released", True)
             try:
                 with contextlib.suppress(NotFound):

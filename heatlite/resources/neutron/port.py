@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
 from heatlite.plugin import (
-    CloudError,
     Difference,
     Found,
     Impact,
@@ -317,8 +316,6 @@ class Port(NeutronResource):
         return None
 
     def handle_release(self, contested: set[str]) -> Task:
-        if obstacle := self.release_obstacle(contested):
-            raise CloudError(obstacle)
         if port := self.physical_id and self.objects.get(self.physical_id):
             leaving = [canonical(ip) for key, ip in self._claimed().items() if key in contested]
             yield from self._hold(

@@ -78,7 +78,8 @@ class _Link(OnRouter, DeleteBeforeReplace):
     def find_marked(self, marker: Marker, key: str) -> str | None:
         # A link can have no duplicate.
         link = None if self.physical_id else self.recall("vacant")
-        return link if link and self._joins(*link.split(":")) else None
+        is_own = link and self.may_have_made(marker) and self._joins(*link.split(":"))
+        return link if is_own else None
 
     def find_unmarked(self) -> str | None:
         ends = self._wanted()

@@ -21,6 +21,7 @@ from heatlite.plugin.collections import Ports, SecurityGroupRules, SecurityGroup
 from heatlite.resources.neutron import rule_discovery
 from heatlite.resources.neutron.base import NeutronResource, port_names
 from heatlite.resources.neutron.rules import Rule, RuleSchema, identity, rule_claim
+from heatlite.resources.neutron.security_group_rule import SecurityGroupRule
 from heatlite.scheduler import Task
 
 _ALLOW_ALL = [{"direction": "egress", "ethertype": version} for version in ("IPv4", "IPv6")]
@@ -97,7 +98,14 @@ class _BaseGroup(NeutronResource):
         managed = self.recall("managed", [])
         rules = self.objects.show(self.physical_id)["security_group_rules"]
         others = (rule for rule in rules if identity(rule) not in managed)
-        return [x for x in others if not (self.objects.marker.read(x) or self.host.find(x["id"]))]
+        return [rule for rule in others if not self._has_own_resource(rule)]
+
+    def _has_own_resource(self, rule: Rule) -> bool:
+        return bool(
+            self.objects.marker.read(rule)
+            or self.host.find(rule["id"])
+            or self.host.resources_elsewhere(SecurityGroupRule, rule["id"])
+        )
 
     def _with_defaults(self, props: Any = None) -> list[Rule]:
         """Return the listed rules, and Neutron's default egress rules unless any egress is listed."""
@@ -181,7 +189,7 @@ class SecurityGroup(_BaseGroup):
 
     An update touches only the rules that differ, and adds before it removes. A rule that someone
     else added is drift. One that an `OS::Neutron::SecurityGroupRule` made is not, unless it has a
-    `description` and is under another root stack.
+    `description` and is in another store.
     """
 
     discoverable = True

@@ -74,7 +74,9 @@ class SecurityGroupRule(NeutronResource, DeleteBeforeReplace):
     def find_marked(self, marker: Marker, key: str) -> str | None:
         if not self.props.description:
             return super().find_marked(marker, key)
-        return self.find_unmarked(description=self.props.description)
+        found = self.find_unmarked(description=self.props.description)
+        is_own = found and self.may_have_made(marker, self.objects.show(found).get("created_at"))
+        return found if is_own else None
 
     def marked_objects(self) -> None:
         """Return None: even a retained rule keeps its marker, so a marker does not show a leak."""

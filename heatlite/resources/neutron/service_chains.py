@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
-from heatlite.plugin import CloudError, Impact, InvalidValue, find_id, is_known, is_set, prop
+from heatlite.plugin import Impact, InvalidValue, find_id, is_known, is_set, prop
 from heatlite.plugin.collections import Ports
 from heatlite.resources.neutron.add_ons import AddOnCollection, Described
 from heatlite.resources.neutron.base import NeutronResource
@@ -46,8 +46,6 @@ class _Exclusive(NeutronResource, DeleteBeforeReplace):
 
         Their own updates add the replacement later.
         """
-        if obstacle := self.release_obstacle(contested):
-            raise CloudError(obstacle)
         if self.held_in:
             holders, field = self.cloud.collection(self.held_in[0]), self.held_in[1]
             for one in self._holders():

@@ -79,8 +79,6 @@ class Trunk(NeutronResource):
         return None
 
     def handle_release(self, contested: set[str]) -> Task:
-        if obstacle := self.release_obstacle(contested):
-            raise CloudError(obstacle)
         if self.exists():
             ids = {find_id(self, Ports, key.partition(":")[2]) for key in contested}
             kept = [one for one in self.record()["sub_ports"] if one["port_id"] not in ids]

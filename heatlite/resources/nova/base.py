@@ -260,8 +260,6 @@ class BaseServer(ObjectResource):
     def handle_release(self, contested: set[str]) -> Task:
         if not self._has_to_release(contested):
             return
-        if obstacle := self.release_obstacle(contested):
-            raise CloudError(obstacle)
         if self._is_broken():
             if not (yield from self.host.delete_early(self.physical_id)):
                 raise CloudError(self._stuck())

@@ -56,6 +56,8 @@ def _interfaces(server: Reading, found: Found, inventory: Inventory) -> dict[str
     ports.sort(key=lambda port: [*macs, port["mac_address"]].index(port["mac_address"]))
     made = [Port.found(inventory, port) for port in ports if is_made_by_nova(port, inventory)]
     settings = {one.ref.id: one.properties for one in made}
+    # Nova deletes a port with the server only if it made the port, and does not tell whether it did.
+    found.parts = list(settings)
     groups = _shared_groups(list(settings.values())) if len(made) == len(ports) else None
     networks = []
     for port in ports:

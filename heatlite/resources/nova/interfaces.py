@@ -67,8 +67,8 @@ class Interfaces:
 
     It stores "given_ports", each with its tag, "floating_ips", each with its port, and the
     "foreign_ports" that an update has seen. "unfiltered_networks" are those that gave it a port
-    without port security. The fixed "addresses" and any "default_network" tell which subnets the
-    server is on.
+    without port security. "parts" are the ports that a take-over made its own. The fixed
+    "addresses" and any "default_network" tell which subnets the server is on.
     """
 
     def __init__(self, server: Resource) -> None:
@@ -168,10 +168,6 @@ class Interfaces:
         if nics := [nic for nic in self._server.props.nics() if nic.claims() & contested]:
             pairs = self._pair([self._with_ids(nic) for nic in nics], self._all_ports())
             yield from self._remove([port for _, port in pairs if port])
-            for nic, port in pairs:
-                # After a take-over, one that passed for Nova's may outlast that and keep the address.
-                if port and not (nic.port or port["name"]) and self._neutron.ports.get(port["id"]):
-                    self._neutron.ports.delete(port["id"])
             with contextlib.suppress(NotFound):
                 yield from self._until_nova_agrees()
 
@@ -206,7 +202,7 @@ class Interfaces:
     def clean_up(self) -> None:
         """Once the server is gone, dissociate its floating IPs and delete its own ports."""
         self._drop_floating_ips(keep=())
-        for port_id in self._own_keys():
+        for port_id in (*self._own_keys(), *self._server.recall("parts", ())):
             self._delete_own(port_id)
 
     def _wanted(self) -> list[Nic]:
@@ -295,6 +291,17 @@ class Interfaces:
         if key := self._own_keys().get(port_id):
             self._neutron.ports.delete(port_id)
             self._server.forget(key)
+        elif port_id in (parts := self._server.recall("parts", ())):
+            if self._is_left_over(port_id):
+                self._neutron.ports.delete(port_id)
+            self._server.remember("parts", [one for one in parts if one != port_id])
+
+    def _is_left_over(self, port_id: str) -> bool:
+        """Whether one of the "parts" still exists, and has not been put to another use."""
+        port, server = self._neutron.ports.get(port_id), self._server
+        if port is None or port["device_id"] not in ("", self._machine.id):
+            return False
+        return not (port_id in server.recall("given_ports", {}) or server.host.find(port_id))
 
     def _is_attached(self, port: Reading | None) -> bool:
         return port is not None and port["device_id"] == self._machine.id

@@ -47,10 +47,6 @@ class KeyPair(ObjectResource):
     A key pair belongs to the user who created it, not to the project, so only that user or an
     administrator can check, replace or delete it. If an earlier release created it, the owner is
     not known, and another user's delete leaves it with a warning.
-
-    heatlite recognises its key pair by the owner, the name, the public key and the time of the
-    upload. So if a create is interrupted, and you then upload the same key under the same name, the
-    stack takes that key pair for its own.
     """
 
     collection = KeyPairs
@@ -117,8 +113,6 @@ class KeyPair(ObjectResource):
         return None
 
     def handle_release(self, contested: set[str]) -> Task:
-        if obstacle := self.release_obstacle(contested):
-            raise Conflict(obstacle)
         yield from self.handle_delete()
         self.host.physical_id = None
         self.host.data.pop("created_at", None)
@@ -129,7 +123,9 @@ class KeyPair(ObjectResource):
 
     def find_marked(self, marker: Marker, key: str) -> str | None:
         name = self.recall("name")
-        return name if self._is_own(name) else None
+        if not self._is_own(name):
+            return None
+        return name if self.may_have_made(marker, self._read(name).get("created_at")) else None
 
     def find_unmarked(self) -> str | None:
         return str(self._read(self.props.name)["name"])

@@ -54,10 +54,12 @@ class Server(BaseServer):
     suspended: it fails `check`, and a repair starts it.
 
     A volume that Nova makes for a block device outlives the server unless `delete_on_termination`
-    is true or the server never came up. heatlite prints the id of a volume that stays, and never
-    deletes a port that it did not make. A server that boots from a volume has no snapshots, and no
-    deletion policy `Snapshot`. It cannot be replaced by a server that boots from the same volume:
-    remove the server in one update, and add the new one in the next.
+    is true or the server never came up. heatlite prints the id of a volume that stays. It deletes
+    only the ports that it made, and those that a take-over named as the server's `parts`.
+
+    A server that boots from a volume has no snapshots, and no deletion policy `Snapshot`. It cannot
+    be replaced by a server that boots from the same volume: remove the server in one update, and add
+    the new one in the next.
 
     Nova detaches nothing from a server in `ERROR`. If its replacement needs one of its ports or
     volumes, the old server is therefore deleted first, and a rollback builds a new one. If the old
@@ -85,7 +87,7 @@ class Server(BaseServer):
 
     Properties = ServerProperties
     props: ServerProperties
-    discoverable = True
+    discoverable = takes_parts = True
     altered_by: ClassVar = {
         "name": "name",
         "tags": "tags",

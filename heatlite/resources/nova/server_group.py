@@ -58,9 +58,8 @@ class ServerGroup(ObjectResource):
 
     A server joins it with the scheduler hint `group`, by reference or by name.
 
-    If the reply to its create is lost, heatlite takes for its own the empty group of that name and
-    policy which the same user has made since. Leave `name` out, and the generated name cannot be
-    another group's.
+    Nova gives a group neither a marker nor a date. So if a create is interrupted, run it again before
+    you make a group of the same `name` and policy by hand, or the stack may take that for its own.
     """
 
     collection = ServerGroups

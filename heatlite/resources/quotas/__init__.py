@@ -3,8 +3,10 @@
 A quota resource manages only the limits that it sets. Removing a limit, or deleting the resource,
 puts back the earlier value. For a resource that was imported or taken over, that is the cloud's
 default. Heat instead keeps a limit that is removed, and on a delete resets all of the project's
-limits. Set a limit in one stack only: a second stack would take the first one's value for the
-earlier one.
+limits.
+
+If several stacks of one store, or of one project in a service, set the same limit, the last to set
+it decides, and the others show drift. The earlier value comes back when the last of them goes.
 
 A project that is left with the default values follows the defaults again, except in Nova, where
 that would erase its users' own quotas.

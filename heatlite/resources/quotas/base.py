@@ -59,7 +59,8 @@ class Quota(KeepsClaims):
     """The base of the quota types, which manage only the limits that they set.
 
     It stores the earlier value of each in "former", and puts that back when the limit is removed or
-    the resource is deleted.
+    the resource is deleted. If another resource still sets the limit, its value applies instead.
+    Each stores the values that it wants as "limits", where other root stacks can read them.
     """
 
     resumable = True
@@ -110,8 +111,8 @@ class Quota(KeepsClaims):
         """Store the defaults as the earlier limits, since the real ones are not known."""
         if not self.recall("project"):
             project = find_id(self, Projects, self.props.project or self.physical_id)
-            self.host.data["project"] = project
-            defaults = self._sets.defaults(project)
+            self.host.data.update(project=project, limits=self._limits)
+            defaults = self._sets.defaults(project) | self._of_rivals("former")
             self.remember("former", {name: defaults.get(name, -1) for name in self._limits})
 
     @property
@@ -126,22 +127,39 @@ class Quota(KeepsClaims):
         """Set those limits, and restore any others that this resource has set."""
 
         def hold() -> Task:
-            # A resource and its successor both hold a limit until one of the two is deleted.
-            peers = [one for one in self.peers(type(self)) if one.recall("project") == project]
-            peers = [one for one in peers if one.cloud is self.cloud]
-            rivals = {name: one for one in peers for name in one.recall("former", {})}
             former = dict(self.recall("former", {}))
             if new := limits.keys() - former:
-                found = self.show() | {k: one.recall("former")[k] for k, one in rivals.items()}
+                found = self.show() | self._of_rivals("former")
                 former |= {name: found.get(name, -1) for name in new}
-                self.remember("former", former)
+            self.host.data["former"] = former
+            self.remember("limits", limits)
             if limits:
                 self._sets.update(project, limits)
             if back := {name: value for name, value in former.items() if name not in limits}:
-                back |= {k: rivals[k]._limits.get(k, back[k]) for k in back.keys() & rivals}
-                self._sets.restore(project, back)
+                self._restore(project, back)
                 self.remember("former", {name: former[name] for name in limits})
             yield from ()
 
         project = self.recall("project")
         return self._sets.in_turn(project, hold())
+
+    def _restore(self, project: str, former: dict[str, int]) -> None:
+        """Give each of those limits a rival's value, or else its former one.
+
+        Another root stack may change at the same time, so this repeats until the result holds.
+        """
+        restored = None
+        while True:
+            theirs = self._of_rivals("limits")
+            wanted = {name: theirs.get(name, value) for name, value in former.items()}
+            if wanted == restored:
+                return
+            self._sets.restore(project, wanted)
+            restored = wanted
+
+    def _of_rivals(self, key: str) -> dict[str, int]:
+        """Merge the "limits" or "former" of the other resources that set this project's quota."""
+        kind, project = type(self), self.recall("project")
+        rivals = [*self.host.resources_elsewhere(kind, project), *self.peers(kind)]
+        same = (x for x in rivals if x.recall("project") == project and x.cloud is self.cloud)
+        return {name: value for one in same for name, value in one.recall(key, {}).items()}

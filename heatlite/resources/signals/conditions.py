@@ -47,8 +47,8 @@ class Condition(Resource):
                 f"this would wait for signals to {handle.host.path}, which still has Heat's URL: "
                 "have it replaced, with `heatlite mark-unhealthy`"
             )
-        self._check_lossless(handle)
         if self._shares_url(handle):
+            self._check_lossless(handle)
             yield (
                 f"guests signal {handle.name!r} through one URL in Swift, which may keep only one "
                 "of two signals that arrive at the same instant"
@@ -64,7 +64,8 @@ class Condition(Resource):
         self.host.signal_data.pop("failure", None)
         handle = self._handle()
         handle.check_reachable()
-        self._check_lossless(handle)
+        if self._shares_url(handle):
+            self._check_lossless(handle)
         poll = handle.mailbox.is_open or handle.queue() is not None
         yield from self.host.wait(Wait(self._missing, self.props.timeout, poll, self._successes))
         self.handle_wait_again(0)
@@ -116,7 +117,8 @@ class Condition(Resource):
         return is_url and self.props.count > 1
 
     def _check_lossless(self, handle: Handle) -> None:
-        if self._shares_url(handle) and not handle.mailbox.keeps_every_write:
+        """Raise if signals to the handle's one URL in Swift would overwrite each other."""
+        if self.props.count > 1 and not handle.mailbox.keeps_every_write:
             raise InvalidValue(
                 f"signals to {handle.name!r} would overwrite each other, since they share one URL "
                 "and this cloud's object store keeps no versions. Give each guest a handle and a "
@@ -127,6 +129,9 @@ class Condition(Resource):
         handle = self._handle()
         try:
             handle.collect()
+            # Only a signal shows whether guests use a handle's URL or its `curl_cli`.
+            if handle.mailbox.is_url_used and handle.tally.lacking(self.props.count):
+                self._check_lossless(handle)
         except CloudError as error:
             # An outage of Swift or Zaqar must not end a wait that has hours left.
             if not error.transient:

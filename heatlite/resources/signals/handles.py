@@ -196,7 +196,12 @@ class UpdateWaitConditionHandle(AwsWaitConditionHandle):
 
 
 class SwiftSignalHandle(Handle):
-    """A temporary URL in Swift that receives the signals for an `OS::Heat::SwiftSignal`."""
+    """A temporary URL in Swift that receives the signals for an `OS::Heat::SwiftSignal`.
+
+    Give several guests `curl_cli`, with which each writes an object of its own. Signals to the one
+    `endpoint` need an object store that keeps versions. Ceph RGW by default does not, so there a wait
+    for more than one fails as soon as such a signal arrives.
+    """
 
     service = "object-store"
 

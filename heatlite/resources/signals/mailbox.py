@@ -39,6 +39,8 @@ class Mailbox:
     def __init__(self, owner: Resource) -> None:
         self._owner = owner
         self._contents: dict[str, bytes] = {}
+        #: Whether `messages` has seen one that was sent to `url`, and not with `command`.
+        self.is_url_used = False
 
     @property
     def is_available(self) -> bool:
@@ -49,7 +51,7 @@ class Mailbox:
     def is_open(self) -> bool:
         return self.KEY in self._owner.made()
 
-    @property
+    @functools.cached_property
     def keeps_every_write(self) -> bool:
         """Whether the container keeps versions, so that a PUT to `url` overwrites no signal."""
         return bool(self._objects.keeps_versions(self._container if self.is_open else None))
@@ -88,6 +90,7 @@ class Mailbox:
         """Return all messages, oldest first, each under a key that never changes."""
         entries = {_identity(entry): entry for entry in self._objects.listing(self._container)}
         found = {}
+        self.is_url_used = any(name == _OBJECT for _, name in entries)
         for (stamp, name), entry in sorted(entries.items()):
             if entry["bytes"] <= _LARGEST and (content := self._content(entry)) is not None:
                 # Some versions of curl put an & between the command's empty data and the guest's.

@@ -2,7 +2,8 @@
 
 For each header a container stores the `earlier` value, before it writes, and its `own` values, of
 which there are two while a write is unconfirmed. The last container to give up a header puts the
-earlier value back, unless someone else has changed the header meanwhile.
+earlier value back, unless someone else has changed the header meanwhile. It also stores the
+project's id as "account", by which the containers of other root stacks find it.
 """
 
 from typing import Any
@@ -59,7 +60,8 @@ class SetsAccountMetadata(Resource):
 
     def _sharing(self, name: str) -> list["SetsAccountMetadata"]:
         """The other containers that set that header of the same account."""
-        peers = self.peers(SetsAccountMetadata)
+        elsewhere = self.host.resources_elsewhere(SetsAccountMetadata, self.cloud.project_id)
+        peers = [*elsewhere, *self.peers(SetsAccountMetadata)]
         return [peer for peer in peers if name in peer._held and peer.cloud is self.cloud]
 
     def _settle_account(self, wanted: Headers) -> None:
@@ -68,6 +70,7 @@ class SetsAccountMetadata(Resource):
         except NotFound:
             actual = {}
         writes = dict(wanted)
+        self.host.data["account"] = self.cloud.project_id
         for name, text in wanted.items():
             self._take(name, text, actual.get(name, ""))
         given_up = self._held.keys() - wanted.keys()

@@ -161,8 +161,6 @@ class SwiftContainer(SetsAccountMetadata):
     def handle_release(self, contested: set[str]) -> None:
         if not self.is_healthy():
             return
-        if obstacle := self.release_obstacle(contested):
-            raise Conflict(obstacle)
         if not self._markers:
             # It was adopted without a marker, and would be deleted with a replacement that is
             # rolled back.

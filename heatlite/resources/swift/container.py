@@ -37,9 +37,8 @@ class Container(SwiftContainer):
 
     `X-Account-Meta` is written to the whole account, and only the template's keys are compared for
     drift. When a key or its container is removed, the account's earlier value comes back. It does
-    not if another container of the root stack sets that key, if someone else has changed the value
-    since, if the container is retained, or if the earlier value is not known, as after an import
-    from Heat.
+    not if another container in the store sets that key, if someone else has changed the value since,
+    if the container is retained, or if the earlier value is not known, as after an import from Heat.
 
     An underscore in a metadata key becomes a hyphen. Keys for temporary URLs are masked in plans,
     events, drift and attributes.

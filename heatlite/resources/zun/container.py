@@ -75,9 +75,10 @@ class Interface(Schema):
 class Container(RestResource, DeleteBeforeReplace):
     """A running container.
 
-    Deleting or replacing it erases its files, and the volumes that were made for a `volume_size`. A
-    `cpu` or `memory` limit that is removed stays as it was. Removing all `networks` replaces the
-    container. If a replacement mounts the same volume, the old container is deleted first.
+    Deleting or replacing it erases its files, and the volumes that were made for a `volume_size`.
+    Zun cannot take a `cpu` or `memory` limit away, so that update is refused. Removing all `networks`
+    replaces the container. If a replacement mounts the same volume, the old container is deleted
+    first.
 
     This type has been tested on the simulator only.
     """
@@ -151,10 +152,7 @@ class Container(RestResource, DeleteBeforeReplace):
         return [_net(one) for one in sent] if name == "networks" and sent else sent
 
     def changed_fields(self, before: Any, changed: set[str]) -> Record:
-        """Return the fields of an update.
-
-        A removed limit stays, since only Zun knows its default.
-        """
+        """Return the fields of an update, without those that are not set."""
         return {k: v for k, v in self.fields(changed - {"networks"}).items() if v is not None}
 
     def actual_fields(self) -> Record:
@@ -173,6 +171,9 @@ class Container(RestResource, DeleteBeforeReplace):
         return "networks" in changed and is_known(after.networks) and not after.networks
 
     def update_impact(self, after: Any, changed: set[str]) -> Impact:
+        for name in sorted(changed & {"cpu", "memory"}):
+            if getattr(self.props, name) is not None and getattr(after, name) is None:
+                raise InvalidValue(f"Zun cannot take the {name} limit away: give a value", name)
         return Impact.INTERRUPTS if "networks" in changed else Impact.NONE
 
     def handle_create(self) -> Task:

@@ -18,6 +18,10 @@ class DiscoverTest(CommandTest):
         self.heatlite("plan shop -t shop/template.yaml --exit-code --simulate")
         self.heatlite("validate -t shop/template.yaml --strict")
 
+    def test_only_the_user_can_read_the_template(self):
+        self.heatlite("discover --out shop --simulate")
+        self.assertEqual(0, Path("shop/template.yaml").stat().st_mode & 0o077)
+
     def test_json(self):
         found = self.heatlite("discover --out new/folder --simulate -f json").json
         self.assertIn("private", [one["path"] for one in found["resources"]])

@@ -1,13 +1,18 @@
 """Quotas, flavors, QoS specs and profiles, beyond the table of lives."""
 
+from unittest import mock
+
 import testtools
 
 from heatlite.errors import HeatliteError
 from heatlite.resources.cinder.qos import QosSpecs
 from heatlite.resources.nova.flavor import AllFlavors
 from heatlite.resources.quotas import services
+from heatlite.resources.quotas.base import QuotaSets
+from heatlite.scheduler import green
 from heatlite.testing import Lab
 from tests.lives.case import ref, resource
+from tests.unit.engine.meanwhile import delayed, meanwhile
 
 FAILS = resource("OS::Heat::TestResource", fail=True)
 
@@ -80,6 +85,29 @@ class QuotaTest(LabTest):
         self.apply(new=self.quota(cores=30))
         self.assertEqual([30], self.limits("cores"))
         self.delete()
+        self.assertEqual([7], self.limits("cores"))
+
+    def test_a_limit_that_two_stacks_set_follows_the_one_that_is_left(self):
+        self.sets().update(self.project, {"cores": 7})
+        cores = {"a": 20, "b": 30}
+        for first, second in ("ab", "ba"):
+            for name, value in cores.items():
+                self.lab.apply({"resources": {"quota": self.quota(cores=value)}}, name=name)
+            self.lab.delete(first)
+            self.assertEqual([cores[second]], self.limits("cores"))
+            self.lab.delete(second)
+            self.assertEqual([7], self.limits("cores"))
+
+    def test_a_slow_delete_does_not_bring_back_the_limit_of_a_stack_that_went_meanwhile(self):
+        self.sets().update(self.project, {"cores": 7})
+        for name, value in (("a", 20), ("b", 30)):
+            self.lab.apply({"resources": {"quota": self.quota(cores=value)}}, name=name)
+        self.enterContext(delayed("PUT", 10))
+        # Another process would not wait for this one's lock on the project.
+        self.enterContext(mock.patch.object(QuotaSets, "in_turn", lambda sets, key, task: task))
+        with meanwhile(lambda: self.lab.delete("a")):
+            green.pause(5)
+            self.lab.delete("b")
         self.assertEqual([7], self.limits("cores"))
 
     def test_a_limit_goes_back_even_below_what_is_in_use(self):

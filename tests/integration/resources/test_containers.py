@@ -255,6 +255,15 @@ class AccountMetadataTest(HeatTypeTest):
         self.lab.delete()
         self.assert_key("the-earlier-key")
 
+    def test_a_key_that_two_stacks_set_follows_the_one_that_is_left(self):
+        for first, second in ("ab", "ba"):
+            for name in "ab":
+                self.apply(template({"c": keyed(f"key-of-{name}", name=name)}), name=name)
+            self.lab.delete(first)
+            self.assert_key(f"key-of-{second}")
+            self.lab.delete(second)
+            self.assert_key("the-earlier-key")
+
     def test_a_value_that_someone_else_has_set_since_stays(self):
         self.apply(template({"c": keyed("ours")}))
         self.swift.update(None, {KEY: "theirs"})

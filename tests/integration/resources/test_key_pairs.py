@@ -1,11 +1,15 @@
 import base64
+import contextlib
+import itertools
 from unittest import mock
 
 from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.serialization import pkcs12
 
+from heatlite.errors import Refused
 from heatlite.resources.nova.key_pair import KeyPair
+from heatlite.scheduler import green
 from tests.integration.resources.heat_base import HeatTypeTest, attr, resource, template
 from tests.unit.engine.base import ref, server, stack, thing
 
@@ -101,6 +105,27 @@ class KeyPairTest(HeatTypeTest):
             self.assertEqual({"mine": ONE}, self.keys())
             self.lab.delete()
             self.assertEqual({}, self.keys())
+
+    def test_the_same_key_that_was_uploaded_after_a_failed_create_is_not_deleted(self):
+        self.lab.simulator.inject("compute", "POST", "keypairs", drop="before")
+        self.failure(template({"k": key()}))
+        self.lab.simulator.clear_faults()
+        self.upload(ONE)
+        self.assertFalse(self.lab.delete().failed)
+        self.assertEqual({"mine": ONE}, self.keys())
+
+    def test_long_after_a_crash_only_a_key_of_that_time_is_the_stacks(self):
+        for step in itertools.count(1):
+            if not self.lab.crash(step, lambda: self.apply(stack(k=key()))):
+                break
+            green.pause(600)
+            if is_by_hand := not self.keys():
+                self.upload(ONE)
+            with contextlib.suppress(Refused):
+                self.lab.delete()
+            self.assertEqual({"mine": ONE} if is_by_hand else {}, self.keys())
+            if is_by_hand:
+                self.lab.cloud.compute.client.keypairs.delete("mine")
 
     def test_a_replacement_with_the_same_name_and_key_outlives_the_original(self):
         self.apply(stack(k=key()))

@@ -2,9 +2,11 @@ import functools
 import itertools
 from unittest import mock
 
-from heatlite.plugin.collections import Projects, Roles
+from heatlite.plugin.collections import Projects, RoleAssignments, Roles
 from heatlite.resources.keystone.grants import Granting
+from heatlite.scheduler import green
 from tests.integration.resources.heat_base import HeatTypeTest, resource, template
+from tests.unit.engine.meanwhile import delayed, meanwhile
 
 BROKEN = resource("Test::Thing", fail=True)
 READER, MEMBER = ({"role": role, "project": "demo"} for role in ("reader", "member"))
@@ -74,6 +76,39 @@ class KeystoneTest(HeatTypeTest):
         self.assertEqual(["member", "reader"], self.roles())
         self.lab.delete()
         self.assertEqual(["reader"], self.roles())
+
+    def test_a_role_that_two_stacks_list_stays_until_the_second_is_deleted(self):
+        for first, second in itertools.permutations("ab"):
+            for name in "ab":
+                self.apply(template({"r": assignment(READER)}), name=name)
+            self.lab.delete(first)
+            self.assertEqual((["reader"], []), (self.roles(), self.lab.engine.drift(second)))
+            self.lab.delete(second)
+            self.assertEqual([], self.roles())
+
+    def test_a_role_that_a_stack_lists_while_another_revokes_it_stays(self):
+        self.apply(template({"r": assignment(READER)}), name="a")
+        self.enterContext(delayed("DELETE", 10))
+        # Another process would not wait for this one's lock on the grant.
+        self.enterContext(mock.patch.object(RoleAssignments, "in_turn", lambda _, key, task: task))
+        with meanwhile(lambda: self.lab.delete("a")):
+            green.pause(5)
+            self.apply(template({"r": assignment(READER)}), name="b")
+        self.assertEqual(["reader"], self.roles())
+        self.lab.delete("b")
+        self.assertEqual([], self.roles())
+
+    def test_a_role_that_another_stack_retains_is_not_revoked(self):
+        self.apply(template({"r": assignment(READER) | {"deletion_policy": "Retain"}}), name="a")
+        self.apply(template({"r": assignment(READER)}), name="b")
+        for name in "ab":
+            self.lab.delete(name)
+        self.assertEqual(["reader"], self.roles())
+
+    def test_a_role_that_another_stack_gave_is_no_drift_of_its_user(self):
+        self.apply(template({"u": keystone("User")}))
+        self.apply(template({"r": assignment(READER, user=self.ids()["u"])}), name="other")
+        self.assertEqual([], self.lab.engine.drift("test"))
 
     def test_a_refused_grant_is_not_revoked_once_another_has_made_it(self):
         self.sim.inject("identity", "PUT", status=403, count=1)

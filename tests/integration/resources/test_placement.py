@@ -56,6 +56,15 @@ class ServerGroupTest(HeatTypeTest):
         self.lab.delete()
         self.assertEqual([theirs], list(self.groups()))
 
+    def test_a_group_that_was_made_by_hand_after_a_failed_create_is_left_alone(self):
+        self.lab.simulator.inject("compute", "POST", "groups", drop="before")
+        self.failure(stack(g=group(name="web")))
+        self.lab.simulator.clear_faults()
+        by_hand = self.lab.cloud.compute.client.server_groups.create("web", "anti-affinity").id
+        self.apply(stack(g=group(name="web")))
+        self.lab.delete()
+        self.assertEqual([by_hand], list(self.groups()))
+
     def test_an_old_nova_takes_a_list_of_policies_and_no_rules(self):
         self.lab.simulator.knobs.microversions["compute"] = "2.60"
         self.lab.simulator.inject("compute", "POST", "groups", drop="after", count=1)

@@ -120,6 +120,18 @@ class TroveTest(PlatformTest):
         self.apply(db=database("shop", users=[CLERK]))
         self.assertEqual(["clerk@%"], list(self.only("database_instances")["users"]))
 
+    def test_a_rollback_restores_the_password_although_the_size_and_a_new_database_stay(self):
+        self.apply(db=database("shop", users=[CLERK]))
+        changed = database("shop", "new", size=3, users=[CLERK | {"password": "other_word"}])
+        last = resource("OS::Heat::TestResource", fail=True) | {"depends_on": "db"}
+        self.lab.apply({"resources": {"db": changed, "last": last}}, rollback=True)
+        self.assertEqual(
+            "first_word", self.only("database_instances")["users"]["clerk@%"]["password"]
+        )
+        self.assertNotIn("_word", str(self.lab.events()))
+        left = {"resources": {"db": database("shop", "new", size=3, users=[CLERK])}}
+        self.assertEqual(([], []), (self.lab.plan(left).changes, self.lab.engine.drift("test")))
+
     def test_twins_and_the_contents_of_a_replica_are_refused(self):
         self.assertIn("given twice", self.refusal(db=database("shop", "shop")))
         twins = [CLERK, CLERK | {"password": "other"}]

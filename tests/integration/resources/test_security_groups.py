@@ -3,6 +3,7 @@ from unittest import mock
 
 from heatlite.resources.neutron.rules import identity
 from heatlite.simulator.network import security
+from heatlite.store.operation import Transfer
 from tests.integration.resources.port_base import PortTest
 from tests.lives.case import attr, ref, resource
 
@@ -115,6 +116,33 @@ class SecurityGroupsTest(PortTest):
         self.sim.inject("network", "PUT", "/tags$", status=404)
         self.build(group=group(description="web"))
         self.assertEqual("web", self.cloud("group")["description"])
+
+    def test_a_described_rule_of_another_stack_is_no_drift(self):
+        self.build(group=group())
+        own = {"security_group": self.id_of("group"), "description": "web", **WEB}
+        self.build({"name": "other"}, web=resource("OS::Neutron::SecurityGroupRule", **own))
+        self.assert_rules(WEB_IN, *ALLOW_ALL)
+
+    def test_a_rule_that_has_moved_to_another_stack_is_that_stacks_despite_its_marker(self):
+        self.build(group=group(), web=rule(**WEB))
+        group_id = self.id_of("group")
+        web = resource("OS::Neutron::SecurityGroupRule", security_group=group_id, **WEB)
+        self.build({"name": "other", "moves": {"web": Transfer("test", "web")}}, web=web)
+        self.build(group=group())
+        self.assert_rules(WEB_IN, *ALLOW_ALL)
+        reasons = [one.reason for one in self.lab.engine.discover(None).left_out]
+        self.assertIn("stack other holds it", reasons)
+        self.lab.delete("other")
+        self.assert_rules(*ALLOW_ALL)
+
+    def test_a_rule_that_was_made_by_hand_after_a_failed_create_is_left_alone(self):
+        self.sim.inject("network", "POST", "security-group-rules", drop="before")
+        self.failure(group=group(), web=rule(description="web", **WEB))
+        self.sim.clear_faults()
+        fields = {"security_group_id": self.id_of("group"), "direction": "ingress", **WEB}
+        self.neutron.security_group_rules.create(fields | {"description": "web"})
+        self.build(group=group())
+        self.assertIn(WEB_IN, self.rules())
 
     def test_a_rule_moves_into_its_group_and_out_again(self):
         apart, within = {"group": group(), "web": rule(**WEB)}, {"group": group(WEB)}

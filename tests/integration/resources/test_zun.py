@@ -36,6 +36,11 @@ class ContainerTest(testtools.TestCase):
         ((network_id, held),) = made["addresses"].items()
         self.assertEqual({network_id: held, "private": held}, addresses)
 
+    def test_taking_a_limit_away_is_refused(self):
+        self.lab.apply(template(memory=256))
+        error = self.assertRaises(HeatliteError, self.lab.apply, template())
+        self.assertIn("cannot take the memory limit away", str(error))
+
     def test_a_rollback_gives_the_port_back_to_the_same_container(self):
         networks = [{"port": ref("port")}]
         self.lab.apply(template(networks=networks))

@@ -1,6 +1,6 @@
 from tests.lives.case import Life, ref, resource
 
-DEFAULT = "only Zun knows its default, so the limit stays"
+DEFAULT = "Zun cannot take a limit away"
 
 LIVES = {
     "container": Life(

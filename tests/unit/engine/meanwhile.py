@@ -1,7 +1,9 @@
 """A second terminal."""
 
 import contextlib
+from unittest import mock
 
+from heatlite.cloud.rest import Rest
 from heatlite.scheduler import green
 
 
@@ -23,3 +25,15 @@ def meanwhile(command):
         yield results
     finally:
         ended.wait()
+
+
+def delayed(method, seconds):
+    """Hold the next request with that method back, so that it takes effect that much later."""
+    send, pauses = Rest.request, [seconds]
+
+    def request(rest, its_method, *arguments, **options):
+        if its_method == method and pauses:
+            green.pause(pauses.pop())
+        return send(rest, its_method, *arguments, **options)
+
+    return mock.patch.object(Rest, "request", request)

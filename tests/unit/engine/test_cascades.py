@@ -1,8 +1,10 @@
 """What the cloud deletes along with an object is planned, and stays if it is protected or retained."""
 
 import contextlib
+from unittest import mock
 
 from heatlite.errors import HeatliteError
+from heatlite.simulator.compute import volumes
 from tests.unit.engine.base import Asker, ref, refused_untouched, server, stack, summary, volume
 from tests.unit.engine.parts import (
     CloudTest,
@@ -133,10 +135,13 @@ class DeleteOnTerminationTest(CloudTest):
         self.apply(stack(data=volume()))
         data, template = self.ids()["data"], stack(data=volume(), s=doomed_disk())
         self.lab.simulator.fail_next("servers")
-        self.fail_to_apply(template)
+        # When Nova finds no host, it leaves the volume until the server is deleted.
+        with mock.patch.object(volumes, "release_volumes"):
+            self.fail_to_apply(template)
         with contextlib.suppress(HeatliteError):
             self.lab.apply(template, observer=Asker(agree=False))
         self.assertIn(data, self.held("volumes"))
+        self.assertEqual([], [call for call in self.lab.simulator.calls if call.method == "DELETE"])
 
     def test_a_server_that_boots_from_the_stacks_volume_is_not_replaced_by_force(self):
         def template(text):

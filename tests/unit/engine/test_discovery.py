@@ -297,7 +297,7 @@ class AwkwardProjectsTest(DiscoveryCase):
         self.assertNotIn("hunter", self.found.template)
         self.assertIn("Ask for the password", self.found.template)
 
-    def test_an_unnamed_port_gives_up_its_address_for_a_replacement(self):
+    def take_over_with_unnamed_port(self):
         """Somebody made the port and gave it to the server, so Nova does not delete it."""
         port = resource("Neutron::Port", network="private")
         self.build({"port": port, "web": server(networks=[{"port": {"get_resource": "port"}}])})
@@ -305,10 +305,55 @@ class AwkwardProjectsTest(DiscoveryCase):
         self.lab.cloud.collection(Ports).update(port_id, {"name": ""})
         self.discover("web")
         self.take_over()
+        return port_id
+
+    def test_an_unnamed_port_gives_up_its_address_for_a_replacement(self):
+        self.take_over_with_unnamed_port()
         self.resources["web"]["config_drive"] = True
         stack = self.lab.apply(yaml.safe_dump(self.template))
         self.assertFalse(stack.failed, stack.record.reason)
         self.assertEqual(1, len(self.lab.leaks()["ports"]))
+
+    def test_an_unnamed_port_goes_with_its_server(self):
+        self.take_over_with_unnamed_port()
+        self.assertFalse(self.lab.delete().failed)
+        self.assertEqual({}, self.lab.leaks())
+
+    def test_an_unnamed_port_goes_with_its_interface(self):
+        self.take_over_with_unnamed_port()
+        self.resources["web"]["networks"] = [{"allocate_network": "none"}]
+        self.assertFalse(self.lab.apply(yaml.safe_dump(self.template)).failed)
+        self.assertNotIn("ports", self.lab.leaks())
+
+    def test_a_port_that_has_moved_to_another_server_stays(self):
+        port_id = self.take_over_with_unnamed_port()
+        server_id = self.lab.resources()["web"].physical_id
+        self.lab.cloud.compute.client.servers.interface_detach(server_id, port_id)
+        self.lab.clock.advance(60)
+        other = {"resources": {"other": server("other", networks=[{"port": port_id}])}}
+        self.assertFalse(self.lab.apply(other, name="other").failed)
+        self.assertFalse(self.lab.delete().failed)
+        self.assertEqual([port_id], self.lab.leaks()["ports"])
+
+    def test_parts_are_refused_for_a_type_that_has_none(self):
+        self.build({"v": resource("Cinder::Volume", size=1)})
+        (volume_id,) = self.lab.leaks()["volumes"]
+        moves = parse_moves(f"v: {{id: {volume_id}, parts: [x]}}", "moves.yaml")
+        template = {"resources": {"v": resource("Cinder::Volume", size=1)}}
+        self.assertIn(
+            "has parts", str(self.assertRaises(Refused, self.lab.plan, template, moves=moves))
+        )
+
+    def test_a_generated_secret_under_a_harmless_name_is_not_copied(self):
+        secrets = {
+            "a": "x7Kq9ZpL2mVt8RwB",
+            "b": "join with 9f86d081884c7d659a2feaa0c55ad015a3bf4f1b",
+        }
+        plain = ["k8sWorkerNode01", "web01prod02eu", "0b0e6f1c6a534d5e9c560c1d6a3f8f11"]
+        self.build({"web": server(metadata=secrets | {one: one for one in plain})})
+        self.discover()
+        self.assertEqual(["web_a", "web_b"], sorted(self.found.secrets))
+        self.take_over(**{f"web_{key}": value for key, value in secrets.items()})
 
     def test_a_volume_outside_the_template_is_given_by_id(self):
         copy = resource("Cinder::Volume", name="copy", source_volid={"get_resource": "first"})

@@ -169,6 +169,20 @@ class ReplacementTest(EngineTest):
         self.assertIn("v: not rolled back", user.warnings[0])
         self.assertEqual([], self.lab.plan(stack(v=volume(2), a=thing(label="old"))).changes)
 
+    def test_a_rollback_undoes_the_other_changes_of_a_volume_that_has_grown(self):
+        def disk(size, **properties):
+            return {"type": "OS::Cinder::Volume", "properties": {"size": size, **properties}}
+
+        secret = {"parameters": {"word": {"type": "string", "hidden": True, "default": "hunter2"}}}
+        metadata = {"k": {"get_param": "word"}}
+        self.apply(stack(v=disk(1, metadata=metadata)) | secret)
+        failing, user = stack(v=disk(2, description="new"), bad=thing(["v"], fail=True)), Asker()
+        self.lab.apply(failing, rollback=True, observer=user)
+        self.assertIn("v: only partly rolled back", user.warnings[0])
+        self.assertEqual([], self.lab.plan(stack(v=disk(2, metadata=metadata)) | secret).changes)
+        self.assertEqual([], self.lab.engine.drift("test"))
+        self.assertNotIn("hunter2", str(self.lab.engine.resource("test", "v").properties))
+
     def test_a_rolled_back_create_leaves_nothing(self):
         result = self.lab.apply(self.template(1, fail_user=True), rollback=True)
         self.assertEqual(("ROLLBACK_COMPLETE", {}), (result.record.state, self.things))

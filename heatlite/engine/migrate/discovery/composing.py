@@ -33,6 +33,19 @@ _SECRET_KEY = re.compile(_SECRET_WORD, re.IGNORECASE)
 _SECRET_TEXT = re.compile(
     rf"""PRIVATE KEY-----|://[^/\s:@]*:[^/\s@]+@|({_SECRET_WORD})["']?\s*[=:]\s*\S""", re.IGNORECASE
 )
+#: Lower-case hexadecimal that is too long for an id, as many tokens are.
+_LONG_HEX = re.compile("[0-9a-f]{33}")
+_LONG_RUN, _WORD = re.compile("[A-Za-z0-9]{12,}"), re.compile("[A-Za-z][a-z]{3,}")
+
+
+def _looks_generated(text: str) -> bool:
+    """Whether the text holds what may be a generated password or token.
+
+    That is a long run of letters in both cases and digits, of which less than half reads as words.
+    """
+    runs = (run for run in _LONG_RUN.findall(text) if run not in (run.lower(), run.upper()))
+    is_jumbled = any(2 * len("".join(_WORD.findall(run))) < len(run) for run in runs)
+    return is_jumbled or bool(_LONG_HEX.search(text))
 
 
 class Template:
@@ -90,7 +103,9 @@ class Template:
         plain, odd = {}, {}
         for name, item in entries.items():
             is_text = isinstance(item, str) and item
-            if is_text and (_SECRET_KEY.search(name) or _SECRET_TEXT.search(item)):
+            if is_text and (
+                _SECRET_KEY.search(name) or _SECRET_TEXT.search(item) or _looks_generated(item)
+            ):
                 plain[name] = self._secret(resource, name)
             elif name in _FUNCTIONS or files_named(name, item):
                 odd[name] = item

@@ -16,7 +16,7 @@ description: The objects that `heatlite discover` found in the project.
 _MOVES_HEAD = (
     "# Give this file to the first `heatlite apply`, with --moves, to take the objects over.\n"
 )
-_ON_ONE_LINE = ({"get_resource"}, {"get_param"}, {"get_attr"}, {"id"})
+_ON_ONE_LINE = ({"get_resource"}, {"get_param"}, {"get_attr"}, {"id"}, {"id", "parts"})
 _MAP, _TEXT = "tag:yaml.org,2002:map", "tag:yaml.org,2002:str"
 _NO_FOLDING = 2**30
 
@@ -55,7 +55,10 @@ def template_text(template: Template, failures: list[str]) -> str:
 
 
 def moves_text(template: Template) -> str:
-    moves = (_entry(name, {"id": one.id}) for name, one in template.resources.items())
+    moves = []
+    for name, one in template.resources.items():
+        parts = {"parts": one.found.parts} if one.found.parts else {}
+        moves.append(_entry(name, {"id": one.id, **parts}))
     return _MOVES_HEAD + ("".join(moves) or "{}\n")
 
 
