@@ -1,4 +1,8 @@
-"""The one way from a resource to whatever runs it."""
+"""The interface between a resource's plugin and the engine.
+
+`Host` is the resource's view of its stack and its stored state, and `Child` its view of a nested
+stack. The engine implements both, and so does `standalone` for a resource outside any stack.
+"""
 
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -38,8 +42,11 @@ class Member:
 
 @dataclass(frozen=True)
 class StoredMember:
-    """A resource that a child stack has now. One that is `leaving` awaits the clean-up. One whose
-    action was `interrupted` has not failed, but may not be working."""
+    """A resource that a nested stack has now, as it is stored.
+
+    A member that is `leaving` is no longer wanted and awaits deletion. A member whose action was
+    `interrupted` has not failed, but may not be working.
+    """
 
     type: str
     properties: dict[str, Any]
@@ -56,12 +63,13 @@ class StoredMember:
 
     @property
     def healthy(self) -> bool:
+        """Whether the member was created, and has not failed, been interrupted or begun to leave."""
         return self.created and not (self.failed or self.leaving or self.interrupted)
 
 
 @dataclass(frozen=True)
 class ChildDefinition:
-    """A child stack: a `template` file with `parameters`, or generated `members`.
+    """What a nested stack should contain: a `template` file with `parameters`, or generated `members`.
 
     `source` is the path, in the owner's properties, of the parameters or of the members' common
     definition; faults are reported there. `partial` says that the members are a sample, because
@@ -110,30 +118,35 @@ class Wait:
 
 
 class Child(Protocol):
-    """The nested stack of a `StackResource`."""
+    """The nested stack of a `StackResource`, which the resource reads and changes through this."""
 
     @property
-    def id(self) -> Any: ...
+    def id(self) -> Any:
+        """The nested stack's id, which is unknown in a plan until the stack exists."""
 
     @property
-    def name(self) -> Any: ...
+    def name(self) -> Any:
+        """The nested stack's name, which is unknown in a plan until the stack exists."""
 
     @property
-    def arn(self) -> Any: ...
+    def arn(self) -> Any:
+        """The nested stack's identifier as an ARN, in Heat's form."""
 
     def reserve(self, count: int) -> None:
         """Refuse a number of members that is past the limit, before the caller generates them."""
 
     def converge(self, definition: ChildDefinition, among: Collection[str] | None = None) -> Task:
-        """Bring the child to `definition`. What it no longer needs is deleted at the end of the
-        whole operation, so that a rollback can still return to it.
+        """Create or update the nested stack to match `definition`.
+
+        Resources that it no longer needs are deleted at the end of the whole operation, so that a
+        rollback can still return to them.
 
         Here and below, `among` names the only members to look at. All others stay as they are and
         cost nothing. End with a `converge` of the whole child, whose attributes come from that.
         """
 
     def clean_up(self, among: Collection[str] | None = None) -> Task:
-        """Delete now what the child no longer needs."""
+        """Delete now, and not at the end of the operation, what the nested stack no longer needs."""
 
     def perform(self, action: str) -> Task:
         """Delete, retain, suspend, resume or check all of the child's resources."""
@@ -141,7 +154,8 @@ class Child(Protocol):
     def outdated(self, definition: ChildDefinition) -> set[str]:
         """Return the stored members that `converge` would change, in their nested stacks too."""
 
-    def stored_members(self, among: Collection[str] | None = None) -> dict[str, StoredMember]: ...
+    def stored_members(self, among: Collection[str] | None = None) -> dict[str, StoredMember]:
+        """Return the resources that the nested stack has now, by name."""
 
     def arriving_names(self) -> set[str]:
         """Return the members into which this operation moves or takes over anything."""
@@ -150,19 +164,24 @@ class Child(Protocol):
         """Whether a member of that type would have the property `name`. A template that the
         environment puts in the type's place may not."""
 
-    def resource_names(self) -> list[str]: ...
+    def resource_names(self) -> list[str]:
+        """Return the names of the resources in the nested stack's template."""
 
-    def output_names(self) -> list[str]: ...
+    def output_names(self) -> list[str]:
+        """Return the names of the nested stack's outputs."""
 
-    def output(self, name: str) -> Any: ...
+    def output(self, name: str) -> Any:
+        """Return the value of one of the nested stack's outputs."""
 
-    def reference(self, resource: str) -> Any: ...
+    def reference(self, resource: str) -> Any:
+        """Return the `get_resource` value of a resource in the nested stack."""
 
-    def attribute(self, resource: str, path: Sequence[Any]) -> Any: ...
+    def attribute(self, resource: str, path: Sequence[Any]) -> Any:
+        """Return the `get_attr` value of a resource in the nested stack."""
 
 
 class Host(Protocol[R]):
-    """A resource's place in a stack, and its memory. `data` and `intents` are JSON data."""
+    """A resource's link to the engine: its place in a stack, its stored state, events and signals."""
 
     @property
     def root_stack_name(self) -> str: ...
@@ -190,7 +209,8 @@ class Host(Protocol[R]):
         """The type after the environment's mappings: a plugin's, or a template file."""
 
     @property
-    def cloud(self) -> Cloud: ...
+    def cloud(self) -> Cloud:
+        """The cloud, in the resource's region."""
 
     @property
     def appliances(self) -> ApplianceSettings: ...
@@ -200,7 +220,8 @@ class Host(Protocol[R]):
         """False if no cloud was named, so that `cloud` would raise."""
 
     @property
-    def metadata(self) -> Any: ...
+    def metadata(self) -> Any:
+        """The resolved `metadata` section of the resource's definition."""
 
     @property
     def update_policy(self) -> Mapping[str, Any]: ...
@@ -218,7 +239,8 @@ class Host(Protocol[R]):
         """Whether the request came through Heat's API, whose clients expect what Heat would do."""
 
     @property
-    def child(self) -> Child: ...
+    def child(self) -> Child:
+        """The resource's nested stack, for a `StackResource`."""
 
     @property
     def created(self) -> bool:
@@ -235,13 +257,16 @@ class Host(Protocol[R]):
     physical_id: str | None
 
     @property
-    def data(self) -> dict[str, Any]: ...
+    def data(self) -> dict[str, Any]:
+        """JSON data that the type stores with the resource, in clear. Call `save` after a change."""
 
     @property
-    def secret_data(self) -> dict[str, Any]: ...
+    def secret_data(self) -> dict[str, Any]:
+        """Like `data`, but stored encrypted, and masked wherever it would be shown."""
 
     @property
-    def intents(self) -> dict[str, Any]: ...
+    def intents(self) -> dict[str, Any]:
+        """The record of create requests that `Resource.once` keeps, to recover from a crash."""
 
     @property
     def signal_data(self) -> dict[str, Any]:
@@ -255,7 +280,11 @@ class Host(Protocol[R]):
         """
 
     def save(self) -> None:
-        """Store the id, data and intents: durably, before returning, if the type has effects."""
+        """Store the physical id, `data` and `intents`.
+
+        For a type that acts outside the store, as in a cloud, they are committed before this
+        returns.
+        """
 
     @property
     def signal_id(self) -> str:
@@ -267,7 +296,8 @@ class Host(Protocol[R]):
         token."""
 
     @property
-    def api(self) -> ApiAccess: ...
+    def api(self) -> ApiAccess:
+        """What the HTTP service offers this resource. On the command line it offers nothing."""
 
     def wait(self, wait: Wait) -> Task:
         """Wait for signals, and show the user what is missing. Ends at once if the operation fails."""
@@ -293,9 +323,14 @@ class Host(Protocol[R]):
         A rollback then cannot return to it. The task returns whether it deleted the resource.
         """
 
-    def started(self, action: str) -> None: ...
+    def started(self, action: str) -> None:
+        """Record that an action, such as "CREATE", has begun. The base class calls this."""
 
-    def ended(self, action: str, failure: ResourceFailure | None, interrupted: bool) -> None: ...
+    def ended(self, action: str, failure: ResourceFailure | None, interrupted: bool) -> None:
+        """Record that an action has succeeded, failed or been interrupted.
+
+        The base class calls this.
+        """
 
     def report(self, message: str) -> None:
         """Add an event."""

@@ -31,6 +31,7 @@ _DATED_WITHIN = 300
 
 
 def once(host: Host[R], key: str, create: Callable[[Marker], str], find: Find) -> str:
+    """Return the id of the object under `key`, calling `create` only if no earlier attempt made it."""
     intent = host.intents.setdefault(key, {"id": None, "open": []})
     if key == MAIN and host.physical_id is not None:
         return host.physical_id
@@ -103,7 +104,7 @@ def sweep(host: Host[R], find: Find) -> Iterator[tuple[str, str]]:
 
 
 def duplicates(host: Host[R], find: Find) -> list[str]:
-    """The ids of the duplicates that `sweep` would yield. It changes nothing."""
+    """Return the ids of the duplicates that `sweep` would yield, without changing anything."""
     return [one for key, _, one in _late_successes(host, find) if one != host.intents[key]["id"]]
 
 

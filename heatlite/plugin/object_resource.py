@@ -1,4 +1,4 @@
-"""The base of types that stand for one object of a `RestCollection`."""
+"""The base class of resource types that stand for one object in a service's REST API."""
 
 from collections.abc import Callable, Container, Iterable, Mapping
 from typing import Any, ClassVar

@@ -1,4 +1,4 @@
-"""The host of a resource with no stack around it."""
+"""Lets a resource be used from Python on its own, without a stack, an engine or a store."""
 
 import math
 import uuid

@@ -29,7 +29,10 @@ class PendingWork(NamedTuple):
 
 
 class Search:
-    """A stack comes as a pair: its root, and itself."""
+    """Queries across the stacks of all projects.
+
+    A stack is returned as a pair: its root, and itself.
+    """
 
     def __init__(self, database: Database, stacks: Codec[Stack], rows: Codec[Row]) -> None:
         self._database = database
@@ -40,7 +43,10 @@ class Search:
         return next(iter(self._pairs(_STACKS.id == storable(stack_id))), None)
 
     def by_ids(self, ids: Sequence[str]) -> Iterator[tuple[Stack, Stack]]:
-        """In that order, and only a few at a time. Other green threads run meanwhile."""
+        """Yield the stacks with these ids in that order, reading a few at a time.
+
+        Other green threads run meanwhile.
+        """
         sizes = sa.select(_STACKS.id, sa.func.length(_STACKS.sealed))
         for many in batches(ids):
             size = dict(self._database.read(sizes.where(_STACKS.id.in_(many))))
@@ -162,7 +168,10 @@ class Search:
         limit: int | None = None,
         **among: Collection[Any],
     ) -> list[Event]:
-        """Each of `among` names a field, and the values that it may have."""
+        """Return a root stack's events.
+
+        Each keyword in `among` names a field, and the values it may have.
+        """
         query = sa.select(*(_EVENTS[field.name] for field in dataclasses.fields(Event)))
         query = query.where(_EVENTS.root_id == root_id)
         for name, values in among.items():

@@ -1,4 +1,12 @@
-"""Brings about each desired resource of a stack, the moment that all it refers to is settled."""
+"""Creates, updates and replaces the resources of one stack so that they match its template.
+
+Each resource starts on a green thread of its own as soon as its dependencies are complete. Its step
+is derived again, now that the values are known, and must pass the gate, which stops unapproved or
+protected losses. Unwanted resources are deleted later, by `clean_up`.
+
+A row is the stored record of a resource. A claim is something that only one resource can hold, such
+as a name or a port.
+"""
 
 import contextlib
 import functools
@@ -33,13 +41,17 @@ from heatlite.template.faults import InvalidValue, TemplateError
 
 #: Nothing else runs during a commit, so each is kept short.
 _MOST_UNSAVED = 500
-#: Seconds. What a resource awaits in another stack may in turn be waiting for it.
+#: Seconds. The wait is limited because two resources in different stacks may be waiting for each
+#: other.
 _LONGEST_WAIT_ACROSS = 600
 _FIELDS_OF = operator.attrgetter(*(field.name for field in fields(Row)))
 
 
 class Executor:
-    """Converges one bound stack. Names in `untouched` stay as they are stored."""
+    """The task that brings one stack's resources in line with its template.
+
+    Resources named in `untouched` stay as they are stored.
+    """
 
     def __init__(self, run: Execution, scope: Scope, untouched: Container[str] = ()) -> None:
         self._run, self._scope, self._untouched = run, scope, untouched
@@ -59,7 +71,7 @@ class Executor:
             self._journal.observer.accepted(self._tree.root)
         names = sharing.yielding(graph)
         add_edges(graph, ((name, guest) for name in names for guest in awaited_names(scope, name)))
-        # These are not stored: a clean-up finds them again from the rows.
+        # Implicit dependencies are not stored: a clean-up derives them again from the rows.
         order = {name: set(required) for name, required in sharing.yielding(graph.items())}
         add_edges(order, implied)
         self._run.orders[scope.address] = order
@@ -102,6 +114,7 @@ class Executor:
             self._journal.report(node, f"moved from {origin}")
 
     def _placeholder(self, name: str, type_name: str) -> Row:
+        """Return the row of that name on which no work has begun, adding one if there is none."""
         rows = self._scope.stored[name]
         row = next((row for row in rows if not row.started), None)
         if row is None:
@@ -119,6 +132,7 @@ class Executor:
         return self._stop.guarded(subject, action, functools.partial(self._settle, name))
 
     def _settle(self, name: str) -> Task:
+        """Bring one resource in line with the template: resolve, plan, validate and build, with hooks."""
         scope, rows, hook = self._scope, self._scope.stored[name], self._stop.hook
         if name in self._untouched and (kept := [row for row in rows if row.current]):
             scope.nodes.setdefault(name, Node(scope, name, kept[0]))
@@ -175,7 +189,7 @@ class Executor:
                 yield from TaskRunner(wait, providers).as_task(_LONGEST_WAIT_ACROSS)
 
     def _comes_after(self, one: Address, other: Address) -> bool:
-        """Whether the first cannot begin until the second has ended."""
+        """Return whether the resource at `one` cannot begin until the resource at `other` has ended."""
         depth = next(at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
         order, earlier, new = self._run.orders[Address(one[:depth])], set[str](), {one[depth]}
         while new:
@@ -184,7 +198,10 @@ class Executor:
         return other[depth] in earlier
 
     def _admitted_step(self, name: str, desired: DesiredResource) -> Step:
-        """The cloud or a late value may call for more than the plan could foresee."""
+        """Derive the resource's step, and pass it through the gate.
+
+        The cloud, or a value that was unknown in the plan, may call for more than the plan showed.
+        """
         scope = self._scope
         step = derive(scope, name, desired)
         step.new = step.old and Node(scope, name, step.old.row, desired)
@@ -195,7 +212,7 @@ class Executor:
         except (InvalidValue, Refused) as refusal:
             if not self._record.going_back or step.old is None:
                 raise
-            # One change that cannot be undone must not keep all the others from it.
+            # One change that cannot be undone must not stop the rollback of all the others.
             partial = partial_return(self._gate, step.old, desired)
             how = "not rolled back" if partial.action is Action.KEEP else "only partly rolled back"
             self._journal.warn(step.old, f"{how}: {refusal}")
@@ -205,6 +222,7 @@ class Executor:
         return step
 
     def _carry_out(self, step: Step) -> Task:
+        """Record the step in the resource's row, take over its claims, and build the resource."""
         node, desired = step.node, step.node.desired
         assert desired is not None
         row, is_external = node.row, desired.external_id is not None
@@ -217,7 +235,8 @@ class Executor:
             if self._run.on_new_row:
                 yield from self._run.on_new_row(node)
         elif row.action == "DELETE":
-            # Its delete failed. What that detached must come back, and its backup will be outdated.
+            # Its delete failed. Whatever the delete detached must be attached again, and its backup
+            # will be outdated.
             row.released = node.resource.handles("reclaim")
             row.intents.pop("backup", None)
         if step.old and (step.is_normalised or (step.row is row and not is_external)):
@@ -249,6 +268,7 @@ class Executor:
             self._tree.save(row)
 
     def _build(self, step: Step, desired: DesiredResource, is_new: bool) -> Task:
+        """Call the plugin's handlers that the step needs, and store the result in the row."""
         node = step.node
         row, resource, choice = node.row, node.resource, self._run.chosen[node.row]
         nested = isinstance(resource, StackResource)
@@ -259,7 +279,7 @@ class Executor:
         elif not is_new and (step.action is Action.UPDATE or (nested and row.created)):
             yield from self._update(step, desired)
         elif step.duplicates and step.action is Action.KEEP:
-            # Every action begins by deleting them, and this one has no handler.
+            # Every action begins by deleting duplicates, and "sweep" does nothing else.
             yield from resource.perform("sweep")
         if not row.created:
             row.properties, row.marks = desired.properties.given(), desired.marks
@@ -276,11 +296,12 @@ class Executor:
         # A child's bad output fails only whoever reads it.
         with contextlib.suppress(TemplateError):
             row.reference = node.reference()
-        # What a child has yet to clean up may still depend on the old.
+        # What a nested stack has yet to clean up may still need the old dependencies.
         if not nested:
             row.requires = choice.requires
 
     def _begin(self, node: Node, desired: DesiredResource) -> None:
+        """Fill in a new resource's row, before its object is created or taken over."""
         row, record = node.row, self._record
         row.plugin, row.created_by = desired.plugin, record.id
         row.properties, row.marks = desired.properties.given(), desired.marks
@@ -298,7 +319,11 @@ class Executor:
                 row.data["parts"] = list(takeover.parts)
 
     def _begin_reading(self, node: Node, desired: DesiredResource) -> None:
-        """Store the row that keeps another stack from being deleted, unless it is too late."""
+        """Begin a resource that reads another stack's outputs.
+
+        Its row is committed at once, since that keeps the other stack from being deleted. Raises
+        `InvalidValue` if the delete has begun already.
+        """
         if (store := self._journal.store) is None:
             return self._begin(node, desired)
         with readers_fixed(store, stack_id := str(desired.external_id)):
@@ -308,6 +333,7 @@ class Executor:
             self._stop.commit()
 
     def _adopt(self, node: Node) -> Task:
+        """Use an existing cloud object for the resource, in place of creating one."""
         node.resource.host.started("CREATE")
         if node.address in node.context.takeovers and not self._record.adopting:
             declared, given = node.resource.declared().items(), node.resource.props.given()
@@ -339,7 +365,7 @@ class Executor:
             yield from repair.check_again(self._run, node)
 
     def _release_other_holders(self, node: Node, claims: list[str]) -> Task:
-        """Have earlier holders give up what this resource claims."""
+        """Make the resources that hold any of these claims release them for this resource."""
         contested: dict[Row, set[str]] = {}
         for key in claims:
             for rival in self._tree.claimants(key):
@@ -350,6 +376,7 @@ class Executor:
             yield from self._run.turns.take(rival, self._release(rival, keys, node))
 
     def _release(self, rival: Row, keys: set[str], successor: Node) -> Task:
+        """Make one resource release the claims in `keys`, which `successor` needs."""
         # A take-over that did not finish has no right to detach or delete anything.
         is_foreign = rival.external or (rival.borrowed and not rival.created)
         if is_foreign or keys.isdisjoint(rival.claims):

@@ -1,4 +1,4 @@
-"""A node as its plugin sees it: the part of `Host` that changes no stack and records no event."""
+"""The read-only `Host` through which a plugin reaches the engine in a plan or a query."""
 
 import contextlib
 import functools
@@ -22,6 +22,11 @@ from heatlite.template.values import NotKnownYet
 
 
 class NodeHost:
+    """One resource's `Host` outside an operation. It changes no stack and records no event.
+
+    The methods are documented on `Host`.
+    """
+
     def __init__(self, node: Node) -> None:
         self.node, self._row, self._scope, self._context = node, node.row, node.scope, node.context
         self.root_stack_name = node.context.tree.root.name

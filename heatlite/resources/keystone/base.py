@@ -1,4 +1,4 @@
-"""What Keystone's objects share."""
+"""The base classes and the common properties of the resource types for Keystone's objects."""
 
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -33,7 +33,10 @@ def domain_property(default: str | None = "default") -> Any:
 
 
 class KeystoneResource(RestResource):
-    """The base of Keystone's objects. A delete counts as erasing, since most take others along."""
+    """The base of Keystone's resource types.
+
+    A delete counts as erasing data, since Keystone deletes other objects along with most of them.
+    """
 
     collection: ClassVar[type[RestCollection]]
     loss = Impact.ERASES

@@ -31,6 +31,8 @@ from heatlite.scheduler import Task
 
 
 class Assignment(Schema):
+    """An entry of `roles`: a role, on either a project or a domain."""
+
     role: str = prop("The name or id of the role.", refers=Roles)
     project: str | None = prop("The project.", default=None, refers=Projects)
     domain: str | None = prop("Or the domain.", default=None, refers=Domains)
@@ -41,7 +43,7 @@ def roles_property() -> Any:
 
 
 class Granting(Resource):
-    """A resource with the property `roles`, and perhaps `groups`.
+    """A mixin that makes and revokes the grants in a resource's properties `roles` and `groups`.
 
     It stores the paths of the grants that it needs as "listed", and of those that it must revoke as
     "granted".

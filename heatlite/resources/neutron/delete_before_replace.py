@@ -1,4 +1,9 @@
-"""For objects that can release what they claim only by being deleted, as a subnet does its range."""
+"""A mixin for resources that must be deleted before their replacement can be created.
+
+A replacement is normally created first. That fails if it needs something that only one object can
+have, such as a subnet's range. The engine then calls `handle_release` on the old resource, which
+deletes its object, and after a rollback `handle_reclaim`, which creates it again.
+"""
 
 import abc
 import contextlib

@@ -1,4 +1,4 @@
-"""OS::Neutron::Port."""
+"""The resource type OS::Neutron::Port, a connection to a network with its addresses."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
@@ -48,6 +48,8 @@ Addresses = list[dict[str, str]]
 
 
 class FixedIp(Schema):
+    """An entry of `fixed_ips`: a subnet, an address, or both."""
+
     subnet: str | None = prop("The subnet.", default=None, field="subnet_id", refers=Subnets)
     subnet_id: str | None = prop("The subnet.", default=None, refers=Subnets, successor="subnet")
     ip_address: str | None = prop("The address.", default=None, constraint="ip_addr")

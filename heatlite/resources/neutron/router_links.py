@@ -1,4 +1,4 @@
-"""`OS::Neutron::RouterInterface` and `OS::Neutron::RouterGateway`."""
+"""The resource types that connect a router: OS::Neutron::RouterInterface and RouterGateway."""
 
 import abc
 from collections.abc import Hashable, Iterable

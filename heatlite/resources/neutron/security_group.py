@@ -1,4 +1,7 @@
-"""Security groups. An update changes only the rules that the group lists; others are drift."""
+"""The resource types OS::Neutron::SecurityGroup and AWS::EC2::SecurityGroup.
+
+An update changes only the rules that the template lists. Other rules are drift.
+"""
 
 import contextlib
 import json
@@ -161,6 +164,8 @@ class _BaseGroup(NeutronResource):
 
 
 class GroupRule(RuleSchema):
+    """An entry of the `rules` of an OS::Neutron::SecurityGroup."""
+
     remote_group_id: str | None = prop(
         "Group at the other end.", default=None, refers=SecurityGroups, part_of=False
     )
@@ -252,6 +257,8 @@ def _source_group(description: str, name: str, field: str | None) -> Any:
 
 
 class Ec2Rule(Schema):
+    """An entry of `SecurityGroupIngress` or `SecurityGroupEgress`."""
+
     IpProtocol: str | None = prop("IP protocol; -1 for any.", default=None, field="protocol")
     FromPort: str | None = prop(
         "First port or ICMP type, or -1.", default=None, field="port_range_min"

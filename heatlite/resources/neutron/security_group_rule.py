@@ -1,4 +1,4 @@
-"""OS::Neutron::SecurityGroupRule."""
+"""The resource type OS::Neutron::SecurityGroupRule, one rule of a group that is defined elsewhere."""
 
 from collections.abc import Iterable
 from typing import Any

@@ -1,4 +1,4 @@
-"""OS::Neutron::PortPair, PortPairGroup, FlowClassifier and PortChain, from networking-sfc."""
+"""The resource types of networking-sfc: PortPair, PortPairGroup, FlowClassifier and PortChain."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar

@@ -1,4 +1,4 @@
-"""OS::Neutron::Trunk."""
+"""The resource type OS::Neutron::Trunk, which carries several ports through one parent port."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -10,6 +10,8 @@ from heatlite.scheduler import Task
 
 
 class SubPort(Schema):
+    """An entry of `sub_ports`: a port that the trunk carries, with its VLAN id."""
+
     port: str = prop("Name or id of the port.", field="port_id", refers=Ports)
     segmentation_type: str = prop("How its traffic is told apart.", choices=("vlan",))
     segmentation_id: int = prop("Its VLAN id inside the server.", min=1, max=4094)

@@ -1,4 +1,4 @@
-"""Creating, changing and deleting a server, for `OS::Nova::Server` and `AWS::EC2::Instance`."""
+"""The base class of OS::Nova::Server and AWS::EC2::Instance, which runs a server's whole life cycle."""
 
 import contextlib
 import functools
@@ -42,6 +42,11 @@ _RESTORE_STAMP = "heatlite:restore"
 
 
 class BaseServer(ObjectResource):
+    """The base of both server types: creates, updates, restores and deletes a Nova server.
+
+    It also gives up the server's ports and volumes when a replacement needs them.
+    """
+
     collection = Servers
     loss = Impact.ERASES
     Snapshot = ServerSnapshot

@@ -1,4 +1,4 @@
-"""OS::Nova::KeyPair.
+"""The resource type OS::Nova::KeyPair, a public key for logging in to servers.
 
 A key pair's name is its id, and it can carry no marker. It counts as this resource's only if the
 name was free beforehand, and only for as long as it is the upload that this resource made. It

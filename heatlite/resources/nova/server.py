@@ -1,4 +1,7 @@
-"""`OS::Nova::Server`."""
+"""The resource type OS::Nova::Server: its attributes, and what it does for software deployments.
+
+The life cycle of the server itself is in the base class, `BaseServer`.
+"""
 
 import ipaddress
 from collections.abc import Callable, Hashable, Iterable

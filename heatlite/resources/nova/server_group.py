@@ -1,4 +1,4 @@
-"""OS::Nova::ServerGroup."""
+"""The resource type OS::Nova::ServerGroup, which keeps servers on the same or on different hosts."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -50,6 +50,8 @@ def with_group_id(server: Resource, hints: dict[str, Any]) -> dict[str, Any]:
 
 
 class Rules(Schema):
+    """The value of a server group's `rules`."""
+
     max_server_per_host: float | None = prop("How many members may share a host.", default=None)
 
 

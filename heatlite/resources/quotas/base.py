@@ -1,4 +1,4 @@
-"""What the quotas of all services share."""
+"""The base class and the REST client that the quota types of Nova, Cinder, Neutron and Octavia share."""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -52,6 +52,8 @@ def limit(of_what: str, **options: Any) -> Any:
 
 
 class Limits(Schema):
+    """The base of a quota type's properties. Each type adds one property for each of its limits."""
+
     project: str = prop("The name or id of the project.", refers=Projects)
 
 

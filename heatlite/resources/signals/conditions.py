@@ -1,4 +1,4 @@
-"""The resources that wait until a handle has had enough signals."""
+"""The wait condition types, which wait until a handle has received enough signals of success."""
 
 import json
 import re
@@ -28,6 +28,8 @@ _COUNT = "How many signals of success to wait for. A repeated id counts once."
 
 
 class Condition(Resource):
+    """The base of the wait condition types. A create or an update waits for the handle's signals."""
+
     resumable = True
     handle_kind: ClassVar[type[Handle]] = Handle
     handle_noun: ClassVar[str] = "a wait handle"
@@ -126,6 +128,10 @@ class Condition(Resource):
             )
 
     def _missing(self) -> str | None:
+        """Describe the signals that are still awaited, or return None if there are enough.
+
+        Raises `InvalidValue` if a signal has reported failure.
+        """
         handle = self._handle()
         try:
             handle.collect()
@@ -161,6 +167,7 @@ class Condition(Resource):
         return text
 
     def _successes(self) -> Iterator[tuple[Resource, Any]]:
+        """Yield the signals with which simulated guests would complete the wait."""
         handle = self._handle()
         for _ in range(handle.tally.lacking(self.props.count)):
             yield handle, handle.success()

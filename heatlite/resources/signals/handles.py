@@ -1,4 +1,4 @@
-"""The types of wait handle."""
+"""The resource types for wait condition handles, to which guests send their signals."""
 
 import json
 import secrets

@@ -1,4 +1,4 @@
-"""Signals through Swift: a container of a resource's own, to which guests write with no token."""
+"""Receives signals through Swift, in a resource's own container to which guests write with no token."""
 
 import contextlib
 import datetime
@@ -32,7 +32,7 @@ class HasMailbox(Resource):
 
 
 class Mailbox:
-    """A container, and the signed URLs that write to it."""
+    """The Swift container in which one resource receives signals, and the signed URLs that write to it."""
 
     KEY = "mailbox"
 

@@ -1,4 +1,4 @@
-"""What the two types of container share.
+"""The base class of OS::Swift::Container and AWS::S3::Bucket, which both make a Swift container.
 
 A container's name is its id, so it belongs to a resource only while it carries that resource's
 marker. A replacement of the same name adds its own marker, and the container is deleted with the
@@ -49,6 +49,8 @@ def entries(headers: Headers, prefix: str, keys: Iterable[Any]) -> dict[Any, str
 
 
 class SwiftContainer(SetsAccountMetadata):
+    """The base of both container types. Subclasses say which headers their properties stand for."""
+
     service = "object-store"
     resumable = True
     loss = Impact.ERASES

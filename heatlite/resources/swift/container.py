@@ -1,4 +1,4 @@
-"""OS::Swift::Container."""
+"""The resource type OS::Swift::Container, a container of objects in Swift or Ceph RGW."""
 
 from collections.abc import Iterable
 from typing import Any, ClassVar

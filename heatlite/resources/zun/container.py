@@ -1,4 +1,4 @@
-"""OS::Zun::Container."""
+"""The resource type OS::Zun::Container, a running container with its volumes and networks."""
 
 import contextlib
 import shlex
@@ -59,6 +59,8 @@ class ZunContainers(RestCollection):
 
 
 class Mount(Schema):
+    """An entry of `mounts`: an existing or a new volume, and its path in the container."""
+
     mount_path: str = prop("Where it appears in the container.", field="destination")
     volume_id: str | None = prop("A volume.", default=None, field="source", refers=Volumes)
     volume_size: int | None = prop(
@@ -67,6 +69,8 @@ class Mount(Schema):
 
 
 class Interface(Schema):
+    """An entry of `networks`: one network interface of the container."""
+
     network: str | None = prop("A network.", default=None, refers=Networks)
     fixed_ip: str | None = prop("Its address there.", default=None, constraint="ip_addr")
     port: str | None = prop("A port, in place of those.", default=None, refers=Ports)

@@ -1,4 +1,7 @@
-"""Turns the chosen objects into resources that refer to each other and to parameters."""
+"""Builds a discovered template's resources and parameters from the chosen cloud objects.
+
+Ids become `get_resource` or parameters, and text that looks secret becomes a hidden parameter.
+"""
 
 import collections
 import contextlib
@@ -49,8 +52,11 @@ def _looks_generated(text: str) -> bool:
 
 
 class Template:
-    """`resources` are the candidates by name, each after what it refers to, and `properties` what
-    the template gives each."""
+    """The content of a discovered template.
+
+    `resources` has each chosen object by its resource's name, after the objects that it refers to.
+    `properties` has each resource's properties, and `parameters` the declarations that those need.
+    """
 
     def __init__(
         self, chosen: list[Candidate], everything: list[Candidate], inventory: Inventory
@@ -78,12 +84,12 @@ class Template:
         return [one for one in leaves(self._values[candidate]) if isinstance(one, Ref)]
 
     def _needs(self, candidate: Candidate) -> set[str]:
-        """The types of the resources that it refers to."""
+        """Return the types of the resources that the candidate refers to."""
         targets = (self._targets.get(key(ref)) for ref in self._refs(candidate))
         return {target[0].type_name for target in targets if target}
 
     def _written(self, value: Any, resource: str, label: str) -> Any:
-        """How the template says a value, which `label` names within that resource."""
+        """Return a value as the template should write it. `label` names it within that resource."""
         if isinstance(value, Ref):
             return self._reference(value, resource)
         if isinstance(value, Input):
@@ -113,7 +119,8 @@ class Template:
                 plain[name] = self._written(item, resource, name)
         if not odd:
             return plain
-        # A template has no way to quote them, but nothing is evaluated in a parameter's text.
+        # A template cannot quote keys that look like functions, but nothing is evaluated in a
+        # parameter's JSON text.
         text = f"Entries of the {label} of {resource} that would read as functions or files."
         given = {"type": "json", "description": text, "default": json.dumps(odd)}
         quoted = self._parameter(f"{resource} {label}", **given)
@@ -138,7 +145,7 @@ class Template:
         return self._inputs[key(ref), ref.needs_id]
 
     def _outside(self, ref: Ref, resource: str) -> Any:
-        """The parameter for an object that is not in the template."""
+        """Add a parameter for an object that is not in the template, and return the `get_param`."""
         assert ref.collection is not None
         noun = ref.collection.noun
         name, is_unique = self._name_of(ref)
@@ -158,7 +165,7 @@ class Template:
         return self._parameter(label, description=f"{text}.", default=default)
 
     def _name_of(self, ref: Ref) -> tuple[str | None, bool]:
-        """The object's name, or None if it is not to be found, and whether that names no other."""
+        """Return the object's name, or None if it cannot be found, and whether the name is unique."""
         kind = ref.collection
         assert kind is not None
         objects = self._inventory.cloud.collection(kind)
@@ -176,7 +183,7 @@ class Template:
 
 
 def _with_refs(candidate: Candidate) -> dict[str, Any]:
-    """Its properties, the name first, with a `Ref` for each id in one that declares `refers`."""
+    """Return the candidate's properties, the name first, with a `Ref` for each id of another object."""
     declared, given = candidate.kind.declared(), candidate.found.properties
     order = dict.fromkeys(("name", "description", *(k for k in declared if declared[k].required)))
     values = {name: copy.deepcopy(given[name]) for name in order | given if name in given}
