@@ -1,4 +1,4 @@
-"""Creating something exactly once, whenever the process or the connection dies.
+"""Creates a cloud object exactly once, even if the process or the connection dies during the request.
 
 An intent is `{"id": ..., "open": [attempt, ...]}`. An attempt is committed before its request is
 sent, and stays open until its outcome is known. Open attempts are looked for by their markers.

@@ -1,4 +1,4 @@
-"""Grants: the roles of a user or a group, and a user's membership of groups.
+"""Makes and revokes Keystone grants: the roles of a user or a group, and a user's group memberships.
 
 A grant has no id and takes no marker: it is a path in Keystone's API, which exists or not. A
 resource records each grant before it makes it, and revokes no other, so one that was there before

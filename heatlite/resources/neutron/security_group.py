@@ -43,6 +43,7 @@ class _BaseGroup(NeutronResource):
     rule_lists: ClassVar[dict[str, str]]
 
     def listed(self, props: Any) -> list[Rule]:
+        """Return the rules that those properties list, in Neutron's form."""
         raise NotImplementedError
 
     def record(self) -> dict[str, Any]:

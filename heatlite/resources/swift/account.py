@@ -1,4 +1,4 @@
-"""The metadata that a container sets on the whole account, and the values that it replaces.
+"""Sets the Swift account metadata that a container resource asks for, and later restores it.
 
 For each header a container stores the `earlier` value, before it writes, and its `own` values, of
 which there are two while a write is unconfirmed. The last container to give up a header puts the
