@@ -207,7 +207,7 @@ def hostile(report: Report, site: Site, resources: int) -> None:
 
     loads = {
         "a parameter of 5.4 million maps": parameter(5_400_000, 413),
-        "the same as text": parameter(5_400_000, 400, as_text=True),
+        "the same as text": parameter(5_400_000, 413, as_text=True),
         "the largest such parameter that is accepted": parameter(249_000, 201),
         "forty configs of 15 MB": configs,
         "240,000 parameters that are not declared": undeclared,
