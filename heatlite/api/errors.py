@@ -73,6 +73,10 @@ def in_progress(message: str) -> ApiError:
     return ApiError(409, "ActionInProgress", message)
 
 
+def hung_up() -> ApiError:
+    return ApiError(408, "RequestTimeout", "The client hung up before the work began.")
+
+
 def over_limit(message: str) -> ApiError:
     return ApiError(413, "RequestLimitExceeded", message)
 

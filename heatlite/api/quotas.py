@@ -58,8 +58,8 @@ class Quotas:
         finally:
             self._requests.remove(project)
 
-    def turn_to_serve(self, project: str, is_read: bool) -> AbstractContextManager[Any]:
-        """Return what a request must hold until its response is sent. Reads have turns of their
+    def turn_to_serve(self, project: str, is_read: bool) -> Any:
+        """Return the semaphore that a request must hold until its response is sent. Reads have their
         own, since a change may read from this very service."""
         return self._serving.setdefault((project, is_read), green.semaphore(_SERVED_AT_ONCE))
 

@@ -12,7 +12,14 @@ from urllib.parse import quote
 import falcon
 
 from heatlite.api.auth.policy import Caller
-from heatlite.api.errors import ApiError, bad_request, not_found, over_limit, unauthenticated
+from heatlite.api.errors import (
+    ApiError,
+    bad_request,
+    hung_up,
+    not_found,
+    over_limit,
+    unauthenticated,
+)
 from heatlite.api.quotas import BODY_SIZE
 from heatlite.engine import Engine, PartialTree, Tree
 from heatlite.scheduler import sharing
@@ -85,7 +92,11 @@ class Call:
             until_sent = self.request.env.get("heatlite.until_sent", self.held)
             until_sent.enter_context(quotas.open_request(project))
             until_sent.enter_context(self.turn)
-            self.turn.enter_context(quotas.turn_to_serve(project, is_read=method == "GET"))
+            turn = quotas.turn_to_serve(project, is_read=method == "GET")
+            had_to_wait = turn.locked()
+            self.turn.enter_context(turn)
+            if had_to_wait and not self.request.env.get("heatlite.is_awaited", lambda: True)():
+                raise hung_up()
 
     # What they send
 

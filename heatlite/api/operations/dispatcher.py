@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any
 
-from heatlite.api.errors import ApiError, in_progress, not_found
+from heatlite.api.errors import ApiError, hung_up, in_progress, not_found
 from heatlite.api.metrics import Metrics
 from heatlite.api.operations.capacity import Capacity
 from heatlite.api.quotas import BODY_SIZE, Quotas
@@ -67,7 +67,7 @@ class Job(Requester):
             raise stopping()
         # After a freeze: the client has gone to another engine, and may have asked for more since.
         if not (self.answered.ready() or IS_AWAITED.get()()):
-            raise ApiError(408, "RequestTimeout", "The client hung up before the work began.")
+            raise hung_up()
         # An operation that waits for an engine holds no lock.
         if self.is_operation and root.operation.is_due and not (self.supersedes or self.continues):
             raise Busy(root.name)

@@ -107,8 +107,8 @@ class QuotaTest(GuestTest):
                 sent.wait()
                 return super().read(size)
 
-        def send():
-            slowly = {"wsgi.input": SlowBody(b"{}")}
+        def send(stays=True):
+            slowly = {"wsgi.input": SlowBody(b"{}"), "heatlite.is_awaited": lambda: stays}
             reply = self.demo.request("POST", "/software_configs", {}, extras=slowly)
             statuses.append(reply.status_code)
 
@@ -118,13 +118,13 @@ class QuotaTest(GuestTest):
         green.pause(1)
         self.assertEqual(16, len(reading))
         self.demo.get(url)
-        green.spawn(send)
+        green.spawn(send, False)
         green.pause(1)
         self.refused("GET", url, None, "max_requests_per_project", 429)
         other.create(hot())
         self.demo.request("DELETE", url, expect=204)
         sent.send()
-        self.until(lambda: statuses == [200] * 20)
+        self.until(lambda: sorted(statuses) == [200] * 19 + [408])
 
     def test_small_fields_that_would_grow_large_are_refused(self):
         lists = [{"name": "a", "type": "CommaDelimitedList", "default": "," * 300_000}] * 2
