@@ -368,34 +368,34 @@ class Executor:
         """Make the resources that hold any of these claims release them for this resource."""
         contested: dict[Row, set[str]] = {}
         for key in claims:
-            for rival in self._tree.claimants(key):
-                choice = self._run.chosen.get(rival)
-                if rival.region == node.region and (choice is None or key not in choice.claims):
-                    contested.setdefault(rival, set()).add(key)
-        for rival, keys in contested.items():
-            yield from self._run.turns.take(rival, self._release(rival, keys, node))
+            for claimant in self._tree.claimants(key):
+                choice = self._run.chosen.get(claimant)
+                if claimant.region == node.region and (choice is None or key not in choice.claims):
+                    contested.setdefault(claimant, set()).add(key)
+        for claimant, keys in contested.items():
+            yield from self._run.turns.take(claimant, self._release(claimant, keys, node))
 
-    def _release(self, rival: Row, keys: set[str], successor: Node) -> Task:
+    def _release(self, claimant: Row, keys: set[str], successor: Node) -> Task:
         """Make one resource release the claims in `keys`, which `successor` needs."""
         # A take-over that did not finish has no right to detach or delete anything.
-        is_foreign = rival.external or (rival.borrowed and not rival.created)
-        if is_foreign or keys.isdisjoint(rival.claims):
+        is_foreign = claimant.external or (claimant.borrowed and not claimant.created)
+        if is_foreign or keys.isdisjoint(claimant.claims):
             return
-        holder, cascade = stored_node(successor.context, rival), self._gate.cascade
+        holder, cascade = stored_node(successor.context, claimant), self._gate.cascade
         step = Step(Action.UPDATE, holder, detail=Detail.RELEASE, releases=keys)
         if self._gate.unapproved([step]) and all(map(successor.resource.shares, keys)):
             return
         if holder.resource.handles("release"):
             # The stacks around the holder count as leaving, unless the successor is in them too.
-            apart = set(self._tree.lineage(rival)) - set(self._tree.lineage(successor.row))
-            holder.is_retained = cascade.why_retained(rival, leaving=apart) is not None
+            apart = set(self._tree.lineage(claimant)) - set(self._tree.lineage(successor.row))
+            holder.is_retained = cascade.why_retained(claimant, leaving=apart) is not None
             step.deleted_by_release = holder.resource.deleted_by_release(keys)
             self._gate.admit(step)
-            rival.released = rival.releasing = True
+            claimant.released = claimant.releasing = True
             yield from holder.resource.perform("release", keys)
-            rival.releasing = False
-            self._tree.save(rival)
-        elif rival.created and not rival.lost:
+            claimant.releasing = False
+            self._tree.save(claimant)
+        elif claimant.created and not claimant.lost:
             what = ", ".join(sorted(keys))
             raise HeatliteError(f"{what} is held by {holder.path}, which cannot give it up")
 

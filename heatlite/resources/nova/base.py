@@ -97,8 +97,10 @@ class BaseServer(ObjectResource):
 
     def takes_along(self, given_up: set[str]) -> list[str]:
         volumes = existing_volumes(self.props.block_devices())
-        doomed = [name for name, device in volumes.items() if device["delete_on_termination"]]
-        return known_ids(self, [n for n in doomed if given_up.isdisjoint(self._volume_claims(n))])
+        deleted_too = [name for name, device in volumes.items() if device["delete_on_termination"]]
+        return known_ids(
+            self, [n for n in deleted_too if given_up.isdisjoint(self._volume_claims(n))]
+        )
 
     def part_of(self) -> list[str]:
         nics = self.props.nics()
@@ -290,8 +292,8 @@ class BaseServer(ObjectResource):
 
     def _stuck(self) -> str:
         remedy = "before you apply again, repair it or delete it with `openstack server delete`"
-        if doomed := self.takes_along(set()):
-            remedy += f", which also ERASES volume {', '.join(doomed)}"
+        if deleted_too := self.takes_along(set()):
+            remedy += f", which also ERASES volume {', '.join(deleted_too)}"
         return f"server {self.physical_id} is in status ERROR, in which Nova detaches nothing: {remedy}"
 
     def _has_to_release(self, contested: set[str]) -> bool:

@@ -185,12 +185,12 @@ class Interfaces:
         ports, found, added = self._compared(), {}, list[str]()
         is_intact = len(pairs) == len(ports) and all(port for _, port in pairs)
         for nic, port in ((nic, port) for nic, port in pairs if port):
-            strayed = drifted_settings(nic, port)
+            drifted = drifted_settings(nic, port)
             is_parted = nic.floating_ip and self._port_of(nic.floating_ip) != port["id"]
-            is_intact &= not (strayed or is_parted)
-            entry = as_entry(nic, port, strayed)
+            is_intact &= not (drifted or is_parted)
+            entry = as_entry(nic, port, drifted)
             found[port["id"]] = entry | {"floating_ip": None} if is_parted else entry
-            added += [f"{x} of port {port['id']}" for x in added_entries(nic.settings(), strayed)]
+            added += [f"{x} of port {port['id']}" for x in added_entries(nic.settings(), drifted)]
         if is_intact:
             return None
         actual = [*found.values(), *({"port": x["id"]} for x in ports if x["id"] not in found)]

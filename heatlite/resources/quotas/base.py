@@ -114,7 +114,7 @@ class Quota(KeepsClaims):
         if not self.recall("project"):
             project = find_id(self, Projects, self.props.project or self.physical_id)
             self.host.data.update(project=project, limits=self._limits)
-            defaults = self._sets.defaults(project) | self._of_rivals("former")
+            defaults = self._sets.defaults(project) | self._of_other_holders("former")
             self.remember("former", {name: defaults.get(name, -1) for name in self._limits})
 
     @property
@@ -131,7 +131,7 @@ class Quota(KeepsClaims):
         def hold() -> Task:
             former = dict(self.recall("former", {}))
             if new := limits.keys() - former:
-                found = self.show() | self._of_rivals("former")
+                found = self.show() | self._of_other_holders("former")
                 former |= {name: found.get(name, -1) for name in new}
             self.host.data["former"] = former
             self.remember("limits", limits)
@@ -146,22 +146,22 @@ class Quota(KeepsClaims):
         return self._sets.in_turn(project, hold())
 
     def _restore(self, project: str, former: dict[str, int]) -> None:
-        """Give each of those limits a rival's value, or else its former one.
+        """Give each of those limits another holder's value, or else its former one.
 
         Another root stack may change at the same time, so this repeats until the result holds.
         """
         restored = None
         while True:
-            theirs = self._of_rivals("limits")
+            theirs = self._of_other_holders("limits")
             wanted = {name: theirs.get(name, value) for name, value in former.items()}
             if wanted == restored:
                 return
             self._sets.restore(project, wanted)
             restored = wanted
 
-    def _of_rivals(self, key: str) -> dict[str, int]:
+    def _of_other_holders(self, key: str) -> dict[str, int]:
         """Merge the "limits" or "former" of the other resources that set this project's quota."""
         kind, project = type(self), self.recall("project")
-        rivals = [*self.host.resources_elsewhere(kind, project), *self.peers(kind)]
-        same = (x for x in rivals if x.recall("project") == project and x.cloud is self.cloud)
+        others = [*self.host.resources_elsewhere(kind, project), *self.peers(kind)]
+        same = (x for x in others if x.recall("project") == project and x.cloud is self.cloud)
         return {name: value for one in same for name, value in one.recall(key, {}).items()}
