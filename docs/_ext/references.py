@@ -1,4 +1,4 @@
-"""Directives that describe the commands and the installed types, from the code."""
+"""Directives that describe the commands, the installed types and the supported releases, from the code."""
 
 import argparse
 import importlib
@@ -12,6 +12,8 @@ from sphinx.util.docutils import SphinxDirective
 
 from heatlite.cli import parser
 from heatlite.cli.display import resource_types
+from heatlite.cloud.credentials import SERVICE_NAMES
+from heatlite.cloud.releases import OLDEST
 from heatlite.plugin.registry import Registry
 
 _COMMON = "options of every command"
@@ -62,6 +64,18 @@ class Types(SphinxDirective):
             aliases = [other for other in names[kind] if other != name]
             page.append(_type(resource_types.describe(name, kind), aliases, example))
         return page
+
+
+class Releases(SphinxDirective):
+    """The oldest release of each service that heatlite works with."""
+
+    def run(self):
+        lines = nodes.bullet_list()
+        for service, oldest in OLDEST.items():
+            api = " (API {}.{})".format(*oldest.version) if oldest.version else ""
+            text = f"{SERVICE_NAMES[service]}: {oldest.release}{api}, for {oldest.needed_for}."
+            lines += nodes.list_item("", _paragraph(text))
+        return [lines]
 
 
 def _commands(command):
@@ -136,5 +150,6 @@ def _section(title, *body):
 
 def setup(app):
     app.add_directive("heatlite-commands", Commands)
+    app.add_directive("heatlite-releases", Releases)
     app.add_directive("heatlite-types", Types)
     return {"parallel_read_safe": True}

@@ -6,14 +6,11 @@ import functools
 import json
 import re
 from itertools import count, takewhile
-from pathlib import Path
 from unittest import mock
 
 import requests
 import testtools
 
-from heatlite.cloud.credentials import SERVICE_NAMES
-from heatlite.cloud.releases import OLDEST
 from heatlite.scheduler import green
 from heatlite.simulator.api import Refusal
 from heatlite.simulator.clouds import CLOUDS
@@ -366,13 +363,3 @@ class OldestReleaseTest(LabTest):
             self.lab.simulator.inject(service, path=path, status=404, gateway=True)
         resources = {"net": resource("OS::Neutron::Net"), "group": resource("OS::Keystone::Group")}
         self.succeeded(self.lab.apply({"resources": resources}))
-
-    def test_the_manual_shows_the_table(self):
-        manual = (Path(__file__).parents[2] / "docs" / "service.rst").read_text()
-        table = manual.partition("Oldest release")[2].split("=\n")[1].splitlines()[:-1]
-        rows = [
-            f"{SERVICE_NAMES[service]} {one.release} "
-            f"{'.'.join(map(str, one.version or ()))} {one.needed_for}"
-            for service, one in OLDEST.items()
-        ]
-        self.assertEqual([row.split() for row in rows], [line.split() for line in table])
