@@ -41,7 +41,7 @@ from heatlite.engine.state.protection import set_protection
 from heatlite.engine.state.tree import Tree
 from heatlite.errors import Refused
 from heatlite.plugin.registry import Registry
-from heatlite.store.operation import Harm, OperationRecord, Phase
+from heatlite.store.operation import OperationRecord, Phase
 from heatlite.store.records import Stack
 from heatlite.template.definition import Definition
 from heatlite.template.limits import Limits
@@ -258,7 +258,9 @@ class Engine:
         if rollback and is_due and record.follows_failure and not record.approves_all:
             back = propose_rollback(self.services, name, record)
             harmed = back.unapproved()
-            if back.refusal is None and max(harmed.values(), default=Harm.NONE) >= Harm.ERASE:
+            if back.refusal is None and back.needing_consent():
+                for warning in back.warnings:
+                    requester.warn(warning)
                 confirm(requester, back)
                 back.gate.approve(harmed, approved)
         self._store.post(name, CANCEL, rollback=rollback, approved=approved)

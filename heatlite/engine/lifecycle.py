@@ -15,7 +15,7 @@ from heatlite.engine.evaluate.other_stacks import check_still_there
 from heatlite.engine.evaluate.outputs import outputs_as_errors
 from heatlite.engine.evaluate.scope import stack_scope
 from heatlite.engine.migrate import heat_records
-from heatlite.engine.migrate.transfer import export
+from heatlite.engine.migrate.transfer import check_adoptable, export
 from heatlite.engine.plan import saved, transfers
 from heatlite.engine.plan.consent import agree
 from heatlite.engine.plan.moves import accept_moves
@@ -160,6 +160,8 @@ def remove(session: Session, save: Save | None = None) -> Outcome:
                 row.deletion_policy = "Retain"
                 tree.save(row)
         services.connect(tree)
+        if save and (given := definitions.latest_definition(services.store, tree.root)):
+            check_adoptable(services, tree, given)
         record = session.asked(OperationRecord(kind=kind, action="DELETE"))
         # One consent covers the whole stack, with whatever running work still adds to it.
         record.approves_all = True

@@ -1,5 +1,6 @@
 """The base class of resource types that are a nested stack, and the type of a template used as a type."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 from heatlite.errors import nearest
@@ -44,6 +45,10 @@ class StackResource(Resource):
     def updates_in_batches(self) -> bool:
         """Whether some old members are deleted before all new ones exist, which saves quota."""
         return False
+
+    def plan_update(self, outdated: Callable[[ChildDefinition], set[str]]) -> None:
+        """Called before `child_definition` in the plan of an update through Heat's API, for a type
+        whose members depend on which of them change. `outdated` is the plan's `child.outdated`."""
 
     def child_outputs(self, read: list[list[Any]]) -> dict[str, Any]:
         """Return the outputs that the API shows for a nested stack of generated members.

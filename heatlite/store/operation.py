@@ -121,6 +121,8 @@ class OperationRecord:
 
     #: An earlier change was unfinished when it began, so a rollback would undo that one too.
     follows_failure: bool = False
+    #: The paths that earlier applies gave to `--target`, which a rollback would undo too.
+    earlier_targets: list[str] = field(default_factory=list)
     #: The stack's tags under its last good target, until another target is reached.
     former_tags: list[str] | None = None
     #: The failure that a rollback follows, from the moment that one is due.

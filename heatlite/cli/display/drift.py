@@ -14,7 +14,8 @@ _READABLE = 120
 def as_lines(found: Iterable[Drift]) -> Iterator[str]:
     for one in found:
         fate = "deleted" if one.deleted else "changed"
-        yield f"{one.path} ({one.type} {one.physical_id}) was {fate}"
+        planned = f", and this plan {one.planned}" if one.planned else ""
+        yield f"{one.path} ({one.type} {one.physical_id}) was {fate}{planned}"
         for name, sides in one.properties.items():
             expected, actual = _without_shared(*sides)
             yield f"    {name}: expected {expected}, found {actual}"
@@ -53,6 +54,9 @@ def is_repairable(found: Iterable[Drift]) -> bool:
 
 def before_plan(found: list[Drift], repairs: bool) -> list[str]:
     """Return the lines with which `plan` and `apply` show what they found in the cloud."""
-    hint = ["This drift is left as it is: --repair undoes it."]
+    left = [one for one in found if not one.planned]
+    hint = [
+        f"{'This' if left == found else 'The other'} drift is left as it is: --repair undoes it."
+    ]
     lines = ["Changed outside heatlite:", *(f"  {line}" for line in as_lines(found))]
-    return lines + (hint if is_repairable(found) and not repairs else []) if found else []
+    return lines + (hint if is_repairable(left) and not repairs else []) if found else []

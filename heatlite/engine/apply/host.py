@@ -17,8 +17,7 @@ from heatlite.engine.evaluate.binding import bind_child
 from heatlite.engine.evaluate.child import ChildStack
 from heatlite.engine.evaluate.host import NodeHost
 from heatlite.engine.evaluate.scope import Node, stored_node
-from heatlite.engine.evaluate.walk import walk
-from heatlite.engine.plan.planner import Planner
+from heatlite.engine.plan.planner import changing_members
 from heatlite.errors import HeatliteError
 from heatlite.plugin.failure import ResourceFailure, describe
 from heatlite.plugin.host import ChildDefinition, Wait
@@ -106,9 +105,7 @@ class ExecutingChild(ChildStack):
     def outdated(self, definition: ChildDefinition) -> set[str]:
         if not (stored := self.stored_members()):
             return set()
-        planner, depth = Planner(self.owner.context), len(self.owner.address)
-        walk(bind_child(self.owner, definition), planner)
-        due = (step.node for step in planner.steps if step.is_shown)
+        due, depth = changing_members(self.owner, definition), len(self.owner.address)
         changed = {one.address[depth] for one in due if self._run.applies(one.scope, one.name)}
         return changed & stored.keys() & definition.members.keys()
 

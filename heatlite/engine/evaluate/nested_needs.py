@@ -31,6 +31,8 @@ class NestedNeeds(Generic[R]):
         self._providing: dict[Any, dict[R, list[Address]]] = defaultdict(lambda: defaultdict(list))
         #: The groups that are built in batches, so that some members must end before others begin.
         self._batched: list[Address] = []
+        #: The keys of the parts of objects that are yet to be made here, and so have no other parts.
+        self._of_new: set[Hashable] = set()
         if inside and len(resources) > 1:
             self._collect(
                 [(r, n) for r, own in resources.items() for n in (own, *inside.get(r, ()))]
@@ -75,6 +77,15 @@ class NestedNeeds(Generic[R]):
                         awaited[address] |= steady
         return awaited
 
+    def unmet(self, graph: Mapping[R, set[R]]) -> Iterator[tuple[Address, Address]]:
+        """Each resource that needs a part which only comes after it, with that part: a port, and the
+        subnet in a nested stack that the port is passed to. `graph` is the template's order."""
+        for key, needers, providers in self._matches():
+            if key in self._of_new and providers.keys() <= self._nested:
+                early = set.intersection(*(_required(graph, other) for other in providers))
+                part = next(iter(providers.values()))[0]
+                yield from ((x, part) for one in early & needers.keys() for x in needers[one])
+
     def _matches(self) -> Iterator[tuple[Hashable, dict[R, list[Address]], dict[R, list[Address]]]]:
         for (region, key), needers in self._needing.items():
             keys = [key, (PARTS_OF, _ANY)] if _is_part(key) else [key]
@@ -93,6 +104,7 @@ class NestedNeeds(Generic[R]):
                 if getattr(getattr(node.resource, "collection", None), "has_parts", False):
                     name = node.resource.props.given().get("name") or node.resource.physical_name
                     ids[node.region, name] = node.row.physical_id or f"{PlannedId(node)}"
+                    self._of_new.add((PARTS_OF, f"{PlannedId(node)}"))
         for resource, node in nodes:
             # A resource that cannot tell fails in its own turn, if at all.
             with contextlib.suppress(Exception):
@@ -109,6 +121,14 @@ class NestedNeeds(Generic[R]):
                             found[node.region, _by_id(key, node.region, ids)][resource].append(
                                 node.address
                             )
+
+
+def _required(graph: Mapping[R, set[R]], start: R) -> set[R]:
+    found, new = set[R](), graph[start]
+    while new:
+        found |= new
+        new = {other for one in new for other in graph[one]} - found
+    return found
 
 
 def _is_part(key: Hashable) -> bool:

@@ -10,12 +10,15 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from heatlite.cloud.marker import Marker
+from heatlite.engine.evaluate.services import EngineServices
+from heatlite.engine.plan.moves import prepare_moves
+from heatlite.engine.plan.planner import Planner
 from heatlite.engine.state.address import Address
 from heatlite.engine.state.tree import Tree
-from heatlite.errors import Refused
-from heatlite.store.operation import Takeover
+from heatlite.errors import Refused, first_few
+from heatlite.store.operation import OperationRecord, Takeover
 from heatlite.store.records import Stack
-from heatlite.template.definition import Definition
+from heatlite.template.definition import Definition, Library
 
 _FORMAT = 1
 
@@ -26,6 +29,28 @@ def export(tree: Tree, definition: Definition | None) -> dict[str, Any]:
     Without a `definition` it only lists the objects.
     """
     return _stack(tree, tree.root) | (_inputs(definition) if definition else {})
+
+
+def check_adoptable(services: EngineServices, tree: Tree, definition: Definition) -> None:
+    """Refuse to abandon a stack if a direct update has given a nested stack other resources than the
+    root's definition does. An adoption has only that definition."""
+    owners = (tree.row(one.owner_id or "") for one in tree.stacks() if one.last_edit)
+    if not (edited := [tree.address(row) for row in owners if row]):
+        return
+    root, takeovers = tree.root, read_takeovers(export(tree, None))
+    trial = Tree(Stack(name=root.name, project=root.project, cloud=root.cloud))
+    trial.root.ranks_environments = root.ranks_environments
+    context = services.context(trial, OperationRecord(adopting=True, takeovers=takeovers))
+    context.library = Library(definition, services.limits)
+    prepare_moves(context)
+    wanted = {(at, step.node.row.plugin) for at, step in Planner(context).run().desired.items()}
+    built = {(at, row.plugin) for at, row in tree.visible() if row.current and row.created}
+    if paths := {str(at) for at, _ in wanted ^ built if any(map(at.is_within, edited))}:
+        raise Refused(
+            f"the data could not be adopted, since a direct update of a nested stack has added, "
+            f"removed or changed the type of {first_few(sorted(paths))}: put the change in stack "
+            f"{root.name!r} and update that first"
+        )
 
 
 def with_definition(data: Any, change: Callable[[Definition], Definition]) -> dict[str, Any]:

@@ -4,13 +4,15 @@ import contextlib
 import functools
 import hashlib
 import json
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from heatlite.cloud.errors import NotFound
 from heatlite.engine.evaluate.context import EvaluationContext
 from heatlite.engine.evaluate.scope import Node, Scope
 from heatlite.engine.evaluate.stored import stored_nodes
+from heatlite.engine.plan.step import Action, Step
 from heatlite.engine.state.log import log_bug
 from heatlite.errors import HeatliteError, first_few
 from heatlite.plugin.drift import Difference
@@ -22,6 +24,12 @@ from heatlite.store.records import Row
 from heatlite.template.diff import shown
 from heatlite.template.faults import InvalidValue
 from heatlite.template.secrets import masked
+
+_EFFECTS = {
+    Action.MAY_REPLACE: "may replace it",
+    Action.REPLACE: "replaces it",
+    Action.DELETE: "removes it from the stack",
+}
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,8 @@ class Drift:
     #: By the same names: what others added and a repair would remove, and why none is possible.
     additions: dict[str, list[str]] = field(default_factory=dict)
     obstacles: dict[str, str] = field(default_factory=dict)
+    #: What a plan does to the resource even without a repair, such as "replaces it".
+    planned: str | None = None
 
     def __str__(self) -> str:
         differences = (
@@ -63,12 +73,24 @@ class Refresh:
             raise HeatliteError("\n".join([*self.errors(), remedy]).strip())
         return list(self.drift.values())
 
+    def note_steps(self, steps: Iterable[Step]) -> None:
+        """Note in each drift what a step does to it, since the plan then does not leave it as it is."""
+        for step in steps if self.drift else ():
+            if step.row is not None and (drift := self.drift.get(step.row)):
+                self.drift[step.row] = replace(drift, planned=_effect(step, drift))
+
     def obstacles(self) -> list[str]:
         return [
             f"{drift.path}: {name} cannot be repaired: {why}"
             for drift in self.drift.values()
             for name, why in drift.obstacles.items()
         ]
+
+
+def _effect(step: Step, drift: Drift) -> str | None:
+    if names := step.action is Action.UPDATE and sorted(step.changed & drift.properties.keys()):
+        return f"{'sets' if step.is_certain else 'may set'} {', '.join(names)}"
+    return _EFFECTS.get(step.action)
 
 
 def drift_of(node: Node) -> Drift | None:

@@ -6,7 +6,7 @@ It changes nothing. With no stored resources and no cloud, this is validation.
 import contextlib
 from collections.abc import Iterator
 
-from heatlite.engine.evaluate.binding import bind_root
+from heatlite.engine.evaluate.binding import bind_child, bind_root
 from heatlite.engine.evaluate.context import EvaluationContext
 from heatlite.engine.evaluate.desired import DesiredResource
 from heatlite.engine.evaluate.diagnostics import Diagnostics
@@ -22,6 +22,7 @@ from heatlite.engine.plan.gate import restriction
 from heatlite.engine.plan.step import REMOVING, Action, Detail, Step
 from heatlite.engine.state.address import Address
 from heatlite.errors import HeatliteError
+from heatlite.plugin.host import ChildDefinition
 from heatlite.plugin.references import references
 from heatlite.plugin.registry import Registry
 from heatlite.plugin.stack import StackResource, TemplateStack
@@ -31,7 +32,7 @@ from heatlite.template.facades import facade_faults
 from heatlite.template.faults import Fault, InvalidValue, TemplateError
 from heatlite.template.limits import Limits
 from heatlite.template.review import as_warnings, review, undeclared_defaults, unreadable_entries
-from heatlite.template.values import is_known, same
+from heatlite.template.values import NotKnownYet, is_known, same
 
 
 def validate_offline(definition: Definition, registry: Registry, limits: Limits) -> "Planner":
@@ -57,6 +58,12 @@ def planned_needs(scope: Scope) -> set[tuple[str, str]]:
                 trial.bound = scope.bound
                 walk(trial, Planner(context))
     return context.nested_needs.get(scope.address, set())
+
+
+def changing_members(owner: Node, definition: ChildDefinition) -> list[Node]:
+    """The resources, at any depth, that would change if a nested stack got that definition."""
+    walk(bind_child(owner, definition), planner := Planner(owner.context))
+    return [step.node for step in planner.steps if step.is_shown]
 
 
 def removal(node: Node, *notes: str) -> Step:
@@ -162,6 +169,8 @@ class Planner(Visitor):
                 self._remove(Node(scope, name, row), "a copy that is no longer wanted")
         if step.old and step.old.has_child and step.action in REMOVING:
             self.steps += removals(step.old.open_child())
+        if self.context.operation.unattended and step.node.row.created:
+            _plan_update(step.node)
         return step.node
 
     def leave(self, scope: Scope) -> None:
@@ -178,6 +187,17 @@ class Planner(Visitor):
             if inside and (scope.owner is None or isinstance(scope.owner.resource, TemplateStack)):
                 for address, providers in needs.unordered(pairs).items():
                     self.context.awaited.setdefault(address, set()).update(providers)
+                for early, part in needs.unmet(scope.graph):
+                    self._warn_of_order(scope, early, part)
+
+    def _warn_of_order(self, scope: Scope, early: Address, part: Address) -> None:
+        depth = len(scope.address)
+        if (step := self.desired.get(early)) and step.node.will_be_new:
+            cause = (
+                f"{early} needs {part}, but is built without it, since {part[depth]} depends on "
+                f"{early[depth]}: put both in one stack"
+            )
+            self.diagnostics.add(scope.location(early[depth]), cause, warning=True)
 
     def uncertain(self, node: Node) -> None:
         """Mark a nested stack whose contents are not known yet as one that may lose any resource."""
@@ -236,6 +256,16 @@ class Planner(Visitor):
                 self.diagnostics.faults += as_warnings(faults) if is_uncertain else faults
         finally:
             self.context.names_only = False
+
+
+def _plan_update(owner: Node) -> None:
+    def outdated(definition: ChildDefinition) -> set[str]:
+        return {one.address[len(owner.address)] for one in changing_members(owner, definition)}
+
+    if isinstance(owner.resource, StackResource):
+        # The walk of its nested stack comes next, and reports any fault.
+        with contextlib.suppress(HeatliteError, InvalidValue, NotKnownYet):
+            owner.resource.plan_update(outdated)
 
 
 def _facade_mismatches(scope: Scope) -> list[Fault]:

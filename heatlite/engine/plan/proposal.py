@@ -114,6 +114,7 @@ def propose_apply(
         # A repair that was left out is not due at the next apply either.
         record.drifted.pop(row.id, None)
         row.lost = row in was_lost
+    found.note_steps(() if request.repair else steps)
     moves.check_moves(planner)
     moves.check_takeovers(planner, gate.cascade)
     shared_outputs.note_changes(planner)
@@ -345,7 +346,12 @@ def propose_rollback(services: EngineServices, name: str, record: OperationRecor
     refusal = gate.refusal(flattened(steps), "a rollback")
     for step in (one for one in steps if one.refusal and one.node.path in tree.root.moved_out):
         refusal = Refused(f"a rollback would make {step.node.path} again, which has moved out")
-    return Proposal(context, gate, steps, refusal=refusal)
+    back = Proposal(context, gate, steps, refusal=refusal)
+    if paths := first_few(record.earlier_targets):
+        # No template describes a partly applied stack, so a rollback cannot return to one.
+        back.warnings.append(f"a rollback would also undo the earlier --target apply of {paths}")
+        back.questions.add("undo the earlier targets")
+    return back
 
 
 def _add_rollback(services: EngineServices, proposal: Proposal) -> None:
@@ -356,6 +362,10 @@ def _add_rollback(services: EngineServices, proposal: Proposal) -> None:
     context = proposal.context
     back = propose_rollback(services, context.tree.root.name, context.operation)
     proposal.refusal = proposal.refusal or back.refusal
+    proposal.warnings += back.warnings
+    if context.operation.id != context.tree.root.operation.id:
+        # An operation that is continued after a crash has asked already.
+        proposal.questions |= back.questions
     lacking = back.unapproved().items()
     harmed = {own: harm for row, harm in lacking if (own := context.tree.row(row.id))}
     releases = {row: harm for row, harm in harmed.items() if harm is Harm.RELEASE}

@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import re
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -115,13 +115,24 @@ class Group(StackResource):
             yield from self._in_batches(definition, batches, self.child.outdated(definition))
         yield from self._converge(definition)
 
+    def plan_update(self, outdated: Callable[[ChildDefinition], set[str]]) -> None:
+        batches = self.update_batches()
+        if self._may_retire and batches and batches.min_in_service > 0:
+            definition = self.child_definition()
+            if not definition.partial:
+                self.retiring = self._oldest_to_retire(definition, batches, outdated(definition))
+
+    @property
+    def _may_retire(self) -> bool:
+        return self.is_interchangeable and self.host.through_api and not self.host.going_back
+
     def handle_update(self, before: Any, changed: set[str]) -> Task:
         definition = self.child_definition()
         if batches := self.update_batches():
             outdated = self.child.outdated(definition)
             # Growing, shrinking and replacing failed members disturb no member that works.
             if outdated & self.in_service().keys():
-                if self.is_interchangeable and self.host.through_api and not self.host.going_back:
+                if self._may_retire:
                     self.retiring = self._oldest_to_retire(definition, batches, outdated)
                     definition = self.child_definition()
                 yield from self._in_batches(definition, batches, outdated)

@@ -131,6 +131,30 @@ class UpdateTest(NestedCase, PeopleTest):
         self.demo.request("POST", f"{self.url}/snapshots", {}, 200)
         self.demo.wait(self.url, "SNAPSHOT_COMPLETE")
 
+    def assert_adopts_and_deletes(self):
+        objects = self.leaks()
+        data = self.demo.request("DELETE", f"{self.url}/abandon", expect=200).text
+        self.url = self.demo.create(None, ends="ADOPT_COMPLETE", adopt_stack_data=data)
+        self.assertEqual(objects, self.leaks())
+        self.demo.delete(self.url)
+        self.assertEqual({}, self.leaks())
+
+    def test_no_stack_is_abandoned_whose_data_would_not_adopt(self):
+        kid = self.build(DEFINITION)
+        for resources in ({}, {"disk": slow()}, {"disk": disk(), "other": disk(7)}):
+            self.demo.update(kid, template=hot(resources))
+            refused = self.demo.request("DELETE", f"{self.url}/abandon", expect=400)
+            self.assertIn("direct update", refused.text)
+        self.demo.update(self.url, "PATCH")
+        self.assert_adopts_and_deletes()
+
+    def test_a_group_whose_members_were_edited_or_added_is_abandoned_and_adopted(self):
+        group = self.build(typed("AutoScalingGroup", **SCALING))
+        template = self.edited(group, 5)
+        template["resources"]["extra"] = DEFINITION | {"properties": {"size": 3}}
+        self.demo.update(group, "PATCH", template=template)
+        self.assert_adopts_and_deletes()
+
     def test_event_sinks_are_refused(self):
         sinks = {"event_sinks": [{"type": "zaqar-queue", "target": "events"}]}
         refused = self.demo.request("PATCH", self.build(DEFINITION), {"environment": sinks}, 400)
@@ -232,3 +256,22 @@ class CrashTest(NestedCase, CrashingTest):
         self.sweep(
             {"template": hot(resources), "disable_rollback": False}, "ROLLBACK_COMPLETE", [1]
         )
+
+    def test_a_preview_names_the_members_that_go_and_those_that_come(self):
+        rolling = {"min_in_service": 3, "max_batch_size": 2}
+        group = typed("AutoScalingGroup", **SCALING | {"min_size": 3}, rolling_updates=rolling)
+        self.build(group, ["refs_map"])
+        for size, count in ((1, 0), (2, 2)):
+            before, body = self.demo.outputs(self.url)["0"].keys(), {"parameters": {"size": size}}
+            reply = self.demo.request("PATCH", f"{self.url}/preview?show_nested=true", body, 200)
+            shown = {
+                verdict: {x["resource_name"] for x in some if x.get("parent_resource") == "g"}
+                for verdict, some in reply.json["resource_changes"].items()
+            }
+            self.demo.update(self.url, "PATCH", **body)
+            after = self.demo.outputs(self.url)["0"].keys()
+            self.assertEqual(count, len(before - after))
+            self.assertEqual(
+                [before - after, after - before, before & after],
+                [shown["deleted"], shown["added"], shown["updated"]],
+            )

@@ -24,6 +24,23 @@ class DriftTest(CommandTest):
         self.assertIn("--repair undoes it", shown)
         self.assertNotIn("--repair", self.heatlite(f"{PLAN} --repair --exit-code", 3).stdout)
 
+    def test_a_plan_does_not_claim_to_leave_what_it_changes(self):
+        for resources, effect in (({"v": volume(name="new")}, "sets name"), ({}, "removes it")):
+            self.template(resources)
+            shown = self.heatlite(PLAN).stdout
+            self.assertIn(f"was changed, and this plan {effect}", shown)
+            self.assertNotIn("left as it is", shown)
+
+    def test_nor_does_a_plan_or_an_apply_that_replaces_what_a_check_found_deleted(self):
+        path = self.folder / ".local/state/heatlite/simulator.db"
+        with contextlib.closing(Simulator(path, now=self.clock.time)) as simulator:
+            simulator.remove("volumes", self.physical_id("v"))
+        self.assertIn("left as it is", self.heatlite(PLAN).stdout)
+        self.heatlite("check s --simulate", 1)
+        for shown in (self.heatlite(PLAN).stdout, self.heatlite(f"{APPLY} --yes").stderr):
+            self.assertIn("was deleted, and this plan replaces it", shown)
+            self.assertNotIn("left as it is", shown)
+
     def test_its_json_is_that_of_the_drift_command(self):
         (drift,) = self.heatlite("drift s --simulate -f json").json
         self.assertEqual([drift], self.heatlite(f"{PLAN} -f json").json["drift"])

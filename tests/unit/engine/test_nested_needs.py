@@ -156,6 +156,18 @@ class PortTest(CloudTest):
         self.apply_with_addresses(files, n=of("net.yaml"), s=slow_subnet(net), p=port(network=net))
         self.assert_deletes_cleanly()
 
+    def test_a_plan_warns_of_a_port_that_is_passed_to_the_stack_that_makes_its_subnet(self):
+        files = {"s.yaml": taking("net", "port", s=subnet(network=PASSED, name=param("port")))}
+        parts = {
+            "net": network(),
+            "p": port(network=NET),
+            "a": of("s.yaml", net=NET, port=ref("p")),
+        }
+        [warning] = self.lab.plan(stack(**parts), files=files).warnings
+        self.assertIn("p needs a.s, but is built without it, since a depends on p", warning)
+        for other in ({"first": subnet(OTHER_RANGE)}, {"a": of("s.yaml", net=NET, port="")}):
+            self.assertEqual([], self.lab.plan(stack(**parts | other), files=files).warnings)
+
     def crossed(self, **inner):
         files = {"x.yaml": taking("net", "other", **inner, p=port(network=param("other")))}
         a, b = of("x.yaml", net=NET, other=ref("lan")), of("x.yaml", net=ref("lan"), other=NET)

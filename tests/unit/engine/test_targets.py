@@ -5,7 +5,17 @@ import itertools
 from heatlite.errors import Refused
 from heatlite.template.faults import TemplateError
 from heatlite.testing import Lab
-from tests.unit.engine.base import EngineTest, attachment, ref, server, stack, summary, volume
+from tests.unit.engine.base import (
+    Asker,
+    EngineTest,
+    attachment,
+    ref,
+    server,
+    stack,
+    summary,
+    thing,
+    volume,
+)
 
 
 def value(given, **more):
@@ -220,3 +230,28 @@ class FailureTest(TargetTest):
                 )
             if not crashed:
                 break
+
+    def partly_apply(self):
+        self.apply(stack(a=value(1), b=value(1)))
+        self.apply(stack(a=value(2), b=value(2)), targets=("a",))
+
+    def test_a_rollback_undoes_an_earlier_target_only_with_consent(self):
+        self.partly_apply()
+        failing = stack(a=value(2), b=value(2), bad=thing(fail=True))
+        user = Asker(agree=False)
+        self.assertRaises(Refused, self.lab.apply, failing, rollback=True, observer=user)
+        self.assertEqual(
+            ["a rollback would also undo the earlier --target apply of a"], user.warnings
+        )
+        self.assertEqual(2, self.lab.resource("a").properties["value"])
+        self.lab.apply(failing, rollback=True, observer=Asker())
+        self.assertEqual(1, self.lab.resource("a").properties["value"])
+
+    def test_so_does_that_of_a_cancel(self):
+        self.partly_apply()
+        _, error = self.meanwhile(
+            lambda: self.lab.apply(stack(a=value(2), slow=thing(seconds=100))),
+            (20, lambda: self.lab.engine.cancel("test", True, Asker(agree=False))),
+        )
+        self.assertIsInstance(error, Refused)
+        self.assertEqual(2, self.lab.resource("a").properties["value"])
