@@ -175,8 +175,10 @@ class Workflow(Exclusive):
         inputs, params = asked.get("input") or {}, asked.get("params") or {}
         if not (isinstance(inputs, dict) and isinstance(params, dict)):
             raise InvalidValue("the signal's input and params must be maps")
-        if unknown := inputs.keys() - (props.input or {}):
-            raise InvalidValue(f"the workflow has no input {min(unknown)!r}")
+        if inputs.keys() - (props.input or {}):
+            # The unknown name is the sender's text, and this message becomes an event.
+            known = ", ".join(sorted(props.input or ())) or "none"
+            raise InvalidValue(f"the signal has an input that the workflow lacks (it has {known})")
         run = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{self.host.unique_id} {self.host.signal_id}"))
         self.remember("executions", list(dict.fromkeys([run, *self.recall("executions", ())])))
         given = ((props.input or {}) | inputs, (props.params or {}) | params)

@@ -186,7 +186,7 @@ class MistralTest(PlatformTest):
     def test_a_signal_runs_a_workflow(self):
         self.apply(flow=workflow(input={"who": "you", "when": "now"}))
         self.lab.signal("flow", {"input": {"who": "me"}})
-        with self.assertRaisesRegex(Exception, "no input 'whom'"):
+        with self.assertRaisesRegex(Exception, r"workflow lacks \(it has when, who\)"):
             self.lab.signal("flow", {"input": {"whom": "me"}})
         (run,) = self.executions()
         self.assertEqual({"who": "me", "when": "now"}, json.loads(run["input"]))
