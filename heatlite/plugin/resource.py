@@ -267,7 +267,10 @@ class Resource:
         return False
 
     def update_impact(self, after: Any, changed: set[str]) -> Impact:
-        """Return the cost of updating in place. Raises `InvalidValue` if the update is impossible."""
+        """Return the cost of updating in place. Raises `InvalidValue` if the update is impossible.
+
+        Give that `kind="grown"` for a size that cannot shrink. A rollback then stores the smaller
+        size, and leaves it to `drift` to report the object's."""
         return Impact.NONE
 
     def alters(self, attribute: str, changed: set[str]) -> bool:

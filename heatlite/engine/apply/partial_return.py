@@ -19,6 +19,7 @@ def partial_return(gate: Gate, old: Node, desired: DesiredResource) -> Step:
 
     The others, such as the size of a volume that has grown, stay as they are.
     """
+    old = _record_as_drift(old, desired)
     scope, name, built = old.scope, old.name, old.resource.props
     as_built = replace(desired, properties=built, marks=old.row.marks)
     best, returning = Step(Action.KEEP, old, Node(scope, name, old.row, as_built)), set[str]()
@@ -32,6 +33,25 @@ def partial_return(gate: Gate, old: Node, desired: DesiredResource) -> Step:
                 gate.admit(step)
                 best, returning = step, returning | {one}
     return best
+
+
+def _record_as_drift(old: Node, desired: DesiredResource) -> Node:
+    """Store the desired value of each property that has grown for good, and return the row's node.
+
+    The object then counts as drifted, and the template that it went back to can be applied again.
+    """
+    scope, name, row = old.scope, old.name, old.row
+    as_built, grown = replace(desired, properties=old.resource.props, marks=row.marks), set[str]()
+    for one in changed_properties(as_built.properties, desired.properties):
+        refusal = derive(scope, name, _mixed(as_built, desired, {one})).refusal
+        if refusal is not None and refusal.facts.get("kind") == "grown":
+            grown.add(one)
+    if not grown:
+        return old
+    recorded = _mixed(as_built, desired, grown)
+    row.properties, row.marks = recorded.properties.given(), recorded.marks
+    old.touch()
+    return Node(scope, name, row)
 
 
 def _mixed(built: DesiredResource, desired: DesiredResource, names: set[str]) -> DesiredResource:

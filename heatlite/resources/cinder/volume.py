@@ -138,7 +138,7 @@ class CinderVolume(BaseVolume):
     def update_impact(self, after: Any, changed: set[str]) -> Impact:
         old_size, new_size = self.props.size, after.size
         if is_known(new_size) and old_size and new_size and new_size < old_size:
-            raise InvalidValue(_cannot_shrink(old_size, new_size), "size")
+            raise InvalidValue(_cannot_shrink(old_size, new_size), "size", kind="grown")
         if "backup_id" in changed and self.would_restore(after.backup_id):
             return Impact.ERASES
         detaches = "read_only" in changed or (

@@ -114,7 +114,8 @@ class Share(RestResource):
     def update_impact(self, after: Any, changed: set[str]) -> Impact:
         """Return INTERRUPTS if an access rule goes or changes, since its client loses the mount."""
         if is_known(after.size) and after.size < self.props.size:
-            raise InvalidValue(f"a share cannot shrink from {self.props.size} GiB", "size")
+            cause = f"a share cannot shrink from {self.props.size} GiB"
+            raise InvalidValue(cause, "size", kind="grown")
         before, kept = (one.as_dict()["access_rules"] for one in (self.props, after))
         stays = is_known(kept) and all(_rule(one) in map(_rule, kept) for one in before)
         return Impact.NONE if stays else Impact.INTERRUPTS

@@ -87,7 +87,8 @@ class Instance(TroveResource):
 
     def update_impact(self, after: Any, changed: set[str]) -> Impact:
         if is_known(after.size) and after.size < self.props.size:
-            raise InvalidValue(f"its volume cannot shrink from {self.props.size} GiB", "size")
+            cause = f"its volume cannot shrink from {self.props.size} GiB"
+            raise InvalidValue(cause, "size", kind="grown")
         if "databases" in changed:
             if not is_known(wanted := after.as_dict()["databases"]):
                 return Impact.ERASES

@@ -129,8 +129,9 @@ class TroveTest(PlatformTest):
             "first_word", self.only("database_instances")["users"]["clerk@%"]["password"]
         )
         self.assertNotIn("_word", str(self.lab.events()))
-        left = {"resources": {"db": database("shop", "new", size=3, users=[CLERK])}}
-        self.assertEqual(([], []), (self.lab.plan(left).changes, self.lab.engine.drift("test")))
+        left = {"resources": {"db": database("shop", "new", users=[CLERK])}}
+        self.assertEqual([], self.lab.plan(left).changes)
+        self.assertEqual([["size"]], [[*one.properties] for one in self.lab.engine.drift("test")])
 
     def test_twins_and_the_contents_of_a_replica_are_refused(self):
         self.assertIn("given twice", self.refusal(db=database("shop", "shop")))
@@ -145,6 +146,14 @@ class TroveTest(PlatformTest):
         latin = database(databases=[{"name": "shop", "character_set": "latin1"}])
         self.assertIn("character set", self.refusal(db=latin))
         self.assertIn("makes its own", self.refusal(db=database(networks=[{"port": "p"}])))
+
+    def test_either_size_can_be_applied_after_a_rollback_past_a_resize(self):
+        self.apply(db=database())
+        last = resource("OS::Heat::TestResource", fail=True) | {"depends_on": "db"}
+        self.lab.apply({"resources": {"db": database(size=3), "last": last}}, rollback=True)
+        for size in (2, 3):
+            self.apply(db=database(size=size))
+            self.assertEqual(3, self.only("database_instances")["volume"]["size"])
 
     def test_a_resize_that_trove_undoes_fails(self):
         self.apply(db=database())

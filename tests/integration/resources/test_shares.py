@@ -45,6 +45,11 @@ class ShareTest(HeatTypeTest):
         grown = share(size=3)
         grown["resources"]["last"] = resource("Test::Thing", fail=True) | {"depends_on": "share"}
         self.lab.apply(grown, rollback=True)
+        before = self.ids()
+        self.apply(share())
+        self.assertEqual(before, self.ids())
+        self.assertEqual("3", self.lab.engine.drift("test")[0].properties["size"][1])
+        self.apply(share(size=3))
         self.assertIn("cannot shrink from 3 GiB", self.refused(share()))
 
     def test_a_retained_type_does_not_make_way(self):

@@ -298,6 +298,7 @@ class WayOutTest(EngineTest):
         outcome = self.lab.engine.restore("test", "small", user)
         self.assertEqual(("RESTORE_COMPLETE", before), (outcome.stack.record.state, self.ids()))
         self.assertIn("cannot shrink", user.plans[0].changes[0].reasons[0])
+        self.assertEqual([], self.lab.plan(stack(v=volume(1))).changes)
         self.assertEqual(1, sum(call.path.endswith("/restore") for call in self.changing_calls()))
 
 

@@ -167,7 +167,17 @@ class ReplacementTest(EngineTest):
         result = self.lab.apply(failing, rollback=True, observer=user)
         self.assertEqual(("ROLLBACK_COMPLETE", {"a-1": "old"}), (result.record.state, self.things))
         self.assertIn("v: not rolled back", user.warnings[0])
-        self.assertEqual([], self.lab.plan(stack(v=volume(2), a=thing(label="old"))).changes)
+
+    def test_the_template_that_it_returns_to_applies_although_a_volume_has_grown(self):
+        self.apply(stack(v=volume(1)))
+        ids = self.ids()
+        self.lab.apply(stack(v=volume(2), bad=thing(["v"], fail=True)), rollback=True)
+        self.assertEqual([], self.lab.plan(stack(v=volume(1))).changes)
+        self.apply(stack(v=volume(1), other=thing()), repair=True)
+        [drift] = self.lab.engine.drift("test")
+        self.assertEqual({"size": ("1", "2")}, drift.properties)
+        self.apply(stack(v=volume(2)))
+        self.assertEqual((ids, []), (self.ids(), self.lab.engine.drift("test")))
 
     def test_a_rollback_undoes_the_other_changes_of_a_volume_that_has_grown(self):
         def disk(size, **properties):
@@ -179,8 +189,8 @@ class ReplacementTest(EngineTest):
         failing, user = stack(v=disk(2, description="new"), bad=thing(["v"], fail=True)), Asker()
         self.lab.apply(failing, rollback=True, observer=user)
         self.assertIn("v: only partly rolled back", user.warnings[0])
-        self.assertEqual([], self.lab.plan(stack(v=disk(2, metadata=metadata)) | secret).changes)
-        self.assertEqual([], self.lab.engine.drift("test"))
+        self.assertEqual([], self.lab.plan(stack(v=disk(1, metadata=metadata)) | secret).changes)
+        self.assertEqual([["size"]], [[*one.properties] for one in self.lab.engine.drift("test")])
         self.assertNotIn("hunter2", str(self.lab.engine.resource("test", "v").properties))
 
     def test_a_rolled_back_create_leaves_nothing(self):
