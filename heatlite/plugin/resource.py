@@ -1,4 +1,4 @@
-"""The base of every resource type.
+"""`Resource`, the base class of every resource type.
 
 An action is `handle_<action>`, which starts the work and returns a cookie, and then
 `check_<action>_complete(cookie)` until that is true. A handler may instead be a generator task.
@@ -53,7 +53,7 @@ _ACTIONS = (
 
 
 class Impact(enum.IntEnum):
-    """What a change costs the user."""
+    """What a change costs the user: nothing, an interruption of service, or the loss of data."""
 
     NONE = 0
     INTERRUPTS = 1
@@ -141,6 +141,7 @@ class Resource:
         return f"{label}-{self.host.unique_id[:12]}"
 
     def recall(self, key: str, default: Any = None) -> Any:
+        """Return a value that `remember` has stored, or `default`."""
         return self.host.data.get(key, self.host.secret_data.get(key, default))
 
     def remember(self, key: str, value: Any, *, secret: bool = False) -> None:
@@ -205,25 +206,37 @@ class Resource:
         """Raise `InvalidValue` for properties that do not go together. Makes no cloud call."""
 
     def foresee(self) -> Iterable[str]:
-        """Warnings for a plan that would create or change the resource. Unlike `validate` it may
-        ask the cloud and `host.signal_url`. `InvalidValue` refuses the plan before anything is built."""
+        """Return warnings for a plan that would create or change the resource.
+
+        Unlike `validate`, this may ask the cloud and `host.signal_url`. Raise `InvalidValue` to
+        refuse the plan before anything is built.
+        """
         return ()
 
     def needs(self) -> Iterable[Hashable]:
-        """Keys of resources to build first, without any `depends_on`, across nested stacks too. Here
-        and in `provides`, a property that refers to a resource holds its name or its id."""
+        """Return the keys of what must be built first, as an implicit `depends_on`.
+
+        The resource waits for every resource that `provides` one of the keys, across nested stacks
+        too. Here and in `provides`, a property that refers to a resource holds its name or its id.
+        """
         found = references(self.declared(), self.props.given())
         users = (one for one in found if not one.declared.completes)
         return [(PARTS_OF, one.value) for one in users if _has_parts(one.declared)]
 
     def provides(self) -> Iterable[Hashable]:
-        """Keys that others may need. Every resource provides its name."""
+        """Return the keys that other resources' `needs` may name.
+
+        Every resource provides its own name.
+        """
         found = references(self.declared(), self.props.given())
         return [(PARTS_OF, one.value) for one in found if one.declared.completes]
 
     def claims(self) -> Iterable[str]:
-        """Keys of what only one resource can hold at a time, such as "port:ID". Before a resource
-        is built, earlier holders are asked to release what it claims. Makes no cloud call."""
+        """Return keys for what only one resource can hold at a time, such as "port:ID".
+
+        Before a resource is built, earlier holders are asked to release what it claims. Makes no
+        cloud call.
+        """
         return ()
 
     def shares(self, claim: str) -> bool:
@@ -334,10 +347,12 @@ class Resource:
         )
 
     def normalised_props(self, after: Schema) -> Schema:
-        """Return the properties, with each name or id written as `after` writes the same object.
+        """Return the present properties, rewritten wherever `after` says the same thing differently.
 
-        The cloud is asked only where the two differ. What the object had before it was taken
-        over, and the template did not say, takes the value that `after` first gives it.
+        A name or id is written as `after` writes the same object, so that this counts as no change.
+        The cloud is asked only where the two differ. If the object was taken over, a property that
+        the template did not give then takes the value from `after`, provided that the object has it
+        already or it is a secret.
         """
         own = self.props.as_dict()
         normalised = normalise_references(self, self.declared(), own, after.as_dict(), self._in_use)
@@ -447,7 +462,7 @@ class Resource:
     def perform(self, action: str, *arguments: Any) -> Task:
         """Any other action, if the type has a handler for it:
 
-        - `suspend`, `resume`, and `check`, which raises if the object is not sound;
+        - `suspend`, `resume`, and `check`, which raises if the object is not healthy;
         - `adopt`: `physical_id` was given; verify it and remember what `create` would have;
         - `import(in_heat)`: before `adopt`, or a nested stack's create: remember what only Heat knows;
         - `backup`: before a delete with the policy Snapshot; what `once` makes as "backup" is kept;

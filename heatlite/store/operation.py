@@ -1,4 +1,5 @@
-"""The record of a stack's latest operation: all that a successor needs to continue it after a crash."""
+"""The stored record of a stack's latest operation, with which another process continues it after a
+crash."""
 
 import copy
 import enum
@@ -8,8 +9,10 @@ from typing import Any, NamedTuple
 
 
 class Phase(enum.StrEnum):
+    """How far an apply has come: building, deleting what is no longer wanted, or rolling back."""
+
     FORWARD = "forward"
-    #: The target is reached, and what it has no place for is being deleted.
+    #: The resources match the template, and those that it no longer wants are being deleted.
     CLEAN_UP = "clean-up"
     ROLLBACK = "rollback"
 
@@ -35,7 +38,10 @@ class Approval(NamedTuple):
 
 @dataclass(frozen=True)
 class Takeover:
-    """An existing object for a resource to use in place of a new one, with what it remembered."""
+    """An existing cloud object for a resource to use in place of a new one.
+
+    After an abandon, the other fields carry the state that the former resource had stored.
+    """
 
     physical_id: str | None
     data: dict[str, Any] = field(default_factory=dict)
@@ -103,7 +109,8 @@ class OperationRecord:
 
     #: The paths that `--target` named. Without any, the whole stack is applied.
     targets: list[str] = field(default_factory=list)
-    #: The paths of those with all that they need or hold, and of the nested stacks around them.
+    #: The paths of the targets with all that they need or contain, and of the nested stacks around
+    #: them.
     selected: list[str] = field(default_factory=list)
     entered: list[str] = field(default_factory=list)
     #: The ids of the replaced rows that stay, since resources outside the targets still use them.
@@ -140,17 +147,20 @@ class OperationRecord:
 
     @property
     def outlives_owner(self) -> bool:
-        """Whether any engine of the service continues it, unasked, once its owner has gone."""
+        """Whether another engine of the service continues the operation if its own engine dies."""
         return self.unattended or self.ticket is not None
 
     @property
     def is_due(self) -> bool:
-        """Whether the service has to finish it."""
+        """Whether the operation has not ended, and the service has to finish it."""
         return self.outlives_owner and not self.ended
 
     def successor(self, kind: str, action: str) -> "OperationRecord":
-        """The record of the stack's next operation. It keeps what an apply has left unfinished, but
-        no approval: what the next operation finds or does is a new cause of loss."""
+        """Return a record for the stack's next operation.
+
+        It keeps what an apply has left unfinished, but no approval: whatever the next operation
+        destroys needs consent of its own.
+        """
         return OperationRecord(
             kind=kind,
             action=action,
@@ -165,7 +175,11 @@ class OperationRecord:
         )
 
     def withdraw_approval(self) -> None:
-        """Forget every consent, and the claim to the rows that the operation has created."""
+        """Drop every approval, so that the next plan asks again.
+
+        The record gets a new id, so the resources that the operation created are no longer its own
+        to delete unasked.
+        """
         self.id, self.plan_id = uuid.uuid4().hex, None
         self.approves_all = self.unattended and not self.ended
         self.approved, self.approved_for_rollback, self.spares = {}, {}, []
