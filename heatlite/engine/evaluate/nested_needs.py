@@ -10,6 +10,7 @@ from heatlite.engine.evaluate.scope import Node, PlannedId
 from heatlite.engine.state.address import Address
 from heatlite.plugin.resource import PARTS_OF
 from heatlite.scheduler.graphs import find_cycle
+from heatlite.scheduler.sharing import yielding
 from heatlite.template.schema import Property
 from heatlite.template.values import Unknown
 
@@ -97,7 +98,7 @@ class NestedNeeds(Generic[R]):
 
     def _collect(self, nodes: list[tuple[R, Node]]) -> None:
         ids: dict[Any, str] = {}
-        for _, node in nodes:
+        for _, node in yielding(nodes):
             if node.desired and node.desired.update_policy:
                 self._batched.append(node.address)
             with contextlib.suppress(Exception):
@@ -105,7 +106,7 @@ class NestedNeeds(Generic[R]):
                     name = node.resource.props.given().get("name") or node.resource.physical_name
                     ids[node.region, name] = node.row.physical_id or f"{PlannedId(node)}"
                     self._of_new.add((PARTS_OF, f"{PlannedId(node)}"))
-        for resource, node in nodes:
+        for resource, node in yielding(nodes):
             # A resource that cannot tell fails in its own turn, if at all.
             with contextlib.suppress(Exception):
                 if (kind := type(node.resource)).has_implicit_dependencies():
