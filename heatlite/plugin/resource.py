@@ -495,10 +495,10 @@ class Resource:
 
 def _delete_duplicates(resource: Resource) -> Task:
     """Delete the duplicates that a create request made after it had been given up for lost."""
-    for key, twin_id in intents.sweep(resource.host, resource.find_marked):
+    for key, duplicate_id in intents.sweep(resource.host, resource.find_marked):
         host = MemoryHost[Resource](resource.host.path, resource.host.type_name, resource.cloud)
-        host.intents[key] = {"id": twin_id, "open": []}
-        host.physical_id = twin_id if key == intents.MAIN else None
+        host.intents[key] = {"id": duplicate_id, "open": []}
+        host.physical_id = duplicate_id if key == intents.MAIN else None
         duplicate = type(resource)(resource.name, resource.props, host=host)
         yield from unless_gone(handle(duplicate, "delete"))
 
