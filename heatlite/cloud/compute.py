@@ -94,7 +94,7 @@ class NovaCollection(RestCollection):
     """The base of Nova's collections, which are called at the negotiated microversion."""
 
     service = "compute"
-    lists_whole = True
+    list_has_details = True
     filters: ClassVar[tuple[str, ...]] = ()
 
     @property

@@ -18,7 +18,7 @@ class KeystoneCollection(RestCollection):
     service = "identity"
     update_method = "PATCH"
     in_project = False
-    lists_whole = True
+    list_has_details = True
     # Keystone has no filter for descriptions, and refuses some that it does not know.
     filters = ("name", "domain_id")
     marker = InDescription("name", "domain_id")

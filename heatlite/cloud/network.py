@@ -40,7 +40,7 @@ class NeutronCollection(RestCollection):
     """The base of Neutron's collections. The marker is in the description, or else in the tags."""
 
     service = "network"
-    lists_whole = True
+    list_has_details = True
     marker = InDescription(otherwise=InTags())
 
     def update(self, object_id: str, fields: Mapping[str, Any]) -> None:

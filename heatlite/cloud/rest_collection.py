@@ -43,7 +43,7 @@ class RestCollection(Collection):
     #: False for objects that belong to no project, so that a stack's name says nothing of them.
     in_project: ClassVar[bool] = True
     #: Whether a list has all that a read has, so that waiters can share it. None: find out.
-    lists_whole: bool | None = None
+    list_has_details: bool | None = None
     marker: MarkerStrategy = InDescription()
 
     @property
@@ -99,15 +99,15 @@ class RestCollection(Collection):
         return self.matching(name=name)
 
     def watched(self, ids: set[str]) -> Iterable[Reading]:
-        if self.lists_whole is False:
+        if self.list_has_details is False:
             return ()
         if self.service == "network":
             found = [one for batch in in_batches(ids) for one in self.matching(id=batch)]
         else:
             found = self.matching()
-        if self.lists_whole is None and found and (direct := self.get(found[0]["id"])):
-            self.lists_whole = direct.keys() <= found[0].keys()
-        return found if self.lists_whole else ()
+        if self.list_has_details is None and found and (direct := self.get(found[0]["id"])):
+            self.list_has_details = direct.keys() <= found[0].keys()
+        return found if self.list_has_details else ()
 
     def marked(self, marker: Marker, **filters: Any) -> str | None:
         """The id of the object that bears the marker, among those that pass the filters."""

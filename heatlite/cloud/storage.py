@@ -87,7 +87,7 @@ class BlockStorage:
 
 
 class _CinderCollection(RestCollection):
-    service, detail, lists_whole = "block-storage", "/detail", True
+    service, detail, list_has_details = "block-storage", "/detail", True
 
     @property
     def microversion(self) -> Microversion:

@@ -266,7 +266,7 @@ class ObjectResource(Resource):
         """Make the `Found` for one object. `parent` gives the property that names its parent."""
         resource = cls("discovered", cls.Properties(parent), cloud=inventory.cloud)
         resource.host.physical_id, objects = record["id"], resource.objects
-        if objects.lists_whole is not False:
+        if objects.list_has_details is not False:
             objects.hold([record])
         found = Found(Ref(cls.collection, record["id"]), record.get("name") or "", dict(parent))
         found.marker = objects.marker_on(record)

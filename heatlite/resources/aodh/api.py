@@ -15,7 +15,7 @@ class Alarms(RestCollection):
     path, key, id_key = "/v2/alarms", None, "alarm_id"
     # Aodh filters on few fields, and not on the description.
     filters = ()
-    lists_whole = True
+    list_has_details = True
 
     def listed(self, **query: Any) -> Iterable[Record]:
         return list(self.request("GET"))

@@ -27,7 +27,7 @@ class _Barbican(RestCollection):
     #: Nothing else can be set at the create, and the name cannot be changed later.
     marker = ByFields("name")
     status = Status(ready={"ACTIVE"}, busy={"PENDING"})
-    lists_whole = False
+    list_has_details = False
     #: The filter that narrows a list to a name, and to others like it.
     name_filter = "name"
 

@@ -22,7 +22,7 @@ class IronicCollection(RestCollection):
     """The base of Ironic's collections, which negotiates the microversion once."""
 
     service, key, id_key = "baremetal", None, "uuid"
-    in_project = lists_whole = False
+    in_project = list_has_details = False
 
     @property
     def microversion(self) -> tuple[int, int] | None:

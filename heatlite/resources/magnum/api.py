@@ -23,7 +23,7 @@ class ClusterTemplates(_Magnum):
 
 
 class Clusters(_Magnum):
-    noun, path, lists_whole = "cluster", "/v1/clusters", False
+    noun, path, list_has_details = "cluster", "/v1/clusters", False
     marker = ByFields("name", "cluster_template_id")
     status = Status(
         ready=[f"{action}_COMPLETE" for action in _DONE],

@@ -82,7 +82,7 @@ class _Messages(_Manila):
 
 class AccessRules(_Manila):
     path, key, plural, noun = "/share-access-rules", "access", "access_list", "access rule"
-    detail, filters, lists_whole, status_key = "", ("share_id",), False, "state"
+    detail, filters, list_has_details, status_key = "", ("share_id",), False, "state"
     status = Status(
         ready={"active"},
         busy={"queued_to_apply", "applying", "queued_to_update", "updating"},

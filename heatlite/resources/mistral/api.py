@@ -13,7 +13,7 @@ from heatlite.plugin import ByFields, CloudError, NotFound, RestCollection, Stat
 
 
 class _Mistral(RestCollection):
-    service, key, id_key, filters, lists_whole = "workflow", None, "name", (), False
+    service, key, id_key, filters, list_has_details = "workflow", None, "name", (), False
     marker = ByFields("name")
 
     def matching(self, **filters: Any) -> list[dict[str, Any]]:

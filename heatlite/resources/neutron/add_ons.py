@@ -7,7 +7,7 @@ class AddOnCollection(RestCollection):
     """The base of the collections of Neutron's add-on projects, whose objects have no tags."""
 
     service = "network"
-    lists_whole = True
+    list_has_details = True
     # Each add-on has its own idea of the other filters.
     filters = ("id", "name")
 

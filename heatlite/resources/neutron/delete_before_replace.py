@@ -29,7 +29,7 @@ class DeleteBeforeReplace(Resource, abc.ABC):
     def release_refusal(self) -> str | None:
         """Return why the existing object must not be deleted early, or None if it may be."""
         if self.host.retained:
-            return f"{self.physical_id} is to be retained, so it cannot make way for a successor"
+            return f"{self.physical_id} is to be retained, so it cannot be deleted before its replacement"
         return None
 
     def blockers(self) -> list[str]:
@@ -44,9 +44,7 @@ class DeleteBeforeReplace(Resource, abc.ABC):
             return None
         refusal = self.release_refusal()
         if not refusal and (blockers := self.blockers()):
-            return (
-                f"{self.physical_id} cannot make way for a successor: it is {in_use_by(blockers)}"
-            )
+            return f"{self.physical_id} cannot be deleted before its replacement: it is {in_use_by(blockers)}"
         return refusal
 
     def handle_release(self, contested: set[str]) -> Task:
@@ -56,7 +54,7 @@ class DeleteBeforeReplace(Resource, abc.ABC):
                 with contextlib.suppress(NotFound):
                     yield from self.handle_delete()
             except Conflict as conflict:
-                message = f"cannot make way for its successor: {conflict}"
+                message = f"cannot be deleted before its replacement: {conflict}"
                 raise Conflict(message, conflict.status, conflict.request_id) from conflict
         self.forget_released()
 

@@ -15,7 +15,7 @@ _PROTOCOLS = ("tcp", "udp", "icmp", "icmp6", "sctp", "dccp")
 class PortForwardings(RestCollection):
     service, noun, key = "network", "port forwarding", "port_forwarding"
     path = "/v2.0/floatingips/{}/port_forwardings"
-    filters, lists_whole = (), False
+    filters, list_has_details = (), False
     unique = ("protocol", "external_port")
     marker = ByFields(*unique)
 

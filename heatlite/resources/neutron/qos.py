@@ -43,7 +43,7 @@ class QoSPolicy(Shareable):
 class _Rules(RestCollection):
     """The base of the collections of QoS rules, each of which is under one policy."""
 
-    service, filters, lists_whole = "network", (), False
+    service, filters, list_has_details = "network", (), False
     unique = ("direction",)
     marker = ByFields(*unique)
 

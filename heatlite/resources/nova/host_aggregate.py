@@ -26,7 +26,7 @@ _ZONE_STAYS = "Nova can change an aggregate's zone, but not take it away"
 
 class Aggregates(RestCollection):
     noun, service, path, key = "host aggregate", "compute", "/os-aggregates", "aggregate"
-    plural, filters, lists_whole, marker = "aggregates", (), True, InName()
+    plural, filters, list_has_details, marker = "aggregates", (), True, InName()
 
     def update(self, object_id: str, fields: Mapping[str, Any]) -> None:
         """Change only what differs, so that this can be repeated after a lost reply."""

@@ -34,7 +34,7 @@ class OctaviaCollection(RestCollection):
     status = Status(ready={"ACTIVE"}, busy=_PENDING[:2], deleting=_PENDING[2:])
     # Not all kinds have a description.
     marker = InTags()
-    lists_whole = True
+    list_has_details = True
 
     def marked(self, marker: Marker, **filters: Any) -> str | None:
         with contextlib.suppress(NotFound):

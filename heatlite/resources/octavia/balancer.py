@@ -183,7 +183,9 @@ class Listener(Part):
 
     def release_refusal(self) -> str | None:
         # Octavia would delete the policies with it.
-        refusal = _in_use(self.record(), {"l7policies": "L7 policy"}, "make way for a new listener")
+        refusal = _in_use(
+            self.record(), {"l7policies": "L7 policy"}, "be deleted before its replacement"
+        )
         return refusal or super().release_refusal()
 
     def handle_release(self, contested: set[str]) -> Task:

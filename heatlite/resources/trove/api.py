@@ -7,7 +7,7 @@ from heatlite.plugin import ByFields, RestCollection, Status
 
 
 class _Trove(RestCollection):
-    service, filters, lists_whole = "database", (), False
+    service, filters, list_has_details = "database", (), False
     # The servers and volumes behind an instance would keep a marker in their names.
     marker = ByFields("name")
 

@@ -7,7 +7,7 @@ from heatlite.plugin import CloudError, InMetadata, NotFound, RestCollection
 
 
 class _Zaqar(RestCollection):
-    service, key, lists_whole = "message", None, False
+    service, key, list_has_details = "message", None, False
 
 
 class Queues(_Zaqar):

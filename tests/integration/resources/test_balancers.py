@@ -1,4 +1,4 @@
-"""Octavia's types: taking turns, making way for successors, and what goes wrong."""
+"""Octavia's types: taking turns, deletes before replacements, and what goes wrong."""
 
 import testtools
 

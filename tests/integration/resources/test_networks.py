@@ -283,7 +283,9 @@ class SubnetTest(NetworkTest):
         before = self.sim.inventory()
         (port_id,) = before["ports"]
         reason = self.refused(subnet=subnet(subnetpool=""), **rest)
-        self.assertIn(f"cannot make way for a successor: it is in use by port {port_id}", reason)
+        self.assertIn(
+            f"cannot be deleted before its replacement: it is in use by port {port_id}", reason
+        )
         self.build(subnet=SUBNET, **rest)
         self.assertEqual(before, self.sim.inventory())
 

@@ -139,7 +139,7 @@ LIVES = {
             "segmentation_id": 3081,
         },
         update={"description": "mine"},
-        # The same VLAN, so the old segment must make way.
+        # The same VLAN, so the old segment must be deleted first.
         replace={"network": ref("other")},
         drift=changing("segments", "segment", description="theirs"),
         ground={"net": NET, "other": NET},
@@ -171,7 +171,7 @@ LIVES = {
             "internal_ip_address": "10.71.0.10",
         },
         update={"internal_port": ref("port2"), "internal_ip_address": "10.71.0.12"},
-        # The same internal end, so the old one must make way.
+        # The same internal end, so the old one must be deleted first.
         replace={"floating_ip": attr("other", "floating_ip_address")},
         ground=ONLINE
         | {"port": port("10.71.0.10", "10.71.0.11"), "port2": port("10.71.0.12")}
@@ -204,7 +204,7 @@ LIVES = {
     "metering_rule": life(
         "MeteringRule",
         {"metering_label_id": ref("label"), "remote_ip_prefix": "10.75.0.1"},
-        # The ranges overlap, so the old rule must make way.
+        # The ranges overlap, so the old rule must be deleted first.
         replace={"remote_ip_prefix": "10.75.0.0/16"},
         drift=deleting("metering/metering-label-rules"),
         ground={"label": neutron("MeteringLabel")},

@@ -64,7 +64,7 @@ LIVES = {
         "OS::Neutron::Subnet",
         {"network": ref("net"), "cidr": "10.71.0.0/24", "allocation_pools": POOLS},
         update={"allocation_pools": None, "dns_nameservers": ["10.71.0.3", "10.71.0.2"]},
-        # The same range, so the old subnet must make way.
+        # The same range, so the old subnet must be deleted first.
         replace={"subnetpool": ""},
         drift=changing("subnets", dns_nameservers=["10.71.0.2", "10.71.0.3"]),
         ground={"net": NET},
@@ -151,7 +151,7 @@ LIVES = {
     "router_interface": Life(
         "OS::Neutron::RouterInterface",
         {"router": ref("router"), "subnet": ref("subnet")},
-        # The same gateway address, so the old interface must make way.
+        # The same gateway address, so the old interface must be deleted first.
         replace={"router": ref("other")},
         drift=unplug,
         ground={"net": NET, "subnet": SUBNET, "router": ROUTER, "other": ROUTER, "port": PORT},
