@@ -2,6 +2,11 @@
 
 These are outputs, and unused branches, conditions and resources. A fault there is an error only if
 Heat would refuse it too, and otherwise a warning.
+
+It works on a `BoundTemplate`: a template with its parameters' values and its conditions decided. A
+resource is "uncertain" if its condition is not known yet. A `Use` is a function call with the
+branches of `if` around it, and is "reached" if they are all taken. A call's `flaw` is a mistake in
+how it is written. Heat overlooks a `mild` one in a resource that is not built.
 """
 
 import contextlib

@@ -1,5 +1,10 @@
 """Delivers signals to resources during an operation, and wakes the resources that wait for them.
 
+The sender stores a signal as a `Command`, and the process that runs the stack's operation passes it
+to `SignalInbox.accept`. That finds the resource (a `Node`), runs its handler on a green thread, and
+records an answer for the sender. A resource in `wait` sleeps on a `Doorbell`, which rings after each
+signal to that resource or to one that it depends on, such as its wait handle.
+
 A signal stays in the store until the commit that holds its answer, so a crash only repeats it.
 """
 
@@ -45,7 +50,7 @@ class SignalInbox:
     def __init__(self, context: EvaluationContext, journal: Journal, stop: StopController) -> None:
         #: Each resource that waits, and for what.
         self.waiting: dict[Node, str] = {}
-        #: Whether any signal has counted.
+        #: Whether a resource has accepted any signal.
         self.has_news = False
         #: The resources that signals were for. The root's address stands for any.
         self.addressees: set[Address] = set()

@@ -1,4 +1,8 @@
-"""When resources move in from other root stacks, records the move in the stacks that they leave."""
+"""When resources move in from other root stacks, records the move in the stacks that they leave.
+
+Each such source stack gets an event for each resource, and a revision in its history. They are
+written in the same commit as the receiving stack, so a resource is never in both stacks or neither.
+"""
 
 from collections import defaultdict
 
@@ -36,6 +40,7 @@ def record_in_sources(services: EngineServices, tree: Tree, record: OperationRec
             where = root.id, str(origin), origin[-1], row.type, row.physical_id
             source.changes.events.append(Event(green.wall_time(), *where, _MOVE, COMPLETE, reason))
         draft.end(None)
+        # Any consent for the source stack was given while it still had these resources.
         root.operation.withdraw_approval()
         source.save(root)
         services.store.take(root, settings.events_kept)

@@ -1,6 +1,9 @@
 """The interface through which the engine gets signal URLs and credentials for guests.
 
-A guest is the software on a server. The HTTP service provides the real implementation.
+A guest is the software on a server, which signals a wait handle or a deployment. The HTTP service
+provides the real implementation. The two here are for the command line, without and with
+`--simulate`. A `kind` of URL is "cfn" or "waitcondition", which are signed, or "heat", which takes a
+token.
 """
 
 from typing import Protocol
@@ -12,7 +15,7 @@ from heatlite.store.records import Place, Row
 
 
 class GuestHost(Host[Resource], Protocol):
-    """The host of a resource, with what a service needs to give its guest access."""
+    """A resource's `Host` (its view of its stack), with what a service needs to admit its guest."""
 
     @property
     def place(self) -> Place: ...

@@ -1,6 +1,8 @@
-"""The parts of migration 0003 that convert encrypted fields, and so run when a stack is read.
+"""Converts the encrypted ("sealed") fields of a stack that revision 0002 of the store wrote.
 
-The key may be missing while the tables are upgraded. The result is stored with the next write.
+The key may be missing while migration 0003 upgrades the tables, so this part runs when a stack is
+read, and its result is stored with the next write. It builds the stack's `OperationRecord`, which
+holds what is needed to continue an unfinished operation, and updates the paths in snapshots.
 """
 
 from collections.abc import Iterator
@@ -16,6 +18,7 @@ def operation_from_order(values: dict[str, Any]) -> None:
 
     `accepted` listed what the user had agreed to: the ids of rows that may be destroyed, and words
     such as "delete" or "plan ID". `order` described the request that a service had yet to finish.
+    `values` holds the stack's decrypted fields, and is changed in place.
     """
     accepted, order = values.pop("accepted", []), values.pop("order", None)
     words = {word for word in accepted if " " in word or word in ("delete", "abandon", "rollback")}

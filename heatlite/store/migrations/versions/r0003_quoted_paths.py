@@ -1,6 +1,11 @@
-"""A name that holds a dot is quoted in paths, a root holds an operation record, and leases are rows.
+"""Upgrades the store to revision 0003: quotes dotted names in stored paths, and adds `leases`.
 
-The operation record is sealed, so `migrations/sealed.py` makes it.
+A path joins the names of nested stacks and a resource with dots, so `db.backup` could also be one
+resource of that name. This rewrites such paths in events, in protection settings and in unfinished
+moves. The table `leases` is where engines on MariaDB show that they are alive.
+
+The revision also gives each root stack a record of its current operation. That is encrypted, and a
+migration has no key, so `migrations/sealed.py` makes it when the stack is read.
 """
 
 import json
