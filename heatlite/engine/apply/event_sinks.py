@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from heatlite.cloud import messaging
+from heatlite.cloud.cloud import Cloud
 from heatlite.engine.apply.journal import Journal
-from heatlite.engine.evaluate.context import EvaluationContext
 from heatlite.errors import HeatliteError
 from heatlite.scheduler import green
 from heatlite.store.records import Event
@@ -20,11 +20,12 @@ _PATIENCE = 15
 class EventSinks:
     """Sends committed events to the stack's queues, in order.
 
-    A queue that fails gets no more events.
+    A queue that fails gets no more events. The sending may outlast a signal's operation, so it must
+    not use the context, which is freed by then.
     """
 
-    def __init__(self, context: EvaluationContext, journal: Journal) -> None:
-        self._context, self._journal, self._root = context, journal, context.tree.root
+    def __init__(self, cloud: Cloud, journal: Journal) -> None:
+        self._cloud, self._journal, self._root = cloud, journal, journal.tree.root
         self._last_sent: int | None = None
         self._events_seen = 0
         self._failed: set[str] = set()
@@ -57,7 +58,7 @@ class EventSinks:
             return
         try:
             with green.time_limit(_PATIENCE):
-                queue = messaging.MessageQueue(self._context.cloud.rest(messaging.SERVICE), name)
+                queue = messaging.MessageQueue(self._cloud.rest(messaging.SERVICE), name)
                 queue.post([_message(x) for x in events], sink.get("ttl") or messaging.DEFAULT_TTL)
         except (HeatliteError, TimeoutError) as error:
             self._failed.add(name)

@@ -49,7 +49,7 @@ class Operation:
         self.context = services.context(self.tree, record)
         self.execution = Execution(self.context, journal, self.stop, Gate(services, self.context))
         self.inbox = SignalInbox(self.context, journal, self.stop)
-        self.sinks = EventSinks(self.context, journal)
+        self.sinks = EventSinks(services.cloud, journal)
         self.context.make_host = functools.partial(ExecutingHost, self.execution, self.inbox)
         self.context.is_protected = self.execution.gate.holds_protected
         self._draft: Draft | None = None

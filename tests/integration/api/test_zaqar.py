@@ -6,6 +6,7 @@ import uuid
 from heatlite.scheduler import green
 from tests.integration.api.base import hot
 from tests.integration.api.guest_base import GuestTest, deploying, ref, server, typed
+from tests.integration.api.test_signals import scaling
 
 WAITING = hot(
     {
@@ -125,6 +126,14 @@ class EventSinkTest(ZaqarTest):
             [(one["resource_name"], one["resource_status"]) for one in stored],
             [(x["resource_name"], f"{x['resource_action']}_{x['resource_status']}") for x in sent],
         )
+
+    def test_the_events_of_a_signal_arrive_although_zaqar_is_slower_than_its_handler(self):
+        stack = self.demo.create(scaling(8), environment=self.SINKS)
+        self.simulator.inject("message", "POST", "messages", latency=3)
+        self.demo.request("POST", f"{stack}/resources/up/signal", expect=200)
+        green.pause(60)
+        stored = self.demo.get(f"{stack}/events?nested_depth=1")["events"]
+        self.assertEqual(len(stored), len(self.read(self.demo, "events")))
 
     def test_an_outage_of_zaqar_does_not_fail_the_stack(self):
         self.simulator.inject("message", "POST", "messages", status=503, count=1000)
