@@ -146,9 +146,9 @@ class Collection(abc.ABC):
         question = (self.noun, name_or_id, self)
         return self.cloud.remembered(question, lambda: self._find(name_or_id, may_invent))
 
-    def of_stack(self, name: str) -> list[tuple[str, Marker]]:
-        """The id and the marker of each object that a root stack of that name has made."""
-        found = ((one["id"], self.marker_on(one)) for one in self.marked_by(Marker(name, "", "")))
+    def of_stack(self, name: str) -> list[tuple[Reading, Marker]]:
+        """Each object that a root stack of that name has made, with its marker."""
+        found = ((one, self.marker_on(one)) for one in self.marked_by(Marker(name, "", "")))
         forms = Marker.forms(name, "stack")
         return [(one, marker) for one, marker in found if marker and marker.stack in forms]
 

@@ -1,6 +1,7 @@
-"""Turns a bad reply, or the lack of one, into a `CloudError`."""
+"""Turns a bad reply, or the lack of one, into a `CloudError`, and reads the dates in a good one."""
 
 import contextlib
+import datetime
 import os
 import re
 import ssl
@@ -116,3 +117,12 @@ def _causes(error: BaseException) -> list[BaseException]:
     while (cause := chain[-1].__cause__ or chain[-1].__context__) and cause not in chain:
         chain.append(cause)
     return chain
+
+
+def parse_date(text: object) -> float | None:
+    """Return a cloud's date in seconds since the epoch, or None if it is no date."""
+    try:
+        date = datetime.datetime.fromisoformat(str(text))
+    except ValueError:
+        return None
+    return date.replace(tzinfo=date.tzinfo or datetime.UTC).timestamp()

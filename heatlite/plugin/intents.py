@@ -7,12 +7,12 @@ One is "expired" once a create has failed and a last search has found nothing.
 
 import contextlib
 import dataclasses
-import datetime
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from heatlite.cloud.errors import CloudError, NotFound, OutcomeUnknown
 from heatlite.cloud.marker import Marker
+from heatlite.cloud.replies import parse_date
 from heatlite.errors import HeatliteError
 from heatlite.plugin.host import Host, R
 from heatlite.scheduler import Cancelled, TaskRunner, now, sleep
@@ -70,10 +70,8 @@ def may_have_made(host: Host[R], marker: Marker, created_at: str | None) -> bool
         return False
     latest = attempt["at"] + _DATED_WITHIN
     # Until then the date is not read, so that a clock that is wrong does no harm.
-    if wall_time() > latest:
-        with contextlib.suppress(ValueError):
-            date = datetime.datetime.fromisoformat(str(created_at))
-            return date.replace(tzinfo=date.tzinfo or datetime.UTC).timestamp() <= latest
+    if wall_time() > latest and (date := parse_date(created_at)) is not None:
+        return bool(date <= latest)
     return True
 
 

@@ -8,12 +8,14 @@ after the loss of a state folder or with an old copy of one.
 import contextlib
 import functools
 import json
+import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from heatlite.cloud.collection import Collection
 from heatlite.cloud.errors import CloudError
 from heatlite.cloud.marker import Marker
+from heatlite.cloud.replies import parse_date
 from heatlite.engine.evaluate.context import EvaluationContext
 from heatlite.engine.evaluate.scope import Node
 from heatlite.engine.plan.planner import Planner
@@ -29,6 +31,9 @@ from heatlite.template.values import NotKnownYet, is_known
 if TYPE_CHECKING:
     from heatlite.store.store import Store
 
+#: Seconds by which the cloud's clock may be behind this machine's.
+_CLOCK_SKEW = 60
+
 
 class _Marked(NamedTuple):
     """A cloud object whose marker has this stack's name."""
@@ -41,10 +46,15 @@ class _Marked(NamedTuple):
 
 
 class _Search:
-    """Lists the objects with the stack's marker, once for each kind that a plan would make."""
+    """Lists the objects with the stack's marker, once for each kind that a plan would make.
 
-    def __init__(self, store: "Store", context: EvaluationContext) -> None:
-        self._store, self._name = store, context.tree.root.name
+    It leaves out those that the cloud dates before `since`.
+    """
+
+    def __init__(
+        self, store: "Store", context: EvaluationContext, since: float = -math.inf
+    ) -> None:
+        self._store, self._name, self._since = store, context.tree.root.name, since
         self._known = set(_ids(context.tree.all_rows()))
         self._listed: dict[Collection, list[_Marked]] = {}
 
@@ -66,8 +76,11 @@ class _Search:
         return list(filter(self._is_unknown, found))
 
     def _read(self, objects: Collection) -> None:
-        found = objects.of_stack(self._name)
-        self._listed[objects] = [_Marked(objects, one, m.path, m.attempt) for one, m in found]
+        self._listed[objects] = [
+            _Marked(objects, one["id"], marker.path, marker.attempt)
+            for one, marker in objects.of_stack(self._name)
+            if (parse_date(one.get("created_at") or one.get("created")) or math.inf) >= self._since
+        ]
 
     def _is_unknown(self, one: _Marked) -> bool:
         return self._known.isdisjoint((one.id, one.attempt))
@@ -97,7 +110,9 @@ def built_already(store: "Store", planner: Planner) -> Refused | None:
     context = planner.context
     if context.tree.is_new or context.tree.root.allows_namesakes:
         return None
-    unknown = _Search(store, context).unknown(planner, context.takeovers)
+    # What is older than this stack belongs to another of the same name.
+    search = _Search(store, context, context.tree.root.created_at - _CLOCK_SKEW)
+    unknown = search.unknown(planner, context.takeovers)
     due = {form for node in _to_make(planner) for form in _forms(node.address)} if unknown else ()
     if twice := sorted(f"{x.path} ({x.objects.noun} {x.id})" for x in unknown if x.path in due):
         return Refused(

@@ -6,6 +6,7 @@ import json
 from heatlite.scheduler import green
 from heatlite.store.store import Store
 from tests.integration.api.base import hot, slow
+from tests.integration.api.guest_base import server
 from tests.integration.api.test_restarts import RestartTest, disk
 
 
@@ -58,3 +59,12 @@ class RestoredStoreTest(RestartTest):
         self.demo.create(hot({"new": disk()}))
         self.restore()
         self.demo.create(hot({"new": disk()}))
+
+    def test_the_objects_of_an_older_stack_of_that_name_hinder_no_update(self):
+        template = hot({"disk": disk(), "server": server()})
+        self.back_up()
+        self.demo.create(template)
+        self.restore()
+        green.pause(120)
+        self.demo.update(self.demo.create(hot()), template=template)
+        self.assertEqual([1, 1], self.sizes())

@@ -110,7 +110,7 @@ class SecurityGroupsTest(PortTest):
         self.assertIn("heatlite:path=group", tagging.body["tags"])
         self.assertEqual({"security_group": {"description": "web"}}, describing.body)
         found = self.neutron.security_groups.of_stack("test")
-        self.assertEqual([self.id_of("group")], [one for one, _ in found])
+        self.assertEqual([self.id_of("group")], [one["id"] for one, _ in found])
 
     def test_a_cloud_without_tags_still_gives_a_group_its_description(self):
         self.sim.inject("network", "PUT", "/tags$", status=404)

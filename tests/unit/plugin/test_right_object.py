@@ -171,7 +171,7 @@ class MarkerPlaceTest(Case):
         self.begin(type("Kind", (Disk,), {"collection": Labelled}))
         self.apply(stack(it=("It", {})))
         found = self.lab.cloud.collection(Labelled).of_stack("test")
-        self.assertEqual([(self.id_of(), "it")], [(one, marker.path) for one, marker in found])
+        self.assertEqual([(self.id_of(), "it")], [(one["id"], m.path) for one, m in found])
 
     def test_a_marker_in_metadata_needs_no_word_on_filters(self):
         self.begin(variant(Disk, filters=None))
