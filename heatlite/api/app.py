@@ -68,7 +68,8 @@ class _Endpoint:
             setattr(self, f"on_{method.lower()}", self._answer)
 
     def _answer(self, request: falcon.Request, response: falcon.Response, **path: str) -> None:
-        route, call = self._methods[request.method], Call(self._service, request, path)
+        route = self._methods[request.method]
+        call = Call(self._service, request, path, route.queue)
         request.context.route = f"{route.method} {route.path}"
         BODY_SIZE.set(None if route.method == "DELETE" else 0)
         with garbage.freeing(), call.held:

@@ -6,6 +6,7 @@ several engines in the same moment can overshoot a limit slightly. Deleting is n
 """
 
 import contextlib
+import enum
 import weakref
 from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager
@@ -23,8 +24,21 @@ BODY_SIZE = ContextVar[int | None]("body_size", default=None)
 _MEASURE_LIFE = 5.0
 #: A request of more bytes than this takes many times that in memory, so a project's take turns.
 _LARGE_BODY, _LARGE_AT_ONCE = 2**20, 2
-#: How many of a project's reads hold memory at once, and how many of its other requests.
+#: How many of a project's requests in one queue hold memory at once.
 _SERVED_AT_ONCE = 16
+
+
+class Queue(enum.Enum):
+    """The kinds of request that take turns separately, so that a slow plan holds up no other kind.
+
+    A change may even read from this very service.
+    """
+
+    READS = enum.auto()
+    CHANGES = enum.auto()
+    SIGNALS = enum.auto()
+    #: Following or stopping an operation, and the actions that need no plan.
+    CONTROL = enum.auto()
 
 
 class Quotas:
@@ -42,7 +56,7 @@ class Quotas:
         #: The project of each open request.
         self._requests: list[str] = []
         #: Semaphores, by project.
-        self._serving = weakref.WeakValueDictionary[tuple[str, bool], Any]()
+        self._serving = weakref.WeakValueDictionary[tuple[str, Queue], Any]()
         self._admitting = weakref.WeakValueDictionary[str, Any]()
         self._turns = weakref.WeakValueDictionary[str, Any]()
 
@@ -58,10 +72,9 @@ class Quotas:
         finally:
             self._requests.remove(project)
 
-    def turn_to_serve(self, project: str, is_read: bool) -> Any:
-        """Return the semaphore that a request must hold until its response is sent. Reads have their
-        own, since a change may read from this very service."""
-        return self._serving.setdefault((project, is_read), green.semaphore(_SERVED_AT_ONCE))
+    def turn_to_serve(self, project: str, queue: Queue) -> Any:
+        """Return the semaphore that a request must hold until its response is sent."""
+        return self._serving.setdefault((project, queue), green.semaphore(_SERVED_AT_ONCE))
 
     def turn_to_read(self, project: str, size: int) -> AbstractContextManager[Any]:
         """Return what a request must hold while it has a body of that size in memory."""

@@ -64,8 +64,8 @@ class ApiSettings:
     )
     max_requests_per_project: int = option(
         1000,
-        "Requests that one project may have open at this process; more is a 429. Of these, 16 GETs "
-        "and 16 others are served at a time. A DELETE never waits or counts.",
+        "Requests that one project may have open at this process; more is a 429. Reads, changes, "
+        "signals and cancels are each served 16 at a time. A DELETE never waits or counts.",
         minimum=1,
     )
     max_operations_per_engine: int = option(

@@ -43,7 +43,8 @@ class Connection:
         error = content.get("error") if isinstance(content, dict) else None
         error = error if isinstance(error, dict) else {}
         cause = error.get("message") or f"it answered with HTTP {status}"
-        if status in _PASSING:
+        # A 429 without notices is for too many requests at once, and no method has run.
+        if status in _PASSING or (status == 429 and "progress" not in error):
             raise Unreachable(f"the service at {self.url} is not available: {cause}")
         if "progress" in error:
             return {"progress": error["progress"]}

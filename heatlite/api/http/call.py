@@ -20,7 +20,7 @@ from heatlite.api.errors import (
     over_limit,
     unauthenticated,
 )
-from heatlite.api.quotas import BODY_SIZE
+from heatlite.api.quotas import BODY_SIZE, Queue
 from heatlite.engine import Engine, PartialTree, Tree
 from heatlite.scheduler import sharing
 from heatlite.store.listing import Kind, StackQuery
@@ -40,7 +40,9 @@ class Call:
     `path` holds the values of the route's placeholders.
     """
 
-    def __init__(self, service: "Service", request: falcon.Request, path: dict[str, str]) -> None:
+    def __init__(
+        self, service: "Service", request: falcon.Request, path: dict[str, str], queue: Queue
+    ) -> None:
         self.service = service
         self.request = request
         self.path = path
@@ -48,7 +50,7 @@ class Call:
         self.held = contextlib.ExitStack()
         #: Its turn among its project's requests. One that only waits from here on may close this.
         self.turn = contextlib.ExitStack()
-        self._has_queued = False
+        self._queue, self._has_queued = queue, False
         #: Whether its reply is made without any stored secret, so that a mask could only confirm a guess.
         self.is_concealed = False
         self._links = itertools.count(1)
@@ -92,7 +94,7 @@ class Call:
             until_sent = self.request.env.get("heatlite.until_sent", self.held)
             until_sent.enter_context(quotas.open_request(project))
             until_sent.enter_context(self.turn)
-            turn = quotas.turn_to_serve(project, is_read=method == "GET")
+            turn = quotas.turn_to_serve(project, self._queue)
             had_to_wait = turn.locked()
             self.turn.enter_context(turn)
             if had_to_wait and not self.request.env.get("heatlite.is_awaited", lambda: True)():

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from heatlite.api.http.call import Call
+from heatlite.api.quotas import Queue
 
 PROJECT = "/v1/{project}"
 STACK = PROJECT + "/stacks/{name}/{id}"
@@ -33,17 +34,22 @@ class Route:
     path: str
     rule: str | None
     handler: Callable[[Call], Any]
+    queue: Queue
 
 
 ROUTES: list[Route] = []
 H = TypeVar("H", bound=Callable[[Call], Any])
 
 
-def route(method: str, path: str, rule: str | None) -> Callable[[H], H]:
-    """Register a handler, which returns a `Reply` or the JSON body of a 200 response."""
+def route(method: str, path: str, rule: str | None, queue: Queue | None = None) -> Callable[[H], H]:
+    """Register a handler, which returns a `Reply` or the JSON body of a 200 response.
+
+    Without a `queue`, a GET takes its turn among the reads, and any other method among the changes.
+    """
+    chosen = queue or (Queue.READS if method == "GET" else Queue.CHANGES)
 
     def add(handler: H) -> H:
-        ROUTES.append(Route(method, path, rule, handler))
+        ROUTES.append(Route(method, path, rule, handler, chosen))
         return handler
 
     return add

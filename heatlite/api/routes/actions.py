@@ -4,6 +4,7 @@ from heatlite.api.errors import bad_request, not_supported
 from heatlite.api.http.call import Call
 from heatlite.api.http.routing import STACK, route
 from heatlite.api.operations import submission
+from heatlite.api.quotas import Queue
 from heatlite.engine import UNATTENDED
 from heatlite.store.records import IN_PROGRESS
 
@@ -12,7 +13,7 @@ _CANCELS = {"cancel_update": True, "cancel_without_rollback": False}
 _ACTIONS = ("suspend", "resume", "check", *_CANCELS)
 
 
-@route("POST", STACK + "/actions", "")
+@route("POST", STACK + "/actions", "", Queue.CONTROL)
 def act(call: Call) -> None:
     if len(call.body) != 1 or (action := next(iter(call.body))) not in _ACTIONS:
         raise bad_request(f"The body must name exactly one action of {', '.join(_ACTIONS)}.")

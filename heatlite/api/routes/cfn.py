@@ -11,6 +11,7 @@ from heatlite.api.guests.access import denied, guest_by_signature
 from heatlite.api.guests.signals import deliver_from
 from heatlite.api.http.call import Call
 from heatlite.api.http.routing import Reply, route
+from heatlite.api.quotas import Queue
 from heatlite.api.responses import views
 from heatlite.errors import HeatliteError
 
@@ -35,7 +36,7 @@ def _signed(method: str, path: str) -> Callable[[Handler], Handler]:
             text = b"".join(ElementTree.tostring(_element(*item)) for item in body.items())
             return Reply(status, text, {"Content-Type": "application/xml; charset=UTF-8"})
 
-        route(method, path, None)(answer)
+        route(method, path, None, Queue.SIGNALS)(answer)
         return handler
 
     return add

@@ -7,10 +7,11 @@ from heatlite.api.errors import ApiError, translated
 from heatlite.api.http.call import Call
 from heatlite.api.http.routing import PROJECT, Reply, route
 from heatlite.api.operations.followed import raised
+from heatlite.api.quotas import Queue
 from heatlite.api.remote import calls, openapi
 from heatlite.api.remote.tenant_stacks import check_lengths
 from heatlite.api.responses.masking import DataMask
-from heatlite.engine import NoSuchStack
+from heatlite.engine import NoSuchStack, StackReader
 from heatlite.errors import HeatliteError
 from heatlite.remote.messages import Notice, Position, Progress, Ticket
 from heatlite.remote.methods import DESCRIPTION, FOLLOW, INTERRUPT, METHODS, PREFIX, Body, Method
@@ -18,12 +19,19 @@ from heatlite.store.records import StoreError
 
 #: Gives the body of the reply. It adds to the list whatever the user must hear even after an error.
 _Handler = Callable[[Call, list[Notice]], dict[str, Any]]
+_READS = (*vars(StackReader), "resource", "history", "revision", "definition")
+#: Every route is a POST, so any other takes its turn among the changes.
+_QUEUES = {
+    **dict.fromkeys(_READS, Queue.READS),
+    **dict.fromkeys((FOLLOW, INTERRUPT, "cancel", "clear_hook"), Queue.CONTROL),
+    "signal": Queue.SIGNALS,
+}
 
 
 def _serve(name: str, handler: _Handler) -> None:
     """Add a route whose errors are in Heat's format, and also in the command line's words."""
 
-    @route("POST", f"{PROJECT}{PREFIX}/{name}", f"heatlite:{name}")
+    @route("POST", f"{PROJECT}{PREFIX}/{name}", f"heatlite:{name}", _QUEUES.get(name))
     def answer(call: Call) -> Any:
         told: list[Notice] = []
         try:

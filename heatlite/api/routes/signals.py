@@ -8,6 +8,7 @@ from heatlite.api.guests.signals import deliver, deliver_from
 from heatlite.api.http.call import Call
 from heatlite.api.http.routing import RESOURCE, route
 from heatlite.api.operations import submission
+from heatlite.api.quotas import Queue
 from heatlite.api.responses import masking
 from heatlite.api.routes.resources import find_row
 from heatlite.errors import Refused
@@ -25,7 +26,7 @@ def metadata(call: Call) -> Any:
     return {"metadata": resource.metadata()}
 
 
-@route("POST", RESOURCE + "/signal", None)
+@route("POST", RESOURCE + "/signal", None, Queue.SIGNALS)
 def signal(call: Call) -> None:
     if guest := guest_by_token(call):
         return deliver_from(call, guest)

@@ -8,6 +8,7 @@ import mock
 from heatlite.scheduler import green
 from tests.integration.api.base import hot, slow
 from tests.integration.api.guest_base import GuestTest, typed
+from tests.integration.api.test_signals import scaling
 from tests.integration.remote.test_consent import applying
 
 TAKES_JSON = hot(parameters={"p": {"type": "json"}})
@@ -125,6 +126,32 @@ class QuotaTest(GuestTest):
         self.demo.request("DELETE", url, expect=204)
         sent.send()
         self.until(lambda: sorted(statuses) == [200] * 19 + [408])
+
+    def test_slow_plans_hold_up_no_read_signal_or_cancel(self):
+        scaled, busy = self.demo.create(scaling()), self.demo.begin(hot({"r": slow(600)}), "busy")
+        call = applying({"r": slow(600)})
+        position = self.demo.request("POST", "/heatlite/apply", call, 200).json["progress"]["next"]
+        self.simulator.inject("network", "GET", latency=30)
+        template, planned = hot({"port": typed("OS::Neutron::Port", network="private")}), []
+
+        def plan():
+            body = {"stack_name": "planned", "template": template}
+            planned.append(self.demo.request("POST", "/stacks/preview", body))
+
+        for _ in range(16):
+            green.spawn(plan)
+        green.pause(1)
+        for path, body in {
+            "/heatlite/show": {"name": "s"},
+            "/heatlite/follow": {"position": position},
+            "/heatlite/interrupt": {"ticket": position["ticket"]},
+            f"{scaled}/resources/up/signal": None,
+            f"{busy}/actions": {"cancel_without_rollback": None},
+        }.items():
+            self.demo.request("POST", path, body, 200)
+            self.assertEqual([], planned, path)
+        green.pause(300)
+        self.assertEqual(16, len(planned))
 
     def test_small_fields_that_would_grow_large_are_refused(self):
         lists = [{"name": "a", "type": "CommaDelimitedList", "default": "," * 300_000}] * 2

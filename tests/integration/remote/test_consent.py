@@ -112,6 +112,20 @@ class LossTest(RemoteTest):
         self.assertRegex(said, r"(?s)attaching.*\[slow\] CREATE_IN_PROGRESS.*CREATE_COMPLETE")
         self.assertEqual(1, len(self.heatlite("history s -f json").json))
 
+    def test_a_client_goes_on_following_when_its_project_has_too_many_requests(self):
+        self.restart("[api]\nmax_requests_per_project = 1")
+        self.template({"slow": fake(wait_secs=5)})
+        crowd, routes = self.enterContext(contextlib.ExitStack()), []
+
+        def before_request(route):
+            crowd.close()
+            routes.append(route)
+            if routes.count("follow") == 1:
+                crowd.enter_context(self.service.quotas.open_request(self.demo.project))
+
+        self.before_request = before_request
+        self.assertIn("max_requests_per_project", self.heatlite("apply s -t t.yaml").stderr)
+
     def test_an_interruption_is_final_and_rolls_nothing_back(self):
         body = applying({"v": volume(), "slow": fake(wait_secs=500)})
         position = self.post("apply", body | {"options": {"rollback": True}})["progress"]["next"]
