@@ -1,8 +1,12 @@
 """Creates a cloud object exactly once, even if the process or the connection dies during the request.
 
-An intent is `{"id": ..., "open": [attempt, ...]}`. An attempt is committed before its request is
-sent, and stays open until its outcome is known. Open attempts are looked for by their markers.
-One is "expired" once a create has failed and a last search has found nothing.
+Each create request carries a new marker: a unique label that stays on the object, such as a tag. If
+the reply is lost, the plugin's `find` looks for that marker before another request is sent.
+
+A resource stores an "intent" for each object that it makes, under a key, in `host.intents`. That is
+`{"id": ..., "open": [attempt, ...]}`. An attempt holds one request's marker and time. It is
+committed before the request is sent, and stays open until the outcome is known. It is "expired" once
+the create has failed and a last search has found nothing.
 """
 
 import contextlib
