@@ -20,8 +20,8 @@ _PATIENCE = 15
 class EventSinks:
     """Sends committed events to the stack's queues, in order.
 
-    A queue that fails gets no more events. The sending may outlast a signal's operation, so it must
-    not use the context, which is freed by then.
+    A queue that fails gets no more events. Call `send` at the end, which waits for any sending in the
+    background.
     """
 
     def __init__(self, cloud: Cloud, journal: Journal) -> None:

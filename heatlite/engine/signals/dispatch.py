@@ -105,6 +105,7 @@ class SignalDispatcher:
         if self.inbox.has_news:
             operation.run(self._refresh)
         operation.journal.save_now()
+        operation.sinks.send()
 
     def _react(self, addressee: Node, signal: Command) -> Task:
         """Handle one signal that may change the stack, and record it as a revision."""

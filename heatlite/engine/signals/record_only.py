@@ -57,6 +57,7 @@ class SignalRecorder:
         operation.journal.save_now()
         operation.run(lambda: sleep(0))
         operation.journal.save_now()
+        operation.sinks.send()
 
     def _deliver(self, node: Node, signal: Command) -> Task:
         yield from node.resource.signal(signal.arguments["details"])

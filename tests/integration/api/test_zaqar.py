@@ -127,13 +127,23 @@ class EventSinkTest(ZaqarTest):
             [(x["resource_name"], f"{x['resource_action']}_{x['resource_status']}") for x in sent],
         )
 
-    def test_the_events_of_a_signal_arrive_although_zaqar_is_slower_than_its_handler(self):
+    def test_the_events_of_a_signal_are_sent_before_it_is_answered(self):
         stack = self.demo.create(scaling(8), environment=self.SINKS)
         self.simulator.inject("message", "POST", "messages", latency=3)
         self.demo.request("POST", f"{stack}/resources/up/signal", expect=200)
-        green.pause(60)
+        sent = self.read(self.demo, "events")
         stored = self.demo.get(f"{stack}/events?nested_depth=1")["events"]
-        self.assertEqual(len(stored), len(self.read(self.demo, "events")))
+        self.assertEqual(len(stored), len(sent))
+
+    def test_so_is_the_event_of_a_signal_that_is_only_recorded(self):
+        handle = typed("WaitConditionHandle")
+        stack = self.demo.create(hot({"handle": handle}), environment=self.SINKS)
+        self.simulator.inject("message", "POST", "messages", latency=3)
+        self.demo.request("POST", f"{stack}/resources/handle/signal", expect=200)
+        sent = self.read(self.demo, "events")
+        stored = self.demo.get(f"{stack}/events")["events"]
+        self.assertIn("SIGNAL_COMPLETE", [event["resource_status"] for event in stored])
+        self.assertEqual(len(stored), len(sent))
 
     def test_an_outage_of_zaqar_does_not_fail_the_stack(self):
         self.simulator.inject("message", "POST", "messages", status=503, count=1000)
