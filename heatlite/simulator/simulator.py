@@ -16,6 +16,8 @@ from heatlite.simulator.settings import Knobs, Timings
 from heatlite.simulator.transport import Transport, serve_wsgi
 from heatlite.simulator.world import Document, World, public
 
+#: Seconds. Dates are in whole seconds, and what a new cloud holds must be older than what users make.
+_SEEDED_EARLIER = 60
 _FALLIBLE = {
     "clusters": ("create", "update", "delete"),
     "database_instances": ("create", "resize"),
@@ -77,7 +79,7 @@ class Simulator:
         self._path = path
         self._regions: dict[str, World] = {}
         self._world = World(path, timings or Timings(), knobs or Knobs())
-        with self._world.transaction(now()):
+        with self._world.transaction(now() - _SEEDED_EARLIER):
             seed.open_project(self._world, project_id)
 
     @property
@@ -272,7 +274,7 @@ class Simulator:
         if region_id not in self._regions:
             number = [*self._other_regions().values()].index(region_id) + 1
             world = regions.open_region(self._world, self._path, region_id)
-            with world.transaction(self._now()):
+            with world.transaction(self._now() - _SEEDED_EARLIER):
                 seed.open_project(world, self.project_id, number)
             world.user_id, self._regions[region_id] = self._world.user_id, world
         self._regions[region_id].timings = self.timings
