@@ -47,6 +47,10 @@ class Unavailable(CloudError):
     retry_after = 0.0
 
 
+class Dropped(Unavailable):
+    """The connection was accepted, and then closed with no reply."""
+
+
 class NotRouted(Unavailable):
     """A gateway answered 404 in the service's place, which says nothing about the object.
 

@@ -1,7 +1,6 @@
-"""Turns a bad reply, or the lack of one, into a `CloudError`, and reads the dates in a good one."""
+"""Turns a bad reply, or the lack of one, into a `CloudError`."""
 
 import contextlib
-import datetime
 import os
 import re
 import ssl
@@ -15,6 +14,7 @@ from heatlite.cloud.errors import (
     AuthenticationFailed,
     CloudError,
     Conflict,
+    Dropped,
     NotFound,
     NotRouted,
     OutcomeUnknown,
@@ -82,7 +82,10 @@ def no_reply(error: BaseException, peer: str, changing: bool) -> CloudError:
     # NewConnectionError is a ConnectTimeoutError too.
     before_sending = (urllib3.exceptions.ConnectTimeoutError, keystone_errors.DiscoveryFailure)
     was_sent = not any(isinstance(cause, before_sending) for cause in causes)
-    return (OutcomeUnknown if changing and was_sent else Unavailable)(message)
+    if changing and was_sent:
+        return OutcomeUnknown(message)
+    is_dropped = any(isinstance(cause, ConnectionResetError) for cause in causes)
+    return (Dropped if is_dropped else Unavailable)(message)
 
 
 def innermost(error: BaseException) -> str:
@@ -117,12 +120,3 @@ def _causes(error: BaseException) -> list[BaseException]:
     while (cause := chain[-1].__cause__ or chain[-1].__context__) and cause not in chain:
         chain.append(cause)
     return chain
-
-
-def parse_date(text: object) -> float | None:
-    """Return a cloud's date in seconds since the epoch, or None if it is no date."""
-    try:
-        date = datetime.datetime.fromisoformat(str(text))
-    except ValueError:
-        return None
-    return date.replace(tzinfo=date.tzinfo or datetime.UTC).timestamp()

@@ -26,6 +26,7 @@ from heatlite.cloud.credentials import SERVICE_NAMES, Credentials
 from heatlite.cloud.errors import (
     AuthenticationFailed,
     CloudError,
+    Dropped,
     NotRouted,
     OutcomeUnknown,
     Unavailable,
@@ -266,7 +267,7 @@ class Session(session.Session):
         if is_operating and error.status != 500 and elapsed < self._settings.outage_patience:
             return False
         # A cloud that has never answered is more likely misspelt than busy.
-        unheard_of = not self._logged_in and error.status is None
+        unheard_of = not (self._logged_in or error.status or isinstance(error, Dropped))
         return attempts > self._settings.retries or (unheard_of and elapsed > _FIRST_LOGIN_PATIENCE)
 
     def _send(self, service: str, url: str, method: str, kwargs: dict[str, Any]) -> Any:

@@ -14,9 +14,9 @@ import dataclasses
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from heatlite.cloud.dates import parse_date
 from heatlite.cloud.errors import CloudError, NotFound, OutcomeUnknown
 from heatlite.cloud.marker import Marker
-from heatlite.cloud.replies import parse_date
 from heatlite.errors import HeatliteError
 from heatlite.plugin.host import Host, R
 from heatlite.scheduler import Cancelled, TaskRunner, now, sleep

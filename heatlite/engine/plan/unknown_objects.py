@@ -13,9 +13,9 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from heatlite.cloud.collection import Collection
+from heatlite.cloud.dates import parse_date
 from heatlite.cloud.errors import CloudError
 from heatlite.cloud.marker import Marker
-from heatlite.cloud.replies import parse_date
 from heatlite.engine.evaluate.context import EvaluationContext
 from heatlite.engine.evaluate.scope import Node
 from heatlite.engine.plan.planner import Planner

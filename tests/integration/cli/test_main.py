@@ -84,7 +84,7 @@ class EndingTest(CommandTest):
             self.assertIn("file", self.heatlite(f"{line} --state-dir file", status=1).stderr)
 
     def test_a_bug_shows_its_traceback_only_on_request(self):
-        with mock.patch("heatlite.engine.query.views.Views.stacks", lambda _: {}["oops"]):
+        with mock.patch("heatlite.engine.query.views.Views.each_stack", lambda _: {}["oops"]):
             plain, debugged = self.heatlite("list", 1), self.heatlite("list --debug", 1)
         self.assertRegex(
             plain.stderr,

@@ -27,6 +27,10 @@ class DisturbanceTest(EngineTest):
         result = self.build(observer=Asker(agree=False))
         self.assertEqual(("COMPLETE", WHOLE), (result.record.status, self.census()))
 
+    def test_a_first_login_outlasts_dropped_connections(self):
+        self.lab.simulator.inject("identity", "POST", drop="before", count=6)
+        self.assertEqual((False, WHOLE), (self.build().failed, self.census()))
+
     def test_the_id_is_stored_before_the_first_poll(self):
         self.lab.simulator.inject(
             "block-storage", "GET", "^/volumes/(?!detail)", latency=30, count=1
