@@ -128,7 +128,7 @@ class Session(session.Session):
         self._settings = settings
         self._cloud_name = credentials.name
         self._needs_project = needs_project
-        self._logged_in = False
+        self._logged_in = self._has_answered = False
         self._refusal: tuple[float, Exception] | None = None
         #: Until when the token is trusted, the login that gave it, and its header.
         self._token: tuple[float, Any, Any] = (-math.inf, None, None)
@@ -267,8 +267,9 @@ class Session(session.Session):
         if is_operating and error.status != 500 and elapsed < self._settings.outage_patience:
             return False
         # A cloud that has never answered is more likely misspelt than busy.
-        unheard_of = not (self._logged_in or error.status or isinstance(error, Dropped))
-        return attempts > self._settings.retries or (unheard_of and elapsed > _FIRST_LOGIN_PATIENCE)
+        self._has_answered |= self._logged_in or bool(error.status) or isinstance(error, Dropped)
+        is_misspelt = not self._has_answered and elapsed > _FIRST_LOGIN_PATIENCE
+        return attempts > self._settings.retries or is_misspelt
 
     def _send(self, service: str, url: str, method: str, kwargs: dict[str, Any]) -> Any:
         name = SERVICE_NAMES.get(service, service)

@@ -31,6 +31,11 @@ class DisturbanceTest(EngineTest):
         self.lab.simulator.inject("identity", "POST", drop="before", count=6)
         self.assertEqual((False, WHOLE), (self.build().failed, self.census()))
 
+    def test_it_outlasts_a_gateways_404_once_the_cloud_has_shown_that_it_is_busy(self):
+        self.lab.simulator.inject("identity", "POST", status=503, count=1)
+        self.lab.simulator.inject("identity", "POST", status=404, gateway=True, count=6)
+        self.assertEqual((False, WHOLE), (self.build().failed, self.census()))
+
     def test_the_id_is_stored_before_the_first_poll(self):
         self.lab.simulator.inject(
             "block-storage", "GET", "^/volumes/(?!detail)", latency=30, count=1
