@@ -29,14 +29,14 @@ class _Waiter:
     bell: Doorbell = field(default_factory=doorbell)
     since: float = field(default_factory=now)
     reading: Reading | None = None
-    has_news: bool = False
+    has_new_signals: bool = False
     must_read: bool = False
     turn: int = -1
 
     def receive(self, reading: Reading | None, turn: int) -> None:
         """Take a reading, unless one from a later request, with a higher `turn`, came first."""
         if turn > self.turn:
-            self.has_news |= self.turn < 0 or reading != self.reading
+            self.has_new_signals |= self.turn < 0 or reading != self.reading
             self.reading, self.turn, self.must_read = reading, turn, False
 
 
@@ -94,8 +94,8 @@ class Watcher:
                     self._poll_unless_backed_up()
                 if waiter.must_read:
                     self._read_directly(waiter)
-                if waiter.has_news:
-                    waiter.has_news = False
+                if waiter.has_new_signals:
+                    waiter.has_new_signals = False
                     if is_over(waiter.reading):
                         self._ended_at = now()
                         self._ring_leader()
@@ -158,7 +158,7 @@ class Watcher:
                 waiter.receive(listed[waiter.id], turn)
             else:
                 waiter.must_read = True
-            if (waiter.has_news or waiter.must_read) and waiter.bell is not doorbell():
+            if (waiter.has_new_signals or waiter.must_read) and waiter.bell is not doorbell():
                 waiter.bell.ring()
 
     def _read_directly(self, waiter: _Waiter) -> None:

@@ -6,7 +6,7 @@ from .evaluate.outputs import resolve_outputs
 from .evaluate.scope import Node, Scope
 from .evaluate.services import EngineSettings
 from .evaluate.signal_service import GuestHost, SignalService, SimulatedSignals
-from .migrate.agents import AGENT_MOVED, Destination, heats_secret, heats_user
+from .migrate.agents import AGENT_MOVED, Destination, heat_agent_secret, heat_agent_user
 from .migrate.discovery import Discovery
 from .migrate.transfer import export, ranks_environments, read_takeovers
 from .nested_update import nested_definition
@@ -96,8 +96,8 @@ __all__ = [
     "find_faults",
     "give_up",
     "group_template",
-    "heats_secret",
-    "heats_user",
+    "heat_agent_secret",
+    "heat_agent_user",
     "latest_definition",
     "may_change_stack",
     "nested_definition",

@@ -1,9 +1,12 @@
-"""The operations on stacks that the command line and the service call.
+"""`Engine`, with a method for each thing that can be done to a stack: plan, apply, delete and so
+on.
 
-Each blocks its green thread until it is over.
+The routes of Heat's API call it directly, and commands reach it through `Stacks`. Each method
+blocks its green thread until the work is over. A `requester` is the caller, who is told of progress
+and asked for consent.
 
-A request that cannot begin raises a `HeatliteError` and changes nothing. One that begins ends
-with an `Outcome`, whether it fails or not.
+A request that cannot begin raises a `HeatliteError` and changes nothing. One that begins ends with
+an `Outcome`, whether it fails or not.
 """
 
 import dataclasses

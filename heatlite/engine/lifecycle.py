@@ -1,4 +1,8 @@
-"""Apply, delete and abandon: the operations that are planned, confirmed by the user, and then run."""
+"""Apply, delete and abandon: the operations that are planned, confirmed by the user, and then run.
+
+`Engine` calls these functions with a `Session`, which is one caller's lock on one stack. Each makes
+a `Proposal` (the planned steps), gets consent for it, and carries it out as an `Operation`.
+"""
 
 import contextlib
 import dataclasses
@@ -21,11 +25,15 @@ from heatlite.engine.plan.consent import agree
 from heatlite.engine.plan.moves import accept_moves
 from heatlite.engine.plan.proposal import Proposal, propose_apply, propose_removal
 from heatlite.engine.plan.request import Request, apply_record
-from heatlite.engine.plan.shared_outputs import check_dropped_outputs, check_unread, dropped_outputs
+from heatlite.engine.plan.shared_outputs import (
+    check_dropped_outputs,
+    check_no_readers,
+    dropped_outputs,
+)
 from heatlite.engine.query.views import StackView
 from heatlite.engine.session import Outcome, Session
 from heatlite.engine.state import definitions, loading
-from heatlite.engine.state.lock import readers_fixed
+from heatlite.engine.state.lock import readers_lock
 from heatlite.engine.state.log import masking_errors
 from heatlite.engine.state.preconditions import (
     check_fully_applied,
@@ -81,7 +89,7 @@ def apply(session: Session, request: Request) -> Outcome:
         # What another command is still changing must not be reported as drift.
         is_busy = request.refresh and not request.reviewed and session.is_held_elsewhere()
         asked = dataclasses.replace(request, refresh=False) if is_busy else request
-        return propose(session, asked, session.own_other)
+        return propose(session, asked, session.lock_other)
 
     proposal = agree(session, plan, session.requester)
     planned = proposal.context
@@ -109,7 +117,7 @@ def apply(session: Session, request: Request) -> Outcome:
             reminder = heat_records.reminder(root)
             operation.journal.set_stack_state(root, record.action, IN_PROGRESS, reminder)
         update.fail_if_restricted(operation, proposal.steps)
-        update.move_to(operation, request.definition)
+        update.apply_definition(operation, request.definition)
         if operation.stop.reason and operation.stop.rolls_back and update.may_roll_back(operation):
             update.roll_back(operation := Operation(session.services, operation.journal, record))
     return session.conclude(operation)
@@ -124,7 +132,7 @@ def _begin_apply(operation: Operation, proposal: Proposal, minutes: float | None
     with contextlib.ExitStack() as locks:
         # In one order, so that two stacks never wait for each other.
         for stack_id in sorted(read | {root.id} if dropped else read):
-            locks.enter_context(readers_fixed(store, stack_id))
+            locks.enter_context(readers_lock(store, stack_id))
         if refusal := check_dropped_outputs(store, root, dropped):
             raise refusal
         try:
@@ -176,10 +184,10 @@ def remove(session: Session, save: Save | None = None) -> Outcome:
     tree, root = planned.tree, planned.tree.root
     definition = None if root.unopened else definitions.latest_definition(services.store, root)
     with contextlib.ExitStack() as running:
-        with readers_fixed(services.store, root.id):
+        with readers_lock(services.store, root.id):
             # Another stack may have begun to read this one's outputs while the user was being
             # asked.
-            if refusal := check_unread(services.store, root):
+            if refusal := check_no_readers(services.store, root):
                 raise refusal
             if save is not None:
                 save(export(tree, definition))
@@ -193,7 +201,7 @@ def remove(session: Session, save: Save | None = None) -> Outcome:
             root.parameters, root.outputs = StackView(root, tree.secrets).parameters, {}
             definitions.release_files(tree)
         else:
-            update.store_what_is_left(operation, definition)
+            update.store_partial_outputs(operation, definition)
     return session.conclude(operation)
 
 

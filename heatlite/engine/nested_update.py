@@ -11,7 +11,7 @@ from typing import Any
 
 from heatlite.engine.apply.executor import Executor
 from heatlite.engine.apply.operation import Operation
-from heatlite.engine.apply.update import clean_up_reached
+from heatlite.engine.apply.update import clean_up_after_apply
 from heatlite.engine.evaluate.binding import bind_child
 from heatlite.engine.evaluate.context import EvaluationContext
 from heatlite.engine.evaluate.outputs import as_built, renewed_outputs
@@ -140,7 +140,7 @@ def _converge(
         child.direct_last_good = child.direct_target
         tree.save(child)
         tree.save(tree.root)
-        yield from clean_up_reached(operation, owner.open_child())
+        yield from clean_up_after_apply(operation, owner.open_child())
 
     minutes = child.timeout_given or tree.root.timeout_minutes
     reason = record.rollback_cause and f"Rolled back after: {record.rollback_cause}"

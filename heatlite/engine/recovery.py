@@ -1,4 +1,8 @@
-"""Lets the service continue an operation whose engine has died or shut down."""
+"""Lets the service continue an operation whose engine process has died or shut down.
+
+Each stack stores a record of its last operation. `resume` reads the kind of operation from that,
+and runs it again. Work that was finished is not repeated.
+"""
 
 from dataclasses import replace
 

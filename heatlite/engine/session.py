@@ -50,7 +50,7 @@ class Session(Ownership):
         self.release_others()
         super().__exit__(*exception)
 
-    def own_other(self, name: str) -> None:
+    def lock_other(self, name: str) -> None:
         """Take the lock of another stack as well. Raises `Busy`: waiting could be a deadlock."""
         if name not in self._others:
             if not (other := Ownership(self.services.store, name)).try_acquire():

@@ -1,4 +1,5 @@
-"""The one interface through which commands reach stacks, here or in a service.
+"""`Stacks`, the one interface through which commands use the engine, in their own process or
+remotely.
 
 Each public method of `Stacks` is also a route of the service and a method of its client, both made
 from its signature. So to add one:
@@ -99,16 +100,16 @@ class Stacks(StackReader):
 
     def save_plan(self, name: str, request: UserRequest, message: str | None = None) -> SavedPlan:
         """Make a plan, and a sealed file with which `apply_saved` does exactly that."""
-        whole = dataclasses.replace(self._request(name, request), message=message)
-        plan, recorded = self._engine.plan_for_review(name, whole)
+        complete = dataclasses.replace(self._request(name, request), message=message)
+        plan, recorded = self._engine.plan_for_review(name, complete)
         return SavedPlan(plan, None if plan.refusal else saved.to_file(self._store, plan, recorded))
 
     def apply(
         self, name: str, request: UserRequest, options: RunOptions, requester: Requester
     ) -> Result:
         """Create or update a stack, or continue an interrupted change."""
-        whole = dataclasses.replace(self._request(name, request), **vars(options))
-        return self._run(self._engine.apply, name, whole, requester)
+        complete = dataclasses.replace(self._request(name, request), **vars(options))
+        return self._run(self._engine.apply, name, complete, requester)
 
     def apply_saved(
         self, name: str, file: Any, file_name: str, options: RunOptions, requester: Requester
@@ -121,8 +122,8 @@ class Stacks(StackReader):
             cause = f"another command is working on stack {name!r}, so the plan is void"
             raise Refused(cause) from None
         options = dataclasses.replace(options, message=options.message or request.message)
-        whole = dataclasses.replace(request, **vars(options))
-        return self._run(self._engine.apply, name, whole, requester)
+        complete = dataclasses.replace(request, **vars(options))
+        return self._run(self._engine.apply, name, complete, requester)
 
     def restart(self, name: str, path: str, wait_again: bool, requester: Requester) -> Result:
         """Replace a resource and all that depends on it."""
@@ -147,8 +148,8 @@ class Stacks(StackReader):
 
     def adopt(self, name: str, data: Any, requester: Requester) -> Result:
         """Build a stack around the objects of an abandoned one."""
-        whole = transfer.with_definition(data, self._with_site)
-        return self._run(self._engine.adopt, name, whole, requester)
+        complete = transfer.with_definition(data, self._with_site)
+        return self._run(self._engine.adopt, name, complete, requester)
 
     def import_from_heat(
         self,
@@ -249,9 +250,9 @@ class Stacks(StackReader):
         if asked.existing:
             stored = self.definition(name, asked.revision)
             definition = amend_checked(stored, definition, asked.cleared, self._limits)
-        whole = self._with_site(definition)
+        complete = self._with_site(definition)
         return dataclasses.replace(
-            Request(**vars(asked)), definition=whole, existing=False, cleared=()
+            Request(**vars(asked)), definition=complete, existing=False, cleared=()
         )
 
     def _run(self, operation: Callable[..., Outcome], *arguments: Any) -> Result:

@@ -12,7 +12,7 @@ from heatlite.api.guests import keys
 from heatlite.api.guests.stack_domain import NAME_PREFIX
 from heatlite.api.http.call import Call
 from heatlite.cloud.session import ignore_netrc, silence_if_unverified
-from heatlite.engine import Address, Tree, heats_secret, heats_user
+from heatlite.engine import Address, Tree, heat_agent_secret, heat_agent_user
 from heatlite.errors import Refused
 from heatlite.store.records import Place, Row, Stack
 
@@ -126,7 +126,7 @@ def _guest_with_heats_login(call: Call) -> StoredResource | None:
     if service.domain is None or "resource" not in path:
         return None
     for resource in _find_resources(service, stack_id=path["id"], name=path["resource"]):
-        if heats_user(resource.row.data) == call.caller.access.user_id:
+        if heat_agent_user(resource.row.data) == call.caller.access.user_id:
             service.guests(resource.root.project).replace_heats_login(resource.row)
             return resource
     return None
@@ -166,7 +166,7 @@ def guest_by_signature(call: Call) -> StoredResource:
         ] or [
             resource
             for resource in _named_in(service, query)
-            if (secret := heats_secret(resource.row, key_id)) and has_signed(str(secret))
+            if (secret := heat_agent_secret(resource.row, key_id)) and has_signed(str(secret))
         ]
     if not found:
         raise denied()

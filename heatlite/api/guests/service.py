@@ -9,7 +9,7 @@ from heatlite.api.guests.software_records import Record, SoftwareRecords
 from heatlite.api.guests.stack_domain import StackDomain
 from heatlite.cloud import messaging
 from heatlite.cloud.rest import Rest
-from heatlite.engine import AGENT_MOVED, GuestHost, SignalService, heats_user
+from heatlite.engine import AGENT_MOVED, GuestHost, SignalService, heat_agent_user
 from heatlite.plugin.api_access import ApiAccess
 from heatlite.store.documents import Document
 from heatlite.store.records import Row
@@ -71,7 +71,7 @@ class GuestService(SignalService):
         if login.get("has_queues") and self.domain.has_user(row.id):
             messaging.delete_queues(self.zaqar(login))
         self.domain.delete(row.id)
-        for kind in (AGENT_MOVED, _IMPORTED_LOGIN) if heats_user(row.data) else ():
+        for kind in (AGENT_MOVED, _IMPORTED_LOGIN) if heat_agent_user(row.data) else ():
             self._documents.remove(Document(kind, row.id, {}))
 
     def login(self, row_id: str, data: dict[str, Any]) -> dict[str, str] | None:
@@ -81,7 +81,7 @@ class GuestService(SignalService):
         """
         if isinstance(login := data.get(_LOGIN), dict) and login.get("row") == row_id:
             return login
-        found = self._documents.find(_IMPORTED_LOGIN, id=row_id) if heats_user(data) else []
+        found = self._documents.find(_IMPORTED_LOGIN, id=row_id) if heat_agent_user(data) else []
         return found[0].body if found else None
 
     def complete_login(self, row_id: str) -> dict[str, str]:
@@ -100,7 +100,7 @@ class GuestService(SignalService):
 
     def note_own_login(self, row: Row) -> None:
         """Record that an imported server's agent no longer needs Heat's login."""
-        if heats_user(row.data) and not self._documents.find(AGENT_MOVED, id=row.id):
+        if heat_agent_user(row.data) and not self._documents.find(AGENT_MOVED, id=row.id):
             self._documents.put(Document(AGENT_MOVED, row.id, {}))
 
     def password(self, login: dict[str, str]) -> str:

@@ -1,7 +1,10 @@
-"""Actions on a stack's existing resources, which need no template.
+"""Runs the actions that work on a stack's existing resources and need no template.
 
 These are suspend, resume, check, mark-unhealthy, taking and restoring snapshots, and correcting the
 markers (heatlite's labels) on objects whose resources have moved.
+
+A row is the stored record of a resource, a node is a row with its plugin, and a scope is one stack.
+`run` is the state of the running operation.
 """
 
 import functools
@@ -117,10 +120,13 @@ def begin_snapshot(scope: Scope, name: str) -> Stack:
     for node in list(stored_nodes(scope, current=True)):
         if (row := node.row).created and not row.external and node.resource.Snapshot:
             plugin = row.plugin + SNAPSHOT
-            piece = Row(name=node.path, stack_id=snapshot.id, type=row.type, plugin=plugin)
-            piece.properties, piece.created_at = {"source": row.physical_id}, green.wall_time()
-            piece.region = row.region
-            tree.save(piece)
+            saved_copy = Row(name=node.path, stack_id=snapshot.id, type=row.type, plugin=plugin)
+            saved_copy.properties, saved_copy.created_at = (
+                {"source": row.physical_id},
+                green.wall_time(),
+            )
+            saved_copy.region = row.region
+            tree.save(saved_copy)
     tree.save(snapshot)
     return snapshot
 
@@ -135,7 +141,7 @@ def take_snapshot(run: Execution, scope: Scope) -> Task:
     return _at_once(run, "CREATE", create, (n for n in stored_nodes(scope) if not n.row.created))
 
 
-def finish_rows(run: Execution, scope: Scope) -> Task:
+def finish_apply(run: Execution, scope: Scope) -> Task:
     """End an apply: correct the markers of moved resources, and restore data from a snapshot."""
     context, record = run.context, run.context.operation
 

@@ -1,4 +1,8 @@
-"""Keeps a load balancer's members equal to the members of all groups in its stack that name it."""
+"""Keeps a load balancer's member list equal to the members of the scaling groups that name it.
+
+Several groups may name one balancer. Each reports its own members here. They are kept by group in
+the balancer's stored record (its row), and the balancer is reloaded when the combined list changes.
+"""
 
 from collections.abc import Sequence
 from typing import Any

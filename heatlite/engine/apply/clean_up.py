@@ -1,6 +1,10 @@
-"""Deletes or retains the resources that a stack no longer wants, in reverse dependency order.
+"""The last phase of an update or delete: removes the resources that a stack no longer wants.
 
-The order comes from each resource's stored record (its row), so no template is needed.
+Each is deleted, or left in the cloud if it is retained, in reverse dependency order. The order
+comes from each resource's stored record (its row), so no template is needed. Every removal must
+first pass the gate, which stops losses that are unapproved or protected.
+
+A node is a row with its plugin, a scope is one stack, and `run` is the running operation.
 """
 
 import functools
@@ -8,7 +12,7 @@ from collections.abc import Callable
 
 from heatlite.engine.apply.execution import Execution
 from heatlite.engine.evaluate.scope import Node, Scope, stored_node
-from heatlite.engine.evaluate.stored import put_holders_first, stored_order
+from heatlite.engine.evaluate.stored import skip_needless_detaches, stored_order
 from heatlite.engine.plan.cascade import is_gone
 from heatlite.engine.plan.planner import removal
 from heatlite.engine.plan.step import Detail
@@ -43,7 +47,7 @@ def in_stored_order(
 
     graph = stored_order(scope, is_outdated)
     if container:
-        put_holders_first(scope, graph, lambda row: run.gate.cascade.why_retained(row) is None)
+        skip_needless_detaches(scope, graph, lambda row: run.gate.cascade.why_retained(row) is None)
     return run.journal.critical_path.in_order(graph, step, reverse=action in ("DELETE", "SUSPEND"))
 
 

@@ -1,4 +1,7 @@
-"""Posts an operation's events to the Zaqar queues in its environment's `event_sinks`."""
+"""Implements the environment's `event_sinks`: posts an operation's events to Zaqar queues.
+
+Events are read back from the store, so a queue gets only those that have been committed.
+"""
 
 import uuid
 from datetime import UTC, datetime
@@ -14,7 +17,7 @@ from heatlite.store.records import Event
 #: With the longest reasons, this many fit Zaqar's default limit on a request.
 _BATCH = 10
 #: Seconds for one request. An outage of Zaqar must not hold up the stack.
-_PATIENCE = 15
+_REQUEST_TIMEOUT = 15
 
 
 class EventSinks:
@@ -57,7 +60,7 @@ class EventSinks:
         if (name := sink["target"]) in self._failed:
             return
         try:
-            with green.time_limit(_PATIENCE):
+            with green.time_limit(_REQUEST_TIMEOUT):
                 queue = messaging.MessageQueue(self._cloud.rest(messaging.SERVICE), name)
                 queue.post([_message(x) for x in events], sink.get("ttl") or messaging.DEFAULT_TTL)
         except (HeatliteError, TimeoutError) as error:

@@ -1,4 +1,9 @@
-"""The state that all tasks of one running operation share."""
+"""The state that all tasks of one running operation share, which they are passed as `run`.
+
+It has the journal, which records states and events; the stop controller, which ends the work after
+a failure or a cancel; the gate, which stops unapproved losses; and the progress so far. A row is
+the stored record of a resource.
+"""
 
 import functools
 from collections.abc import Callable

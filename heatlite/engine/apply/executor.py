@@ -29,7 +29,7 @@ from heatlite.engine.plan.removals import keep_policy
 from heatlite.engine.plan.step import Action, Detail, Step
 from heatlite.engine.plan.wait_conditions import awaited_names, count_renewed
 from heatlite.engine.state.address import Address
-from heatlite.engine.state.lock import readers_fixed
+from heatlite.engine.state.lock import readers_lock
 from heatlite.errors import HeatliteError, Refused
 from heatlite.plugin.registry import EXTERNAL
 from heatlite.plugin.resource import UNREAD
@@ -326,7 +326,7 @@ class Executor:
         """
         if (store := self._journal.store) is None:
             return self._begin(node, desired)
-        with readers_fixed(store, stack_id := str(desired.external_id)):
+        with readers_lock(store, stack_id := str(desired.external_id)):
             check_still_there(node.context, stack_id)
             self._begin(node, desired)
             self._tree.save(node.row)

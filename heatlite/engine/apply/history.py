@@ -1,4 +1,9 @@
-"""Records each operation that changes a stack as a revision, in the operation's own commits."""
+"""Writes a stack's history, which `heatlite history` shows.
+
+Each operation that changes the stack becomes a numbered revision, with its definition (template,
+files and values) and its plan. Nothing is written here directly: revisions are added to the stack's
+pending changes (`tree.changes`), and are stored by the operation's own commits.
+"""
 
 from typing import TYPE_CHECKING, Any
 

@@ -51,13 +51,13 @@ class SignalInbox:
         #: Each resource that waits, and for what.
         self.waiting: dict[Node, str] = {}
         #: Whether a resource has accepted any signal.
-        self.has_news = False
+        self.has_new_signals = False
         #: The resources that signals were for. The root's address stands for any.
         self.addressees: set[Address] = set()
         #: Runs a handler that may change the stack. Without it, such a signal is left for later.
         self.react: Callable[[Node, Command], Task] | None = None
         #: Delivers any other signal.
-        self.take_note: Callable[[Node, Command], Task] = self.deliver
+        self.record_signal: Callable[[Node, Command], Task] = self.deliver
         self._context, self._journal, self._stop = context, journal, stop
         self._listeners: dict[str, set[Doorbell]] = defaultdict(set)
         self._waiting_at: dict[Address, list[Node]] = defaultdict(list)
@@ -80,7 +80,7 @@ class SignalInbox:
             return
         self.addressees.add(node.address)
         is_reaction = may_change_stack(type(node.resource)) and node not in self.waiting
-        handle = self.react if is_reaction else self.take_note
+        handle = self.react if is_reaction else self.record_signal
         if handle is not None:
             task = functools.partial(self._handle, handle, node, signal)
             self._running[signal.id] = runner = TaskRunner(PollingTaskGroup([task]))
@@ -107,7 +107,7 @@ class SignalInbox:
 
     def announce(self) -> None:
         """Record that a signal may have made the stack's outputs and metadata out of date."""
-        tree, self.has_news = self._context.tree, True
+        tree, self.has_new_signals = self._context.tree, True
         if not tree.root.signalled:
             tree.root.signalled = True
             tree.save(tree.root)

@@ -1,4 +1,9 @@
-"""Records the states and events of an operation, and commits the tree's changes to the store."""
+"""Records the progress of an operation: each stack's and resource's state, and their events.
+
+Changes collect in the tree (the stack's stored records, held in memory) until `Journal.save_now`
+commits them to the store. Reasons have their secrets masked first. Each event also goes to the
+observer, such as the command line's progress display.
+"""
 
 from typing import TYPE_CHECKING
 
@@ -99,7 +104,10 @@ class Journal:
             self.tree.save(root)
 
     def begin_epoch(self) -> None:
-        """Have what follows count as an operation of its own in the stack's timeline."""
+        """Make the next commit raise the stack's epoch, the number that tells its operations apart.
+
+        A rollback calls this, so that the timeline shows it as an operation of its own.
+        """
         self._has_taken, self.critical_path = False, CriticalPathTracker()
 
     def forget_old_secrets(self) -> None:

@@ -1,4 +1,8 @@
-"""In a rollback or a restore: takes a resource back as far as it can go, if not all the way."""
+"""Rolls a resource back as far as possible, when a rollback or a restore cannot undo all its
+changes.
+
+A volume that was renamed and enlarged, for example, gets its old name back and keeps its size.
+"""
 
 import contextlib
 from dataclasses import replace
@@ -36,7 +40,7 @@ def partial_return(gate: Gate, old: Node, desired: DesiredResource) -> Step:
 
 
 def _record_as_drift(old: Node, desired: DesiredResource) -> Node:
-    """Store the desired value of each property that has grown for good, and return the row's node.
+    """Store the desired value of each property that cannot shrink again, and return the resource.
 
     The object then counts as drifted, and the template that it went back to can be applied again.
     """

@@ -1,7 +1,8 @@
-"""How an operation pauses and stops.
+"""Stops a running operation after a failure, a cancel or a timeout, and pauses resources at hooks.
 
 Stopping has two strengths. A *drain* (a failure, a cancel) records the failure at once, starts
-nothing more, and aborts after the grace period. An *abort* raises at every task's next `yield`.
+nothing more, and aborts after the grace period. An *abort* raises at every task's next `yield`. A
+waiting task sleeps on a `Doorbell`, which a stop rings to wake it.
 """
 
 import math
@@ -17,7 +18,7 @@ from heatlite.store.operation import OperationRecord, Phase
 from heatlite.store.records import FAILED, IN_PROGRESS, Stack, StoreError
 
 #: Seconds for which a commit may wait, so that other green threads can share it.
-_GATHERING = 0.1
+_COMMIT_DELAY = 0.1
 
 
 class StopController:
@@ -107,7 +108,7 @@ class StopController:
         """Return once all changes so far are durable. Threads that ask together share one commit."""
         ours = self.journal.next_commit
         # While threads wait for the processor, a delay costs nothing and lets more of them join.
-        green.pause(_GATHERING if sharing.is_behind() else 0)
+        green.pause(_COMMIT_DELAY if sharing.is_behind() else 0)
         self.using_store(lambda: self.journal.save_now(ours))
 
     def using_store(self, use: Callable[[], None]) -> None:

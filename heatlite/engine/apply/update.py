@@ -1,10 +1,14 @@
-"""Applies a target (a template with its environment and parameters) to a stack, and rolls back to
-the last good target if that fails and the user asked for a rollback."""
+"""The main sequence of a create or update: build the resources, clean up, and store the outputs.
+
+If that fails and the user asked for a rollback, the same sequence runs with the last good target. A
+target is a template with its environment and parameters, and the last good one is the latest that
+was applied in full.
+"""
 
 import contextlib
 import functools
 
-from heatlite.engine.apply.actions import finish_rows
+from heatlite.engine.apply.actions import finish_apply
 from heatlite.engine.apply.clean_up import clean_up, remove_all
 from heatlite.engine.apply.executor import Executor
 from heatlite.engine.apply.operation import Operation
@@ -42,7 +46,9 @@ def fail_if_restricted(operation: Operation, steps: list[Step]) -> None:
             operation.run(functools.partial(operation.stop.guarded, step.old, "UPDATE", work))
 
 
-def move_to(operation: Operation, definition: Definition, reason: str | None = None) -> None:
+def apply_definition(
+    operation: Operation, definition: Definition, reason: str | None = None
+) -> None:
     """Apply a definition to the whole tree of stacks, clean up, and finish the operation.
 
     `reason` is the stack's status reason if all goes well.
@@ -68,15 +74,15 @@ def move_to(operation: Operation, definition: Definition, reason: str | None = N
         tree.save(root)
         release_files(tree)
         while (
-            operation.run(lambda: clean_up_reached(operation, operation.root_scope()))
+            operation.run(lambda: clean_up_after_apply(operation, operation.root_scope()))
             and run.has_lost_rows
         ):
             # What the cloud deleted along with an old resource is made again.
             run.has_lost_rows, operation.context.takeovers = False, {}
             operation.run(converge)
-        operation.run(lambda: finish_rows(run, operation.root_scope()))
+        operation.run(lambda: finish_apply(run, operation.root_scope()))
     if operation.stop.reason is None and record.targets:
-        store_what_is_left(operation, definition)
+        store_partial_outputs(operation, definition)
         record.withdraw_approval()
         record.drifted = {}
         left = "".join(f"; {one}" for one in run.unrepaired)
@@ -90,14 +96,14 @@ def move_to(operation: Operation, definition: Definition, reason: str | None = N
         if run.unrepaired and reason is None:
             reason = f"Stack {record.action} completed, but {'; '.join(run.unrepaired)}"
     else:
-        store_what_is_left(operation, definition)
+        store_partial_outputs(operation, definition)
         if not (operation.stop.interrupted or record.adopting):
             # A move that is a mistake must not stick to the stack.
             record.moves, record.takeovers, record.transfers = {}, {}, {}
     operation.finish(reason)
 
 
-def store_what_is_left(operation: Operation, definition: Definition | None) -> None:
+def store_partial_outputs(operation: Operation, definition: Definition | None) -> None:
     """After a failed or partial apply, store the outputs as far as the existing resources give them.
 
     After an interruption there is no time to ask the cloud, so each output becomes an error.
@@ -111,7 +117,7 @@ def store_what_is_left(operation: Operation, definition: Definition | None) -> N
             root.outputs, root.volatile = resolve_outputs(scope), context.saw_volatile
 
 
-def clean_up_reached(operation: Operation, scope: Scope) -> Task:
+def clean_up_after_apply(operation: Operation, scope: Scope) -> Task:
     """Once a stack's resources match its template, remove all that the template no longer wants."""
     tree, run = operation.tree, operation.execution
     for row in run.chosen:
@@ -176,7 +182,9 @@ def roll_back(operation: Operation) -> None:
         root.outputs, root.partly_applied = {}, []
         operation.finish(reason)
     else:
-        move_to(operation, load_definition(operation.services.store, root.last_good), reason)
+        apply_definition(
+            operation, load_definition(operation.services.store, root.last_good), reason
+        )
     root.failure = root.failure or failure
     operation.tree.save(root)
     operation.journal.save_now()

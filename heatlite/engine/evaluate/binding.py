@@ -1,7 +1,8 @@
 """Prepares a root or nested stack for evaluation.
 
 It finds the stack's template, environment and parameter values, and attaches ("binds") them to the
-stack's `Scope`.
+stack's `Scope`, the object that stands for one stack in memory. A nested stack's `owner` is the
+resource of the parent stack that it implements.
 """
 
 from collections.abc import Callable, Mapping

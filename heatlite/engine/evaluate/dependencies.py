@@ -1,4 +1,8 @@
-"""Builds a stack's dependency graph, from the template and from its types' implicit dependencies."""
+"""Builds a stack's dependency graph, which decides the order in which its resources are built.
+
+Explicit dependencies come from `depends_on`, `get_resource` and `get_attr`. Implicit ones come from
+the resource types: a port, for example, waits for the subnets of its network.
+"""
 
 import functools
 from collections import defaultdict

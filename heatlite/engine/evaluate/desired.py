@@ -1,4 +1,7 @@
-"""A resource as a template asks for it."""
+"""The desired state of one resource: what the template asks for, with its functions resolved.
+
+The planner compares this with the resource's stored record to decide what must change.
+"""
 
 import builtins
 from collections.abc import Mapping

@@ -1,4 +1,9 @@
-"""The read-only `Host` through which a plugin reaches the engine in a plan or a query."""
+"""The read-only `Host` through which a plugin reaches the engine in a plan or a query.
+
+A host gives one resource its stored data, its cloud, and the other resources of its stack. Here it
+answers from a `Node`, which is the resource's stored record (its row) together with its plugin.
+Methods that would change something do nothing, or raise.
+"""
 
 import contextlib
 import functools

@@ -29,7 +29,7 @@ _Sample = tuple[Scope, dict[str, int]]
 _FACADE: dict[str, Any] = dict.fromkeys(("metadata", "deletion_policy", "update_policy"), Unknown())
 
 
-class _Kind(NamedTuple):
+class _SimilarStacks(NamedTuple):
     """One nested stack that stands for `copies` nested stacks with the same template."""
 
     owner: Node
@@ -37,14 +37,14 @@ class _Kind(NamedTuple):
     copies: int
 
 
-def refuse_excess(real: EvaluationContext) -> None:
+def check_resource_limit(real: EvaluationContext) -> None:
     """Raise `LimitExceeded` if the template and its nested stacks have too many resources."""
     context = offline_context(real.library, real.registry, real.limits)
     root = bind_root(Scope(context, context.tree.root))
     level: list[_Sample] = [(root, dict.fromkeys(root.bound.resources, 1))]
     total = 0
     while level:
-        kinds: dict[Hashable, _Kind] = {}
+        kinds: dict[Hashable, _SimilarStacks] = {}
         for scope, weights in level:
             # With no nodes, whatever refers to a resource is then unknown.
             scope.is_planned = True
@@ -66,7 +66,7 @@ def _unless_faulty(step: Callable[..., T], *arguments: Any) -> T | None:
         return None
 
 
-def _sort(kinds: dict[Hashable, _Kind], scope: Scope, name: str, copies: int) -> None:
+def _sort(kinds: dict[Hashable, _SimilarStacks], scope: Scope, name: str, copies: int) -> None:
     """Add the resource's nested stack, if it has one, to those of its kind."""
     if not issubclass(plugin_of(scope, name)[2], StackResource):
         return
@@ -88,7 +88,7 @@ def _sort(kinds: dict[Hashable, _Kind], scope: Scope, name: str, copies: int) ->
         parameters = _common(other.definition.parameters, definition.parameters)
         definition = dataclasses.replace(definition, parameters=parameters)
         copies += other.copies
-    kinds[key] = _Kind(owner, definition, copies)
+    kinds[key] = _SimilarStacks(owner, definition, copies)
 
 
 def _enter(owner: Node, definition: ChildDefinition, copies: int) -> _Sample:

@@ -1,4 +1,8 @@
-"""Finds the resources of other root stacks that share something in the cloud with a resource."""
+"""Finds resources in other root stacks that use the same cloud object as a given resource.
+
+A plugin asks this before it changes or deletes something that stacks may share. It gets stand-ins
+for those resources, which have their ids and stored data but no properties.
+"""
 
 import contextlib
 from typing import cast
@@ -12,7 +16,7 @@ from heatlite.template.faults import InvalidValue
 
 
 def neighbours(node: Node, kind: type[Kind], text: str) -> list[Kind]:
-    """Return what `Host.resources_elsewhere` describes."""
+    """Return the other root stacks' resources of class `kind` whose stored records mention `text`."""
     context, found = node.context, list[Kind]()
     if context.store is None:
         return found

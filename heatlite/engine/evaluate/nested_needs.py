@@ -1,4 +1,9 @@
-"""Finds implicit dependencies between resources in different nested stacks."""
+"""Finds implicit dependencies between resources in different nested stacks.
+
+A resource type lists keys for what it `needs` and `provides`. A subnet provides a part of its
+network, and a port needs all parts of its network. When the two are in different nested stacks,
+this module orders the nested stacks, or makes the one resource wait for the other.
+"""
 
 import contextlib
 import itertools
@@ -79,8 +84,11 @@ class NestedNeeds(Generic[R]):
         return awaited
 
     def unmet(self, graph: Mapping[R, set[R]]) -> Iterator[tuple[Address, Address]]:
-        """Each resource that needs a part which only comes after it, with that part: a port, and the
-        subnet in a nested stack that the port is passed to. `graph` is the template's order."""
+        """Yield each resource that is built before something that it needs, with that thing.
+
+        An example is a port that is passed to the nested stack which creates its subnet. `graph`
+        has the template's own dependencies.
+        """
         for key, needers, providers in self._matches():
             if key in self._of_new and providers.keys() <= self._nested:
                 early = set.intersection(*(_required(graph, other) for other in providers))

@@ -1,7 +1,8 @@
 """Reads the outputs of another root stack, for a resource whose `external_id` names that stack.
 
-The outputs become the resource's properties. So they are stored with its row, and the stack goes on
-with the values that it was last applied with, whatever the other stack does meanwhile.
+This is like Terraform's remote state. The outputs become the reading resource's properties, and are
+stored with it. So the reader keeps the values that it was last applied with, whatever the other
+stack does meanwhile.
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,8 @@
-"""Resolves a stack's outputs. An output that fails does not fail the others or the stack."""
+"""Computes the values of a template's `outputs` from the stack's resources, in the form that is
+stored.
+
+An output that fails gets an error in place of its value, and does not fail the others or the stack.
+"""
 
 import contextlib
 from typing import Any

@@ -1,6 +1,7 @@
 """Lists and orders a stack's stored resources (rows) without a template.
 
-Clean-up, delete, suspend, resume, check, drift and snapshots work this way.
+Clean-up, delete, suspend, resume, check, drift and snapshots work this way. A scope is one stack,
+and a node is a row together with its plugin.
 """
 
 import contextlib
@@ -51,7 +52,7 @@ def stored_order(scope: Scope, is_outdated: Callable[[Row, Row], bool]) -> dict[
     return graph
 
 
-def put_holders_first(
+def skip_needless_detaches(
     scope: Scope, graph: dict[Row, set[Row]], is_deleted: Callable[[Row], bool]
 ) -> None:
     """Reorder `graph` so that a server is deleted before its attachments, if their volumes go too.

@@ -1,6 +1,8 @@
-"""The read-only traversal of a template and its nested stacks, in the order of their references.
+"""Visits every resource of a template and its nested stacks in dependency order, changing nothing.
 
-Validation, plans, previews and outputs all use it. Their visitors differ in the nodes they make.
+Validation, plans, previews and outputs all use this walk, each with a `Visitor` of its own. The
+visitor makes a node for each resource, which later resources ask for `get_resource` and `get_attr`.
+The nodes are kept in the stack's `Scope`.
 """
 
 import contextlib

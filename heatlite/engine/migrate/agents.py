@@ -66,22 +66,22 @@ def keep_credentials(row: Row, settings: dict[str, Any]) -> None:
         row.data[_IDENTITY] = {"user": settings["heat"]["user_id"]}
 
 
-def heats_secret(row: Row, key_id: str) -> str | None:
+def heat_agent_secret(row: Row, key_id: str) -> str | None:
     """Return the secret of that key, if Heat gave the key to the agent of this imported row."""
     return row.secret_data.get(_SECRET) if _identity(row.data).get("key") == key_id else None
 
 
-def heats_user(data: dict[str, Any]) -> str | None:
+def heat_agent_user(data: dict[str, Any]) -> str | None:
     """Return the id of the Keystone user that Heat gave an agent, from an imported row's data."""
     return _identity(data).get("user")
 
 
-def on_heats_login(store: "Store", tree: Tree) -> list[str]:
+def agents_using_heat_login(store: "Store", tree: Tree) -> list[str]:
     """Return the paths of the servers whose agents still log in as a user that Heat created."""
     return [
         str(address)
         for address, row in tree.visible()
-        if heats_user(row.data) and not store.documents.find(AGENT_MOVED, id=row.id)
+        if heat_agent_user(row.data) and not store.documents.find(AGENT_MOVED, id=row.id)
     ]
 
 

@@ -21,9 +21,9 @@ from heatlite.errors import HeatliteError, Refused
 from heatlite.scheduler import TaskRunner, now, sleep, wall_time
 from heatlite.store.records import Stack, timestamp
 
-_ABANDON_PATIENCE, _ABANDON_POLL = 600.0, 1.0
+_ABANDON_TIMEOUT, _ABANDON_POLL = 600.0, 1.0
 #: A Heat that does not answer is left alone for an hour. After a week it counts as shut down.
-_SILENT_PAUSE, _SILENT_PATIENCE = 3600.0, 7 * 86400.0
+_SILENT_PAUSE, _SILENT_LIMIT = 3600.0, 7 * 86400.0
 _BY_HAND = "as the manual's page 'Coming from Heat' says"
 
 
@@ -67,7 +67,7 @@ def check(cloud: Cloud, proposal: Proposal) -> None:
             proposal.warnings.append(f"cannot tell if Heat still holds {record['name']!r}: {error}")
             if error.status is None:
                 record["asked_at"] = wall_time()
-                if wall_time() - record.setdefault("silent_since", wall_time()) > _SILENT_PATIENCE:
+                if wall_time() - record.setdefault("silent_since", wall_time()) > _SILENT_LIMIT:
                     root.heat_records.remove(record)
             continue
         record.pop("silent_since", None)
@@ -92,7 +92,7 @@ def retire(services: EngineServices, tree: Tree) -> list[str]:
     cloud, root = services.cloud, tree.root
     services.connect(tree)
     # Even an abandon has Heat delete the Keystone project to which its agents log in.
-    if root.project and (paths := agents.on_heats_login(services.store, tree)):
+    if root.project and (paths := agents.agents_using_heat_login(services.store, tree)):
         raise Refused(
             f"retiring would cut off the agent of {', '.join(paths)}, which still has Heat's login: "
             "let the catalog name the service, and try again once the agent has polled it; or replace "
@@ -135,7 +135,7 @@ def _abandon(stack: HeatStack) -> list[dict[str, Any]]:
             raise
         cause = f"Heat refuses to abandon {stack.name!r} ({error})"
         raise HeatliteError(f"{cause}: retire its record {_BY_HAND}") from None
-    deadline = now() + _ABANDON_PATIENCE
+    deadline = now() + _ABANDON_TIMEOUT
     while (shown := stack.show_if_held()) is not None:
         if shown["stack_status"] == "DELETE_FAILED" or now() > deadline:
             raise HeatliteError(f"Heat has not abandoned {stack.name!r}: {shown['stack_status']}")

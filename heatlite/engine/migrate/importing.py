@@ -14,7 +14,7 @@ from typing import Any
 from heatlite.cloud.heat import HeatStack
 from heatlite.engine.apply.journal import Journal
 from heatlite.engine.apply.operation import Operation
-from heatlite.engine.apply.update import move_to
+from heatlite.engine.apply.update import apply_definition
 from heatlite.engine.evaluate.scope import Node
 from heatlite.engine.evaluate.services import EngineServices
 from heatlite.engine.evaluate.signal_service import GuestHost, SignalService
@@ -153,7 +153,7 @@ class _Import:
         operation, root = self._operation, self._tree.root
         _ = operation.context.cloud
         operation.begin()
-        move_to(operation, definition, "Imported from Heat")
+        apply_definition(operation, definition, "Imported from Heat")
         if operation.stop.reason is not None:
             raise Refused(f"{_NOTHING_DONE}: {self._tree.secrets.mask(operation.stop.reason)}")
         if left := ", ".join(sorted(self._left_behind(root, ""))):

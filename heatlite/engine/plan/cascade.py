@@ -1,7 +1,8 @@
-"""Works out how removing one resource affects others.
+"""Works out how removing one resource affects others, for the planner and for the safety checks.
 
 The cloud may delete other objects along with it, as it does a network's subnets. Or its object must
-stay in the cloud, because a retained object needs it or another stack owns it too.
+stay in the cloud, because a retained object needs it or another stack owns it too. A row is the
+stored record of a resource.
 """
 
 import contextlib

@@ -76,13 +76,13 @@ def check_releases(steps: list[Step]) -> Refused | None:
     """Return a refusal if a release is sure to fail, so that no other release is begun."""
     # A resource that is updated in place may stop blocking a release before that is due.
     updates = (s for s in steps if s.action is Action.UPDATE and s.is_certain and s.changed)
-    in_flux = {required for step in updates for required in step.node.row.requires}
+    may_change = {required for step in updates for required in step.node.row.requires}
     for step in yielding(flattened(steps)):
         old = step.old
         if old and old.row.created and step.detail and step.releases and not old.row.lost:
             old.is_retained = step.detail is Detail.RETAIN
             obstacle = old.resource.release_obstacle(step.releases)
-            if obstacle and not (step.deleted_by_release and old.row.id in in_flux):
+            if obstacle and not (step.deleted_by_release and old.row.id in may_change):
                 what = ", ".join(sorted(step.releases))
                 return Refused(f"{old.path} cannot give up {what}: {obstacle}")
     return None

@@ -1,4 +1,8 @@
-"""The checks of a plan that need the cloud: services, constraints, quotas and plugins' own."""
+"""Checks a plan against the cloud before anything is built.
+
+The cloud must have each service that the resources need, custom constraints such as `nova.flavor`
+must hold, and the quotas must have room. Each plugin may add checks of its own in `foresee`.
+"""
 
 import collections
 import functools

@@ -1,4 +1,8 @@
-"""The engine's interface to its caller, and the asking of consent for a plan that destroys something."""
+"""Asks the user to approve a plan that would replace, delete or erase something.
+
+`Requester` is the engine's interface to its caller, which the command line and the service
+implement. `agree` plans, asks the requester, and takes the stack's lock.
+"""
 
 import contextlib
 import hashlib

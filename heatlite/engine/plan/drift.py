@@ -1,4 +1,8 @@
-"""Finds drift: cloud objects that were changed or deleted outside heatlite."""
+"""Finds drift: cloud objects that were changed or deleted outside heatlite.
+
+`refresh` asks each resource's plugin to compare its object with the stored properties. `heatlite
+drift` shows the result, and a plan uses it to warn or to repair.
+"""
 
 import contextlib
 import functools
@@ -109,10 +113,10 @@ def drift_of(node: Node) -> Drift | None:
 
     def safe(name: str, value: Any) -> Any:
         # A name with a dot stands for one key of a map.
-        whole, _, key = name.partition(".") if name not in values else (name, "", "")
+        top_name, _, key = name.partition(".") if name not in values else (name, "", "")
         # What has taken the place of a secret is likely to be one too.
-        side = masked({whole: {key: value} if key else value}, marks)
-        value = masked(side, secrets.completed(side, secrets.marks(side), marks))[whole]
+        side = masked({top_name: {key: value} if key else value}, marks)
+        value = masked(side, secrets.completed(side, secrets.marks(side), marks))[top_name]
         return value.get(key, value) if key and isinstance(value, dict) else value
 
     drift = Drift(node.path, row.type, row.physical_id)

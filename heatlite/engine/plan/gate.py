@@ -1,4 +1,7 @@
-"""The gate: all the rules on what may destroy an object, erase its data or take something from it.
+"""The gate: the safety check that every destructive step must pass before it is taken.
+
+It holds all the rules on what may destroy an object, erase its data, or make it release a claim
+(something that only one resource can hold, such as a port). A row is a resource's stored record.
 
 The engine calls a plugin's delete, retain, update, release or restore only with a step that
 `Gate.admit` has just let through. Plans ask the same questions beforehand. A step passes if:
@@ -38,7 +41,7 @@ from heatlite.store.operation import Approval, Harm, Phase
 from heatlite.store.records import Row
 from heatlite.template.faults import InvalidValue
 
-_FATES = {Harm.RELEASE: "made to give up", Harm.ERASE: "erased", Harm.REMOVE: "deleted"}
+_HARM_WORDS = {Harm.RELEASE: "made to give up", Harm.ERASE: "erased", Harm.REMOVE: "deleted"}
 
 
 def restriction(step: Step, desired: DesiredResource | None) -> InvalidValue | None:
@@ -67,7 +70,7 @@ class Gate:
         if refusal := restricted or self.refusal([step]) or self.api_refusal(step):
             raise refusal
         for row, harm in self.unapproved([step]).items():
-            fate = "replaced" if step.action is Action.REPLACE else _FATES[harm]
+            fate = "replaced" if step.action is Action.REPLACE else _HARM_WORDS[harm]
             what = "it" if row is step.row else str(self._tree.address(row))
             cause = ", ".join(sorted(step.releases or step.causes) or step.notes)
             raise InvalidValue(

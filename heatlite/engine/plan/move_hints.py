@@ -1,4 +1,9 @@
-"""Guesses which resources of a plan were only renamed or moved, and writes the moves that keep them."""
+"""Suggests the lines of a `--moves` file, for a plan that would delete and create what was only
+renamed.
+
+It pairs each resource that the plan deletes with the most similar new one of the same type. The
+result is only shown to the user, and is never applied by itself.
+"""
 
 import itertools
 import re

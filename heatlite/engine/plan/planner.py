@@ -1,6 +1,9 @@
-"""Walks a template and its nested stacks, and collects the step for each resource and every fault.
+"""The core of a plan: decides for each resource whether to keep, create, update, replace or delete
+it.
 
-It changes nothing. With no stored resources and no cloud, this is validation.
+It walks a template and its nested stacks, compares each resource with its stored record (its row),
+and collects a `Step` for each, with every error and warning (fault). It changes nothing. With no
+stored resources and no cloud, this is validation.
 """
 
 import contextlib
@@ -10,7 +13,7 @@ from heatlite.engine.evaluate.binding import bind_child, bind_root
 from heatlite.engine.evaluate.context import EvaluationContext
 from heatlite.engine.evaluate.desired import DesiredResource
 from heatlite.engine.evaluate.diagnostics import Diagnostics
-from heatlite.engine.evaluate.limits import refuse_excess
+from heatlite.engine.evaluate.limits import check_resource_limit
 from heatlite.engine.evaluate.nested_needs import NestedNeeds
 from heatlite.engine.evaluate.resolve import check_switched_off, plugin_of, resolve, validate
 from heatlite.engine.evaluate.scope import Node, Scope
@@ -101,7 +104,7 @@ class Planner(Visitor):
             # too.
             if built is None or built != self.context.operation.target:
                 with library.totalling():
-                    refuse_excess(self.context)
+                    check_resource_limit(self.context)
             with library.totalling():
                 self.plan_stack(bind_root(self.root))
             faults += undeclared_defaults(library, [one.bound.template for one in self._entered])

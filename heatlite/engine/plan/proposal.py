@@ -1,7 +1,8 @@
-"""Makes the complete plan for an apply, a delete or a rollback.
+"""Makes the complete plan, a `Proposal`, for an apply, a delete or a rollback.
 
-It runs the planner on a copy of the stored stack, adds the steps' effects on each other, and runs
-the checks that can refuse the plan. Nothing is committed.
+It runs the planner on a copy of the stack's stored records (the tree), adds the steps' effects on
+each other, and runs the checks that can refuse the plan. Among those is the gate, which knows what
+is protected and what the user has approved. Nothing is committed.
 """
 
 import copy
@@ -28,10 +29,15 @@ from heatlite.engine.plan.drift import Refresh, refresh
 from heatlite.engine.plan.gate import Gate
 from heatlite.engine.plan.move_hints import suggest_moves
 from heatlite.engine.plan.planner import Planner, removals
-from heatlite.engine.plan.removals import check_parts, keep_policies, lost_outside, settle_removals
+from heatlite.engine.plan.removals import (
+    check_parts,
+    complete_removals,
+    keep_policies,
+    lost_outside,
+)
 from heatlite.engine.plan.request import Request
 from heatlite.engine.plan.step import Action, Detail, Step, flattened
-from heatlite.engine.plan.unknown_objects import built_already, unknown_objects
+from heatlite.engine.plan.unknown_objects import check_duplicate_build, unknown_objects
 from heatlite.engine.state.address import Address
 from heatlite.engine.state.definitions import load_definition
 from heatlite.engine.state.loading import load_tree
@@ -107,8 +113,8 @@ def propose_apply(
         # Only now, or each secret would count as drift.
         found.drift = {row: services.concealment.masked(one) for row, one in found.drift.items()}
         services.concealment.conceal(tree)
-    _add_marks(stored, request)
-    planner, gate = _settled_plan(services, tree, record, request)
+    _record_forced_changes(stored, request)
+    planner, gate = _plan_until_stable(services, tree, record, request)
     context, steps = planner.context, planner.steps
     for row in found.drift.keys() - {step.row for step in steps} if record.targets else ():
         # A repair that was left out is not due at the next apply either.
@@ -157,7 +163,7 @@ def propose_apply(
             return _plan(services, tree, trial, request.definition, {})
 
         if record.unattended:
-            proposal.refusal = built_already(services.store, planner)
+            proposal.refusal = check_duplicate_build(services.store, planner)
         else:
             proposal.refusal = unknown_objects(services.store, planner, replan)
     return proposal
@@ -182,7 +188,7 @@ def _mark_repairs(context: EvaluationContext, found: Refresh) -> None:
         context.tree.save(row)
 
 
-def _add_marks(context: EvaluationContext, request: Request) -> None:
+def _record_forced_changes(context: EvaluationContext, request: Request) -> None:
     """Record the restarts, renewals and restores, which happen whatever the template says.
 
     Each is a new cause of loss, which no earlier approval covers.
@@ -203,7 +209,7 @@ def _add_marks(context: EvaluationContext, request: Request) -> None:
     record.approved = {row: one for row, one in record.approved.items() if row not in marked}
 
 
-def _settled_plan(
+def _plan_until_stable(
     services: EngineServices, tree: Tree, record: OperationRecord, request: Request
 ) -> tuple[Planner, Gate]:
     """Plan repeatedly, until a plan reveals nothing new that the next would have to allow for.
@@ -211,14 +217,16 @@ def _settled_plan(
     An example is a wanted object that the cloud will delete along with another.
     """
     back: dict[Address, Row] = {}
-    doomed: dict[str, str] = {}
+    deleted_by_cloud: dict[str, str] = {}
     earlier = tree.root.operation
     is_continued = not earlier.ended and earlier.targets == record.targets
     while True:
         # The executor must not replace these early: they are made again once they are gone.
-        record.replacing |= doomed
+        record.replacing |= deleted_by_cloud
         planner = _plan(services, tree, record, request.definition, back)
-        record.replacing = {row: why for row, why in record.replacing.items() if row not in doomed}
+        record.replacing = {
+            row: why for row, why in record.replacing.items() if row not in deleted_by_cloud
+        }
         planner.raise_errors()
         if moves.quote_destinations(planner):
             continue
@@ -231,12 +239,16 @@ def _settled_plan(
         planner.raise_errors()
         keep_policies(planner)
         if record.targets:
-            also = [tree.address(row) for row in map(tree.row, doomed) if row]
+            also = [tree.address(row) for row in map(tree.row, deleted_by_cloud) if row]
             planner.left_out = targets.narrow(planner, also, may_be_gone=is_continued)
         due = (step for step in planner.steps if not (step.row and step.row.id in record.deferred))
-        taken = settle_removals(due, gate.cascade)
-        if any(row.id not in doomed for row in taken) and not gate.refusal(taken.values()):
-            doomed |= {r.id: f"the cloud deletes it with {s.node.path}" for r, s in taken.items()}
+        taken = complete_removals(due, gate.cascade)
+        if any(row.id not in deleted_by_cloud for row in taken) and not gate.refusal(
+            taken.values()
+        ):
+            deleted_by_cloud |= {
+                r.id: f"the cloud deletes it with {s.node.path}" for r, s in taken.items()
+            }
         elif not wait_conditions.prepare_waiting_again(planner, request.wait_again):
             return planner, gate
 
@@ -289,7 +301,7 @@ def propose_part(services: EngineServices, planner: Planner) -> Proposal:
     gate, steps = Gate(services, planner.context), planner.steps
     claims.plan_claims(planner)
     keep_policies(planner)
-    settle_removals(steps, gate.cascade)
+    complete_removals(steps, gate.cascade)
     exceeded = check_cloud(planner)
     refusal = (
         gate.refusal(flattened(steps))
@@ -301,7 +313,7 @@ def propose_part(services: EngineServices, planner: Planner) -> Proposal:
     for row, step in lost_outside(tree, planner.root.record, steps, gate.cascade):
         cause = f"{tree.address(row)} cannot exist without {step.node.path}"
         refusal = refusal or Refused(f"{cause}: make this change through the root stack")
-    refusal = refusal or built_already(services.store, planner)
+    refusal = refusal or check_duplicate_build(services.store, planner)
     return Proposal(planner.context, gate, steps, planner.root, refusal=refusal)
 
 
@@ -317,14 +329,14 @@ def propose_removal(
             step.notes.append(f"its copy in snapshot {stack.name}")
         steps += own
     check_removable(steps)
-    settle_removals(steps, gate.cascade)
+    complete_removals(steps, gate.cascade)
     refusal = gate.refusal(steps)
     for stack in (one for one in stacks if one.owner_id):
         lost = (tree.address(row) for row, _ in lost_outside(tree, stack, steps, gate.cascade))
         if paths := [str(address) for address in lost if covers(tree.root, address)]:
             refusal = gate.protection_refusal(paths)
     if tree.root in stacks:
-        refusal = refusal or shared_outputs.check_unread(services.store, tree.root)
+        refusal = refusal or shared_outputs.check_no_readers(services.store, tree.root)
     if tree.root in stacks and covers(tree.root, Address()):
         refusal = gate.protection_refusal([f"the stack {tree.root.name}"])
     return Proposal(context, gate, steps, refusal=refusal)
@@ -342,7 +354,7 @@ def propose_rollback(services: EngineServices, name: str, record: OperationRecor
         claims.plan_claims(planner)
         context, steps = planner.context, planner.steps
     gate = Gate(services, context)
-    settle_removals(steps, gate.cascade)
+    complete_removals(steps, gate.cascade)
     refusal = gate.refusal(flattened(steps), "a rollback")
     for step in (one for one in steps if one.refusal and one.node.path in tree.root.moved_out):
         refusal = Refused(f"a rollback would make {step.node.path} again, which has moved out")

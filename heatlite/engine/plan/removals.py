@@ -29,8 +29,12 @@ def keep_policies(planner: Planner) -> None:
         assert desired is not None
         # With no usable row, as after a failed delete, it is for those that are left.
         for row in [step.row] if step.row else node.scope.stored.get(node.name, ()):
-            is_let_go = row.created and not row.external and row.physical_id == desired.external_id
-            policy = "Retain" if is_let_go and desired.external_id else desired.deletion_policy
+            becomes_external = (
+                row.created and not row.external and row.physical_id == desired.external_id
+            )
+            policy = (
+                "Retain" if becomes_external and desired.external_id else desired.deletion_policy
+            )
             if (step.row or row.created) and policy != row.deletion_policy:
                 keep_policy(Node(node.scope, node.name, row), policy)
     for sample in planner.samples:
@@ -63,7 +67,7 @@ def keep_policy(old: Node, policy: str) -> None:
                 old.touch()
 
 
-def settle_removals(steps: Iterable[Step], cascade: Cascade) -> dict[Row, Step]:
+def complete_removals(steps: Iterable[Step], cascade: Cascade) -> dict[Row, Step]:
     """Mark each removing step as retaining, or note what the cloud deletes along with it.
 
     Return the rows that are still wanted but that the cloud will delete, each with the step that

@@ -1,4 +1,8 @@
-"""Finds the resources to replace although their properties have not changed."""
+"""Finds the resources to replace although their properties have not changed.
+
+Those are a resource that is restarted, with all that depends on it, and the resources of types that
+every update replaces. A row is the stored record of a resource.
+"""
 
 import contextlib
 from collections import defaultdict

@@ -23,7 +23,7 @@ def saved_copies(tree: Tree, name: str) -> dict[str, str]:
     snapshot = find_snapshot(tree, name)
     if snapshot.state != "SNAPSHOT_COMPLETE":
         raise Refused(f"snapshot {snapshot.name!r} is {snapshot.state}, and cannot be restored")
-    return {piece.name: str(piece.physical_id) for piece in tree.rows(snapshot)}
+    return {saved_copy.name: str(saved_copy.physical_id) for saved_copy in tree.rows(snapshot)}
 
 
 def pending_restore(
@@ -35,7 +35,7 @@ def pending_restore(
     """
     tree, restores = context.tree, context.operation.restores
     copy = (restores and restores.get(str(address))) or row.restoring
-    stacks = {piece.stack_id for piece in tree.with_physical_id(copy)} if copy else ()
+    stacks = {saved_copy.stack_id for saved_copy in tree.with_physical_id(copy)} if copy else ()
     return next(((str(copy), one) for one in tree.snapshots if one.id in stacks), None)
 
 

@@ -51,7 +51,7 @@ def values_read(tree: Tree) -> dict[str, Any]:
     }
 
 
-def check_unread(store: "Store", root: Stack) -> Refused | None:
+def check_no_readers(store: "Store", root: Stack) -> Refused | None:
     """Return the refusal to remove a stack whose outputs another stack reads, or None if none does."""
     if readers := [repr(reader.name) for reader in _readers(store, root)]:
         return Refused(

@@ -1,6 +1,8 @@
-"""A step is one planned change to one resource.
+"""`Step`, which is one planned change to one resource, and the actions that a step can have.
 
-Plans are lists of steps, and the executor runs them.
+The planner returns a list of steps, from which the plan that users see is made. The executor
+derives each step again just before it carries it out. A row is the stored record of a resource, and
+a claim is something that only one resource can hold, such as a name or a port.
 """
 
 import enum

@@ -1,4 +1,7 @@
-"""Narrows a plan to the resources that `--target` names, and what they need."""
+"""Implements `--target`: narrows a full plan to the named resources and those that they need.
+
+The selection is saved in the operation's record, so that the executor and the clean-up keep to it.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -29,7 +32,7 @@ def narrow(planner: Planner, also: Iterable[Address], may_be_gone: bool) -> list
         selection.add(address)
     for path, address in named.items():
         around = None if address in planner.desired else selection.leaving_around(address)
-        if around and around not in selection.whole:
+        if around and around not in selection.selected:
             raise Refused(f"--target: {around} may go with all that it holds, so target all of it")
         if address not in selection.steps and not may_be_gone:
             hint = nearest(path, map(str, selection.steps))
@@ -37,8 +40,8 @@ def narrow(planner: Planner, also: Iterable[Address], may_be_gone: bool) -> list
     for address in also:
         selection.add(address)
     selection.complete()
-    record.selected = sorted(map(str, selection.whole))
-    record.entered = sorted(map(str, selection.entered - selection.whole))
+    record.selected = sorted(map(str, selection.selected))
+    record.entered = sorted(map(str, selection.entered - selection.selected))
     record.deferred = sorted(row.id for row in selection.still_in_use())
     dropped = [step for step in planner.steps if not selection.takes(step)]
     planner.steps = list(filter(selection.takes, planner.steps))
@@ -62,13 +65,13 @@ def _leave_as_built(planner: Planner, step: Step) -> None:
 class _Selection:
     """The resources that `--target` covers.
 
-    `whole` are those chosen with everything nested in them. `entered` also has the nested stacks
+    `selected` are those chosen with everything nested in them. `entered` also has the nested stacks
     around those, which are only partly applied.
     """
 
     def __init__(self, planner: Planner) -> None:
         self._planner, self._context, self._tree = planner, planner.context, planner.context.tree
-        self.whole: set[Address] = set()
+        self.selected: set[Address] = set()
         self.entered: set[Address] = set()
         self.steps: dict[Address, list[Step]] = defaultdict(list)
         self._inside: dict[Address, set[Address]] = defaultdict(set)
@@ -83,8 +86,8 @@ class _Selection:
                     self._users[required].append(step)
 
     def add(self, address: Address) -> None:
-        if address not in self.whole:
-            self.whole.add(address)
+        if address not in self.selected:
+            self.selected.add(address)
             self._unvisited.append(address)
             for inner in self._inside[address]:
                 self.add(inner)
@@ -101,7 +104,7 @@ class _Selection:
                     self.add(needed)
             for waiter in () if self._unvisited else self._waiters():
                 self.add(waiter)
-        for address in self.entered - self.whole:
+        for address in self.entered - self.selected:
             self._check_size(self._planner.desired.get(address))
 
     def leaving_around(self, address: Address) -> Address | None:
@@ -116,7 +119,7 @@ class _Selection:
         if step.action is Action.DELETE:
             assert step.row is not None
             is_due = step.row.id not in self._context.operation.deferred
-            return is_due and step.node.address in self.whole
+            return is_due and step.node.address in self.selected
         return step.node.address in self.entered
 
     def still_in_use(self) -> set[Row]:
@@ -126,7 +129,7 @@ class _Selection:
         """
         leaving = [
             step
-            for address in self.whole
+            for address in self.selected
             for step in self.steps[address]
             if step.row and step.action in REMOVING and not step.deleted_by_release
         ]
@@ -136,11 +139,11 @@ class _Selection:
             for step in (step for step in leaving if step.row not in kept):
                 assert step.row is not None
                 users = self._users_of(step.row)
-                if idle := [
+                if remaining := [
                     u for u in users if u.node.address not in self.entered or u.row in kept
                 ]:
                     kept |= {step.row, *self._tree.below(self._tree.child(step.row))}
-                    paths = first_few(sorted({user.node.path for user in idle}))
+                    paths = first_few(sorted({user.node.path for user in remaining}))
                     step.notes.append(f"the old one stays, for {paths}")
             if len(kept) == before:
                 return kept
@@ -158,7 +161,7 @@ class _Selection:
             yield from self._context.awaited.get(node.address, ())
             for key in wanted_claims(step) if step.action is not Action.KEEP else ():
                 yield from map(self._tree.address, self._tree.claimants(key))
-        is_dropped = node.address not in self._planner.desired and node.address in self.whole
+        is_dropped = node.address not in self._planner.desired and node.address in self.selected
         if step.row and (is_dropped or step.deleted_by_release):
             yield from (user.node.address for user in self._users_of(step.row))
 
@@ -173,7 +176,7 @@ class _Selection:
         for address, step in self._planner.desired.items():
             marked = map(self._tree.row, step.row.awaits if step.row else ())
             servers = {*awaited.get(address, ()), *filter(None, marked)}
-            if not self.whole.isdisjoint(map(self._tree.address, servers)):
+            if not self.selected.isdisjoint(map(self._tree.address, servers)):
                 yield address
 
     def _check_size(self, step: Step | None) -> None:

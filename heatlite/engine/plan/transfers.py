@@ -1,8 +1,12 @@
-"""Transfers: moves that take a resource, or a nested stack with all in it, from another root stack.
+"""Moves a resource, or a nested stack with all in it, from another root stack into this one.
 
-The rows change trees before anything is planned, so the plan treats them as the stack's own. Both
-trees are written by the commit that begins the operation. A row that is bound for a nested stack,
-which may not exist yet, waits in the root under a name that says where it is going.
+This is the `{stack: NAME, path: PATH}` form of a `--moves` file. Nothing changes in the cloud. The
+resources' stored records (rows) are handed from one stack's in-memory tree to the other's before
+anything is planned, so the plan treats them as the stack's own. The commit that begins the
+operation writes both stacks.
+
+A row that is bound for a nested stack, which may not exist yet, waits in the root under a name that
+says where it is going.
 """
 
 from collections import defaultdict

@@ -104,7 +104,7 @@ def unknown_objects(
     return _explained(planner, offered, search.unknown(planner, takeovers | offered))
 
 
-def built_already(store: "Store", planner: Planner) -> Refused | None:
+def check_duplicate_build(store: "Store", planner: Planner) -> Refused | None:
     """The refusal for Heat's API, whose clients cannot overrule it. So it is only for the objects
     that the plan would build a second time, and a new stack may reuse any name."""
     context = planner.context

@@ -1,4 +1,5 @@
-"""Handles wait conditions whose servers are replaced or rebuilt.
+"""Plans what happens to a wait condition when the servers that signalled it are replaced or
+rebuilt.
 
 The old server's signal would still count, so the plan either warns of that or has the condition
 wait again.

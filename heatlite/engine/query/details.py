@@ -1,4 +1,8 @@
-"""What commands show of stacks: plain data, which the service can send as it is."""
+"""The plain data classes that commands such as `list`, `show` and `resources` get back from the
+engine.
+
+They hold no stored record, so the service can send them to a remote client as they are.
+"""
 
 from dataclasses import dataclass, field
 from typing import Any, Self

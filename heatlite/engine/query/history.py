@@ -1,4 +1,8 @@
-"""Reads a stack's revisions, with the plan that each carried out and the definition that it had."""
+"""Reads a stack's history, for `heatlite history`.
+
+A revision is one numbered operation that changed the stack. Each has the plan that it carried out,
+and the definition (template, files and values) that it applied.
+"""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any

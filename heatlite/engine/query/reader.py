@@ -1,4 +1,8 @@
-"""The part of `Stacks` that only reads the store. It imports little, so its commands start quickly."""
+"""The engine's interface for commands that only read the store, such as `list`, `show` and
+`events`.
+
+The full interface, `Stacks`, extends it. This part imports little, so those commands start quickly.
+"""
 
 from typing import TYPE_CHECKING
 

@@ -1,6 +1,11 @@
-"""Handles signals that may change a stack, such as scaling and restarts, while no other operation runs.
+"""Handles signals that may change a stack, such as scaling and restarts, while no other operation
+runs.
 
-Afterwards it updates the stack's outputs and metadata. The root stack's status is left alone.
+Each signal goes to its resource's handler, which may resize a group or replace resources. Nobody
+can be asked for consent, so the losses that the signal calls for are approved here. Afterwards the
+stack's outputs and metadata are updated. The root stack's status is left alone.
+
+A row is the stored record of a resource, a node is a row with its plugin, and a scope is one stack.
 """
 
 import functools
@@ -102,7 +107,7 @@ class SignalDispatcher:
             operation.journal.mark_interrupted(spare=root)
         operation.journal.save_now()
         operation.run(lambda: sleep(0))
-        if self.inbox.has_news:
+        if self.inbox.has_new_signals:
             operation.run(self._refresh)
         operation.journal.save_now()
         operation.sinks.send()
@@ -119,7 +124,7 @@ class SignalDispatcher:
         try:
             yield from self._deliver(node, signal, draft)
         except ResourceFailure:
-            self.inbox.has_news |= bool(self.stop.groups)
+            self.inbox.has_new_signals |= bool(self.stop.groups)
             yield from self._refresh_if_last()
             raise
         else:
@@ -267,7 +272,7 @@ class SignalDispatcher:
 
     def _refresh_if_last(self) -> Task:
         """Refresh the outputs and metadata, unless another handler is still changing the stack."""
-        if len(self._handlers) == 1 and self.inbox.has_news:
+        if len(self._handlers) == 1 and self.inbox.has_new_signals:
             yield from self._refresh()
 
     def _refresh(self) -> Task:
@@ -289,14 +294,14 @@ class SignalDispatcher:
 
         with self._refreshing:
             around = {one[:depth] for one in self.inbox.addressees for depth in range(len(one))}
-            self._nodes, self.inbox.has_news, context.refresh = {}, False, True
+            self._nodes, self.inbox.has_new_signals, context.refresh = {}, False, True
             try:
                 root.outputs = renewed_outputs(
                     self._as_built(AsBuilt(resolve_metadata, may_change))
                 )
             finally:
                 context.refresh = False
-            root.signalled = self.inbox.has_news
+            root.signalled = self.inbox.has_new_signals
         self._tree.save(root)
         yield from PollingTaskGroup(functools.partial(self._publish, node) for node in changed)()
 

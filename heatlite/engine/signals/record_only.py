@@ -37,7 +37,7 @@ def are_record_only(services: EngineServices, tree: PartialTree, signals: list[C
 class SignalRecorder:
     """The operation that delivers signals which change no stack.
 
-    Any other signal is left for later. `inbox.has_news` is set only if a signal has changed an
+    Any other signal is left for later. `inbox.has_new_signals` is set only if a signal has changed an
     attribute that the template reads, which are the attributes that a resource's row stores. The
     caller must then resolve the outputs again.
     """
@@ -47,7 +47,7 @@ class SignalRecorder:
         self.stop = StopController(journal, record, None, services.settings.grace_period)
         self._operation, self._tree = Operation(services, journal, record, self.stop), tree
         self.inbox = self._operation.inbox
-        self.inbox.take_note = self._deliver
+        self.inbox.record_signal = self._deliver
 
     def __call__(self) -> None:
         """Handle what is pending, and what arrives meanwhile."""

@@ -1,6 +1,7 @@
-"""Sends a signal to a resource, and handles a stack's pending signals if no other process does.
+"""Sends a signal to a resource, and waits until it has been handled.
 
-A signal is a command in the store, for whichever process holds the stack's lock.
+The signal is stored as a command for whichever process holds the stack's lock. If none does, the
+sender takes the lock and handles the stack's pending signals itself, in `serve`.
 """
 
 import contextlib
@@ -23,7 +24,7 @@ from heatlite.scheduler import TaskRunner, now, sleep
 from heatlite.store.records import ANSWER, Stack
 
 _POLL, _LONG_POLL = 0.05, 1.0
-_PATIENCE = 5.0
+_EXPLAIN_WAIT_AFTER = 5.0
 
 
 class SignalRefused(Refused):
@@ -40,7 +41,7 @@ def send(services: EngineServices, root: Stack, requester: Requester, **signal: 
     ticket = store.post(name, SIGNAL, stack_id=root.id, user=requester.user, **signal)
     requester.accepted(root)
     began = now()
-    explain_at: float | None = began + _PATIENCE
+    explain_at: float | None = began + _EXPLAIN_WAIT_AFTER
     ownership = Ownership(store, name)
     while (command := store.command(ticket)) is not None and command.kind != ANSWER:
         with ownership:
@@ -81,7 +82,7 @@ def serve(
     """
     store, name, tree = services.store, ownership.name, None
     # The resources whose signals have yet to reach the outputs and the metadata.
-    news = {Address()} if after and after.inbox.has_news else set()
+    news = {Address()} if after and after.inbox.has_new_signals else set()
     while ownership.try_acquire_for_signals():
         pending = ownership.signals()
         if not (roots := store.roots(name)):
@@ -90,8 +91,8 @@ def serve(
             # After an operation, these events count as its own, so none of those are pruned.
             events_kept = sys.maxsize if after else services.settings.events_kept
             part = PartialTree(store, roots[0])
-            is_small = not news and are_record_only(services, part, pending)
-            if roots[0].operation.is_due and not is_small:
+            is_record_only = not news and are_record_only(services, part, pending)
+            if roots[0].operation.is_due and not is_record_only:
                 # Whichever engine takes up the operation handles them, as if it were running now.
                 break
             services.connect(tree := part)
@@ -99,11 +100,11 @@ def serve(
             journal = Journal(store, tree, requester, events_kept, history)
             dispatcher = (
                 SignalRecorder(services, journal, part)
-                if is_small
+                if is_record_only
                 else SignalDispatcher(services, journal)
             )
             stop, inbox = dispatcher.stop, dispatcher.inbox
-            inbox.has_news = bool(news)
+            inbox.has_new_signals = bool(news)
             inbox.addressees = news or ({Address()} if tree.root.signalled else set())
             with requester.running(stop.interrupt) if pending else contextlib.nullcontext():
                 dispatcher()
@@ -111,7 +112,7 @@ def serve(
                 cause = "interrupted" if stop.interrupted else tree.secrets.mask(stop.reason)
                 raise HeatliteError(f"{cause}; the next command handles any signal that is left")
             # Only a dispatcher can resolve the outputs again.
-            is_unfinished = is_small and inbox.has_news and stop.reason is None
+            is_unfinished = is_record_only and inbox.has_new_signals and stop.reason is None
             if news := inbox.addressees if is_unfinished else set():
                 continue
         ownership.release()

@@ -1,6 +1,7 @@
-"""Stores and loads a stack's definition: its template, files and values.
+"""Stores and loads a stack's definition: its template, files and parameter values.
 
-The store keeps each file once, under its digest.
+A stack keeps two: the `target`, which was last asked for, and `last_good`, which was last applied
+in full. The store keeps each file once, under its digest.
 """
 
 from typing import TYPE_CHECKING, Any

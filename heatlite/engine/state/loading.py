@@ -1,4 +1,6 @@
-"""Finds a stack in the store by its name, and loads its tree of rows."""
+"""Finds a stack in the store by its name, and loads it with its nested stacks and resources as a
+`Tree`.
+"""
 
 from typing import TYPE_CHECKING
 

@@ -21,7 +21,7 @@ _POLL = 0.05
 #: Seconds after which whoever asked for the stack, or for an answer, must have died.
 _TAKE_OVER_LIFE, _ANSWER_LIFE = 5.0, 3600.0
 #: Seconds that an owner gets to stop once it has been asked to.
-_PATIENCE = 120.0
+_LOCK_TIMEOUT = 120.0
 
 
 class Superseded(HeatliteError):
@@ -32,14 +32,14 @@ class Superseded(HeatliteError):
 
 
 @contextlib.contextmanager
-def readers_fixed(store: "Store", stack_id: str) -> Iterator[None]:
+def readers_lock(store: "Store", stack_id: str) -> Iterator[None]:
     """Hold a short lock that keeps the set of stacks that read this stack's outputs from changing.
 
     Within the block, no other stack begins to read this one, and this one neither drops an output
     nor begins its delete. Hold it only for a check and the commit that rests on it.
     """
     # No stack can have this name.
-    lock, deadline = store.lock(f"{stack_id} readers"), now() + _PATIENCE
+    lock, deadline = store.lock(f"{stack_id} readers"), now() + _LOCK_TIMEOUT
     while not lock.try_acquire():
         if now() >= deadline:
             raise Busy(stack_id, None)
@@ -122,7 +122,7 @@ class Ownership:
 
     def take_over(self) -> None:
         """Make the owner stop, and wait until it has. Of several who ask, the last one wins."""
-        ticket, deadline = self._store.post(self.name, TAKE_OVER), now() + _PATIENCE
+        ticket, deadline = self._store.post(self.name, TAKE_OVER), now() + _LOCK_TIMEOUT
         while True:
             acquired = self._lock.try_acquire()
             commands = self._store.commands(self.name)

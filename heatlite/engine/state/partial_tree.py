@@ -29,7 +29,7 @@ class PartialTree(Tree):
         #: The questions that the store need not be asked again, most of them a record's id.
         self._answered: set[Hashable] = set()
         self._removed: set[str] = set()
-        self._lookups, self._is_whole = 0, False
+        self._lookups, self._is_fully_loaded = 0, False
 
     def stacks(self) -> list[Stack]:
         self._load_all()
@@ -77,7 +77,7 @@ class PartialTree(Tree):
         return super().claimants(key)
 
     def prefetch(self, stack: Stack | None, levels: float = math.inf) -> None:
-        level = [stack] if stack and not self._is_whole else []
+        level = [stack] if stack and not self._is_fully_loaded else []
         while level and (levels := levels - 1) >= 0:
             self._add(self._search.rows_in(one.id for one in level if one.id not in self._answered))
             self._answered.update(one.id for one in level)
@@ -101,20 +101,20 @@ class PartialTree(Tree):
     ) -> None:
         if self._lookups >= _MOST_LOOKUPS:
             self._load_all()
-        if not (self._is_whole or question in self._answered):
+        if not (self._is_fully_loaded or question in self._answered):
             self._lookups += 1
             self._add(find(**wanted))
             # Only now: another thread may have the same question meanwhile.
             self._answered.add(question)
 
     def _load_all(self) -> None:
-        if not self._is_whole:
+        if not self._is_fully_loaded:
             stacks, rows = self._store.tree(self.root.id)
             records: list[Stack | Row] = [*stacks, *rows]
             # Without yielding: no thread may find a row whose owner is still missing.
             for record in records:
                 self._add_stored(record)
-            self._is_whole = True
+            self._is_fully_loaded = True
 
     def _add(self, records: Iterable[Stack | Row]) -> None:
         """Add each record with the stacks and rows above it, if those lead to this root."""

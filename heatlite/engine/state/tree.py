@@ -1,5 +1,8 @@
-"""The stored records of one root stack and its nested stacks, in memory, with their uncommitted
-changes."""
+"""`Tree`: the stored records of one root stack, its nested stacks and their resources, in memory.
+
+It is what Terraform calls the state. Plans and operations read and change the tree, and an
+operation commits the changes to the store from time to time.
+"""
 
 import math
 from collections import defaultdict

@@ -6,7 +6,7 @@ from pathlib import Path
 import mock
 import testtools
 
-from heatlite.engine.evaluate.limits import refuse_excess
+from heatlite.engine.evaluate.limits import check_resource_limit
 from heatlite.engine.evaluate.services import offline_context
 from heatlite.engine.plan import planner
 from heatlite.plugin.registry import Registry
@@ -57,9 +57,9 @@ class LimitsTest(testtools.TestCase):
             k: json.dumps({"heat_template_version": "2021-04-16", **v}) for k, v in texts.items()
         }
         library = Library(Definition("t.yaml", files, (), {}), Limits())
-        refuse_excess(offline_context(library, Registry(), Limits()))
+        check_resource_limit(offline_context(library, Registry(), Limits()))
         with self.assertRaisesRegex(LimitExceeded, "max_resources"):
-            refuse_excess(offline_context(library, Registry(), Limits(max_resources=50_000)))
+            check_resource_limit(offline_context(library, Registry(), Limits(max_resources=50_000)))
 
     def test_a_document_may_reach_a_limit_but_not_pass_it(self):
         for option, amount, text in (

@@ -1,4 +1,9 @@
-"""Decides which of a project's existing objects get a resource in a discovered template."""
+"""Decides which of a project's existing objects get a resource in the template that `heatlite
+discover` writes.
+
+It applies the user's name pattern, and keeps parts with their parents, as a subnet with its
+network.
+"""
 
 import fnmatch
 from collections.abc import Iterator

@@ -1,4 +1,5 @@
-"""Builds a discovered template's resources and parameters from the chosen cloud objects.
+"""Builds the resources and parameters of the template that `heatlite discover` writes, from the
+cloud objects that were chosen for it.
 
 Ids become `get_resource` or parameters, and text that looks secret becomes a hidden parameter.
 """

@@ -1,4 +1,4 @@
-"""Leaves out of a discovery the objects that a stack owns already.
+"""Keeps `heatlite discover` from writing resources for cloud objects that a stack owns already.
 
 The owner may be a stack in this store, a stack in Heat, or one that the object's marker (heatlite's
 label) names.

@@ -1,4 +1,8 @@
-"""The names of a discovered template's resources and parameters, and the resources' order."""
+"""Names and sorts the resources and parameters of the template that `heatlite discover` writes.
+
+A `Candidate` is an existing cloud object. Its resource is named after it, in lower case with
+underscores.
+"""
 
 import collections
 import itertools

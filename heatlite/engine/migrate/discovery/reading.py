@@ -1,4 +1,9 @@
-"""Asks each discoverable type for the project's objects."""
+"""The first step of `heatlite discover`: asks each resource type to list the project's existing
+objects.
+
+Each object becomes a `Candidate` for the template. In its properties, a `Ref` stands for the id of
+another object, and an `Input` for a value that the user must supply.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

@@ -1,4 +1,8 @@
-"""Writes a discovered template and its moves as YAML, laid out as a person would."""
+"""Writes the two YAML files of `heatlite discover`, laid out as a person would.
+
+One is the template. The other is the moves file, which gives the id of the existing object that
+each resource takes over.
+"""
 
 import io
 import textwrap
