@@ -1,6 +1,7 @@
-"""Declares an option as a field of a settings dataclass, beside the code that reads it.
+"""`option`, which declares a configuration option as a field of a settings dataclass.
 
-`heatlite.cli.config` turns these into oslo.config options and hands the values down.
+An option can then be declared beside the code that reads it, without importing oslo.config.
+`heatlite.cli.config` turns the fields into oslo.config options, and fills in the dataclasses.
 """
 
 import dataclasses

@@ -1,4 +1,8 @@
-"""Puts the service together from its configuration."""
+"""Builds the `Service` object for `heatlite serve` from the configuration file.
+
+This is where its parts are made and connected: the Keystone logins and trusts, the policy, the
+registry of resource types, and the stack domain for servers' agents.
+"""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,4 +1,10 @@
-"""The objects that all requests share, and the service's periodic tasks."""
+"""`Service`, the state of one `heatlite serve` process, which all requests share.
+
+It holds the store, the policy and the dispatcher of background operations, and makes an `Engine`
+for each piece of work. It also runs the periodic tasks: reporting that the process is alive,
+resuming operations whose process has died, and removing unused trusts. A guest is the software on a
+server that calls back to the service.
+"""
 
 import contextlib
 import functools
@@ -83,15 +89,15 @@ class Service:
         """
         stop = green.event()
         record = Document(ENGINE, self.id, {"host": socket.gethostname()})
-        chores: dict[Callable[[], None], float] = {
+        tasks: dict[Callable[[], None], float] = {
             lambda: self._report(record): REPORT_INTERVAL,
             self.dispatcher.resume_orphaned_work: _RESUME_INTERVAL,
             self.trusts.sweep: _SWEEP_INTERVAL,
             lambda: transcripts.sweep(self.store): _SWEEP_INTERVAL,
             **(more or {}),
         }
-        for chore, interval in chores.items():
-            green.spawn(_repeat, chore, interval, stop)
+        for task, interval in tasks.items():
+            green.spawn(_repeat, task, interval, stop)
         try:
             yield
         finally:
@@ -108,10 +114,10 @@ class Service:
                 self.store.documents.remove(other)
 
 
-def _repeat(chore: Callable[[], None], interval: float, stop: Any) -> None:
+def _repeat(task: Callable[[], None], interval: float, stop: Any) -> None:
     while not stop.ready():
         try:
-            chore()
+            task()
         except Exception as error:
             log_failure("a periodic task", error)
         stop.wait(interval)

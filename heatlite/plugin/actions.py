@@ -1,6 +1,8 @@
-"""Runs a resource's `handle_*` and `check_*_complete` methods.
+"""Runs one action of a resource plugin, such as a create: its `handle_create`, then its
+`check_create_complete` until that is true.
 
-These functions are not methods of `Resource`, so that no plugin overrides one by chance.
+The `host` is the engine's side of the resource, which records its state. These functions are not
+methods of `Resource`, so that no plugin overrides one by chance.
 """
 
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Declares the values that templates can read from a resource."""
+"""The `@attribute` decorator, with which a resource type declares what `get_attr` can read from it."""
 
 import dataclasses
 import functools
@@ -36,8 +36,9 @@ def attribute(
 ) -> Callable[[Method], Method]:
     """Make a method an attribute, described by its docstring.
 
-    The cloud can change a `volatile` one by itself. A `predictable` one follows from the properties
-    alone, so a plan can show it. A method that takes `*path` is given the keys that follow the name.
+    A `secret` attribute is masked wherever it is shown. The cloud can change a `volatile` one by
+    itself. A `predictable` one follows from the properties alone, so a plan can show it. A method
+    that takes `*path` is given the keys that follow the name.
     """
 
     def declare(method: Method) -> Method:
@@ -60,6 +61,7 @@ def attribute(
 
 @functools.cache
 def declared_attributes(resource_class: type) -> dict[str, Attribute]:
+    """Return the attributes of a resource class and of its bases, by name."""
     return {
         declared.name: dataclasses.replace(declared, method=method)
         for ancestor in reversed(resource_class.__mro__)

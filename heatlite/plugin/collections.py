@@ -1,4 +1,9 @@
-"""The collections of OpenStack's core services, for `refers=`, `collection` and `Cloud.collection`."""
+"""Gives plugins the collections of OpenStack's core services under one public name.
+
+A collection is the client for one kind of cloud object, such as `Servers` or `Ports`: it lists,
+finds, creates and deletes them. A plugin names one in `prop(refers=...)`, as its `collection`, or
+in `Cloud.collection`.
+"""
 
 from heatlite.cloud.compute import Flavors, KeyPairs, NovaCollection, Servers
 from heatlite.cloud.identity import (

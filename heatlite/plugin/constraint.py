@@ -1,5 +1,9 @@
-"""Custom constraints: entry points in `heatlite.constraints` that name a `Constraint`, or the
-class of a `Collection` whose objects the values must name."""
+"""Custom constraints, such as `nova.flavor`, which a template names under `custom_constraint`.
+
+Each is an entry point in `heatlite.constraints`. It names either a `Constraint`, or the class of a
+`Collection` (one kind of cloud object), in which case the value must name an existing object of
+that kind.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

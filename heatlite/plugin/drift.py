@@ -1,4 +1,6 @@
-"""How a resource describes a cloud object that no longer matches its properties."""
+"""`Difference`, with which a plugin reports drift: a cloud object that no longer matches its
+properties.
+"""
 
 from dataclasses import dataclass
 from typing import Any

@@ -1,4 +1,9 @@
-"""What `handle_import` learns of a resource that Heat has built."""
+"""What a plugin may ask Heat about one resource, while `heatlite import` takes a stack over from
+Heat.
+
+A `HeatResource` is passed to the plugin's `handle_import`, which stores what only Heat knows, such
+as a generated password.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

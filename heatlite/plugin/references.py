@@ -1,7 +1,8 @@
-"""Resolves properties that refer to other cloud objects, by name, by id, or by a value not known yet.
+"""Resolves properties that refer to other cloud objects, such as a port's `network`.
 
-The id behind each name is stored with the resource. While that object exists, the name goes on
-meaning it, even if another object gets the name later.
+Such a property holds a name, an id, or a value that is not known yet. The id behind each name is
+stored with the resource. While that object exists, the name goes on meaning it, even if another
+object gets the name later.
 """
 
 import contextlib

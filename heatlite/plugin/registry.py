@@ -1,4 +1,7 @@
-"""The resource types and custom constraints that an engine can use."""
+"""`Registry`, in which the engine looks up resource types and custom constraints by name.
+
+They come from installed packages' entry points, and tests may pass in more.
+"""
 
 from collections.abc import Mapping
 from typing import Any

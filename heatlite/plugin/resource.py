@@ -1,8 +1,15 @@
-"""`Resource`, the base class of every resource type.
+"""`Resource`, the base class of every resource type, and so the interface that plugin authors
+implement.
 
-An action is `handle_<action>`, which starts the work and returns a cookie, and then
+A type declares its `Properties` and attributes, and has a handler for each action. An action is
+`handle_<action>`, which starts the work and returns a cookie, and then
 `check_<action>_complete(cookie)` until that is true. A handler may instead be a generator task.
 Cookies are never stored: after a crash the handler runs again, so it observes before it acts.
+
+Three terms recur. The *host* is the resource's link to the engine and to its stored state. A
+*marker* is a unique label that a create request puts on its object, by which the object is found
+after a crash. A *claim* is something that only one resource can hold at a time, such as a name or a
+port.
 """
 
 import contextlib
@@ -155,10 +162,11 @@ class Resource:
         self.host.save()
 
     def once(self, create: Callable[[Marker], str], key: str = intents.MAIN) -> str:
-        """Call `create(marker)` unless that has been done, and return the new object's id.
+        """Create a cloud object exactly once, even across a crash, and return its id.
 
-        `create` makes one request, which puts the marker on the object for `find_marked`. The id
-        becomes `physical_id`, unless the object is an additional one with a `key` of its own.
+        `create(marker)` makes one request, which puts the marker on the object for `find_marked`.
+        It is not called if an earlier attempt succeeded. The id becomes `physical_id`, unless the
+        object is an additional one with a `key` of its own.
         """
         return intents.once(self.host, key, create, self.find_marked)
 
@@ -450,12 +458,14 @@ class Resource:
         return act(self.host, "DELETE", retain)
 
     def signal(self, details: Any = None) -> Task:
-        """Runs `handle_signal(details)`, which raises `InvalidValue` if they do not count as one.
+        """Run `handle_signal(details)`, which raises `InvalidValue` to reject the signal.
 
-        A plain method takes note in `host.signal_data`, and runs at once, whatever else is going on.
-        A generator task may change the stack through `host.sibling`, so it runs once no apply or
-        delete does, beside those of other signals; metadata and outputs are refreshed afterwards.
-        A crash before the handler's end makes the signal come again, with the same `host.signal_id`.
+        A handler that is a plain method only records the signal in `host.signal_data`. It runs at
+        once, whatever else is going on. A handler that is a generator task may change the stack
+        through `host.sibling`. It waits for any apply or delete to end, may run beside the handlers
+        of other signals, and is followed by a refresh of metadata and outputs.
+
+        After a crash in the handler, the signal is delivered again with the same `host.signal_id`.
         """
         return act(self.host, "SIGNAL", lambda: handle(self, "signal", details))
 
@@ -490,6 +500,7 @@ class Resource:
 
     @classmethod
     def handles(cls, action: str) -> bool:
+        """Return whether the type has a handler for that action."""
         return hasattr(cls, f"handle_{action}")
 
 

@@ -1,4 +1,10 @@
-"""The base of types that map their properties onto the fields of one API object."""
+"""`RestResource`, the base of resource types whose properties map onto the fields of one API
+object.
+
+From the properties' declarations it builds the bodies of create and update requests, detects drift,
+and describes existing objects to `heatlite discover`. A simple type then needs no handlers of its
+own.
+"""
 
 import contextlib
 import dataclasses

@@ -1,4 +1,4 @@
-"""Repeats a change that the cloud refuses only for the moment."""
+"""Retries a cloud call that is refused only for the moment, such as a change to a busy object."""
 
 from collections.abc import Callable, Sequence
 from typing import Any

@@ -1,4 +1,8 @@
-"""The base class of resource types that are a nested stack, and the type of a template used as a type."""
+"""`StackResource`, the base class of resource types that are a nested stack, such as groups.
+
+A subclass says in `child_definition` what the nested stack (its "child") should contain, and the
+engine builds that. `TemplateStack` is the subclass behind a template file that is used as a type.
+"""
 
 from collections.abc import Callable
 from typing import Any, ClassVar

@@ -1,4 +1,8 @@
-"""Lets a resource be used from Python on its own, without a stack, an engine or a store."""
+"""Lets a resource be used from Python on its own, without a stack, an engine or a store.
+
+A resource normally reaches the engine through its `Host`. `MemoryHost` stands in for that, and
+keeps the resource's id and data in memory.
+"""
 
 import math
 import uuid

@@ -1,4 +1,7 @@
-"""Other names of built-in types, which hold in every environment."""
+"""Built-in aliases for resource types, such as `OS::Quantum::*` for `OS::Neutron::*`.
+
+They keep old templates working, with no entry in the `resource_registry`.
+"""
 
 #: By the start of a name, what stands in its place.
 _ALIASES = {

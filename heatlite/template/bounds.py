@@ -1,9 +1,11 @@
 """Limits the time and memory of code that a template controls: regular expressions and yaql.
 
-Such code can spend both inside one C call, where nothing can be counted, so the kernel keeps the
-bounds. They hold for the whole process, so only the main thread sets them. All green threads live
-in it, and the guarded code must not let another of them run. Where the processor is shared, the
-timer does that, with the bounds lifted meanwhile: the code must change nothing that others use.
+Such code can spend both inside one C call, where nothing can be counted, so the limits are a kernel
+timer and an rlimit. Those hold for the whole process, so only the main thread sets them. All green
+threads live in that thread, and the guarded code must not switch to another of them.
+
+In the service, the timer's handler lets other green threads run, and lifts the limits meanwhile. So
+the guarded code must change nothing that others use.
 """
 
 import contextlib

@@ -1,4 +1,9 @@
-"""Reads the declarations of parameters, their constraints and their groups."""
+"""Parses a template's `parameters` and `parameter_groups` sections, in HOT or CloudFormation
+syntax.
+
+Each parameter comes as a `Part`: a map from the template, with methods that read its keys. Mistakes
+are added to `part.faults` and not raised, so that all are reported together.
+"""
 
 import dataclasses
 import re
@@ -25,6 +30,9 @@ _CFN_KEYS = (
 
 
 def read_parameter(name: str, part: Part, limits: Limits) -> Parameter:
+    """Return a parameter's declaration, with its constraints parsed and its default checked against
+    them.
+    """
     if part.version.is_hot:
         part.allow((*_HOT_KEYS, "schema"), {"tags": "2018-03-02"})
         written, hidden = _hot_constraints(part), bool(part.get("hidden"))
@@ -173,6 +181,7 @@ _CONSTRAINTS: dict[str, tuple[Callable[[Any, str], Any], tuple[str, ...]]] = {
 
 
 def check_groups(root: Part, parameters: dict[str, Parameter]) -> None:
+    """Report each name in `parameter_groups` that is no parameter, or is in more than one group."""
     if not root.get("parameter_groups"):
         return
     grouped = set()

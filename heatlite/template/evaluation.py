@@ -109,13 +109,13 @@ class Evaluation:
             self._downgrade_to_warnings(start)
         return truth if truth is None else bool(truth)
 
-    def afford(self, size: int) -> None:
+    def check_size(self, size: int) -> None:
         """Raise `LimitExceeded` unless a value of that size may be made. Call it before making one."""
         self._spent += size
         self.enforce("max_value_size", self._spent, "the size of what functions make of a value")
         self.bound.library.spend_size(size, self.at)
 
-    def afford_repeats(self, count: int) -> None:
+    def check_repeats(self, count: int) -> None:
         """Raise `LimitExceeded` unless `repeat` may make that many more items."""
         self.enforce("max_repeat_items", count, "the number of items that repeat makes")
         self.bound.library.spend_repeats(count, self.at)
@@ -165,7 +165,7 @@ class Evaluation:
         before = self._spent
         result = function.resolve(arguments, self)
         size, depth = measure(result, self.limits.max_value_size)
-        self.afford(max(0, size - (self._spent - before)))
+        self.check_size(max(0, size - (self._spent - before)))
         self.enforce("max_nesting", depth, "the nesting of a value")
         if not self.bound.secrets.is_empty:
             self.traces[call] = result, self._trace(call, arguments, result)
@@ -214,9 +214,9 @@ class Evaluation:
 class _Rerun(Evaluation):
     """Runs a function again for tracing, which does not count against the stack's limits."""
 
-    def afford(self, size: int) -> None:
+    def check_size(self, size: int) -> None:
         self._spent += size
         self.enforce("max_value_size", self._spent, "the size of a value")
 
-    def afford_repeats(self, count: int) -> None:
+    def check_repeats(self, count: int) -> None:
         self.enforce("max_repeat_items", count, "the number of items")

@@ -1,7 +1,9 @@
-"""Converts a stored definition into files for one folder, from which the same stack can be applied.
+"""Lays a stack's stored template, environments and files out in one folder, for `heatlite
+template`.
 
-A definition's files may be named by relative paths, absolute paths and URLs, and by anything at all
-if they came through the API. No name leads out of the folder.
+The same stack can be applied from that folder. The stored files may be named by relative paths,
+absolute paths and URLs, and by anything at all if they came through the API. No name leads out of
+the folder.
 """
 
 import json

@@ -1,4 +1,9 @@
-"""Reads the fixed keys of a template's sections, and records each fault without stopping."""
+"""`Part`, the helper with which the template parser reads one map, such as a resource or a
+parameter.
+
+It checks for missing, unknown and wrongly typed keys. Each mistake is recorded as a `Fault` with
+its line, and parsing goes on, so that all mistakes are reported together.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass

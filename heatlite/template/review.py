@@ -1,7 +1,7 @@
 """Checks the parts of a template that evaluating its resources does not reach.
 
-These are outputs, and unused branches, conditions and resources. A fault there is an error only if
-Heat would refuse it too, and otherwise a warning.
+These are outputs, and unused `if` branches, conditions and resources. A fault there is an error
+only if Heat would refuse it too, and otherwise a warning.
 
 It works on a `BoundTemplate`: a template with its parameters' values and its conditions decided. A
 resource is "uncertain" if its condition is not known yet. A `Use` is a function call with the

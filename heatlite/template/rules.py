@@ -1,4 +1,7 @@
-"""Constraints on a value, shared by properties and parameters."""
+"""The built-in constraints on a value: range, length, modulo, allowed values and pattern.
+
+Both a template's parameters and a resource type's properties use them.
+"""
 
 import re
 from collections.abc import Sized

@@ -1,7 +1,9 @@
-"""Collects a stack's secret texts, and finds and masks them in messages and values.
+"""Collects a stack's secret texts, such as hidden parameters' values, and masks them wherever they
+occur.
 
-This masks what has no marks of its own: messages, tracebacks, and values that come from a plugin,
-the cloud or an older release. `tracing` marks the values that a template's functions make.
+It searches by text, which serves for messages, tracebacks, and values from a plugin, the cloud or
+an older release. Values that a template's functions make are not searched: they come with marks,
+which say exactly which of their parts are secret.
 """
 
 import json

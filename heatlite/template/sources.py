@@ -1,4 +1,6 @@
-"""Reads one file from disk or from a URL, within the limits."""
+"""Reads the text of one template, environment or other file, from disk or a URL, within the limits
+on size and time.
+"""
 
 import json
 import os
@@ -16,7 +18,11 @@ if TYPE_CHECKING:
 
 
 def read(name: str, limits: Limits, at: Location, *, pipes: bool = False) -> bytes:
-    """Raises `InvalidValue` with a phrase that follows the file's name, or `LimitExceeded`."""
+    """Return the text of the file at a path or URL.
+
+    Raises `LimitExceeded`, or `InvalidValue` with a phrase that is worded to follow the file's
+    name.
+    """
     most = limits.max_template_size + 1
     try:
         if names.is_remote(name):

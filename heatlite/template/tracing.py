@@ -1,4 +1,8 @@
-"""Follows secrets through a template's functions, to mark exactly what derives from them.
+"""Follows secrets through a template's functions, so that plans mask exactly what derives from
+them.
+
+The result is a mark, which says which parts of a value are secret. In a script made by
+`str_replace`, for example, only the password is masked.
 
 A function whose arguments hold secrets is run once more, with a stand-in for each secret. What the
 two results share was made without the secrets, and can be shown. Where the results cannot be

@@ -34,7 +34,10 @@ class Target(NamedTuple):
 
 
 class Implementation(NamedTuple):
-    """What a type name stands for: a plugin's type, or a template file as `referrer` spells it."""
+    """What a type name stands for: a plugin's type, or a template file.
+
+    A file's name is relative to `referrer`, the file that mentions it.
+    """
 
     name: str
     is_template: bool
@@ -42,7 +45,9 @@ class Implementation(NamedTuple):
 
 
 class _Trail(NamedTuple):
-    """The names that a type has led to, the file of the last entry, and its key if general."""
+    """The progress of a look-up in the registry: the names so far, and the last entry's file and
+    key.
+    """
 
     names: tuple[str, ...]
     file: str

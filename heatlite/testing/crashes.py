@@ -18,11 +18,11 @@ class Crash(BaseException):
 
 
 class Fuse:
-    """Counts steps, which are commits and cloud calls, and raises `Crash` before the one it is
-    armed for.
+    """Counts steps, which are commits and cloud calls, and raises `Crash` before a chosen step.
 
-    Until a run changes the cloud, a crash before a read leaves what a crash after it does. With
-    `joins_reads` such reads are not counted; with `joins_polls`, nor is any that follows a read.
+    Crashing before a read often leaves the same state as crashing after it, so such steps can be
+    skipped. With `joins_reads`, reads before the run's first change to the cloud are not counted.
+    With `joins_polls`, a read that follows another read is not counted either.
     """
 
     def __init__(self) -> None:

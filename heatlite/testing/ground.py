@@ -1,4 +1,8 @@
-"""Builds the resources that a resource under test only refers to, once, in a stack of their own."""
+"""Builds the supporting resources of a lifecycle test, such as the network for a port under test.
+
+These are the test's "ground". They are built once, in a stack of their own, so that the test's many
+crashes and restarts do not repeat them.
+"""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -8,7 +12,7 @@ from heatlite.testing.lab import Lab
 GROUND = "ground"
 
 
-def lay_ground(lab: Lab, resources: Mapping[str, Any] | None, users: Any, files: Any) -> Any:
+def build_ground(lab: Lab, resources: Mapping[str, Any] | None, users: Any, files: Any) -> Any:
     """Build `resources`, and return `users` with a value in place of each reference to them."""
     if not resources:
         return users

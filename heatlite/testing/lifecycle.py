@@ -10,7 +10,7 @@ from typing import Any
 from heatlite.engine import Action, StackView
 from heatlite.plugin import Resource
 from heatlite.simulator import Timings
-from heatlite.testing.ground import GROUND, lay_ground
+from heatlite.testing.ground import GROUND, build_ground
 from heatlite.testing.lab import Lab
 
 _SUBJECT = "subject"
@@ -19,7 +19,7 @@ Properties = Mapping[str, Any]
 _Callback = Callable[[Lab, str], object]
 
 
-def brisk_lab(**arguments: Any) -> Lab:
+def fast_lab(**arguments: Any) -> Lab:
     """Return a `Lab` in which each transitional state lasts about one poll, to keep crash tests short."""
     usual = dataclasses.asdict(Timings())
     return Lab(timings=Timings(**{name: min(usual[name], 0.5) for name in usual}), **arguments)
@@ -38,7 +38,7 @@ def check_lifecycle(
     files: Mapping[str, Any] | None = None,
     crashes: bool = True,
     keeps_resources: bool = False,
-    lab: Callable[..., Lab] = brisk_lab,
+    lab: Callable[..., Lab] = fast_lab,
 ) -> dict[str, Any]:
     """Create, update, replace, repair and delete a resource; raise `AssertionError` on any failure,
     duplicate or leak. Returns its attributes as they were after the create.
@@ -69,7 +69,7 @@ def check_lifecycle(
     make_lab = functools.partial(lab, types={type_name: resource_type}) if is_class else lab
     with make_lab() as made:
         made._fuse.joins_reads = True
-        templates = lay_ground(made, ground, [stage.template for stage in stages], files)
+        templates = build_ground(made, ground, [stage.template for stage in stages], files)
         for stage, grounded in zip(stages, templates, strict=True):
             stage.template = grounded
         life = _LifecycleCheck(made, stages, files)

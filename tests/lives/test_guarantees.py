@@ -10,7 +10,7 @@ import testtools
 
 from heatlite.plugin.references import references
 from heatlite.plugin.registry import Registry
-from heatlite.testing.ground import GROUND, lay_ground
+from heatlite.testing.ground import GROUND, build_ground
 from tests.lives.meddling import MeddlingLab, RealMeddlingLab
 from tests.lives.table import LIVES
 from tests.loopback import served, small_file
@@ -101,7 +101,9 @@ class GuaranteeTest(testtools.TestCase):
                 stages.append(without_nulls(stages[-1] | life.arguments[stage]))
         given = [stages, [list(one) for one in variations(life)], life.arguments.get("resources")]
         ground = life.arguments.get("ground")
-        self.stages, self.variations, self.others = lay_ground(self.lab, ground, given, self.files)
+        self.stages, self.variations, self.others = build_ground(
+            self.lab, ground, given, self.files
+        )
         self.ground = str(
             [one.physical_id for one in self.lab.resources(GROUND).values()] if ground else ""
         )

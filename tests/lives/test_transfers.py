@@ -8,7 +8,7 @@ import testtools
 
 from heatlite.cloud.storage import Volumes
 from heatlite.store.operation import Transfer
-from heatlite.testing.lifecycle import brisk_lab
+from heatlite.testing.lifecycle import fast_lab
 from tests.lives.real_lab import RealLab
 from tests.unit.engine.base import Asker, attachment, ref, server, stack, volume
 
@@ -29,7 +29,7 @@ class CrashTest(testtools.TestCase):
     def setUp(self):
         super().setUp()
         cloud = os.environ.get("HEATLITE_TEST_CLOUD")
-        self.lab = self.enterContext(RealLab(cloud) if cloud else brisk_lab())
+        self.lab = self.enterContext(RealLab(cloud) if cloud else fast_lab())
 
     def apply(self, name, template, **inputs):
         """Nothing may need consent."""

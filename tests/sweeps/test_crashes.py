@@ -6,7 +6,7 @@ import mock
 import testtools
 
 from heatlite.plugin import Resource
-from heatlite.testing.lifecycle import brisk_lab
+from heatlite.testing.lifecycle import fast_lab
 from tests.unit.engine.base import attachment, ref, server, stack, volume
 
 PORT_OF_ITS_OWN = [{"network": "private", "port_extra_properties": {"port_security_enabled": True}}]
@@ -40,7 +40,7 @@ class CrashTest(testtools.TestCase):
     def live_through(self, step, flaky):
         """Crash at that step of each operation, and run it again. False if none is so long."""
         crashed = False
-        with brisk_lab() as lab:
+        with fast_lab() as lab:
             if flaky:
                 for seed, fault in enumerate(FAULTS):
                     lab.simulator.inject(rate=0.025, seed=step * 10 + seed, **fault)
@@ -97,7 +97,7 @@ class CrashTest(testtools.TestCase):
 
     def test_a_delete_after_a_crash_at_any_step_of_an_update_removes_everything(self):
         for step in itertools.count():
-            with brisk_lab() as lab:
+            with fast_lab() as lab:
                 lab.apply(**inputs(1))
                 if not lab.crash(step, lambda: lab.apply(**inputs(2))):
                     break
@@ -107,7 +107,7 @@ class CrashTest(testtools.TestCase):
 
     def test_going_back_after_a_crash_at_any_step_of_an_update_works(self):
         for step in itertools.count():
-            with brisk_lab() as lab:
+            with fast_lab() as lab:
                 lab.apply(**inputs(1))
                 if not lab.crash(step, lambda: lab.apply(**inputs(2))):
                     break

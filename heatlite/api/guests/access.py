@@ -1,4 +1,8 @@
-"""Authenticates guests. A guest may reach only the resource that its credentials were issued for."""
+"""Authenticates guests: the agents on servers, and alarms, that poll metadata or send signals.
+
+A guest presents a token that heatlite issued, a Keystone token of a user that was made for it, or
+an AWS signature. Each leads to one resource, and the guest may reach only that resource.
+"""
 
 import functools
 from dataclasses import dataclass
@@ -117,17 +121,17 @@ def guest_by_token(call: Call) -> StoredResource | None:
             if (guests.login(row.id, row.data) or {}).get("user_id") == user.user_id:
                 guests.note_own_login(row)
                 return resource
-    return _guest_with_heats_login(call)
+    return _guest_with_heat_login(call)
 
 
-def _guest_with_heats_login(call: Call) -> StoredResource | None:
+def _guest_with_heat_login(call: Call) -> StoredResource | None:
     """Return the imported resource in the path, if the caller is the user that Heat gave its agent."""
     service, path = call.service, call.path
     if service.domain is None or "resource" not in path:
         return None
     for resource in _find_resources(service, stack_id=path["id"], name=path["resource"]):
         if heat_agent_user(resource.row.data) == call.caller.access.user_id:
-            service.guests(resource.root.project).replace_heats_login(resource.row)
+            service.guests(resource.root.project).replace_heat_login(resource.row)
             return resource
     return None
 

@@ -1,4 +1,9 @@
-"""Gives resources what their guests need from the service: signal URLs and credentials."""
+"""Issues the signal URLs and credentials that a resource hands to its guest, the agent on a server.
+
+The engine asks for these while it builds wait handles, servers and deployments. A login is a
+Keystone user that is made for one resource, and deleted with it. A row is the stored record of a
+resource.
+"""
 
 import re
 from typing import Any
@@ -89,7 +94,7 @@ class GuestService(SignalService):
         login = {"row": row_id, "suffix": _PASSWORD_SUFFIX}
         return login | self.domain.issue(row_id, self.password(login))
 
-    def replace_heats_login(self, row: Row) -> None:
+    def replace_heat_login(self, row: Row) -> None:
         """Give an imported server a login of the service's, of which its metadata tells the agent."""
         login = self.login(row.id, row.data)
         if login is None:

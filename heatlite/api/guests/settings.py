@@ -1,4 +1,6 @@
-"""The options of the group `[stack_domain]`: where guests' Keystone users are made."""
+"""The options of the group `[stack_domain]`: the Keystone domain in which the service creates users
+for the agents on servers.
+"""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,9 @@
-"""Delivers the signal in an HTTP request to its resource, through the engine."""
+"""Delivers the signal in an HTTP request to its resource, such as a wait handle or a scaling
+policy.
+
+The routes of both Heat's API and the CloudFormation API call this. The work runs as a background
+job, with the stack's own credentials.
+"""
 
 import contextlib
 

@@ -1,7 +1,7 @@
-"""Creates and deletes the Keystone users with which guests log in.
+"""Creates and deletes the Keystone users with which guests (the agents on servers) log in.
 
-Each user has a project of its own in the stack domain. Both are named after the resource's row, so
-whatever a crash leaves behind is found again.
+Each user has a project of its own in the stack domain. Both are named after the id of the
+resource's stored record (its row), so whatever a crash leaves behind is found again.
 """
 
 import functools

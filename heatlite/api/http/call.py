@@ -1,4 +1,8 @@
-"""The request object that every route's handler gets."""
+"""`Call`, the object that stands for one HTTP request, which every route's handler gets.
+
+It authenticates the caller, parses the body and the query, and looks up the stack that the URL
+names.
+"""
 
 import contextlib
 import functools

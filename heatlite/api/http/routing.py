@@ -1,4 +1,8 @@
-"""The table of routes, and the decorator that adds a handler to it."""
+"""The table of the service's HTTP routes, and the `@route` decorator that adds a handler to it.
+
+The modules in `api/routes` fill the table when they are imported, and the WSGI application is built
+from it.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

@@ -1,6 +1,7 @@
-"""Turns the body of a request into a `Definition`.
+"""Turns the body of a create or update request into a `Definition`: a template with its inputs.
 
-The names of files are only names: nothing here reads a disk, except the operator's own folder.
+The operator's global environments are added to each. The names of files are only names: nothing
+here reads a disk, except the operator's own folder.
 """
 
 import dataclasses

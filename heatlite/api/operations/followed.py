@@ -1,6 +1,7 @@
 """Runs an operation that a user starts with `--remote` and follows from the command line.
 
-The engine's warnings, events and questions become notices for the client.
+The engine's warnings, events and questions become notices, which are messages for the client. Once
+the operation is running, they are stored in a transcript, which the client polls.
 """
 
 import contextlib
@@ -35,8 +36,6 @@ class FollowedJob(Job):
     Unlike a request through Heat's API, it may destroy only what the user's `answers` agree to. Its
     notices are kept in `early` until the operation runs, and then in the stored transcript, whose
     header `header(root)` makes.
-
-    `header(root)` describes it in the transcript.
     """
 
     unattended = False

@@ -1,4 +1,8 @@
-"""Starts the background operation for a request that changes a stack, with the right credentials."""
+"""Starts the background operation for an API request that changes a stack.
+
+The routes call `submit`, which chooses the credentials that the work runs on, hands it to the
+dispatcher, and returns once the engine has accepted it. `call` is the HTTP request.
+"""
 
 from collections.abc import Callable
 

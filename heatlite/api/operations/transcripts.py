@@ -95,7 +95,9 @@ class Transcript:
         return is_due or self._store.within(root.project).lock(root.name).is_held_elsewhere()
 
     def _stop_names(self, user_id: str) -> tuple[str, str]:
-        """Where a user's wish to stop is kept once the operation has begun, and where before."""
+        """Return the keys under which a user's request to stop is stored: after the operation has
+        begun, and before.
+        """
         return _digest(self._key, user_id), _digest(self._project, user_id)
 
 

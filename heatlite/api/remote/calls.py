@@ -1,5 +1,9 @@
-"""Answers the calls of `--remote` clients: a method of `Stacks`, or following or interrupting an
-operation."""
+"""Answers the HTTP calls of `heatlite COMMAND --remote`.
+
+A client calls a method of `Stacks`, the engine's interface. A method that has a `requester`
+parameter reports progress, so it runs in the background. The client names that operation with a
+ticket, and then follows its transcript (its stored progress messages) or interrupts it.
+"""
 
 import itertools
 from typing import Any

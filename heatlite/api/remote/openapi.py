@@ -1,4 +1,7 @@
-"""The OpenAPI description of the routes for `--remote`, made from the types that they check."""
+"""Generates the OpenAPI description of the routes that `heatlite COMMAND --remote` calls.
+
+It is made from the same types that validate the requests and replies, so the two cannot disagree.
+"""
 
 import functools
 from typing import Any

@@ -1,4 +1,8 @@
-"""Writes constraints in HOT's and in CloudFormation's syntax. A string names a custom constraint."""
+"""Writes a parameter's or property's constraints as the API returns them, in HOT's or
+CloudFormation's syntax.
+
+A constraint is a `Rule`, such as a range or a pattern, or a string that names a custom constraint.
+"""
 
 from typing import Any
 

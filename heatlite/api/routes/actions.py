@@ -1,4 +1,9 @@
-"""The route for a stack's actions: suspend, resume, check and cancel."""
+"""The route `POST /stacks/{name}/{id}/actions`, which suspends, resumes or checks a stack, or
+cancels its update.
+
+The body names one action. A cancel is passed to the running operation, and any other action is
+started in the background.
+"""
 
 from heatlite.api.errors import bad_request, not_supported
 from heatlite.api.http.call import Call

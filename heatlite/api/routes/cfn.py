@@ -1,4 +1,8 @@
-"""The routes of Heat's CloudFormation API that guests use. A signature replaces the token."""
+"""The routes of Heat's CloudFormation API that servers and alarms call: signal URLs, wait condition
+URLs, and metadata.
+
+A request carries an AWS signature in place of a Keystone token.
+"""
 
 import json
 import re

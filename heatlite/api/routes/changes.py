@@ -1,4 +1,9 @@
-"""Routes that create, update and delete stacks."""
+"""Routes that create, update and delete stacks.
+
+Each reads the request, starts the operation in the background, and answers once the engine has
+accepted it. The `check` functions run when the engine holds the stack's lock, to refuse a request
+that another has overtaken and to store the request's options.
+"""
 
 from dataclasses import replace
 from typing import Any

@@ -56,22 +56,22 @@ def _definition(call: Call, is_patch: bool) -> Definition:
     given = service.inputs.definition_of(call.body, stored, reader)
     # The operator's environments reach it through its parent, below the user's.
     own = tuple(name for name in given.environments if not name.startswith(names.OPERATOR))
-    true = documents.nested_template(scope)
-    if MASK in given.files[given.template] and (shown := documents.with_masks(scope, true)) != true:
+    real = documents.nested_template(scope)
+    if MASK in given.files[given.template] and (shown := documents.with_masks(scope, real)) != real:
         sent = documents.template_of(given, service.limits)
-        text = json.dumps(_unmasked(sent, shown, true))
+        text = json.dumps(_unmasked(sent, shown, real))
         given = replace(given, files={**given.files, given.template: text})
     return replace(given, environments=own)
 
 
-def _unmasked(sent: Any, shown: Any, true: Any) -> Any:
+def _unmasked(sent: Any, shown: Any, real: Any) -> Any:
     """Put back the secrets of a group's template that was read with masks, edited and sent again."""
     if sent == shown:
-        return true
-    if isinstance(sent, dict) and isinstance(shown, dict) and shown.keys() == true.keys():
-        return {key: _unmasked(one, shown.get(key), true.get(key)) for key, one in sent.items()}
+        return real
+    if isinstance(sent, dict) and isinstance(shown, dict) and shown.keys() == real.keys():
+        return {key: _unmasked(one, shown.get(key), real.get(key)) for key, one in sent.items()}
     if isinstance(sent, list) and isinstance(shown, list) and len(sent) == len(shown):
-        return list(map(_unmasked, sent, shown, true))
+        return list(map(_unmasked, sent, shown, real))
     if MASK in json.dumps(sent):
         raise bad_request(f"The template has {MASK} where no secret was: give the value itself.")
     return sent

@@ -1,4 +1,8 @@
-"""Routes that preview what a create or an update would do."""
+"""Routes that preview what a create or an update would do, as `openstack stack create --dry-run`
+does.
+
+They make an ordinary plan, which changes nothing, and write it in the JSON of Heat's API.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -29,7 +33,7 @@ from heatlite.template.secrets import masked
 
 #: As Heat writes the id of a stack that does not exist.
 _NO_ID = "None"
-_VERDICTS = {
+_CHANGE_LISTS = {
     Action.CREATE: "added",
     Action.UPDATE: "updated",
     Action.MAY_REPLACE: "replaced",
@@ -79,12 +83,14 @@ def preview_update(call: Call) -> Any:
         raise Refused(plan.refusal)
     actions = {Address.parse(change.path): change.action for change in reversed(plan.changes)}
     with_nested = call.flag("show_nested")
-    changes: dict[str, list[Any]] = {verdict: [] for verdict in ("unchanged", *_VERDICTS.values())}
+    changes: dict[str, list[Any]] = {
+        heading: [] for heading in ("unchanged", *_CHANGE_LISTS.values())
+    }
     wanted = dict(_all_nodes(scope, root.project, with_nested))
     for node, shown in wanted.items():
         # Every update goes through each nested stack, whether or not anything in it changes.
         otherwise = "updated" if _is_nested(node) else "unchanged"
-        changes[_VERDICTS.get(actions.get(node.address, Action.KEEP), otherwise)].append(shown)
+        changes[_CHANGE_LISTS.get(actions.get(node.address, Action.KEEP), otherwise)].append(shown)
     stacks, kept = {stack.id: stack for stack in call.tree.stacks()}, {n.address for n in wanted}
     changes["deleted"] = [
         _describe(row, path, (), root.project, stacks[row.stack_id].name, row.stack_id)

@@ -1,4 +1,8 @@
-"""The routes for `--remote`: one for each method of the engine's `Stacks`, and three more."""
+"""The routes that `heatlite COMMAND --remote` calls.
+
+There is one for each method of `Stacks`, the engine's interface. Three more follow a running
+operation, interrupt it, and return the OpenAPI description.
+"""
 
 from collections.abc import Callable
 from typing import Any

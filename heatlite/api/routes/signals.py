@@ -1,4 +1,8 @@
-"""Routes that signal a resource and read its metadata, for the project's users and for its guest."""
+"""Routes that signal a resource and read its metadata.
+
+The project's users may call them, and so may the resource's guest: the agent on a server, whose
+credentials are valid for that one resource.
+"""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Shows the line of the template under each fault, unless that line might hold a secret."""
+"""Quotes the template's line under each error or warning, unless that line might hold a secret."""
 
 import re
 from collections.abc import Iterable, Iterator

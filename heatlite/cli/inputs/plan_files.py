@@ -1,4 +1,4 @@
-"""Writes and reads the files of saved plans."""
+"""Writes the file of `plan --out`, and reads it back for `apply --plan`."""
 
 import json
 from pathlib import Path

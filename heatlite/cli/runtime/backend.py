@@ -1,4 +1,8 @@
-"""Opens the stacks, and the store and the cloud behind them, that a command's flags name."""
+"""Gives a command the `Stacks` object through which it uses the engine.
+
+With `--remote` that is a client of the service. Otherwise it is an engine in this process, on the
+store and the cloud (real or simulated) that the flags name.
+"""
 
 import contextlib
 import functools

@@ -1,4 +1,8 @@
-"""The intrinsic functions by name. `versions` says which of them a template has."""
+"""The table of all intrinsic functions, such as `get_attr` and `str_replace`, by name.
+
+Each module here implements one family. `template/versions.py` says which of them a template version
+has.
+"""
 
 from heatlite.template.functions import logic, query, references, structures, text, url
 from heatlite.template.functions.base import Function

@@ -1,4 +1,8 @@
-"""`if`, and the functions of conditions. A condition is true, false or unknown."""
+"""The intrinsic function `if`, and the functions of conditions, such as `equals`, `not`, `and` and
+`or`.
+
+A condition is true, false, or unknown if it depends on a value that is not known yet.
+"""
 
 import functools
 from typing import TYPE_CHECKING, Any

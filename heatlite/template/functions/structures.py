@@ -109,9 +109,9 @@ def _repeat(arguments: Any, run: "Evaluation") -> list[Any]:
     if not permutations and len(set(lengths)) > 1:
         raise InvalidValue("without permutations, the lists of for_each must be equally long")
     count = (math.prod if permutations else min)([len(items) for items in lists])
-    run.afford_repeats(count)
+    run.check_repeats(count)
     template = arguments.get("template")
-    run.afford(count * measure(template, run.limits.max_value_size)[0])
+    run.check_size(count * measure(template, run.limits.max_value_size)[0])
     rows = itertools.product(*lists) if permutations else zip(*lists, strict=False)
     return [_filled(template, list(zip(for_each, row, strict=True)), run) for row in rows]
 
@@ -131,7 +131,7 @@ def _filled(template: Any, items: list[tuple[str, Any]], run: "Evaluation") -> A
         for placeholder, item in items:
             count = template.count(placeholder)
             if not isinstance(item, Unknown):
-                run.afford(
+                run.check_size(
                     _SEARCH_COST + count * len(expect(item, str, f"each item for {placeholder!r}"))
                 )
                 template = template.replace(placeholder, item)

@@ -1,4 +1,6 @@
-"""Functions that join, split, replace and digest text."""
+"""The intrinsic functions that work on text, such as `list_join`, `str_split`, `str_replace` and
+`digest`.
+"""
 
 import functools
 import hashlib
@@ -50,7 +52,7 @@ def _join(arguments: Any, run: "Evaluation") -> str:
                 raise InvalidValue(f"cannot join {describe(item)}, which is not a string")
             texts.append(_as_text(item, "an item", run))
     glue: str = expect(delimiter, str, "the delimiter")
-    run.afford(len(glue) * len(known(texts)))
+    run.check_size(len(glue) * len(known(texts)))
     return glue.join(texts)
 
 
@@ -75,7 +77,7 @@ def _substitute(template: Any, params: Any, run: "Evaluation") -> tuple[Any, lis
             unused.append(key)
             continue
         length = 0 if isinstance(texts[key], Unknown) else len(texts[key])
-        run.afford(count * (length + ITEM_SIZE) + len(pieces) * ITEM_SIZE)
+        run.check_size(count * (length + ITEM_SIZE) + len(pieces) * ITEM_SIZE)
         before, pieces = pieces, []
         for place, piece in enumerate(before):
             first, *rest = [piece] if place % 2 else piece.split(key)
@@ -120,7 +122,7 @@ def _split(delimiter: Any, text: Any, run: "Evaluation") -> list[str]:
     whole: str = expect(text, str, "what is split")
     if delimiter is not None and not expect(delimiter, str, "the delimiter"):
         raise InvalidValue("the delimiter cannot be empty")
-    run.afford(whole.count(delimiter or " ") * ITEM_SIZE)
+    run.check_size(whole.count(delimiter or " ") * ITEM_SIZE)
     return whole.split(delimiter)
 
 

@@ -2,7 +2,7 @@
 
 import testtools
 
-from heatlite.testing.lifecycle import brisk_lab
+from heatlite.testing.lifecycle import fast_lab
 from tests.unit.engine.base import refused_untouched
 
 
@@ -23,7 +23,7 @@ LINK = neutron("RouterInterface", router=ref("router"), subnet=ref("subnet"))
 class NetworkTest(testtools.TestCase):
     def setUp(self):
         super().setUp()
-        self.lab = self.enterContext(brisk_lab())
+        self.lab = self.enterContext(fast_lab())
         self.sim, self.neutron = self.lab.simulator, self.lab.cloud.network
 
     def attempt(self, rollback=False, repair=False, **resources):

@@ -6,7 +6,7 @@ from heatlite.plugin import Unknown
 from heatlite.plugin.registry import Registry
 from heatlite.plugin.standalone import MemoryHost
 from heatlite.scheduler import TaskRunner
-from heatlite.testing.lifecycle import brisk_lab
+from heatlite.testing.lifecycle import fast_lab
 
 REGISTRY = Registry()
 
@@ -28,7 +28,7 @@ class _Host(MemoryHost):
 class StandaloneTest(testtools.TestCase):
     def setUp(self):
         super().setUp()
-        self.start(self.enterContext(brisk_lab()))
+        self.start(self.enterContext(fast_lab()))
 
     def start(self, lab):
         self.lab, self.sim, self.all = lab, lab.simulator, []

@@ -16,7 +16,7 @@ from heatlite.resources.appliances.database import DBInstance
 from heatlite.resources.signals.mailbox import Mailbox
 from heatlite.scheduler import green
 from heatlite.testing import Lab
-from heatlite.testing.lifecycle import brisk_lab
+from heatlite.testing.lifecycle import fast_lab
 from tests.integration.resources.appliance_base import (
     balancer,
     database,
@@ -57,7 +57,7 @@ def fleet(rolling=None, user_data="first", **properties):
 class ApplianceCase(HeatTypeTest):
     def setUp(self):
         super().setUp()
-        self.lab = self.enterContext(brisk_lab())
+        self.lab = self.enterContext(fast_lab())
 
     def servers(self):
         return self.lab.simulator.inventory()["servers"]

@@ -4,7 +4,7 @@ import itertools
 
 from heatlite.plugin import ResourceFailure
 from heatlite.scheduler import green
-from heatlite.testing.lifecycle import brisk_lab
+from heatlite.testing.lifecycle import fast_lab
 from tests.integration.resources.standalone_base import StandaloneTest
 
 
@@ -37,7 +37,7 @@ class RestoreTest(StandaloneTest):
     def kills(self):
         """Yields in a new lab each time, where the restore was killed at a later step."""
         for step in itertools.count():
-            with brisk_lab() as lab:
+            with fast_lab() as lab:
                 self.start(lab)
                 self.prepare()
                 if not self.kill(step):

@@ -3,7 +3,7 @@ import itertools
 
 from heatlite.errors import HeatliteError, Refused
 from heatlite.scheduler import TaskRunner, sleep
-from heatlite.testing.lifecycle import brisk_lab
+from heatlite.testing.lifecycle import fast_lab
 from tests.integration.resources.heat_base import MEMBER, HeatTypeTest, attr, resource, template
 from tests.unit.engine.base import ref, summary, thing, volume
 
@@ -347,7 +347,7 @@ class RestarterTest(ScalingCase):
             },
             status=attr("data", "status"),
         )
-        self.lab = self.enterContext(brisk_lab())
+        self.lab = self.enterContext(fast_lab())
         self.apply(document)
         for step in itertools.count():
             before, calls = self.ids()["data"], len(self.changing_calls())

@@ -6,7 +6,7 @@ import testtools
 
 from heatlite.scheduler import TaskRunner
 from heatlite.testing import Lab
-from heatlite.testing.lifecycle import brisk_lab
+from heatlite.testing.lifecycle import fast_lab
 
 MULTIATTACH = {"multiattach": "<is> True"}
 SERVER = {
@@ -85,7 +85,7 @@ class VolumeTest(testtools.TestCase):
         """Yields in a new lab each time, where the update from `before` to `after` was killed at
         a later step. `before` is a function that builds the stack."""
         for step in itertools.count():
-            with brisk_lab() as self.lab:
+            with fast_lab() as self.lab:
                 before()
                 self.lab.restart()
                 if not self.lab.crash(step, after):

@@ -3,7 +3,7 @@
 import itertools
 
 from heatlite.engine import Address, parse_moves
-from heatlite.testing.lifecycle import brisk_lab
+from heatlite.testing.lifecycle import fast_lab
 from tests.unit.engine.base import EngineTest, ref, refused_untouched, server, thing
 
 RANGE, OTHER_RANGE = "10.8.0.0/24", "10.9.0.0/24"
@@ -82,7 +82,7 @@ class CloudTest(EngineTest):
         return self.enterContext(self._brisk_lab(types, **settings))
 
     def _brisk_lab(self, types=None, **settings):
-        return brisk_lab(types={"Test::Thing": self._thing_type(), **(types or {})}, **settings)
+        return fast_lab(types={"Test::Thing": self._thing_type(), **(types or {})}, **settings)
 
     def held(self, kind):
         return self.lab.simulator.inventory()[kind]

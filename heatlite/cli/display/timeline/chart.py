@@ -1,4 +1,9 @@
-"""Draws a timeline in characters. The critical path stands out with or without colour."""
+"""Draws `heatlite timeline` in the terminal: a bar for each resource that shows when it was at
+work.
+
+The critical path is the chain of dependent steps that decided how long the operation took. It
+stands out with or without colour.
+"""
 
 import itertools
 import math
@@ -43,7 +48,7 @@ def show(stack_name: str, timeline: Timeline, everything: bool) -> None:
     with console.capture() as drawn:
         console.print(Text("\n").join(_lines(rows, timeline.seconds, console)), soft_wrap=True)
     terminal.write(f"\n{drawn.get()}")
-    terminal.show(*_verdict(timeline, lanes))
+    terminal.show(*_closing_lines(timeline, lanes))
     if folds:
         terminal.say("--all shows every resource, and --html FILE writes a page to explore.")
 
@@ -121,7 +126,7 @@ def _bar(spans: Sequence[Span], cells_a_second: float, width: int, plain: bool) 
     return bar
 
 
-def _verdict(timeline: Timeline, lanes: list[Lane]) -> list[str]:
+def _closing_lines(timeline: Timeline, lanes: list[Lane]) -> list[str]:
     """Return the closing lines, which name the longest steps of the critical path."""
     leaves = {lane.path: lane for lane in lanes if not lane.children}
     steps = [span for span in timeline.critical_path if span.path in leaves]

@@ -1,4 +1,9 @@
-"""Turns a stack's events into one timeline for each operation, with its critical path."""
+"""Turns a stack's events into the data that `heatlite timeline` draws, one timeline for each
+operation.
+
+A timeline has a lane for each resource, with a span for each action on it. It also has the critical
+path: the chain of dependent steps that decided how long the operation took.
+"""
 
 import itertools
 import re
