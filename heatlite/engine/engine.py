@@ -262,8 +262,6 @@ class Engine:
             back = propose_rollback(self.services, name, record)
             harmed = back.unapproved()
             if back.refusal is None and back.needing_consent():
-                for warning in back.warnings:
-                    requester.warn(warning)
                 confirm(requester, back)
                 back.gate.approve(harmed, approved)
         self._store.post(name, CANCEL, rollback=rollback, approved=approved)

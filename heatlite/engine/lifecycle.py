@@ -10,7 +10,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from heatlite.engine.apply import update
+from heatlite.engine.apply import checkpoint, update
 from heatlite.engine.apply.clean_up import remove_all
 from heatlite.engine.apply.host import with_status
 from heatlite.engine.apply.operation import Operation
@@ -94,6 +94,9 @@ def apply(session: Session, request: Request) -> Outcome:
     proposal = agree(session, plan, session.requester)
     planned = proposal.context
     tree, record, root = planned.tree, planned.operation, planned.tree.root
+    # An operation that is continued after a crash keeps its id, and what it returns to.
+    if root.partly_applied and record.id != root.operation.id:
+        root.operation, record.checkpoint = record, checkpoint.take(planned)
     accept_moves(planned)
     definitions.set_target(session.services.store, tree, request.definition)
     root.partly_applied = sorted({*root.partly_applied, *record.targets})

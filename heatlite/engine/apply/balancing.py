@@ -4,7 +4,7 @@ Several groups may name one balancer. Each reports its own members here. They ar
 the balancer's stored record (its row), and the balancer is reloaded when the combined list changes.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from heatlite.engine.evaluate.scope import Node
@@ -37,6 +37,13 @@ def drop_former_groups(balancer: Node) -> Task:
         if name in nodes and balancer in nodes[name].needed()
     }
     yield from _reload(balancer)
+
+
+def restore_groups(balancer: Node, former_data: Mapping[str, Any]) -> Task:
+    """Give a load balancer the members that it had when its data was `former_data`."""
+    if has_groups(balancer):
+        balancer.row.data[_GROUPS] = dict(former_data.get(_GROUPS, {}))
+        yield from _reload(balancer)
 
 
 def _reload(balancer: Node) -> Task:

@@ -74,7 +74,7 @@ class Execution:
         """Return whether the operation removes a resource that the template no longer wants."""
         record = self.context.operation
         if not record.targets or node.row.id in record.spares:
-            return True
+            return node.row.id not in record.deferred
         is_covered = self.applies(node.scope, node.name) and node.address not in self._selection[1]
         return is_covered and node.row.id not in record.deferred
 

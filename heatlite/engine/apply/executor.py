@@ -83,6 +83,12 @@ class Executor:
             if name not in graph and any(self._run.removes(Node(scope, name, row)) for row in rows):
                 self._make_current(None, rows)
 
+    def take_back(self, name: str, desired: DesiredResource, requires: list[str]) -> Task:
+        """In a rollback without a template, bring a resource as near to `desired` as an update can."""
+        step = self._admitted_step(name, desired, may_replace=False)
+        self._run.on_step(step)
+        yield from self._carry_out(step, requires)
+
     def _open(self) -> None:
         """Store the stack's parameters, make its moves, and give each new resource a row."""
         scope, bound, tree = self._scope, self._scope.bound, self._tree
@@ -162,7 +168,8 @@ class Executor:
             yield from self._await_providers(node)
         self._run.on_step(step)
         before = _FIELDS_OF(node.row)
-        yield from self._carry_out(step)
+        requires = sorted(scope.nodes[one].row.id for one in scope.graph[name])
+        yield from self._carry_out(step, requires)
         node.row.hooks = sorted(hooks)
         if _FIELDS_OF(node.row) != before:
             self._tree.save(node.row)
@@ -197,7 +204,7 @@ class Executor:
             new = {required for name in new for required in order.get(name, ())} - earlier
         return other[depth] in earlier
 
-    def _admitted_step(self, name: str, desired: DesiredResource) -> Step:
+    def _admitted_step(self, name: str, desired: DesiredResource, may_replace: bool = True) -> Step:
         """Derive the resource's step, and pass it through the gate.
 
         The cloud, or a value that was unknown in the plan, may call for more than the plan showed.
@@ -208,6 +215,8 @@ class Executor:
         try:
             if step.refusal is not None:
                 raise step.refusal
+            if step.action is Action.REPLACE and not may_replace:
+                raise Refused("it would have to be replaced")
             self._gate.admit(step)
         except (InvalidValue, Refused) as refusal:
             if not self._record.going_back or step.old is None:
@@ -221,12 +230,11 @@ class Executor:
             step.new = Node(scope, name, self._placeholder(name, desired.type), desired)
         return step
 
-    def _carry_out(self, step: Step) -> Task:
+    def _carry_out(self, step: Step, requires: list[str]) -> Task:
         """Record the step in the resource's row, take over its claims, and build the resource."""
         node, desired = step.node, step.node.desired
         assert desired is not None
         row, is_external = node.row, desired.external_id is not None
-        requires = sorted(self._scope.nodes[one].row.id for one in self._scope.graph[node.name])
         claims = [] if is_external else sorted(node.resource.claims())
         if is_new := not row.started:
             (self._begin_reading if desired.plugin.endswith(EXTERNAL) else self._begin)(

@@ -97,6 +97,8 @@ class Operation:
         if stop.reason is None:
             self.journal.set_stack_state(stop.subject or root, self.record.action, COMPLETE, reason)
         self.record.ended = stop.reason is None or not (stop.interrupted or stop.rolls_back)
+        if self.record.ended:
+            self.record.checkpoint = None
         # The service's interrupted operation goes on in another engine.
         if self._draft and not (stop.interrupted and self.record.outlives_owner):
             self.journal.end_revision(self._draft, stop.reason)

@@ -2,12 +2,13 @@
 
 If that fails and the user asked for a rollback, the same sequence runs with the last good target. A
 target is a template with its environment and parameters, and the last good one is the latest that
-was applied in full.
+was applied in full. A partly applied stack goes back to a checkpoint instead.
 """
 
 import contextlib
 import functools
 
+from heatlite.engine.apply import checkpoint
 from heatlite.engine.apply.actions import finish_apply
 from heatlite.engine.apply.clean_up import clean_up, remove_all
 from heatlite.engine.apply.executor import Executor
@@ -20,10 +21,10 @@ from heatlite.engine.plan.moves import move_back, moves_back
 from heatlite.engine.plan.proposal import propose_rollback
 from heatlite.engine.plan.restart import begin_rollback
 from heatlite.engine.plan.step import Action, Step, flattened
-from heatlite.engine.state.definitions import load_definition, release_files
+from heatlite.engine.state.definitions import latest_definition, load_definition, release_files
 from heatlite.errors import HeatliteError, Refused, first_few
 from heatlite.scheduler import Task
-from heatlite.store.operation import Harm, Phase
+from heatlite.store.operation import Checkpoint, Harm, Phase
 from heatlite.store.records import FAILED
 from heatlite.template.definition import Definition, Library
 from heatlite.template.faults import InvalidValue
@@ -144,17 +145,11 @@ def may_roll_back(failed: Operation) -> bool:
     If the rollback would be refused half-way, as for an unapproved delete, the operation ends as
     failed instead.
     """
-    root, record, refusal = failed.tree.root, failed.record, None
-    # If the cloud keeps it from being planned, the gate still judges each step.
-    with contextlib.suppress(HeatliteError):
-        back = propose_rollback(failed.services, root.name, record)
-        steps, refusal = list(flattened(back.steps)), back.refusal
-        deleted = back.gate.unapproved(step for step in back.steps if step.action is Action.DELETE)
-        if paths := ", ".join(sorted(str(back.context.tree.address(row)) for row in deleted)):
-            refusal = refusal or Refused(f"nobody has agreed that it deletes {paths}")
-        harmed = back.gate.harmed(steps).items()
-        given = {row: harm for row, harm in harmed if record.approves_all or harm is Harm.RELEASE}
-        back.gate.approve(given, record.approved_for_rollback)
+    root, record = failed.tree.root, failed.record
+    if record.checkpoint:
+        refusal = checkpoint.obstacle(failed.tree, record.checkpoint)
+    else:
+        refusal = _plan_rollback(failed)
     if refusal is not None:
         failed.journal.observer.warn(f"not rolled back: {refusal}")
         reason = f"{record.rollback_cause} (not rolled back: {refusal})"
@@ -164,19 +159,43 @@ def may_roll_back(failed: Operation) -> bool:
     return refusal is None and not failed.stop.interrupted
 
 
+def _plan_rollback(failed: Operation) -> Refused | None:
+    """Approve what a rollback to the last good target may do unasked, and return any refusal."""
+    record, refusal = failed.record, None
+    # If the cloud keeps it from being planned, the gate still judges each step.
+    with contextlib.suppress(HeatliteError):
+        back = propose_rollback(failed.services, failed.tree.root.name, record)
+        steps, refusal = list(flattened(back.steps)), back.refusal
+        deleted = back.gate.unapproved(step for step in back.steps if step.action is Action.DELETE)
+        if paths := ", ".join(sorted(str(back.context.tree.address(row)) for row in deleted)):
+            refusal = refusal or Refused(f"nobody has agreed that it deletes {paths}")
+        harmed = back.gate.harmed(steps).items()
+        given = {row: harm for row, harm in harmed if record.approves_all or harm is Harm.RELEASE}
+        back.gate.approve(given, record.approved_for_rollback)
+    return refusal
+
+
 def roll_back(operation: Operation) -> None:
-    """Go back to the last good target, in a new operation with the record of the one that failed."""
+    """Undo a failed apply, in a new operation with the same record.
+
+    The stack goes back to the apply's checkpoint if it has one, and else to the last good target.
+    """
     root, record, context = operation.tree.root, operation.record, operation.context
     failure, reason = root.failure, f"Rolled back after: {record.rollback_cause}"
     record.action, record.adopting = "ROLLBACK", False
     begin_rollback(context)
     operation.tree.outputs_read = {}
-    move_back(context, moves_back(context))
-    root.target = root.last_good or root.target
+    if record.checkpoint:
+        checkpoint.restore_records(operation.execution, record.checkpoint)
+    else:
+        move_back(context, moves_back(context))
+        root.target = root.last_good or root.target
     root.tags = root.tags if record.former_tags is None else record.former_tags
     operation.journal.begin_epoch()
     operation.begin(root.timeout_minutes)
-    if root.last_good is None:
+    if record.checkpoint:
+        _return_to(operation, record.checkpoint, reason)
+    elif root.last_good is None:
         operation.journal.observer.accepted(root)
         operation.run(lambda: remove_all(operation.execution, operation.root_scope()))
         root.outputs, root.partly_applied = {}, []
@@ -188,3 +207,14 @@ def roll_back(operation: Operation) -> None:
     root.failure = root.failure or failure
     operation.tree.save(root)
     operation.journal.save_now()
+
+
+def _return_to(operation: Operation, former: Checkpoint, reason: str) -> None:
+    """Take the resources back to a checkpoint, delete the newer ones, and finish the operation."""
+    root, run, scope = operation.tree.root, operation.execution, operation.root_scope
+    operation.journal.observer.accepted(root)
+    operation.run(lambda: checkpoint.restore_resources(run, scope(), former))
+    if operation.run(lambda: clean_up_after_apply(operation, scope())):
+        operation.record.withdraw_approval()
+    store_partial_outputs(operation, latest_definition(operation.services.store, root))
+    operation.finish(reason)

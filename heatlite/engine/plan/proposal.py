@@ -358,12 +358,7 @@ def propose_rollback(services: EngineServices, name: str, record: OperationRecor
     refusal = gate.refusal(flattened(steps), "a rollback")
     for step in (one for one in steps if one.refusal and one.node.path in tree.root.moved_out):
         refusal = Refused(f"a rollback would make {step.node.path} again, which has moved out")
-    back = Proposal(context, gate, steps, refusal=refusal)
-    if paths := first_few(record.earlier_targets):
-        # No template describes a partly applied stack, so a rollback cannot return to one.
-        back.warnings.append(f"a rollback would also undo the earlier --target apply of {paths}")
-        back.questions.add("undo the earlier targets")
-    return back
+    return Proposal(context, gate, steps, refusal=refusal)
 
 
 def _add_rollback(services: EngineServices, proposal: Proposal) -> None:
@@ -374,10 +369,6 @@ def _add_rollback(services: EngineServices, proposal: Proposal) -> None:
     context = proposal.context
     back = propose_rollback(services, context.tree.root.name, context.operation)
     proposal.refusal = proposal.refusal or back.refusal
-    proposal.warnings += back.warnings
-    if context.operation.id != context.tree.root.operation.id:
-        # An operation that is continued after a crash has asked already.
-        proposal.questions |= back.questions
     lacking = back.unapproved().items()
     harmed = {own: harm for row, harm in lacking if (own := context.tree.row(row.id))}
     releases = {row: harm for row, harm in harmed.items() if harm is Harm.RELEASE}

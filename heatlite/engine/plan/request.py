@@ -85,8 +85,7 @@ def apply_record(root: Stack, request: Request, target: dict[str, Any]) -> Opera
     record.subject, record.message = request.snapshot, request.message
     record.targets, record.allows_namesakes = list(request.targets), not request.check_namesakes
     is_unfinished = root.status != COMPLETE or root.target != root.last_good
-    record.follows_failure = bool(root.epoch) and is_unfinished
-    record.earlier_targets = [] if root.is_settled else list(root.partly_applied)
+    record.follows_failure = bool(root.epoch) and is_unfinished and not root.partly_applied
     if earlier.target != target:
         record.target, record.moves, record.replacing, record.restores = target, {}, {}, {}
         record.transfers = {}
@@ -103,7 +102,7 @@ def apply_record(root: Stack, request: Request, target: dict[str, Any]) -> Opera
         if not earlier.ended and earlier.rollback and request.rollback:
             # A crash must not change what the rollback may undo.
             record.id, record.follows_failure = earlier.id, earlier.follows_failure
-            record.earlier_targets = earlier.earlier_targets
+            record.checkpoint = earlier.checkpoint
     record.adopting |= request.adopting
     if request.moves:
         record.moves = {path: m for path, m in request.moves.items() if isinstance(m, str)}

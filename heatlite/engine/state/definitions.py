@@ -13,7 +13,7 @@ from heatlite.template.definition import Definition
 if TYPE_CHECKING:
     from heatlite.store.store import Store
 
-#: Holds the files of the target, of the last good target and of the snapshots.
+#: Holds the files of the target, of what a rollback returns to, and of the snapshots.
 _DEFINITIONS = "definitions"
 #: The lists in a definition that are stored only if they are not empty.
 _OPTIONAL = ("fetched", "global_environments")
@@ -55,5 +55,7 @@ def set_target(store: "Store", tree: Tree, definition: Definition) -> None:
 def release_files(tree: Tree) -> None:
     """Let the store drop the files that none of the stack's stored definitions names any more."""
     forms = [tree.root.target, tree.root.last_good, *(s.target for s in tree.snapshots)]
+    if checkpoint := tree.root.operation.checkpoint:
+        forms.append(checkpoint.stacks[tree.root.id]["target"])
     digests = {one for form in forms if form for one in form["files"].values()}
     tree.changes.holds[_DEFINITIONS] = digests

@@ -2,6 +2,7 @@
 
 import itertools
 
+from heatlite.engine.plan.consent import UNATTENDED
 from heatlite.errors import Refused
 from heatlite.template.faults import TemplateError
 from heatlite.testing import Lab
@@ -231,27 +232,89 @@ class FailureTest(TargetTest):
             if not crashed:
                 break
 
-    def partly_apply(self):
-        self.apply(stack(a=value(1), b=value(1)))
-        self.apply(stack(a=value(2), b=value(2)), targets=("a",))
 
-    def test_a_rollback_undoes_an_earlier_target_only_with_consent(self):
-        self.partly_apply()
-        failing = stack(a=value(2), b=value(2), bad=thing(fail=True))
-        user = Asker(agree=False)
-        self.assertRaises(Refused, self.lab.apply, failing, rollback=True, observer=user)
-        self.assertEqual(
-            ["a rollback would also undo the earlier --target apply of a"], user.warnings
-        )
-        self.assertEqual(2, self.lab.resource("a").properties["value"])
-        self.lab.apply(failing, rollback=True, observer=Asker())
-        self.assertEqual(1, self.lab.resource("a").properties["value"])
+def failing(*after):
+    return {**thing(fail=True), "depends_on": list(after)}
 
-    def test_so_does_that_of_a_cancel(self):
-        self.partly_apply()
-        _, error = self.meanwhile(
-            lambda: self.lab.apply(stack(a=value(2), slow=thing(seconds=100))),
-            (20, lambda: self.lab.engine.cancel("test", True, Asker(agree=False))),
+
+class EarlierTargetTest(TargetTest):
+    """A rollback returns to what earlier applies with `--target` had left."""
+
+    def rolled_back(self, template, **inputs):
+        shown = self.lab.apply(template, rollback=True, **inputs)
+        self.assertEqual("ROLLBACK_COMPLETE", shown.record.state, shown.record.reason)
+        return shown
+
+    def state(self):
+        return {path: (row.id, row.properties) for path, row in self.lab.resources().items()}
+
+    def sizes(self):
+        return sorted(one["size"] for one in self.found("volumes").values())
+
+    def test_values_and_the_next_plan_are_as_before(self):
+        self.apply(stack(a=value(1), b=value(attr("a", "value")), dropped=value(1)))
+        partly = stack(a=value(2), b=value(attr("a", "value")))
+        self.apply(partly, targets=("a",))
+        before, left = self.state(), summary(self.lab.plan(partly))
+        shown = self.rolled_back(stack(a=value(3), b=value(attr("a", "value")), bad=failing("b")))
+        self.assertEqual((before, ["a"]), (self.state(), shown.record.partly_applied))
+        self.assertEqual({"b": "update", "dropped": "delete"}, left)
+        self.assertEqual(left, self.rest(partly))
+
+    def test_a_stack_that_was_never_applied_in_full_keeps_its_targets(self):
+        template = stack(first=volume(1), second=volume(2), bad=failing("second"))
+        self.apply(template, targets=("first",))
+        for observer in (Asker(agree=False), UNATTENDED):
+            self.rolled_back(template, observer=observer)
+            self.assertEqual([1], self.sizes())
+
+    def test_a_user_of_a_replaced_resource_returns_to_the_old_one(self):
+        def template(**more):
+            return stack(net=neutron("Net"), port=neutron("Port", network=ref("net")), **more)
+
+        self.apply(template())
+        self.lab.engine.mark_unhealthy("test", "net", "broken")
+        self.apply(template(), targets=("net",))
+        before, ports = self.state(), set(self.found("ports"))
+        self.rolled_back(template(bad=failing("port")), observer=UNATTENDED)
+        self.assertEqual((before, ports), (self.state(), set(self.found("ports"))))
+        self.assertEqual({"net": "delete", "port": "replace"}, self.rest(template()))
+
+    def test_a_group_loses_only_its_new_members(self):
+        self.apply(stack(other=value(1)))
+        self.apply(stack(other=value(2), disks=group(2, volume(1))), targets=("disks",))
+        before = self.state()
+        self.rolled_back(stack(disks=group(3, volume(1, name="new")), bad=failing("disks")))
+        self.assertEqual((before, [1, 1]), (self.state(), self.sizes()))
+        self.assertNotIn("new", [one["name"] for one in self.found("volumes").values()])
+
+    def test_a_cancel_keeps_them_too(self):
+        self.apply(stack(a=value(1)))
+        self.apply(stack(a=value(2), disk=volume(1)), targets=("disk",))
+        before = self.state()
+        slow = stack(a=value(2), disk=volume(1), new=volume(2), slow=thing(seconds=100))
+        shown, error = self.meanwhile(
+            lambda: self.lab.apply(slow),
+            (20, lambda: self.lab.engine.cancel("test", True, UNATTENDED)),
         )
-        self.assertIsInstance(error, Refused)
-        self.assertEqual(2, self.lab.resource("a").properties["value"])
+        self.assertEqual(("ROLLBACK_COMPLETE", None), (shown.record.state, error))
+        self.assertEqual((before, [1]), (self.state(), self.sizes()))
+
+    def test_there_is_none_once_a_resource_has_moved(self):
+        self.apply(stack(disk=volume(1), a=value(1)), targets=("disk",))
+        template = stack(data=volume(1), bad=failing("data"))
+        record = self.lab.apply(template, moves={"data": "disk"}, rollback=True).record
+        self.assertIn("not rolled back: the stack was partly applied", record.reason)
+        self.assertEqual([1], self.sizes())
+
+    def test_sweep_a_crash_at_any_step_changes_nothing_of_that(self):
+        template = stack(a=value(2), first=volume(1), new=volume(2), bad=failing("a", "new"))
+        for step in itertools.count():
+            with self.new_lab() as self.lab:
+                self.apply(stack(a=value(1), first=volume(1)), targets=("a", "first"))
+                before = self.state()
+                if crashed := self.lab.crash(step, lambda: self.rolled_back(template)):
+                    self.rolled_back(template)
+                self.assertEqual((before, [1]), (self.state(), self.sizes()), step)
+            if not crashed:
+                break
