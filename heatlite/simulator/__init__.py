@@ -3,9 +3,9 @@
 It imports nothing from the rest of heatlite.
 """
 
-from heatlite.simulator.collection import ROWS
+from heatlite.simulator.collection import COLLECTIONS
 from heatlite.simulator.faults import Fault
 from heatlite.simulator.settings import Knobs, Timings
 from heatlite.simulator.simulator import Call, Simulator
 
-__all__ = ["ROWS", "Call", "Fault", "Knobs", "Simulator", "Timings"]
+__all__ = ["COLLECTIONS", "Call", "Fault", "Knobs", "Simulator", "Timings"]

@@ -1,6 +1,8 @@
-"""The accounts that a new simulated cloud has, and the look-up of a user's Keystone roles."""
+"""The users and projects that a new simulated cloud has, and the look-up of a user's Keystone
+roles.
+"""
 
-from heatlite.simulator.world import Document, World
+from heatlite.simulator.state import CloudState, Document
 
 USER = PROJECT = "demo"
 DOMAIN = {"id": "default", "name": "Default"}
@@ -23,25 +25,25 @@ def login(user: str, password: str) -> Document:
     return who | (scope if project else {"domain_name": domain})
 
 
-def roles_of(world: World, user_id: str, target_id: str) -> list[Document]:
+def roles_of(cloud: CloudState, user_id: str, target_id: str) -> list[Document]:
     """Return a user's roles in a project or a domain, with those from groups and implied roles."""
     groups = [
         grant["_parties"][0]
-        for grant in world.scan("grants", holding=f"/users/{user_id}")
+        for grant in cloud.scan("grants", holding=f"/users/{user_id}")
         if len(grant["_parties"]) == 2
     ]
     granted = [
-        world["roles", grant["_parties"][2]]
+        cloud["roles", grant["_parties"][2]]
         for holder in (user_id, *groups)
-        for grant in world.scan("grants", holding=f"/{holder}/roles/")
+        for grant in cloud.scan("grants", holding=f"/{holder}/roles/")
         if grant["_parties"][0] == target_id
     ]
-    return with_implied(world, granted)
+    return with_implied(cloud, granted)
 
 
-def with_implied(world: World, roles: list[Document]) -> list[Document]:
+def with_implied(cloud: CloudState, roles: list[Document]) -> list[Document]:
     """Return the roles together with those that they imply, as `admin` implies `member`."""
     names = [name for role in roles for name in _IMPLIED.get(role["name"], ())]
-    implied = [role for name in names for role in world.where("roles", "name", name)]
+    implied = [role for name in names for role in cloud.where("roles", "name", name)]
     by_id = {role["id"]: role["name"] for role in (*roles, *implied)}
     return [{"id": role_id, "name": name} for role_id, name in by_id.items()]

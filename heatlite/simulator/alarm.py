@@ -1,4 +1,7 @@
-"""Simulated Aodh. Alarms are validated and stored, but never evaluated."""
+"""Simulated Aodh. Alarms are validated and stored, but never evaluated.
+
+The `_Aodh(...)` call below declares the object's fields and REST routes.
+"""
 
 import json
 from typing import Any
@@ -6,8 +9,8 @@ from urllib.parse import urlsplit
 
 from heatlite.simulator.api import WSME, Api, Refusal, Request, strict
 from heatlite.simulator.collection import REQUIRED, UNSET, Collection
+from heatlite.simulator.state import CloudState, Document, OverQuota, timestamp
 from heatlite.simulator.trusts import keep_for_actions
-from heatlite.simulator.world import Document, OverQuota, World, timestamp
 
 _ACTIONS = "alarm_actions ok_actions insufficient_data_actions"
 _SCHEMES = "http https zaqar log test trust+http trust+https trust+zaqar trust+heat"
@@ -55,7 +58,7 @@ API = Api(
 )
 
 
-def _settle(world: World, alarm: Document, before: Document) -> None:
+def _validate(cloud: CloudState, alarm: Document, before: Document) -> None:
     key = f"{alarm['type']}_rule"
     rules = {name: alarm[name] for name in _RULE_FIELDS.split() if alarm.get(name) is not None}
     strict("data", rules, key, "", WSME)
@@ -63,11 +66,11 @@ def _settle(world: World, alarm: Document, before: Document) -> None:
     alarm["description"] = alarm["description"] or f"{alarm['type']} alarm rule"
     for field in _ACTIONS.split():
         alarm[field] = list(dict.fromkeys(map(_action, alarm[field] or ())))
-    _confine(alarm["type"], alarm[key], world.project_id)
+    _confine(alarm["type"], alarm[key], cloud.project_id)
     for field in _IGNORED.split():
         alarm.pop(field, None)
-    alarm.update(project_id=world.project_id, user_id=world.user_id)
-    alarm["timestamp"] = timestamp(world.now, "")
+    alarm.update(project_id=cloud.project_id, user_id=cloud.user_id)
+    alarm["timestamp"] = timestamp(cloud.now, "")
 
 
 def _filled(given: Document, required: str, defaults: Document) -> Document:
@@ -121,19 +124,19 @@ class _Aodh(Collection):
 
     api = API
 
-    def post(self, world: World, request: Request, *parents: Document) -> Document:
-        shown = super().post(world, request)
-        keep_for_actions(world, request, world["alarms", shown["alarm_id"]], _urls(shown))
+    def post(self, cloud: CloudState, request: Request, *parents: Document) -> Document:
+        shown = super().post(cloud, request)
+        keep_for_actions(cloud, request, cloud["alarms", shown["alarm_id"]], _urls(shown))
         return shown
 
-    def put(self, world: World, request: Request, *parts: Document) -> Document:
-        shown = super().put(world, request, *parts)
-        keep_for_actions(world, request, parts[-1], _urls(shown))
+    def put(self, cloud: CloudState, request: Request, *parts: Document) -> Document:
+        shown = super().put(cloud, request, *parts)
+        keep_for_actions(cloud, request, parts[-1], _urls(shown))
         return shown
 
-    def destroy(self, world: World, request: Request, *parts: Document) -> None:
-        keep_for_actions(world, request, parts[-1], [])
-        super().destroy(world, request, *parts)
+    def destroy(self, cloud: CloudState, request: Request, *parts: Document) -> None:
+        keep_for_actions(cloud, request, parts[-1], [])
+        super().destroy(cloud, request, *parts)
 
 
 # `Alarm` in aodh/api/controllers/v2/alarms.py.
@@ -157,8 +160,8 @@ _Aodh(
         f"time_constraints {_ACTIONS}": [],
         f"{_IGNORED} {_RULE_FIELDS}": UNSET,
     },
-    unshown="id",
+    hidden_fields="id",
     nested={"time_constraints": "name description start duration timezone"},
-    settle=_settle,
-    related=lambda world, request, alarm: {"alarm_id": alarm["id"]},
+    validate=_validate,
+    extra_fields=lambda cloud, request, alarm: {"alarm_id": alarm["id"]},
 )

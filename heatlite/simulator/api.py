@@ -8,7 +8,7 @@ from http import HTTPStatus
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlencode
 
-from heatlite.simulator.world import Document, OverQuota, World
+from heatlite.simulator.state import CloudState, Document, OverQuota
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 _FAULT_NAMES = {
@@ -62,7 +62,7 @@ class Reply:
     from_gateway: bool = False
 
 
-Answer = Callable[[World, Request], Reply]
+Answer = Callable[[CloudState, Request], Reply]
 
 
 class Refusal(Exception):
@@ -142,7 +142,7 @@ class Api:
     #: Whether bodies are any bytes, and a path's last slash counts.
     is_raw: bool = False
     #: Whether a request needs no token.
-    is_open: Callable[[World, Request], bool] = lambda world, request: False
+    is_open: Callable[[CloudState, Request], bool] = lambda cloud, request: False
     _routes: list[tuple[str, re.Pattern[str], int, Callable[..., Any]]] = field(
         default_factory=list
     )
@@ -156,17 +156,17 @@ class Api:
             {"rel": "bookmark", "href": f"{request.root}/{self.mount}/{kind}/{object_id}"},
         ]
 
-    def need(self, world: World, kind: str, object_id: str, status: int = 404) -> Document:
+    def need(self, cloud: CloudState, kind: str, object_id: str, status: int = 404) -> Document:
         """Return the object of that kind and id, or refuse the request if the caller cannot see it."""
-        if (document := world.get(kind, object_id)) is None or not world.shows(document):
-            message = self.kinds[kind].format(object_id, world=world)
+        if (document := cloud.get(kind, object_id)) is None or not cloud.shows(document):
+            message = self.kinds[kind].format(object_id, cloud=cloud)
             words = self.kinds[kind].partition("{}")[0].split()
             noun = "".join(word if word.isupper() else word.title() for word in words)
             raise Refusal(status, message, noun + "NotFound")
         return document
 
     def route(self, method: str, path: str, status: int = 200) -> Callable[[Handler], Handler]:
-        """Return a decorator that declares a `handler(world, request, *parts)` for a path.
+        """Return a decorator that declares a `handler(cloud, request, *parts)` for a path.
 
         The handler returns a body or a `Reply`.
 
@@ -181,22 +181,22 @@ class Api:
 
         return declare
 
-    def serve(self, world: World, request: Request) -> Reply:
+    def serve(self, cloud: CloudState, request: Request) -> Reply:
         """Answer a request with the handler of the first route that matches it."""
-        headers = self._negotiate(world, request)
+        headers = self._negotiate(cloud, request)
         for method, pattern, status, handler in self._routes:
             if method == request.method and (match := pattern.fullmatch(request.path)):
                 parts = [
-                    self.need(world, name, text) if name in self.kinds else text
+                    self.need(cloud, name, text) if name in self.kinds else text
                     for name, text in match.groupdict().items()
                 ]
-                answer = handler(world, request, *parts)
+                answer = handler(cloud, request, *parts)
                 reply = answer if isinstance(answer, Reply) else Reply(status, answer)
                 reply.headers.update(headers)
                 return reply
         raise no_route()
 
-    def versions(self, world: World, request: Request) -> Reply:
+    def versions(self, cloud: CloudState, request: Request) -> Reply:
         """Answer a version discovery request."""
         status, version_id = self.discovery
         version = {
@@ -206,7 +206,7 @@ class Api:
         }
         if self.lowest_microversion:
             version["min_version"] = self.lowest_microversion
-            version["version"] = world.knobs.microversions[self.service]
+            version["version"] = cloud.knobs.microversions[self.service]
             version["updated"] = "2023-08-31T00:00:00Z"
         if request.versioned:
             is_listed = self.service == "block-storage"
@@ -214,11 +214,11 @@ class Api:
         listed = {"values": [version]} if self.service == "identity" else [version]
         return Reply(status, {"versions": listed})
 
-    def _negotiate(self, world: World, request: Request) -> dict[str, str]:
+    def _negotiate(self, cloud: CloudState, request: Request) -> dict[str, str]:
         """Set `request.minor` from the microversion asked for, and return the reply's headers."""
         if not (lowest := self.lowest_microversion):
             return {}
-        highest = world.knobs.microversions[self.service]
+        highest = cloud.knobs.microversions[self.service]
         named = re.search(
             rf"{self.mount} ([^,]+)", request.headers.get("openstack-api-version", "")
         )
@@ -234,7 +234,7 @@ class Api:
 
     def page(
         self,
-        world: World,
+        cloud: CloudState,
         request: Request,
         key: str,
         view: Callable[[Document], Document],
@@ -251,14 +251,14 @@ class Api:
         asked = request.parameter("limit") or "0"
         if not asked.isdecimal():
             raise Refusal(400, "Invalid input received: limit must be an integer >= 0")
-        most = world.knobs.page_size
+        most = cloud.knobs.page_size
         size = min(int(asked) or most, most) if is_paged else None
         after = None
-        if (marker := request.parameter("marker")) and not (after := world.position(marker)):
+        if (marker := request.parameter("marker")) and not (after := cloud.position(marker)):
             status = 400 if self.service in ("compute", "image") else 404
             raise Refusal(status, f"marker [{marker}] not found")
-        found = world.scan(*(kinds or [key]), after=after, **scan)
-        shown = list(itertools.islice(filter(wanted, filter(world.shows, found)), size))
+        found = cloud.scan(*(kinds or [key]), after=after, **scan)
+        shown = list(itertools.islice(filter(wanted, filter(cloud.shows, found)), size))
         page: Document = {key: [view(document) for document in shown]}
         if len(shown) == size:
             query = urlencode({**request.query, "marker": shown[-1]["id"]}, doseq=True)
@@ -348,7 +348,7 @@ def declare_metadata(
     """
 
     @api.route("GET POST PUT", f"{path}/metadata")
-    def write(world: World, request: Request, document: Document) -> Document:
+    def write(cloud: CloudState, request: Request, document: Document) -> Document:
         if request.method != "GET":
             kept = document["metadata"] if request.method == "POST" else {}
             document["metadata"] = kept | metadata(checked(request, None, "metadata")["metadata"])
@@ -356,26 +356,26 @@ def declare_metadata(
         return {"metadata": document["metadata"]}
 
     @api.route("PUT", f"{path}/metadata/{{key}}")
-    def write_item(world: World, request: Request, document: Document, key: str) -> Document:
+    def write_item(cloud: CloudState, request: Request, document: Document, key: str) -> Document:
         item = metadata({key: request.body["meta"][key]})
         document["metadata"] |= item
         check(document)
         return {"meta": item}
 
     @api.route("DELETE", f"{path}/metadata/{{key}}", deleted)
-    def delete(world: World, request: Request, document: Document, key: str) -> None:
+    def delete(cloud: CloudState, request: Request, document: Document, key: str) -> None:
         if document["metadata"].pop(key, None) is None:
             raise Refusal(404, "Metadata item was not found")
         check(document)
 
 
-def limits(world: World, names: Mapping[str, tuple[str, str]], **absolute: int) -> Document:
+def limits(cloud: CloudState, names: Mapping[str, tuple[str, str]], **absolute: int) -> Document:
     """Return the body of `GET /limits` for Nova or Cinder.
 
     `names` has each quota's two spellings: in the key of its limit, and in the key of its usage.
     """
     for quota, (most, used) in names.items():
-        absolute |= {f"maxTotal{most}": world.limit(quota), f"total{used}Used": world.used(quota)}
+        absolute |= {f"maxTotal{most}": cloud.limit(quota), f"total{used}Used": cloud.used(quota)}
     return {"limits": {"rate": [], "absolute": absolute}}
 
 

@@ -1,6 +1,7 @@
 """Simulated Ironic: ports, as in ironic/api/controllers/v1/port.py.
 
-Nodes and port groups can only be read.
+Nodes and port groups can only be read. Each `Ironic(...)` call below declares one kind of object,
+with its fields and REST routes.
 """
 
 import dataclasses
@@ -8,8 +9,8 @@ import json
 
 from heatlite.simulator.api import Api, Refusal, Request, since
 from heatlite.simulator.by_uuid import ByUuid
-from heatlite.simulator.collection import REQUIRED, ROWS, Unique
-from heatlite.simulator.world import Document, World
+from heatlite.simulator.collection import COLLECTIONS, REQUIRED, Unique
+from heatlite.simulator.state import CloudState, Document
 
 
 def _error(refusal: Refusal) -> Document:
@@ -33,23 +34,23 @@ class Ironic(ByUuid):
 
     api = API
 
-    def put(self, world: World, request: Request, *parts: Document) -> Document:
+    def put(self, cloud: CloudState, request: Request, *parts: Document) -> Document:
         """Apply a JSON patch. Only the replacement of whole fields is simulated."""
         if any(change["op"] != "replace" for change in request.body):
             raise Refusal(400, "Couldn't apply patch.")
         fields = {change["path"][1:]: change["value"] for change in request.body}
-        return super().put(world, dataclasses.replace(request, body=fields), *parts)
+        return super().put(cloud, dataclasses.replace(request, body=fields), *parts)
 
 
 @API.route("GET", "/(?P<kind>nodes|portgroups)/{ident}")
-def _show(world: World, request: Request, kind: str, ident: str) -> Document:
-    found = world.named(kind, ident) or API.need(world, kind, ident)
-    return ROWS[kind].show(world, request, found)
+def _show(cloud: CloudState, request: Request, kind: str, ident: str) -> Document:
+    found = cloud.named(kind, ident) or API.need(cloud, kind, ident)
+    return COLLECTIONS[kind].show(cloud, request, found)
 
 
-def _settle(world: World, port: Document, before: Document) -> None:
+def _validate(cloud: CloudState, port: Document, before: Document) -> None:
     port["address"] = port["address"].lower()
-    group = port["portgroup_uuid"] and world["portgroups", port["portgroup_uuid"]]
+    group = port["portgroup_uuid"] and cloud["portgroups", port["portgroup_uuid"]]
     if group and group["node_uuid"] not in (None, port["node_uuid"]):
         raise Refusal(400, "Port can not become a member of a portgroup of another node.")
 
@@ -61,7 +62,7 @@ Ironic(
     "Port",
     path="/ports",
     plural="ports",
-    brief="id address",
+    summary_fields="id address",
     fields={
         "address node_uuid": REQUIRED,
         "extra local_link_connection": {},
@@ -79,5 +80,5 @@ Ironic(
     },
     refers={"node_uuid": "nodes", "portgroup_uuid": "portgroups"},
     unique=Unique("address", "A port with MAC address {address} already exists."),
-    settle=_settle,
+    validate=_validate,
 )

@@ -1,10 +1,13 @@
-"""Simulated Blazar. Hosts and leases are stored, but a lease reserves nothing and never starts."""
+"""Simulated Blazar. Hosts and leases are stored, but a lease reserves nothing and never starts.
+
+Each `_Blazar(...)` call below declares one kind of object, with its fields and REST routes.
+"""
 
 import dataclasses
 
 from heatlite.simulator.api import Api, Refusal, Request, strict
 from heatlite.simulator.collection import REQUIRED, UNSET, Collection
-from heatlite.simulator.world import Document, World
+from heatlite.simulator.state import CloudState, Document
 
 API = Api(
     "reservation",
@@ -29,19 +32,19 @@ class _Blazar(Collection):
         return super().given(dataclasses.replace(request, body={self.key: request.body}), is_new)
 
 
-def _enrol(world: World, host: Document, before: Document) -> None:
-    if len(world.where("reservable_hosts", "name", host["name"])) > 1:
+def _enrol(cloud: CloudState, host: Document, before: Document) -> None:
+    if len(cloud.where("reservable_hosts", "name", host["name"])) > 1:
         raise Refusal(409, f"Conflict detected while adding host {host['name']} to freepool.")
     host.update(hypervisor_hostname=host["name"], service_name=host["name"])
 
 
-def _check_lease(world: World, lease: Document, before: Document) -> None:
+def _check_lease(cloud: CloudState, lease: Document, before: Document) -> None:
     if lease["end_date"] <= lease["start_date"]:
         raise Refusal(400, "End date must be later than start date.")
     for at, one in enumerate(lease["reservations"]):
         strict("reservation", one, _NEEDED[one["resource_type"]], None)
         one["id"] = f"{lease['id'][:-4]}{at:04x}"
-    lease["user_id"] = world.user_id
+    lease["user_id"] = cloud.user_id
 
 
 # `create_computehost` in blazar/plugins/oshosts/host_plugin.py.
@@ -64,9 +67,9 @@ _Blazar(
         "reservable": True,
         "cpu_info status trust_id": None,
     },
-    unshown="name",
+    hidden_fields="name",
     lenient=lambda request: True,
-    settle=_enrol,
+    validate=_enrol,
 )
 # `create_lease` in blazar/manager/service.py.
 _Blazar(
@@ -82,6 +85,6 @@ _Blazar(
         "before_end_date": UNSET,
     },
     read_only={"status": "PENDING", "degraded": False, "trust_id": None},
-    settle=_check_lease,
-    related=lambda world, request, lease: {"project_id": world.project_id},
+    validate=_check_lease,
+    extra_fields=lambda cloud, request, lease: {"project_id": cloud.project_id},
 )

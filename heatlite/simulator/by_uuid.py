@@ -1,11 +1,11 @@
-"""The base class of the collections of simulated Ironic and Zun."""
+"""The base class for simulated Ironic's and Zun's objects, whose APIs call an object's id `uuid`."""
 
 from dataclasses import dataclass
 from typing import Any
 
 from heatlite.simulator.api import Request
 from heatlite.simulator.collection import Collection
-from heatlite.simulator.world import Document, World
+from heatlite.simulator.state import CloudState, Document
 
 
 @dataclass(eq=False, kw_only=True)
@@ -18,11 +18,11 @@ class ByUuid(Collection):
     key: str | None = None
     update_method: str = "PATCH"
 
-    def view(self, world: World, request: Request, document: Document) -> Document:
-        shown = super().view(world, request, document)
+    def view(self, cloud: CloudState, request: Request, document: Document) -> Document:
+        shown = super().view(cloud, request, document)
         return {"uuid": shown.pop("id"), **shown}
 
-    def index(self, world: World, request: Request, *parents: Document) -> Any:
-        page = super().index(world, request, *parents)
+    def index(self, cloud: CloudState, request: Request, *parents: Document) -> Any:
+        page = super().index(cloud, request, *parents)
         links = page.pop(f"{self.plural}_links", ())
         return page | {"next": links[0]["href"]} if links else page

@@ -1,6 +1,9 @@
-"""`Collection`, which gives one kind of simulated object its create, list, show, update and delete.
+"""`Collection`, which gives one kind of simulated object its create, list, show, update and delete
+routes.
 
-Each service has a subclass for what its kinds have in common, and an instance for each kind.
+Each service has a subclass for what its kinds have in common, and an instance for each kind, such
+as ports. The instance declares the fields, and hooks that validate a change or refuse a delete. An
+object is stored as a `Document`, which is a plain dict.
 """
 
 import copy
@@ -9,12 +12,12 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 from heatlite.simulator.api import Api, Refusal, Request, checked, strict
-from heatlite.simulator.world import Document, World, change, public, step, timestamp, updated
+from heatlite.simulator.state import CloudState, Document, change, public, step, timestamp, updated
 
 #: In place of a default: a create must give the field, or the field is stored only if it is given.
 REQUIRED, UNSET = object(), object()
 #: Every collection, by the kind of its objects.
-ROWS: dict[str, "Collection"] = {}
+COLLECTIONS: dict[str, "Collection"] = {}
 Filters = dict[str, list[Any]]
 _ACCESS = {
     "fields": (True, True),
@@ -100,8 +103,8 @@ class Collection:
     update_only: Document = field(default_factory=dict)
     read_only: Document = field(default_factory=dict)
     #: The fields that no reply has, and those of the short list, if there is a `/detail` too.
-    unshown: str = ""
-    brief: str = ""
+    hidden_fields: str = ""
+    summary_fields: str = ""
     #: How `created_at` and `updated_at` end, if it has them.
     dates: str | None = None
     #: Three maps by field name. `versions`: the microversions that have the field (or "field.key").
@@ -123,15 +126,15 @@ class Collection:
     status_key: str = "status"
 
     #: Takes the place of `create` for a request.
-    make: Callable[[World, Request, Document], Document] | None = None
+    make: Callable[[CloudState, Request, Document], Document] | None = None
     #: Validates and completes an object after a create or an update. It is also given the object as
     #: it was before, which is empty for a new one.
-    settle: Callable[[World, Document, Document], Any] = _nothing
-    #: `release` runs before a delete and may refuse it. `finish` runs when the object is removed.
-    release: Callable[[World, Document], Any] = _nothing
-    finish: Callable[[World, Document], Any] = _nothing
+    validate: Callable[[CloudState, Document, Document], Any] = _nothing
+    #: `before_delete` runs before a delete and may refuse it. `after_delete` runs when the object is removed.
+    before_delete: Callable[[CloudState, Document], Any] = _nothing
+    after_delete: Callable[[CloudState, Document], Any] = _nothing
     #: Further fields to show.
-    related: Callable[[World, Request, Document], Document] = _nothing
+    extra_fields: Callable[[CloudState, Request, Document], Document] = _nothing
 
     def __post_init__(self) -> None:
         self.path = self.path or f"/{self.kind}"
@@ -150,13 +153,13 @@ class Collection:
             for name, one in self.table.items()
             if one.default is not UNSET
         }
-        ROWS[self.kind] = self
+        COLLECTIONS[self.kind] = self
         self.api.kinds[self.kind] = self.missing % self.noun
         if self.private:
-            World.private.add(self.kind)
+            CloudState.private.add(self.kind)
         self.one = f"{self.path}/{{{self.kind}}}"
         places = {
-            "index": ("GET", self.path + ("(/detail)?" if self.brief else ""), 200),
+            "index": ("GET", self.path + ("(/detail)?" if self.summary_fields else ""), 200),
             "post": ("POST", self.path, self.created),
             "show": ("GET", self.one, 200),
             "put": (self.update_method, self.one, 200),
@@ -165,17 +168,17 @@ class Collection:
         for name in self.routes.split():
             self.api.route(*places[name])(getattr(self, name))
 
-    def index(self, world: World, request: Request, *parents: Document) -> Any:
+    def index(self, cloud: CloudState, request: Request, *parents: Document) -> Any:
         """Handle a list request: return one page of the objects that match the query."""
         asked = {self.aliases.get(k, k): v for k, v in request.query.items()}
         filters = self.filters(request, {k: v for k, v in asked.items() if k not in _NOT_FILTERS})
         filters |= {name: [parent] for name, parent in self._named_in_path(parents).items()}
-        only = self.brief.split() if not request.path.endswith("/detail") else []
+        only = self.summary_fields.split() if not request.path.endswith("/detail") else []
         page = self.api.page(
-            world,
+            cloud,
             request,
             self.plural or self.kind,
-            lambda one: _pick(self.view(world, request, one), only),
+            lambda one: _pick(self.view(cloud, request, one), only),
             lambda one: all(_matches(one.get(name), asked) for name, asked in filters.items()),
             kinds=[self.kind],
             newest_first=self.newest_first,
@@ -184,28 +187,28 @@ class Collection:
         )
         return page if self.plural else page[self.kind]
 
-    def post(self, world: World, request: Request, *parents: Document) -> Document:
+    def post(self, cloud: CloudState, request: Request, *parents: Document) -> Document:
         given = self.given(request, True) | self._named_in_path(parents)
-        document = self.make(world, request, given) if self.make else self.create(world, **given)
-        self.begin(world, document, "create")
-        return self.show(world, request, document)
+        document = self.make(cloud, request, given) if self.make else self.create(cloud, **given)
+        self.begin(cloud, document, "create")
+        return self.show(cloud, request, document)
 
-    def show(self, world: World, request: Request, *parts: Document) -> Document:
-        shown = self.view(world, request, self._addressed(parts))
+    def show(self, cloud: CloudState, request: Request, *parts: Document) -> Document:
+        shown = self.view(cloud, request, self._addressed(parts))
         return {self.key: shown} if self.key else shown
 
-    def put(self, world: World, request: Request, *parts: Document) -> Document:
+    def put(self, cloud: CloudState, request: Request, *parts: Document) -> Document:
         document, given = self._addressed(parts), self.given(request, False)
         if self.replaces:
             for name in (name for name, one in self.table.items() if one.on_update):
                 document.pop(name, None)
             given = self.defaults | given
-        self.begin(world, document, "update")
-        self.update(world, document, **given)
-        return self.show(world, request, document)
+        self.begin(cloud, document, "update")
+        self.update(cloud, document, **given)
+        return self.show(cloud, request, document)
 
-    def destroy(self, world: World, request: Request, *parts: Document) -> None:
-        self.delete(world, self._addressed(parts))
+    def destroy(self, cloud: CloudState, request: Request, *parts: Document) -> None:
+        self.delete(cloud, self._addressed(parts))
 
     def given(self, request: Request, is_new: bool) -> Document:
         """Return the fields of a create or an update request, or refuse it for a wrong field."""
@@ -231,76 +234,76 @@ class Collection:
         """Return, by field, the values that the objects of a list must match."""
         return {name: values for name, values in asked.items() if name in self.table}
 
-    def view(self, world: World, request: Request, document: Document) -> Document:
+    def view(self, cloud: CloudState, request: Request, document: Document) -> Document:
         """Return an object as a reply to this request shows it."""
-        whole = self.plain(document) | self.related(world, request, document)
-        for name in (*self.unshown.split(), *self.versions):
+        record = self.plain(document) | self.extra_fields(cloud, request, document)
+        for name in (*self.hidden_fields.split(), *self.versions):
             if name not in self.versions or not self._has(name, request):
-                whole.pop(name, None)
-        return _pick(whole, request.query.get("fields", []))
+                record.pop(name, None)
+        return _pick(record, request.query.get("fields", []))
 
     def plain(self, document: Document) -> Document:
         """Return an object's stored fields, with dates, aliases and defaults.
 
         The defaults fill in the fields that an object from an older file lacks.
         """
-        whole = self.defaults | public(document)
-        whole |= {alias: whole[name] for alias, name in self.aliases.items() if name in whole}
+        record = self.defaults | public(document)
+        record |= {alias: record[name] for alias, name in self.aliases.items() if name in record}
         if self.dates is not None:
-            whole["created_at"] = timestamp(document["_created"], self.dates)
-            whole["updated_at"] = timestamp(updated(document), self.dates)
-        return whole
+            record["created_at"] = timestamp(document["_created"], self.dates)
+            record["updated_at"] = timestamp(updated(document), self.dates)
+        return record
 
-    def create(self, world: World, /, **given: Any) -> Document:
+    def create(self, cloud: CloudState, /, **given: Any) -> Document:
         """Add an object at once, as the service or its operator would: any field may be given."""
-        if "id" in given and world.get(self.kind, given["id"]):
+        if "id" in given and cloud.get(self.kind, given["id"]):
             raise Refusal(409, f"{self.noun} with identifier {given['id']} already exists.")
-        own = {self.owner: world.project_id} if self.owner else {}
+        own = {self.owner: cloud.project_id} if self.owner else {}
         usage = {self.quota: 1} if self.quota else None
-        document = world.add(self.kind, self.defaults | own | given, usage)
+        document = cloud.add(self.kind, self.defaults | own | given, usage)
         for name, kind in self.parents.items():
             if name in given:
-                document.setdefault("_parent", self.api.need(world, kind, given[name])["id"])
-        self.check(world, document, {})
+                document.setdefault("_parent", self.api.need(cloud, kind, given[name])["id"])
+        self.check(cloud, document, {})
         return document
 
-    def update(self, world: World, document: Document, /, **given: Any) -> None:
+    def update(self, cloud: CloudState, document: Document, /, **given: Any) -> None:
         before = copy.deepcopy(document)
         document.update(copy.deepcopy(given))
-        self.check(world, document, before)
+        self.check(cloud, document, before)
 
-    def delete(self, world: World, document: Document) -> None:
-        self.release(world, document)
-        self.begin(world, document, "delete")
+    def delete(self, cloud: CloudState, document: Document) -> None:
+        self.before_delete(cloud, document)
+        self.begin(cloud, document, "delete")
 
-    def check(self, world: World, document: Document, before: Document) -> None:
-        """Validate and complete a new or changed object: its references, `settle`, and uniqueness."""
+    def check(self, cloud: CloudState, document: Document, before: Document) -> None:
+        """Validate and complete a new or changed object: its references, `validate`, and uniqueness."""
         for name, kind in self.refers.items():
             if document.get(name) and document[name] != before.get(name):
-                ROWS[kind].api.need(world, kind, document[name])
-        self.settle(world, document, before)
+                COLLECTIONS[kind].api.need(cloud, kind, document[name])
+        self.validate(cloud, document, before)
         if self.unique and document.get((names := self.unique.fields.split())[0]) is not None:
-            for other in world.where(self.kind, names[0], document[names[0]]):
+            for other in cloud.where(self.kind, names[0], document[names[0]]):
                 if other is not document and all(other.get(k) == document.get(k) for k in names):
                     message = self.unique.message.format_map(document)
                     raise Refusal(409, message, self.unique.error_name)
 
-    def begin(self, world: World, document: Document, name: str) -> None:
+    def begin(self, cloud: CloudState, document: Document, name: str) -> None:
         """Start the create, update or delete that `name` says, which may take time and may fail."""
         if (work := self.work.get(name)) is None:
-            return purge(world, document) if name == "delete" else None
+            return purge(cloud, document) if name == "delete" else None
         if name == "delete":
-            world.cancel(document)
-        document[self.status_key], seconds = work.busy, getattr(world.timings, work.timing)
-        if reason := world.failure(self.kind, name):
-            outcome = self.failed(world, document, work.failed, reason)
-            world.later(seconds, change, document, **outcome)
+            cloud.cancel(document)
+        document[self.status_key], seconds = work.busy, getattr(cloud.timings, work.timing)
+        if reason := cloud.failure(self.kind, name):
+            outcome = self.failed(cloud, document, work.failed, reason)
+            cloud.later(seconds, change, document, **outcome)
         elif name == "delete":
-            world.later(seconds, purge, document)
+            cloud.later(seconds, purge, document)
         else:
-            world.later(seconds, change, document, **{self.status_key: work.done})
+            cloud.later(seconds, change, document, **{self.status_key: work.done})
 
-    def failed(self, world: World, document: Document, status: str, reason: str) -> Document:
+    def failed(self, cloud: CloudState, document: Document, status: str, reason: str) -> Document:
         """Return the fields to set on an object whose create, update or delete has failed."""
         return {self.status_key: status}
 
@@ -317,22 +320,22 @@ class Collection:
 
 
 @step
-def purge(world: World, document: Document) -> None:
+def purge(cloud: CloudState, document: Document) -> None:
     """Remove an object, together with the objects whose parent it is."""
-    for row in ROWS.values():
-        if document["_kind"] in row.parents.values():
-            for child in children(world, document, row.kind):
-                purge(world, child)
-    ROWS[document["_kind"]].finish(world, document)
-    world.remove(document)
+    for collection in COLLECTIONS.values():
+        if document["_kind"] in collection.parents.values():
+            for child in children(cloud, document, collection.kind):
+                purge(cloud, child)
+    COLLECTIONS[document["_kind"]].after_delete(cloud, document)
+    cloud.remove(document)
 
 
-def children(world: World, parent: Document, kind: str) -> list[Document]:
-    return world.where(kind, "_parent", parent["id"])
+def children(cloud: CloudState, parent: Document, kind: str) -> list[Document]:
+    return cloud.where(kind, "_parent", parent["id"])
 
 
-def _pick(whole: Document, only: list[str]) -> Document:
-    return {name: whole[name] for name in only if name in whole} if only else whole
+def _pick(record: Document, only: list[str]) -> Document:
+    return {name: record[name] for name in only if name in record} if only else record
 
 
 def _text_of_any_match(filters: Filters) -> str:

@@ -1,6 +1,7 @@
 """Simulated Keystone's domains, projects, users, groups, roles, regions, services and endpoints.
 
-It also holds the grants, which are role assignments and group memberships.
+It also holds the grants, which are role assignments and group memberships. Each `_Keystone(...)`
+call below declares one kind of object, with its fields and REST routes.
 """
 
 import re
@@ -10,9 +11,9 @@ from typing import Any
 
 from heatlite.simulator.accounts import ACCOUNTS, DOMAIN, PROJECT, USER
 from heatlite.simulator.api import Refusal, Request, text
-from heatlite.simulator.collection import REQUIRED, ROWS, UNSET, Collection, Filters, Unique
+from heatlite.simulator.collection import COLLECTIONS, REQUIRED, UNSET, Collection, Filters, Unique
 from heatlite.simulator.identity import API, REGION
-from heatlite.simulator.world import Document, World
+from heatlite.simulator.state import CloudState, Document
 
 #: By field, the kind that it refers to.
 _OWNERS = {
@@ -43,7 +44,7 @@ class _Keystone(Collection):
     api, common = API, {"read_only": {"links": UNSET}}
     update_method: str = "PATCH"
     missing: str = "Could not find %s: {}."
-    unshown: str = "password"
+    hidden_fields: str = "password"
     longest_name: int = 255
 
     def __post_init__(self) -> None:
@@ -55,12 +56,12 @@ class _Keystone(Collection):
                 "name domain_id", f"Conflict occurred attempting to store {self.noun} - {why}"
             )
 
-    def view(self, world: World, request: Request, document: Document) -> Document:
+    def view(self, cloud: CloudState, request: Request, document: Document) -> Document:
         link = f"{API.url(request)}{self.path}/{document['id']}"
-        return super().view(world, request, document) | {"links": {"self": link}}
+        return super().view(cloud, request, document) | {"links": {"self": link}}
 
-    def index(self, world: World, request: Request, *parents: Document) -> Document:
-        page = super().index(world, request)
+    def index(self, cloud: CloudState, request: Request, *parents: Document) -> Document:
+        page = super().index(cloud, request)
         (link,) = page.pop(f"{self.kind}_links", [{}])
         return {**page, "links": {"next": link.get("href")}}
 
@@ -68,10 +69,10 @@ class _Keystone(Collection):
         usual: Filters = {"domain_id": [""]} if self.kind == "roles" else {}
         return usual | super().filters(request, asked)
 
-    def create(self, world: World, /, **given: Any) -> Document:
-        return super().create(world, **given | {"id": given.get("id") or uuid.uuid4().hex})
+    def create(self, cloud: CloudState, /, **given: Any) -> Document:
+        return super().create(cloud, **given | {"id": given.get("id") or uuid.uuid4().hex})
 
-    def check(self, world: World, document: Document, before: Document) -> None:
+    def check(self, cloud: CloudState, document: Document, before: Document) -> None:
         if "name" in document:
             text("name", document["name"], 1, self.longest_name)
         for field, status in (("id", 400), ("domain_id", 400), ("parent_id", 403)):
@@ -82,24 +83,24 @@ class _Keystone(Collection):
         for field, owner in _OWNERS.items():
             is_top = field == "parent_id" and document.get(field) == document.get("domain_id")
             if document.get(field) and not is_top:
-                API.need(world, owner, document[field], 400 if self.kind == "endpoints" else 404)
-        super().check(world, document, before)
+                API.need(cloud, owner, document[field], 400 if self.kind == "endpoints" else 404)
+        super().check(cloud, document, before)
 
-    def update(self, world: World, document: Document, /, **given: Any) -> None:
-        super().update(world, document, **given)
+    def update(self, cloud: CloudState, document: Document, /, **given: Any) -> None:
+        super().update(cloud, document, **given)
         if "password" in given or given.get("enabled") is False:
-            for token in world.scan("tokens", holding=document["id"]):
-                world.remove(token)
+            for token in cloud.scan("tokens", holding=document["id"]):
+                cloud.remove(token)
 
-    def delete(self, world: World, document: Document) -> None:
+    def delete(self, cloud: CloudState, document: Document) -> None:
         kind, own_id = self.kind, document["id"]
         if kind == "domains" and document["enabled"]:
             raise Refusal(403, "Cannot delete a domain that is enabled, please disable it first.")
-        if kind == "projects" and world.where(kind, "parent_id", own_id):
+        if kind == "projects" and cloud.where(kind, "parent_id", own_id):
             raise Refusal(403, f"Cannot delete the project {own_id} since it is not a leaf.")
-        if kind == "regions" and world.where("endpoints", "region_id", own_id):
+        if kind == "regions" and cloud.where("endpoints", "region_id", own_id):
             raise Refusal(403, f"Unable to delete region {own_id}: it has associated endpoints.")
-        remove(world, document)
+        remove(cloud, document)
 
 
 _TENANT = {"name": REQUIRED, "description": "", "enabled": True, "tags": []}
@@ -148,29 +149,31 @@ _Keystone(
 )
 
 
-def add(kind: str, world: World, name: str, **fields: Any) -> Document:
+def add(kind: str, cloud: CloudState, name: str, **fields: Any) -> Document:
     """Add a Keystone object as the operator would. `name` may be "name{domain}"."""
     if parts := re.fullmatch(r"(.+)\{(.+)\}", name):
-        domain = world.get("domains", parts[2]) or world.where("domains", "name", parts[2])[0]
+        domain = cloud.get("domains", parts[2]) or cloud.where("domains", "name", parts[2])[0]
         name, fields["domain_id"] = parts[1], domain["id"]
-    return ROWS[kind].create(world, **{"id" if kind == "regions" else "name": name, **fields})
+    return COLLECTIONS[kind].create(
+        cloud, **{"id" if kind == "regions" else "name": name, **fields}
+    )
 
 
-def seed(world: World) -> None:
+def seed(cloud: CloudState) -> None:
     """Add the default domain, project, user and region to a new cloud."""
-    add("domains", world, DOMAIN["name"], id=DOMAIN["id"])
-    add("projects", world, PROJECT, id=world.project_id)
-    add("users", world, USER, id=world.user_id)
-    add("regions", world, REGION)
+    add("domains", cloud, DOMAIN["name"], id=DOMAIN["id"])
+    add("projects", cloud, PROJECT, id=cloud.project_id)
+    add("users", cloud, USER, id=cloud.user_id)
+    add("regions", cloud, REGION)
 
 
-def open_accounts(world: World) -> None:
+def open_accounts(cloud: CloudState) -> None:
     """Add the users of `ACCOUNTS`, with their domains, projects and roles, to a new cloud."""
 
     def have(kind: str, name: str, **fields: Any) -> Document:
-        named = world.where(kind, "name", name)
+        named = cloud.where(kind, "name", name)
         found = [one for one in named if fields.items() <= one.items()]
-        return found[0] if found else add(kind, world, name, **fields)
+        return found[0] if found else add(kind, cloud, name, **fields)
 
     for role in ("reader", "heat_stack_user"):
         have("roles", role)
@@ -179,50 +182,50 @@ def open_accounts(world: World) -> None:
         user = have("users", name, domain_id=domain["id"])
         target = have("projects", project, domain_id=domain["id"]) if project else domain
         for role in roles:
-            _grant(world, None, target, user, have("roles", role))
-    world["users", world.user_id]["default_project_id"] = world.project_id
+            _grant(cloud, None, target, user, have("roles", role))
+    cloud["users", cloud.user_id]["default_project_id"] = cloud.project_id
 
 
-def publish(world: World, service_type: str, url: str) -> None:
+def publish(cloud: CloudState, service_type: str, url: str) -> None:
     """Put a service into the catalog at that URL, in place of any other of the same type."""
-    for service in world.where("services", "type", service_type):
-        remove(world, service)
-    service = add("services", world, service_type, type=service_type)
+    for service in cloud.where("services", "type", service_type):
+        remove(cloud, service)
+    service = add("services", cloud, service_type, type=service_type)
     for interface in ("public", "internal"):
         place = {"service_id": service["id"], "region_id": REGION, "interface": interface}
-        ROWS["endpoints"].create(world, **place, url=url)
+        COLLECTIONS["endpoints"].create(cloud, **place, url=url)
 
 
-def remove(world: World, document: Document) -> None:
+def remove(cloud: CloudState, document: Document) -> None:
     """Remove a Keystone object, with the objects, tokens, trusts and grants that refer to it."""
     fields = [field for field, owner in _OWNERS.items() if owner == document["_kind"]]
-    world.remove(document)
-    for other in world.scan("tokens", *API.kinds, holding=document["id"]):
+    cloud.remove(document)
+    for other in cloud.scan("tokens", *API.kinds, holding=document["id"]):
         references = other if other["_kind"] in ("tokens", "trusts") else fields
         owners = other["_parties"] if other["_kind"] == "grants" else map(other.get, references)
-        if document["id"] in owners and world.get(other["_kind"], other["id"]):
-            remove(world, other)
+        if document["id"] in owners and cloud.get(other["_kind"], other["id"]):
+            remove(cloud, other)
 
 
-def _grant(world: World, request: Request | None, *parties: Document) -> None:
+def _grant(cloud: CloudState, request: Request | None, *parties: Document) -> None:
     path = "".join(f"/{one['_kind']}/{one['id']}" for one in parties)
-    if not world.get("grants", path):
-        world.add("grants", {"id": path, "_parties": [one["id"] for one in parties]})
+    if not cloud.get("grants", path):
+        cloud.add("grants", {"id": path, "_parties": [one["id"] for one in parties]})
 
 
-def _check_grant(world: World, request: Request, *parties: Document) -> None:
-    API.need(world, "grants", request.path)
+def _check_grant(cloud: CloudState, request: Request, *parties: Document) -> None:
+    API.need(cloud, "grants", request.path)
 
 
-def _revoke(world: World, request: Request, *parties: Document) -> None:
-    world.remove(API.need(world, "grants", request.path))
+def _revoke(cloud: CloudState, request: Request, *parties: Document) -> None:
+    cloud.remove(API.need(cloud, "grants", request.path))
 
 
 @API.route("GET", "/role_assignments")
-def _assignments(world: World, request: Request) -> Document:
+def _assignments(cloud: CloudState, request: Request) -> Document:
     asked = {request.parameter("user.id"), request.parameter("group.id")} - {None}
     found = []
-    for grant in world.scan("grants"):
+    for grant in cloud.scan("grants"):
         parts = re.findall(r"/(\w+)s/([^/]+)", grant["id"])
         if len(parts) == 3 and asked <= {parts[1][1]}:
             scope, holder, role = ({kind: {"id": one}} for kind, one in parts)
@@ -232,10 +235,10 @@ def _assignments(world: World, request: Request) -> Document:
 
 
 @API.route("GET", "/users/{users}/groups")
-def _memberships(world: World, request: Request, user: Document) -> Document:
-    groups = world.scan("groups")
-    joined = (x for x in groups if world.get("grants", f"/groups/{x['id']}/users/{user['id']}"))
-    return {"groups": [ROWS["groups"].view(world, request, group) for group in joined]}
+def _memberships(cloud: CloudState, request: Request, user: Document) -> Document:
+    groups = cloud.scan("groups")
+    joined = (x for x in groups if cloud.get("grants", f"/groups/{x['id']}/users/{user['id']}"))
+    return {"groups": [COLLECTIONS["groups"].view(cloud, request, group) for group in joined]}
 
 
 for _path in _GRANTS:

@@ -1,10 +1,13 @@
-"""Simulated Designate. Zones and record sets are stored, but no name server answers for them."""
+"""Simulated Designate. Zones and record sets are stored, but no name server answers for them.
+
+Each `_Designate(...)` call below declares one kind of object, with its fields and REST routes.
+"""
 
 from typing import Any
 
 from heatlite.simulator.api import Api, Refusal, Request
 from heatlite.simulator.collection import REQUIRED, Collection, Unique, Work, children
-from heatlite.simulator.world import Document, World
+from heatlite.simulator.state import CloudState, Document
 
 
 def _error(refusal: Refusal) -> Document:
@@ -23,17 +26,17 @@ class _Designate(Collection):
         "read_only": {"project_id": None, "status": "ACTIVE", "action": "NONE"},
     }
 
-    def index(self, world: World, request: Request, *parents: Document) -> Any:
-        page = super().index(world, request, *parents)
+    def index(self, cloud: CloudState, request: Request, *parents: Document) -> Any:
+        page = super().index(cloud, request, *parents)
         links = page.pop(f"{self.plural}_links", ())
         return page | {"links": {link["rel"]: link["href"] for link in links}}
 
-    def begin(self, world: World, document: Document, name: str) -> None:
+    def begin(self, cloud: CloudState, document: Document, name: str) -> None:
         document["action"] = name.upper()
-        super().begin(world, document, name)
+        super().begin(cloud, document, name)
 
-    def view(self, world: World, request: Request, document: Document) -> Document:
-        shown = super().view(world, request, document)
+    def view(self, cloud: CloudState, request: Request, document: Document) -> Document:
+        shown = super().view(cloud, request, document)
         return shown | {"action": "NONE"} if shown["status"] == "ACTIVE" else shown
 
 
@@ -44,7 +47,7 @@ def _check(document: Document, before: Document) -> None:
         raise Refusal(400, "Provided object does not match schema", "invalid_object")
 
 
-def _settle_zone(world: World, zone: Document, before: Document) -> None:
+def _validate_zone(cloud: CloudState, zone: Document, before: Document) -> None:
     if zone.get("_provided") and not zone["name"].endswith("."):
         # It was invented for an id.
         zone["name"] += "."
@@ -56,13 +59,13 @@ def _settle_zone(world: World, zone: Document, before: Document) -> None:
     zone["serial"] += 1
 
 
-def _settle_records(world: World, own: Document, before: Document) -> None:
+def _validate_records(cloud: CloudState, own: Document, before: Document) -> None:
     _check(own, before)
-    zone = world["dns_zones", own["zone_id"]]
+    zone = cloud["dns_zones", own["zone_id"]]
     if not (zone.get("_invented") or f".{own['name']}".endswith(f".{zone['name']}")):
         message = "RecordSet is not contained within it's parent zone"
         raise Refusal(400, message, "invalid_recordset_location")
-    for other in children(world, zone, "recordsets"):
+    for other in children(cloud, zone, "recordsets"):
         if other["name"] == own["name"] and (other["type"] == "CNAME") != (own["type"] == "CNAME"):
             message = "CNAME recordsets may not share a name with any other records"
             raise Refusal(400, message, "invalid_recordset_location")
@@ -90,7 +93,7 @@ _Designate(
     create_only={"name": REQUIRED, "type": "PRIMARY", "attributes": {}},
     read_only={"serial": 0},
     unique=Unique("name", "Duplicate Zone", "duplicate_zone"),
-    settle=_settle_zone,
+    validate=_validate_zone,
     **_USUAL,
 )
 _RECORD_SETS = _Designate(
@@ -102,7 +105,7 @@ _RECORD_SETS = _Designate(
     read_only={"zone_id zone_name": None},
     parents={"zone_id": "dns_zones"},
     unique=Unique("name type zone_id", "Duplicate RecordSet", "duplicate_recordset"),
-    settle=_settle_records,
+    validate=_validate_records,
     **_USUAL,
 )
 API.route("GET", "/recordsets")(_RECORD_SETS.index)

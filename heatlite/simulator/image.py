@@ -1,4 +1,7 @@
-"""Simulated Glance. Images hold no data, and an import fetches nothing."""
+"""Simulated Glance. Images hold no data, and an import fetches nothing.
+
+The `_Glance(...)` call below declares the object's fields and REST routes.
+"""
 
 import html
 from http import HTTPStatus
@@ -7,7 +10,7 @@ from urllib.parse import urlsplit
 
 from heatlite.simulator.api import JSON_SCHEMA, Api, Refusal, Request
 from heatlite.simulator.collection import UNSET, Collection, Filters
-from heatlite.simulator.world import Document, World, step
+from heatlite.simulator.state import CloudState, Document, step
 
 _SIZE = 65536
 #: `RequestDeserializer._check_allowed` and `create` in glance/api/v2/images.py.
@@ -38,8 +41,8 @@ class _Glance(Collection):
 
     api, owner, newest_first = API, "owner", True
 
-    def index(self, world: World, request: Request, *parents: Document) -> Document:
-        page = super().index(world, request)
+    def index(self, cloud: CloudState, request: Request, *parents: Document) -> Document:
+        page = super().index(cloud, request)
         for link in page.pop("images_links", ()):
             page["next"] = "/v2" + link["href"].removeprefix(API.url(request))
         return {**page, "first": "/v2/images", "schema": "/v2/schemas/images"}
@@ -50,14 +53,14 @@ class _Glance(Collection):
         return tags | {key: _accepted(key, values[-1]) for key, values in asked.items()}
 
 
-def _make(world: World, request: Request, given: Document) -> Document:
+def _make(cloud: CloudState, request: Request, given: Document) -> Document:
     """Create an image. An unknown field is an image property, whose value must be text."""
     for key, value in given.items():
         if key not in IMAGES.table and not isinstance(value, str):
             raise Refusal(400, f"Provided object does not match schema 'image': {key}")
-    if world.get("deleted_images", given.get("id", "")):
+    if cloud.get("deleted_images", given.get("id", "")):
         raise Refusal(409, f"Image with identifier {given['id']} already exists!")
-    return IMAGES.create(world, **given)
+    return IMAGES.create(cloud, **given)
 
 
 IMAGES = _Glance(
@@ -84,7 +87,7 @@ IMAGES = _Glance(
     dates="Z",
     lenient=lambda request: True,
     make=_make,
-    related=lambda world, request, image: {
+    extra_fields=lambda cloud, request, image: {
         "self": f"/v2/images/{image['id']}",
         "file": f"/v2/images/{image['id']}/file",
         "schema": "/v2/schemas/image",
@@ -92,10 +95,10 @@ IMAGES = _Glance(
 )
 
 
-def add_image(world: World, name: str, **fields: Any) -> Document:
+def add_image(cloud: CloudState, name: str, **fields: Any) -> Document:
     """Add an image that is already active, as if its data had been uploaded."""
     ready = {"status": "active", "visibility": "public", "size": _SIZE, "virtual_size": _SIZE}
-    return IMAGES.create(world, name=name, **ready | {"owner": None} | fields)
+    return IMAGES.create(cloud, name=name, **ready | {"owner": None} | fields)
 
 
 def _accepted(key: str, asked: str) -> list[str]:
@@ -108,8 +111,8 @@ def _accepted(key: str, asked: str) -> list[str]:
 
 
 @API.route("PATCH", "/images/{images}")
-def _update(world: World, request: Request, image: Document) -> Document:
-    _require_own(world, image, "modify_image")
+def _update(cloud: CloudState, request: Request, image: Document) -> Document:
+    _require_own(cloud, image, "modify_image")
     for change in request.body:
         key = change["path"].removeprefix("/").replace("~1", "/").replace("~0", "~")
         if key.startswith("_") or (key in IMAGES.table and not IMAGES.table[key].on_update):
@@ -122,30 +125,30 @@ def _update(world: World, request: Request, image: Document) -> Document:
             raise Refusal(403, f"Property {key} may not be removed.")
         else:
             del image[key]
-    return IMAGES.show(world, request, image)
+    return IMAGES.show(cloud, request, image)
 
 
 @API.route("DELETE", "/images/{images}", 204)
-def _delete(world: World, request: Request, image: Document) -> None:
-    _require_own(world, image, "delete_image")
+def _delete(cloud: CloudState, request: Request, image: Document) -> None:
+    _require_own(cloud, image, "delete_image")
     if image["protected"]:
         raise Refusal(403, f"Image {image['id']} is protected and cannot be deleted.")
-    world.remove(image, remembered_as="deleted_images")
+    cloud.remove(image, remembered_as="deleted_images")
 
 
 @API.route("POST", "/images/{images}/import", 202)
-def _import(world: World, request: Request, image: Document) -> None:
-    _require_own(world, image, "modify_image")
+def _import(cloud: CloudState, request: Request, image: Document) -> None:
+    _require_own(cloud, image, "modify_image")
     if image["status"] != "queued" or _IMPORT_LOCK in image:
         raise Refusal(409, "Image needs to be in 'queued' state to use 'web-download' method")
     if urlsplit(uri := request.body["method"]["uri"]).scheme not in ("http", "https"):
         raise Refusal(400, f"URI for web-download does not pass filtering: {uri}")
     image.update({"status": "importing", _IMPORT_LOCK: image["id"]})
-    world.later(world.timings.volume, finish_import, image, fault=world.failure("images", "create"))
+    cloud.later(cloud.timings.volume, finish_import, image, fault=cloud.failure("images", "create"))
 
 
 @step
-def finish_import(world: World, image: Document, fault: str | None) -> None:
+def finish_import(cloud: CloudState, image: Document, fault: str | None) -> None:
     del image[_IMPORT_LOCK]
     image.update({"status": "queued"} if fault else {"status": "active", "size": _SIZE})
     task = {"status": "failure" if fault else "success", "message": fault or ""}
@@ -153,25 +156,25 @@ def finish_import(world: World, image: Document, fault: str | None) -> None:
 
 
 @API.route("GET", "/images/{images}/tasks")
-def _tasks(world: World, request: Request, image: Document) -> Document:
+def _tasks(cloud: CloudState, request: Request, image: Document) -> Document:
     return {"tasks": image.get("_tasks", [])}
 
 
 @API.route("POST", "/images/{images}/actions/(?P<action>deactivate|reactivate)", 204)
-def _act(world: World, request: Request, image: Document, action: str) -> None:
-    _require_own(world, image, action)
+def _act(cloud: CloudState, request: Request, image: Document, action: str) -> None:
+    _require_own(cloud, image, action)
     if image["status"] not in ("active", "deactivated"):
         raise Refusal(403, f"Not allowed to {action} image in status '{image['status']}'")
     image["status"] = "active" if action == "reactivate" else "deactivated"
 
 
 @API.route("GET", "/images/{images}/members")
-def _list_members(world: World, request: Request, image: Document) -> Document:
+def _list_members(cloud: CloudState, request: Request, image: Document) -> Document:
     return {"members": [{"member_id": one, "status": "pending"} for one in _members(image)]}
 
 
 @API.route("POST", "/images/{images}/members")
-def _add_member(world: World, request: Request, image: Document) -> Document:
+def _add_member(cloud: CloudState, request: Request, image: Document) -> Document:
     if (member := request.body["member"]) in _members(image):
         raise Refusal(409, f"The target member {member} is already associated with the image.")
     _members(image).append(member)
@@ -179,7 +182,7 @@ def _add_member(world: World, request: Request, image: Document) -> Document:
 
 
 @API.route("DELETE", "/images/{images}/members/{member}", 204)
-def _remove_member(world: World, request: Request, image: Document, member: str) -> None:
+def _remove_member(cloud: CloudState, request: Request, image: Document, member: str) -> None:
     if member not in _members(image):
         raise Refusal(404, f"{member} not found in the member list of the image {image['id']}.")
     _members(image).remove(member)
@@ -191,6 +194,6 @@ def _members(image: Document) -> Any:
     return image.setdefault("_members", [])
 
 
-def _require_own(world: World, image: Document, action: str) -> None:
-    if image.get("_provided") and image["owner"] != world.project_id:
+def _require_own(cloud: CloudState, image: Document, action: str) -> None:
+    if image.get("_provided") and image["owner"] != cloud.project_id:
         raise Refusal(403, f"You are not authorized to complete {action} action.")

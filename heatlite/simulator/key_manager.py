@@ -1,4 +1,7 @@
-"""Simulated Barbican: secrets, containers, and orders, which produce fake keys."""
+"""Simulated Barbican: secrets, containers, and orders, which produce fake keys.
+
+Each `_Barbican(...)` call below declares one kind of object, with its fields and REST routes.
+"""
 
 import base64
 import uuid
@@ -7,7 +10,7 @@ from typing import Any
 
 from heatlite.simulator.api import Api, Refusal, Reply, Request
 from heatlite.simulator.collection import REQUIRED, UNSET, Collection, Filters
-from heatlite.simulator.world import Document, World, step
+from heatlite.simulator.state import CloudState, Document, step
 
 _BINARY = "application/octet-stream"
 
@@ -30,27 +33,27 @@ class _Barbican(Collection):
     api, owner = API, "project_id"
     common = {"read_only": {"creator_id project_id": None, "status": "ACTIVE"}}
 
-    def index(self, world: World, request: Request, *parents: Document) -> Any:
-        page = super().index(world, request)
+    def index(self, cloud: CloudState, request: Request, *parents: Document) -> Any:
+        page = super().index(cloud, request)
         return page | {link["rel"]: link["href"] for link in page.pop(f"{self.plural}_links", ())}
 
     def filters(self, request: Request, asked: Filters) -> Filters:
         return {name: values for name, values in asked.items() if name == "name"}
 
-    def post(self, world: World, request: Request, *parents: Document) -> Document:
+    def post(self, cloud: CloudState, request: Request, *parents: Document) -> Document:
         key = f"{self.noun.lower()}_ref"
-        return {key: super().post(world, request)[key]}
+        return {key: super().post(cloud, request)[key]}
 
-    def create(self, world: World, /, **given: Any) -> Document:
-        return super().create(world, creator_id=world.user_id, **given)
+    def create(self, cloud: CloudState, /, **given: Any) -> Document:
+        return super().create(cloud, creator_id=cloud.user_id, **given)
 
-    def view(self, world: World, request: Request, document: Document) -> Document:
-        shown = super().view(world, request, document)
+    def view(self, cloud: CloudState, request: Request, document: Document) -> Document:
+        shown = super().view(cloud, request, document)
         del shown["project_id"]
         return shown | {f"{self.noun.lower()}_ref": _url(request, self.path[1:], shown.pop("id"))}
 
 
-def _settle_secret(world: World, secret: Document, before: Document) -> None:
+def _validate_secret(cloud: CloudState, secret: Document, before: Document) -> None:
     secret["name"] = (secret["name"] or secret["id"]).strip()
     kind = secret.pop("payload_content_type", None)
     encoding = secret.pop("payload_content_encoding", None)
@@ -63,28 +66,28 @@ def _settle_secret(world: World, secret: Document, before: Document) -> None:
     secret.update(_content=content.hex(), content_types={"default": kind})
 
 
-def _settle_container(world: World, container: Document, before: Document) -> None:
+def _validate_container(cloud: CloudState, container: Document, before: Document) -> None:
     for one in container["secret_refs"]:
-        one["secret_ref"] = API.need(world, "secrets", one["secret_ref"].split("/")[-1])["id"]
+        one["secret_ref"] = API.need(cloud, "secrets", one["secret_ref"].split("/")[-1])["id"]
 
 
-def _members(world: World, request: Request, container: Document) -> Document:
-    left = (one for one in container["secret_refs"] if world.get("secrets", one["secret_ref"]))
+def _members(cloud: CloudState, request: Request, container: Document) -> Document:
+    left = (one for one in container["secret_refs"] if cloud.get("secrets", one["secret_ref"]))
     refs = [one | {"secret_ref": _url(request, "secrets", one["secret_ref"])} for one in left]
     return {"secret_refs": refs}
 
 
-def _settle_order(world: World, order: Document, before: Document) -> None:
+def _validate_order(cloud: CloudState, order: Document, before: Document) -> None:
     if order["type"] not in ("key", "asymmetric"):
         raise Refusal(400, f"Feature not implemented for '{order['type']}' order type")
     if not (order["meta"].get("algorithm") and order["meta"].get("bit_length")):
         raise Refusal(400, "'algorithm' and 'bit_length' are required fields")
     order["status"] = "PENDING"
-    world.later(world.timings.action, fill_order, order)
+    cloud.later(cloud.timings.action, fill_order, order)
 
 
 @step
-def fill_order(world: World, order: Document) -> None:
+def fill_order(cloud: CloudState, order: Document) -> None:
     """Complete an order by creating its secret, or its container of a key pair."""
     meta = order["meta"]
     owner = {"project_id": order["project_id"], "user_id": order["creator_id"]}
@@ -92,12 +95,12 @@ def fill_order(world: World, order: Document) -> None:
     def add(kind: str, content: bytes) -> str:
         fields = {key: meta.get(key) for key in ("name", "algorithm", "bit_length", "mode")}
         stored = {"_content": content.hex(), "content_types": {"default": _BINARY}}
-        return str(_SECRETS.create(world, secret_type=kind, **fields, **stored)["id"])
+        return str(_SECRETS.create(cloud, secret_type=kind, **fields, **stored)["id"])
 
     if meta["algorithm"].lower() not in ("aes", "des", "3des", "rsa", "dsa", "ec", "hmacsha256"):
         order.update(status="ERROR", error_reason="The algorithm is not supported.")
         return
-    with world.acting(owner):
+    with cloud.acting(owner):
         order["status"] = "ACTIVE"
         if order["type"] == "key":
             order["_secret"] = add("symmetric", b"\xff" + uuid.uuid4().bytes)
@@ -109,11 +112,11 @@ def fill_order(world: World, order: Document) -> None:
         if meta.get("passphrase"):
             parts["private_key_passphrase"] = add("passphrase", meta["passphrase"].encode())
         refs = [{"name": name, "secret_ref": one} for name, one in parts.items()]
-        pair = _CONTAINERS.create(world, name=meta.get("name"), type="rsa", secret_refs=refs)
+        pair = _CONTAINERS.create(cloud, name=meta.get("name"), type="rsa", secret_refs=refs)
         order["_container"] = pair["id"]
 
 
-def _products(world: World, request: Request, order: Document) -> Document:
+def _products(cloud: CloudState, request: Request, order: Document) -> Document:
     made = (noun for noun in ("secret", "container") if f"_{noun}" in order)
     return {f"{noun}_ref": _url(request, f"{noun}s", order[f"_{noun}"]) for noun in made}
 
@@ -129,7 +132,7 @@ _SECRETS = _Barbican(
         "payload payload_content_type payload_content_encoding": UNSET,
     },
     read_only={"content_types": UNSET},
-    settle=_settle_secret,
+    validate=_validate_secret,
     **_USUAL,
 )
 _CONTAINERS = _Barbican(
@@ -139,8 +142,8 @@ _CONTAINERS = _Barbican(
     plural="containers",
     create_only={"name": None, "type": REQUIRED, "secret_refs": []},
     read_only={"consumers": []},
-    settle=_settle_container,
-    related=_members,
+    validate=_validate_container,
+    extra_fields=_members,
     **_USUAL,
 )
 _Barbican(
@@ -148,14 +151,14 @@ _Barbican(
     "Order",
     created=202,
     create_only={"type meta": REQUIRED},
-    settle=_settle_order,
-    related=_products,
+    validate=_validate_order,
+    extra_fields=_products,
     **_USUAL,
 )
 
 
 @API.route("GET", "/secrets/{secrets}/payload")
-def _payload(world: World, request: Request, secret: Document) -> Reply:
+def _payload(cloud: CloudState, request: Request, secret: Document) -> Reply:
     if "_content" not in secret:
         raise Refusal(404, "Not Found. Sorry but your secret has no payload.")
     kind = secret["content_types"]["default"]

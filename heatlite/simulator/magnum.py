@@ -1,11 +1,15 @@
-"""Simulated Magnum. Clusters go through their statuses, but have no nodes."""
+"""Simulated Magnum. Clusters go through their statuses, but have no nodes.
+
+Each `_Templates(...)` or `_Clusters(...)` call below declares one kind of object, with its fields
+and REST routes.
+"""
 
 import dataclasses
 from typing import Any
 
 from heatlite.simulator.api import WSME, Api, Refusal, Request, checked
 from heatlite.simulator.collection import REQUIRED, Collection, Work
-from heatlite.simulator.world import Document, World, step
+from heatlite.simulator.state import CloudState, Document, step
 
 
 def _error(refusal: Refusal) -> Document:
@@ -31,38 +35,38 @@ class _Magnum(Collection):
     owner = "project_id"
     common = {"read_only": {"project_id user_id": None}}
 
-    def view(self, world: World, request: Request, document: Document) -> Document:
-        shown = super().view(world, request, document)
-        return {"uuid": shown.pop("id"), **shown, "user_id": world.user_id}
+    def view(self, cloud: CloudState, request: Request, document: Document) -> Document:
+        shown = super().view(cloud, request, document)
+        return {"uuid": shown.pop("id"), **shown, "user_id": cloud.user_id}
 
-    def failed(self, world: World, document: Document, status: str, reason: str) -> Document:
+    def failed(self, cloud: CloudState, document: Document, status: str, reason: str) -> Document:
         return {"status": status, "status_reason": reason}
 
 
 class _Templates(_Magnum):
     """Cluster templates, which are updated with a JSON patch."""
 
-    def put(self, world: World, request: Request, *parts: Document) -> Document:
+    def put(self, cloud: CloudState, request: Request, *parts: Document) -> Document:
         truths = {"True": True, "False": False}
         body = {one["path"][1:]: truths.get(one["value"], one["value"]) for one in request.body}
-        return super().put(world, dataclasses.replace(request, body=body), *parts)
+        return super().put(cloud, dataclasses.replace(request, body=body), *parts)
 
 
 class _Clusters(_Magnum):
     """Clusters, whose create returns only the new id."""
 
-    def post(self, world: World, request: Request, *parents: Document) -> Document:
-        return {"uuid": super().post(world, request)["uuid"]}
+    def post(self, cloud: CloudState, request: Request, *parents: Document) -> Document:
+        return {"uuid": super().post(cloud, request)["uuid"]}
 
 
-def _check_template(world: World, template: Document, before: Document) -> None:
+def _check_template(cloud: CloudState, template: Document, before: Document) -> None:
     size = template["docker_volume_size"]
     if template["docker_storage_driver"] == "devicemapper" and (size or 0) < 3:
         raise Refusal(400, f"docker volume size {size} GB is not valid for devicemapper.")
 
 
-def _check_unused(world: World, template: Document) -> None:
-    if world.where("clusters", "cluster_template_id", template["id"]):
+def _check_unused(cloud: CloudState, template: Document) -> None:
+    if cloud.where("clusters", "cluster_template_id", template["id"]):
         raise Refusal(400, f"ClusterTemplate {template['id']} is referenced by a cluster")
 
 
@@ -86,8 +90,8 @@ _Templates(
         "server_type": "vm",
         "labels": {},
     },
-    settle=_check_template,
-    release=_check_unused,
+    validate=_check_template,
+    before_delete=_check_unused,
 )
 # `Cluster` in magnum/api/controllers/v1/cluster.py.
 _CLUSTERS = _Clusters(
@@ -114,21 +118,21 @@ _CLUSTERS = _Clusters(
         name.lower(): Work(f"{name}_IN_PROGRESS", f"{name}_COMPLETE", f"{name}_FAILED", "boot")
         for name in ("CREATE", "UPDATE", "DELETE")
     },
-    related=lambda world, request, one: {"api_address": f"https://{one['id']}.invalid:6443"},
+    extra_fields=lambda cloud, request, one: {"api_address": f"https://{one['id']}.invalid:6443"},
 )
 
 
 @API.route("POST", "/clusters/{clusters}/actions/resize", 202)
-def _resize(world: World, request: Request, cluster: Document) -> Any:
+def _resize(cloud: CloudState, request: Request, cluster: Document) -> Any:
     given = checked(request, None, "node_count", "nodegroup", wording=WSME)
     if given.get("nodegroup") == "default-master":
         raise Refusal(400, "Resizing the master nodegroup is not supported by this driver.")
     cluster.update(node_count=given["node_count"], status="UPDATE_IN_PROGRESS", status_reason=None)
     # Magnum learns the outcome at a periodic check, so never within the same second.
-    world.later(1, resize_cluster, cluster)
+    cloud.later(1, resize_cluster, cluster)
     return {"uuid": cluster["id"]}
 
 
 @step
-def resize_cluster(world: World, cluster: Document) -> None:
-    _CLUSTERS.begin(world, cluster, "update")
+def resize_cluster(cloud: CloudState, cluster: Document) -> None:
+    _CLUSTERS.begin(cloud, cluster, "update")

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 import yaml
 
 from heatlite.simulator.api import WSME, Api, Refusal, Request, checked
-from heatlite.simulator.world import Document, World, change, public, timestamp
+from heatlite.simulator.state import CloudState, Document, change, public, timestamp
 
 API = Api(
     "workflow",
@@ -23,44 +23,44 @@ API = Api(
 _KIND = "/(?P<kind>workflows|cron_triggers|executions)"
 
 
-def _need(world: World, kind: str, name_or_id: str) -> Document:
-    if not (found := world.named(kind, unquote(name_or_id))):
+def _need(cloud: CloudState, kind: str, name_or_id: str) -> Document:
+    if not (found := cloud.named(kind, unquote(name_or_id))):
         raise Refusal(404, f"Not found among the {kind} [identifier={name_or_id}]")
     return found
 
 
-def _add(world: World, kind: str, fields: Document) -> Document:
-    if "name" in fields and world.named(kind, fields["name"]):
+def _add(cloud: CloudState, kind: str, fields: Document) -> Document:
+    if "name" in fields and cloud.named(kind, fields["name"]):
         raise Refusal(409, f"Duplicate entry for {kind}: {fields['name']}")
-    return world.add(kind, fields | {"created_at": timestamp(world.now, ""), "updated_at": None})
+    return cloud.add(kind, fields | {"created_at": timestamp(cloud.now, ""), "updated_at": None})
 
 
-def add_workflow(world: World, name: str, **fields: Any) -> Document:
+def add_workflow(cloud: CloudState, name: str, **fields: Any) -> Document:
     spec = {"version": "2.0", name: {"tasks": {"only": {"action": "std.noop"}}}}
-    return _add(world, "workflows", {"name": name, "definition": yaml.safe_dump(spec)} | fields)
+    return _add(cloud, "workflows", {"name": name, "definition": yaml.safe_dump(spec)} | fields)
 
 
 @API.route("GET", _KIND)
-def _index(world: World, request: Request, kind: str) -> Document:
-    return {kind: [public(one) for one in world.scan(kind)]}
+def _index(cloud: CloudState, request: Request, kind: str) -> Document:
+    return {kind: [public(one) for one in cloud.scan(kind)]}
 
 
 @API.route("GET", _KIND + "/{name}")
-def _show(world: World, request: Request, kind: str, name: str) -> Document:
-    return public(_need(world, kind, name))
+def _show(cloud: CloudState, request: Request, kind: str, name: str) -> Document:
+    return public(_need(cloud, kind, name))
 
 
 @API.route("DELETE", _KIND + "/{name}", 204)
-def _delete(world: World, request: Request, kind: str, name: str) -> None:
-    document = _need(world, kind, name)
-    if world.where("cron_triggers", "workflow_id", document["id"]):
+def _delete(cloud: CloudState, request: Request, kind: str, name: str) -> None:
+    document = _need(cloud, kind, name)
+    if cloud.where("cron_triggers", "workflow_id", document["id"]):
         raise Refusal(400, "Can't delete workflow that has cron triggers associated.")
-    world.remove(document)
+    cloud.remove(document)
 
 
 @API.route("POST", "/workflows", 201)
 @API.route("PUT", "/workflows")
-def _define(world: World, request: Request) -> Document:
+def _define(cloud: CloudState, request: Request) -> Document:
     if request.headers.get("accept") == "application/json":
         raise Refusal(406, "Not Acceptable")
     text = request.content.encode("latin-1").decode()
@@ -71,34 +71,34 @@ def _define(world: World, request: Request) -> Document:
     if not all(spec.values()) or "tasks" not in spec:
         raise Refusal(400, "Invalid DSL: a part is empty or missing")
     is_new = request.method == "POST"
-    workflow = add_workflow(world, name) if is_new else _need(world, "workflows", name)
+    workflow = add_workflow(cloud, name) if is_new else _need(cloud, "workflows", name)
     workflow.update(definition=text, tags=spec.get("tags", []))
     return {"workflows": [public(workflow)]}
 
 
 @API.route("POST", "/cron_triggers", 201)
-def _schedule(world: World, request: Request) -> Document:
+def _schedule(cloud: CloudState, request: Request) -> Document:
     optional = "workflow_input pattern first_execution_time remaining_executions"
     given = checked(request, None, "name workflow_name", optional, wording=WSME)
-    workflow = _need(world, "workflows", given["workflow_name"])
+    workflow = _need(cloud, "workflows", given["workflow_name"])
     # The pattern is not worked out.
-    first = given.get("first_execution_time") or timestamp(world.now + 60, "")
+    first = given.get("first_execution_time") or timestamp(cloud.now + 60, "")
     usual = {"workflow_id": workflow["id"], "next_execution_time": first}
     usual["remaining_executions"] = None if "pattern" in given else 1
-    return public(_add(world, "cron_triggers", usual | given))
+    return public(_add(cloud, "cron_triggers", usual | given))
 
 
 @API.route("POST", "/executions", 201)
-def _execute(world: World, request: Request) -> Document:
+def _execute(cloud: CloudState, request: Request) -> Document:
     """Start an execution. Executions are history, so `Simulator.inventory` does not list them."""
     given = checked(request, None, "id workflow_name", "input params description", wording=WSME)
-    if execution := world.get("executions", given["id"]):
+    if execution := cloud.get("executions", given["id"]):
         return public(execution)
-    workflow = _need(world, "workflows", given["workflow_name"])
+    workflow = _need(cloud, "workflows", given["workflow_name"])
     spec = yaml.safe_load(workflow["definition"])[workflow["name"]]
-    execution = _add(world, "executions", given | {"state": "RUNNING", "output": "{}"})
+    execution = _add(cloud, "executions", given | {"state": "RUNNING", "output": "{}"})
     outcome = {"state": "SUCCESS", "output": json.dumps(spec.get("output", {}))}
-    if reason := world.failure("workflows", "run"):
+    if reason := cloud.failure("workflows", "run"):
         outcome = {"state": "ERROR", "state_info": reason}
-    world.later(world.timings.action, change, execution, **outcome)
+    cloud.later(cloud.timings.action, change, execution, **outcome)
     return public(execution)

@@ -6,7 +6,7 @@ enforced, and these APIs show it as the defaults.
 
 from heatlite.simulator import balancer, compute, network, volume
 from heatlite.simulator.api import Api, Refusal, Reply, Request, checked
-from heatlite.simulator.world import Document, World
+from heatlite.simulator.state import CloudState, Document
 
 
 def _declare(api: Api, path: str, key: str, defaults_at: str, names: str, force: str = "") -> None:
@@ -17,30 +17,30 @@ def _declare(api: Api, path: str, key: str, defaults_at: str, names: str, force:
     kind = f"{api.name}_quotas"
 
     @api.route("GET", f"{path}/{{project}}/{defaults_at}")
-    def defaults(world: World, request: Request, project: str) -> Document:
-        return {key: {name: world.limit(name) for name in names.split()}}
+    def defaults(cloud: CloudState, request: Request, project: str) -> Document:
+        return {key: {name: cloud.limit(name) for name in names.split()}}
 
     @api.route("GET", f"{path}/{{project}}")
-    def show(world: World, request: Request, project: str) -> Document:
-        if api is compute.API and not world.get("projects", project):
+    def show(cloud: CloudState, request: Request, project: str) -> Document:
+        if api is compute.API and not cloud.get("projects", project):
             raise Refusal(400, f"Project ID {project} is not a valid project.")
-        own = (world.get(kind, project) or {}).get("limits", {})
-        return {key: defaults(world, request, project)[key] | own}
+        own = (cloud.get(kind, project) or {}).get("limits", {})
+        return {key: defaults(cloud, request, project)[key] | own}
 
     @api.route("PUT", f"{path}/{{project}}")
-    def update(world: World, request: Request, project: str) -> Document:
+    def update(cloud: CloudState, request: Request, project: str) -> Document:
         given = dict(checked(request, key, "", f"{names} {force}", wording=api.wording))
-        if not given.pop(force, False) and project == world.project_id and api is not balancer.API:
-            for name in (name for name in given if 0 <= given[name] < world.used(name)):
+        if not given.pop(force, False) and project == cloud.project_id and api is not balancer.API:
+            for name in (name for name in given if 0 <= given[name] < cloud.used(name)):
                 raise Refusal(400, f"Quota limit {given[name]} for {name} is below what is in use.")
-        stored = world.get(kind, project) or world.add(kind, {"id": project, "limits": {}})
+        stored = cloud.get(kind, project) or cloud.add(kind, {"id": project, "limits": {}})
         stored["limits"] |= given
-        return show(world, request, project)
+        return show(cloud, request, project)
 
     @api.route("DELETE", f"{path}/{{project}}")
-    def reset(world: World, request: Request, project: str) -> Reply:
-        if stored := world.get(kind, project):
-            world.remove(stored)
+    def reset(cloud: CloudState, request: Request, project: str) -> Reply:
+        if stored := cloud.get(kind, project):
+            cloud.remove(stored)
         return Reply(202)
 
 

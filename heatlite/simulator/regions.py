@@ -1,32 +1,35 @@
-"""The simulator's further regions.
+"""Lets the simulated cloud have more than one region.
 
-Each has its own objects, in a file beside the first region's, and shares that region's Keystone.
+Each further region has its own objects, in a file beside the first region's, and shares that
+region's Keystone.
 """
 
 import os
 import uuid
 from typing import Any
 
-from heatlite.simulator.world import Document, World, public
+from heatlite.simulator.state import CloudState, Document, public
 
 
-def add_region(world: World, name: str, **fields: Any) -> Document:
+def add_region(cloud: CloudState, name: str, **fields: Any) -> Document:
     """Add a region to the catalog. The field `absent` lists the services that the region lacks."""
-    return world.add(
+    return cloud.add(
         "other_regions", {"absent": [], **fields, "id": uuid.uuid4().hex, "name": name}
     )
 
 
-def open_region(home: World, path: str | os.PathLike[str] | None, region_id: str) -> World:
-    world = World(path and f"{os.fspath(path)}.{region_id}", home.timings, home.knobs)
-    world.failures = home.failures
-    return world
+def open_region(
+    home: CloudState, path: str | os.PathLike[str] | None, region_id: str
+) -> CloudState:
+    cloud = CloudState(path and f"{os.fspath(path)}.{region_id}", home.timings, home.knobs)
+    cloud.failures = home.failures
+    return cloud
 
 
-def mirror_token(world: World, token_id: str, token: Document | None) -> None:
+def mirror_token(cloud: CloudState, token_id: str, token: Document | None) -> None:
     """Have a region honour a token exactly as long as the first region does."""
-    copy = world.get("tokens", token_id)
+    copy = cloud.get("tokens", token_id)
     if token and not copy:
-        world.add("tokens", public(token))
+        cloud.add("tokens", public(token))
     elif copy and not token:
-        world.remove(copy)
+        cloud.remove(copy)

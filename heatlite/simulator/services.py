@@ -31,7 +31,7 @@ from heatlite.simulator import (
     zun,
 )
 from heatlite.simulator.api import Answer, Api, Refusal, Reply, Request, no_route
-from heatlite.simulator.world import Document, OverQuota, World, step
+from heatlite.simulator.state import CloudState, Document, OverQuota, step
 
 _MODULES = (
     *(identity, image, compute, volume, network, swift, balancer, alarm, dns, key_manager, shares),
@@ -79,14 +79,14 @@ def _text(value: str | bytes) -> str:
     return value.decode("latin-1") if isinstance(value, bytes) else value
 
 
-def answer(world: World, request: Request) -> Reply:
+def answer(cloud: CloudState, request: Request) -> Reply:
     """Handle a request and return the reply. A request that is refused changes nothing."""
     respond: Answer = _answer
-    for layer in world.knobs.layers:
+    for layer in cloud.knobs.layers:
         respond = functools.partial(layer, answer=respond)
     try:
-        with world.attempt():
-            return respond(world, request)
+        with cloud.attempt():
+            return respond(cloud, request)
     except Refusal as refusal:
         return refuse(request, refusal)
     except OverQuota as excess:
@@ -98,30 +98,30 @@ def answer(world: World, request: Request) -> Reply:
         return refuse(request, Refusal(400, f"Malformed request: {error!r}"))
 
 
-def _answer(world: World, request: Request) -> Reply:
+def _answer(cloud: CloudState, request: Request) -> Reply:
     api = APIS.get(request.service)
     if api is None or (request.path and not request.versioned):
         raise no_route()
     if not request.path:
-        return api.versions(world, request)
-    token = identity.token_of(world, request)
-    if not (token or api.is_open(world, request)):
+        return api.versions(cloud, request)
+    token = identity.token_of(cloud, request)
+    if not (token or api.is_open(cloud, request)):
         return Reply(401, identity.API.error(identity.unauthorized()))
-    with world.acting(token):
-        return api.serve(world, request)
+    with cloud.acting(token):
+        return api.serve(cloud, request)
 
 
 def refuse(request: Request, refusal: Refusal) -> Reply:
     return Reply(refusal.status, APIS.get(request.service, identity.API).error(refusal))
 
 
-def answer_later(world: World, request: Request, seconds: float) -> None:
+def answer_later(cloud: CloudState, request: Request, seconds: float) -> None:
     """Carry out a request after a delay, when its sender has stopped waiting for the reply."""
-    world.later(seconds, land, world.add("requests", {"request": dataclasses.asdict(request)}))
+    cloud.later(seconds, land, cloud.add("requests", {"request": dataclasses.asdict(request)}))
 
 
 @step
-def land(world: World, pending: Document) -> None:
+def land(cloud: CloudState, pending: Document) -> None:
     """Carry out a request that `answer_later` stored, and discard the reply."""
-    world.remove(pending)
-    answer(world, Request(**pending["request"]))
+    cloud.remove(pending)
+    answer(cloud, Request(**pending["request"]))

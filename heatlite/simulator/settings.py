@@ -65,7 +65,7 @@ class Knobs:
     absent: set[str] = field(default_factory=set)
     #: Whether `Simulator.calls` grows.
     record_calls: bool = True
-    #: Each `layer(world, request, answer)` gives the reply, for which it may call `answer`.
+    #: Each `layer(cloud, request, answer)` gives the reply, for which it may call `answer`.
     layers: list[Callable[..., Any]] = field(default_factory=list)
     #: By user, the `auth_type` and `auth` of one who has no password.
     logins: dict[str, dict[str, Any]] = field(default_factory=dict)

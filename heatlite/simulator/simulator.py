@@ -13,8 +13,8 @@ from heatlite.simulator.api import Refusal, Reply, Request
 from heatlite.simulator.clouds import CLOUDS
 from heatlite.simulator.faults import Fault
 from heatlite.simulator.settings import Knobs, Timings
+from heatlite.simulator.state import CloudState, Document, public
 from heatlite.simulator.transport import Transport, serve_wsgi
-from heatlite.simulator.world import Document, World, public
 
 #: Seconds. Dates are in whole seconds, and what a new cloud holds must be older than what users make.
 _SEEDED_EARLIER = 60
@@ -77,27 +77,27 @@ class Simulator:
         self._now, self._sleep = now, sleep
         self._faults: list[Fault] = []
         self._path = path
-        self._regions: dict[str, World] = {}
-        self._world = World(path, timings or Timings(), knobs or Knobs())
-        with self._world.transaction(now() - _SEEDED_EARLIER):
-            seed.open_project(self._world, project_id)
+        self._regions: dict[str, CloudState] = {}
+        self._state = CloudState(path, timings or Timings(), knobs or Knobs())
+        with self._state.transaction(now() - _SEEDED_EARLIER):
+            seed.open_project(self._state, project_id)
 
     @property
     def project_id(self) -> str:
-        return self._world.project_id
+        return self._state.project_id
 
     @property
     def knobs(self) -> Knobs:
-        return self._world.knobs
+        return self._state.knobs
 
     @property
     def timings(self) -> Timings:
         """New timings apply to the work that starts from then on."""
-        return self._world.timings
+        return self._state.timings
 
     @timings.setter
     def timings(self, timings: Timings) -> None:
-        self._world.timings = timings
+        self._state.timings = timings
 
     def __call__(self, environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
         return serve_wsgi(self._exchange, environ, start_response)
@@ -107,8 +107,8 @@ class Simulator:
         return Transport(self._exchange)
 
     def close(self) -> None:
-        for world in (self._world, *self._regions.values()):
-            world.close()
+        for cloud in (self._state, *self._regions.values()):
+            cloud.close()
 
     def cloud_config(self, url: str = URL, user: str = accounts.USER) -> dict[str, Any]:
         """Return an entry for `clouds.yaml` that logs in to this cloud, by default as `demo`.
@@ -147,21 +147,21 @@ class Simulator:
 
     def publish(self, service_type: str, url: str) -> None:
         """Put another service into the catalog. `%(project_id)s` in its URL is filled in."""
-        with self._present() as world, world.providing():
-            directory.publish(world, service_type, url)
+        with self._present() as cloud, cloud.providing():
+            directory.publish(cloud, service_type, url)
 
     def invent(self, noun: str, name: str, region: str | None = None) -> bool:
         """Create an "image", "key pair", "network" or the like of that name, unless one exists.
 
         Returns False for a noun that `seed.MAKERS` lacks.
         """
-        with self._present(self._other_regions().get(region or "")) as world:
-            return seed.invent(world, noun, name)
+        with self._present(self._other_regions().get(region or "")) as cloud:
+            return seed.invent(cloud, noun, name)
 
     def add(self, noun: str, name: str, **fields: Any) -> Document:
         """Create an object as `invent` does, but with chosen fields, and even if the name is taken."""
-        with self._present() as world, world.providing():
-            return public(seed.MAKERS[noun][1](world, name, **fields))
+        with self._present() as cloud, cloud.providing():
+            return public(seed.MAKERS[noun][1](cloud, name, **fields))
 
     def inventory(self) -> dict[str, dict[str, Document]]:
         """Return the objects that users created and that still exist, by kind and id.
@@ -174,8 +174,8 @@ class Simulator:
         kinds = [kind for api in services.APIS.values() for kind in api.kinds]
         found: dict[str, dict[str, Document]] = {kind: {} for kind in kinds}
         for region, region_id in (("", None), *self._other_regions().items()):
-            with self._present(region_id) as world:
-                for document in world.scan(*kinds):
+            with self._present(region_id) as cloud:
+                for document in cloud.scan(*kinds):
                     if not document.get("_provided"):
                         key = f"{region}/{document['id']}" if region else document["id"]
                         found[document["_kind"]][key] = public(document)
@@ -186,23 +186,23 @@ class Simulator:
 
         A new `status` cancels the object's pending work.
         """
-        with self._present() as world:
-            document = world[kind, object_id]
+        with self._present() as cloud:
+            document = cloud[kind, object_id]
             if "status" in fields:
-                world.cancel(document)
+                cloud.cancel(document)
                 if "task_state" in document:
                     document["task_state"] = None
             document.update(fields)
 
     def remove(self, kind: str, object_id: str) -> None:
         """Make an image, a flavor or the like vanish. Whatever refers to it is left as it is."""
-        with self._present() as world:
-            world.remove(world[kind, object_id])
+        with self._present() as cloud:
+            cloud.remove(cloud[kind, object_id])
 
     def revoke_tokens(self) -> None:
-        with self._present() as world:
-            for token in world.scan("tokens"):
-                world.remove(token)
+        with self._present() as cloud:
+            for token in cloud.scan("tokens"):
+                cloud.remove(token)
 
     def fail_next(
         self, kind: str, work: str = "create", *, count: int = 1, message: str | None = None
@@ -223,7 +223,7 @@ class Simulator:
         if work not in _FALLIBLE.get(kind, ()):
             raise ValueError(f"cannot fail {work!r} of {kind!r}; choose from {_FALLIBLE}")
         usual = "No valid host was found. " if kind == "servers" else "The back end has failed."
-        self._world.failures.setdefault((kind, work), []).extend([message or usual] * count)
+        self._state.failures.setdefault((kind, work), []).extend([message or usual] * count)
 
     def inject(
         self,
@@ -256,35 +256,35 @@ class Simulator:
 
     def clear_faults(self) -> None:
         self._faults.clear()
-        self._world.failures.clear()
+        self._state.failures.clear()
 
     @contextlib.contextmanager
-    def _present(self, region_id: str | None = None) -> Iterator[World]:
+    def _present(self, region_id: str | None = None) -> Iterator[CloudState]:
         """Open a transaction on a region's state, with all the work that is due by now done."""
-        world = self._region(region_id) if region_id else self._world
-        with world.transaction(self._now()):
-            world.catch_up()
-            yield world
+        cloud = self._region(region_id) if region_id else self._state
+        with cloud.transaction(self._now()):
+            cloud.catch_up()
+            yield cloud
 
     def _other_regions(self) -> dict[str, str]:
-        with self._present() as world:
-            return {region["name"]: region["id"] for region in world.scan("other_regions")}
+        with self._present() as cloud:
+            return {region["name"]: region["id"] for region in cloud.scan("other_regions")}
 
-    def _region(self, region_id: str) -> World:
+    def _region(self, region_id: str) -> CloudState:
         if region_id not in self._regions:
             number = [*self._other_regions().values()].index(region_id) + 1
-            world = regions.open_region(self._world, self._path, region_id)
-            with world.transaction(self._now() - _SEEDED_EARLIER):
-                seed.open_project(world, self.project_id, number)
-            world.user_id, self._regions[region_id] = self._world.user_id, world
+            cloud = regions.open_region(self._state, self._path, region_id)
+            with cloud.transaction(self._now() - _SEEDED_EARLIER):
+                seed.open_project(cloud, self.project_id, number)
+            cloud.user_id, self._regions[region_id] = self._state.user_id, cloud
         self._regions[region_id].timings = self.timings
         return self._regions[region_id]
 
-    def _exchange(self, request: Request, patience: float | None) -> Reply | None:
+    def _exchange(self, request: Request, timeout: float | None) -> Reply | None:
         """Answer a request under the injected faults.
 
         None stands for a lost connection. Raises `TimeoutError` if the call takes longer than
-        `patience` seconds.
+        `timeout` seconds.
         """
         latency = self.timings.latency
         fault = None
@@ -292,10 +292,10 @@ class Simulator:
             if not (fault and candidate.fails) and candidate.strikes(request):
                 latency += candidate.latency
                 fault = candidate if candidate.fails else fault
-        if patience is not None and latency > patience:
+        if timeout is not None and latency > timeout:
             self._carry_out(request, Fault(lands_after=latency / 2) if fault is None else fault)
             self._record(request, None)
-            self._sleep(patience)
+            self._sleep(timeout)
             raise TimeoutError("timed out")
         self._sleep(latency / 2)
         reply = self._carry_out(request, fault)
@@ -310,13 +310,13 @@ class Simulator:
                 if not home.get("other_regions", request.region):
                     return services.refuse(request, Refusal(404, "There is no such region."))
                 token = home.get("tokens", token_id)
-        with self._present(request.region) as world:
+        with self._present(request.region) as cloud:
             if request.region:
-                regions.mirror_token(world, token_id, token)
+                regions.mirror_token(cloud, token_id, token)
             if fault is None:
-                return services.answer(world, request)
+                return services.answer(cloud, request)
             if fault.lands_after is not None or fault.drop == "after":
-                services.answer_later(world, request, fault.lands_after or 0)
+                services.answer_later(cloud, request, fault.lands_after or 0)
         if not fault.status:
             return None
         status = HTTPStatus(fault.status)

@@ -13,7 +13,7 @@ import re
 from urllib.parse import unquote
 
 from heatlite.simulator.api import Api, Refusal, Reply, Request
-from heatlite.simulator.world import Document, World, timestamp
+from heatlite.simulator.state import CloudState, Document, timestamp
 
 _MISSING = "The resource could not be found."
 _VERSIONS = "x-versions-location"
@@ -27,27 +27,27 @@ _CONTAINER = _ACCOUNT + "/{containers}/?"
 _OBJECT = _ACCOUNT + "/{containers}/(?P<name>(?s:.+))"
 
 
-def _is_open(world: World, request: Request) -> bool:
+def _is_open(cloud: CloudState, request: Request) -> bool:
     """Whether a temporary URL or a public container lets the request in."""
     owner, name, object_name = _split(request)
-    container = world.get("containers", name)
-    if container is None or owner != f"AUTH_{world.project_id}":
+    container = cloud.get("containers", name)
+    if container is None or owner != f"AUTH_{cloud.project_id}":
         return False
     if "temp_url_sig" in request.query:
-        headers = account(world)["headers"] | container["headers"]
-        return is_signed(world, request, headers, ["sha1", "sha256", "sha512"], "/v1")
+        headers = account(cloud)["headers"] | container["headers"]
+        return is_signed(cloud, request, headers, ["sha1", "sha256", "sha512"], "/v1")
     grants = set(container["headers"].get("x-container-read", "").split(","))
     needed = {".r:*"} if object_name else {".r:*", ".rlistings"}
     return request.method in ("GET", "HEAD") and needed <= grants
 
 
 def is_signed(
-    world: World, request: Request, headers: dict[str, str], digests: list[str], root: str
+    cloud: CloudState, request: Request, headers: dict[str, str], digests: list[str], root: str
 ) -> bool:
     """Whether a key among `headers` has signed the temporary URL, whose path begins with `root`."""
     owner, name, object_name = _split(request)
     expires, prefix = request.parameter("temp_url_expires"), request.parameter("temp_url_prefix")
-    is_current = expires and expires.isdecimal() and float(expires) >= world.now
+    is_current = expires and expires.isdecimal() and float(expires) >= cloud.now
     if not (is_current and object_name and object_name.startswith(prefix or "")):
         return False
     keys = [key for name, key in headers.items() if re.search("-meta-temp-url-key(-2)?$", name)]
@@ -79,36 +79,36 @@ API = Api(
 
 @API.route("HEAD", _ACCOUNT + "/?")
 @API.route("GET", _ACCOUNT + "/?")
-def _show_account(world: World, request: Request) -> Reply:
-    entries = [{"name": one["id"], **_usage(world, one)} for one in world.scan("containers")]
-    headers = {"x-account-container-count": str(len(entries)), **account(world)["headers"]}
-    return _listing(world, request, entries, headers)
+def _show_account(cloud: CloudState, request: Request) -> Reply:
+    entries = [{"name": one["id"], **_usage(cloud, one)} for one in cloud.scan("containers")]
+    headers = {"x-account-container-count": str(len(entries)), **account(cloud)["headers"]}
+    return _listing(cloud, request, entries, headers)
 
 
 @API.route("POST", _ACCOUNT + "/?", 204)
-def _update_account(world: World, request: Request) -> None:
-    _set_headers(account(world), request, "account")
+def _update_account(cloud: CloudState, request: Request) -> None:
+    _set_headers(account(cloud), request, "account")
 
 
 @API.route("PUT", _ACCOUNT + "/{name}/?")
-def _put_container(world: World, request: Request, name: str) -> Reply:
+def _put_container(cloud: CloudState, request: Request, name: str) -> Reply:
     if len(name.encode()) > 256:
         raise Refusal(400, f"Container name length of {len(name.encode())} longer than 256")
-    existing = world.get("containers", name)
-    container = existing or world.add("containers", {"id": name, "headers": {}, "_clock": 0})
+    existing = cloud.get("containers", name)
+    container = existing or cloud.add("containers", {"id": name, "headers": {}, "_clock": 0})
     _set_headers(container, request, "container")
     return Reply(202 if existing else 201)
 
 
 @API.route("POST", _CONTAINER, 204)
-def _update_container(world: World, request: Request, container: Document) -> None:
+def _update_container(cloud: CloudState, request: Request, container: Document) -> None:
     _set_headers(container, request, "container")
 
 
 @API.route("HEAD", _CONTAINER)
 @API.route("GET", _CONTAINER)
-def _show_container(world: World, request: Request, container: Document) -> Reply:
-    usage = _usage(world, container)
+def _show_container(cloud: CloudState, request: Request, container: Document) -> Reply:
+    usage = _usage(cloud, container)
     headers = {
         "x-container-object-count": str(usage["count"]),
         "x-container-bytes-used": str(usage["bytes"]),
@@ -123,62 +123,62 @@ def _show_container(world: World, request: Request, container: Document) -> Repl
             "content_type": one["headers"]["content-type"],
             "last_modified": timestamp(float(one["stamp"]), one["stamp"][-6:] + "0"),
         }
-        for one in _held(world, container)
+        for one in _held(cloud, container)
     ]
-    return _listing(world, request, entries, headers)
+    return _listing(cloud, request, entries, headers)
 
 
 @API.route("DELETE", _CONTAINER, 204)
-def _delete_container(world: World, request: Request, container: Document) -> None:
-    if _held(world, container):
+def _delete_container(cloud: CloudState, request: Request, container: Document) -> None:
+    if _held(cloud, container):
         raise Refusal(409, "There was a conflict when trying to complete your request.")
-    world.remove(container)
+    cloud.remove(container)
 
 
 @API.route("PUT", _OBJECT)
-def _put_object(world: World, request: Request, container: Document, name: str) -> Reply:
-    if current := world.get("objects", f"{container['id']}/{name}"):
+def _put_object(cloud: CloudState, request: Request, container: Document, name: str) -> Reply:
+    if current := cloud.get("objects", f"{container['id']}/{name}"):
         if request.headers.get("if-none-match") == "*":
             raise Refusal(412, "A precondition for this request was not met.")
         if _VERSIONS in container["headers"]:
-            archive = API.need(world, "containers", unquote(container["headers"][_VERSIONS]), 412)
-            _store(world, archive, _earlier(name) + current["stamp"], current)
+            archive = API.need(cloud, "containers", unquote(container["headers"][_VERSIONS]), 412)
+            _store(cloud, archive, _earlier(name) + current["stamp"], current)
     fields = {"content": request.content, "headers": {"content-type": "application/octet-stream"}}
     _set_headers(fields, request, "object")
-    return Reply(201, headers={"etag": _etag(_store(world, container, name, fields))})
+    return Reply(201, headers={"etag": _etag(_store(cloud, container, name, fields))})
 
 
 @API.route("HEAD", _OBJECT)
 @API.route("GET", _OBJECT)
-def _get_object(world: World, request: Request, container: Document, name: str) -> Reply:
-    one = API.need(world, "objects", f"{container['id']}/{name}")
+def _get_object(cloud: CloudState, request: Request, container: Document, name: str) -> Reply:
+    one = API.need(cloud, "objects", f"{container['id']}/{name}")
     headers = {"etag": _etag(one), "x-timestamp": one["stamp"], **one["headers"]}
     headers["last-modified"] = email.utils.formatdate(math.ceil(float(one["stamp"])), usegmt=True)
     return Reply(200, one["content"].encode("latin-1"), headers)
 
 
 @API.route("DELETE", _OBJECT, 204)
-def _delete_object(world: World, request: Request, container: Document, name: str) -> None:
+def _delete_object(cloud: CloudState, request: Request, container: Document, name: str) -> None:
     archive = unquote(container["headers"].get(_VERSIONS, ""))
-    kept = world.where("objects", "container", archive)
+    kept = cloud.where("objects", "container", archive)
     if earlier := [one for one in kept if one["name"].startswith(_earlier(name))]:
         last = max(earlier, key=lambda one: one["name"])
-        _store(world, container, name, last)
-        world.remove(last)
+        _store(cloud, container, name, last)
+        cloud.remove(last)
     else:
-        world.remove(API.need(world, "objects", f"{container['id']}/{name}"))
+        cloud.remove(API.need(cloud, "objects", f"{container['id']}/{name}"))
 
 
-def account(world: World) -> Document:
-    return world.get("settings", "swift") or world.add("settings", {"id": "swift", "headers": {}})
+def account(cloud: CloudState) -> Document:
+    return cloud.get("settings", "swift") or cloud.add("settings", {"id": "swift", "headers": {}})
 
 
-def _held(world: World, container: Document) -> list[Document]:
-    return world.where("objects", "container", container["id"])
+def _held(cloud: CloudState, container: Document) -> list[Document]:
+    return cloud.where("objects", "container", container["id"])
 
 
-def _usage(world: World, container: Document) -> dict[str, int]:
-    held = _held(world, container)
+def _usage(cloud: CloudState, container: Document) -> dict[str, int]:
+    held = _held(cloud, container)
     return {"count": len(held), "bytes": sum(len(one["content"]) for one in held)}
 
 
@@ -191,11 +191,11 @@ def _etag(one: Document) -> str:
     return hashlib.md5(one["content"].encode("latin-1"), usedforsecurity=False).hexdigest()
 
 
-def _store(world: World, container: Document, name: str, source: Document) -> Document:
+def _store(cloud: CloudState, container: Document, name: str, source: Document) -> Document:
     # Versions are named by their times, which must differ even if the clock stands still.
-    container["_clock"] = max(world.now, container["_clock"] + 0.00002)
+    container["_clock"] = max(cloud.now, container["_clock"] + 0.00002)
     place = {"id": f"{container['id']}/{name}", "container": container["id"], "name": name}
-    one = world.get("objects", place["id"]) or world.add("objects", place)
+    one = cloud.get("objects", place["id"]) or cloud.add("objects", place)
     stamp = f"{container['_clock']:016.5f}"
     one.update(content=source["content"], headers=source["headers"], stamp=stamp)
     return one
@@ -225,12 +225,12 @@ def _acl(name: str, value: str) -> str:
 
 
 def _listing(
-    world: World, request: Request, entries: list[Document], headers: dict[str, str]
+    cloud: CloudState, request: Request, entries: list[Document], headers: dict[str, str]
 ) -> Reply:
     if request.method == "HEAD":
         return Reply(204, headers=headers)
     prefix, after = request.parameter("prefix") or "", request.parameter("marker") or ""
-    size = min(int(request.parameter("limit") or world.knobs.page_size), world.knobs.page_size)
+    size = min(int(request.parameter("limit") or cloud.knobs.page_size), cloud.knobs.page_size)
     wanted = (one for one in entries if one["name"].startswith(prefix) and one["name"] > after)
     page = sorted(wanted, key=lambda one: one["name"])[:size]
     if request.parameter("format") == "json" or "json" in request.headers.get("accept", ""):

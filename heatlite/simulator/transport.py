@@ -67,11 +67,11 @@ class Transport(HTTPAdapter):
         url = urlsplit(request.url)
         root, path = f"{url.scheme}://{url.netloc}", unquote(url.path)
         parsed = parse(root, request.method, path, url.query, request.headers, request.body)
-        patience = timeout[1] if isinstance(timeout, tuple) else timeout
+        timeout = timeout[1] if isinstance(timeout, tuple) else timeout
         try:
-            reply = self._exchange(parsed, patience)
+            reply = self._exchange(parsed, timeout)
         except TimeoutError as error:
-            message = f"Read timed out. (read timeout={patience})"
+            message = f"Read timed out. (read timeout={timeout})"
             raise requests.ReadTimeout(message, request=request) from error
         if reply is None:
             cause = http.client.RemoteDisconnected("Remote end closed connection without response")

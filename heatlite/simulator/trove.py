@@ -1,11 +1,14 @@
-"""Simulated Trove. Instances store their databases and users, but have no servers."""
+"""Simulated Trove. Instances store their databases and users, but have no servers.
+
+Each `_Trove(...)` call below declares one kind of object, with its fields and REST routes.
+"""
 
 import uuid
 from urllib.parse import unquote
 
 from heatlite.simulator.api import Api, Refusal, Request, checked
 from heatlite.simulator.collection import REQUIRED, UNSET, Collection, Work
-from heatlite.simulator.world import Document, World, change
+from heatlite.simulator.state import CloudState, Document, change
 
 API = Api("database", "trove", "database", "v1.0", endpoint_suffix="/{project}")
 _ONE = "/instances/{database_instances}"
@@ -17,7 +20,7 @@ class _Trove(Collection):
 
     api = API
 
-    def failed(self, world: World, document: Document, status: str, reason: str) -> Document:
+    def failed(self, cloud: CloudState, document: Document, status: str, reason: str) -> Document:
         return {"status": status, "fault": {"message": reason}}
 
 
@@ -26,29 +29,29 @@ def _flavor(flavor: Document) -> Document:
 
 
 @API.route("GET", "/flavors")
-def _flavors(world: World, request: Request) -> Document:
-    return {"flavors": [_flavor(one) for one in world.scan("flavors")]}
+def _flavors(cloud: CloudState, request: Request) -> Document:
+    return {"flavors": [_flavor(one) for one in cloud.scan("flavors")]}
 
 
 @API.route("GET", "/flavors/{name}")
-def _show_flavor(world: World, request: Request, flavor_id: str) -> Document:
-    if not (flavor := world.get("flavors", flavor_id)):
+def _show_flavor(cloud: CloudState, request: Request, flavor_id: str) -> Document:
+    if not (flavor := cloud.get("flavors", flavor_id)):
         raise Refusal(404, f"Flavor {flavor_id} cannot be found.")
     return {"flavor": _flavor(flavor)}
 
 
-def _make(world: World, request: Request, given: Document) -> Document:
+def _make(cloud: CloudState, request: Request, given: Document) -> Document:
     if source_id := given.get("replica_of"):
         if given.keys() & {"flavorRef", "volume", "datastore", "users", "databases"}:
             raise Refusal(400, "Cannot specify flavor, datastore or volume when creating replicas.")
-        source = API.need(world, "database_instances", source_id)
+        source = API.need(cloud, "database_instances", source_id)
         given |= {key: source[key] for key in ("flavorRef", "volume", "datastore")}
     users = {f"{one['name']}@{one.get('host', '%')}": one for one in given.get("users", ())}
     databases = {one["name"]: one for one in given.get("databases", ())}
-    return _INSTANCES.create(world, **given | {"users": users, "databases": databases})
+    return _INSTANCES.create(cloud, **given | {"users": users, "databases": databases})
 
 
-def _check_idle(world: World, document: Document) -> None:
+def _check_idle(cloud: CloudState, document: Document) -> None:
     if document["status"] in ("BUILD", "RESIZE"):
         raise Refusal(422, f"Instance {document['id']} is not ready.")
 
@@ -71,14 +74,14 @@ _INSTANCES = _Trove(
     },
     read_only={"status": None},
     nested={"nics": _NICS},
-    unshown="flavorRef databases users nics availability_zone restorePoint",
+    hidden_fields="flavorRef databases users nics availability_zone restorePoint",
     work={
         "create": Work("BUILD", "ACTIVE", "ERROR", "boot"),
         "delete": Work("SHUTDOWN", "", "ERROR", "delete"),
     },
     make=_make,
-    release=_check_idle,
-    related=lambda world, request, one: {
+    before_delete=_check_idle,
+    extra_fields=lambda cloud, request, one: {
         "flavor": {"id": one["flavorRef"]},
         "hostname": f"{one['id']}.invalid",
         "links": API.links(request, "instances", one["id"]),
@@ -87,26 +90,26 @@ _INSTANCES = _Trove(
 
 
 @API.route("POST", f"{_ONE}/action", 202)
-def _resize(world: World, request: Request, instance: Document) -> None:
+def _resize(cloud: CloudState, request: Request, instance: Document) -> None:
     given = checked(request, "resize", "", "flavorRef volume")
-    _check_idle(world, instance)
+    _check_idle(cloud, instance)
     shrinks = "volume" in given and given["volume"]["size"] < instance["volume"]["size"]
     if shrinks or given.items() <= instance.items():
         raise Refusal(400, "The new flavor must differ, and the new volume must be larger.")
     instance["status"] = "RESIZE"
-    outcome = {} if world.failure("database_instances", "resize") else given
-    world.later(world.timings.resize, change, instance, status="ACTIVE", **outcome)
+    outcome = {} if cloud.failure("database_instances", "resize") else given
+    cloud.later(cloud.timings.resize, change, instance, status="ACTIVE", **outcome)
 
 
 @API.route("GET", f"{_ONE}/{{part}}")
-def _contents(world: World, request: Request, instance: Document, part: str) -> Document:
-    _check_idle(world, instance)
+def _contents(cloud: CloudState, request: Request, instance: Document, part: str) -> Document:
+    _check_idle(cloud, instance)
     shown = ("name", "host", "databases")
     return {part: [{k: x[k] for k in shown if k in x} for x in instance[part].values()]}
 
 
 @API.route("POST PUT", f"{_ONE}/{{part}}", 202)
-def _write(world: World, request: Request, instance: Document, part: str) -> None:
+def _write(cloud: CloudState, request: Request, instance: Document, part: str) -> None:
     for one in request.body[part]:
         key = f"{one['name']}@{one.get('host', '%')}" if part == "users" else one["name"]
         if request.method == "PUT":
@@ -122,23 +125,23 @@ def _entry(instance: Document, part: str, key: str) -> Document:
 
 
 @API.route("DELETE", f"{_ONE}/{{part}}/{{name}}", 202)
-def _drop(world: World, request: Request, instance: Document, part: str, name: str) -> None:
+def _drop(cloud: CloudState, request: Request, instance: Document, part: str, name: str) -> None:
     gone = _entry(instance, part, name)
     instance[part] = {key: one for key, one in instance[part].items() if one is not gone}
 
 
 @API.route("PUT", f"{_ONE}/users/{{user}}/databases", 202)
-def _grant(world: World, request: Request, instance: Document, user: str) -> None:
+def _grant(cloud: CloudState, request: Request, instance: Document, user: str) -> None:
     granted = _entry(instance, "users", user)["databases"]
     granted += [one for one in request.body["databases"] if one not in granted]
 
 
 @API.route("DELETE", f"{_ONE}/users/{{user}}/databases/{{name}}", 202)
-def _revoke(world: World, request: Request, instance: Document, user: str, name: str) -> None:
+def _revoke(cloud: CloudState, request: Request, instance: Document, user: str, name: str) -> None:
     _entry(instance, "users", user)["databases"].remove({"name": unquote(name)})
 
 
-def _cluster_view(world: World, request: Request, cluster: Document) -> Document:
+def _cluster_view(cloud: CloudState, request: Request, cluster: Document) -> Document:
     status = cluster["status"]
     task = {"BUILD": "BUILDING", "SHUTDOWN": "DELETING"}.get(status, "NONE")
     ids = [uuid.uuid5(uuid.UUID(cluster["id"]), str(n)) for n in range(len(cluster["instances"]))]
@@ -160,8 +163,8 @@ _Trove(
     create_only={"name datastore instances": REQUIRED},
     read_only={"status": None, "ip": ["192.0.2.1"]},
     nested={"instances": "flavorRef volume nics availability_zone"},
-    unshown="status",
+    hidden_fields="status",
     work=_INSTANCES.work,
-    release=_check_idle,
-    related=_cluster_view,
+    before_delete=_check_idle,
+    extra_fields=_cluster_view,
 )

@@ -6,7 +6,7 @@ from heatlite.simulator import accounts
 from heatlite.simulator.api import Refusal, Request, checked
 from heatlite.simulator.directory import remove
 from heatlite.simulator.identity import API
-from heatlite.simulator.world import Document, World, public
+from heatlite.simulator.state import CloudState, Document, public
 
 _PATH = "/OS-TRUST/trusts"
 _MOST_REDELEGATIONS = 3
@@ -14,13 +14,13 @@ API.kinds["trusts"] = "Could not find trust: {}."
 
 
 @API.route("POST", _PATH, 201)
-def _create(world: World, request: Request) -> Document:
+def _create(cloud: CloudState, request: Request) -> Document:
     given = checked(request, "trust", "trustor_user_id trustee_user_id impersonation", None)
-    API.need(world, "users", given["trustee_user_id"])
-    return _show(world, request, _delegate(world, request, given))
+    API.need(cloud, "users", given["trustee_user_id"])
+    return _show(cloud, request, _delegate(cloud, request, given))
 
 
-def keep_for_actions(world: World, request: Request, alarm: Document, urls: list[str]) -> None:
+def keep_for_actions(cloud: CloudState, request: Request, alarm: Document, urls: list[str]) -> None:
     """Give an alarm a trust for as long as any of its actions begins with "trust+".
 
     Aodh makes it with the token of the request: `update_actions` in
@@ -28,24 +28,24 @@ def keep_for_actions(world: World, request: Request, alarm: Document, urls: list
     """
     is_needed = any(url.startswith("trust+") for url in urls)
     if is_needed and "_trust" not in alarm:
-        roles = world["tokens", request.headers["x-auth-token"]]["roles"]
-        parties = {"trustor_user_id": world.user_id, "trustee_user_id": "aodh"}
-        terms = {"project_id": world.project_id, "impersonation": True, "roles": roles}
-        alarm["_trust"] = _delegate(world, request, parties | terms)["id"]
-    elif not is_needed and (trust := world.get("trusts", alarm.pop("_trust", ""))):
-        remove(world, trust)
+        roles = cloud["tokens", request.headers["x-auth-token"]]["roles"]
+        parties = {"trustor_user_id": cloud.user_id, "trustee_user_id": "aodh"}
+        terms = {"project_id": cloud.project_id, "impersonation": True, "roles": roles}
+        alarm["_trust"] = _delegate(cloud, request, parties | terms)["id"]
+    elif not is_needed and (trust := cloud.get("trusts", alarm.pop("_trust", ""))):
+        remove(cloud, trust)
 
 
-def _delegate(world: World, request: Request, given: Document) -> Document:
-    token = world["tokens", request.headers["x-auth-token"]]
+def _delegate(cloud: CloudState, request: Request, given: Document) -> Document:
+    token = cloud["tokens", request.headers["x-auth-token"]]
     if given["trustor_user_id"] != token["user_id"]:
         raise Refusal(403, "You are not authorized to perform the requested action.")
     left = _MOST_REDELEGATIONS
     if token.get("trust_id"):
-        left = world["trusts", token["trust_id"]]["redelegation_count"] - 1
+        left = cloud["trusts", token["trust_id"]]["redelegation_count"] - 1
         if left < 0:
             raise Refusal(403, "Remaining redelegation depth of 0 out of allowed range.")
-    held = accounts.roles_of(world, token["user_id"], given["project_id"])
+    held = accounts.roles_of(cloud, token["user_id"], given["project_id"])
     if not given.get("roles"):
         raise Refusal(403, "At least one role should be specified")
     fields = {
@@ -57,7 +57,7 @@ def _delegate(world: World, request: Request, given: Document) -> Document:
         "roles": [_held(held, role) for role in given["roles"]],
     }
     kept = ("trustor_user_id", "trustee_user_id", "impersonation", "project_id", "description")
-    return world.add("trusts", fields | {key: given[key] for key in kept if key in given})
+    return cloud.add("trusts", fields | {key: given[key] for key in kept if key in given})
 
 
 def _held(held: list[Document], wanted: Document) -> Document:
@@ -68,10 +68,10 @@ def _held(held: list[Document], wanted: Document) -> Document:
 
 
 @API.route("GET", _PATH)
-def _list(world: World, request: Request) -> Document:
+def _list(cloud: CloudState, request: Request) -> Document:
     keys = [key for key in ("trustor_user_id", "trustee_user_id") if key in request.query]
     return API.page(
-        world,
+        cloud,
         request,
         "trusts",
         public,
@@ -80,17 +80,17 @@ def _list(world: World, request: Request) -> Document:
 
 
 @API.route("GET", _PATH + "/{trusts}")
-def _show(world: World, request: Request, trust: Document) -> Document:
-    _admit(world, trust["trustor_user_id"], trust["trustee_user_id"])
+def _show(cloud: CloudState, request: Request, trust: Document) -> Document:
+    _admit(cloud, trust["trustor_user_id"], trust["trustee_user_id"])
     return {"trust": public(trust)}
 
 
 @API.route("DELETE", _PATH + "/{trusts}", 204)
-def _delete(world: World, request: Request, trust: Document) -> None:
-    _admit(world, trust["trustor_user_id"])
-    remove(world, trust)
+def _delete(cloud: CloudState, request: Request, trust: Document) -> None:
+    _admit(cloud, trust["trustor_user_id"])
+    remove(cloud, trust)
 
 
-def _admit(world: World, *users: str) -> None:
-    if world.user_id not in users and not world.is_admin:
+def _admit(cloud: CloudState, *users: str) -> None:
+    if cloud.user_id not in users and not cloud.is_admin:
         raise Refusal(403, "You are not authorized to perform the requested action.")

@@ -1,11 +1,14 @@
-"""Simulated Zun's containers, as in zun/api/controllers/v1/containers.py and its schemas."""
+"""Simulated Zun's containers, as in zun/api/controllers/v1/containers.py and its schemas.
+
+The `Zun(...)` call below declares the object's fields and REST routes.
+"""
 
 import re
 
 from heatlite.simulator.api import Api, Refusal, Request, invalid, since, truth
 from heatlite.simulator.by_uuid import ByUuid
-from heatlite.simulator.collection import REQUIRED, ROWS, Work
-from heatlite.simulator.world import Document, World, step
+from heatlite.simulator.collection import COLLECTIONS, REQUIRED, Work
+from heatlite.simulator.state import CloudState, Document, step
 
 
 def _error(refusal: Refusal) -> Document:
@@ -22,22 +25,22 @@ class Zun(ByUuid):
 
     api, owner = API, "project_id"
 
-    def post(self, world: World, request: Request, *parents: Document) -> Document:
+    def post(self, cloud: CloudState, request: Request, *parents: Document) -> Document:
         if not truth(request.parameter("run")):
             raise Refusal(501, "A container that is not run is not simulated.")
-        return super().post(world, request, *parents)
+        return super().post(cloud, request, *parents)
 
-    def destroy(self, world: World, request: Request, *parts: Document) -> None:
+    def destroy(self, cloud: CloudState, request: Request, *parts: Document) -> None:
         status, stops = parts[-1]["status"], truth(request.parameter("stop"))
         if status not in ("Created", "Error", "Stopped", "Dead", stops and "Running"):
             raise Refusal(409, f"Cannot delete container {parts[-1]['id']} in {status} state")
-        super().destroy(world, request, *parts)
+        super().destroy(cloud, request, *parts)
 
-    def failed(self, world: World, document: Document, status: str, reason: str) -> Document:
+    def failed(self, cloud: CloudState, document: Document, status: str, reason: str) -> Document:
         return {"status": status, "status_reason": reason}
 
 
-def _settle(world: World, container: Document, before: Document) -> None:
+def _validate(cloud: CloudState, container: Document, before: Document) -> None:
     name = container["name"] = container["name"] or "zeta-22-container"
     if not re.fullmatch("[a-zA-Z0-9][a-zA-Z0-9_.-]+", name):
         raise invalid("name", name, "It does not match the pattern.")
@@ -46,33 +49,33 @@ def _settle(world: World, container: Document, before: Document) -> None:
     container.update(memory=str(int(container["memory"])), cpu=float(container["cpu"]))
     if before:
         return
-    container["user_id"] = world.user_id
+    container["user_id"] = cloud.user_id
     for net in container["nets"] or [
-        {"network": world.where("networks", "name", "private")[0]["id"]}
+        {"network": cloud.where("networks", "name", "private")[0]["id"]}
     ]:
         plug_container(
-            world, container, **{"fixed_ip" if "fixed" in k else k: v for k, v in net.items()}
+            cloud, container, **{"fixed_ip" if "fixed" in k else k: v for k, v in net.items()}
         )
     for mount in container["mounts"]:
         if "source" in mount:
-            volume = ROWS["volumes"].api.need(world, "volumes", mount["source"])
+            volume = COLLECTIONS["volumes"].api.need(cloud, "volumes", mount["source"])
             if volume["status"] != "available":
                 raise Refusal(400, f"Volume {volume['id']} is still in use.")
             volume["status"] = "in-use"
 
 
 def plug_container(
-    world: World, container: Document, network: str = "", port: str = "", fixed_ip: str = ""
+    cloud: CloudState, container: Document, network: str = "", port: str = "", fixed_ip: str = ""
 ) -> None:
-    ports = ROWS["ports"]
+    ports = COLLECTIONS["ports"]
     if port:
-        plugged = ports.api.need(world, "ports", port)
+        plugged = ports.api.need(cloud, "ports", port)
         if plugged["device_id"]:
             raise Refusal(400, f"Port {port} is still in use.")
     else:
-        wishes = [{"ip_address": fixed_ip}] if fixed_ip else None
-        plugged = ports.create(world, network_id=network, fixed_ips=wishes)
-    ports.update(world, plugged, device_id=container["id"], device_owner="compute:zun")
+        requested = [{"ip_address": fixed_ip}] if fixed_ip else None
+        plugged = ports.create(cloud, network_id=network, fixed_ips=requested)
+    ports.update(cloud, plugged, device_id=container["id"], device_owner="compute:zun")
     container["addresses"][plugged["network_id"]] = [
         {
             "addr": one["ip_address"],
@@ -86,33 +89,33 @@ def plug_container(
 
 
 @step
-def unplug_container(world: World, container: Document, network: str) -> None:
+def unplug_container(cloud: CloudState, container: Document, network: str) -> None:
     container["task_state"] = None
     for one in container["addresses"].pop(network)[:1]:
-        if (port := world.get("ports", one["port"])) and one["preserve_on_delete"]:
-            ROWS["ports"].update(world, port, device_id="", device_owner="")
+        if (port := cloud.get("ports", one["port"])) and one["preserve_on_delete"]:
+            COLLECTIONS["ports"].update(cloud, port, device_id="", device_owner="")
         elif port:
-            ROWS["ports"].delete(world, port)
+            COLLECTIONS["ports"].delete(cloud, port)
 
 
 @API.route("POST", "/containers/{zun_containers}/network_(?P<verb>attach|detach)", 202)
-def _plug(world: World, request: Request, container: Document, verb: str) -> None:
+def _plug(cloud: CloudState, request: Request, container: Document, verb: str) -> None:
     asked = {name: values[-1] for name, values in request.query.items()}
-    network = asked.get("network") or world["ports", asked["port"]]["network_id"]
+    network = asked.get("network") or cloud["ports", asked["port"]]["network_id"]
     if (network in container["addresses"]) == (verb == "attach"):
         raise Refusal(400, f"Cannot {verb} network '{network}'.")
     if verb == "attach":
-        plug_container(world, container, **asked)
+        plug_container(cloud, container, **asked)
     else:
         container["task_state"] = "network_detaching"
-        world.later(world.timings.detach, unplug_container, container, network=network)
+        cloud.later(cloud.timings.detach, unplug_container, container, network=network)
 
 
-def _finish(world: World, container: Document) -> None:
+def _finish(cloud: CloudState, container: Document) -> None:
     for network in list(container["addresses"]):
-        unplug_container(world, container, network)
+        unplug_container(cloud, container, network)
     for mount in container["mounts"]:
-        if volume := world.get("volumes", mount.get("source", "")):
+        if volume := cloud.get("volumes", mount.get("source", "")):
             volume["status"] = "available"
 
 
@@ -133,7 +136,7 @@ Zun(
         "command mounts nets security_groups": [],
     },
     read_only={"status status_reason task_state project_id user_id": None, "addresses": {}},
-    unshown="hints mounts nets",
+    hidden_fields="hints mounts nets",
     versions={"tty": since(36)},
     nested={
         "mounts": "destination size source",
@@ -144,6 +147,6 @@ Zun(
         "create": Work("Creating", "Running", "Error", "boot"),
         "delete": Work("Deleting", "", "Error", "delete"),
     },
-    settle=_settle,
-    finish=_finish,
+    validate=_validate,
+    after_delete=_finish,
 )

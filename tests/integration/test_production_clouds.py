@@ -239,10 +239,10 @@ class RgwTest(Lives, LabTest):
 
 class UnversionedSwiftTest(LabTest):
     def test_a_wait_for_signals_to_one_url_fails_at_once(self):
-        def unversioned(world, request, answer):
+        def unversioned(cloud, request, answer):
             if request.headers.get("x-versions-location"):
                 raise Refusal(412, "Versioned Writes is disabled")
-            return answer(world, request)
+            return answer(cloud, request)
 
         self.lab.simulator.knobs.layers.append(unversioned)
         resources = {
@@ -310,8 +310,8 @@ class AllAtOnceTest(Lives, LabTest):
 
 class OldestReleaseTest(LabTest):
     def announce(self, service, change):
-        def layer(world, request, answer):
-            reply = answer(world, request)
+        def layer(cloud, request, answer):
+            reply = answer(cloud, request)
             if request.service == service and request.path in ("", "/extensions"):
                 reply.body = json.loads(re.sub(*change, json.dumps(reply.body)))
             return reply

@@ -1,26 +1,29 @@
-"""Simulated Octavia's load balancers and their listeners."""
+"""Simulated Octavia's load balancers and their listeners.
+
+Each `Octavia(...)` call below declares one kind of object, with its fields and REST routes.
+"""
 
 from heatlite.simulator.api import Refusal
 from heatlite.simulator.balancer.base import API, Octavia, ids_on, invalid
 from heatlite.simulator.balancer.pools import check_serves
 from heatlite.simulator.collection import REQUIRED, UNSET
 from heatlite.simulator.network.ports import PORTS
-from heatlite.simulator.world import Document, World
+from heatlite.simulator.state import CloudState, Document
 
 
-def _settle_balancer(world: World, balancer: Document, before: Document) -> None:
+def _validate_balancer(cloud: CloudState, balancer: Document, before: Document) -> None:
     if before:
         return
-    subnet = world.get("subnets", balancer["vip_subnet_id"])
+    subnet = cloud.get("subnets", balancer["vip_subnet_id"])
     if subnet is None:
         raise invalid(f"Subnet {balancer['vip_subnet_id']} not found.")
-    if balancer["flavor_id"] and not world.get("balancer_flavors", balancer["flavor_id"]):
+    if balancer["flavor_id"] and not cloud.get("balancer_flavors", balancer["flavor_id"]):
         raise invalid("Invalid flavor_id.")
     zone = balancer["availability_zone"]
-    if zone and not world.where("balancer_zones", "name", zone):
+    if zone and not cloud.where("balancer_zones", "name", zone):
         raise invalid("Invalid availability zone.")
     port = PORTS.create(
-        world,
+        cloud,
         name=f"octavia-lb-{balancer['id']}",
         network_id=subnet["network_id"],
         fixed_ips=[{"subnet_id": subnet["id"], "ip_address": balancer["vip_address"]}],
@@ -32,25 +35,25 @@ def _settle_balancer(world: World, balancer: Document, before: Document) -> None
     balancer.update(vip_port_id=port["id"], vip_network_id=port["network_id"], vip_address=address)
 
 
-def _release_balancer(world: World, balancer: Document) -> None:
-    if any(_parts(world, balancer).values()):
+def _before_delete_balancer(cloud: CloudState, balancer: Document) -> None:
+    if any(_parts(cloud, balancer).values()):
         raise invalid(f"Cannot delete Load Balancer {balancer['id']} - it has children")
 
 
-def _finish_balancer(world: World, balancer: Document) -> None:
-    if port := world.get("ports", balancer["vip_port_id"]):
-        PORTS.delete(world, port)
+def _after_delete_balancer(cloud: CloudState, balancer: Document) -> None:
+    if port := cloud.get("ports", balancer["vip_port_id"]):
+        PORTS.delete(cloud, port)
 
 
-def _parts(world: World, balancer: Document) -> Document:
-    return {kind: ids_on(world, balancer, kind) for kind in ("listeners", "pools")}
+def _parts(cloud: CloudState, balancer: Document) -> Document:
+    return {kind: ids_on(cloud, balancer, kind) for kind in ("listeners", "pools")}
 
 
-def _settle_listener(world: World, listener: Document, before: Document) -> None:
+def _validate_listener(cloud: CloudState, listener: Document, before: Document) -> None:
     def socket(one: Document) -> tuple[bool, int]:
         return one["protocol"] == "UDP", one["protocol_port"]
 
-    for other in world.where("listeners", "_parent", listener["_parent"]):
+    for other in cloud.where("listeners", "_parent", listener["_parent"]):
         if other is not listener and socket(other) == socket(listener):
             used = f"protocol {listener['protocol']} and protocol_port {listener['protocol_port']}"
             raise Refusal(409, f"Another Listener on this Load Balancer is already using {used}")
@@ -60,7 +63,7 @@ def _settle_listener(world: World, listener: Document, before: Document) -> None
     if listener["protocol"] != "TERMINATED_HTTPS" and has_certificate:
         raise invalid("Certificate container references are only allowed on TERMINATED_HTTPS.")
     if listener["default_pool_id"]:
-        check_serves(API.need(world, "pools", listener["default_pool_id"]), listener)
+        check_serves(API.need(cloud, "pools", listener["default_pool_id"]), listener)
 
 
 Octavia(
@@ -73,10 +76,10 @@ Octavia(
         "vip_address flavor_id availability_zone": None,
     },
     read_only={"vip_port_id vip_network_id listeners pools": UNSET},
-    settle=_settle_balancer,
-    release=_release_balancer,
-    finish=_finish_balancer,
-    related=lambda world, request, balancer: _parts(world, balancer),
+    validate=_validate_balancer,
+    before_delete=_before_delete_balancer,
+    after_delete=_after_delete_balancer,
+    extra_fields=lambda cloud, request, balancer: _parts(cloud, balancer),
 )
 Octavia(
     "listeners",
@@ -93,12 +96,12 @@ Octavia(
     },
     create_only={"loadbalancer_id protocol protocol_port": REQUIRED},
     read_only={"loadbalancers l7policies": UNSET},
-    unshown="loadbalancer_id",
+    hidden_fields="loadbalancer_id",
     parents={"loadbalancer_id": "loadbalancers"},
-    settle=_settle_listener,
-    related=lambda world, request, listener: {
+    validate=_validate_listener,
+    extra_fields=lambda cloud, request, listener: {
         "loadbalancers": [{"id": listener["_balancer"]}],
         "allowed_cidrs": listener["allowed_cidrs"] or None,
-        "l7policies": ids_on(world, listener, "l7policies"),
+        "l7policies": ids_on(cloud, listener, "l7policies"),
     },
 )

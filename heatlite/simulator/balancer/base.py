@@ -1,13 +1,14 @@
-"""Simulated Octavia's API, and the base class of its collections.
+"""What the modules of simulated Octavia share: the `API` on which they declare routes, and the base
+class for each kind of object.
 
-Their fields are those of the POST, PUT and Response classes in octavia/api/v2/types/.
+The objects' fields are those of the POST, PUT and Response classes in octavia/api/v2/types/.
 """
 
 from dataclasses import dataclass
 
 from heatlite.simulator.api import WSME, Api, Refusal, Request
-from heatlite.simulator.collection import ROWS, UNSET, Collection, children, purge
-from heatlite.simulator.world import Document, OverQuota, World, step
+from heatlite.simulator.collection import COLLECTIONS, UNSET, Collection, children, purge
+from heatlite.simulator.state import CloudState, Document, OverQuota, step
 
 
 def _error(refusal: Refusal) -> Document:
@@ -65,49 +66,49 @@ class Octavia(Collection):
         reset = {name: value for name, value in self.defaults.items() if name in given}
         return reset | {name: value for name, value in given.items() if value is not None}
 
-    def destroy(self, world: World, request: Request, *parts: Document) -> None:
+    def destroy(self, cloud: CloudState, request: Request, *parts: Document) -> None:
         if self.kind == "loadbalancers" and (request.parameter("cascade") or "").lower() == "true":
-            return self.begin(world, parts[-1], "delete")
-        super().destroy(world, request, *parts)
+            return self.begin(cloud, parts[-1], "delete")
+        super().destroy(cloud, request, *parts)
 
-    def check(self, world: World, document: Document, before: Document) -> None:
+    def check(self, cloud: CloudState, document: Document, before: Document) -> None:
         if not before:
-            named = [world[kind, document[k]] for k, kind in self.parents.items() if k in document]
+            named = [cloud[kind, document[k]] for k, kind in self.parents.items() if k in document]
             if self.parents and not named:
                 raise invalid(f"Must provide at least one of: {', '.join(self.parents)}")
             document["_balancer"] = named[0]["_balancer"] if named else document["id"]
-        super().check(world, document, before)
+        super().check(cloud, document, before)
 
-    def begin(self, world: World, document: Document, name: str) -> None:
-        balancer = world["loadbalancers", document["_balancer"]]
+    def begin(self, cloud: CloudState, document: Document, name: str) -> None:
+        balancer = cloud["loadbalancers", document["_balancer"]]
         status, is_balancer = balancer["provisioning_status"], document is balancer
         if is_balancer and status != "ACTIVE" and (name, status) != ("delete", "ERROR"):
             raise Refusal(409, f"Invalid state {status} of loadbalancer resource {balancer['id']}")
-        guards = [world.get(kind, document.get("_parent", "")) for kind in ("pools", "l7policies")]
+        guards = [cloud.get(kind, document.get("_parent", "")) for kind in ("pools", "l7policies")]
         for guard in () if is_balancer else filter(None, [*guards, balancer]):
             if guard["provisioning_status"] != "ACTIVE":
-                subject = f"{ROWS[guard['_kind']].noun} {guard['id']}"
+                subject = f"{COLLECTIONS[guard['_kind']].noun} {guard['id']}"
                 raise Refusal(409, f"{subject} is immutable and cannot be updated.")
         balancer["provisioning_status"] = "PENDING_UPDATE"
         document["provisioning_status"] = f"PENDING_{name.upper()}"
-        seconds = world.timings.boot if is_balancer and name == "create" else world.timings.action
-        fails = world.failure(self.kind, name) is not None
-        world.later(seconds, end_balancer_change, document, fails=fails)
+        seconds = cloud.timings.boot if is_balancer and name == "create" else cloud.timings.action
+        fails = cloud.failure(self.kind, name) is not None
+        cloud.later(seconds, end_balancer_change, document, fails=fails)
 
 
 @step
-def end_balancer_change(world: World, document: Document, fails: bool) -> None:
+def end_balancer_change(cloud: CloudState, document: Document, fails: bool) -> None:
     """Finish a pending change to a balancer or a part of one, and make the balancer mutable again."""
     is_leaving = document["provisioning_status"] == "PENDING_DELETE"
-    world["loadbalancers", document["_balancer"]]["provisioning_status"] = "ACTIVE"
+    cloud["loadbalancers", document["_balancer"]]["provisioning_status"] = "ACTIVE"
     if is_leaving and not fails:
-        purge(world, document)
+        purge(cloud, document)
     else:
         document["provisioning_status"] = "ERROR" if fails else "ACTIVE"
 
 
-def ids_on(world: World, parent: Document, kind: str) -> list[Document]:
-    return [{"id": child["id"]} for child in children(world, parent, kind)]
+def ids_on(cloud: CloudState, parent: Document, kind: str) -> list[Document]:
+    return [{"id": child["id"]} for child in children(cloud, parent, kind)]
 
 
 def invalid(why: str) -> Refusal:

@@ -1,11 +1,15 @@
-"""What simulated Octavia's operator offers: providers, flavors, availability zones, and profiles."""
+"""What simulated Octavia's operator offers: providers, flavors, availability zones, and profiles.
+
+Each `_Profile(...)` or `_Offer(...)` call below declares one kind of object, with its fields and
+REST routes.
+"""
 
 from typing import Any
 
 from heatlite.simulator.api import Refusal, Request
 from heatlite.simulator.balancer.base import API
 from heatlite.simulator.collection import REQUIRED, Collection, Unique
-from heatlite.simulator.world import Document, World
+from heatlite.simulator.state import CloudState, Document
 
 
 class _Offer(Collection):
@@ -15,8 +19,8 @@ class _Offer(Collection):
 
 
 def _unused_by(kind: str, field: str, key: str = "id") -> Any:
-    def require_unused(world: World, used: Document) -> None:
-        if world.where(kind, field, used[key]):
+    def require_unused(cloud: CloudState, used: Document) -> None:
+        if cloud.where(kind, field, used[key]):
             raise Refusal(409, f"{used[key]} is in use and cannot be modified.")
 
     return require_unused
@@ -25,10 +29,10 @@ def _unused_by(kind: str, field: str, key: str = "id") -> Any:
 class _Profile(_Offer):
     """Flavor or zone profiles. While a profile is in use, only its name can change."""
 
-    def put(self, world: World, request: Request, *parts: Document) -> Document:
+    def put(self, cloud: CloudState, request: Request, *parts: Document) -> Document:
         if self.given(request, False).keys() - {"name"}:
-            self.release(world, parts[0])
-        return super().put(world, request, *parts)
+            self.before_delete(cloud, parts[0])
+        return super().put(cloud, request, *parts)
 
 
 _Profile(
@@ -36,14 +40,14 @@ _Profile(
     "Flavor profile",
     path="/lbaas/flavorprofiles",
     fields={"name provider_name flavor_data": REQUIRED},
-    release=_unused_by("balancer_flavors", "flavor_profile_id"),
+    before_delete=_unused_by("balancer_flavors", "flavor_profile_id"),
 )
 _Profile(
     "availability_zone_profiles",
     "Availability Zone Profile",
     path="/lbaas/availabilityzoneprofiles",
     fields={"name provider_name availability_zone_data": REQUIRED},
-    release=_unused_by("balancer_zones", "availability_zone_profile_id"),
+    before_delete=_unused_by("balancer_zones", "availability_zone_profile_id"),
 )
 _Offer(
     "balancer_flavors",
@@ -55,7 +59,7 @@ _Offer(
     create_only={"flavor_profile_id": REQUIRED},
     refers={"flavor_profile_id": "flavorprofiles"},
     unique=Unique("name", "A flavor of {name} already exists."),
-    release=_unused_by("loadbalancers", "flavor_id"),
+    before_delete=_unused_by("loadbalancers", "flavor_id"),
 )
 _ZONES: Collection = _Offer(
     "balancer_zones",
@@ -65,14 +69,14 @@ _ZONES: Collection = _Offer(
     plural="availability_zones",
     fields={"description": "", "enabled": True},
     create_only={"name availability_zone_profile_id": REQUIRED},
-    unshown="id",
+    hidden_fields="id",
     refers={"availability_zone_profile_id": "availability_zone_profiles"},
     unique=Unique("name", "A availability zone of {name} already exists."),
-    make=lambda world, request, given: _ZONES.create(world, id=given["name"], **given),
-    release=_unused_by("loadbalancers", "availability_zone", "name"),
+    make=lambda cloud, request, given: _ZONES.create(cloud, id=given["name"], **given),
+    before_delete=_unused_by("loadbalancers", "availability_zone", "name"),
 )
 
 
 @API.route("GET", "/lbaas/providers")
-def _providers(world: World, request: Request) -> Document:
+def _providers(cloud: CloudState, request: Request) -> Document:
     return {"providers": [{"name": name, "description": ""} for name in ("amphora", "octavia")]}

@@ -1,9 +1,12 @@
-"""Simulated Octavia's pools, with their members and health monitors."""
+"""Simulated Octavia's pools, with their members and health monitors.
+
+Each `Octavia(...)` call below declares one kind of object, with its fields and REST routes.
+"""
 
 from heatlite.simulator.api import Refusal, Request
 from heatlite.simulator.balancer.base import Octavia, ids_on, invalid
 from heatlite.simulator.collection import REQUIRED, UNSET, Unique, children
-from heatlite.simulator.world import Document, World
+from heatlite.simulator.state import CloudState, Document
 
 #: For each protocol of a listener, the protocols of the pools that can serve it.
 _SERVED_BY = {
@@ -30,7 +33,7 @@ def check_serves(pool: Document, listener: Document) -> None:
         )
 
 
-def _settle_pool(world: World, pool: Document, before: Document) -> None:
+def _validate_pool(cloud: CloudState, pool: Document, before: Document) -> None:
     if persistence := pool["session_persistence"]:
         if (persistence["type"] == "APP_COOKIE") != bool(persistence.get("cookie_name")):
             raise invalid('Field "cookie_name" goes with the type "APP_COOKIE", and only with it.')
@@ -38,37 +41,37 @@ def _settle_pool(world: World, pool: Document, before: Document) -> None:
     if listener_id := pool.pop("listener_id", None):
         # A pool outlives the listener that it was made for.
         pool["_parent"] = pool["_balancer"]
-        listener = world["listeners", listener_id]
+        listener = cloud["listeners", listener_id]
         check_serves(pool, listener)
         if listener["default_pool_id"]:
             raise Refusal(409, "This listener already has a default pool")
         listener["default_pool_id"] = pool["id"]
 
 
-def _release_pool(world: World, pool: Document) -> None:
-    for policy in world.where("l7policies", "redirect_pool_id", pool["id"]):
+def _before_delete_pool(cloud: CloudState, pool: Document) -> None:
+    for policy in cloud.where("l7policies", "redirect_pool_id", pool["id"]):
         raise Refusal(409, f"Pool {pool['id']} is in use by L7 policy {policy['id']}")
 
 
-def _finish_pool(world: World, pool: Document) -> None:
-    for listener in world.where("listeners", "default_pool_id", pool["id"]):
+def _after_delete_pool(cloud: CloudState, pool: Document) -> None:
+    for listener in cloud.where("listeners", "default_pool_id", pool["id"]):
         listener["default_pool_id"] = None
 
 
-def _around_pool(world: World, request: Request, pool: Document) -> Document:
-    policies = world.where("l7policies", "redirect_pool_id", pool["id"])
-    listeners = {one["id"] for one in world.where("listeners", "default_pool_id", pool["id"])}
+def _extra_pool_fields(cloud: CloudState, request: Request, pool: Document) -> Document:
+    policies = cloud.where("l7policies", "redirect_pool_id", pool["id"])
+    listeners = {one["id"] for one in cloud.where("listeners", "default_pool_id", pool["id"])}
     listeners |= {policy["listener_id"] for policy in policies}
-    monitors = children(world, pool, "healthmonitors")
+    monitors = children(cloud, pool, "healthmonitors")
     return {
         "loadbalancers": [{"id": pool["_balancer"]}],
         "listeners": [{"id": one} for one in sorted(listeners)],
-        "members": ids_on(world, pool, "members"),
+        "members": ids_on(cloud, pool, "members"),
         "healthmonitor_id": monitors[0]["id"] if monitors else None,
     }
 
 
-def _settle_monitor(world: World, monitor: Document, before: Document) -> None:
+def _validate_monitor(cloud: CloudState, monitor: Document, before: Document) -> None:
     for key, default in _HTTP_CHECK.items():
         if monitor["type"] in ("HTTP", "HTTPS"):
             monitor[key] = monitor[key] or default
@@ -88,13 +91,13 @@ Octavia(
     },
     create_only={"protocol": REQUIRED, "loadbalancer_id listener_id": UNSET},
     read_only={"loadbalancers listeners members healthmonitor_id": UNSET},
-    unshown="loadbalancer_id",
+    hidden_fields="loadbalancer_id",
     nested={"session_persistence": "type cookie_name persistence_timeout persistence_granularity"},
     parents={"loadbalancer_id": "loadbalancers", "listener_id": "listeners"},
-    settle=_settle_pool,
-    release=_release_pool,
-    finish=_finish_pool,
-    related=_around_pool,
+    validate=_validate_pool,
+    before_delete=_before_delete_pool,
+    after_delete=_after_delete_pool,
+    extra_fields=_extra_pool_fields,
 )
 Octavia(
     "members",
@@ -102,7 +105,7 @@ Octavia(
     path="/pools/{pools}/members",
     fields={"name": "", "weight": 1, "monitor_address monitor_port": None, "backup": False},
     create_only={"address protocol_port": REQUIRED, "subnet_id": None},
-    unshown="pool_id",
+    hidden_fields="pool_id",
     parents={"pool_id": "pools"},
     refers={"subnet_id": "subnets"},
     unique=Unique(
@@ -121,9 +124,9 @@ Octavia(
     },
     create_only={"pool_id type": REQUIRED},
     read_only={"pools": UNSET},
-    unshown="pool_id",
+    hidden_fields="pool_id",
     parents={"pool_id": "pools"},
     unique=Unique("pool_id", "This pool already has a health monitor"),
-    settle=_settle_monitor,
-    related=lambda world, request, monitor: {"pools": [{"id": monitor["pool_id"]}]},
+    validate=_validate_monitor,
+    extra_fields=lambda cloud, request, monitor: {"pools": [{"id": monitor["pool_id"]}]},
 )

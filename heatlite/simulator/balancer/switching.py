@@ -1,31 +1,34 @@
-"""Simulated Octavia's layer 7 policies and their rules."""
+"""Simulated Octavia's layer 7 policies and their rules.
+
+Each `Octavia(...)` call below declares one kind of object, with its fields and REST routes.
+"""
 
 from heatlite.simulator.api import Refusal
 from heatlite.simulator.balancer.base import API, Octavia, ids_on
 from heatlite.simulator.balancer.pools import check_serves
 from heatlite.simulator.collection import REQUIRED, UNSET
-from heatlite.simulator.world import Document, World
+from heatlite.simulator.state import CloudState, Document
 
 _TARGETS = {"REDIRECT_TO_POOL": "redirect_pool_id", "REDIRECT_TO_URL": "redirect_url"}
 _LAST = 2**31 - 1
 
 
-def _settle_policy(world: World, policy: Document, before: Document) -> None:
+def _validate_policy(cloud: CloudState, policy: Document, before: Document) -> None:
     for action, target in _TARGETS.items():
         if policy["action"] != action:
             policy[target] = None
         elif not policy[target]:
             raise Refusal(400, f"Invalid L7 Policy arguments: {target} must not be None")
     if policy["redirect_pool_id"]:
-        pool = API.need(world, "pools", policy["redirect_pool_id"])
-        check_serves(pool, world["listeners", policy["listener_id"]])
-    order = _others(world, policy)
+        pool = API.need(cloud, "pools", policy["redirect_pool_id"])
+        check_serves(pool, cloud["listeners", policy["listener_id"]])
+    order = _others(cloud, policy)
     order.insert(policy["position"] - 1, policy)
     _number(order)
 
 
-def _others(world: World, policy: Document) -> list[Document]:
-    policies = world.where("l7policies", "_parent", policy["_parent"])
+def _others(cloud: CloudState, policy: Document) -> list[Document]:
+    policies = cloud.where("l7policies", "_parent", policy["_parent"])
     return sorted((one for one in policies if one is not policy), key=lambda one: one["position"])
 
 
@@ -34,7 +37,7 @@ def _number(policies: list[Document]) -> None:
         policy["position"] = position
 
 
-def _settle_rule(world: World, rule: Document, before: Document) -> None:
+def _validate_rule(cloud: CloudState, rule: Document, before: Document) -> None:
     if rule["type"] in ("HEADER", "COOKIE") and not rule["key"]:
         raise Refusal(400, "Error parsing L7Rule: Invalid L7 Rule: L7 rule type requires a key")
     # As `L7RuleRepository.update` in octavia/db/repositories.py.
@@ -56,9 +59,9 @@ Octavia(
     create_only={"listener_id": REQUIRED},
     read_only={"rules": UNSET},
     parents={"listener_id": "listeners"},
-    settle=_settle_policy,
-    finish=lambda world, policy: _number(_others(world, policy)),
-    related=lambda world, request, policy: {"rules": ids_on(world, policy, "l7rules")},
+    validate=_validate_policy,
+    after_delete=lambda cloud, policy: _number(_others(cloud, policy)),
+    extra_fields=lambda cloud, request, policy: {"rules": ids_on(cloud, policy, "l7rules")},
 )
 Octavia(
     "l7rules",
@@ -67,7 +70,7 @@ Octavia(
     key="rule",
     plural="rules",
     fields={"type compare_type value": REQUIRED, "key": None, "invert": False},
-    unshown="l7policy_id",
+    hidden_fields="l7policy_id",
     parents={"l7policy_id": "l7policies"},
-    settle=_settle_rule,
+    validate=_validate_rule,
 )

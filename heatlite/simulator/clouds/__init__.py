@@ -1,7 +1,8 @@
 """Kinds of production cloud that the simulator can behave as, alone or several at once.
 
-Each module has a `set_up(simulator)`. It sets knobs, injects faults, or adds a layer around the
-requests and replies. The services' own code knows nothing of them.
+Each module has a `set_up(simulator)`. It changes the simulator's settings (`knobs`), injects
+faults, or adds a layer, which is a function that wraps every request and may change its reply. The
+services' own code knows nothing of them.
 """
 
 from heatlite.simulator.clouds import (

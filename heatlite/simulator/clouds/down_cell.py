@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from heatlite.simulator.api import Answer, Refusal, Reply, Request
-from heatlite.simulator.world import Document, World
+from heatlite.simulator.state import CloudState, Document
 
 if TYPE_CHECKING:
     from heatlite.simulator.simulator import Simulator
@@ -23,28 +23,28 @@ _IN_SHOW = (*_IN_LIST, "user_id", "image", "flavor", "OS-EXT-AZ:availability_zon
 
 
 def set_up(simulator: "Simulator") -> None:
-    def is_down(world: World, server_id: str) -> bool:
-        return bool((world.now - world["settings", "project"]["_created"]) % _PERIOD < _DOWN)
+    def is_down(cloud: CloudState, server_id: str) -> bool:
+        return bool((cloud.now - cloud["settings", "project"]["_created"]) % _PERIOD < _DOWN)
 
     lose_servers(simulator, is_down)
 
 
-def lose_servers(simulator: "Simulator", is_down: Callable[[World, str], bool]) -> None:
-    """Put a server in a cell that is down whenever `is_down(world, server_id)` says so."""
+def lose_servers(simulator: "Simulator", is_down: Callable[[CloudState, str], bool]) -> None:
+    """Put a server in a cell that is down whenever `is_down(cloud, server_id)` says so."""
     simulator.knobs.layers.append(functools.partial(_answer, is_down))
 
 
 def _answer(
-    is_down: Callable[[World, str], bool], world: World, request: Request, answer: Answer
+    is_down: Callable[[CloudState, str], bool], cloud: CloudState, request: Request, answer: Answer
 ) -> Reply:
     match = re.fullmatch("/servers(?:/detail|/([^/]+)(/.*)?)?", request.path)
     if request.service != "compute" or not match:
-        return answer(world, request)
+        return answer(cloud, request)
     if server_id := match[1]:
-        if not (world.get("servers", server_id) and is_down(world, server_id)):
-            return answer(world, request)
+        if not (cloud.get("servers", server_id) and is_down(cloud, server_id)):
+            return answer(cloud, request)
         if request.method == "GET" and not match[2]:
-            reply = answer(world, request)
+            reply = answer(cloud, request)
             if reply.status != 200:
                 return reply
             if request.minor >= _SHOWS_STUBS:
@@ -52,10 +52,10 @@ def _answer(
         # `_get_instance_from_cell` in nova/compute/api.py raises it, and `expected_errors` in
         # nova/api/openstack/wsgi.py names its class.
         raise Refusal(500, "Unexpected API Error.\n<class 'nova.exception.NovaException'>")
-    reply = answer(world, request)
+    reply = answer(cloud, request)
     if request.method == "GET" and reply.status == 200:
         listed = reply.body["servers"]
-        lost = [one for one in listed if is_down(world, one["id"])]
+        lost = [one for one in listed if is_down(cloud, one["id"])]
         # `_is_cell_down_supported` in nova/api/openstack/compute/servers.py.
         shown = lost if request.minor >= _SHOWS_STUBS and not request.query else []
         stubs = [_stub(one, _IN_LIST) for one in shown]

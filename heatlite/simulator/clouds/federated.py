@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from heatlite.simulator import accounts
 from heatlite.simulator.api import Answer, Refusal, Reply, Request
 from heatlite.simulator.identity import token_of, unauthorized
-from heatlite.simulator.world import World
+from heatlite.simulator.state import CloudState
 
 if TYPE_CHECKING:
     from heatlite.simulator.simulator import Simulator
@@ -33,20 +33,20 @@ def set_up(simulator: "Simulator") -> None:
     simulator.knobs.layers.append(_answer)
 
 
-def _answer(world: World, request: Request, answer: Answer) -> Reply:
+def _answer(cloud: CloudState, request: Request, answer: Answer) -> Reply:
     if request.service != "identity":
-        return answer(world, request)
+        return answer(cloud, request)
     if request.path == _LOGIN:
-        request = _as_password_login(world, request)
+        request = _as_password_login(cloud, request)
     elif (request.method, request.path) == ("POST", "/OS-TRUST/trusts"):
-        token = token_of(world, request)
-        if token and token["user_id"] == world.user_id:
+        token = token_of(cloud, request)
+        if token and token["user_id"] == cloud.user_id:
             # No assignment gives the token's roles: `_require_trustor_has_role_in_project` in
             # keystone/api/trusts.py.
             raise Refusal(404, f"Could not find role: {token['roles'][0]['id']}.")
-    reply = answer(world, request)
+    reply = answer(cloud, request)
     token = (reply.body or {}).get("token")
-    if token and token["user"]["id"] == world.user_id:
+    if token and token["user"]["id"] == cloud.user_id:
         # `render_token_response_from_model` in keystone/common/render_token.py.
         provider, protocol = {"id": _PROVIDER}, {"id": _PROTOCOL}
         federation = {"identity_provider": provider, "protocol": protocol, "groups": []}
@@ -55,10 +55,10 @@ def _answer(world: World, request: Request, answer: Answer) -> Reply:
     return reply
 
 
-def _as_password_login(world: World, request: Request) -> Request:
+def _as_password_login(cloud: CloudState, request: Request) -> Request:
     scheme, _, secret = request.headers.get("authorization", "").partition(" ")
     if scheme != "Bearer":
         raise unauthorized()
-    password = {"user": {"id": world.user_id, "password": secret}}
+    password = {"user": {"id": cloud.user_id, "password": secret}}
     auth = {"identity": {"methods": ["password"], "password": password}, "scope": "unscoped"}
     return dataclasses.replace(request, method="POST", path="/auth/tokens", body={"auth": auth})

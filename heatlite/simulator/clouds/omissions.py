@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from heatlite.simulator.api import Answer, Refusal, Reply, Request, no_route
-from heatlite.simulator.world import Document, World
+from heatlite.simulator.state import CloudState, Document
 
 
 @dataclass(frozen=True)
@@ -23,9 +23,9 @@ class Omissions:
     fields: dict[str, str] = field(default_factory=dict)
     extensions: str = ""
 
-    def __call__(self, world: World, request: Request, answer: Answer) -> Reply:
+    def __call__(self, cloud: CloudState, request: Request, answer: Answer) -> Reply:
         if request.service != self.service:
-            return answer(world, request)
+            return answer(cloud, request)
         parent, _, last = request.path.rpartition("/")
         is_extension = parent == "/extensions" and last in self.extensions.split()
         if is_extension or re.match(self.paths, request.path):
@@ -33,7 +33,7 @@ class Omissions:
         for one, omitted in self._objects(request.body):
             if unknown := sorted(omitted.intersection(one)):
                 raise Refusal(400, f"Unrecognized attribute(s) '{', '.join(unknown)}'")
-        reply = answer(world, request)
+        reply = answer(cloud, request)
         if isinstance(reply.body, dict):
             reply.body = {key: self._stripped(key, value) for key, value in reply.body.items()}
         return reply

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from heatlite.simulator import swift
 from heatlite.simulator.api import Answer, Refusal, Reply, Request
-from heatlite.simulator.world import World
+from heatlite.simulator.state import CloudState
 
 if TYPE_CHECKING:
     from heatlite.simulator.simulator import Simulator
@@ -17,17 +17,17 @@ def set_up(simulator: "Simulator") -> None:
     simulator.knobs.layers.append(_answer)
 
 
-def _answer(world: World, request: Request, answer: Answer) -> Reply:
+def _answer(cloud: CloudState, request: Request, answer: Answer) -> Reply:
     if request.service != swift.API.service:
-        return answer(world, request)
+        return answer(cloud, request)
     if request.headers.get("x-versions-location"):
         # `get_swift_versioning_settings` in src/rgw/rgw_rest_swift.cc.
         raise Refusal(412, "PreconditionFailed")
     if "temp_url_sig" in request.query:
-        if not _is_signed(world, request):
+        if not _is_signed(cloud, request):
             raise Refusal(403, "AccessDenied")
-        return swift.API.serve(world, request)
-    reply = answer(world, request)
+        return swift.API.serve(cloud, request)
+    reply = answer(cloud, request)
     if request.method in ("GET", "HEAD") and request.path.count("/") <= 1:
         # `dump_account_metadata` in src/rgw/rgw_rest_swift.cc. The amount is not simulated.
         reply.headers["x-account-bytes-used-actual"] = "0"
@@ -38,13 +38,13 @@ def _answer(world: World, request: Request, answer: Answer) -> Reply:
     return reply
 
 
-def _is_signed(world: World, request: Request) -> bool:
+def _is_signed(cloud: CloudState, request: Request) -> bool:
     """Whether RADOS Gateway would accept the signature of the request's temporary URL.
 
     `TempURLEngine` in src/rgw/rgw_swift_auth.cc knows only the account's keys, and only SHA-1. It
     lets the signed path begin at the version, but not for a prefix.
     """
-    whole = f"/{swift.API.mount}/v1"
-    roots = [whole] if "temp_url_prefix" in request.query else [whole, "/v1"]
-    headers = swift.account(world)["headers"]
-    return any(swift.is_signed(world, request, headers, ["sha1"], root) for root in roots)
+    mounted = f"/{swift.API.mount}/v1"
+    roots = [mounted] if "temp_url_prefix" in request.query else [mounted, "/v1"]
+    headers = swift.account(cloud)["headers"]
+    return any(swift.is_signed(cloud, request, headers, ["sha1"], root) for root in roots)

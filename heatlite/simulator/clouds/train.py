@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from heatlite.simulator.api import Answer, Reply, Request
 from heatlite.simulator.clouds.omissions import Omissions
-from heatlite.simulator.world import World
+from heatlite.simulator.state import CloudState
 
 if TYPE_CHECKING:
     from heatlite.simulator.simulator import Simulator
@@ -50,9 +50,9 @@ def set_up(simulator: "Simulator") -> None:
     simulator.knobs.layers += [_NEUTRON, _OCTAVIA, _GLANCE, _announce]
 
 
-def _announce(world: World, request: Request, answer: Answer) -> Reply:
+def _announce(cloud: CloudState, request: Request, answer: Answer) -> Reply:
     """Give Train's versions, and Cinder's URL with the project, which it needed until 3.67."""
-    reply = answer(world, request)
+    reply = answer(cloud, request)
     if not request.path and request.service in _VERSIONS:
         listed = reply.body.get("versions") or [reply.body["version"]]
         for version in listed["values"] if isinstance(listed, dict) else listed:

@@ -11,10 +11,10 @@ from heatlite.simulator.compute.labels import valid_metadata
 from heatlite.simulator.image import add_image
 from heatlite.simulator.network.ports import PORTS, ports_of
 from heatlite.simulator.network.security import GROUPS
+from heatlite.simulator.state import CloudState, Document, change, public
 from heatlite.simulator.volume.copies import SNAPSHOTS, add_snapshot
-from heatlite.simulator.world import Document, World, change, public
 
-Action = Callable[[World, Request, Document], Reply | None]
+Action = Callable[[CloudState, Request, Document], Reply | None]
 #: The states in which an action may start, the task state meanwhile, and the status at the end.
 _TRANSITIONS = {
     "suspend": ("active", "suspending", "SUSPENDED"),
@@ -30,23 +30,23 @@ _TRANSITIONS = {
 }
 
 
-def _work(world: World, server: Document, task: str, seconds: float, /, **then: Any) -> None:
+def _work(cloud: CloudState, server: Document, task: str, seconds: float, /, **then: Any) -> None:
     server["task_state"] = task
-    world.later(seconds, change, server, **{"task_state": None, **then})
+    cloud.later(seconds, change, server, **{"task_state": None, **then})
 
 
-def _transition(name: str, world: World, request: Request, server: Document) -> None:
+def _transition(name: str, cloud: CloudState, request: Request, server: Document) -> None:
     states, task, status = _TRANSITIONS[name]
     require(server, name.removeprefix("os-"), states)
     if name == "restore":
-        world.cancel(server)
-    _work(world, server, task, world.timings.action, status=status)
+        cloud.cancel(server)
+    _work(cloud, server, task, cloud.timings.action, status=status)
 
 
-def _resize(world: World, request: Request, server: Document) -> None:
+def _resize(cloud: CloudState, request: Request, server: Document) -> None:
     given = checked(request, "resize", "flavorRef", "OS-DCF:diskConfig")
     require(server, "resize", "active stopped")
-    flavor = API.need(world, "flavors", str(given["flavorRef"]), 400)
+    flavor = API.need(cloud, "flavors", str(given["flavorRef"]), 400)
     if flavor["id"] == server["flavor"]["id"]:
         raise Refusal(400, "When resizing, instances must change flavor!")
     before = {"status": server["status"], "flavor": server["flavor"]}
@@ -55,12 +55,12 @@ def _resize(world: World, request: Request, server: Document) -> None:
         "flavor": public(flavor),
         "_before_resize": before,
     }
-    if world.failure("servers", "resize"):
+    if cloud.failure("servers", "resize"):
         after = before
-    world.charge(server, usage(after["flavor"]))
-    lag = world.timings.status_lag
-    world.later(lag, change, server, status="RESIZE")
-    _work(world, server, "resize_prep", lag + world.timings.resize, **after)
+    cloud.charge(server, usage(after["flavor"]))
+    lag = cloud.timings.status_lag
+    cloud.later(lag, change, server, status="RESIZE")
+    _work(cloud, server, "resize_prep", lag + cloud.timings.resize, **after)
 
 
 def _end_resize(server: Document, action: str) -> Document:
@@ -72,20 +72,20 @@ def _end_resize(server: Document, action: str) -> Document:
     return dict(server.pop("_before_resize"))
 
 
-def _confirm_resize(world: World, request: Request, server: Document) -> Reply:
+def _confirm_resize(cloud: CloudState, request: Request, server: Document) -> Reply:
     before = _end_resize(server, "confirmResize")
-    world.later(world.timings.action, change, server, status=before["status"])
+    cloud.later(cloud.timings.action, change, server, status=before["status"])
     return Reply(204)
 
 
-def _revert_resize(world: World, request: Request, server: Document) -> None:
+def _revert_resize(cloud: CloudState, request: Request, server: Document) -> None:
     before = _end_resize(server, "revertResize")
-    world.charge(server, usage(before["flavor"]))
+    cloud.charge(server, usage(before["flavor"]))
     server["status"] = "REVERT_RESIZE"
-    _work(world, server, "resize_reverting", world.timings.action, **before)
+    _work(cloud, server, "resize_reverting", cloud.timings.action, **before)
 
 
-def _rebuild(world: World, request: Request, server: Document) -> Reply:
+def _rebuild(cloud: CloudState, request: Request, server: Document) -> Reply:
     optional = "name adminPass metadata preserve_ephemeral OS-DCF:diskConfig accessIPv4 accessIPv6"
     versioned = {
         "personality": range(57),
@@ -100,78 +100,78 @@ def _rebuild(world: World, request: Request, server: Document) -> Reply:
     if not server["launched_at"]:
         raise Refusal(409, f"Instance {server['id']} is not ready")
     image = boot.bootable_image(
-        world, given["imageRef"], server["flavor"], "Cannot find image for rebuild"
+        cloud, given["imageRef"], server["flavor"], "Cannot find image for rebuild"
     )
     if server["image"]:
         server["image"] = image
-    elif request.minor < 93 and image["id"] != _root_volumes_image(world, server):
+    elif request.minor < 93 and image["id"] != _root_volumes_image(cloud, server):
         raise Refusal(400, "Unable to rebuild with a different image for a volume-backed server.")
     server.update({key: value for key, value in given.items() if key in server})
     valid_metadata(server["metadata"])
     boot.valid_user_data(server["user_data"])
-    boot.valid_key_name(world, given.get("key_name"))
+    boot.valid_key_name(cloud, given.get("key_name"))
     server["admin_pass"] = given.get("adminPass") or server["admin_pass"]
     outcome = {"status": "SHUTOFF" if server["status"] == "SHUTOFF" else "ACTIVE"}
-    if failure := world.failure("servers", "rebuild"):
-        outcome = broken(world, failure)
+    if failure := cloud.failure("servers", "rebuild"):
+        outcome = broken(cloud, failure)
     server["status"] = "REBUILD"
-    _work(world, server, "rebuilding", world.timings.boot, **outcome)
-    shown = servers.view(world, request, server) | {"adminPass": server["admin_pass"]}
+    _work(cloud, server, "rebuilding", cloud.timings.boot, **outcome)
+    shown = servers.view(cloud, request, server) | {"adminPass": server["admin_pass"]}
     return Reply(202, {"server": shown})
 
 
-def _root_volumes_image(world: World, server: Document) -> str | None:
-    root = world["volumes", server["volumes_attached"][0]["id"]]
+def _root_volumes_image(cloud: CloudState, server: Document) -> str | None:
+    root = cloud["volumes", server["volumes_attached"][0]["id"]]
     return root.get("volume_image_metadata", {}).get("image_id")
 
 
-def _change_password(world: World, request: Request, server: Document) -> None:
+def _change_password(cloud: CloudState, request: Request, server: Document) -> None:
     given = checked(request, "changePassword", "adminPass")
     require(server, "changePassword", "active")
     server["admin_pass"] = text("adminPass", given["adminPass"])
 
 
-def _create_image(world: World, request: Request, server: Document) -> Reply:
+def _create_image(cloud: CloudState, request: Request, server: Document) -> Reply:
     given = checked(request, "createImage", "name", "metadata")
     require(server, "createImage", "active stopped paused suspended")
-    facts = {"status": "queued", "visibility": "private", "owner": world.project_id}
+    facts = {"status": "queued", "visibility": "private", "owner": cloud.project_id}
     origin = {"image_type": "snapshot", "instance_uuid": server["id"]}
     properties = valid_metadata(given.get("metadata") or {})
-    image = add_image(world, text("name", given["name"], 1), **facts, **origin)
+    image = add_image(cloud, text("name", given["name"], 1), **facts, **origin)
     image.update({key: value for key, value in properties.items() if key not in image})
     for volume in () if server["image"] else server["volumes_attached"]:
         given = {"name": f"snapshot for {image['name']}"}
-        SNAPSHOTS.begin(world, add_snapshot(world, world["volumes", volume["id"]], given), "create")
-    world.later(world.timings.volume, change, image, status="active")
-    _work(world, server, "image_uploading", world.timings.volume)
+        SNAPSHOTS.begin(cloud, add_snapshot(cloud, cloud["volumes", volume["id"]], given), "create")
+    cloud.later(cloud.timings.volume, change, image, status="active")
+    _work(cloud, server, "image_uploading", cloud.timings.volume)
     if request.minor >= 45:
         return Reply(202, {"image_id": image["id"]})
     return Reply(202, None, {"Location": f"{request.root}/image/v2/images/{image['id']}"})
 
 
-def _group(world: World, request: Request) -> Document:
+def _group(cloud: CloudState, request: Request) -> Document:
     [given] = request.body.values()
-    if (group := boot.security_group(world, given["name"])) is None:
-        message = f"Security group {given['name']} is not found for project {world.project_id}"
+    if (group := boot.security_group(cloud, given["name"])) is None:
+        message = f"Security group {given['name']} is not found for project {cloud.project_id}"
         raise Refusal(404, message)
     return group
 
 
-def _add_group(world: World, request: Request, server: Document) -> None:
-    group = _group(world, request)
-    for port in ports_of(world, server):
-        PORTS.update(world, port, security_groups=[*port["security_groups"], group["id"]])
+def _add_group(cloud: CloudState, request: Request, server: Document) -> None:
+    group = _group(cloud, request)
+    for port in ports_of(cloud, server):
+        PORTS.update(cloud, port, security_groups=[*port["security_groups"], group["id"]])
 
 
-def _remove_group(world: World, request: Request, server: Document) -> None:
-    group = _group(world, request)
-    ports = [p for p in ports_of(world, server) if group["id"] in p["security_groups"]]
+def _remove_group(cloud: CloudState, request: Request, server: Document) -> None:
+    group = _group(cloud, request)
+    ports = [p for p in ports_of(cloud, server) if group["id"] in p["security_groups"]]
     if not ports:
         message = f"Security group {group['name']} not associated with the instance {server['id']}"
         raise Refusal(404, message)
     for port in ports:
         kept = [other for other in port["security_groups"] if other != group["id"]]
-        PORTS.update(world, port, security_groups=kept)
+        PORTS.update(cloud, port, security_groups=kept)
 
 
 def _console(server: Document, sort: str) -> Document:
@@ -182,7 +182,7 @@ def _console(server: Document, sort: str) -> Document:
     return {"type": sort, "url": f"http://console.invalid/vnc_auto.html?token={server['id']}"}
 
 
-def _old_console(world: World, request: Request, server: Document) -> Reply:
+def _old_console(cloud: CloudState, request: Request, server: Document) -> Reply:
     if request.minor >= 6:
         raise no_route()
     [given] = request.body.values()
@@ -200,29 +200,29 @@ _ACTIONS: dict[str, Action] = {
     "createImage": _create_image,
     "addSecurityGroup": _add_group,
     "removeSecurityGroup": _remove_group,
-    "lock": lambda world, request, server: server.update(locked=True),
-    "unlock": lambda world, request, server: server.update(locked=False),
-    "forceDelete": lambda world, request, server: servers.start_deleting(world, server),
+    "lock": lambda cloud, request, server: server.update(locked=True),
+    "unlock": lambda cloud, request, server: server.update(locked=False),
+    "forceDelete": lambda cloud, request, server: servers.start_deleting(cloud, server),
 }
 
 
 @API.route("POST", "/servers/{servers}/action", 202)
-def _act(world: World, request: Request, server: Document) -> Reply | None:
+def _act(cloud: CloudState, request: Request, server: Document) -> Reply | None:
     [name] = request.body
     if name not in _ACTIONS:
         raise Refusal(400, f"There is no such action: {name}")
-    return _ACTIONS[name](world, request, server)
+    return _ACTIONS[name](cloud, request, server)
 
 
 @API.route("POST", "/servers/{servers}/remote-consoles")
-def _remote_console(world: World, request: Request, server: Document) -> Document:
+def _remote_console(cloud: CloudState, request: Request, server: Document) -> Document:
     given = checked(request, "remote_console", "protocol type")
     return {"remote_console": given | _console(server, given["type"])}
 
 
 @API.route("GET", "/servers/{servers}/os-security-groups")
-def _groups(world: World, request: Request, server: Document) -> Document:
-    ids = [one for port in ports_of(world, server) for one in port["security_groups"]]
-    groups = [GROUPS.plain(world["security_groups", one]) for one in ids]
+def _groups(cloud: CloudState, request: Request, server: Document) -> Document:
+    ids = [one for port in ports_of(cloud, server) for one in port["security_groups"]]
+    groups = [GROUPS.plain(cloud["security_groups", one]) for one in ids]
     shown = ("id", "name", "description", "tenant_id")
     return {"security_groups": [{key: group[key] for key in shown} for group in groups]}

@@ -1,10 +1,12 @@
-"""Simulated Nova's API, the states of a server, and the check that a state allows an action."""
+"""What the modules of simulated Nova share: the `API` on which they declare routes, the states of a
+server, and the check that a state allows an action.
+"""
 
 from dataclasses import dataclass
 
 from heatlite.simulator.api import Api, Refusal
 from heatlite.simulator.collection import Collection
-from heatlite.simulator.world import Document, OverQuota, World, timestamp
+from heatlite.simulator.state import CloudState, Document, OverQuota, timestamp
 
 ZONE = "nova"
 _VM_STATES = {
@@ -40,7 +42,7 @@ API = Api(
     "v2.1",
     {
         "attachments": "Volume attachment {} could not be found.",
-        "keypairs": "Keypair {} not found for user {world.user_id}",
+        "keypairs": "Keypair {} not found for user {cloud.user_id}",
     },
     over_quota=_over_quota,
     lowest_microversion="2.1",
@@ -85,7 +87,7 @@ def usage(flavor: Document) -> dict[str, int]:
     return {"instances": 1, "cores": flavor["vcpus"], "ram": flavor["ram"]}
 
 
-def broken(world: World, message: str) -> Document:
+def broken(cloud: CloudState, message: str) -> Document:
     """The fields of a server that has failed."""
-    fault = {"code": 500, "message": message, "created": timestamp(world.now)}
+    fault = {"code": 500, "message": message, "created": timestamp(cloud.now)}
     return {"status": "ERROR", "task_state": None, "fault": fault}

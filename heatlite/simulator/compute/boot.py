@@ -11,9 +11,17 @@ from heatlite.simulator.compute.groups import valid_hints
 from heatlite.simulator.compute.labels import valid_metadata, valid_tags
 from heatlite.simulator.compute.servers import SERVERS
 from heatlite.simulator.network.ports import ports_of, show_on_server
+from heatlite.simulator.state import (
+    CloudState,
+    Document,
+    OverQuota,
+    change,
+    public,
+    step,
+    timestamp,
+)
 from heatlite.simulator.volume import base as cinder
 from heatlite.simulator.volume.volumes import add_volume
-from heatlite.simulator.world import Document, OverQuota, World, change, public, step, timestamp
 
 _AS_GIVEN = "description hostname personality availability_zone accessIPv4 accessIPv6"
 _SOURCE_FIELDS = {"image": "imageRef", "snapshot": "snapshot_id", "blank": None}
@@ -28,16 +36,19 @@ def valid_user_data(given: Any) -> str | None:
     return given
 
 
-def valid_key_name(world: World, name: str | None) -> str | None:
-    if name is not None and not world.get("keypairs", name):
+def valid_key_name(cloud: CloudState, name: str | None) -> str | None:
+    if name is not None and not cloud.get("keypairs", name):
         raise Refusal(400, "Invalid key_name provided.")
     return name
 
 
 def bootable_image(
-    world: World, image_id: str, flavor: Document, missing: str = "Can not find requested image"
+    cloud: CloudState,
+    image_id: str,
+    flavor: Document,
+    missing: str = "Can not find requested image",
 ) -> Document:
-    image = world.get("images", image_id)
+    image = cloud.get("images", image_id)
     if image is None:
         raise Refusal(400, missing)
     if image["status"] != "active":
@@ -47,16 +58,16 @@ def bootable_image(
     return {"id": image_id}
 
 
-def security_group(world: World, name_or_id: str) -> Document | None:
-    named = world.where("security_groups", "name", name_or_id)
+def security_group(cloud: CloudState, name_or_id: str) -> Document | None:
+    named = cloud.where("security_groups", "name", name_or_id)
     if len(named) > 1:
         message = f"Multiple security groups found matching '{name_or_id}'."
         raise Refusal(409, f"{message} Use an ID to be more specific.")
-    return named[0] if named else world.get("security_groups", name_or_id)
+    return named[0] if named else cloud.get("security_groups", name_or_id)
 
 
 @API.route("POST", "/(servers|os-volumes_boot)", 202)
-def _create(world: World, request: Request) -> Document:
+def _create(cloud: CloudState, request: Request) -> Document:
     given = SERVERS.given(request, True)
     strict("server", given, "networks" if request.minor >= 37 else "", None)
     if int(given.get("max_count", 1)) != 1:
@@ -65,19 +76,19 @@ def _create(world: World, request: Request) -> Document:
     is_volume_backed = any(map(_is_root, mappings))
     if not given.get("imageRef") and not is_volume_backed:
         raise Refusal(400, "Missing imageRef attribute")
-    flavor = public(API.need(world, "flavors", str(given["flavorRef"]), 400))
+    flavor = public(API.need(cloud, "flavors", str(given["flavorRef"]), 400))
     hints = request.body.get("os:scheduler_hints") or request.body.get("OS-SCH-HNT:scheduler_hints")
-    fields = _fields(world, given, hints or {}) | {
+    fields = _fields(cloud, given, hints or {}) | {
         "flavor": flavor,
-        "image": "" if is_volume_backed else bootable_image(world, given["imageRef"], flavor),
+        "image": "" if is_volume_backed else bootable_image(cloud, given["imageRef"], flavor),
     }
-    server = world.add("servers", fields, usage(flavor))
-    group_ids = [_group_id(world, group["name"]) for group in given.get("security_groups", ())]
-    for wish in _networks(world, request, given.get("networks")):
-        interfaces.plug(world, server, wish, list(dict.fromkeys(group_ids)) or None)
-    failure = _map_volumes(world, request, server, mappings) or world.failure("servers", "create")
-    world.later(world.timings.boot / 3, change, server, task_state="spawning")
-    world.later(world.timings.boot, finish_booting, server, failure=failure)
+    server = cloud.add("servers", fields, usage(flavor))
+    group_ids = [_group_id(cloud, group["name"]) for group in given.get("security_groups", ())]
+    for requested in _networks(cloud, request, given.get("networks")):
+        interfaces.plug(cloud, server, requested, list(dict.fromkeys(group_ids)) or None)
+    failure = _map_volumes(cloud, request, server, mappings) or cloud.failure("servers", "create")
+    cloud.later(cloud.timings.boot / 3, change, server, task_state="spawning")
+    cloud.later(cloud.timings.boot, finish_booting, server, failure=failure)
     return {
         "server": {
             "id": server["id"],
@@ -90,33 +101,33 @@ def _create(world: World, request: Request) -> Document:
 
 
 @step
-def finish_booting(world: World, server: Document, failure: str | None) -> None:
+def finish_booting(cloud: CloudState, server: Document, failure: str | None) -> None:
     """End a server's build: make it ACTIVE, or put it in ERROR with `failure` as its fault."""
     if failure:
-        server.update(broken(world, failure))
-        for port in ports_of(world, server):
-            interfaces.unplug(world, port, server["id"])
-        volumes.release_volumes(world, server)
+        server.update(broken(cloud, failure))
+        for port in ports_of(cloud, server):
+            interfaces.unplug(cloud, port, server["id"])
+        volumes.release_volumes(cloud, server)
         return
-    server.update(status="ACTIVE", task_state=None, launched_at=timestamp(world.now, ".000000"))
-    show_on_server(world, server["id"], 0)
-    for attachment in volumes.attachments_of(world, server):
-        volumes.finish_attaching(world, attachment)
+    server.update(status="ACTIVE", task_state=None, launched_at=timestamp(cloud.now, ".000000"))
+    show_on_server(cloud, server["id"], 0)
+    for attachment in volumes.attachments_of(cloud, server):
+        volumes.finish_attaching(cloud, attachment)
 
 
-def add_server(world: World, name: str, **fields: Any) -> Document:
+def add_server(cloud: CloudState, name: str, **fields: Any) -> Document:
     """Add a server that is already running.
 
     Its name is also its id, since templates refer to a server by id.
     """
-    flavor, image = next(iter(world.scan("flavors"))), next(iter(world.scan("images")))
+    flavor, image = next(iter(cloud.scan("flavors"))), next(iter(cloud.scan("images")))
     made_of = {"id": name, "flavor": public(flavor), "image": {"id": image["id"]}}
-    server = world.add("servers", _fields(world, {"name": name}, {}) | made_of | fields)
-    finish_booting(world, server, None)
+    server = cloud.add("servers", _fields(cloud, {"name": name}, {}) | made_of | fields)
+    finish_booting(cloud, server, None)
     return server
 
 
-def _fields(world: World, given: Document, hints: Document) -> Document:
+def _fields(cloud: CloudState, given: Document, hints: Document) -> Document:
     if given.get("availability_zone", ZONE) != ZONE:
         raise Refusal(400, "The requested availability zone is not available")
     return {key: given.get(key, SERVERS.defaults[key]) for key in _AS_GIVEN.split()} | {
@@ -125,12 +136,12 @@ def _fields(world: World, given: Document, hints: Document) -> Document:
         "task_state": "scheduling",
         "metadata": valid_metadata(given.get("metadata", {})),
         "tags": valid_tags(given.get("tags", [])),
-        "key_name": valid_key_name(world, given.get("key_name")),
+        "key_name": valid_key_name(cloud, given.get("key_name")),
         "user_data": valid_user_data(given.get("user_data")),
         "admin_pass": given.get("adminPass") or secrets.token_urlsafe(9),
         "config_drive": "True" if truth(given.get("config_drive")) else "",
         "disk_config": given.get("disk_config", "MANUAL"),
-        "scheduler_hints": valid_hints(world, hints),
+        "scheduler_hints": valid_hints(cloud, hints),
         "block_device_mapping": given.get("block_device_mapping_v2", []),
         "addresses": {},
         "security_groups": [],
@@ -141,18 +152,18 @@ def _fields(world: World, given: Document, hints: Document) -> Document:
     }
 
 
-def _group_id(world: World, name: str) -> str:
-    if (group := security_group(world, name)) is None:
+def _group_id(cloud: CloudState, name: str) -> str:
+    if (group := security_group(cloud, name)) is None:
         raise Refusal(400, f"Unable to find security_group with name or id '{name}'")
     return str(group["id"])
 
 
-def _networks(world: World, request: Request, given: Any) -> list[Document]:
+def _networks(cloud: CloudState, request: Request, given: Any) -> list[Document]:
     if isinstance(given, str) and (request.minor < 37 or given not in ("auto", "none")):
         raise invalid("networks", given, f"{given!r} is not of type 'array'")
     if given == "none":
         return []
-    return interfaces.automatic_network(world) if given == "auto" or not given else list(given)
+    return interfaces.automatic_network(cloud) if given == "auto" or not given else list(given)
 
 
 def _mappings(given: Document) -> list[Document]:
@@ -181,7 +192,7 @@ def _is_root(mapping: Document) -> bool:
 
 
 def _map_volumes(
-    world: World, request: Request, server: Document, mappings: list[Document]
+    cloud: CloudState, request: Request, server: Document, mappings: list[Document]
 ) -> str | None:
     """Reserve a new server's volumes, creating those that the mappings ask for.
 
@@ -189,22 +200,22 @@ def _map_volumes(
     """
     for mapping in mappings:
         if mapping["source_type"] == "volume":
-            volume = cinder.API.need(world, "volumes", mapping["uuid"], 400)
-            volumes.check_attachable(world, request, server, volume)
+            volume = cinder.API.need(cloud, "volumes", mapping["uuid"], 400)
+            volumes.check_attachable(cloud, request, server, volume)
             if _is_root(mapping) and volume["bootable"] != "true":
                 raise Refusal(400, f"Block Device {volume['id']} is not bootable.")
         else:
             try:
-                volume = _new_volume(world, mapping)
+                volume = _new_volume(cloud, mapping)
             except OverQuota as excess:
                 return f"Build of instance {server['id']} aborted: {cinder.over_quota(excess)}"
         if _is_root(mapping) and mapping.get("device_name"):
             server["root_device"] = volumes.device_path(mapping["device_name"])
-        volumes.reserve(world, server, volume, mapping, _is_root(mapping))
+        volumes.reserve(cloud, server, volume, mapping, _is_root(mapping))
     return None
 
 
-def _new_volume(world: World, mapping: Document) -> Document:
+def _new_volume(cloud: CloudState, mapping: Document) -> Document:
     wanted = {
         "name": "",
         "description": "",
@@ -217,6 +228,6 @@ def _new_volume(world: World, mapping: Document) -> Document:
     if field := _SOURCE_FIELDS[mapping["source_type"]]:
         wanted[field] = mapping["uuid"]
     try:
-        return add_volume(world, wanted)
+        return add_volume(cloud, wanted)
     except Refusal as refusal:
         raise Refusal(400, refusal.message) from None

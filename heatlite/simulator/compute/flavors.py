@@ -1,9 +1,13 @@
-"""Simulated Nova's flavors, with extra specs and project access: nova/api/openstack/compute/flavor*.py."""
+"""Simulated Nova's flavors, with extra specs and project access:
+nova/api/openstack/compute/flavor*.py.
+
+The `_Flavors(...)` call below declares the object's fields and REST routes.
+"""
 
 from heatlite.simulator.api import Refusal, Request, checked, metadata, since, truth
 from heatlite.simulator.collection import REQUIRED, UNSET, Filters, Unique
 from heatlite.simulator.compute.base import API, Nova
-from heatlite.simulator.world import Document, World
+from heatlite.simulator.state import CloudState, Document
 
 _IS_PUBLIC = "os-flavor-access:is_public"
 
@@ -14,22 +18,22 @@ class _Flavors(Nova):
     def filters(self, request: Request, asked: Filters) -> Filters:
         return {}
 
-    def index(self, world: World, request: Request, *parents: Document) -> Document:
+    def index(self, cloud: CloudState, request: Request, *parents: Document) -> Document:
         """List the flavors. The private flavors of other projects are shown only on request."""
-        page = super().index(world, request)
+        page = super().index(cloud, request)
         if (request.parameter("is_public") or "").lower() != "none":
-            stored = ((one, world["flavors", one["id"]]) for one in page["flavors"])
+            stored = ((one, cloud["flavors", one["id"]]) for one in page["flavors"])
             page["flavors"] = [
                 shown
                 for shown, one in stored
-                if one.get(_IS_PUBLIC, True) or world.project_id in one.get("_projects", ())
+                if one.get(_IS_PUBLIC, True) or cloud.project_id in one.get("_projects", ())
             ]
         return dict(page)
 
 
-def _make(world: World, request: Request, given: Document) -> Document:
+def _make(cloud: CloudState, request: Request, given: Document) -> Document:
     checked(request, "flavor", "ram vcpus disk", None)
-    return FLAVORS.create(world, **given | {_IS_PUBLIC: truth(given.get(_IS_PUBLIC, True))})
+    return FLAVORS.create(cloud, **given | {_IS_PUBLIC: truth(given.get(_IS_PUBLIC, True))})
 
 
 FLAVORS = _Flavors(
@@ -48,16 +52,18 @@ FLAVORS = _Flavors(
         "rxtx_factor": 1.0,
     },
     read_only={"OS-FLV-DISABLED:disabled": False, "extra_specs": {}, "links": UNSET},
-    brief="id name links",
+    summary_fields="id name links",
     versions={"description": since(55), "extra_specs": since(61)},
     unique=Unique("name", "Flavor with name {name} already exists."),
     make=_make,
-    related=lambda world, request, flavor: {"links": API.links(request, "flavors", flavor["id"])},
+    extra_fields=lambda cloud, request, flavor: {
+        "links": API.links(request, "flavors", flavor["id"])
+    },
 )
 
 
 @API.route("GET POST", "/flavors/{flavors}/os-extra_specs")
-def _extra_specs(world: World, request: Request, flavor: Document) -> Document:
+def _extra_specs(cloud: CloudState, request: Request, flavor: Document) -> Document:
     if request.method == "GET":
         return {"extra_specs": flavor["extra_specs"]}
     flavor["extra_specs"] |= metadata(checked(request, None, "extra_specs")["extra_specs"])
@@ -65,13 +71,13 @@ def _extra_specs(world: World, request: Request, flavor: Document) -> Document:
 
 
 @API.route("DELETE", "/flavors/{flavors}/os-extra_specs/{key}")
-def _unset_spec(world: World, request: Request, flavor: Document, key: str) -> None:
+def _unset_spec(cloud: CloudState, request: Request, flavor: Document, key: str) -> None:
     if flavor["extra_specs"].pop(key, None) is None:
         raise Refusal(404, f"Flavor {flavor['id']} has no extra specs with key {key}.")
 
 
 @API.route("GET", "/flavors/{flavors}/os-flavor-access")
-def _access(world: World, request: Request, flavor: Document) -> Document:
+def _access(cloud: CloudState, request: Request, flavor: Document) -> Document:
     if flavor.get(_IS_PUBLIC, True):
         raise Refusal(404, "Access list not available for public flavors.")
     own, projects = {"flavor_id": flavor["id"]}, flavor.get("_projects", ())
@@ -79,7 +85,7 @@ def _access(world: World, request: Request, flavor: Document) -> Document:
 
 
 @API.route("POST", "/flavors/{flavors}/action")
-def _change_access(world: World, request: Request, flavor: Document) -> Document:
+def _change_access(cloud: CloudState, request: Request, flavor: Document) -> Document:
     [action] = request.body
     project = checked(request, action, "tenant")["tenant"]
     projects = flavor.setdefault("_projects", [])
@@ -90,4 +96,4 @@ def _change_access(world: World, request: Request, flavor: Document) -> Document
         status, fact = (409, "already exists") if adds else (404, "not found")
         raise Refusal(status, f"Flavor access for {project} {fact}.")
     (projects.append if adds else projects.remove)(project)
-    return _access(world, request, flavor)
+    return _access(cloud, request, flavor)

@@ -1,41 +1,44 @@
-"""Simulated Nova's server groups and host aggregates. Neither affects where a server runs."""
+"""Simulated Nova's server groups and host aggregates. Neither affects where a server runs.
+
+Each `Nova(...)` call below declares one kind of object, with its fields and REST routes.
+"""
 
 from heatlite.simulator.api import Refusal, Request, checked, invalid, since, text
 from heatlite.simulator.collection import REQUIRED, UNSET, Unique
 from heatlite.simulator.compute.base import API, Nova
-from heatlite.simulator.world import Document, World
+from heatlite.simulator.state import CloudState, Document
 
 _ZONE = "availability_zone"
 
 
-def valid_hints(world: World, hints: Document) -> Document:
+def valid_hints(cloud: CloudState, hints: Document) -> Document:
     if "group" in hints:
-        API.need(world, "server_groups", hints["group"], 400)
+        API.need(cloud, "server_groups", hints["group"], 400)
     return hints
 
 
-def _around_group(world: World, request: Request, group: Document) -> Document:
-    servers = world.scan("servers", holding=group["id"])
+def _extra_group_fields(cloud: CloudState, request: Request, group: Document) -> Document:
+    servers = cloud.scan("servers", holding=group["id"])
     members = [one["id"] for one in servers if one["scheduler_hints"].get("group") == group["id"]]
-    owner = {"user_id": group.get("user_id", world.user_id), "project_id": world.project_id}
+    owner = {"user_id": group.get("user_id", cloud.user_id), "project_id": cloud.project_id}
     return owner | {"members": members, "policies": [group["policy"]], "metadata": {}}
 
 
-def _make_group(world: World, request: Request, given: Document) -> Document:
+def _make_group(cloud: CloudState, request: Request, given: Document) -> Document:
     (policy,), rules = given.get("policies") or [given["policy"]], given.get("rules", {})
     kind = policy.removeprefix("soft-") if request.minor >= 15 else policy
     if kind not in ("affinity", "anti-affinity"):
         raise invalid("policy", policy, f"{policy!r} is not one of the policies")
     if rules and policy != "anti-affinity":
         raise Refusal(400, "Only anti-affinity policy supports rules.")
-    return GROUPS.create(world, name=text("name", given["name"], 1), policy=policy, rules=rules)
+    return GROUPS.create(cloud, name=text("name", given["name"], 1), policy=policy, rules=rules)
 
 
 @API.route("GET", "/os-server-groups")
-def _groups(world: World, request: Request) -> Document:
+def _groups(cloud: CloudState, request: Request) -> Document:
     start = int(request.parameter("offset") or 0)
-    page = list(world.scan("server_groups"))[start : start + world.knobs.page_size]
-    return {"server_groups": [GROUPS.view(world, request, group) for group in page]}
+    page = list(cloud.scan("server_groups"))[start : start + cloud.knobs.page_size]
+    return {"server_groups": [GROUPS.view(cloud, request, group) for group in page]}
 
 
 GROUPS = Nova(
@@ -54,37 +57,37 @@ GROUPS = Nova(
     },
     nested={"rules": "max_server_per_host"},
     make=_make_group,
-    related=_around_group,
+    extra_fields=_extra_group_fields,
 )
 
 
 @API.route("GET", "/os-services")
-def _services(world: World, request: Request) -> Document:
+def _services(cloud: CloudState, request: Request) -> Document:
     common = {"binary": "nova-compute", "status": "enabled", "state": "up"}
-    hosts = world.scan("hosts")
+    hosts = cloud.scan("hosts")
     return {"services": [{"id": host["id"], "host": host["name"], **common} for host in hosts]}
 
 
-def _make_aggregate(world: World, request: Request, given: Document) -> Document:
-    project = world["settings", "project"]
+def _make_aggregate(cloud: CloudState, request: Request, given: Document) -> Document:
+    project = cloud["settings", "project"]
     project["aggregates"] = project.get("aggregates", 0) + 1
-    return AGGREGATES.create(world, id=str(project["aggregates"]), **given)
+    return AGGREGATES.create(cloud, id=str(project["aggregates"]), **given)
 
 
-def _settle_aggregate(world: World, aggregate: Document, before: Document) -> None:
+def _validate_aggregate(cloud: CloudState, aggregate: Document, before: Document) -> None:
     text("name", aggregate["name"], 1)
     if zone := aggregate.pop(_ZONE, None):
         aggregate["metadata"][_ZONE] = zone
 
 
-def _release_aggregate(world: World, aggregate: Document) -> None:
+def _before_delete_aggregate(cloud: CloudState, aggregate: Document) -> None:
     if aggregate["hosts"]:
         why = "Host aggregate is not empty"
         raise Refusal(400, f"Cannot remove host from aggregate {aggregate['id']}. Reason: {why}.")
 
 
 @API.route("POST", "/os-aggregates/{aggregates}/action")
-def _act(world: World, request: Request, aggregate: Document) -> Document:
+def _act(cloud: CloudState, request: Request, aggregate: Document) -> Document:
     [action] = request.body
     given = checked(request, action, "metadata" if action == "set_metadata" else "host")
     host, hosts = given.get("host"), aggregate["hosts"]
@@ -93,7 +96,7 @@ def _act(world: World, request: Request, aggregate: Document) -> Document:
             raise Refusal(400, "Aggregate does not support empty named availability zone.")
         merged = aggregate["metadata"] | given["metadata"]
         aggregate["metadata"] = {k: text(k, v) for k, v in merged.items() if v is not None}
-    elif not world.where("hosts", "name", given["host"]) or (
+    elif not cloud.where("hosts", "name", given["host"]) or (
         action == "remove_host" and host not in hosts
     ):
         raise Refusal(404, f"Compute host {host} could not be found.")
@@ -101,7 +104,7 @@ def _act(world: World, request: Request, aggregate: Document) -> Document:
         raise Refusal(409, f"Aggregate {aggregate['id']} already has host {host}.")
     else:
         {"add_host": hosts.append, "remove_host": hosts.remove}[action](host)
-    return AGGREGATES.show(world, request, aggregate)
+    return AGGREGATES.show(cloud, request, aggregate)
 
 
 AGGREGATES = Nova(
@@ -114,7 +117,10 @@ AGGREGATES = Nova(
     read_only={"hosts": [], "metadata": {}},
     unique=Unique("name", "Aggregate {name} already exists."),
     make=_make_aggregate,
-    settle=_settle_aggregate,
-    release=_release_aggregate,
-    related=lambda world, request, one: {"id": int(one["id"]), _ZONE: one["metadata"].get(_ZONE)},
+    validate=_validate_aggregate,
+    before_delete=_before_delete_aggregate,
+    extra_fields=lambda cloud, request, one: {
+        "id": int(one["id"]),
+        _ZONE: one["metadata"].get(_ZONE),
+    },
 )

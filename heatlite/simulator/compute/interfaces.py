@@ -6,21 +6,21 @@ A detached port is deleted if Nova created it, and only unbound otherwise.
 from heatlite.simulator.api import Refusal, Request, checked, since, strict
 from heatlite.simulator.compute.base import API, ZONE, require
 from heatlite.simulator.network.ports import PORTS, ports_of
-from heatlite.simulator.world import Document, World, step
+from heatlite.simulator.state import CloudState, Document, step
 
 _PATH = "/servers/{servers}/os-interface"
 
 
-def automatic_network(world: World, ambiguous: int = 409) -> list[Document]:
+def automatic_network(cloud: CloudState, ambiguous: int = 409) -> list[Document]:
     """Return the network for a server that names none, or refuse if several would do.
 
     Networks that the simulator invented for a template do not count.
     """
     usable = [
         {"uuid": network["id"]}
-        for network in world.scan("networks")
+        for network in cloud.scan("networks")
         if network.get("_automatic", True)
-        and (network["shared"] or network["project_id"] == world.project_id)
+        and (network["shared"] or network["project_id"] == cloud.project_id)
     ]
     if len(usable) > 1:
         message = "Multiple possible networks found, use a Network ID to be more specific."
@@ -28,10 +28,12 @@ def automatic_network(world: World, ambiguous: int = 409) -> list[Document]:
     return usable
 
 
-def plug(world: World, server: Document, wish: Document, group_ids: list[str] | None) -> Document:
+def plug(
+    cloud: CloudState, server: Document, requested: Document, group_ids: list[str] | None
+) -> Document:
     """Attach an existing or a new port to a server, and return the port.
 
-    `wish` has the form of an entry of a boot request's `networks`.
+    `requested` has the form of an entry of a boot request's `networks`.
     """
     missing = 400 if server["status"] == "BUILD" else 404
     server["_plugged"] = server.get("_plugged", 0) + 1
@@ -39,34 +41,34 @@ def plug(world: World, server: Document, wish: Document, group_ids: list[str] | 
         "device_id": server["id"],
         "device_owner": f"compute:{ZONE}",
         "_plugged": server["_plugged"],
-        "_tag": wish.get("tag"),
+        "_tag": requested.get("tag"),
     }
-    if wish.get("port"):
-        port = world.get("ports", wish["port"])
+    if requested.get("port"):
+        port = cloud.get("ports", requested["port"])
         if port is None:
-            raise Refusal(missing, f"Port id {wish['port']} could not be found.")
+            raise Refusal(missing, f"Port id {requested['port']} could not be found.")
         if port["device_id"]:
             raise Refusal(409, f"Port {port['id']} is still in use.")
         # Checked at boot only: `_ports_needed_per_instance` in nova/network/neutron.py.
         is_meant_bare = port.get("ip_allocation") == "none"
         if server["status"] == "BUILD" and not (port["fixed_ips"] or is_meant_bare):
             raise Refusal(400, f"Port {port['id']} requires a FixedIP in order to be used.")
-        PORTS.update(world, port, **binding)
+        PORTS.update(cloud, port, **binding)
         return port
-    network = PORTS.api.need(world, "networks", wish["uuid"], missing)
+    network = PORTS.api.need(cloud, "networks", requested["uuid"], missing)
     if not network["subnets"]:
         message = f"Network {network['id']} requires a subnet in order to boot instances on."
         raise Refusal(400, message)
-    address = wish.get("fixed_ip")
+    address = requested.get("fixed_ip")
     for subnet_id in network["subnets"]:
-        if taken := world.get("addresses", f"{subnet_id} {address}"):
+        if taken := cloud.get("addresses", f"{subnet_id} {address}"):
             if server["status"] != "BUILD":
                 raise Refusal(409, f"Fixed IP {address} is already in use.")
-            user = (world.get("ports", taken["holder"]) or {}).get("device_id")
+            user = (cloud.get("ports", taken["holder"]) or {}).get("device_id")
             message = f"Fixed IP address {address} is already in use on instance {user}."
             raise Refusal(400, message)
     return PORTS.create(
-        world,
+        cloud,
         network_id=network["id"],
         fixed_ips=[{"ip_address": address}] if address else None,
         security_groups=group_ids,
@@ -76,14 +78,14 @@ def plug(world: World, server: Document, wish: Document, group_ids: list[str] | 
 
 
 @step
-def unplug(world: World, port: Document, server_id: str) -> None:
+def unplug(cloud: CloudState, port: Document, server_id: str) -> None:
     """Detach a port from a server, and delete the port if Nova created it."""
     if port["device_id"] != server_id:
         return
     if port.get("_made_by_nova"):
-        PORTS.delete(world, port)
+        PORTS.delete(cloud, port)
     else:
-        PORTS.update(world, port, device_id="", device_owner="")
+        PORTS.update(cloud, port, device_id="", device_owner="")
 
 
 def _view(request: Request, port: Document) -> Document:
@@ -98,20 +100,20 @@ def _view(request: Request, port: Document) -> Document:
 
 
 @API.route("GET", _PATH)
-def _list(world: World, request: Request, server: Document) -> Document:
-    return {"interfaceAttachments": [_view(request, port) for port in ports_of(world, server)]}
+def _list(cloud: CloudState, request: Request, server: Document) -> Document:
+    return {"interfaceAttachments": [_view(request, port) for port in ports_of(cloud, server)]}
 
 
 @API.route("GET", _PATH + "/{port_id}")
-def _show(world: World, request: Request, server: Document, port_id: str) -> Document:
-    port = world.get("ports", port_id)
+def _show(cloud: CloudState, request: Request, server: Document, port_id: str) -> Document:
+    port = cloud.get("ports", port_id)
     if port is None or port["device_id"] != server["id"]:
         raise Refusal(404, f"Port id {port_id} could not be found.")
     return {"interfaceAttachment": _view(request, port)}
 
 
 @API.route("POST", _PATH)
-def _attach(world: World, request: Request, server: Document) -> Document:
+def _attach(cloud: CloudState, request: Request, server: Document) -> Document:
     optional = "port_id net_id fixed_ips"
     given = checked(request, "interfaceAttachment", "", optional, {"tag": since(49)})
     addresses = [strict("fixed_ips", one, "ip_address") for one in given.get("fixed_ips") or ()]
@@ -120,21 +122,21 @@ def _attach(world: World, request: Request, server: Document) -> Document:
     if addresses and not given.get("net_id"):
         raise Refusal(400, "Must input network_id when request IP address")
     require(server, "attach_interface", "active paused stopped")
-    wish = {
+    requested = {
         "port": given.get("port_id"),
         "uuid": given.get("net_id"),
         "fixed_ip": addresses[0]["ip_address"] if addresses else None,
         "tag": given.get("tag"),
     }
-    if not wish["port"] and not wish["uuid"]:
-        wish |= automatic_network(world, 400)[0]
+    if not requested["port"] and not requested["uuid"]:
+        requested |= automatic_network(cloud, 400)[0]
     # The groups named at boot do not carry over: a new port gets the default one.
-    return {"interfaceAttachment": _view(request, plug(world, server, wish, None))}
+    return {"interfaceAttachment": _view(request, plug(cloud, server, requested, None))}
 
 
 @API.route("DELETE", _PATH + "/{port_id}", 202)
-def _detach(world: World, request: Request, server: Document, port_id: str) -> None:
+def _detach(cloud: CloudState, request: Request, server: Document, port_id: str) -> None:
     require(server, "detach_interface", "active paused stopped")
     # Nova accepts any port, and finds out only later whether the server has it.
-    if port := world.get("ports", port_id):
-        world.later(world.timings.detach, unplug, port, server_id=server["id"])
+    if port := cloud.get("ports", port_id):
+        cloud.later(cloud.timings.detach, unplug, port, server_id=server["id"])

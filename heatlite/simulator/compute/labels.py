@@ -5,7 +5,7 @@ from typing import Any
 from heatlite.simulator import api
 from heatlite.simulator.api import Refusal, Reply, Request, invalid, metadata, no_route, text
 from heatlite.simulator.compute.base import API, require
-from heatlite.simulator.world import Document, World
+from heatlite.simulator.state import CloudState, Document
 
 _SETTLED = "active paused suspended stopped"
 _TAGS = "/servers/{servers}/tags"
@@ -42,7 +42,7 @@ def _check_tags(request: Request, server: Document) -> None:
 
 
 @API.route("GET PUT DELETE", _TAGS)
-def _tags(world: World, request: Request, server: Document) -> Document | Reply:
+def _tags(cloud: CloudState, request: Request, server: Document) -> Document | Reply:
     _check_tags(request, server)
     if request.method == "DELETE":
         server["tags"] = []
@@ -53,7 +53,7 @@ def _tags(world: World, request: Request, server: Document) -> Document | Reply:
 
 
 @API.route("PUT DELETE", _TAGS + "/{tag}")
-def _tag(world: World, request: Request, server: Document, tag: str) -> Reply:
+def _tag(cloud: CloudState, request: Request, server: Document, tag: str) -> Reply:
     _check_tags(request, server)
     tags, adds = set(server["tags"]), request.method == "PUT"
     if not adds and tag not in tags:

@@ -1,4 +1,7 @@
-"""Lists, shows, updates and deletes servers in simulated Nova."""
+"""Lists, shows, updates and deletes servers in simulated Nova.
+
+The `_Servers(...)` call below declares the object's fields and REST routes.
+"""
 
 import re
 from collections.abc import Callable
@@ -9,7 +12,7 @@ from heatlite.simulator.collection import REQUIRED, UNSET
 from heatlite.simulator.compute import interfaces, volumes
 from heatlite.simulator.compute.base import API, ZONE, Nova, broken, require_unlocked, vm_state
 from heatlite.simulator.network.ports import ports_of
-from heatlite.simulator.world import Document, World, change, step, timestamp, updated, vanish
+from heatlite.simulator.state import CloudState, Document, change, step, timestamp, updated, vanish
 
 _AS_STORED = ("id", "name", "status", "metadata", "addresses", "key_name", "config_drive")
 _POWER_STATES = {"building": 0, "error": 0, "paused": 3, "stopped": 4, "suspended": 7}
@@ -23,15 +26,15 @@ _TAG_FILTERS: dict[str, Callable[[set[str], set[str]], bool]] = {
 }
 
 
-def view(world: World, request: Request, server: Document) -> Document:
+def view(cloud: CloudState, request: Request, server: Document) -> Document:
     """Return a server as Nova shows it at the request's microversion."""
     state, minor = vm_state(server), request.minor
     shown = {key: server[key] for key in (*_AS_STORED, "accessIPv4", "accessIPv6")} | {
         "links": API.links(request, "servers", server["id"]),
         "flavor": _flavor(request, server["flavor"]),
         "image": server["image"],
-        "tenant_id": world.project_id,
-        "user_id": world.user_id,
+        "tenant_id": cloud.project_id,
+        "user_id": cloud.user_id,
         "hostId": "simulated" if server["launched_at"] else "",
         "created": timestamp(server["_created"]),
         "updated": timestamp(updated(server)),
@@ -77,7 +80,7 @@ def _flavor(request: Request, flavor: Document) -> Document:
 
 
 @API.route("GET", "/servers(/detail)?")
-def _list(world: World, request: Request) -> Document:
+def _list(cloud: CloudState, request: Request) -> Document:
     """List the servers. As in Nova, filters that ordinary users may not use are ignored."""
     name = re.compile(request.parameter("name") or "")
     status = (request.parameter("status") or "").upper()
@@ -101,22 +104,22 @@ def _list(world: World, request: Request) -> Document:
 
     def shown(server: Document) -> Document:
         if request.path.endswith("/detail"):
-            return view(world, request, server)
+            return view(cloud, request, server)
         links = API.links(request, "servers", server["id"])
         return {"id": server["id"], "name": server["name"], "links": links}
 
     kinds = ["servers", "deleted_servers"] if changed_since else ["servers"]
     holding = (request.parameter("tags") or "").split(",")[-1] if tag_tests else ""
     return API.page(
-        world, request, "servers", shown, wanted, kinds=kinds, newest_first=True, holding=holding
+        cloud, request, "servers", shown, wanted, kinds=kinds, newest_first=True, holding=holding
     )
 
 
 class _Servers(Nova):
     """Nova's servers, for their fields and their show and update routes."""
 
-    def view(self, world: World, request: Request, document: Document) -> Document:
-        return view(world, request, document)
+    def view(self, cloud: CloudState, request: Request, document: Document) -> Document:
+        return view(cloud, request, document)
 
 
 _OLD_MAPPING = """virtual_name volume_id snapshot_id volume_size device_name delete_on_termination
@@ -160,44 +163,44 @@ SERVERS = _Servers(
         "hostname": since(90),
     },
     beside="os:scheduler_hints OS-SCH-HNT:scheduler_hints",
-    settle=lambda world, server, before: text("name", server["name"], 1),
+    validate=lambda cloud, server, before: text("name", server["name"], 1),
 )
 
 
 @API.route("DELETE", "/servers/{servers}", 204)
-def _delete(world: World, request: Request, server: Document) -> None:
-    if not (world.knobs.soft_delete and server["launched_at"]):
-        start_deleting(world, server)
+def _delete(cloud: CloudState, request: Request, server: Document) -> None:
+    if not (cloud.knobs.soft_delete and server["launched_at"]):
+        start_deleting(cloud, server)
     elif server["status"] != "SOFT_DELETED" and server["task_state"] != "deleting":
         require_unlocked(server)
-        world.cancel(server)
+        cloud.cancel(server)
         server["task_state"] = "soft-deleting"
-        world.later(world.timings.delete, change, server, status="SOFT_DELETED", task_state=None)
-        world.later(world.timings.delete + world.knobs.soft_delete, destroy_server, server)
+        cloud.later(cloud.timings.delete, change, server, status="SOFT_DELETED", task_state=None)
+        cloud.later(cloud.timings.delete + cloud.knobs.soft_delete, destroy_server, server)
 
 
-def start_deleting(world: World, server: Document) -> None:
+def start_deleting(cloud: CloudState, server: Document) -> None:
     require_unlocked(server)
     if server["task_state"] == "deleting":
         return
-    world.cancel(server)
+    cloud.cancel(server)
     server["task_state"] = "deleting"
-    if failure := world.failure("servers", "delete"):
-        world.later(world.timings.delete, change, server, **broken(world, failure))
+    if failure := cloud.failure("servers", "delete"):
+        cloud.later(cloud.timings.delete, change, server, **broken(cloud, failure))
     else:
-        world.later(world.timings.delete, destroy_server, server)
+        cloud.later(cloud.timings.delete, destroy_server, server)
 
 
 @step
-def destroy_server(world: World, server: Document) -> None:
-    for port in ports_of(world, server):
-        interfaces.unplug(world, port, server["id"])
-    volumes.release_volumes(world, server)
+def destroy_server(cloud: CloudState, server: Document) -> None:
+    for port in ports_of(cloud, server):
+        interfaces.unplug(cloud, port, server["id"])
+    volumes.release_volumes(cloud, server)
     server.update(status="DELETED", task_state=None, tags=[], addresses={}, user_data=None)
-    world.remove(server, remembered_as="deleted_servers")
-    world.later(_DELETED_ARE_LISTED_FOR, vanish, server)
+    cloud.remove(server, remembered_as="deleted_servers")
+    cloud.later(_DELETED_ARE_LISTED_FOR, vanish, server)
 
 
 @API.route("GET", "/servers/{servers}/ips")
-def _addresses(world: World, request: Request, server: Document) -> Document:
+def _addresses(cloud: CloudState, request: Request, server: Document) -> Document:
     return {"addresses": server["addresses"]}

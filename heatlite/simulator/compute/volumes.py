@@ -9,20 +9,22 @@ import string
 
 from heatlite.simulator.api import Refusal, Request, checked, invalid, since, truth
 from heatlite.simulator.compute.base import API, require
+from heatlite.simulator.state import CloudState, Document, step, timestamp
 from heatlite.simulator.volume.volumes import VOLUMES
-from heatlite.simulator.world import Document, World, step, timestamp
 
 _DEVICE = re.compile(r"(/dev/x?[a-z]?d?)([a-z]+)[0-9]*")
 _PATH = "/servers/{servers}/os-volume_attachments"
 _STATES = "active paused stopped resized soft-delete"
 
 
-def attachments_of(world: World, server: Document) -> list[Document]:
-    return world.where("attachments", "server_id", server["id"])
+def attachments_of(cloud: CloudState, server: Document) -> list[Document]:
+    return cloud.where("attachments", "server_id", server["id"])
 
 
-def check_attachable(world: World, request: Request, server: Document, volume: Document) -> None:
-    holders = [one["server_id"] for one in world.where("attachments", "volume_id", volume["id"])]
+def check_attachable(
+    cloud: CloudState, request: Request, server: Document, volume: Document
+) -> None:
+    holders = [one["server_id"] for one in cloud.where("attachments", "volume_id", volume["id"])]
     if server["id"] in holders or (holders and not volume["multiattach"]):
         why = f"volume {volume['id']} is already attached to instances: {' '.join(holders)}"
         raise Refusal(400, f"Invalid volume: {why}")
@@ -46,16 +48,16 @@ def device_path(name: str) -> str:
     return path
 
 
-def _free_device(world: World, server: Document, wish: str | None) -> str:
-    """Return the device path for a new attachment, honouring the requested path `wish` if given.
+def _free_device(cloud: CloudState, server: Document, requested: str | None) -> str:
+    """Return the device path for a new attachment, honouring the requested path `requested` if given.
 
-    Every disk is on the root disk's bus, so only the letters at the end of `wish` count.
+    Every disk is on the root disk's bus, so only the letters at the end of `requested` count.
     """
     root = server["root_device"]
     bus = _DEVICE.sub(r"\1", root)
-    taken = {root, *(one["device"] for one in attachments_of(world, server))}
-    if wish:
-        if (device := bus + _DEVICE.sub(r"\2", device_path(wish))) in taken:
+    taken = {root, *(one["device"] for one in attachments_of(cloud, server))}
+    if requested:
+        if (device := bus + _DEVICE.sub(r"\2", device_path(requested))) in taken:
             raise Refusal(409, f"The supplied device path ({device}) is in use.")
         return device
     names = (
@@ -67,17 +69,17 @@ def _free_device(world: World, server: Document, wish: str | None) -> str:
 
 
 def reserve(
-    world: World, server: Document, volume: Document, given: Document, is_root: bool = False
+    cloud: CloudState, server: Document, volume: Document, given: Document, is_root: bool = False
 ) -> Document:
     """Start to attach a volume to a server, and return the attachment.
 
     `given` is the request's attachment or block device mapping.
     """
-    wish = given.get("device") or given.get("device_name")
+    requested = given.get("device") or given.get("device_name")
     fields = {
         "server_id": server["id"],
         "volume_id": volume["id"],
-        "device": server["root_device"] if is_root else _free_device(world, server, wish),
+        "device": server["root_device"] if is_root else _free_device(cloud, server, requested),
         "tag": given.get("tag"),
         "delete_on_termination": truth(given.get("delete_on_termination")),
     }
@@ -86,18 +88,18 @@ def reserve(
     )
     if volume["status"] != "creating":
         volume["status"] = "reserved"
-    return world.add("attachments", fields)
+    return cloud.add("attachments", fields)
 
 
 @step
-def connect_volume(world: World, attachment: Document) -> None:
-    if volume := world.get("volumes", attachment["volume_id"]):
+def connect_volume(cloud: CloudState, attachment: Document) -> None:
+    if volume := cloud.get("volumes", attachment["volume_id"]):
         volume["status"] = "attaching"
 
 
 @step
-def finish_attaching(world: World, attachment: Document) -> None:
-    if volume := world.get("volumes", attachment["volume_id"]):
+def finish_attaching(cloud: CloudState, attachment: Document) -> None:
+    if volume := cloud.get("volumes", attachment["volume_id"]):
         volume["status"] = "in-use"
         volume["attachments"].append(
             {
@@ -107,18 +109,18 @@ def finish_attaching(world: World, attachment: Document) -> None:
                 "server_id": attachment["server_id"],
                 "host_name": None,
                 "device": attachment["device"],
-                "attached_at": timestamp(world.now, ".000000"),
+                "attached_at": timestamp(cloud.now, ".000000"),
             }
         )
 
 
 @step
-def finish_detaching(world: World, attachment: Document) -> None:
-    world.remove(attachment)
-    if server := world.get("servers", attachment["server_id"]):
+def finish_detaching(cloud: CloudState, attachment: Document) -> None:
+    cloud.remove(attachment)
+    if server := cloud.get("servers", attachment["server_id"]):
         listed = server["volumes_attached"]
         listed[:] = [one for one in listed if one["id"] != attachment["volume_id"]]
-    if volume := world.get("volumes", attachment["volume_id"]):
+    if volume := cloud.get("volumes", attachment["volume_id"]):
         listed = volume["attachments"]
         listed[:] = [one for one in listed if one["attachment_id"] != attachment["id"]]
         if volume["status"] in ("creating", "reserved", "attaching", "in-use", "detaching"):
@@ -126,21 +128,21 @@ def finish_detaching(world: World, attachment: Document) -> None:
 
 
 @step
-def stay_attached(world: World, attachment: Document) -> None:
+def stay_attached(cloud: CloudState, attachment: Document) -> None:
     """End a detach that fails: the volume is in use again."""
-    if volume := world.get("volumes", attachment["volume_id"]):
+    if volume := cloud.get("volumes", attachment["volume_id"]):
         volume["status"] = "in-use"
 
 
-def release_volumes(world: World, server: Document) -> None:
+def release_volumes(cloud: CloudState, server: Document) -> None:
     """Detach all of a server's volumes, and delete those with `delete_on_termination`."""
-    for attachment in attachments_of(world, server):
-        finish_detaching(world, attachment)
-        volume = world.get("volumes", attachment["volume_id"])
+    for attachment in attachments_of(cloud, server):
+        finish_detaching(cloud, attachment)
+        volume = cloud.get("volumes", attachment["volume_id"])
         if not volume or not attachment["delete_on_termination"]:
             continue
-        if not volume["attachments"] and not world.where("snapshots", "volume_id", volume["id"]):
-            VOLUMES.begin(world, volume, "delete")
+        if not volume["attachments"] and not cloud.where("snapshots", "volume_id", volume["id"]):
+            VOLUMES.begin(cloud, volume, "delete")
 
 
 def _view(request: Request, attachment: Document) -> Document:
@@ -157,45 +159,45 @@ def _view(request: Request, attachment: Document) -> Document:
     return shown | {"id": attachment["volume_id"]}
 
 
-def _attachment(world: World, server: Document, volume_id: str) -> Document:
-    for attachment in attachments_of(world, server):
+def _attachment(cloud: CloudState, server: Document, volume_id: str) -> Document:
+    for attachment in attachments_of(cloud, server):
         if attachment["volume_id"] == volume_id:
             return attachment
     raise Refusal(404, f"Instance {server['id']} is not attached to volume {volume_id}")
 
 
 @API.route("GET", _PATH)
-def _list(world: World, request: Request, server: Document) -> Document:
-    return {"volumeAttachments": [_view(request, one) for one in attachments_of(world, server)]}
+def _list(cloud: CloudState, request: Request, server: Document) -> Document:
+    return {"volumeAttachments": [_view(request, one) for one in attachments_of(cloud, server)]}
 
 
 @API.route("GET", _PATH + "/{volume_id}")
-def _show(world: World, request: Request, server: Document, volume_id: str) -> Document:
-    return {"volumeAttachment": _view(request, _attachment(world, server, volume_id))}
+def _show(cloud: CloudState, request: Request, server: Document, volume_id: str) -> Document:
+    return {"volumeAttachment": _view(request, _attachment(cloud, server, volume_id))}
 
 
 @API.route("POST", _PATH)
-def _attach(world: World, request: Request, server: Document) -> Document:
+def _attach(cloud: CloudState, request: Request, server: Document) -> Document:
     versioned = {"tag": since(49), "delete_on_termination": since(79)}
     given = checked(request, "volumeAttachment", "volumeId", "device", versioned)
     if (device := given.get("device")) is not None and not _DEVICE.fullmatch(device):
         raise invalid("device", device, f"{device!r} does not match {_DEVICE.pattern!r}")
     require(server, "attach_volume", _STATES)
-    volume = VOLUMES.api.need(world, "volumes", given["volumeId"])
-    check_attachable(world, request, server, volume)
-    attachment = reserve(world, server, volume, given)
-    world.later(world.timings.attach / 2, connect_volume, attachment)
-    outcome = finish_detaching if world.failure("volumes", "attach") else finish_attaching
-    world.later(world.timings.attach, outcome, attachment)
+    volume = VOLUMES.api.need(cloud, "volumes", given["volumeId"])
+    check_attachable(cloud, request, server, volume)
+    attachment = reserve(cloud, server, volume, given)
+    cloud.later(cloud.timings.attach / 2, connect_volume, attachment)
+    outcome = finish_detaching if cloud.failure("volumes", "attach") else finish_attaching
+    cloud.later(cloud.timings.attach, outcome, attachment)
     return {"volumeAttachment": _view(request, attachment)}
 
 
 @API.route("PUT", _PATH + "/{volume_id}", 202)
-def _update(world: World, request: Request, server: Document, volume_id: str) -> None:
+def _update(cloud: CloudState, request: Request, server: Document, volume_id: str) -> None:
     given = checked(request, "volumeAttachment", "volumeId", None)
     if request.minor < 85 or given["volumeId"] != volume_id:
         raise Refusal(403, "Policy doesn't allow os-volumes-attachments:swap to be performed.")
-    attachment = _attachment(world, server, volume_id)
+    attachment = _attachment(cloud, server, volume_id)
     if "delete_on_termination" in given:
         for record in (
             attachment,
@@ -205,14 +207,14 @@ def _update(world: World, request: Request, server: Document, volume_id: str) ->
 
 
 @API.route("DELETE", _PATH + "/{volume_id}", 202)
-def _detach(world: World, request: Request, server: Document, volume_id: str) -> None:
-    volume = VOLUMES.api.need(world, "volumes", volume_id)
-    attachment = _attachment(world, server, volume_id)
+def _detach(cloud: CloudState, request: Request, server: Document, volume_id: str) -> None:
+    volume = VOLUMES.api.need(cloud, "volumes", volume_id)
+    attachment = _attachment(cloud, server, volume_id)
     if attachment["device"] == server["root_device"]:
         raise Refusal(400, "Cannot detach a root device volume")
     require(server, "detach_volume", _STATES)
     if volume["status"] != "in-use":
         raise _from_cinder("Unable to detach volume. Volume status must be 'in-use' to detach")
     volume["status"] = "detaching"
-    outcome = stay_attached if world.failure("volumes", "detach") else finish_detaching
-    world.later(world.timings.detach, outcome, attachment)
+    outcome = stay_attached if cloud.failure("volumes", "detach") else finish_detaching
+    cloud.later(cloud.timings.detach, outcome, attachment)

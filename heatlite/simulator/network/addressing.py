@@ -1,4 +1,8 @@
-"""Simulated Neutron's subnet pools, address scopes and segments."""
+"""Simulated Neutron's subnet pools, address scopes and segments.
+
+Each `Neutron(...)` or `Plain(...)` call below declares one kind of object, with its fields and REST
+routes.
+"""
 
 import ipaddress
 from collections.abc import Iterable
@@ -8,7 +12,7 @@ from heatlite.simulator.api import Refusal, Request
 from heatlite.simulator.collection import REQUIRED
 from heatlite.simulator.network.base import API, Neutron
 from heatlite.simulator.network.plain import Plain, refuse_if_used
-from heatlite.simulator.world import Document, World
+from heatlite.simulator.state import CloudState, Document
 
 _LENGTHS = ("min_prefixlen", "default_prefixlen", "max_prefixlen")
 
@@ -22,7 +26,7 @@ def _illegal(why: str) -> Refusal:
     return Refusal(400, f"Illegal update to prefixes: {why}.", "IllegalSubnetPoolPrefixUpdate")
 
 
-def _settle_pool(world: World, pool: Document, before: Document) -> None:
+def _validate_pool(cloud: CloudState, pool: Document, before: Document) -> None:
     """Validate and complete a subnet pool, as `SubnetPoolReader` in neutron/ipam/subnet_alloc.py.
 
     A pool that the operator provides is not checked, so that it suits any subnet.
@@ -45,23 +49,23 @@ def _settle_pool(world: World, pool: Document, before: Document) -> None:
     pool.update(zip(_LENGTHS, map(str, lengths), strict=True))
 
 
-def _settle_scope(world: World, scope: Document, before: Document) -> None:
+def _validate_scope(cloud: CloudState, scope: Document, before: Document) -> None:
     if before.get("shared") and not scope["shared"]:
         why = "Shared address scope can't be unshared"
         raise Refusal(400, f"Unable to update address scope {scope['id']} : {why}.")
 
 
-def _settle_segment(world: World, segment: Document, before: Document) -> None:
+def _validate_segment(cloud: CloudState, segment: Document, before: Document) -> None:
     keys = ("network_type", "physical_network", "segmentation_id")
     if segment["physical_network"] or segment["segmentation_id"]:
-        for other in world.where("segments", "network_type", segment["network_type"]):
+        for other in cloud.where("segments", "network_type", segment["network_type"]):
             if other is not segment and all(other[key] == segment[key] for key in keys):
                 raise Refusal(409, "Unable to create the network. The segment is in use.")
 
 
 @API.route("PUT", "/subnetpools/{subnetpools}/remove_prefixes")
-def _remove_prefixes(world: World, request: Request, pool: Document) -> Document:
-    left, subnets = _joined(pool["prefixes"]), world.where("subnets", "subnetpool_id", pool["id"])
+def _remove_prefixes(cloud: CloudState, request: Request, pool: Document) -> Document:
+    left, subnets = _joined(pool["prefixes"]), cloud.where("subnets", "subnetpool_id", pool["id"])
     for gone in _joined(request.body["prefixes"]):
         if any(gone.overlaps(ipaddress.ip_network(one["cidr"])) for one in subnets):
             raise _illegal("One or more the prefixes to be removed is in use by a subnet")
@@ -83,9 +87,9 @@ Neutron(
     create_only={"shared": False},
     read_only={"ip_version": 4},
     refers={"address_scope_id": "address_scopes"},
-    settle=_settle_pool,
-    release=lambda world, pool: refuse_if_used(
-        world, pool, "subnetpool_id", "SubnetPoolInUse", "subnets"
+    validate=_validate_pool,
+    before_delete=lambda cloud, pool: refuse_if_used(
+        cloud, pool, "subnetpool_id", "SubnetPoolInUse", "subnets"
     ),
 )
 Plain(
@@ -94,9 +98,9 @@ Plain(
     path="/address-scopes",
     fields={"name": "", "shared": False},
     create_only={"ip_version": REQUIRED},
-    settle=_settle_scope,
-    release=lambda world, scope: refuse_if_used(
-        world, scope, "address_scope_id", "AddressScopeInUse", "subnetpools"
+    validate=_validate_scope,
+    before_delete=lambda cloud, scope: refuse_if_used(
+        cloud, scope, "address_scope_id", "AddressScopeInUse", "subnetpools"
     ),
 )
 Neutron(
@@ -106,8 +110,8 @@ Neutron(
     fields={"name": None},
     create_only={"network_id network_type": REQUIRED, "physical_network segmentation_id": None},
     parents={"network_id": "networks"},
-    settle=_settle_segment,
-    release=lambda world, segment: refuse_if_used(
-        world, segment, "segment_id", "SegmentInUse", "subnets"
+    validate=_validate_segment,
+    before_delete=lambda cloud, segment: refuse_if_used(
+        cloud, segment, "segment_id", "SegmentInUse", "subnets"
     ),
 )

@@ -1,6 +1,8 @@
-"""Simulated Neutron's API, its list of extensions, and the base class of its collections.
+"""What the modules of simulated Neutron share: the `API` on which they declare routes, the list of
+extensions, and the base class for each kind of object.
 
-Their fields are those of neutron_lib/api/definitions/ and neutron/extensions/securitygroup.py.
+The objects' fields are those of neutron_lib/api/definitions/ and
+neutron/extensions/securitygroup.py.
 """
 
 import dataclasses
@@ -8,7 +10,7 @@ from typing import Any
 
 from heatlite.simulator.api import Api, Refusal, Request, Wording
 from heatlite.simulator.collection import UNSET, Collection, Filters
-from heatlite.simulator.world import Document, OverQuota, World
+from heatlite.simulator.state import CloudState, Document, OverQuota
 
 _EXTENSIONS = """address-scope allowed-address-pairs binding dns-integration external-net
     extra_dhcp_opt extraroute extraroute-atomic filter-validation floating-ip-port-forwarding
@@ -66,12 +68,12 @@ class Neutron(Collection):
         self.quota, self.aliases = str(self.key), {"tenant_id": "project_id"}
         API.route("PUT", f"{self.one.removeprefix('/qos')}/tags")(_tag)
 
-    def post(self, world: World, request: Request, *parents: Document) -> Document:
+    def post(self, cloud: CloudState, request: Request, *parents: Document) -> Document:
         """Create one object, or a list of them. A list is created entirely or not at all."""
         if not isinstance(many := request.body.get(self.plural), list):
-            return super().post(world, request, *parents)
+            return super().post(cloud, request, *parents)
         each = (dataclasses.replace(request, body={self.key: one}) for one in many)
-        return {str(self.plural): [self.post(world, one, *parents)[str(self.key)] for one in each]}
+        return {str(self.plural): [self.post(cloud, one, *parents)[str(self.key)] for one in each]}
 
     def given(self, request: Request, is_new: bool) -> Document:
         given = super().given(request, is_new)
@@ -87,8 +89,8 @@ class Neutron(Collection):
             raise Refusal(400, f"{unknown} is invalid attribute for filtering")
         return asked
 
-    def update(self, world: World, document: Document, /, **given: Any) -> None:
-        super().update(world, document, **given, revision_number=document["revision_number"] + 1)
+    def update(self, cloud: CloudState, document: Document, /, **given: Any) -> None:
+        super().update(cloud, document, **given, revision_number=document["revision_number"] + 1)
 
 
 def bad_input(message: str) -> Refusal:
@@ -99,18 +101,18 @@ def bad_request(noun: str, message: str) -> Refusal:
     return Refusal(400, f"Bad {noun} request: {message}.", "BadRequest")
 
 
-def _tag(world: World, request: Request, *parts: Document) -> Document:
+def _tag(cloud: CloudState, request: Request, *parts: Document) -> Document:
     parts[-1]["tags"] = sorted(set(request.body["tags"]))
     return {"tags": parts[-1]["tags"]}
 
 
 @API.route("GET", "/extensions")
-def _extensions(world: World, request: Request) -> Document:
+def _extensions(cloud: CloudState, request: Request) -> Document:
     return {"extensions": [_extension(alias) for alias in _EXTENSIONS.split()]}
 
 
 @API.route("GET", "/extensions/{alias}")
-def _show_extension(world: World, request: Request, alias: str) -> Document:
+def _show_extension(cloud: CloudState, request: Request, alias: str) -> Document:
     if alias not in _EXTENSIONS.split():
         raise Refusal(404, f"Extension with alias {alias} does not exist")
     return {"extension": _extension(alias)}

@@ -1,6 +1,7 @@
 """Simulated Neutron's firewall rules, policies and groups (FWaaS v2).
 
-It follows neutron_fwaas/db/firewall/v2/firewall_db_v2.py and fwaas_plugin_v2.py.
+It follows neutron_fwaas/db/firewall/v2/firewall_db_v2.py and fwaas_plugin_v2.py. Each `AddOn(...)`
+or `_Policies(...)` call below declares one kind of object, with its fields and REST routes.
 """
 
 import ipaddress
@@ -8,12 +9,12 @@ import ipaddress
 from heatlite.simulator.api import Refusal, Request
 from heatlite.simulator.network.add_ons import AddOn, check_unused, holders
 from heatlite.simulator.network.base import API, bad_input
-from heatlite.simulator.world import Document, World
+from heatlite.simulator.state import CloudState, Document
 
 _POLICIES = ("ingress_firewall_policy_id", "egress_firewall_policy_id")
 
 
-def _settle_rule(world: World, rule: Document, before: Document) -> None:
+def _validate_rule(cloud: CloudState, rule: Document, before: Document) -> None:
     rule["ip_version"] = int(rule["ip_version"])
     if rule["protocol"] not in (None, "tcp", "udp", "icmp"):
         raise bad_input(f"{rule['protocol']} is not a protocol")
@@ -25,14 +26,14 @@ def _settle_rule(world: World, rule: Document, before: Document) -> None:
         address = rule[f"{end}_ip_address"]
         if address and ipaddress.ip_network(address, False).version != rule["ip_version"]:
             raise bad_input("IP addresses do not agree with IP Version")
-    for policy in holders(world, "firewall_policies", "firewall_rules", rule["id"]):
-        world["firewall_policies", policy["id"]]["audited"] = False
+    for policy in holders(cloud, "firewall_policies", "firewall_rules", rule["id"]):
+        cloud["firewall_policies", policy["id"]]["audited"] = False
 
 
-def _settle_policy(world: World, policy: Document, before: Document) -> None:
+def _validate_policy(cloud: CloudState, policy: Document, before: Document) -> None:
     policy["firewall_rules"] = policy["firewall_rules"] or []
     for rule_id in policy["firewall_rules"]:
-        if not API.need(world, "firewall_rules", rule_id)["shared"] and policy["shared"]:
+        if not API.need(cloud, "firewall_rules", rule_id)["shared"] and policy["shared"]:
             message = f"Firewall policy {policy['id']} is shared but rule {rule_id} is not."
             raise Refusal(409, message, "FirewallPolicySharingConflict")
 
@@ -44,27 +45,27 @@ class _Policies(AddOn):
         return {"audited": False} | super().given(request, is_new)
 
 
-def _ports(world: World, group: Document) -> list[str]:
+def _ports(cloud: CloudState, group: Document) -> list[str]:
     """Return the ids of a firewall group's ports, without those that have been deleted."""
-    return [one for one in group["ports"] or () if world.get("ports", one)]
+    return [one for one in group["ports"] or () if cloud.get("ports", one)]
 
 
-def _settle_group(world: World, group: Document, before: Document) -> None:
+def _validate_group(cloud: CloudState, group: Document, before: Document) -> None:
     for port_id in set(group["ports"] or ()) - set(before.get("ports", ())):
-        owner = API.need(world, "ports", port_id)["device_owner"]
+        owner = API.need(cloud, "ports", port_id)["device_owner"]
         if not owner.startswith(("network:router_interface", "compute:")):
             message = f"Port {port_id} of firewall group is invalid."
             raise Refusal(409, message, "FirewallGroupPortInvalid")
-        if any(x["id"] != group["id"] for x in holders(world, "firewall_groups", "ports", port_id)):
+        if any(x["id"] != group["id"] for x in holders(cloud, "firewall_groups", "ports", port_id)):
             message = f"Port(s) {port_id} provided already associated with other firewall group(s)."
             raise Refusal(409, message, "FirewallGroupPortInUse")
-    group["ports"] = _ports(world, group)
+    group["ports"] = _ports(cloud, group)
     status = "ACTIVE" if group["ports"] and any(map(group.get, _POLICIES)) else "INACTIVE"
     group["status"] = status if group["admin_state_up"] else "DOWN"
 
 
-def _release_group(world: World, group: Document) -> None:
-    if _ports(world, group):
+def _before_delete_group(cloud: CloudState, group: Document) -> None:
+    if _ports(cloud, group):
         raise Refusal(409, f"Firewall group {group['id']} is still active.", "FirewallGroupInUse")
 
 
@@ -81,9 +82,9 @@ AddOn(
         "shared": False,
     },
     read_only={"firewall_policy_id": None},
-    settle=_settle_rule,
-    release=lambda world, rule: check_unused(
-        world, rule, "Firewall rule", "firewall_policies", "firewall_rules"
+    validate=_validate_rule,
+    before_delete=lambda cloud, rule: check_unused(
+        cloud, rule, "Firewall rule", "firewall_policies", "firewall_rules"
     ),
 )
 _Policies(
@@ -92,9 +93,9 @@ _Policies(
     path="/fwaas/firewall_policies",
     key="firewall_policy",
     fields={"name description": "", "audited shared": False, "firewall_rules": []},
-    settle=_settle_policy,
-    release=lambda world, policy: check_unused(
-        world, policy, "Firewall policy", "firewall_groups", *_POLICIES
+    validate=_validate_policy,
+    before_delete=lambda cloud, policy: check_unused(
+        cloud, policy, "Firewall policy", "firewall_groups", *_POLICIES
     ),
 )
 AddOn(
@@ -110,7 +111,7 @@ AddOn(
     },
     read_only={"status": "INACTIVE"},
     refers=dict.fromkeys(_POLICIES, "firewall_policies"),
-    settle=_settle_group,
-    release=_release_group,
-    related=lambda world, request, group: {"ports": _ports(world, group)},
+    validate=_validate_group,
+    before_delete=_before_delete_group,
+    extra_fields=lambda cloud, request, group: {"ports": _ports(cloud, group)},
 )

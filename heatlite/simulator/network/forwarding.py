@@ -1,4 +1,7 @@
-"""Simulated Neutron's port forwardings, as in neutron/services/portforwarding/pf_plugin.py."""
+"""Simulated Neutron's port forwardings, as in neutron/services/portforwarding/pf_plugin.py.
+
+The `Plain(...)` call below declares the object's fields and REST routes.
+"""
 
 import functools
 
@@ -7,7 +10,7 @@ from heatlite.simulator.collection import REQUIRED
 from heatlite.simulator.network.base import API, bad_request
 from heatlite.simulator.network.floating import router_between
 from heatlite.simulator.network.plain import Plain
-from heatlite.simulator.world import Document, World
+from heatlite.simulator.state import CloudState, Document
 
 _bad_request = functools.partial(bad_request, "port_forwarding")
 _ENDS = (
@@ -16,21 +19,21 @@ _ENDS = (
 )
 
 
-def _settle(world: World, entry: Document, before: Document) -> None:
-    floating = world["floatingips", entry["floatingip_id"]]
+def _validate(cloud: CloudState, entry: Document, before: Document) -> None:
+    floating = cloud["floatingips", entry["floatingip_id"]]
     if floating["port_id"]:
         message = f"Floating IP {floating['id']} is associated with a port."
         raise Refusal(409, message, "FloatingIPPortAlreadyAssociated")
-    port = API.need(world, "ports", entry["internal_port_id"])
+    port = API.need(cloud, "ports", entry["internal_port_id"])
     held = {one["ip_address"]: one["subnet_id"] for one in port["fixed_ips"]}
     if not (subnet_id := held.get(entry["internal_ip_address"])):
         raise _bad_request(f"Port {port['id']} does not have that fixed ip")
-    network = world["networks", floating["floating_network_id"]]
+    network = cloud["networks", floating["floating_network_id"]]
     try:
-        router_between(world, network, world["subnets", subnet_id])
+        router_between(cloud, network, cloud["subnets", subnet_id])
     except Refusal as refusal:
         raise _bad_request(refusal.message) from None
-    for other in world.where("port_forwardings", "protocol", entry["protocol"]):
+    for other in cloud.where("port_forwardings", "protocol", entry["protocol"]):
         if other is not entry and any(all(other[k] == entry[k] for k in end) for end in _ENDS):
             raise _bad_request("There is a port collision")
 
@@ -43,7 +46,7 @@ Plain(
         "external_port internal_port internal_ip_address internal_port_id protocol": REQUIRED,
         "description": "",
     },
-    unshown="floatingip_id project_id tenant_id",
+    hidden_fields="floatingip_id project_id tenant_id",
     parents={"floatingip_id": "floatingips"},
-    settle=_settle,
+    validate=_validate,
 )

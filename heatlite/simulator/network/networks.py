@@ -1,4 +1,7 @@
-"""Simulated Neutron's networks and subnets."""
+"""Simulated Neutron's networks and subnets.
+
+Each `Neutron(...)` call below declares one kind of object, with its fields and REST routes.
+"""
 
 import ipaddress
 from typing import Any
@@ -12,7 +15,7 @@ from heatlite.simulator.network.ports import (
     is_automatic,
     show_on_server,
 )
-from heatlite.simulator.world import Document, World
+from heatlite.simulator.state import CloudState, Document
 
 
 def _in_use(noun: str, document: Document, why: str) -> Refusal:
@@ -20,25 +23,25 @@ def _in_use(noun: str, document: Document, why: str) -> Refusal:
     return Refusal(409, message, f"{noun.title()}InUse")
 
 
-def _release_network(world: World, network: Document) -> None:
-    if ports := world.where("ports", "network_id", network["id"]):
+def _before_delete_network(cloud: CloudState, network: Document) -> None:
+    if ports := cloud.where("ports", "network_id", network["id"]):
         ids = ",".join(port["id"] for port in ports)
         why = f"There are one or more ports still in use on the network, id for these ports is: {ids}."
         raise _in_use("network", network, why)
     for subnet_id in list(network["subnets"]):
-        SUBNETS.delete(world, world["subnets", subnet_id])
+        SUBNETS.delete(cloud, cloud["subnets", subnet_id])
 
 
-def _settle_network(world: World, network: Document, before: Document) -> None:
+def _validate_network(cloud: CloudState, network: Document, before: Document) -> None:
     for key in ("mtu", "provider:segmentation_id"):
         network[key] = network[key] and int(network[key])
     # 0 stands for the largest that fits: `_get_network_mtu` in neutron/plugins/ml2/plugin.py.
     network["mtu"] = network["mtu"] or 1500
 
 
-def _settle_subnet(world: World, subnet: Document, before: Document) -> None:
+def _validate_subnet(cloud: CloudState, subnet: Document, before: Document) -> None:
     if not before:
-        _place(world, subnet, API.need(world, "networks", subnet["network_id"]))
+        _place(cloud, subnet, API.need(cloud, "networks", subnet["network_id"]))
     gateway = subnet["gateway_ip"] and ipaddress.ip_address(subnet["gateway_ip"])
     cidr = ipaddress.ip_network(subnet["cidr"])
     for pool in subnet["allocation_pools"]:
@@ -50,18 +53,18 @@ def _settle_subnet(world: World, subnet: Document, before: Document) -> None:
             raise Refusal(409, message, "GatewayConflictWithAllocationPools")
 
 
-def _place(world: World, subnet: Document, network: Document) -> None:
+def _place(cloud: CloudState, subnet: Document, network: Document) -> None:
     """Add a new subnet to its network, choosing the CIDR, gateway and pools that were not given."""
     prefix_length = subnet.pop("prefixlen", None)
     if subnet["subnetpool_id"] and not subnet["cidr"]:
-        subnet["cidr"] = _from_pool(world, subnet, prefix_length)
+        subnet["cidr"] = _from_pool(cloud, subnet, prefix_length)
     if not subnet["cidr"]:
         raise bad_request("subnets", "a subnetpool must be specified in the absence of a cidr")
     cidr = ipaddress.ip_network(subnet["cidr"], strict=False)
     if cidr.version != int(subnet["ip_version"]):
         raise bad_input(f"cidr '{cidr}' does not match the ip_version '{subnet['ip_version']}'")
     for other in network["subnets"]:
-        if cidr.overlaps(ipaddress.ip_network(world["subnets", other]["cidr"])):
+        if cidr.overlaps(ipaddress.ip_network(cloud["subnets", other]["cidr"])):
             where = f"{cidr} for network: {network['id']}"
             raise bad_input(f"Requested subnet with cidr: {where} overlaps with another subnet")
     subnet["cidr"] = str(cidr)
@@ -75,10 +78,10 @@ def _place(world: World, subnet: Document, network: Document) -> None:
         subnet["allocation_pools"] = [{"start": str(a), "end": str(b)} for a, b in spans if a <= b]
     network["subnets"].append(subnet["id"])
     if is_automatic(subnet):
-        _address_ports(world, subnet)
+        _address_ports(cloud, subnet)
 
 
-def _address_ports(world: World, subnet: Document) -> None:
+def _address_ports(cloud: CloudState, subnet: Document) -> None:
     """Give each port of the network its address in a new IPv6 subnet that uses SLAAC.
 
     See `_validate_eui64_applicable` in neutron/db/db_base_plugin_v2.py, and
@@ -87,15 +90,15 @@ def _address_ports(world: World, subnet: Document) -> None:
     if not subnet["cidr"].endswith("/64"):
         why = "OpenStack uses the EUI-64 address format, which requires the prefix to be /64"
         raise bad_input(f"Invalid CIDR {subnet['cidr']} for IPv6 address mode. {why}")
-    for port in world.where("ports", "network_id", subnet["network_id"]):
+    for port in cloud.where("ports", "network_id", subnet["network_id"]):
         if address := automatic_address(subnet, port):
-            port["fixed_ips"].append(hold_address(world, port, subnet["id"], address))
-            show_on_server(world, port["device_id"], world.timings.address_lag)
+            port["fixed_ips"].append(hold_address(cloud, port, subnet["id"], address))
+            show_on_server(cloud, port["device_id"], cloud.timings.address_lag)
 
 
-def _from_pool(world: World, subnet: Document, prefix_length: int | None) -> str:
-    pool = API.need(world, "subnetpools", subnet["subnetpool_id"])
-    others = world.where("subnets", "subnetpool_id", pool["id"])
+def _from_pool(cloud: CloudState, subnet: Document, prefix_length: int | None) -> str:
+    pool = API.need(cloud, "subnetpools", subnet["subnetpool_id"])
+    others = cloud.where("subnets", "subnetpool_id", pool["id"])
     taken = [ipaddress.ip_network(other["cidr"]) for other in others if other["cidr"]]
     for prefix in map(ipaddress.ip_network, pool["prefixes"]):
         if prefix.version == int(subnet["ip_version"]):
@@ -106,17 +109,17 @@ def _from_pool(world: World, subnet: Document, prefix_length: int | None) -> str
     raise Refusal(409, "Failed to allocate subnet: Insufficient prefix space to allocate subnet.")
 
 
-def _release_subnet(world: World, subnet: Document) -> None:
-    addresses = world.where("addresses", "subnet_id", subnet["id"])
-    ports = [world.get("ports", address["holder"]) for address in addresses]
+def _before_delete_subnet(cloud: CloudState, subnet: Document) -> None:
+    addresses = cloud.where("addresses", "subnet_id", subnet["id"])
+    ports = [cloud.get("ports", address["holder"]) for address in addresses]
     # Neutron takes an automatic address from any port but a router's.
     if not all(port and automatic_address(subnet, port) for port in ports):
         raise _in_use("subnet", subnet, "One or more ports have an IP allocation from this subnet.")
     for port in filter(None, ports):
         port["fixed_ips"] = [ip for ip in port["fixed_ips"] if ip["subnet_id"] != subnet["id"]]
     for address in addresses:
-        world.remove(address)
-    world["networks", subnet["network_id"]]["subnets"].remove(subnet["id"])
+        cloud.remove(address)
+    cloud["networks", subnet["network_id"]]["subnets"].remove(subnet["id"])
 
 
 NETWORKS = Neutron(
@@ -141,8 +144,8 @@ NETWORKS = Neutron(
         "ipv4_address_scope ipv6_address_scope": None,
     },
     refers={"qos_policy_id": "policies"},
-    settle=_settle_network,
-    release=_release_network,
+    validate=_validate_network,
+    before_delete=_before_delete_network,
 )
 SUBNETS = Neutron(
     "subnets",
@@ -161,6 +164,6 @@ SUBNETS = Neutron(
         "prefixlen": UNSET,
     },
     nested={"allocation_pools": "start end", "host_routes": "destination nexthop"},
-    settle=_settle_subnet,
-    release=_release_subnet,
+    validate=_validate_subnet,
+    before_delete=_before_delete_subnet,
 )

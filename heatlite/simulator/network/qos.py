@@ -1,11 +1,15 @@
 """Simulated Neutron's QoS policies and rules, checked as in
-neutron/objects/qos/qos_policy_validator.py."""
+neutron/objects/qos/qos_policy_validator.py.
+
+Each `Neutron(...)` or `_Rules(...)` call below declares one kind of object, with its fields and
+REST routes.
+"""
 
 from heatlite.simulator.api import Refusal, Request
 from heatlite.simulator.collection import REQUIRED, children
 from heatlite.simulator.network.base import Neutron
 from heatlite.simulator.network.plain import Plain, refuse_if_used
-from heatlite.simulator.world import Document, World, public
+from heatlite.simulator.state import CloudState, Document, public
 
 _FIELDS: dict[str, Document] = {
     "bandwidth_limit": {"max_kbps": REQUIRED, "max_burst_kbps": 0, "direction": "egress"},
@@ -21,25 +25,25 @@ class _Rules(Plain):
     owner, common = "", {}
 
 
-def _rules(world: World, policy: Document) -> list[Document]:
+def _rules(cloud: CloudState, policy: Document) -> list[Document]:
     return [
         public(rule) | {"type": kind}
         for kind in _FIELDS
-        for rule in children(world, policy, f"{kind}_rules")
+        for rule in children(cloud, policy, f"{kind}_rules")
     ]
 
 
-def _related(world: World, request: Request, policy: Document) -> Document:
-    return {"rules": _rules(world, policy)}
+def _extra_fields(cloud: CloudState, request: Request, policy: Document) -> Document:
+    return {"rules": _rules(cloud, policy)}
 
 
-def _release(world: World, policy: Document) -> None:
+def _before_delete(cloud: CloudState, policy: Document) -> None:
     users = ("networks", "ports", "floatingips")
-    refuse_if_used(world, policy, "qos_policy_id", "QosPolicyInUse", *users)
+    refuse_if_used(cloud, policy, "qos_policy_id", "QosPolicyInUse", *users)
 
 
-def _settle_rule(world: World, rule: Document, before: Document) -> None:
-    for other in _rules(world, world["policies", rule["qos_policy_id"]]):
+def _validate_rule(cloud: CloudState, rule: Document, before: Document) -> None:
+    for other in _rules(cloud, cloud["policies", rule["qos_policy_id"]]):
         directions, both = {rule.get("direction"), other.get("direction")}, other | rule
         if other["id"] == rule["id"] or (len(directions) > 1 and "any" not in directions):
             continue
@@ -58,8 +62,8 @@ Neutron(
     private=False,
     fields={"name": "", "shared is_default": False},
     read_only={"rules": []},
-    related=_related,
-    release=_release,
+    extra_fields=_extra_fields,
+    before_delete=_before_delete,
 )
 for _kind, _fields in _FIELDS.items():
     _Rules(
@@ -68,7 +72,7 @@ for _kind, _fields in _FIELDS.items():
         path=f"/qos/policies/{{policies}}/{_kind}_rules",
         private=False,
         fields=_fields,
-        unshown="qos_policy_id",
+        hidden_fields="qos_policy_id",
         parents={"qos_policy_id": "policies"},
-        settle=_settle_rule,
+        validate=_validate_rule,
     )

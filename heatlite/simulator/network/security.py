@@ -1,9 +1,12 @@
-"""Simulated Neutron's security groups and their rules."""
+"""Simulated Neutron's security groups and their rules.
+
+Each `Neutron(...)` call below declares one kind of object, with its fields and REST routes.
+"""
 
 from heatlite.simulator.api import Refusal
 from heatlite.simulator.collection import REQUIRED
 from heatlite.simulator.network.base import API, Neutron
-from heatlite.simulator.world import Document, World
+from heatlite.simulator.state import CloudState, Document
 
 #: What a rule matches: `_make_security_group_rule_dict` in neutron/db/securitygroups_db.py.
 _MATCHED = """protocol port_range_min port_range_max
@@ -14,33 +17,33 @@ DEFAULT_EGRESS: list[Document] = [{"ethertype": "IPv4"}, {"ethertype": "IPv6"}]
 _SYNONYMS = {"1": "icmp", "6": "tcp", "17": "udp", "0.0.0.0/0": None, "::/0": None}
 
 
-def _settle_group(world: World, group: Document, before: Document) -> None:
+def _validate_group(cloud: CloudState, group: Document, before: Document) -> None:
     if before:
         return
     is_default = group["name"] == "default"
-    if is_default and len(world.where("security_groups", "name", "default")) > 1:
+    if is_default and len(cloud.where("security_groups", "name", "default")) > 1:
         message = "Default security group already exists."
         raise Refusal(409, message, "SecurityGroupDefaultAlreadyExists")
     for egress in DEFAULT_EGRESS:
         rule = {"security_group_id": group["id"], "ethertype": egress["ethertype"]}
-        RULES.create(world, direction="egress", **rule | egress)
+        RULES.create(cloud, direction="egress", **rule | egress)
         if is_default:
             rule["remote_group_id"] = group["id"]
-            RULES.create(world, direction="ingress", **rule)
+            RULES.create(cloud, direction="ingress", **rule)
 
 
-def _release_group(world: World, group: Document) -> None:
-    if any(group["id"] in p["security_groups"] for p in world.scan("ports", holding=group["id"])):
+def _before_delete_group(cloud: CloudState, group: Document) -> None:
+    if any(group["id"] in p["security_groups"] for p in cloud.scan("ports", holding=group["id"])):
         raise Refusal(409, f"Security Group {group['id']} in use.", "SecurityGroupInUse")
     for key in ("security_group_id", "remote_group_id"):
-        for rule in world.where("security_group_rules", key, group["id"]):
-            RULES.delete(world, rule)
+        for rule in cloud.where("security_group_rules", key, group["id"]):
+            RULES.delete(cloud, rule)
 
 
-def _settle_rule(world: World, rule: Document, before: Document) -> None:
+def _validate_rule(cloud: CloudState, rule: Document, before: Document) -> None:
     if before:
         return
-    group = API.need(world, "security_groups", rule["security_group_id"])
+    group = API.need(cloud, "security_groups", rule["security_group_id"])
     if rule["remote_group_id"] and rule["remote_ip_prefix"]:
         message = "Only remote_ip_prefix or remote_group_id may be provided."
         raise Refusal(400, message, "SecurityGroupMultipleRemotes")
@@ -62,8 +65,8 @@ def _meaning(rule: Document) -> list[object]:
     return [_SYNONYMS.get(rule.get(key, ""), rule.get(key)) for key in keys]
 
 
-def _release_rule(world: World, rule: Document) -> None:
-    rules = world["security_groups", rule["security_group_id"]]["security_group_rules"]
+def _before_delete_rule(cloud: CloudState, rule: Document) -> None:
+    rules = cloud["security_groups", rule["security_group_id"]]["security_group_rules"]
     rules[:] = [other for other in rules if other["id"] != rule["id"]]
 
 
@@ -74,8 +77,8 @@ GROUPS = Neutron(
     missing="%s {} does not exist",
     fields={"name": "", "stateful": True},
     read_only={"shared": False, "security_group_rules": []},
-    settle=_settle_group,
-    release=_release_group,
+    validate=_validate_group,
+    before_delete=_before_delete_group,
 )
 RULES = Neutron(
     "security_group_rules",
@@ -90,6 +93,6 @@ RULES = Neutron(
         _MATCHED: None,
     },
     refers={"remote_group_id": "security_groups"},
-    settle=_settle_rule,
-    release=_release_rule,
+    validate=_validate_rule,
+    before_delete=_before_delete_rule,
 )

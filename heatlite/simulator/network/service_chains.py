@@ -1,6 +1,7 @@
 """Simulated Neutron's service function chains: port pairs, their groups, classifiers and chains.
 
-It follows networking_sfc/db/sfc_db.py and flowclassifier_db.py.
+It follows networking_sfc/db/sfc_db.py and flowclassifier_db.py. Each `AddOn(...)` call below
+declares one kind of object, with its fields and REST routes.
 """
 
 import ipaddress
@@ -9,30 +10,30 @@ from heatlite.simulator.api import Refusal
 from heatlite.simulator.collection import REQUIRED
 from heatlite.simulator.network.add_ons import AddOn, check_unused, holders
 from heatlite.simulator.network.base import API, bad_input
-from heatlite.simulator.world import Document, World
+from heatlite.simulator.state import CloudState, Document
 
 _ENDS = ("source", "destination")
 
 
-def _others(world: World, document: Document) -> list[Document]:
-    return [one for one in world.scan(document["_kind"]) if one["id"] != document["id"]]
+def _others(cloud: CloudState, document: Document) -> list[Document]:
+    return [one for one in cloud.scan(document["_kind"]) if one["id"] != document["id"]]
 
 
-def _check_members(world: World, holder: Document, kind: str, error_name: str) -> None:
+def _check_members(cloud: CloudState, holder: Document, kind: str, error_name: str) -> None:
     """Refuse the request if a member that `holder` lists is missing or belongs to another holder."""
     for member in holder[kind]:
-        API.need(world, kind, member)
-        if any(one["id"] != holder["id"] for one in holders(world, holder["_kind"], kind, member)):
+        API.need(cloud, kind, member)
+        if any(one["id"] != holder["id"] for one in holders(cloud, holder["_kind"], kind, member)):
             raise Refusal(409, f"{member} is in use.", error_name)
 
 
-def _settle_pair(world: World, pair: Document, before: Document) -> None:
+def _validate_pair(cloud: CloudState, pair: Document, before: Document) -> None:
     if before:
         return
     ends = (pair["ingress"], pair["egress"])
-    if any((one["ingress"], one["egress"]) == ends for one in _others(world, pair)):
+    if any((one["ingress"], one["egress"]) == ends for one in _others(cloud, pair)):
         raise bad_input("Port Pair with this ingress and egress is already used")
-    devices = {world["ports", one]["device_id"] for one in ends}
+    devices = {cloud["ports", one]["device_id"] for one in ends}
     if len(devices) > 1 or "" in devices:
         raise bad_input("Port Pair ingress and egress ports do not belong to one host")
     given = pair["service_function_parameters"]
@@ -53,16 +54,16 @@ def _overlap(one: Document, other: Document) -> bool:
     return all(len(set(both(field))) < 2 for field in exact)
 
 
-def _settle_classifier(world: World, classifier: Document, before: Document) -> None:
-    for other in _others(world, classifier):
+def _validate_classifier(cloud: CloudState, classifier: Document, before: Document) -> None:
+    for other in _others(cloud, classifier):
         if _overlap(classifier, other):
             raise bad_input(f"Flow Classifier conflicts with another Flow Classifier {other['id']}")
 
 
-def _settle_chain(world: World, chain: Document, before: Document) -> None:
+def _validate_chain(cloud: CloudState, chain: Document, before: Document) -> None:
     for group_id in chain["port_pair_groups"]:
-        API.need(world, "port_pair_groups", group_id)
-    for other in _others(world, chain):
+        API.need(cloud, "port_pair_groups", group_id)
+    for other in _others(cloud, chain):
         if other["port_pair_groups"] == chain["port_pair_groups"]:
             message = f"Port Pair Group(s) in use by Port Chain {other['id']}."
             raise Refusal(409, message, "InvalidPortPairGroups")
@@ -72,7 +73,7 @@ def _settle_chain(world: World, chain: Document, before: Document) -> None:
     chain.update(
         _positions=positions, port_pair_groups=sorted(positions, key=positions.__getitem__)
     )
-    _check_members(world, chain, "flow_classifiers", "FlowClassifierInUse")
+    _check_members(cloud, chain, "flow_classifiers", "FlowClassifierInUse")
     usual = {"correlation": "mpls", "symmetric": False}
     chain["chain_parameters"] = usual | chain["chain_parameters"]
 
@@ -84,9 +85,9 @@ AddOn(
     fields={"name description": ""},
     create_only={"ingress egress": REQUIRED, "service_function_parameters": {}},
     refers={"ingress": "ports", "egress": "ports"},
-    settle=_settle_pair,
-    release=lambda world, pair: check_unused(
-        world, pair, "Port Pair", "port_pair_groups", "port_pairs"
+    validate=_validate_pair,
+    before_delete=lambda cloud, pair: check_unused(
+        cloud, pair, "Port Pair", "port_pair_groups", "port_pairs"
     ),
 )
 AddOn(
@@ -95,9 +96,11 @@ AddOn(
     path="/sfc/port_pair_groups",
     fields={"name description": "", "port_pairs": []},
     create_only={"port_pair_group_parameters": {}, "tap_enabled": False},
-    settle=lambda world, group, before: _check_members(world, group, "port_pairs", "PortPairInUse"),
-    release=lambda world, group: check_unused(
-        world, group, "Port Pair Group", "port_chains", "port_pair_groups"
+    validate=lambda cloud, group, before: _check_members(
+        cloud, group, "port_pairs", "PortPairInUse"
+    ),
+    before_delete=lambda cloud, group: check_unused(
+        cloud, group, "Port Pair Group", "port_chains", "port_pair_groups"
     ),
 )
 AddOn(
@@ -112,9 +115,9 @@ AddOn(
         **{f"{x}_ip_prefix {x}_port_range_min {x}_port_range_max": None for x in _ENDS},
     },
     refers={f"logical_{end}_port": "ports" for end in _ENDS},
-    settle=_settle_classifier,
-    release=lambda world, classifier: check_unused(
-        world, classifier, "Flow Classifier", "port_chains", "flow_classifiers"
+    validate=_validate_classifier,
+    before_delete=lambda cloud, classifier: check_unused(
+        cloud, classifier, "Flow Classifier", "port_chains", "flow_classifiers"
     ),
 )
 AddOn(
@@ -123,5 +126,5 @@ AddOn(
     path="/sfc/port_chains",
     fields={"name description": "", "port_pair_groups": REQUIRED, "flow_classifiers": []},
     create_only={"chain_parameters": {}},
-    settle=_settle_chain,
+    validate=_validate_chain,
 )

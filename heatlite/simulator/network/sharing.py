@@ -1,31 +1,34 @@
-"""Simulated Neutron's RBAC policies. Only a policy for all projects ("*") has an effect."""
+"""Simulated Neutron's RBAC policies. Only a policy for all projects ("*") has an effect.
+
+The `Plain(...)` call below declares the object's fields and REST routes.
+"""
 
 from heatlite.simulator.collection import REQUIRED, Unique
 from heatlite.simulator.network.base import API
 from heatlite.simulator.network.plain import Plain
-from heatlite.simulator.world import Document, World
+from heatlite.simulator.state import CloudState, Document
 
 _FLAGS = {"access_as_shared": "shared", "access_as_external": "router:external"}
 
 
-def _object(world: World, policy: Document) -> Document:
+def _object(cloud: CloudState, policy: Document) -> Document:
     kind = "policies" if policy["object_type"] == "qos_policy" else f"{policy['object_type']}s"
-    return API.need(world, kind, policy["object_id"])
+    return API.need(cloud, kind, policy["object_id"])
 
 
-def _settle(world: World, policy: Document, before: Document) -> None:
-    shared = _object(world, policy)
+def _validate(cloud: CloudState, policy: Document, before: Document) -> None:
+    shared = _object(cloud, policy)
     if "*" in (policy["target_tenant"], before.get("target_tenant")):
         shared[_FLAGS[policy["action"]]] = policy["target_tenant"] == "*"
 
 
-def _release(world: World, policy: Document) -> None:
+def _before_delete(cloud: CloudState, policy: Document) -> None:
     if policy["target_tenant"] == "*":
-        _object(world, policy)[_FLAGS[policy["action"]]] = False
+        _object(cloud, policy)[_FLAGS[policy["action"]]] = False
 
 
-def _make(world: World, request: object, given: Document) -> Document:
-    return POLICIES.create(world, **given, _parent=given["object_id"])
+def _make(cloud: CloudState, request: object, given: Document) -> Document:
+    return POLICIES.create(cloud, **given, _parent=given["object_id"])
 
 
 POLICIES = Plain(
@@ -46,6 +49,6 @@ POLICIES = Plain(
         "DuplicateRbacPolicy",
     ),
     make=_make,
-    settle=_settle,
-    release=_release,
+    validate=_validate,
+    before_delete=_before_delete,
 )

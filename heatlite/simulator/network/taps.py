@@ -1,4 +1,7 @@
-"""Simulated Neutron's tap services and flows, as in neutron_taas/services/taas/taas_plugin.py."""
+"""Simulated Neutron's tap services and flows, as in neutron_taas/services/taas/taas_plugin.py.
+
+Each `AddOn(...)` call below declares one kind of object, with its fields and REST routes.
+"""
 
 from heatlite.simulator.collection import REQUIRED, Work
 from heatlite.simulator.network.add_ons import AddOn

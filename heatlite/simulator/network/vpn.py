@@ -1,12 +1,14 @@
-"""Simulated Neutron's VPN services, policies and connections, as in neutron_vpnaas/db/vpn/vpn_db.py.
+"""Simulated Neutron's VPN services, policies and connections, as in
+neutron_vpnaas/db/vpn/vpn_db.py.
 
-As with Neutron's own driver, a service is PENDING_CREATE until it has a connection.
+As with Neutron's own driver, a service is PENDING_CREATE until it has a connection. Each
+`Plain(...)` call below declares one kind of object, with its fields and REST routes.
 """
 
 from heatlite.simulator.api import Refusal
 from heatlite.simulator.collection import REQUIRED, Work
 from heatlite.simulator.network.plain import Plain, refuse_if_used
-from heatlite.simulator.world import Document, World
+from heatlite.simulator.state import CloudState, Document
 
 _LIFETIME = {"units": "seconds", "value": 3600}
 _DPD = {"action": "hold", "interval": 30, "timeout": 120}
@@ -20,9 +22,9 @@ _POLICY = {
 _NAMES = {"vpnservices": "VPNService", "ikepolicies": "IKEPolicy", "ipsecpolicies": "IPsecPolicy"}
 
 
-def _release(world: World, document: Document) -> None:
+def _before_delete(cloud: CloudState, document: Document) -> None:
     name = _NAMES[document["_kind"]]
-    refuse_if_used(world, document, f"{name.lower()}_id", f"{name}InUse", "ipsec_site_connections")
+    refuse_if_used(cloud, document, f"{name.lower()}_id", f"{name}InUse", "ipsec_site_connections")
 
 
 def _refuse_if_pending(before: Document) -> None:
@@ -31,23 +33,23 @@ def _refuse_if_pending(before: Document) -> None:
         raise Refusal(400, message, "VPNStateInvalidToUpdate")
 
 
-def _settle_policy(world: World, policy: Document, before: Document) -> None:
+def _validate_policy(cloud: CloudState, policy: Document, before: Document) -> None:
     if before:
-        _release(world, policy)
+        _before_delete(cloud, policy)
     policy["lifetime"] = before.get("lifetime", _LIFETIME) | (policy["lifetime"] or {})
 
 
-def _settle_service(world: World, service: Document, before: Document) -> None:
+def _validate_service(cloud: CloudState, service: Document, before: Document) -> None:
     _refuse_if_pending(before)
     if before or service.get("_provided"):
         return
-    router, subnet = world["routers", service["router_id"]], world["subnets", service["subnet_id"]]
+    router, subnet = cloud["routers", service["router_id"]], cloud["subnets", service["subnet_id"]]
     if router.get("_invented") or subnet.get("_invented"):
         return
     if not (gateway := router["external_gateway_info"]):
         message = f"Router {router['id']} has no external network gateway set"
         raise Refusal(400, message, "RouterIsNotExternal")
-    ports = world.where("ports", "device_id", router["id"])
+    ports = cloud.where("ports", "device_id", router["id"])
     if not any(ip["subnet_id"] == subnet["id"] for port in ports for ip in port["fixed_ips"]):
         message = f"Subnet {subnet['id']} is not connected to Router {router['id']}"
         raise Refusal(400, message, "SubnetIsNotConnectedToRouter")
@@ -55,10 +57,10 @@ def _settle_service(world: World, service: Document, before: Document) -> None:
         service["external_v6_ip" if ":" in address else "external_v4_ip"] = address
 
 
-def _settle_connection(world: World, connection: Document, before: Document) -> None:
+def _validate_connection(cloud: CloudState, connection: Document, before: Document) -> None:
     _refuse_if_pending(before)
     connection["dpd"] = before.get("dpd", _DPD) | (connection["dpd"] or {})
-    world["vpnservices", connection["vpnservice_id"]]["status"] = "ACTIVE"
+    cloud["vpnservices", connection["vpnservice_id"]]["status"] = "ACTIVE"
 
 
 Plain(
@@ -69,8 +71,8 @@ Plain(
     create_only={"router_id subnet_id": REQUIRED},
     read_only={"status": "PENDING_CREATE", "external_v4_ip external_v6_ip": None},
     refers={"router_id": "routers", "subnet_id": "subnets"},
-    settle=_settle_service,
-    release=_release,
+    validate=_validate_service,
+    before_delete=_before_delete,
 )
 for _key, _fields in {
     "ikepolicy": {"ike_version": "v1", "phase1_negotiation_mode": "main"},
@@ -83,8 +85,8 @@ for _key, _fields in {
         key=_key,
         fields=_POLICY | _fields,
         nested={"lifetime": "units value"},
-        settle=_settle_policy,
-        release=_release,
+        validate=_validate_policy,
+        before_delete=_before_delete,
     )
 Plain(
     "ipsec_site_connections",
@@ -103,5 +105,5 @@ Plain(
     nested={"dpd": "action interval timeout"},
     refers={f"{name.lower()}_id": kind for kind, name in _NAMES.items()},
     work={"create": Work("PENDING_CREATE", "ACTIVE", "ERROR", "action")},
-    settle=_settle_connection,
+    validate=_validate_connection,
 )

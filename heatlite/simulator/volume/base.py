@@ -1,6 +1,7 @@
-"""Simulated Cinder's API, and the base class of its volumes, snapshots and backups.
+"""What the modules of simulated Cinder share: the `API` on which they declare routes, and the base
+class for volumes, snapshots and backups.
 
-Their fields are those of cinder/api/schemas/.
+The objects' fields are those of cinder/api/schemas/.
 """
 
 import ast
@@ -16,7 +17,7 @@ from heatlite.simulator.api import (
     text,
 )
 from heatlite.simulator.collection import UNSET, Collection, Filters, Work
-from heatlite.simulator.world import Document, OverQuota, World
+from heatlite.simulator.state import CloudState, Document, OverQuota
 
 
 def over_quota(excess: OverQuota) -> Refusal:
@@ -46,7 +47,7 @@ API = Api(
 )
 
 
-def unfit(noun: str, why: str) -> Refusal:
+def invalid_object(noun: str, why: str) -> Refusal:
     """Return Cinder's 400 error "Invalid <noun>: <why>"."""
     return Refusal(400, f"Invalid {noun}: {why}")
 
@@ -96,15 +97,15 @@ class Cinder(Collection):
             if "metadata" in offered:
                 offered["metadata"] = [dict(ast.literal_eval(*offered["metadata"]))]
         except (SyntaxError, RecursionError, MemoryError):
-            raise unfit("input received", "the metadata filter is not a map") from None
+            raise invalid_object("input received", "the metadata filter is not a map") from None
         return offered
 
-    def delete(self, world: World, document: Document) -> None:
+    def delete(self, cloud: CloudState, document: Document) -> None:
         if document["status"] not in ("available", "error"):
-            raise unfit(str(self.key), f"{self.noun} status must be available or error")
-        super().delete(world, document)
+            raise invalid_object(str(self.key), f"{self.noun} status must be available or error")
+        super().delete(cloud, document)
 
-    def failed(self, world: World, document: Document, status: str, reason: str) -> Document:
+    def failed(self, cloud: CloudState, document: Document, status: str, reason: str) -> Document:
         """Return the fields of an object whose work has failed.
 
         Only a backup shows the reason itself. For the others it is stored as a user message.
@@ -112,5 +113,5 @@ class Cinder(Collection):
         if self.kind == "backups":
             return {"status": status, "fail_reason": reason}
         message = {"resource_uuid": document["id"], "user_message": reason}
-        world.add("messages", message | {"message_level": "ERROR"})
+        cloud.add("messages", message | {"message_level": "ERROR"})
         return {"status": status}

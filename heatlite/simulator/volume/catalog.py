@@ -1,8 +1,8 @@
 """Simulated Cinder's availability zones, limits and user messages."""
 
 from heatlite.simulator.api import Request, limits, no_route
+from heatlite.simulator.state import CloudState, Document, public, timestamp
 from heatlite.simulator.volume.base import API
-from heatlite.simulator.world import Document, World, public, timestamp
 
 ZONE = "nova"
 _LIMITS = {
@@ -15,17 +15,17 @@ _LIMITS = {
 
 
 @API.route("GET", "/os-availability-zone")
-def _zones(world: World, request: Request) -> Document:
+def _zones(cloud: CloudState, request: Request) -> Document:
     return {"availabilityZoneInfo": [{"zoneName": ZONE, "zoneState": {"available": True}}]}
 
 
 @API.route("GET", "/limits")
-def _limits(world: World, request: Request) -> Document:
-    return limits(world, _LIMITS)
+def _limits(cloud: CloudState, request: Request) -> Document:
+    return limits(cloud, _LIMITS)
 
 
 @API.route("GET", "/messages")
-def _messages(world: World, request: Request) -> Document:
+def _messages(cloud: CloudState, request: Request) -> Document:
     if request.minor < 3:
         raise no_route()
 
@@ -33,4 +33,4 @@ def _messages(world: World, request: Request) -> Document:
         return public(message) | {"created_at": timestamp(message["_created"], ".000000")}
 
     subject = request.parameter("resource_uuid") or ""
-    return API.page(world, request, "messages", dated, newest_first=True, holding=subject)
+    return API.page(cloud, request, "messages", dated, newest_first=True, holding=subject)

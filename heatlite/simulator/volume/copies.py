@@ -1,11 +1,14 @@
-"""Simulated Cinder's snapshots and backups, and the restore of a backup."""
+"""Simulated Cinder's snapshots and backups, and the restore of a backup.
+
+Each `Cinder(...)` call below declares one kind of object, with its fields and REST routes.
+"""
 
 from heatlite.simulator.api import Request, since, strict, truth
 from heatlite.simulator.collection import REQUIRED, UNSET
+from heatlite.simulator.state import CloudState, Document, change
 from heatlite.simulator.volume.actions import keep_busy
-from heatlite.simulator.volume.base import API, Cinder, unfit
+from heatlite.simulator.volume.base import API, Cinder, invalid_object
 from heatlite.simulator.volume.volumes import VOLUMES, add_volume, copied, labels, metadata_from
-from heatlite.simulator.world import Document, World, change
 
 
 def copy_of(volume: Document, given: Document) -> Document:
@@ -13,28 +16,28 @@ def copy_of(volume: Document, given: Document) -> Document:
     return {**labels(given), **copied(volume), "volume_id": volume["id"], "status": "creating"}
 
 
-def add_snapshot(world: World, volume: Document, given: Document) -> Document:
-    return world.add(
+def add_snapshot(cloud: CloudState, volume: Document, given: Document) -> Document:
+    return cloud.add(
         "snapshots", copy_of(volume, given), {"snapshots": 1, "gigabytes": volume["size"]}
     )
 
 
-def _make_snapshot(world: World, request: Request, given: Document) -> Document:
-    volume = API.need(world, "volumes", given["volume_id"])
+def _make_snapshot(cloud: CloudState, request: Request, given: Document) -> Document:
+    volume = API.need(cloud, "volumes", given["volume_id"])
     may_be_attached = truth(given.get("force")) or request.minor >= 66
     if volume["status"] != "available" and not (volume["status"] == "in-use" and may_be_attached):
         why = f"status must be available, but current status is: {volume['status']}."
-        raise unfit("volume", f"Volume {volume['id']} {why}")
-    return add_snapshot(world, volume, given)
+        raise invalid_object("volume", f"Volume {volume['id']} {why}")
+    return add_snapshot(cloud, volume, given)
 
 
-def _make_backup(world: World, request: Request, given: Document) -> Document:
-    volume = API.need(world, "volumes", given["volume_id"])
+def _make_backup(cloud: CloudState, request: Request, given: Document) -> Document:
+    volume = API.need(cloud, "volumes", given["volume_id"])
     if volume["status"] not in ("available", "in-use"):
         why = f'must be available or in-use, but the current status is "{volume["status"]}".'
-        raise unfit("volume", f"Volume to be backed up {why}")
+        raise invalid_object("volume", f"Volume to be backed up {why}")
     if volume["status"] == "in-use" and not truth(given.get("force")):
-        raise unfit("volume", "Backing up an in-use volume must use the force flag.")
+        raise invalid_object("volume", "Backing up an in-use volume must use the force flag.")
     fields = copy_of(volume, given) | {
         "availability_zone": volume["availability_zone"],
         "container": given.get("container"),
@@ -43,38 +46,38 @@ def _make_backup(world: World, request: Request, given: Document) -> Document:
         "_volume_metadata": volume["metadata"],
         "_volume_labels": {key: volume[key] for key in ("name", "description")},
     }
-    keep_busy(world, volume, "backing-up", world.timings.volume)
-    return world.add("backups", fields, {"backups": 1, "backup_gigabytes": volume["size"]})
+    keep_busy(cloud, volume, "backing-up", cloud.timings.volume)
+    return cloud.add("backups", fields, {"backups": 1, "backup_gigabytes": volume["size"]})
 
 
 @API.route("POST", "/backups/{backups}/restore", 202)
-def _restore(world: World, request: Request, backup: Document) -> Document:
+def _restore(cloud: CloudState, request: Request, backup: Document) -> Document:
     given = strict("restore", request.body["restore"] or {}, "", "name volume_id")
     if backup["status"] != "available":
-        raise unfit("backup", "Backup status must be available")
+        raise invalid_object("backup", "Backup status must be available")
     restored = dict(backup["_contents"])
     if given.get("volume_id"):
-        volume = API.need(world, "volumes", given["volume_id"])
+        volume = API.need(cloud, "volumes", given["volume_id"])
         if volume["status"] != "available":
-            raise unfit("volume", "Volume to be restored to must be available")
+            raise invalid_object("volume", "Volume to be restored to must be available")
         if volume["size"] < backup["size"]:
             why = f"is too small to restore backup of size {backup['size']}."
-            raise unfit("volume", f"volume size {volume['size']} {why}")
+            raise invalid_object("volume", f"volume size {volume['size']} {why}")
     else:
         name = given.get("name") or f"restore_backup_{backup['id']}"
-        volume = add_volume(world, {"size": backup["size"], "name": name})
+        volume = add_volume(cloud, {"size": backup["size"], "name": name})
         restored |= {} if given.get("name") else backup["_volume_labels"]
     restored["metadata"] = volume["metadata"] | metadata_from(backup)
-    seconds = world.timings.volume
-    if reason := world.failure("volumes", "restore"):
+    seconds = cloud.timings.volume
+    if reason := cloud.failure("volumes", "restore"):
         volume["status"] = "restoring-backup"
-        world.later(
-            seconds, change, volume, **VOLUMES.failed(world, volume, "error_restoring", reason)
+        cloud.later(
+            seconds, change, volume, **VOLUMES.failed(cloud, volume, "error_restoring", reason)
         )
     else:
-        keep_busy(world, volume, "restoring-backup", seconds, **restored)
+        keep_busy(cloud, volume, "restoring-backup", seconds, **restored)
     backup["status"] = "restoring"
-    world.later(seconds, change, backup, status="available")
+    cloud.later(seconds, change, backup, status="available")
     ids = {"backup_id": backup["id"], "volume_id": volume["id"]}
     return {"restore": {**ids, "volume_name": volume["name"]}}
 
@@ -84,7 +87,7 @@ SNAPSHOTS = Cinder(
     "Snapshot",
     create_only={"volume_id": REQUIRED, "metadata force": UNSET},
     read_only={"size": None},
-    brief="id name description status size volume_id metadata created_at updated_at",
+    summary_fields="id name description status size volume_id metadata created_at updated_at",
     filtered_by="name status volume_id metadata",
     make=_make_snapshot,
 )
@@ -101,10 +104,12 @@ Cinder(
         "is_incremental has_dependent_backups": False,
         "links": UNSET,
     },
-    brief="id name links",
+    summary_fields="id name links",
     versions={"metadata": since(43), "availability_zone": since(51)},
     filtered_by="name status volume_id",
     undeleted="error",
     make=_make_backup,
-    related=lambda world, request, backup: {"links": API.links(request, "backups", backup["id"])},
+    extra_fields=lambda cloud, request, backup: {
+        "links": API.links(request, "backups", backup["id"])
+    },
 )

@@ -10,7 +10,7 @@ import testtools
 
 from heatlite.plugin import RestResource, prop
 from heatlite.plugin.registry import Registry
-from heatlite.simulator import ROWS
+from heatlite.simulator import COLLECTIONS
 from tests.unit.simulator.test_rows import SDK_CLASSES, needs_recent_sdk
 
 TYPES = Registry().types
@@ -52,7 +52,7 @@ def shape(path):
 def unknown_fields(kind):
     """None if the type has nothing to be compared with."""
     service, path = kind.collection.service, shape(kind.collection.path)
-    for name, row in ROWS.items():
+    for name, row in COLLECTIONS.items():
         if name in SDK_CLASSES and (row.api.service, shape(row.path)) == (service, path):
             sdk = pkgutil.resolve_name(f"openstack.{SDK_CLASSES[name]}")
             known = {*row.table, *sdk._body_mapping(), *NO_FIELDS.get(service, ())}

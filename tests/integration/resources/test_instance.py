@@ -5,7 +5,7 @@ from unittest import mock
 
 from heatlite.scheduler import TaskRunner, sleep
 from heatlite.simulator.compute import actions
-from heatlite.simulator.world import change
+from heatlite.simulator.state import change
 from tests.integration.resources.server_base import VOLUME, ServerTest, failing_after, instance
 
 VOLUMES = {"a": VOLUME, "b": VOLUME, "c": VOLUME}
@@ -122,9 +122,9 @@ class VolumesTest(ServerTest):
         first = self.build(with_volumes("ab"), VOLUMES)
         confirm = actions._ACTIONS["confirmResize"]
 
-        def confirm_and_lock(world, request, server):
-            reply, server["locked"] = confirm(world, request, server), True
-            world.later(300, change, server, locked=False)
+        def confirm_and_lock(cloud, request, server):
+            reply, server["locked"] = confirm(cloud, request, server), True
+            cloud.later(300, change, server, locked=False)
             return reply
 
         self.enterContext(mock.patch.dict(actions._ACTIONS, confirmResize=confirm_and_lock))

@@ -122,7 +122,7 @@ class BrokenServerTest(VolumeTest):
 class ServerStatusTest(ServerTest):
     def cell_is_down_for(self, seconds):
         end = self.lab.clock.time() + seconds
-        lose_servers(self.sim, lambda world, _: world.now < end)
+        lose_servers(self.sim, lambda cloud, _: cloud.now < end)
 
     def lose(self, server_id):
         lose_servers(self.sim, lambda _, one: one == server_id)

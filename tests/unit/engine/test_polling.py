@@ -17,9 +17,9 @@ class PollingTest(testtools.TestCase):
         self.counts = collections.Counter()
         self.lab.simulator.knobs.layers.append(self.count)
 
-    def count(self, world, request, answer):
+    def count(self, cloud, request, answer):
         self.counts[request.method] += 1
-        reply = answer(world, request)
+        reply = answer(cloud, request)
         for kind in ("servers", "volumes", "ports") if isinstance(reply.body, dict) else ():
             self.counts["records"] += len(reply.body.get(kind, ()))
         return reply

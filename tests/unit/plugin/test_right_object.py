@@ -196,8 +196,8 @@ class DeleteTest(Case):
         return self.id_of()
 
     def test_a_failed_object_may_keep_its_status_while_it_is_deleted(self):
-        def still_failed(world, request, answer):
-            reply = answer(world, request)
+        def still_failed(cloud, request, answer):
+            reply = answer(cloud, request)
             if "volume" in (reply.body or ()):
                 reply.body["volume"] = reply.body["volume"] | {"status": "error"}
             return reply
@@ -209,8 +209,8 @@ class DeleteTest(Case):
         )
 
     def test_one_that_stays_fails_the_delete(self):
-        def ignoring(world, request, answer):
-            return Reply(202, None) if request.method == "DELETE" else answer(world, request)
+        def ignoring(cloud, request, answer):
+            return Reply(202, None) if request.method == "DELETE" else answer(cloud, request)
 
         self.broken_disk()
         self.lab.simulator.knobs.layers.append(ignoring)

@@ -7,10 +7,10 @@ from unittest import mock
 
 import testtools
 
-from heatlite.simulator import ROWS, Knobs, Timings
+from heatlite.simulator import COLLECTIONS, Knobs, Timings
 from heatlite.simulator.api import Api, Refusal, Request
 from heatlite.simulator.collection import REQUIRED, Collection, Work
-from heatlite.simulator.world import World
+from heatlite.simulator.state import CloudState
 
 #: By kind, the resource class in the package `openstack`.
 SDK_CLASSES = {
@@ -211,10 +211,10 @@ needs_recent_sdk = testtools.skipIf(
 class SdkTest(testtools.TestCase):
     def pairs(self):
         for kind, name in SDK_CLASSES.items():
-            yield kind, ROWS[kind], pkgutil.resolve_name(f"openstack.{name}")
+            yield kind, COLLECTIONS[kind], pkgutil.resolve_name(f"openstack.{name}")
 
     def test_every_row_is_compared(self):
-        self.assertEqual(set(ROWS), {*SDK_CLASSES, *_NO_CLASS})
+        self.assertEqual(set(COLLECTIONS), {*SDK_CLASSES, *_NO_CLASS})
 
     def test_rows_and_classes_have_the_same_paths_and_keys(self):
         for kind, row, sdk in self.pairs():
@@ -238,7 +238,7 @@ class NewServiceTest(testtools.TestCase):
 
     def setUp(self):
         super().setUp()
-        self.enterContext(mock.patch.dict(ROWS))
+        self.enterContext(mock.patch.dict(COLLECTIONS))
 
         class Row(Collection):
             api = Api("dns", "designate", "dns", "v2")
@@ -255,16 +255,16 @@ class NewServiceTest(testtools.TestCase):
             work=dict.fromkeys(("create", "update", "delete"), slow),
         )
         Row("records", "Record", path="/zones/{zones}/records", key=None, parents={"zone": "zones"})
-        self.api, self.world, self.time = Row.api, World(None, Timings(), Knobs()), 0
-        self.addCleanup(self.world.close)
+        self.api, self.cloud, self.time = Row.api, CloudState(None, Timings(), Knobs()), 0
+        self.addCleanup(self.cloud.close)
 
     def call(self, method, path, body=None):
         """A second after the last."""
         self.time += 1
-        with self.world.transaction(self.time):
-            self.world.catch_up()
+        with self.cloud.transaction(self.time):
+            self.cloud.catch_up()
             return self.api.serve(
-                self.world, Request("", "dns", method, path, True, {}, {}, body)
+                self.cloud, Request("", "dns", method, path, True, {}, {}, body)
             ).body
 
     def status(self, *call):
@@ -275,7 +275,7 @@ class NewServiceTest(testtools.TestCase):
         path = f"/zones/{zone['id']}"
         self.assertEqual({"id": zone["id"], "name": "a", "ttl": 60, "status": "PENDING"}, zone)
         self.assertEqual("ACTIVE", self.call("GET", path)["status"])
-        self.world.failures["zones", "update"] = ["No back end."]
+        self.cloud.failures["zones", "update"] = ["No back end."]
         self.assertEqual("PENDING", self.call("PATCH", path, {"ttl": 5})["status"])
         self.assertEqual(zone | {"ttl": 5, "status": "ERROR"}, self.call("GET", path))
 
@@ -294,4 +294,4 @@ class NewServiceTest(testtools.TestCase):
         self.assertEqual(404, self.status("GET", f"{other}/records/{record['id']}"))
         self.call("DELETE", own)
         self.assertEqual(["b"], [zone["name"] for zone in self.call("GET", "/zones")["zones"]])
-        self.assertIsNone(self.world.get("records", record["id"]))
+        self.assertIsNone(self.cloud.get("records", record["id"]))

@@ -146,7 +146,7 @@ class CostTest(SimulatorTest):
             database.set_progress_handler(None, 1)
             return len(counted)
 
-        database = self.simulator._world._database
+        database = self.simulator._state._database
         self.simulator.knobs.quotas.update(instances=100, volumes=100, port=100)
         instructions_of_one_more()
         alone = instructions_of_one_more()

@@ -1,8 +1,11 @@
-"""The simulated cloud's state in SQLite: objects as JSON documents, quota usage, and delayed steps.
+"""`CloudState`, which holds everything in the simulated cloud, in SQLite. Route handlers get it as
+`cloud`.
 
-A document that is fetched in a transaction is saved at its end, if it was changed. Keys that begin
-with an underscore are the simulator's own. Nothing here may yield: another green thread would find
-the transaction open.
+Each object is a JSON `Document`. One that is fetched in a transaction is saved at its end, if it
+was changed. Keys that begin with an underscore are the simulator's own. Slow work, such as a boot,
+is a step that `later` schedules, and that runs at the first request after it is due.
+
+Nothing here may yield: another green thread would find the transaction open.
 """
 
 import contextlib
@@ -32,7 +35,7 @@ _STEPS: dict[str, Step] = {}
 
 
 def step(function: Step) -> Step:
-    """Declare a `function(world, document, **arguments)` as a step that `World.later` can schedule.
+    """Declare a `function(cloud, document, **arguments)` as a step that `CloudState.later` can schedule.
 
     Simulator files store the function's name, so it must not be renamed.
     """
@@ -69,7 +72,7 @@ class OverQuota(Exception):
         self.quota, self.asked, self.used, self.limit = quota, asked, used, limit
 
 
-class World:
+class CloudState:
     """The state of one region of the simulated cloud, and the project and user who act on it now."""
 
     #: The kinds of object that only their own project sees. `Collection.private` adds to it.
@@ -317,10 +320,10 @@ class World:
 
 
 @step
-def change(world: World, document: Document, **fields: Any) -> None:
+def change(cloud: CloudState, document: Document, **fields: Any) -> None:
     document.update(fields)
 
 
 @step
-def vanish(world: World, document: Document) -> None:
-    world.remove(document)
+def vanish(cloud: CloudState, document: Document) -> None:
+    cloud.remove(document)
