@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 _LOOKS_LIKE_ID = re.compile(r"(-?[0-9a-fA-F]){32}")
 #: Seconds for which an object may stay in a status that its collection does not declare.
-_UNKNOWN_STATUS_PATIENCE = 300
+_UNKNOWN_STATUS_TIMEOUT = 300
 
 
 def _at_once(reading: Reading | None) -> bool:
@@ -204,7 +204,7 @@ class Collection(abc.ABC):
                 raise self.bad_state(record)
             try:
                 wait = TaskRunner(until, known.__contains__)
-                yield from wait.as_task(timeout=_UNKNOWN_STATUS_PATIENCE)
+                yield from wait.as_task(timeout=_UNKNOWN_STATUS_TIMEOUT)
             except Timeout:
                 raise self.explained(record, f"stays in the unknown status {found}") from None
         raise NotFound(f"{self.noun} {object_id} has disappeared")

@@ -14,18 +14,20 @@ from heatlite.scheduler import now
 class Outages:
     """Tracks how long each request has been getting 503, to decide whether to keep waiting."""
 
-    def __init__(self, patience: float) -> None:
-        self._patience = patience
+    def __init__(self, timeout: float) -> None:
+        self._timeout = timeout
         self._spans: dict[Hashable, tuple[float, float]] = {}
 
     @contextlib.contextmanager
     def watching(self, request: Hashable) -> Iterator[None]:
-        """Wrap one attempt. A 503 is marked `in_outage` until the outage outlasts the patience."""
+        """Wrap one attempt. A 503 is marked `in_outage` until the outage has lasted for the
+        timeout.
+        """
         try:
             yield
         except OutcomeUnknown as error:
             if error.status == 503:
-                error.in_outage = self._extend(request) < self._patience
+                error.in_outage = self._extend(request) < self._timeout
             raise
         self._spans.pop(request, None)
 
@@ -37,5 +39,5 @@ class Outages:
 
     def forget_ended(self) -> None:
         """Drop the requests that nobody tries any more, so that their next outage starts anew."""
-        recent = now() - self._patience
+        recent = now() - self._timeout
         self._spans = {key: span for key, span in self._spans.items() if span[1] > recent}

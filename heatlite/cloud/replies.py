@@ -1,4 +1,8 @@
-"""Turns a bad reply, or the lack of one, into a `CloudError`."""
+"""Turns an HTTP error from the cloud, or a lost connection, into the right kind of `CloudError`.
+
+The kind tells the caller whether to retry. If a request that is `changing` something may have taken
+effect, the error is `OutcomeUnknown`.
+"""
 
 import contextlib
 import os
@@ -54,7 +58,9 @@ def bad_reply(response: requests.Response, service: str, changing: bool) -> Clou
 
 
 def is_unrouted(response: requests.Response) -> bool:
-    """Whether this is a 404 with neither a service's request id nor a service's JSON error."""
+    """Whether this 404 came from a gateway: it has neither a service's request id nor its JSON
+    error.
+    """
     if response.status_code != 404 or any(name in response.headers for name in _REQUEST_IDS):
         return False
     try:

@@ -1,4 +1,8 @@
-"""What the statuses of one kind of cloud object mean."""
+"""`Status`, which says for one kind of cloud object which statuses mean ready, busy or failed.
+
+A collection, such as that of volumes, declares one. Waiting for a create or a delete then needs no
+further code.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass

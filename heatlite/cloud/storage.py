@@ -87,6 +87,8 @@ class BlockStorage:
 
 
 class _CinderCollection(RestCollection):
+    """The base of the clients for Cinder's objects."""
+
     service, detail, list_has_details = "block-storage", "/detail", True
 
     @property

@@ -46,13 +46,13 @@ def stuck_after(ids: Sized) -> float:
     return 5 + max(len(ids) - 100, 0) / 10
 
 
-def _poll_interval(calm: float) -> float:
-    """Return the pause between polls after `calm` seconds of waiting.
+def _poll_interval(waited: float) -> float:
+    """Return the pause between polls after `waited` seconds of waiting.
 
     It is a tenth of the wait at first, and then grows slowly, to 2 s after the minute that a boot
     may take.
     """
-    return min(calm / 10, 1.4 + calm / 100)
+    return min(waited / 10, 1.4 + waited / 100)
 
 
 class Watcher:
@@ -128,8 +128,8 @@ class Watcher:
 
     def _due(self) -> float:
         # Waits that began together tend to end together, so an end quickens the polls as a start does.
-        calm = self._polled_at - max(next(reversed(self._waiters)).since, self._ended_at)
-        interval = min(_poll_interval(calm), self._settings.max_poll_interval)
+        waited = self._polled_at - max(next(reversed(self._waiters)).since, self._ended_at)
+        interval = min(_poll_interval(waited), self._settings.max_poll_interval)
         interval = max(interval, self._settings.min_poll_interval)
         return max(self._polled_at + interval, self._busy_until)
 

@@ -125,10 +125,10 @@ def _recover(host: Host[R], key: str, find: Find) -> bool:
         return False
     # A time in the future means that the clock was set back, so the request counts as sent now.
     sent = attempts[-1]["at"] = min(attempts[-1]["at"], wall_time())
-    patience = host.cloud.settings.marker_patience
+    search_time = host.cloud.settings.marker_patience
     if attempts[-1].get("timed_out"):
-        patience *= _LONGER_AFTER_504
-    deadline = now() + sent + patience - wall_time()
+        search_time *= _LONGER_AFTER_504
+    deadline = now() + sent + search_time - wall_time()
     pause = _FIRST_PAUSE
     while True:
         time_left = deadline - now()

@@ -35,7 +35,7 @@ class _RemoteStacks:
 
     def __init__(self, cloud: Cloud, leave: Callable[[], None]) -> None:
         self._connection, self._leave = Connection(cloud), leave
-        self._patience = cloud.settings.outage_patience
+        self._outage_timeout = cloud.settings.outage_patience
         for name, method in METHODS.items():
             setattr(self, name, functools.partial(self._call, method))
 
@@ -43,7 +43,7 @@ class _RemoteStacks:
         arguments = method.signature.bind(*positional, **named).arguments
         if method.has_requester:
             requester = arguments.pop("requester")
-            operation = _Operation(self._connection, requester, self._leave, self._patience)
+            operation = _Operation(self._connection, requester, self._leave, self._outage_timeout)
             return method.typed(operation.run(method, arguments))
         reply = self._connection.post(method.name, method.arguments.write(**arguments), _PLANNING)
         for notice in _progress_in(reply).notices if "progress" in reply else ():
@@ -63,10 +63,10 @@ class _Operation:
         connection: Connection,
         requester: Requester,
         leave: Callable[[], None],
-        patience: float,
+        outage_timeout: float,
     ) -> None:
         self._connection, self._requester = connection, requester
-        self._leave, self._patience = leave, patience
+        self._leave, self._outage_timeout = leave, outage_timeout
         self._answers = Answers(agrees_to_all=requester.agrees_to_all)
         self._ticket = self._answers.ticket
         #: What answers Ctrl-C: this object until the operation has begun, and then the requester.
@@ -147,7 +147,7 @@ class _Operation:
                 return _progress_in(self._connection.post(FOLLOW, body, _FOLLOWING))
             except HeatliteError as error:
                 is_first, lost_at = lost_at == math.inf, min(lost_at, now())
-                if not isinstance(error, Unreachable) or now() - lost_at > self._patience:
+                if not isinstance(error, Unreachable) or now() - lost_at > self._outage_timeout:
                     raise HeatliteError(f"{error}\nThe operation goes on: {_ATTACH}") from None
                 if is_first:
                     self._requester.warn(f"{error}; the operation is stored, so this waits for it")

@@ -1,4 +1,8 @@
-"""The base class of resource types whose object must be deleted before its name can be used again."""
+"""The base class of resource types whose object must be deleted before its name can be used again.
+
+The resource claims its name, which tells the engine that only one resource can hold it at a time.
+When a replacement claims the same name, the engine has the old object deleted first.
+"""
 
 from typing import Any
 

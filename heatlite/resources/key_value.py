@@ -4,5 +4,7 @@ from heatlite.plugin import Schema, prop
 
 
 class KeyValue(Schema):
+    """One `{Key: ..., Value: ...}` entry of a list property, such as `Tags`."""
+
     key: str = prop("The key.", name="Key")
     value: str = prop("Its value.", name="Value")

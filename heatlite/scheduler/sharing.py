@@ -1,12 +1,15 @@
-"""Shares the processor among green threads, so that long work holds up nobody else.
+"""Shares the processor fairly among the service's green threads, so that one large stack holds up
+nobody else.
 
-A thread and the members of its groups draw on one *share*. Once a share has had its slice, its
-threads wait in line at their next `maybe_yield`. Each pass of the hub serves one slice to one waiting
-share, so new requests are read in between. Tenants take turns, however many shares each has, and so
-do the shares of one tenant. All this is off, and free, outside `enabled`.
+Each request or operation has one *share*, on which all its green threads draw. Once a share has
+used its slice of time, its threads wait in line at their next `maybe_yield`. Each pass of
+eventlet's hub serves one slice to one waiting share, so new requests are read in between. Tenants
+take turns, however many shares each has, and so do the shares of one tenant. All this is off, and
+free, outside `enabled`.
 
-A share starts new threads only once those under way have come to rest. A request takes several
-passes, so starts would otherwise pile up far ahead of the requests that they lead to.
+A share starts new threads only once those that are running have begun to wait. An HTTP request
+takes several passes, so new threads would otherwise pile up far ahead of the requests that they
+send.
 """
 
 import contextlib

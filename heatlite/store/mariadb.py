@@ -79,7 +79,7 @@ class MariaDB(Database):
         #: Rises whenever the server is given up as unreachable, after which no earlier work may be
         #: continued.
         self.outages = 0
-        self._patience, self._has_answered = settings.patience, False
+        self._outage_timeout, self._has_answered = settings.patience, False
         self._lost_since: float | None = None
         #: An index on a large store takes minutes to make.
         self._is_upgrading = False
@@ -111,7 +111,7 @@ class MariaDB(Database):
 
     def stop_waiting(self) -> None:
         """From now on, fail at once if the server is away."""
-        self._patience = 0.0
+        self._outage_timeout = 0.0
 
     @retried
     def _prepare(self, upgrade: bool) -> None:
@@ -205,7 +205,7 @@ class MariaDB(Database):
                 self._lost_since = self._lost_since or time.monotonic()
                 # A server that has never answered is more likely misspelt than restarting.
                 may_return = code in _LOST if self._has_answered else code == _NOT_READY
-                if not may_return or time.monotonic() >= self._lost_since + self._patience:
+                if not may_return or time.monotonic() >= self._lost_since + self._outage_timeout:
                     self.outages += 1
                     raise StoreError(f"cannot use the store {self.name}: {text}") from None
                 self._sleep(_RECONNECT_PAUSE)

@@ -57,17 +57,17 @@ class Owners:
         self._lease: Any = None
         self._renewing = green.semaphore()
         self._renewed_at = -float("inf")
-        self._is_beating = False
+        self._has_heartbeat = False
         #: By each name that is held here: the database's `outages` then, or None once it is lost.
         self._held: dict[str, int | None] = {}
         #: The names whose rows a green thread is adding or removing, which no other may touch.
         self._changing: set[str] = set()
         #: Whether the table may give this engine names that it has let go of.
-        self._is_untidy = False
+        self._is_out_of_sync = False
         self._news: dict[str, tuple[float, bool]] = {}
 
     def close(self) -> None:
-        self._is_beating = False
+        self._has_heartbeat = False
         lease, self._lease = self._lease, None
         if lease is not None:
             # The lease runs out anyway, so a database that is away is not waited for.
@@ -104,7 +104,7 @@ class Owners:
         try:
             yield
         except StoreError:
-            self._is_untidy = True
+            self._is_out_of_sync = True
             raise
         finally:
             self._changing.remove(name)
@@ -166,7 +166,7 @@ class Owners:
 
         An outage is waited out, but only once a first renewal has succeeded.
         """
-        give_up_at = clock() + (self._settings.patience if self._is_beating else 0)
+        give_up_at = clock() + (self._settings.patience if self._has_heartbeat else 0)
         while clock() >= self._renewed_at + self._settings.lease * _TRUSTED_FOR:
             try:
                 self._renew()
@@ -174,17 +174,17 @@ class Owners:
                 if clock() >= give_up_at:
                     raise
                 green.pause(_RETRY_PAUSE)
-        if not self._is_beating:
-            self._is_beating = True
+        if not self._has_heartbeat:
+            self._has_heartbeat = True
             green.spawn(self._beat)
 
     def _beat(self) -> None:
-        while self._is_beating:
+        while self._has_heartbeat:
             try:
                 self._renew()
                 with self._renewing:
-                    if self._is_untidy:
-                        self._tidy()
+                    if self._is_out_of_sync:
+                        self._sync_table()
             except StoreError as error:
                 LOG.warning("%s", error)
             green.pause(self._settings.lease * _RENEWED_AFTER / 2)
@@ -195,23 +195,23 @@ class Owners:
             if began < self._renewed_at + self._settings.lease * _RENEWED_AFTER:
                 return
             if self._lease is not None and not self._presence.renew(self._lease):
-                self._lease, self._is_untidy = None, True
+                self._lease, self._is_out_of_sync = None, True
             if self._lease is None:
                 self._lease = self._presence.take(self._engine)
                 if self._lease is None:
                     raise StoreError("another engine is taking over the stacks of this one")
-            if self._is_untidy:
-                self._tidy()
+            if self._is_out_of_sync:
+                self._sync_table()
             self._renewed_at = began
 
-    def _tidy(self) -> None:
+    def _sync_table(self) -> None:
         """Make the table and `_held` agree."""
         # Other threads may take and release names meanwhile.
-        held, self._is_untidy = set(self._held), False
+        held, self._is_out_of_sync = set(self._held), False
         try:
             stored = self._names()
         except StoreError:
-            self._is_untidy = True
+            self._is_out_of_sync = True
             raise
         for name in (held - stored) & self._held.keys():
             self._held[name] = None

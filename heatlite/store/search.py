@@ -1,4 +1,8 @@
-"""Finds stacks, rows and events across projects, without loading a whole tree."""
+"""Queries the store for single stacks, resources (rows) and events, across projects if need be.
+
+The engine normally loads a root stack with everything in it. These queries serve the callers that
+need only a few records, or that do not know the stack yet.
+"""
 
 import dataclasses
 from collections.abc import Collection, Iterable, Iterator, Sequence

@@ -1,4 +1,4 @@
-"""What an operator does to a whole store: purge, back up and restore."""
+"""The maintenance of a whole store, for `heatlite db purge`, `backup` and `restore`."""
 
 import contextlib
 import os

@@ -1,7 +1,7 @@
 """Measures how much of the store one project uses, for the service's quotas.
 
-A root's column `size` holds the bytes of its whole tree. Every commit to the stack clears it, and
-it is measured again when it is next needed.
+A root stack's column `size` holds the bytes of all its records, with those of its nested stacks.
+Every commit to the stack clears it, and it is measured again when it is next needed.
 """
 
 from collections import Counter

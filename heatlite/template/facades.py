@@ -29,9 +29,9 @@ def facade_faults(bound: BoundTemplate, resource: str, provider: Template) -> li
     except InvalidValue:
         # The resource does not need that file.
         return []
-    misfit = f"{provider.file} does not fit {facade.file}, which {definition.type} stands for"
+    mismatch = f"{provider.file} does not fit {facade.file}, which {definition.type} stands for"
     return [
-        Fault(definition.locate("type"), f"{misfit}: {_CAUSES[kind].format(name=name)}").knowing(
+        Fault(definition.locate("type"), f"{mismatch}: {_CAUSES[kind].format(name=name)}").knowing(
             kind=kind, name=name, type=definition.type
         )
         for kind, name in (_differences(bound, facade, provider) if facade is not provider else ())

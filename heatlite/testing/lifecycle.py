@@ -207,6 +207,6 @@ def _succeeded(stack: StackView, what: str) -> StackView:
     return stack
 
 
-def _expect(condition: object, complaint: str) -> None:
+def _expect(condition: object, message: str) -> None:
     if not condition:
-        raise AssertionError(complaint)
+        raise AssertionError(message)

@@ -15,7 +15,7 @@ from heatlite.scheduler import green, now, sharing
 from heatlite.store.records import IN_PROGRESS, Stack
 
 #: Seconds to wait for an owner that is only ending its work, or handling a signal.
-_PATIENCE = 10.0
+_BUSY_TIMEOUT = 10.0
 
 
 def live_root(call: Call, doing: str | None = None) -> Stack:
@@ -83,7 +83,7 @@ def retry_while_busy(call: Call, attempt: Callable[[], None]) -> None:
 
     If an action is in progress, raise a 409 error at once.
     """
-    deadline = now() + _PATIENCE
+    deadline = now() + _BUSY_TIMEOUT
     while True:
         try:
             found = call.service.store.search.by_id(call.root.id)

@@ -80,7 +80,7 @@ class Transcript:
         """Whether that user has asked for it. With `polling`, the answer may be a moment old."""
         find = self._documents.poll if polling else self._documents.find
         found = (find(_STOP, id=name) for name in self._stop_names(user_id))
-        return any(wish.body["ticket"] == self.ticket for wishes in found for wish in wishes)
+        return any(stop.body["ticket"] == self.ticket for stops in found for stop in stops)
 
     def root(self, header: Header) -> Stack | None:
         """The operation's stack as it is stored now."""

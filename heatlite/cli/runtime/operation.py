@@ -58,8 +58,8 @@ def _explanation(outcome: Result, arguments: Namespace, interrupted: bool) -> li
     if stack.action == "CHECK":
         steps = [("To put it right:", command("apply", stack.name, "--repair"))]
     else:
-        blameless = interrupted or outcome.stopped_by is not None
-        steps = [("To continue:", _AGAIN if blameless else f"remove the cause, and {_AGAIN}")]
+        was_stopped = interrupted or outcome.stopped_by is not None
+        steps = [("To continue:", _AGAIN if was_stopped else f"remove the cause, and {_AGAIN}")]
     steps += [("To see what happened:", command("events", stack.name))]
     if not stack.was_built and stack.action != "DELETE":
         steps += [("To remove the stack:", command("delete", stack.name))]

@@ -92,8 +92,8 @@ class Cascade:
             return f": {self.name_of(holder)} holds it too"
         for other in {*self._parts.get(row, ()), *self.taken_along(row)} - seen:
             exists = other.physical_id and not (other.lost or other.external)
-            is_at_stake = exists and self._tree.holds(other) and self.is_leaving(other)
-            if is_at_stake and self.why_retained(other, leaving, seen | {row}) is not None:
+            is_also_removed = exists and self._tree.holds(other) and self.is_leaving(other)
+            if is_also_removed and self.why_retained(other, leaving, seen | {row}) is not None:
                 return f": the retained {self._tree.address(other)} cannot exist without it"
         for object_id, (plugin, properties) in row.needed_by.items():
             # An attachment has its volume's id.

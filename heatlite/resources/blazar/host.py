@@ -8,6 +8,8 @@ from heatlite.resources.exclusive import Exclusive
 
 
 class Hosts(RestCollection):
+    """The REST client for the compute hosts that are enrolled in Blazar."""
+
     service, noun, path, key = "reservation", "reservable host", "/v1/os-hosts", "host"
     plural, filters, in_project, marker = "hosts", (), False, ByFields("name")
 

@@ -1,4 +1,6 @@
-"""For `heatlite discover`: finds a server's boot volumes, and whether an availability zone was chosen."""
+"""For `heatlite discover`, which writes a template for existing objects: works out a server's
+`block_device_mapping_v2`, and whether to write a server's or volume's availability zone.
+"""
 
 from typing import Any
 

@@ -1,4 +1,8 @@
-"""Tells a plan whether several servers may attach one volume."""
+"""Tells a plan whether a volume is multiattach, so that several servers may attach it.
+
+A plan refuses two attachments of a volume that is not. The volume, or its type, may be one that the
+same plan has yet to create.
+"""
 
 from typing import Any
 

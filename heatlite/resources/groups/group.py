@@ -1,4 +1,9 @@
-"""The base classes of all group types, which build or change a nested stack at once or in batches."""
+"""The base classes of all group types, such as OS::Heat::ResourceGroup and the auto scaling groups.
+
+A group is a nested stack whose resources are its members. This module builds or changes them, all
+at once or in the batches of a rolling update. A spare is an extra member that exists only during
+such an update, to keep enough members in service.
+"""
 
 import dataclasses
 import itertools
@@ -44,7 +49,7 @@ class _Progress:
     #: The members beyond the final ones, in order.
     surplus: list[str]
     #: Whether a batch has gone through all members, and removed whatever an earlier update left.
-    is_tidy: bool = False
+    is_cleaned_up: bool = False
 
     def note(self, names: Iterable[str], stored: Mapping[str, StoredMember]) -> None:
         """Update the members with these names from their stored state."""
@@ -240,9 +245,11 @@ class Group(StackResource):
     ) -> Task:
         """Build the batch, and at once delete what it replaces and what is no longer needed."""
         among = (
-            [*batch, *set(progress.surplus).difference(spares, batch)] if progress.is_tidy else None
+            [*batch, *set(progress.surplus).difference(spares, batch)]
+            if progress.is_cleaned_up
+            else None
         )
-        members = batch if progress.is_tidy else {**self._staying(final, spares), **batch}
+        members = batch if progress.is_cleaned_up else {**self._staying(final, spares), **batch}
         yield from self.child.converge(dataclasses.replace(final, members=members), among)
         stored = self.child.stored_members(among)
         progress.note(among or [*progress.working, *stored], stored)
@@ -252,7 +259,7 @@ class Group(StackResource):
         self.remember("batch_ended", wall_time())
         yield from self.child.clean_up(among)
         self.remember("batch_ended", wall_time())
-        progress.is_tidy = True
+        progress.is_cleaned_up = True
 
     def _staying(self, final: ChildDefinition, spares: list[str]) -> dict[str, Member]:
         """Return the stored members that the first batch keeps."""

@@ -200,8 +200,8 @@ class Granting(Resource):
         if path not in self._granted:
             # A resource that was retained meanwhile lists it.
             return
-        if heir := next((peer for peer in self.peers(Granting) if peer._lists(path)), None):
-            heir.own(path)
+        if successor := next((peer for peer in self.peers(Granting) if peer._lists(path)), None):
+            successor.own(path)
         elif sharers := self._sharers_elsewhere(path):
             stack = sharers[0].host.root_stack_name
             self.host.report(f"the grant {path} stays, because stack {stack!r} lists it too")

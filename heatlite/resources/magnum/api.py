@@ -9,6 +9,8 @@ _DONE = ("CREATE", "UPDATE", "RESUME", "RESTORE", "ROLLBACK", "SNAPSHOT", "CHECK
 
 
 class _Magnum(RestCollection):
+    """The base of the clients for Magnum's objects."""
+
     service, key, id_key, filters = "container-infrastructure-management", None, "uuid", ()
 
 

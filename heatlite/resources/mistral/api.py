@@ -13,6 +13,8 @@ from heatlite.plugin import ByFields, CloudError, NotFound, RestCollection, Stat
 
 
 class _Mistral(RestCollection):
+    """The base of the clients for Mistral's objects."""
+
     service, key, id_key, filters, list_has_details = "workflow", None, "name", (), False
     marker = ByFields("name")
 

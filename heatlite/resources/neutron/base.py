@@ -119,9 +119,9 @@ class NeutronResource(RestResource):
 
         Through the API such an entry stays as it is, as in Heat, and so it does in a rollback.
         """
-        lasting = self.value_specs.keys() - _DEFAULTS.keys() - self._updatable().keys()
+        without_default = self.value_specs.keys() - _DEFAULTS.keys() - self._updatable().keys()
         is_exact = "value_specs" in changed and not (self.host.through_api or self.host.going_back)
-        is_dropped = is_exact and any(key not in after.value_specs for key in lasting)
+        is_dropped = is_exact and any(key not in after.value_specs for key in without_default)
         return is_dropped or "availability_zone_hints" in changed
 
     def handle_create(self) -> Task:
@@ -219,14 +219,16 @@ def floating_ip_names(floating_ips: Iterable[Mapping[str, Any]]) -> list[str]:
 
 def requested_addresses(entries: list[dict[str, str]] | None) -> list[dict[str, str]]:
     """Return the fixed IPs to ask Neutron for, without the parts that a template left empty."""
-    return [wish for one in entries or () if (wish := {k: v for k, v in one.items() if v})]
+    return [
+        wanted_ip for one in entries or () if (wanted_ip := {k: v for k, v in one.items() if v})
+    ]
 
 
 def field_agrees(key: str, sent: Any, actual: Any) -> bool:
     """Whether Neutron still has a field as it was sent."""
     if key == "fixed_ips" and isinstance(sent, list):
         # Neutron adds SLAAC addresses.
-        return all(any(field_agrees("", wish, ip) for ip in actual) for wish in sent)
+        return all(any(field_agrees("", wanted_ip, ip) for ip in actual) for wanted_ip in sent)
     if key in ("dns_name", "dns_domain") and sent:
         # A cloud that has no DNS domain of its own drops a port's name.
         return str(sent).lower() == actual or (key == "dns_name" and not actual)

@@ -1,6 +1,9 @@
-"""Finds the subnets and router links of the stack that an object uses without naming them.
+"""Finds the stack's subnets and router interfaces that a port, route or floating IP uses
+implicitly.
 
-Nothing here calls the cloud: it looks at the resources beside the object and beside its network.
+A retained resource keeps the objects that it cannot exist without, and its properties do not name
+these. Nothing here calls the cloud: it looks at the other resources in the same stack, and in the
+stack of the network.
 """
 
 import contextlib

@@ -1,4 +1,9 @@
-"""The resource type OS::Neutron::Port, a connection to a network with its addresses."""
+"""The resource type OS::Neutron::Port, a connection to a network with its addresses.
+
+Most properties map straight onto Neutron's fields, which the base class handles. The code here is
+for addresses and port security. A port claims its fixed and MAC addresses, so the engine has it
+release them before a replacement that wants the same ones is created.
+"""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
@@ -10,7 +15,6 @@ from heatlite.plugin import (
     InvalidValue,
     Inventory,
     NotKnownYet,
-    Ref,
     Schema,
     attribute,
     entries_drift,
@@ -24,12 +28,10 @@ from heatlite.plugin.collections import (
     FloatingIps,
     Networks,
     Ports,
-    Routers,
     SecurityGroups,
-    Servers,
     Subnets,
 )
-from heatlite.resources.neutron import port_users
+from heatlite.resources.neutron import port_discovery, port_users
 from heatlite.resources.neutron.base import NeutronResource, Tagged, canonical, requested_addresses
 from heatlite.resources.neutron.neighbours import subnets_on
 from heatlite.resources.neutron.port_settings import (
@@ -43,7 +45,7 @@ from heatlite.scheduler import Task
 #: Left out of a create, since even the default may need an extension or an administrator.
 _DEFAULTS = {"binding:vnic_type": "normal", "device_id": "", "device_owner": ""}
 _ADDRESSING = {"fixed_ips", "no_fixed_ips"}
-_FILTERS, _GROUPS = "port_security_enabled", "security_groups"
+_SECURED, _GROUPS = "port_security_enabled", "security_groups"
 Addresses = list[dict[str, str]]
 
 
@@ -75,7 +77,7 @@ class Port(NeutronResource):
         "subnets": _ADDRESSING,
         "dns_assignment": {*_ADDRESSING, "dns_name"},
         "network": (),
-        _GROUPS: (_FILTERS, _GROUPS),
+        _GROUPS: (_SECURED, _GROUPS),
     }
 
     class Properties(PortSettings, Tagged):
@@ -149,11 +151,11 @@ class Port(NeutronResource):
 
     def blank(self, name: str) -> Any:
         """Return a new port's value: port security as its network has it, and the default group."""
-        if name == _FILTERS:
+        if name == _SECURED:
             return not self.recall("unfiltered") and self.network().get(name, True)
         if name == _GROUPS:
             record, groups = self.record(), self.cloud.collection(SecurityGroups)
-            if record.get(_FILTERS, True) or (self.fields([_FILTERS]) | self.value_specs)[_FILTERS]:
+            if record.get(_SECURED, True) or (self.fields([_SECURED]) | self.value_specs)[_SECURED]:
                 return groups.ids_of(name="default", project_id=record["project_id"])
         return super().blank(name)
 
@@ -167,16 +169,16 @@ class Port(NeutronResource):
         addressing = {"fixed_ips"} if changed & _ADDRESSING else set()
         fields = super().changed_fields(before, changed | addressing)
         # Neutron allows no security group on a port that does not filter.
-        if fields.get(_FILTERS) is False:
+        if fields.get(_SECURED) is False:
             fields[_GROUPS] = self.fields().get(_GROUPS, [])
-        elif fields.get(_FILTERS) and not self.record()[_FILTERS]:
+        elif fields.get(_SECURED) and not self.record()[_SECURED]:
             fields |= self.fields([_GROUPS])
         return fields
 
     def put(self, fields: Mapping[str, Any]) -> Task:
         """Update the port. If its addresses change, its floating IPs move to the new ones."""
         if "fixed_ips" in fields:
-            yield from self._hold(fields["fixed_ips"])
+            yield from self._set_addresses(fields["fixed_ips"])
             self._restore_floating_ips()
         others = {key: value for key, value in fields.items() if key != "fixed_ips"}
         if "extra_dhcp_opts" in others:
@@ -190,10 +192,10 @@ class Port(NeutronResource):
 
     def _note_filtering(self, fields: Mapping[str, Any]) -> None:
         """Record if the port has no port security only by its network's default, which may change."""
-        if _FILTERS in fields:
+        if _SECURED in fields:
             self.host.data.pop("unfiltered", None)
-            is_stated = self.props.port_security_enabled is not None or _FILTERS in self.value_specs
-            if not (fields[_FILTERS] or is_stated):
+            is_stated = self.props.port_security_enabled is not None or _SECURED in self.value_specs
+            if not (fields[_SECURED] or is_stated):
                 self.host.data["unfiltered"] = True
 
     def subnet_ids(self) -> list[str]:
@@ -201,8 +203,10 @@ class Port(NeutronResource):
         if (noted := self.recall("subnets")) is not None:
             return list(noted)
         requested = self.props.fixed_ips or []
-        named = known_ids(self, [wish.subnet for wish in requested])
-        if self.props.no_fixed_ips or (requested and all(wish.subnet for wish in requested)):
+        named = known_ids(self, [wanted_ip.subnet for wanted_ip in requested])
+        if self.props.no_fixed_ips or (
+            requested and all(wanted_ip.subnet for wanted_ip in requested)
+        ):
             return named
         return [*named, *subnets_on(self, known_ids(self, self.props.network))]
 
@@ -217,8 +221,8 @@ class Port(NeutronResource):
         )
 
     def update_impact(self, after: Any, changed: set[str]) -> Impact:
-        disturbing = {*_ADDRESSING, *_DEFAULTS, "admin_state_up"}
-        return Impact.INTERRUPTS if changed & disturbing else Impact.NONE
+        interrupting = {*_ADDRESSING, *_DEFAULTS, "admin_state_up"}
+        return Impact.INTERRUPTS if changed & interrupting else Impact.NONE
 
     def drift(self) -> dict[str, Any]:
         drift, record = super().drift(), self.record()
@@ -227,7 +231,7 @@ class Port(NeutronResource):
             drift = {
                 k: v
                 for k, v in drift.items()
-                if k in self.props.given() or k not in (_FILTERS, _GROUPS)
+                if k in self.props.given() or k not in (_SECURED, _GROUPS)
             }
         if "fixed_ips" in self.value_specs:
             return drift
@@ -247,7 +251,7 @@ class Port(NeutronResource):
         if name == "fixed_ips" or (name in ("device_id", "device_owner") and not sent):
             # `drift` compares the addresses, and whatever plugs into the port names itself.
             return True
-        if name == _FILTERS and actual and self.props.port_security_enabled is None:
+        if name == _SECURED and actual and self.props.port_security_enabled is None:
             # A port goes on filtering after its network's default has changed.
             return True
         return super().agrees(name, sent, actual)
@@ -263,46 +267,12 @@ class Port(NeutronResource):
                 yield cls.found(inventory, port)
 
     def describe(self, found: Found, inventory: Inventory) -> None:
-        port = self.record()
         # List networks and subnets once, instead of reading them for each port.
-        network = inventory.visible(Networks).get(port["network_id"], {})
+        inventory.visible(Networks)
         inventory.visible(Subnets)
         super().describe(found, inventory)
         self.describe_specs(found, "extra_dhcp_opts")
-        values = found.properties
-        # A copy gets a MAC address of its own.
-        for pair in values.get("allowed_address_pairs", ()):
-            if pair.get("mac_address") == port["mac_address"]:
-                del pair["mac_address"]
-        del values["mac_address"]
-        # Only a subnet's owner may choose an address on it.
-        values["fixed_ips"] = [
-            {"subnet": ip["subnet_id"], "ip_address": ip["ip_address"]}
-            for ip in port["fixed_ips"]
-            if ip["subnet_id"] in inventory.own(Subnets) and not self._is_slaac(ip)
-        ]
-        if not values["fixed_ips"]:
-            del values["fixed_ips"]
-        is_addressed = port["fixed_ips"] or port.get("ip_allocation") == "deferred"
-        if network.get("subnets") and not is_addressed:
-            values["no_fixed_ips"] = True
-        self._describe_user(found, inventory)
-
-    def _describe_user(self, found: Found, inventory: Inventory) -> None:
-        """Leave out the device fields, which the server or router that uses the port sets itself."""
-        port = self.record()
-        owner, device = port["device_owner"], port["device_id"]
-        implied = ["device_id", "device_owner"]
-        if port_users.is_on_server(port, inventory):
-            found.goes_with = [Ref(Servers, device)]
-        elif owner in port_users.INTERFACE_OWNERS:
-            found.goes_with = [Ref(Routers, device), Ref(Networks, port["network_id"])]
-            implied += [_FILTERS, _GROUPS]
-        elif owner != "trunk:subport" and (device or owner.startswith("network:")):
-            found.left_out = f"the cloud made it, for {owner or device}"
-        elif owner != "trunk:subport":
-            return
-        found.properties = {k: v for k, v in found.properties.items() if k not in implied}
+        port_discovery.adjust(self.record(), found, inventory)
 
     # A fixed address passes to a replacement, and back on a rollback
 
@@ -320,14 +290,14 @@ class Port(NeutronResource):
     def handle_release(self, contested: set[str]) -> Task:
         if port := self.physical_id and self.objects.get(self.physical_id):
             leaving = [canonical(ip) for key, ip in self._claimed().items() if key in contested]
-            yield from self._hold(
+            yield from self._set_addresses(
                 [ip for ip in port["fixed_ips"] if ip["ip_address"] not in leaving]
             )
 
     def handle_reclaim(self) -> Task:
         return self.put(self.fields(["fixed_ips"]))
 
-    def _hold(self, addresses: Addresses) -> Task:
+    def _set_addresses(self, addresses: Addresses) -> Task:
         """Set the port's addresses.
 
         A floating IP on an address that goes is dissociated first, or Neutron would refuse.
@@ -344,7 +314,7 @@ class Port(NeutronResource):
             self.note_created({"fixed_ips": addresses})
 
     def _restore_floating_ips(self) -> None:
-        """Reassociate the floating IPs that `_hold` took off, unless they are in use elsewhere.
+        """Reassociate the floating IPs that `_set_addresses` took off, unless they are in use elsewhere.
 
         Each goes to its former address, or else to the port's first.
         """
@@ -378,7 +348,8 @@ class Port(NeutronResource):
         return [
             ip
             for ip in self.record()["fixed_ips"]
-            if any(self.agrees("address", wish, ip) for wish in requested) or not self._is_slaac(ip)
+            if any(self.agrees("address", wanted_ip, ip) for wanted_ip in requested)
+            or not self._is_slaac(ip)
         ]
 
     def _is_slaac(self, ip: dict[str, str]) -> bool:
@@ -405,9 +376,9 @@ class Port(NeutronResource):
                 *(first | {6 if ":" in ip["ip_address"] else 4: ip for ip in held[::-1]}).values()
             ]
         for ip in held:
-            open_wish = {"subnet_id": ip["subnet_id"]}
-            if open_wish in requested and all(
+            any_on_subnet = {"subnet_id": ip["subnet_id"]}
+            if any_on_subnet in requested and all(
                 w.get("ip_address") != ip["ip_address"] for w in requested
             ):
-                requested[requested.index(open_wish)] = ip
+                requested[requested.index(any_on_subnet)] = ip
         return requested

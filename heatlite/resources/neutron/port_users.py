@@ -1,4 +1,8 @@
-"""Tells from a port's record what it was made for, so that `discover` gives it to the right type."""
+"""Tells from a Neutron port's record what uses the port: a server, a router, or neither.
+
+`heatlite discover` writes no resource for a port that a server or a router interface would create
+by itself. `inventory` is its cache of the project's objects.
+"""
 
 from typing import Any
 

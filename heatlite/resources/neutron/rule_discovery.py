@@ -57,8 +57,8 @@ def _separate_rules(inventory: Inventory) -> dict[str, Rule]:
             if group["name"] == DEFAULT_GROUP:
                 is_separate = not (allows_all_out(rule) or _allows_members_in(rule))
             else:
-                is_circle = remote != own_id and own_id in _reached(needs, remote)
-                is_separate = is_circle or SecurityGroupRules.marker.read(rule) is not None
+                is_cycle = remote != own_id and own_id in _reached(needs, remote)
+                is_separate = is_cycle or SecurityGroupRules.marker.read(rule) is not None
             if is_separate:
                 separate[rule["id"]] = rule
             elif remote:

@@ -23,6 +23,8 @@ from heatlite.resources.neutron.exclusive import Exclusive
 
 
 class AddressScopes(RestCollection):
+    """Neutron's address scopes, one of the kinds of object that an RBAC policy can share."""
+
     service, path, key = "network", "/v2.0/address-scopes", "address_scope"
     noun, constraint = "address scope", "neutron.address_scope"
     marker = ByFields("name")

@@ -1,4 +1,8 @@
-"""Builds and sends the Nova request that creates a server, from a server resource's properties."""
+"""Builds and sends the Nova request that creates a server, for OS::Nova::Server and
+AWS::EC2::Instance.
+
+The request carries a marker, a unique label by which the server is found if the reply is lost.
+"""
 
 from heatlite.plugin import CloudError, Marker, ObjectResource
 from heatlite.resources.nova.block_devices import existing_volumes, with_ids
@@ -13,9 +17,9 @@ _LAST_WITH_PERSONALITY = (2, 56)
 
 
 def boot(server: ObjectResource) -> None:
-    """Create the server's own ports and then the server, each once.
+    """Create the ports that Nova cannot make itself, and then the server, each exactly once.
 
-    Changes to `host.data` are stored with the first intent.
+    Changes to `host.data` are committed just before the first create request.
     """
     spec: ServerSpec = server.props
     compute, devices = server.cloud.compute, [with_ids(server, x) for x in spec.block_devices()]

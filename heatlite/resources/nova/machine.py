@@ -190,8 +190,8 @@ class Machine:
         return server
 
     def _under_way(self, is_done: Condition) -> Task:
-        patience = self._cloud.settings.marker_patience
-        return self.within(patience, lambda server: is_busy(server) or is_done(server))
+        timeout = self._cloud.settings.marker_patience
+        return self.within(timeout, lambda server: is_busy(server) or is_done(server))
 
     def _end_resize(self, method: str) -> Task:
         def is_over(server: Reading) -> bool:
@@ -201,8 +201,8 @@ class Machine:
             yield from self.request(self.call(method), is_over)
         except CloudError as error:
             # While an earlier confirmation is at work the status stays, and Nova refuses another.
-            patience = self._cloud.settings.request_timeout
-            if error.status != 400 or not (yield from self.within(patience, is_over)):
+            timeout = self._cloud.settings.request_timeout
+            if error.status != 400 or not (yield from self.within(timeout, is_over)):
                 raise
         yield from self.until(is_over)
         return (yield from self.settled())

@@ -1,4 +1,5 @@
-"""Remembers which image and flavor a server was built from, so that their names are looked up once.
+"""Remembers ("pins") the image and flavor that a server was built from, so that their names are
+looked up only once.
 
 They are stored in the resource's data, under "image" and "flavor". They hold even after the image
 or flavor is deleted and another takes its name: a server outlives both, and following the name

@@ -1,4 +1,8 @@
-"""Finds and repairs drift in the settings of the ports that were made for a server."""
+"""Finds and undoes outside changes to the ports that were created for a server's `networks`.
+
+A `Nic` is one interface as the template asks for it, and a `Reading` is the port as Neutron has it.
+A port that the template names by `port` is not the server's to compare.
+"""
 
 from typing import Any
 

@@ -1,4 +1,8 @@
-"""The interface through which code reads the properties of either server type, Heat's or AWS's."""
+"""`ServerSpec`, one interface to the properties of both OS::Nova::Server and AWS::EC2::Instance.
+
+The two types name the same things differently. The code that boots, updates and compares a server
+reads them through this, and so serves both.
+"""
 
 from collections.abc import Iterable
 from typing import Any, ClassVar

@@ -1,4 +1,8 @@
-"""Changes a server in place. A plan uses the same code to tell what the update would do."""
+"""Updates a server in place: resize, rebuild, name, metadata, tags, networks, volumes and password.
+
+A plan uses the same code to tell whether an update would replace the server, interrupt it, or erase
+its disk.
+"""
 
 import hmac
 from typing import Any
@@ -59,8 +63,8 @@ class Update:
             ("image", self._changes_image, Impact.ERASES),
             ("user_data", self._changes_user_data, Impact.ERASES),
             ("flavor", self._changes_flavor, Impact.INTERRUPTS),
-            ("networks", self._takes_an_interface, Impact.INTERRUPTS),
-            ("volumes", self._takes_a_volume, Impact.INTERRUPTS),
+            ("networks", self._removes_an_interface, Impact.INTERRUPTS),
+            ("volumes", self._removes_a_volume, Impact.INTERRUPTS),
         ):
             try:
                 if part in self._parts and happens():
@@ -146,7 +150,7 @@ class Update:
             return bool(stamp != self._user_data_stamp())
         return self._before.user_data != self._after.user_data
 
-    def _takes_an_interface(self) -> bool:
+    def _removes_an_interface(self) -> bool:
         had, wanted = self._before.nics(), self._after.nics()
         if "networks" in self._before.parts(self._server.repairing):
             interfaces = Interfaces(self._server)
@@ -156,7 +160,7 @@ class Update:
                 return True
         return any(had.count(nic) > wanted.count(nic) for nic in had)
 
-    def _takes_a_volume(self) -> bool:
+    def _removes_a_volume(self) -> bool:
         return not self._before.later_volumes().items() <= self._after.later_volumes().items()
 
     def _user_data_stamp(self) -> str:

@@ -1,4 +1,6 @@
-"""Attaches and detaches a server's volumes, and makes sure that those that go with it are deleted."""
+"""Attaches and detaches a server's volumes, and makes sure that those with `delete_on_termination`
+are deleted with it.
+"""
 
 import contextlib
 import functools

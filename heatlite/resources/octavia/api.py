@@ -108,12 +108,16 @@ class Pools(OctaviaCollection):
 
 
 class Members(OctaviaCollection):
+    """The members of one pool."""
+
     noun = "pool member"
     key = "member"
     path = "/v2/lbaas/pools/{}/members"
 
 
 class Monitors(OctaviaCollection):
+    """The pools' health monitors."""
+
     noun = "health monitor"
     key = "healthmonitor"
     path = "/v2/lbaas/healthmonitors"
@@ -124,6 +128,8 @@ class Monitors(OctaviaCollection):
 
 
 class Policies(OctaviaCollection):
+    """The listeners' layer 7 policies."""
+
     noun = "L7 policy"
     key = "l7policy"
     path = "/v2/lbaas/l7policies"
@@ -135,12 +141,16 @@ class Policies(OctaviaCollection):
 
 
 class Rules(OctaviaCollection):
+    """The rules of one layer 7 policy."""
+
     noun = "L7 rule"
     key = "rule"
     path = "/v2/lbaas/l7policies/{}/rules"
 
 
 class Flavors(RestCollection):
+    """Octavia's own flavors of load balancer, which are not Nova's."""
+
     service = SERVICE
     noun = "balancer flavor"
     key = "flavor"
@@ -150,6 +160,8 @@ class Flavors(RestCollection):
 
 
 class Zones(RestCollection):
+    """Octavia's availability zones."""
+
     service = SERVICE
     noun = "balancer zone"
     key, plural, id_key = "availability_zone", "availability_zones", "name"

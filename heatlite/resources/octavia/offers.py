@@ -29,6 +29,8 @@ _FLAVOR_PROFILE, _ZONE_PROFILE = "flavor_profile_id", "availability_zone_profile
 
 
 class _Profiles(RestCollection):
+    """The base of the clients for flavor profiles and availability zone profiles."""
+
     service, in_project, marker = SERVICE, False, InName()
 
 

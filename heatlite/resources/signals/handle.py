@@ -1,4 +1,8 @@
-"""The base class of the wait condition handles, which receive and read the signals of guests."""
+"""The base class of the wait condition handles.
+
+A handle receives the signals that software on a server (a guest) sends, and keeps them for its wait
+condition. They may arrive through the service, Swift, Zaqar or `heatlite signal`.
+"""
 
 import functools
 import json

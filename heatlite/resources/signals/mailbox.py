@@ -1,4 +1,8 @@
-"""Receives signals through Swift, in a resource's own container to which guests write with no token."""
+"""Receives signals through Swift, where no heatlite service is running for servers to call.
+
+A wait handle or a deployment gets a container of its own, its mailbox. The software on a server
+(the guest) writes its signal there through a temporary URL, and the engine polls the container.
+"""
 
 import contextlib
 import datetime

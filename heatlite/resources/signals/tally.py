@@ -1,4 +1,8 @@
-"""Counts the signals that a wait handle has received."""
+"""Stores and counts the signals that a wait condition handle has received.
+
+A signal has an `id` that tells its sender apart, a `status` of SUCCESS or FAILURE, and `data`. The
+wait condition is complete once enough different ids have succeeded.
+"""
 
 import itertools
 from collections.abc import Mapping
@@ -47,6 +51,7 @@ class Tally:
         return max(lacking, 0)
 
     def answered(self) -> list[str]:
+        """Return the ids that have succeeded since `expect_again`, or else at any time."""
         return list(_data(self._recent()))
 
     def take_failures(self, waiter: str) -> list[dict[str, Any]]:

@@ -1,9 +1,11 @@
 """Sets the Swift account metadata that a container resource asks for, and later restores it.
 
-For each header a container stores the `earlier` value, before it writes, and its `own` values, of
-which there are two while a write is unconfirmed. The last container to give up a header puts the
-earlier value back, unless someone else has changed the header meanwhile. It also stores the
-project's id as "account", by which the containers of other root stacks find it.
+All containers of a project share one account, so several resources may set the same header. For
+each header a resource stores the `earlier` value, before it writes, and its `own` values, of which
+there are two while a write is unconfirmed. The last resource to give up a header puts the earlier
+value back, unless someone else has changed the header meanwhile.
+
+A resource also stores the project's id as "account", by which those of other root stacks find it.
 """
 
 from typing import Any

@@ -7,6 +7,8 @@ from heatlite.plugin import ByFields, RestCollection, Status
 
 
 class _Trove(RestCollection):
+    """The base of the clients for Trove's objects."""
+
     service, filters, list_has_details = "database", (), False
     # The servers and volumes behind an instance would keep a marker in their names.
     marker = ByFields("name")
@@ -36,10 +38,14 @@ class Instances(_Trove):
 
 
 class Databases(_Trove):
+    """The databases inside one Trove instance."""
+
     noun, path, key = "database", "/instances/{}/databases", None
 
 
 class Users(_Trove):
+    """The database accounts inside one Trove instance."""
+
     noun, path, key = "database user", "/instances/{}/users", None
 
 

@@ -247,9 +247,9 @@ class NetworkInterface(VpcResource, DeleteBeforeReplace):
         if names is not None:
             return super().fields(names)
         subnet = self.cloud.collection(Subnets).show(find_id(self, Subnets, self.props.subnet))
-        wish = {"ip_address": self.props.address} if self.props.address else {}
-        wishes = [{"subnet_id": subnet["id"], **wish}]
-        return super().fields() | {"network_id": subnet["network_id"], "fixed_ips": wishes}
+        address_field = {"ip_address": self.props.address} if self.props.address else {}
+        fixed_ips = [{"subnet_id": subnet["id"], **address_field}]
+        return super().fields() | {"network_id": subnet["network_id"], "fixed_ips": fixed_ips}
 
     def field_value(self, name: str, value: Any) -> Any:
         sent = super().field_value(name, value)

@@ -7,6 +7,8 @@ from heatlite.plugin import CloudError, InMetadata, NotFound, RestCollection
 
 
 class _Zaqar(RestCollection):
+    """The base of the clients for Zaqar's objects."""
+
     service, key, list_has_details = "message", None, False
 
 

@@ -280,8 +280,8 @@ def _net(interface: Record) -> Record:
     if "port" in interface:
         return {"port": interface["port"]}
     address = canonical(interface.get("fixed_ip"))
-    wish = {f"v{6 if ':' in address else 4}-fixed-ip": address} if address else {}
-    return {"network": interface["network"], **wish}
+    address_field = {f"v{6 if ':' in address else 4}-fixed-ip": address} if address else {}
+    return {"network": interface["network"], **address_field}
 
 
 def _network_of(record: Record, net: Record) -> str | None:

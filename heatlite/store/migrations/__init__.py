@@ -1,1 +1,3 @@
-"""Alembic migrations. A released one is never edited."""
+"""The Alembic migrations that upgrade the store's schema. What a released one does is never
+changed.
+"""

@@ -1,4 +1,6 @@
-"""Runs the migrations on the connection that the store hands over, inside its transaction."""
+"""Alembic's entry script. It runs the migrations on the connection that the store hands over,
+inside the store's transaction.
+"""
 
 from alembic import context
 

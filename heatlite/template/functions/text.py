@@ -51,9 +51,9 @@ def _join(arguments: Any, run: "Evaluation") -> str:
             if isinstance(item, int | float):
                 raise InvalidValue(f"cannot join {describe(item)}, which is not a string")
             texts.append(_as_text(item, "an item", run))
-    glue: str = expect(delimiter, str, "the delimiter")
-    run.check_size(len(glue) * len(known(texts)))
-    return glue.join(texts)
+    separator: str = expect(delimiter, str, "the delimiter")
+    run.check_size(len(separator) * len(known(texts)))
+    return separator.join(texts)
 
 
 def _join_form(arguments: Any, version: Version) -> None:

@@ -1,0 +1,1 @@
+"""One Alembic migration for each revision of the store's schema."""

@@ -1,4 +1,8 @@
-"""The first tables."""
+"""Creates the store's first schema: tables for stacks, resources, events, files and commands.
+
+A command is a message, such as a cancel, to the process that is working on a stack. Each column
+named `sealed` holds encrypted data.
+"""
 
 import sqlalchemy as sa
 from alembic import op

@@ -1,4 +1,9 @@
-"""For the service and for shared stores. The first revision that a MariaDB can hold."""
+"""Upgrades the store to revision 0002, which the HTTP service and a shared MariaDB need.
+
+Stacks get a project. The new tables are `documents` (trusts and software configs), `keyring` (the
+encryption key in use), `owners` (which engine holds each stack's lock) and `receipts` (whether a
+commit took effect although its reply was lost).
+"""
 
 import sqlalchemy as sa
 from alembic import op

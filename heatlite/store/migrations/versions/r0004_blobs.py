@@ -1,4 +1,8 @@
-"""Any large value can be stored by its digest, as files were, and each use names its holder."""
+"""Upgrades the store to revision 0004: the table `files` becomes `blobs`, for any large value.
+
+A blob is stored once, under its digest. `blob_uses` replaces `file_uses`, and also names the
+holder: the part of the stack that refers to the blob.
+"""
 
 import sqlalchemy as sa
 from alembic import op
@@ -8,7 +12,7 @@ down_revision = "0003"
 
 
 def upgrade() -> None:
-    """MariaDB commits each of these statements, so an earlier attempt may have made some."""
+    """Apply the changes. MariaDB commits each statement, so an earlier attempt may have made some."""
     schema = sa.inspect(op.get_bind())
     if schema.has_table("files"):
         op.rename_table("files", "blobs")

@@ -1,4 +1,7 @@
-"""An event keeps the cause of a failure as data, for the API's wording."""
+"""Upgrades the store to revision 0005: adds the column `cause` to `events`.
+
+It holds a failure as data, from which the API words the message as Heat does.
+"""
 
 import sqlalchemy as sa
 from alembic import op

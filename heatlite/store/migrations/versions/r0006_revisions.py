@@ -1,4 +1,7 @@
-"""A stack has a history. That of an existing stack begins with its next change."""
+"""Upgrades the store to revision 0006: adds the table `revisions`, for `heatlite history`.
+
+It has a row for each change to a stack. An existing stack's history begins with its next change.
+"""
 
 import sqlalchemy as sa
 from alembic import op

@@ -1,4 +1,6 @@
-"""Indexes and columns with which a service lists, finds and measures records without opening them."""
+"""Upgrades the store to revision 0007: adds the tables, columns and indexes with which the service
+lists, finds and measures records without decrypting them.
+"""
 
 import json
 from typing import Any
@@ -20,7 +22,7 @@ _AT_ONCE = 500
 
 
 def upgrade() -> None:
-    """MariaDB commits each of these statements, so an earlier attempt may have made some."""
+    """Apply the changes. MariaDB commits each statement, so an earlier attempt may have made some."""
     _add_columns("stacks", sa.Column("size", sa.BigInteger))
     _add_columns(
         "documents",
