@@ -1,5 +1,4 @@
-"""Builds the service's WSGI application: keystonemiddleware in front of falcon and the table of
-routes.
+"""Builds the service's WSGI application: keystonemiddleware in front of falcon and the table of routes.
 
 keystonemiddleware validates the token. The route's policy rule is then enforced, and its handler is
 called with a `Call`, which stands for the request.

@@ -232,13 +232,15 @@ class Collection(abc.ABC):
         return self.until(object_id, gone)
 
     def reached(self, object_id: str, *goals: str, via: Container[str]) -> bool:
-        """`until_status`, for a `check_*_complete` method."""
+        """Return whether the object has a goal status: `until_status` for a `check_*_complete`
+        method.
+        """
         return self._check(
             (object_id, goals), lambda: self.until_status(object_id, *goals, via=via)
         )
 
     def gone(self, object_id: str, failed: Container[str] = ()) -> bool:
-        """`until_gone`, for a `check_*_complete` method."""
+        """Return whether the object has disappeared: `until_gone` for a `check_*_complete` method."""
         return self._check((object_id,), lambda: self.until_gone(object_id, failed))
 
     def bad_state(self, reading: Reading) -> CloudError:

@@ -219,7 +219,9 @@ class Servers(NovaCollection):
 
     @property
     def _unmarked(self) -> set[str]:
-        """The ids of those with no marker, if this operation has had to list the whole project."""
+        """Return the ids of the servers with no marker, if this operation has had to list the whole
+        project.
+        """
         return self.cloud.remembered("unmarked servers", set)
 
     def _own_filter(self) -> dict[str, str]:

@@ -20,9 +20,7 @@ class Outages:
 
     @contextlib.contextmanager
     def watching(self, request: Hashable) -> Iterator[None]:
-        """Wrap one attempt. A 503 is marked `in_outage` until the outage has lasted for the
-        timeout.
-        """
+        """Wrap one attempt. A 503 is marked `in_outage` until the outage has lasted for the timeout."""
         try:
             yield
         except OutcomeUnknown as error:

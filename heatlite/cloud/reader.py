@@ -1,5 +1,4 @@
-"""Reads cloud objects of one kind, such as servers, for many green threads in as few requests as
-possible.
+"""Reads cloud objects of one kind, such as servers, for many green threads in as few requests as possible.
 
 Threads that ask at the same time share one list call, and recent results are cached. A reading is
 an object's record as the API returns it.

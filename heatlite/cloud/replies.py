@@ -58,9 +58,7 @@ def bad_reply(response: requests.Response, service: str, changing: bool) -> Clou
 
 
 def is_unrouted(response: requests.Response) -> bool:
-    """Whether this 404 came from a gateway: it has neither a service's request id nor its JSON
-    error.
-    """
+    """Whether this 404 came from a gateway: it has neither a service's request id nor its JSON error."""
     if response.status_code != 404 or any(name in response.headers for name in _REQUEST_IDS):
         return False
     try:

@@ -40,7 +40,7 @@ class Rest:
 
     @property
     def adapter_arguments(self) -> dict[str, Any]:
-        """For a keystoneauth adapter, and for a client that is built on one."""
+        """Return the arguments for a keystoneauth adapter, or for a client that is built on one."""
         _, base = self._root_and_base()
         return {"session": self._session, "service_type": self._service, "endpoint_override": base}
 

@@ -1,5 +1,4 @@
-"""`Engine`, with a method for each thing that can be done to a stack: plan, apply, delete and so
-on.
+"""`Engine`, with a method for each thing that can be done to a stack: plan, apply, delete and so on.
 
 The routes of Heat's API call it directly, and commands reach it through `Stacks`. Each method
 blocks its green thread until the work is over. A `requester` is the caller, who is told of progress

@@ -1,5 +1,4 @@
-"""`Stacks`, the one interface through which commands use the engine, in their own process or
-remotely.
+"""`Stacks`, the one interface through which commands use the engine, in their own process or remotely.
 
 Each public method of `Stacks` is also a route of the service and a method of its client, both made
 from its signature. So to add one:

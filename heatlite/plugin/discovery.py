@@ -1,5 +1,4 @@
-"""The classes with which a resource type describes a project's existing objects to `heatlite
-discover`.
+"""The classes with which a resource type describes a project's existing objects to `heatlite discover`.
 
 That command writes a template for what is in the cloud already. A type's `discover` method lists
 its objects through an `Inventory`, and returns a `Found` for each.

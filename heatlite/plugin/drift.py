@@ -1,6 +1,4 @@
-"""`Difference`, with which a plugin reports drift: a cloud object that no longer matches its
-properties.
-"""
+"""`Difference`, with which a plugin reports drift: a cloud object that no longer matches its properties."""
 
 from dataclasses import dataclass
 from typing import Any

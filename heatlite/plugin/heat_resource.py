@@ -1,5 +1,4 @@
-"""What a plugin may ask Heat about one resource, while `heatlite import` takes a stack over from
-Heat.
+"""What a plugin may ask Heat about one resource, while `heatlite import` takes a stack over from Heat.
 
 A `HeatResource` is passed to the plugin's `handle_import`, which stores what only Heat knows, such
 as a generated password.

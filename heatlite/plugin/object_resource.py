@@ -1,5 +1,4 @@
-"""`ObjectResource`, the base class of resource types that stand for one object in a service's REST
-API.
+"""`ObjectResource`, the base class of resource types that stand for one object in a service's REST API.
 
 It creates the object exactly once, waits for its status, retries changes while it is busy, and
 deletes it. The object carries a marker, a unique label by which it is found again after a crash.

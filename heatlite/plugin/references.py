@@ -153,7 +153,7 @@ def _is_same_object(
 
 
 class _Missing(Exception):
-    """A name stands for no object, or for several."""
+    """Raised when a name matches no object, or several."""
 
 
 def _id_of(objects: Collection, name_or_id: str) -> str:

@@ -1,5 +1,4 @@
-"""`Resource`, the base class of every resource type, and so the interface that plugin authors
-implement.
+"""`Resource`, the base class of every resource type, and so the interface that plugin authors implement.
 
 A type declares its `Properties` and attributes, and has a handler for each action. An action is
 `handle_<action>`, which starts the work and returns a cookie, and then

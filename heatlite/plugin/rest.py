@@ -1,5 +1,4 @@
-"""`RestResource`, the base of resource types whose properties map onto the fields of one API
-object.
+"""`RestResource`, the base of resource types whose properties map onto the fields of one API object.
 
 From the properties' declarations it builds the bodies of create and update requests, detects drift,
 and describes existing objects to `heatlite discover`. A simple type then needs no handlers of its

@@ -28,8 +28,7 @@ FREE_LATER = ContextVar[Callable[[object], None]]("free_later", default=lambda o
 
 @contextlib.contextmanager
 def freeing() -> Iterator[None]:
-    """After the block, break the reference cycles of the objects that were passed to `FREE_LATER`
-    in it.
+    """After the block, break the reference cycles of the objects that were passed to `FREE_LATER` in it.
 
     That removes all their attributes, so they must not be used again.
     """

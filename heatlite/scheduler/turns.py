@@ -1,5 +1,4 @@
-"""A lock for tasks (generators that the scheduler steps), so that those with the same key do not
-overlap.
+"""A lock for tasks (generators that the scheduler steps), so that those with the same key do not overlap.
 
 The key is whatever must not be changed by two at once, such as a load balancer.
 """
@@ -17,9 +16,7 @@ class Turns:
         self._lines: dict[Hashable, dict[object, Doorbell]] = {}
 
     def take(self, key: Hashable, task: Task) -> Task:
-        """Wait until all earlier tasks with that key have ended, then run `task` and return its
-        result.
-        """
+        """Wait until all earlier tasks with that key have ended, then run `task` and return its result."""
         line, ticket = self._lines.setdefault(key, {}), object()
         line[ticket] = doorbell()
         try:

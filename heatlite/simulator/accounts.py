@@ -1,6 +1,4 @@
-"""The users and projects that a new simulated cloud has, and the look-up of a user's Keystone
-roles.
-"""
+"""The users and projects that a new simulated cloud has, and the look-up of a user's Keystone roles."""
 
 from heatlite.simulator.state import CloudState, Document
 

@@ -1,5 +1,4 @@
-"""`Collection`, which gives one kind of simulated object its create, list, show, update and delete
-routes.
+"""`Collection`, which gives one kind of simulated object its create, list, show, update and delete routes.
 
 Each service has a subclass for what its kinds have in common, and an instance for each kind, such
 as ports. The instance declares the fields, and hooks that validate a change or refuse a delete. An

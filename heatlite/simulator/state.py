@@ -1,5 +1,4 @@
-"""`CloudState`, which holds everything in the simulated cloud, in SQLite. Route handlers get it as
-`cloud`.
+"""`CloudState`, which holds everything in the simulated cloud, in SQLite. Route handlers get it as `cloud`.
 
 Each object is a JSON `Document`. One that is fetched in a transaction is saved at its end, if it
 was changed. Keys that begin with an underscore are the simulator's own. Slow work, such as a boot,

@@ -47,7 +47,7 @@ def storable(value: Any) -> Any:
 
 
 def full_name(project: str, name: str) -> str:
-    """Unique among the live roots of all projects."""
+    """Return a stack's name qualified by its project, which is unique among all live root stacks."""
     return str(storable(f"{project}/{name}" if project else name))
 
 

@@ -96,7 +96,7 @@ class Documents:
         return self._each(query.order_by(_TABLE.c.created_at, _TABLE.c.id))
 
     def listed(self, after: str, limit: int | None, **wanted: str) -> Iterator[Document]:
-        """Those of any kind whose label comes after `after`, in the order of their labels."""
+        """Return the documents of any kind whose label sorts after `after`, in the order of their labels."""
         query = _KEYS.filter_by(**_storable(wanted)).where(_TABLE.c.label > storable(after))
         return self._each(query.order_by(_TABLE.c.label).limit(limit))
 

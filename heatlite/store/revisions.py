@@ -37,7 +37,7 @@ class Revisions:
         self._database, self._cipher = database, cipher
 
     def of(self, root_id: str) -> list[Revision]:
-        """All that are kept, oldest first."""
+        """Return the revisions that are kept for a root stack, oldest first."""
         return self._read(_ALL, root_id)
 
     def latest(self, root_id: str) -> Revision | None:

@@ -59,11 +59,11 @@ class Search:
                 yield from (found[one] for one in some if one in found)
 
     def roots(self, project: str) -> Iterator[Stack]:
-        """Those of a project that have not been deleted, by name, and only a few at a time."""
+        """Yield a project's root stacks that have not been deleted, by name, reading a few at a time."""
         return (root for root, _ in self.by_ids(list(self.root_ids(project).values())))
 
     def root_ids(self, project: str) -> dict[str, str]:
-        """The ids of those roots by their names, in order. It opens no record."""
+        """Return the ids of a project's live root stacks by name, in order. It decrypts no record."""
         live = _STACKS.project == storable(project), _STACKS.deleted_at.is_(None)
         query = sa.select(_STACKS.name, _STACKS.id).where(*live, _STACKS.live_name.is_not(None))
         return dict(sorted(map(tuple, self._database.read(query))))
@@ -94,7 +94,9 @@ class Search:
         return list({one.id: PendingWork(*one) for one in found if one.project}.values())
 
     def rows(self, **wanted: str) -> list[Row]:
-        """By `id`, `root_id`, `stack_id`, with a `name` or without, or `physical_id`."""
+        """Return the stored resources that match `id`, `root_id`, `physical_id`, or `stack_id` with
+        an optional `name`.
+        """
         conditions = (_ROWS[name] == storable(one) for name, one in wanted.items())
         return self._records(self._rows, *conditions)
 
@@ -113,8 +115,7 @@ class Search:
         return (one for one in self.stacks(ids.values()) if one.owner_id in ids)
 
     def mentioning(self, text: str, **wanted: str) -> list[Row]:
-        """Those of `rows` that hold the text as a value, outside their sealed fields. The database
-        looks through the others."""
+        """Like `rows`, but only those that have `text` as a value in a field that is not encrypted."""
         among = (_ROWS[name] == one for name, one in wanted.items())
         return self._records(self._rows, _mentions(text), *among)
 
@@ -133,7 +134,7 @@ class Search:
         return [one for one in found if row.id in one.requires]
 
     def is_any_in_progress(self, root_id: str) -> bool:
-        """Whether a row or a nested stack of that root is."""
+        """Return whether any resource or nested stack under that root stack is in progress."""
         for columns in (_STACKS, _ROWS):
             query = sa.select(columns.id).filter_by(root_id=root_id, status=IN_PROGRESS)
             if self._database.read(query.where(columns.id != root_id).limit(1)):

@@ -141,8 +141,11 @@ class Store:
         return self._owners.lock(name) if self._owners else FileLock(self.folder / "locks", name)
 
     def unowned_work(self, command_kind: str) -> list[PendingWork]:
-        """What `search.pending` finds, less what a shared database knows to have an owner. Only a
-        stack's lock tells for certain."""
+        """Return the pending operations and commands that may have no engine working on them.
+
+        A shared database leaves out the stacks that it knows to have an owner. Only a stack's lock
+        tells for certain.
+        """
         found = self.search.pending(command_kind)
         held = self._owners.held() if self._owners and found else set()
         return [one for one in found if full_name(one.project, one.name) not in held]

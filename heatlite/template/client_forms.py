@@ -1,5 +1,4 @@
-"""Recognises a value that python-heatclient has only rewritten, so that an update sees no change in
-it.
+"""Recognises a value that python-heatclient has only rewritten, so that an update sees no change in it.
 
 That client turns a file's name into a URL, and a template into JSON. heatlite's command line sends
 both as they are written, and one stack may be updated through either.

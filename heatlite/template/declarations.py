@@ -1,5 +1,4 @@
-"""Parses a template's `parameters` and `parameter_groups` sections, in HOT or CloudFormation
-syntax.
+"""Parses a template's `parameters` and `parameter_groups` sections, in HOT or CloudFormation syntax.
 
 Each parameter comes as a `Part`: a map from the template, with methods that read its keys. Mistakes
 are added to `part.faults` and not raised, so that all are reported together.
@@ -30,9 +29,7 @@ _CFN_KEYS = (
 
 
 def read_parameter(name: str, part: Part, limits: Limits) -> Parameter:
-    """Return a parameter's declaration, with its constraints parsed and its default checked against
-    them.
-    """
+    """Return a parameter's declaration, with its constraints parsed and its default checked against them."""
     if part.version.is_hot:
         part.allow((*_HOT_KEYS, "schema"), {"tags": "2018-03-02"})
         written, hidden = _hot_constraints(part), bool(part.get("hidden"))

@@ -1,5 +1,4 @@
-"""Lays a stack's stored template, environments and files out in one folder, for `heatlite
-template`.
+"""Lays a stack's stored template, environments and files out in one folder, for `heatlite template`.
 
 The same stack can be applied from that folder. The stored files may be named by relative paths,
 absolute paths and URLs, and by anything at all if they came through the API. No name leads out of

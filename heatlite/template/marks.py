@@ -48,7 +48,7 @@ def root(marks: Marks) -> Mark:
 
 
 def packed(values: dict[str, Any], mark: Mark) -> Marks:
-    """Make the marks to store. The names of the values are the schema's, so they stay visible."""
+    """Return the marks to store for a map of values. The map's own keys are never masked."""
     mark = assembled((name, None, part(mark, name)) for name in values) if mark else None
     return {"mark": mark, "texts": dict(secret_texts(values, mark))} if mark else {}
 

@@ -1,5 +1,4 @@
-"""`Part`, the helper with which the template parser reads one map, such as a resource or a
-parameter.
+"""`Part`, the helper with which the template parser reads one map, such as a resource or a parameter.
 
 It checks for missing, unknown and wrongly typed keys. Each mistake is recorded as a `Fault` with
 its line, and parsing goes on, so that all mistakes are reported together.

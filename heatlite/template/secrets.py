@@ -1,5 +1,4 @@
-"""Collects a stack's secret texts, such as hidden parameters' values, and masks them wherever they
-occur.
+"""Collects a stack's secret texts, such as hidden parameters' values, and masks them wherever they occur.
 
 It searches by text, which serves for messages, tracebacks, and values from a plugin, the cloud or
 an older release. Values that a template's functions make are not searched: they come with marks,
@@ -156,7 +155,11 @@ class Secrets:
         return packed(values, self.find(values))
 
     def with_earlier(self, values: dict[str, Any], marks: Marks) -> Marks:
-        """Add to traced marks, by text, the earlier secrets that this pass has not met."""
+        """Return `marks`, extended to any earlier secret whose text occurs in `values`.
+
+        That covers the secrets that the stack has stored and that this plan or operation has not
+        met.
+        """
         if not (unmet := self.all - self.current):
             return marks
         earlier = Secrets(unmet)

@@ -1,5 +1,4 @@
-"""Follows secrets through a template's functions, so that plans mask exactly what derives from
-them.
+"""Follows secrets through a template's functions, so that plans mask exactly what derives from them.
 
 The result is a mark, which says which parts of a value are secret. In a script made by
 `str_replace`, for example, only the password is masked.

@@ -45,9 +45,7 @@ class Implementation(NamedTuple):
 
 
 class _Trail(NamedTuple):
-    """The progress of a look-up in the registry: the names so far, and the last entry's file and
-    key.
-    """
+    """The progress of a look-up in the registry: the names so far, and the last entry's file and key."""
 
     names: tuple[str, ...]
     file: str

@@ -1,5 +1,4 @@
-"""Delivers the signal in an HTTP request to its resource, such as a wait handle or a scaling
-policy.
+"""Delivers the signal in an HTTP request to its resource, such as a wait handle or a scaling policy.
 
 The routes of both Heat's API and the CloudFormation API call this. The work runs as a background
 job, with the stack's own credentials.

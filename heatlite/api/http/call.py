@@ -214,7 +214,7 @@ class Call:
 
     @functools.cached_property
     def part(self) -> Tree:
-        """As `tree`, for a request that needs few of its records."""
+        """Like `tree`, but it loads records only as they are needed."""
         return PartialTree(self.service.store, self.root)
 
     @functools.cached_property

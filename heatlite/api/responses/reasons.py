@@ -42,7 +42,7 @@ def of_event(event: Event) -> str:
 
 
 def _worded(cause: Cause, is_stack: bool) -> str:
-    """Return `ERROR: PATH: MESSAGE`, which a stack begins with the action that failed."""
+    """Return Heat's form `ERROR: PATH: MESSAGE`. For a stack, the action that failed comes first."""
     error, message = _error_and_message(cause["facts"])
     path: list[str] = []
     failing = cause["trail"][-1][1]

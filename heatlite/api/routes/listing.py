@@ -94,7 +94,9 @@ def _query(call: Call, project: str | None) -> StackQuery:
 
 
 def _marked(call: Call, is_global: bool) -> tuple[Stack, Stack] | None:
-    """Return the stack that the marker names, with its root. It may have been deleted since."""
+    """Return the stack that the paging parameter `marker` names, with its root. It may have been
+    deleted since.
+    """
     if (marker := call.value("marker")) is None:
         return None
     marked = call.service.store.search.by_id(marker)

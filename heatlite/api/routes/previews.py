@@ -1,5 +1,4 @@
-"""Routes that preview what a create or an update would do, as `openstack stack create --dry-run`
-does.
+"""Routes that preview what a create or an update would do, as `openstack stack create --dry-run` does.
 
 They make an ordinary plan, which changes nothing, and write it in the JSON of Heat's API.
 """

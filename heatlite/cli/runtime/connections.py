@@ -30,7 +30,7 @@ class ConnectionSlots:
         self.waiting: dict[Connection, float] = {}
 
     def make_room(self) -> bool:
-        """Hang up on the client that has been waited for longest. False if there is none."""
+        """Close the connection that the server has been waiting on longest. Return False if there is none."""
         for connection, since in self.waiting.items():
             if now() - since < _GRACE:
                 break

@@ -175,6 +175,7 @@ def finish_apply(run: Execution, scope: Scope) -> Task:
 def _at_once(
     run: Execution, action: str, work: Callable[[Node], Task], nodes: Iterable[Node]
 ) -> Task:
+    """Run `work` on all the resources in parallel. A failure of one does not cancel the others."""
     tasks = (
         functools.partial(run.stop.guarded, n, action, functools.partial(work, n)) for n in nodes
     )

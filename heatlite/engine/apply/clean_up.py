@@ -90,6 +90,7 @@ def delete_early(run: Execution, node: Node) -> Task:
 
 
 def _remove(run: Execution, node: Node) -> Task:
+    """Delete or retain one resource, with its hooks and any backup, and drop its stored record."""
     row, tree = node.row, node.context.tree
     if row.started:
         yield from run.stop.hook(node, "pre-delete", row.hooks)

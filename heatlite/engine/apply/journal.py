@@ -124,7 +124,7 @@ class Journal:
         self.tree.root.secrets = sorted(kept)
 
     def mark_interrupted(self, spare: Stack | None = None) -> None:
-        """Mark every stack and resource that a dead process left in progress as failed."""
+        """Mark every stack and resource that a dead process left in progress as failed, except `spare`."""
         records: list[Stack | Row] = [*self.tree.stacks(), *self.tree.all_rows()]
         for record in records:
             if record.status == IN_PROGRESS and record is not spare:
@@ -141,6 +141,7 @@ class Journal:
         reason: str | None = None,
         failure: ResourceFailure | None = None,
     ) -> None:
+        """Set a stack's action, status and reason, and add the event for that."""
         owner = self.tree.row(stack.owner_id or "")
         stack.cause = self._cause(failure, len(self.tree.lineage(owner)) if owner else 0)
         action = self._named(action)
@@ -171,6 +172,7 @@ class Journal:
         reason: str = "state changed",
         failure: ResourceFailure | None = None,
     ) -> None:
+        """Set a resource's action, status and reason, and add the event for that."""
         row = node.row
         row.action, row.status, row.updated_at = self._named(action), status, green.wall_time()
         row.reason, row.cause = self._fit(reason), self._cause_at(node, failure)

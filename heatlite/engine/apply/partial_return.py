@@ -1,5 +1,4 @@
-"""Rolls a resource back as far as possible, when a rollback or a restore cannot undo all its
-changes.
+"""Rolls a resource back as far as possible, when a rollback or a restore cannot undo all its changes.
 
 A volume that was renamed and enlarged, for example, gets its old name back and keeps its size.
 """

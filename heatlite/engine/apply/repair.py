@@ -1,5 +1,4 @@
-"""Decides which drift `apply --repair` may undo on a resource, and warns of the drift that it
-leaves.
+"""Decides which drift `apply --repair` may undo on a resource, and warns of the drift that it leaves.
 
 Drift is a change made to a cloud object outside heatlite. A repair removes entries that others have
 added, such as security group rules, only if the user approved the removal of each.

@@ -1,5 +1,4 @@
-"""Gives a plugin read-only access to its resource's nested stack: its members, outputs and
-attributes.
+"""Gives a plugin read-only access to its resource's nested stack: its members, outputs and attributes.
 
 Groups and templates used as types reach it as `self.host.child`. During an operation they get a
 subclass that can also change the stack.

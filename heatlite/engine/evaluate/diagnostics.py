@@ -1,6 +1,4 @@
-"""Collects the errors and warnings (faults) found in a template, so that users get them all at
-once.
-"""
+"""Collects the errors and warnings (faults) found in a template, so that users get them all at once."""
 
 import contextlib
 from collections.abc import Iterator, Sequence

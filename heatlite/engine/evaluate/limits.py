@@ -92,7 +92,10 @@ def _sort(kinds: dict[Hashable, _SimilarStacks], scope: Scope, name: str, copies
 
 
 def _enter(owner: Node, definition: ChildDefinition, copies: int) -> _Sample:
-    """Bind a nested stack, with one member for each set of like members, and count the copies."""
+    """Prepare a nested stack for counting, with one member for each set of similar members.
+
+    Return its scope, and how many real resources each of its resources stands for.
+    """
     environment = owner.scope.bound.environment
     by_name = bool(environment.for_child(owner.name, owner.row.type).type_map.resources)
     first: dict[str, str] = {}

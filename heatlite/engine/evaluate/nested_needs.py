@@ -67,7 +67,10 @@ class NestedNeeds(Generic[R]):
         return {(one, other) for one, others in graph.items() for other in others}
 
     def unordered(self, pairs: set[tuple[R, R]]) -> dict[Address, set[Address]]:
-        """Return what single resources must wait for, where `pairs` lets their stacks run in parallel."""
+        """Return, for each single resource, the resources in other nested stacks that it must wait for.
+
+        This covers the dependencies that `pairs` leaves out, whose nested stacks run in parallel.
+        """
         awaited = defaultdict[Address, set[Address]](set)
         for _, needers, providers in self._matches():
             for one, other in itertools.product(needers, providers):

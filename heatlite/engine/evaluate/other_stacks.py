@@ -74,7 +74,10 @@ def unknown_stack(given: Any) -> OtherStack:
 
 
 def note_read(context: EvaluationContext, stack: OtherStack, path: Sequence[Any]) -> None:
-    """Note that the template reads the output `path[0]`, or all, and learn the secrets in that."""
+    """Record that the template reads the output `path[0]`, or all outputs if `path` is empty.
+
+    Any secrets in those outputs become secrets of the reading stack too.
+    """
     if not is_known(outputs := stack.properties["outputs"]):
         return
     context.tree.note_read(stack.id, str(path[0]) if path else ALL_OUTPUTS)

@@ -1,5 +1,4 @@
-"""Computes the values of a template's `outputs` from the stack's resources, in the form that is
-stored.
+"""Computes the values of a template's `outputs` from the stack's resources, in the form that is stored.
 
 An output that fails gets an error in place of its value, and does not fail the others or the stack.
 """
@@ -35,6 +34,7 @@ def as_built(context: EvaluationContext, definition: Definition, visitor: AsBuil
 
 
 def resolve_outputs(scope: Scope) -> Outputs:
+    """Evaluate each of the stack's outputs, and return them in the form that is stored."""
     outputs = {}
     for name, output in scope.bound.outputs.items():
         entry: dict[str, Any] = {"value": None, "description": output.description, "error": None}

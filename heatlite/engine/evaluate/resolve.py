@@ -1,5 +1,4 @@
-"""Turns one resource's definition in a template into checked values: its type, properties and
-policies.
+"""Turns one resource's definition in a template into checked values: its type, properties and policies.
 
 The planner calls `resolve` with the values that are known so far, and the executor calls it again
 just before it builds the resource. `scope` is the stack that the resource is in. Errors are added

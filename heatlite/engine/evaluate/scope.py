@@ -35,7 +35,7 @@ _as_json = json.JSONEncoder(default=str).encode
 
 
 def _entered() -> None:
-    """There is no nested stack left to enter."""
+    """Do nothing. This is `Node.enter_child` when there is no nested stack left to evaluate."""
 
 
 class Node:
@@ -93,7 +93,7 @@ class Node:
 
     @property
     def child_scope(self) -> "Scope | None":
-        """Its nested stack, once a pass has entered it. Other threads may run meanwhile."""
+        """The resource's nested stack, evaluated on first use. Other threads may run meanwhile."""
         self.enter_child()
         return self._child_scope
 

@@ -87,6 +87,7 @@ def _placed(fault: Fault, scope: Scope, name: str) -> Fault:
 
 
 def _postpone(node: Node, visitor: Visitor) -> None:
+    """Put off the walk of a node's nested stack until something reads that stack."""
     turn, is_due = green.semaphore(), True
 
     def enter() -> None:

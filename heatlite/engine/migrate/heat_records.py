@@ -34,11 +34,12 @@ def record_of(source: HeatStack) -> dict[str, Any]:
 
 
 def is_watched(root: Stack) -> bool:
-    """Whether Heat held the stack when it was last asked."""
+    """Return whether Heat still had its record of the stack when it was last asked."""
     return any("silent_since" not in record for record in root.heat_records)
 
 
 def reminder(root: Stack) -> str:
+    """Return the warning that Heat still has its record of the stack, with the command to retire it."""
     names = ", ".join(repr(record["name"]) for record in root.heat_records)
     project = f" --project {root.project}` or `--retire --remote" if root.project else ""
     return (

@@ -113,6 +113,7 @@ class Plan:
 
 
 def describe(proposal: Proposal) -> Plan:
+    """Return the plan that users are shown for a proposal: its changes, outputs, drift and warnings."""
     context, root = proposal.context, proposal.root
     drift, steps = proposal.found.drift, [step for step in proposal.steps if step.is_shown]
     changes = [

@@ -1,5 +1,4 @@
-"""Suggests the lines of a `--moves` file, for a plan that would delete and create what was only
-renamed.
+"""Suggests the lines of a `--moves` file, for a plan that would delete and create what was only renamed.
 
 It pairs each resource that the plan deletes with the most similar new one of the same type. The
 result is only shown to the user, and is never applied by itself.

@@ -29,6 +29,7 @@ Moves = Mapping[str, str | Takeover | Transfer]
 
 
 def parse_moves(text: str, file: str) -> Moves:
+    """Parse the text of a moves file. Raises `TemplateError` with every faulty entry."""
     source = document.parse(text, file)
     moves: dict[str, str | Takeover | Transfer] = {}
     faults, taken = [], set[str | Transfer]()

@@ -1,5 +1,4 @@
-"""The core of a plan: decides for each resource whether to keep, create, update, replace or delete
-it.
+"""The core of a plan: decides for each resource whether to keep, create, update, replace or delete it.
 
 It walks a template and its nested stacks, compares each resource with its stored record (its row),
 and collects a `Step` for each, with every error and warning (fault). It changes nothing. With no
@@ -44,6 +43,7 @@ def validate_offline(definition: Definition, registry: Registry, limits: Limits)
 
 
 def find_faults(definition: Definition, registry: Registry, limits: Limits) -> list[Fault]:
+    """Return the errors and warnings that `heatlite validate` reports for a definition."""
     return validate_offline(definition, registry, limits).faults()
 
 
@@ -262,6 +262,8 @@ class Planner(Visitor):
 
 
 def _plan_update(owner: Node) -> None:
+    """Let a group work out which of its members an update through Heat's API will change."""
+
     def outdated(definition: ChildDefinition) -> set[str]:
         return {one.address[len(owner.address)] for one in changing_members(owner, definition)}
 

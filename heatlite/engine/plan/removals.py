@@ -59,7 +59,7 @@ def _sampled(root: Scope, sample: Node) -> list[Node]:
 
 
 def keep_policy(old: Node, policy: str) -> None:
-    """Change the deletion policy of a stored resource, if the new one keeps more."""
+    """Give a stored resource the new deletion policy, if that preserves more than its present one."""
     if policy in _KEEPING[_KEEPING.index(old.row.deletion_policy) + 1 :]:
         with contextlib.suppress(InvalidValue):
             if policy == "Retain" or old.resource.handles("backup"):

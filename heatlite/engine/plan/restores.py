@@ -11,6 +11,7 @@ from heatlite.store.records import Row, Stack
 
 
 def find_snapshot(tree: Tree, name: str) -> Stack:
+    """Return the stack's snapshot with that name or id. Raises `Refused`."""
     for snapshot in tree.snapshots:
         if name in (snapshot.name, snapshot.id):
             return snapshot
@@ -40,6 +41,7 @@ def pending_restore(
 
 
 def plan_restores(planner: Planner) -> None:
+    """Mark each step whose resource goes back to a snapshot's data as erasing, with a note."""
     for address, step in planner.desired.items():
         row, pending = step.node.row, pending_restore(planner.context, address, step.node.row)
         if pending and step.action is not Action.CREATE:

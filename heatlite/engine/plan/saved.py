@@ -77,6 +77,7 @@ def from_file(store: "Store", content: Any, file: str, stack_name: str) -> Reque
 
 
 def check_stack(root: Stack, reviewed: dict[str, Any]) -> None:
+    """Raise `Refused` if any other operation has run on the stack since the plan was saved."""
     if root.operation.plan_id != reviewed["id"] and _version(root) != reviewed["stack"]:
         raise Refused(f"stack {root.name!r} has changed since the plan was made; {_AGAIN}")
 

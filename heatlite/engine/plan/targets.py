@@ -51,7 +51,7 @@ def narrow(planner: Planner, also: Iterable[Address], may_be_gone: bool) -> list
 
 
 def _leave_as_built(planner: Planner, step: Step) -> None:
-    """Have outputs read a resource that is left out as it is, and not as it would become."""
+    """Make outputs read a resource that `--target` leaves out as it is now, and not as planned."""
     node = step.node
     if step.new is None:
         return

@@ -31,8 +31,11 @@ _Moves = dict[Address, Transfer]
 def take_rows(
     services: EngineServices, tree: Tree, record: OperationRecord, lock: Callable[[str], None]
 ) -> None:
-    """Bring the rows that the operation takes from other stacks into the tree. A move that has been
-    made is skipped, so the same file can be given again. `lock` is called before a stack is read."""
+    """Move the stored resources that the operation takes from other stacks into this stack's tree.
+
+    A move that has been made is skipped, so the same file can be given again. `lock` is called with
+    each other stack's name before that stack is read.
+    """
     if not record.transfers:
         return
     there = {destination(row) or at for at, row in tree.movable().items()}
@@ -94,6 +97,7 @@ def _origin(source: Tree, rows: dict[Address, Row], transfer: Transfer) -> Row:
 
 
 def _take(source: Tree, row: Row, tree: Tree, address: Address) -> None:
+    """Hand one resource, with its nested stacks and protection, from the `source` tree to `tree`."""
     origin = source.address(row)
     moving = [row, *source.below(source.child(row))]
     stacks = [child for one in moving if (child := source.child(one))]

@@ -89,9 +89,10 @@ class _Search:
 def unknown_objects(
     store: "Store", planner: Planner, replan: Callable[[dict[Address, Takeover]], Planner]
 ) -> Refused | None:
-    """Return a refusal, with the moves that would take them over, if there are such objects.
+    """Return a refusal if the cloud has objects with this stack's name that the store does not know.
 
-    If there are none, this costs one or two list calls for each kind of object to be created.
+    The refusal lists the moves that would take them over. If there are none, this costs one or two
+    list calls for each kind of object to be created.
     """
     search, takeovers = _Search(store, planner.context), planner.context.takeovers
     offered: dict[Address, Takeover] = {}
@@ -105,8 +106,11 @@ def unknown_objects(
 
 
 def check_duplicate_build(store: "Store", planner: Planner) -> Refused | None:
-    """The refusal for Heat's API, whose clients cannot overrule it. So it is only for the objects
-    that the plan would build a second time, and a new stack may reuse any name."""
+    """Return a refusal if an update through Heat's API would build an existing object a second time.
+
+    This is narrower than `unknown_objects`, since the API's clients cannot overrule it. A new stack
+    may reuse any name.
+    """
     context = planner.context
     if context.tree.is_new or context.tree.root.allows_namesakes:
         return None
@@ -150,6 +154,7 @@ def _ids(rows: list[Row]) -> Iterator[str | None]:
 
 
 def _matches(planner: Planner, marked: list[_Marked]) -> Iterator[tuple[Address, Takeover]]:
+    """Yield each resource that is to be created and has exactly one such object, with the move for it."""
     by_place: dict[tuple[Collection, str], list[str]] = {}
     for one in marked:
         by_place.setdefault((one.objects, one.path), []).append(one.id)
@@ -169,6 +174,7 @@ def _matches(planner: Planner, marked: list[_Marked]) -> Iterator[tuple[Address,
 def _explained(
     planner: Planner, offered: dict[Address, Takeover], unplaced: list[_Marked]
 ) -> Refused:
+    """Word the refusal: the moves to give, the objects that fit no resource, and what would be created."""
     tree = planner.context.tree
     guess = "was it built from another state folder? To build a second one"
     if not tree.is_new:

@@ -1,5 +1,4 @@
-"""Plans what happens to a wait condition when the servers that signalled it are replaced or
-rebuilt.
+"""Plans what happens to a wait condition when the servers that signalled it are replaced or rebuilt.
 
 The old server's signal would still count, so the plan either warns of that or has the condition
 wait again.
@@ -26,11 +25,10 @@ def stale_signal_warnings(planner: Planner) -> Iterator[str]:
 
 
 def prepare_waiting_again(planner: Planner, everywhere: bool) -> bool:
-    """Make each wait condition whose servers are replaced wait for them.
+    """Make the wait conditions whose servers are replaced wait for the new servers' signals.
 
-    Return whether there is any.
-
-    Unless `everywhere`, that is only for those in the stack of a type that `waits_again`.
+    Unless `everywhere` is set, that applies only inside the nested stack of a type that sets
+    `waits_again`. Return whether any condition was changed.
     """
     found = [one for one in with_replaced_guests(planner) if everywhere or _always_waits(one[0])]
     for waiter, servers in found:
@@ -51,7 +49,9 @@ def count_renewed(tree: Tree, waiter: Row) -> int:
 
 
 def awaited_names(scope: Scope, name: str) -> set[str]:
-    """The resources of the stack that must be settled before `count_renewed` can tell."""
+    """Return the resources of the stack that must be built before a wait condition can count its
+    new servers.
+    """
     tree, awaited = scope.context.tree, (i for row in scope.stored[name] for i in row.awaits)
     lineages = (one for row in filter(None, map(tree.row, awaited)) for one in tree.lineage(row))
     above = {one.name for one in lineages if one.stack_id == scope.record.id}

@@ -1,5 +1,4 @@
-"""The plain data classes that commands such as `list`, `show` and `resources` get back from the
-engine.
+"""The plain data classes that commands such as `list`, `show` and `resources` get back from the engine.
 
 They hold no stored record, so the service can send them to a remote client as they are.
 """

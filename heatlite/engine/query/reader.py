@@ -1,5 +1,4 @@
-"""The engine's interface for commands that only read the store, such as `list`, `show` and
-`events`.
+"""The engine's interface for commands that only read the store, such as `list`, `show` and `events`.
 
 The full interface, `Stacks`, extends it. This part imports little, so those commands start quickly.
 """

@@ -1,6 +1,4 @@
-"""Finds a stack in the store by its name, and loads it with its nested stacks and resources as a
-`Tree`.
-"""
+"""Finds a stack in the store by its name, and loads it with its nested stacks and resources as a `Tree`."""
 
 from typing import TYPE_CHECKING
 

@@ -35,7 +35,7 @@ def set_protection(tree: Tree, path: str, is_on: bool) -> None:
 
 
 def follow_moves(tree: Tree, arrivals: Mapping[Address, Row]) -> None:
-    """Give the new path of each moving row its protection. The old path keeps it, for a rollback."""
+    """Copy each moving resource's protection to its new path. The old path keeps it, for a rollback."""
     root = tree.root
     if not root.protection:
         return

@@ -89,6 +89,7 @@ class Tree:
         return [one for one in self._rows_by_name[row.stack_id, row.name] if one is not row]
 
     def holds(self, record: Stack | Row) -> bool:
+        """Return whether the stack or resource is in this tree."""
         return record.id in (self._stacks if isinstance(record, Stack) else self._rows_by_id)
 
     def lineage(self, row: Row) -> list[Row]:
@@ -106,7 +107,7 @@ class Tree:
             yield from self.below(self.child(row))
 
     def prefetch(self, stack: Stack | None, levels: float = math.inf) -> None:
-        """Bring so many levels of rows below the stack into memory. A whole tree has them there."""
+        """Load that many levels of resources below the stack. Only a `PartialTree` has any left to load."""
 
     def with_physical_id(self, physical_id: str) -> list[Row]:
         """The rows that have this id, the last to be saved first."""

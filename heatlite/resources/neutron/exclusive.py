@@ -1,5 +1,4 @@
-"""The base classes of types whose object Neutron refuses to have twice, such as a QoS policy's
-rule.
+"""The base classes of types whose object Neutron refuses to have twice, such as a QoS policy's rule.
 
 A replacement is normally created before the old object is deleted. For these types, the old one is
 deleted first if both have the same claim, which is a key for something that only one can hold.

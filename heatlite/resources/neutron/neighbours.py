@@ -1,5 +1,4 @@
-"""Finds the stack's subnets and router interfaces that a port, route or floating IP uses
-implicitly.
+"""Finds the stack's subnets and router interfaces that a port, route or floating IP uses implicitly.
 
 A retained resource keeps the objects that it cannot exist without, and its properties do not name
 these. Nothing here calls the cloud: it looks at the other resources in the same stack, and in the

@@ -1,5 +1,4 @@
-"""Builds and sends the Nova request that creates a server, for OS::Nova::Server and
-AWS::EC2::Instance.
+"""Builds and sends the Nova request that creates a server, for OS::Nova::Server and AWS::EC2::Instance.
 
 The request carries a marker, a unique label by which the server is found if the reply is lost.
 """

@@ -1,5 +1,4 @@
-"""Finds a server's drift: where it was changed outside heatlite and no longer matches its
-properties.
+"""Finds a server's drift: where it was changed outside heatlite and no longer matches its properties.
 
 It compares the name, flavor, image, metadata, tags, volumes, networks, security groups and power
 state, for both OS::Nova::Server and AWS::EC2::Instance.

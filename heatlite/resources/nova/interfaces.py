@@ -119,10 +119,10 @@ class Interfaces:
         self._note("given_ports", {self._with_ids(n).port: n.tag for n in nics if n.port})
 
     def note_own(self, by_heat: bool = False) -> None:
-        """Record the own ports and floating IPs of a server that is adopted or imported.
+        """Record which ports and floating IPs belong to a server that is adopted or imported.
 
-        Nova would leave those ports behind. Heat makes ports in the same cases as heatlite, but
-        without a marker.
+        Nova would leave those ports behind at the server's delete. Heat creates ports in the same
+        cases as heatlite, but without a marker.
         """
         if any(nic.needs_own_port for nic in self._server.props.nics()):
             for nic, port in self._pair(self._wanted(), self.attached()):

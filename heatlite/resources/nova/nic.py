@@ -40,8 +40,8 @@ class Nic:
         return not self.port and bool(self.subnet or self.extras or self.tag)
 
     def key_prefix(self) -> str:
-        """Return the start of its own port's key: a digest of the settings that cannot be read
-        back.
+        """Return the start of the key under which its port is created: a digest of the settings
+        that Neutron does not show.
         """
         return f"{OWN_PORT}{_digest([self.extras, self.tag])}:"
 

@@ -1,5 +1,4 @@
-"""Applies a server's `security_groups` to the ports that were created for it, and finds their
-drift.
+"""Applies a server's `security_groups` to the ports that were created for it, and finds their drift.
 
 Nova uses the groups only at boot, so later changes are made on the ports in Neutron. `pairs` has
 each interface that the template asks for, with its port or None.

@@ -1,5 +1,4 @@
-"""Simulated Nova's flavors, with extra specs and project access:
-nova/api/openstack/compute/flavor*.py.
+"""Simulated Nova's flavors, with extra specs and project access: nova/api/openstack/compute/flavor*.py.
 
 The `_Flavors(...)` call below declares the object's fields and REST routes.
 """

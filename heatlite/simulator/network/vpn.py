@@ -1,5 +1,4 @@
-"""Simulated Neutron's VPN services, policies and connections, as in
-neutron_vpnaas/db/vpn/vpn_db.py.
+"""Simulated Neutron's VPN services, policies and connections, as in neutron_vpnaas/db/vpn/vpn_db.py.
 
 As with Neutron's own driver, a service is PENDING_CREATE until it has a connection. Each
 `Plain(...)` call below declares one kind of object, with its fields and REST routes.

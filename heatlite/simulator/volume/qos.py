@@ -1,5 +1,4 @@
-"""Simulated Cinder's QoS specs and their volume types, as in
-cinder/api/contrib/qos_specs_manage.py.
+"""Simulated Cinder's QoS specs and their volume types, as in cinder/api/contrib/qos_specs_manage.py.
 
 The `_QosSpecs(...)` call below declares the object's fields and REST routes.
 """

@@ -1,3 +1,1 @@
-"""The Alembic migrations that upgrade the store's schema. What a released one does is never
-changed.
-"""
+"""The Alembic migrations that upgrade the store's schema. What a released one does is never changed."""

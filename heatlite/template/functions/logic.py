@@ -1,5 +1,4 @@
-"""The intrinsic function `if`, and the functions of conditions, such as `equals`, `not`, `and` and
-`or`.
+"""The intrinsic function `if`, and the functions of conditions, such as `equals`, `not`, `and` and `or`.
 
 A condition is true, false, or unknown if it depends on a value that is not known yet.
 """

@@ -1,6 +1,4 @@
-"""The intrinsic functions that work on text, such as `list_join`, `str_split`, `str_replace` and
-`digest`.
-"""
+"""The intrinsic functions that work on text, such as `list_join`, `str_split`, `str_replace` and `digest`."""
 
 import functools
 import hashlib

@@ -1,5 +1,4 @@
-"""Draws `heatlite timeline` in the terminal: a bar for each resource that shows when it was at
-work.
+"""Draws `heatlite timeline` in the terminal: a bar for each resource that shows when it was at work.
 
 The critical path is the chain of dependent steps that decided how long the operation took. It
 stands out with or without colour.

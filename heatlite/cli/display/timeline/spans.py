@@ -1,5 +1,4 @@
-"""Turns a stack's events into the data that `heatlite timeline` draws, one timeline for each
-operation.
+"""Turns a stack's events into the data that `heatlite timeline` draws, one timeline for each operation.
 
 A timeline has a lane for each resource, with a span for each action on it. It also has the critical
 path: the chain of dependent steps that decided how long the operation took.

@@ -1,5 +1,4 @@
-"""The first step of `heatlite discover`: asks each resource type to list the project's existing
-objects.
+"""The first step of `heatlite discover`: asks each resource type to list the project's existing objects.
 
 Each object becomes a `Candidate` for the template. In its properties, a `Ref` stands for the id of
 another object, and an `Input` for a value that the user must supply.
