@@ -86,7 +86,11 @@ def _create(cloud: CloudState, request: Request) -> Document:
     group_ids = [_group_id(cloud, group["name"]) for group in given.get("security_groups", ())]
     for requested in _networks(cloud, request, given.get("networks")):
         interfaces.plug(cloud, server, requested, list(dict.fromkeys(group_ids)) or None)
-    failure = _map_volumes(cloud, request, server, mappings) or cloud.failure("servers", "create")
+    failure = cloud.failure("servers", "create")
+    if _found_no_host(failure):
+        # It is the host that would have made the new volumes.
+        mappings = [one for one in mappings if one["source_type"] == "volume"]
+    failure = _map_volumes(cloud, request, server, mappings) or failure
     cloud.later(cloud.timings.boot / 3, change, server, task_state="spawning")
     cloud.later(cloud.timings.boot, finish_booting, server, failure=failure)
     return {
@@ -107,12 +111,19 @@ def finish_booting(cloud: CloudState, server: Document, failure: str | None) -> 
         server.update(broken(cloud, failure))
         for port in ports_of(cloud, server):
             interfaces.unplug(cloud, port, server["id"])
-        volumes.release_volumes(cloud, server)
+        if not _found_no_host(failure):
+            volumes.release_volumes(cloud, server)
         return
     server.update(status="ACTIVE", task_state=None, launched_at=timestamp(cloud.now, ".000000"))
     show_on_server(cloud, server["id"], 0)
     for attachment in volumes.attachments_of(cloud, server):
         volumes.finish_attaching(cloud, attachment)
+
+
+def _found_no_host(failure: str | None) -> bool:
+    """Whether a build failed in the scheduler. Its volumes then stay reserved until the server is
+    deleted, whereas a host that aborts a build releases them at once."""
+    return (failure or "").startswith("No valid host")
 
 
 def add_server(cloud: CloudState, name: str, **fields: Any) -> Document:

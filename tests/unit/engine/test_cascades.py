@@ -1,10 +1,8 @@
 """What the cloud deletes along with an object is planned, and stays if it is protected or retained."""
 
 import contextlib
-from unittest import mock
 
 from heatlite.errors import HeatliteError
-from heatlite.simulator.compute import volumes
 from tests.unit.engine.base import Asker, ref, refused_untouched, server, stack, summary, volume
 from tests.unit.engine.parts import (
     CloudTest,
@@ -135,9 +133,7 @@ class DeleteOnTerminationTest(CloudTest):
         self.apply(stack(data=volume()))
         data, template = self.ids()["data"], stack(data=volume(), s=doomed_disk())
         self.lab.simulator.fail_next("servers")
-        # When Nova finds no host, it leaves the volume until the server is deleted.
-        with mock.patch.object(volumes, "release_volumes"):
-            self.fail_to_apply(template)
+        self.fail_to_apply(template)
         with contextlib.suppress(HeatliteError):
             self.lab.apply(template, observer=Asker(agree=False))
         self.assertIn(data, self.held("volumes"))
