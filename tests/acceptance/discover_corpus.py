@@ -88,12 +88,13 @@ def come_round(folder: str, where: list[str]) -> str | None:
 
 
 def secret_values(folder: str, objects: dict[str, dict]) -> list[str]:
-    """The flags that give the secrets in servers' metadata, as their owner would."""
+    """The flags that give metadata, with the secrets in that of servers, as their owner would."""
     template, moves = (yaml.safe_load(Path(folder, f"{x}.yaml").read_text()) for x in FILES)
-    flags = []
+    flags = ["-e", str(values)] if (values := Path(folder, "values.yaml")).exists() else []
     for name, resource in template.get("resources", {}).items():
         server = objects.get("servers", {}).get(moves[name]["id"])
-        for key, value in resource["properties"].get("metadata", {}).items() if server else ():
+        metadata = resource["properties"].get("metadata", {}) if server else {}
+        for key, value in metadata.get("map_merge", [metadata])[0].items():
             if isinstance(value, dict):
                 flags += ["-P", f"{value['get_param']}={server['metadata'][key]}"]
     return flags

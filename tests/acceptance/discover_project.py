@@ -212,13 +212,18 @@ def check(original: str, copy: str) -> None:
         if "name: held" in template:
             raise SystemExit("the template has the network of another stack")
         openstack(original, "stack delete other --yes --wait")
-        heatlite(original, "apply shop -t found/template.yaml --moves found/moves.yaml")
-        heatlite(original, "plan shop -t found/template.yaml --exit-code")
+        heatlite(
+            original,
+            "apply shop -t found/template.yaml -e found/values.yaml --moves found/moves.yaml",
+        )
+        heatlite(original, "plan shop -t found/template.yaml -e found/values.yaml --exit-code")
         heatlite(original, "drift shop --exit-code")
     if changes:
         raise SystemExit(f"the take-over made these calls: {changes}")
     parameter = re.sub(r"\W", "_", zone) + "name"
-    heatlite(copy, f"apply copy -t found/template.yaml -P {parameter}={other_zone}")
+    heatlite(
+        copy, f"apply copy -t found/template.yaml -e found/values.yaml -P {parameter}={other_zone}"
+    )
     sides = likeness(objects_of(original), zone), likeness(objects_of(copy), other_zone)
     differences = list(difflib.unified_diff(*sides, "original", "copy", lineterm=""))
     heatlite(copy, "delete copy --yes")

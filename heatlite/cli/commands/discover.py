@@ -21,28 +21,35 @@ def add_to(commands: Any) -> None:
     summary = "Write a template for the objects that a project has. This only reads."
     add = flags.command(commands, "discover", run, summary, flags.remote)
     add("--match", metavar="GLOB", help="only objects with such a name, and what joins them")
-    add("--out", metavar="FOLDER", required=True, help="for template.yaml and moves.yaml")
+    add(
+        "--out",
+        metavar="FOLDER",
+        required=True,
+        help="for template.yaml, moves.yaml and values.yaml",
+    )
 
 
 def run(arguments: Namespace) -> int:
     from heatlite.cli.display import report
     from heatlite.cli.runtime.backend import open_stacks
 
-    template, moves = Path(arguments.out, "template.yaml"), Path(arguments.out, "moves.yaml")
-    for path in filter(os.path.lexists, (template, moves)):
+    paths = {name: Path(arguments.out, f"{name}.yaml") for name in ("template", "moves", "values")}
+    template, moves, values = paths.values()
+    for path in filter(os.path.lexists, paths.values()):
         raise Refused(f"{path} exists already: give another --out")
     with open_stacks(arguments) as stacks:
         found = stacks.discover(arguments.match)
-    _write_new({template: found.template, moves: found.moves})
+    _write_new({path: text for name, path in paths.items() if (text := getattr(found, name))})
     if arguments.format == "json":
         fields = dataclasses.asdict(found).items()
-        terminal.show_json({k: v for k, v in fields if k not in ("template", "moves")})
+        terminal.show_json({k: v for k, v in fields if k not in paths})
     else:
         terminal.show(*_as_lines(found))
     terminal.say(*(f"warning: cannot read {failure}" for failure in found.failures))
     terminal.say(f"Wrote {terminal.counted(len(found.resources), 'resource')} to {template}.")
     if found.resources:
         words = ["plan", "NAME", "-t", str(template), "--moves", str(moves)]
+        words += ["-e", str(values)] if found.values else []
         words += [word for name in found.secrets for word in ("--parameter-file", f"{name}=FILE")]
         terminal.say(
             f"To see how a stack would take them over: {report.command_line(arguments, *words)}"

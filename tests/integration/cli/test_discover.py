@@ -22,6 +22,17 @@ class DiscoverTest(CommandTest):
         self.heatlite("discover --out shop --simulate")
         self.assertEqual(0, Path("shop/template.yaml").stat().st_mode & 0o077)
 
+    def test_metadata_is_in_a_file_of_its_own_and_in_no_report(self):
+        self.template({"disk": volume(name="disk", metadata={"db": "sunshine"})})
+        self.heatlite("apply old -t t.yaml --simulate")
+        self.heatlite("abandon old --yes --output-file old.json --simulate")
+        said = self.heatlite("discover --out shop --simulate -f json")
+        self.assertNotIn("sunshine", said.stdout + Path("shop/template.yaml").read_text())
+        inputs = "-t shop/template.yaml --moves shop/moves.yaml -e shop/values.yaml"
+        self.assertIn(inputs, said.stderr)
+        self.heatlite(f"apply shop {inputs} --simulate")
+        self.heatlite("drift shop --exit-code --simulate")
+
     def test_json(self):
         found = self.heatlite("discover --out new/folder --simulate -f json").json
         self.assertIn("private", [one["path"] for one in found["resources"]])

@@ -130,10 +130,11 @@ class DiscoveryCase(testtools.TestCase):
         """It changes nothing, and leaves nothing to change."""
         lab, text, before = self.lab, self.found.template, self.lab.simulator.inventory()
         moves = parse_moves(self.found.moves, "moves.yaml")
-        stack = lab.apply(text, moves=moves, parameters=parameters)
+        inputs = {"parameters": parameters, "environment": self.found.values}
+        stack = lab.apply(text, moves=moves, **inputs)
         self.assertFalse(stack.failed, stack.record.reason)
         self.assertEqual(before, lab.simulator.inventory())
-        self.assertEqual([], lab.plan(text, parameters=parameters).changes)
+        self.assertEqual([], lab.plan(text, **inputs).changes)
         self.assertEqual([], lab.engine.drift("test"))
 
 
@@ -294,8 +295,18 @@ class AwkwardProjectsTest(DiscoveryCase):
         metadata = {f"k{n}": text for n, text in enumerate(texts)} | {"DB_PWD": "hunter2"}
         self.build({"web": server(metadata=metadata | {"note": "Ask for the password"})})
         self.discover()
-        self.assertNotIn("hunter", self.found.template)
-        self.assertIn("Ask for the password", self.found.template)
+        self.assertNotIn("hunter", self.found.template + self.found.values)
+        self.assertIn("Ask for the password", self.found.values)
+
+    def test_metadata_that_reads_like_a_word_stays_out_of_the_template(self):
+        words = {"db": "sunshine"}
+        disk = resource("Cinder::Volume", name="d", size=1, metadata=words)
+        box = resource("Swift::Container", name="c", **{"X-Container-Meta": words})
+        self.build({"web": server(metadata=words), "disk": disk, "box": box})
+        self.discover()
+        self.assertNotIn("sunshine", self.found.template + self.found.moves)
+        self.assertEqual(3, self.found.values.count("sunshine"))
+        self.take_over()
 
     def take_over_with_unnamed_port(self):
         """Somebody made the port and gave it to the server, so Nova does not delete it."""

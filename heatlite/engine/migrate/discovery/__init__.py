@@ -44,6 +44,8 @@ class Discovery:
 
     template: str
     moves: str
+    #: An environment with the objects' metadata, or None if they have none.
+    values: str | None
     resources: list[Discovered]
     left_out: list[LeftOut]
     #: The parameters that stand for secrets, and so have no value.
@@ -74,6 +76,7 @@ def discover(services: EngineServices, match: str | None = None) -> Discovery:
     return Discovery(
         text.template_text(template, failures),
         text.moves_text(template),
+        text.values_text(template),
         [Discovered(k, x.type_name, x.id, x.found.notes) for k, x in template.resources.items()],
         [LeftOut(x.noun, x.found.name, x.id, str(x.found.left_out)) for x in left_out],
         [name for name, one in template.parameters.items() if one.get("hidden")],

@@ -1,7 +1,8 @@
 """Builds the resources and parameters of the template that `heatlite discover` writes, from the
 cloud objects that were chosen for it.
 
-Ids become `get_resource` or parameters, and text that looks secret becomes a hidden parameter.
+Ids become `get_resource` or parameters, and text that looks secret becomes a hidden parameter. Other
+metadata may be secret too, so it becomes a parameter whose value is kept out of the template.
 """
 
 import collections
@@ -37,6 +38,8 @@ _SECRET_KEY = re.compile(_SECRET_WORD, re.IGNORECASE)
 _SECRET_TEXT = re.compile(
     rf"""PRIVATE KEY-----|://[^/\s:@]*:[^/\s@]+@|({_SECRET_WORD})["']?\s*[=:]\s*\S""", re.IGNORECASE
 )
+#: The names of the maps that users fill with any text, so that a password cannot be told from a word.
+_METADATA = re.compile("meta|headers", re.IGNORECASE)
 #: Lower-case hexadecimal that is too long for an id, as many tokens are.
 _LONG_HEX = re.compile("[0-9a-f]{33}")
 _LONG_RUN, _WORD = re.compile("[A-Za-z0-9]{12,}"), re.compile("[A-Za-z][a-z]{3,}")
@@ -73,6 +76,8 @@ class Template:
         needs = {one: self._needs(one) for one in chosen}
         self.resources = {self._names[one]: one for one in in_order(self._names, needs)}
         self.parameters: dict[str, dict[str, Any]] = {}
+        #: The values of the parameters that stand for metadata.
+        self.values: dict[str, str] = {}
         self._inputs: dict[Any, Any] = {}
         outside = {x for one in chosen for x in self._refs(one) if key(x) not in self._targets}
         self._outside_counts = collections.Counter(ref.collection for ref in outside)
@@ -107,7 +112,7 @@ class Template:
         return map_items(lambda item: self._written(item, resource, label), value)
 
     def _map(self, entries: dict[str, Any], resource: str, label: str) -> Any:
-        plain, odd = {}, {}
+        plain, apart = {}, {}
         for name, item in entries.items():
             is_text = isinstance(item, str) and item
             if is_text and (
@@ -115,17 +120,19 @@ class Template:
             ):
                 plain[name] = self._secret(resource, name)
             elif name in _FUNCTIONS or files_named(name, item):
-                odd[name] = item
+                # A template cannot quote keys that look like functions, but nothing is evaluated
+                # in a parameter's JSON text.
+                apart[name] = item
+            elif is_text and _METADATA.search(label):
+                apart[name] = item
             else:
                 plain[name] = self._written(item, resource, name)
-        if not odd:
+        if not apart:
             return plain
-        # A template cannot quote keys that look like functions, but nothing is evaluated in a
-        # parameter's JSON text.
-        text = f"Entries of the {label} of {resource} that would read as functions or files."
-        given = {"type": "json", "description": text, "default": json.dumps(odd)}
-        quoted = self._parameter(f"{resource} {label}", **given)
-        return {"map_merge": [plain, quoted]} if plain else quoted
+        text = f"Entries of the {label} of {resource}."
+        given = self._parameter(f"{resource} {label}", type="json", description=text)
+        self.values[given["get_param"]] = json.dumps(apart, ensure_ascii=False)
+        return {"map_merge": [plain, given]} if plain else given
 
     def _secret(self, resource: str, label: str) -> Any:
         text = f"The {label} of {resource}. It looks like a secret, so it was not copied here."

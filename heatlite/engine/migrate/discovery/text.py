@@ -1,7 +1,7 @@
-"""Writes the two YAML files of `heatlite discover`, laid out as a person would.
+"""Writes the YAML files of `heatlite discover`, laid out as a person would.
 
-One is the template. The other is the moves file, which gives the id of the existing object that
-each resource takes over.
+Beside the template, the moves file gives the id of the existing object that each resource takes
+over, and an environment gives the values that may be secret.
 """
 
 import io
@@ -19,6 +19,9 @@ description: The objects that `heatlite discover` found in the project.
 """
 _MOVES_HEAD = (
     "# Give this file to the first `heatlite apply`, with --moves, to take the objects over.\n"
+)
+_VALUES_HEAD = (
+    "# Give this file with -e. Metadata can hold passwords: read it before you share it.\n"
 )
 _ON_ONE_LINE = ({"get_resource"}, {"get_param"}, {"get_attr"}, {"id"}, {"id", "parts"})
 _MAP, _TEXT = "tag:yaml.org,2002:map", "tag:yaml.org,2002:str"
@@ -64,6 +67,10 @@ def moves_text(template: Template) -> str:
         parts = {"parts": one.found.parts} if one.found.parts else {}
         moves.append(_entry(name, {"id": one.id, **parts}))
     return _MOVES_HEAD + ("".join(moves) or "{}\n")
+
+
+def values_text(template: Template) -> str | None:
+    return _VALUES_HEAD + _entry("parameters", template.values) if template.values else None
 
 
 def _entry(name: str, value: Any) -> str:
