@@ -71,7 +71,7 @@ class LabTest(testtools.TestCase):
 
     def refusal(self, **resources):
         error = self.assertRaises(TemplateError, self.lab.apply, {"resources": resources})
-        self.assertEqual(({}, []), (self.lab.leaks(), self.lab.engine.views.stacks()))
+        self.assertEqual(({}, []), (self.lab.leaks(), list(self.lab.engine.views.each_stack())))
         return str(error)
 
 

@@ -89,7 +89,7 @@ class Life:
             self.delete(is_final=True)
 
     def exists(self):
-        return bool(self.lab.engine.views.stacks())
+        return any(self.lab.engine.views.each_stack())
 
     def stored_design(self):
         """The design that the stack was last asked to be, as far as the store has heard."""

@@ -50,7 +50,7 @@ class CrashTest(testtools.TestCase):
                 self.assertFalse(result.failed, f"step {step}: {result.record.reason}")
                 self.assert_exact(lab, f"step {step}, generation {generation}")
             crashed |= lab.crash(step, lab.delete)
-            if lab.engine.views.stacks():
+            if any(lab.engine.views.each_stack()):
                 result = lab.delete()
                 self.assertFalse(result.failed, f"step {step}: {result.record.reason}")
             self.assertEqual({}, lab.leaks(), f"step {step}")

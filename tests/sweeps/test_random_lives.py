@@ -78,7 +78,7 @@ class Lives(RuleBasedStateMachine):
                 self.delete()
 
     def exists(self):
-        return bool(self.lab.engine.views.stacks())
+        return any(self.lab.engine.views.each_stack())
 
     def rows(self):
         if not self.exists():

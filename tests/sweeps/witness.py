@@ -290,7 +290,7 @@ class Witness:
     def _learn(self):
         """Note which object stands at which path."""
         self.visible = set()
-        if not self.lab.engine.views.stacks():
+        if not any(self.lab.engine.views.each_stack()):
             return
         for event in self.lab.events():
             if event.id not in self._events and event.physical_id:

@@ -20,7 +20,7 @@ from heatlite.engine.plan.gate import Gate
 from heatlite.engine.plan.proposal import Proposal
 from heatlite.engine.state.lock import CANCEL, CLEAR_HOOK, SIGNAL, TAKE_OVER
 from heatlite.errors import first_few
-from heatlite.scheduler import Cancelled, PollingTaskGroup, Task, TaskRunner, now
+from heatlite.scheduler import Cancelled, PollingTaskGroup, Task, TaskRunner, now, sleep
 from heatlite.scheduler.doorbell import doorbell
 from heatlite.store.operation import Approval, Harm, OperationRecord, Phase
 from heatlite.store.records import COMPLETE, IN_PROGRESS, Command
@@ -105,6 +105,20 @@ class Operation:
         if root.deleted_at is not None:
             root.secrets = []
         self.tree.save(root)
+        self.journal.save_now()
+        self.sinks.send()
+
+    def handle_signals(self, afterwards: Callable[[], Task] | None = None) -> None:
+        """Handle the pending signals and those that arrive meanwhile, without `begin` and `finish`.
+
+        `afterwards` runs if a signal has changed what the template reads.
+        """
+        minutes = self.tree.root.timeout_minutes or self.services.settings.stack_timeout
+        self.context.deadline = now() + minutes * 60
+        self.journal.save_now()
+        self.run(lambda: sleep(0))
+        if afterwards and self.inbox.has_new_signals:
+            self.run(afterwards)
         self.journal.save_now()
         self.sinks.send()
 

@@ -6,11 +6,11 @@ no trace.
 """
 
 import dataclasses
-import datetime
 import functools
 from collections.abc import Iterator
 from typing import Any
 
+from heatlite.cloud.dates import parse_date
 from heatlite.cloud.heat import HeatStack
 from heatlite.engine.apply.journal import Journal
 from heatlite.engine.apply.operation import Operation
@@ -74,7 +74,7 @@ def build_in_memory(
     # With an epoch it counts as stored, and so its id is known.
     root = Stack(id=source.id, name=source.name, project=services.store.project, epoch=1)
     root.tags, root.rolls_back = shown.get("tags") or [], not shown.get("disable_rollback", True)
-    root.created_at, root.ranks_environments = _seconds(shown.get("creation_time")), True
+    root.created_at, root.ranks_environments = parse_date(shown.get("creation_time")) or 0.0, True
     tree = Tree(root)
     set_target(services.store, tree, definition)
     services.cloud.session.read_only = True
@@ -167,7 +167,7 @@ class _Import:
             raise HeatliteError("Heat has not built this resource")
         if not _is_healthy(record["resource_status"]):
             raise HeatliteError(f"it is {record['resource_status']} in Heat: settle it there")
-        row.created_at = _seconds(record.get("creation_time")) or row.created_at
+        row.created_at = parse_date(record.get("creation_time")) or row.created_at
         child = source.nested(node.name)
         if isinstance(node.resource, StackResource):
             if child is None:
@@ -220,8 +220,3 @@ def _earlier(services: EngineServices, root_id: str) -> Stack | None:
 
 def _is_healthy(state: str) -> bool:
     return state.endswith("_COMPLETE") and not state.startswith(("INIT", "DELETE", "SUSPEND"))
-
-
-def _seconds(time: str | None) -> float:
-    moment = datetime.datetime.fromisoformat(time) if time else None
-    return moment.replace(tzinfo=datetime.UTC).timestamp() if moment else 0.0

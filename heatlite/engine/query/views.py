@@ -70,11 +70,8 @@ class Views:
     def __init__(self, store: "Store") -> None:
         self._store = store
 
-    def stacks(self) -> list[StackView]:
-        return list(self.each_stack())
-
     def each_stack(self) -> Iterator[StackView]:
-        """As `stacks`, with only a few in memory at a time."""
+        """Yield the project's root stacks, with only a few in memory at a time."""
         return map(self._view, self._store.search.roots(self._store.project))
 
     def stack(self, name: str) -> StackView:

@@ -32,7 +32,7 @@ from heatlite.engine.state.definitions import load_definition
 from heatlite.errors import Refused
 from heatlite.plugin.failure import ResourceFailure, describe
 from heatlite.plugin.host import ChildDefinition
-from heatlite.scheduler import Cancelled, PollingTaskGroup, Task, green, now, sleep
+from heatlite.scheduler import Cancelled, PollingTaskGroup, Task, green
 from heatlite.store.operation import Harm, OperationRecord
 from heatlite.store.records import IN_PROGRESS, SIGNALLED, Command, Row
 from heatlite.template.faults import InvalidValue
@@ -101,16 +101,9 @@ class SignalDispatcher:
     def __call__(self) -> None:
         """Handle what is pending, and what arrives meanwhile."""
         operation, root = self._operation, self._tree.root
-        minutes = root.timeout_minutes or operation.services.settings.stack_timeout
-        operation.context.deadline = now() + minutes * 60
         if operation.services.store.search.is_any_in_progress(root.id):
             operation.journal.mark_interrupted(spare=root)
-        operation.journal.save_now()
-        operation.run(lambda: sleep(0))
-        if self.inbox.has_new_signals:
-            operation.run(self._refresh)
-        operation.journal.save_now()
-        operation.sinks.send()
+        operation.handle_signals(self._refresh)
 
     def _react(self, addressee: Node, signal: Command) -> Task:
         """Handle one signal that may change the stack, and record it as a revision."""

@@ -15,7 +15,7 @@ from heatlite.engine.evaluate.scope import Node, stored_node
 from heatlite.engine.evaluate.services import EngineServices
 from heatlite.engine.state.partial_tree import PartialTree
 from heatlite.errors import HeatliteError
-from heatlite.scheduler import Task, now, sleep
+from heatlite.scheduler import Task
 from heatlite.store.operation import OperationRecord
 from heatlite.store.records import IN_PROGRESS, Command, Row
 from heatlite.template.faults import InvalidValue
@@ -51,13 +51,7 @@ class SignalRecorder:
 
     def __call__(self) -> None:
         """Handle what is pending, and what arrives meanwhile."""
-        operation = self._operation
-        minutes = self._tree.root.timeout_minutes or operation.services.settings.stack_timeout
-        operation.context.deadline = now() + minutes * 60
-        operation.journal.save_now()
-        operation.run(lambda: sleep(0))
-        operation.journal.save_now()
-        operation.sinks.send()
+        self._operation.handle_signals()
 
     def _deliver(self, node: Node, signal: Command) -> Task:
         yield from node.resource.signal(signal.arguments["details"])

@@ -25,7 +25,10 @@ class ClockSetBackTest(HeatTypeTest):
 
     def test_sweep_the_search_for_a_lost_create_ends_within_its_patience(self):
         apply = functools.partial(self.apply, stack(v=volume()))
-        for follow_up in (apply, lambda: self.lab.engine.views.stacks() and self.lab.delete()):
+        for follow_up in (
+            apply,
+            lambda: any(self.lab.engine.views.each_stack()) and self.lab.delete(),
+        ):
             for step in itertools.count(1):
                 if not self.lab.crash(step, apply):
                     break
@@ -33,7 +36,7 @@ class ClockSetBackTest(HeatTypeTest):
                 began = self.now
                 follow_up()
                 self.assertLess(self.now - began, self.lab.cloud.settings.marker_patience + 30)
-                if self.lab.engine.views.stacks():
+                if any(self.lab.engine.views.each_stack()):
                     self.lab.delete()
             self.lab.delete()
             self.assertEqual({}, self.lab.leaks())

@@ -306,7 +306,7 @@ class AccountMetadataTest(HeatTypeTest):
 
         for step in itertools.count(1):
             crashed = self.lab.crash(step, life)
-            if self.lab.engine.views.stacks():
+            if any(self.lab.engine.views.each_stack()):
                 self.lab.delete()
             self.assert_key("the-earlier-key")
             if not crashed:

@@ -222,7 +222,7 @@ class BackupTest(VolumeTest):
             self.volume_id = self.id_of("data")
 
         for _ in self.crashes(build, lambda: self.lab.delete()):
-            if self.lab.engine.views.stacks():
+            if any(self.lab.engine.views.each_stack()):
                 self.lab.delete()
             self.assert_only_a_backup_is_left(self.volume_id)
 

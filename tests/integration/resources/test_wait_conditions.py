@@ -55,7 +55,7 @@ class WaitCase(testtools.TestCase):
 
     def refusal(self, template):
         error = self.assertRaises(TemplateError, self.lab.apply, template)
-        self.assertEqual(({}, []), (self.lab.leaks(), self.lab.engine.views.stacks()))
+        self.assertEqual(({}, []), (self.lab.leaks(), list(self.lab.engine.views.each_stack())))
         return str(error)
 
 

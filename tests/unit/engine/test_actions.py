@@ -173,7 +173,9 @@ class AbandonTest(EngineTest):
 
     def test_an_abandoned_stack_is_adopted_whole(self):
         self.abandon()
-        self.assertEqual(([], self.built), (self.lab.engine.views.stacks(), self.lab.leaks()))
+        self.assertEqual(
+            ([], self.built), (list(self.lab.engine.views.each_stack()), self.lab.leaks())
+        )
         adopted = self.lab.engine.adopt("test", json.loads(self.saved[0])).stack
         self.assertFalse(adopted.failed, adopted.record.reason)
         self.assertEqual((self.before.outputs, self.built), (adopted.outputs, self.lab.leaks()))

@@ -220,7 +220,9 @@ class RefusalTest(EngineTest):
         error = self.assertRaises(TemplateError, self.lab.apply, template, **inputs)
         for word in words:
             self.assertIn(word, str(error))
-        self.assertEqual(([], []), (self.changing_calls(), self.lab.engine.views.stacks()))
+        self.assertEqual(
+            ([], []), (self.changing_calls(), list(self.lab.engine.views.each_stack()))
+        )
 
     def test_a_cycle_is_refused_before_anything_is_made(self):
         self.assert_refused(stack(v=volume(), a=thing(["b"]), b=thing(label=ref("a"))), "circular")

@@ -28,7 +28,9 @@ class NamesakeTest(EngineTest):
     def refusal(self, template, **inputs):
         calls = len(self.changing_calls())
         error = self.assertRaises(Refused, self.lab.apply, template, **inputs)
-        self.assertEqual((calls, []), (len(self.changing_calls()), self.lab.engine.views.stacks()))
+        self.assertEqual(
+            (calls, []), (len(self.changing_calls()), list(self.lab.engine.views.each_stack()))
+        )
         return str(error)
 
     def offered(self, template, **inputs):

@@ -150,7 +150,7 @@ class AdoptTest(CloudTest):
 
     def test_sweep_an_apply_continues_an_adopt_that_was_killed_at_any_step(self):
         for step in self.crashes(self.abandon, self.adopt, stride=5):
-            if self.lab.engine.views.stacks():
+            if any(self.lab.engine.views.each_stack()):
                 request = Request(self.lab.engine.definition("test"))
                 result = self.succeed(self.lab.engine.apply("test", request)).stack
                 self.assertEqual(self.objects, self.lab.leaks(), step)

@@ -180,7 +180,7 @@ class ReadingTest(EngineTest):
     def test_a_reader_that_was_planned_before_the_delete_builds_nothing_on_it(self):
         refusal = self.refused_after(lambda: self.lab.delete("base"), reading())
         self.assertIn("there is no stack", refusal)
-        self.assertEqual([], self.lab.engine.views.stacks())
+        self.assertEqual([], list(self.lab.engine.views.each_stack()))
 
     def test_nor_does_one_that_has_begun_and_has_yet_to_reach_the_stack_or_its_output(self):
         template = stack(first=slow(30), inner={"type": "i.yaml", "depends_on": "first"})

@@ -86,7 +86,7 @@ class NeededTest(CloudTest):
     def test_sweep_a_delete_that_is_killed_at_any_step_keeps_them(self):
         template = stack(net=network(), sub=kept(subnet()), v=volume())
         for step in self.crashes(lambda: self.apply(template), lambda: self.lab.delete(), stride=2):
-            if self.lab.engine.views.stacks():
+            if any(self.lab.engine.views.each_stack()):
                 self.succeed(self.lab.engine.delete("test"))
             self.assertEqual((1, 0), (len(self.held("subnets")), len(self.held("volumes"))), step)
 

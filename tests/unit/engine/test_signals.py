@@ -179,7 +179,7 @@ class WaitingTest(SignalCase):
         self.assertIn("it is about to call", self.lab.plan(template).warnings[0])
         with Lab(TYPES, served=False) as lab:
             self.assertIn("nobody", str(self.assertRaises(TemplateError, lab.apply, template)))
-            self.assertEqual([], lab.engine.views.stacks())
+            self.assertEqual([], list(lab.engine.views.each_stack()))
 
 
 class ReactingTest(SignalCase):

@@ -104,7 +104,9 @@ class UpdateTest(EngineTest):
         self.apply(template)
         image = self.lab.cloud.images.find("cirros")["id"]
         self.lab.simulator.remove("images", image)
-        self.assertEqual(["test"], [view.record.name for view in self.lab.engine.views.stacks()])
+        self.assertEqual(
+            ["test"], [view.record.name for view in self.lab.engine.views.each_stack()]
+        )
         self.apply(template)
         self.assertFalse(self.lab.delete().failed)
         self.assertEqual({}, self.lab.leaks())

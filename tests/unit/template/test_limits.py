@@ -77,7 +77,7 @@ class LimitsTest(testtools.TestCase):
         template = {"resources": {"a": group(2, group(2, NOTHING)), "b": group(1, NOTHING)}}
         with Lab(limits=Limits(max_resources=8)) as lab:
             self.assert_refused("max_resources", lab, template)
-            self.assertEqual([], lab.engine.views.stacks())
+            self.assertEqual([], list(lab.engine.views.each_stack()))
         with Lab(limits=Limits(max_resources=9)) as lab:
             self.assertEqual("CREATE_COMPLETE", lab.apply(template).record.state)
 
