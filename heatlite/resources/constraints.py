@@ -1,4 +1,7 @@
-"""The custom constraints that need no cloud. Libraries load only when a value is checked."""
+"""The values of a template's `custom_constraint` that need no cloud to check, such as `ip_addr`.
+
+Libraries load only when a value is checked.
+"""
 
 import datetime
 import json

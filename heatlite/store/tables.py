@@ -1,4 +1,8 @@
-"""The database schema, as the newest migration leaves it."""
+"""The store's tables for SQLAlchemy, as the newest migration leaves them.
+
+A column named `sealed` holds encrypted data. A root is a top-level stack, and `root_id` ties each record
+to its root.
+"""
 
 import json
 from typing import Any

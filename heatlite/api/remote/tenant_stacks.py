@@ -1,4 +1,8 @@
-"""Adapts the engine's `Stacks` for a tenant of the service, who calls it with `--remote`."""
+"""`TenantStacks`, which serves the calls of `heatlite COMMAND --remote` for one tenant.
+
+`Stacks` is the engine's interface for commands, and trusts its caller. This subclass adds the checks
+that a shared service needs.
+"""
 
 from typing import Any
 

@@ -1,4 +1,8 @@
-"""Describes stacks, outputs and resources in the JSON of Heat's API."""
+"""Converts stored stacks, outputs and resources into the JSON that Heat's API returns.
+
+The routes share these functions. `call` is the HTTP request, `root` is the top-level stack that a nested
+`stack` is under, and a row is the stored record of a resource.
+"""
 
 import json
 from collections import defaultdict

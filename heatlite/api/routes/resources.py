@@ -1,4 +1,8 @@
-"""Routes that list and show a stack's resources, and mark one unhealthy."""
+"""Routes that list and show a stack's resources, and mark one unhealthy.
+
+`call` is the HTTP request. A row is the stored record of a resource, and the tree holds all rows under
+one root stack.
+"""
 
 import sys
 from collections.abc import Callable, Iterator

@@ -1,4 +1,8 @@
-"""Routes that read one stack: its state, outputs, template, environment and files."""
+"""Routes that read one stack: its state, outputs, template, environment and files.
+
+A root stack's values come from the store. A nested stack's are evaluated from its parent's template.
+Secrets are masked for a caller who may not update the stack.
+"""
 
 from typing import Any
 

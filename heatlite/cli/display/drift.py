@@ -1,4 +1,6 @@
-"""Formats drift as text for people."""
+"""Formats drift (changes made to cloud objects outside heatlite) as text, for `drift`, `plan` and
+`apply`.
+"""
 
 import json
 from collections.abc import Iterable, Iterator

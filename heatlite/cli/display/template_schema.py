@@ -1,4 +1,7 @@
-"""Builds a JSON Schema for templates. The schema must accept all that `validate` accepts."""
+"""Builds the JSON Schema that `heatlite schema` prints, with which editors complete and check templates.
+
+The schema must accept all that `heatlite validate` accepts.
+"""
 
 import re
 from collections.abc import Iterable
