@@ -21,7 +21,7 @@ from heatlite.cloud.rest import Rest
 from heatlite.cloud.settings import CloudSettings
 from heatlite.cloud.storage import BlockStorage
 from heatlite.errors import nearest
-from heatlite.scheduler import green
+from heatlite.scheduler import green, sharing
 
 if TYPE_CHECKING:
     from heatlite.cloud.session import Session
@@ -146,6 +146,10 @@ class Cloud:
 
     def call_count(self) -> int:
         return self.session.calls.total() if "session" in vars(self) else 0
+
+    def is_backed_up(self) -> bool:
+        """Whether work is queuing, for the processor or for the cap on requests."""
+        return sharing.is_behind() or ("session" in vars(self) and self.session.queued > 0)
 
     def remembered(self, question: Hashable, ask: Callable[[], T]) -> T:
         """Return the result of `ask`, which runs once per operation however many threads want it."""

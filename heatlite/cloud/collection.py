@@ -16,7 +16,7 @@ from heatlite.cloud.reader import Found, Reader
 from heatlite.cloud.status import Status
 from heatlite.cloud.watcher import Reading, Watcher
 from heatlite.errors import nearest
-from heatlite.scheduler import Task, TaskRunner, Timeout, sharing
+from heatlite.scheduler import Task, TaskRunner, Timeout
 from heatlite.scheduler.doorbell import doorbell
 from heatlite.scheduler.turns import Turns
 
@@ -54,7 +54,7 @@ class Collection(abc.ABC):
         self.cloud = cloud
         self.parents = parents
         self._reader = Reader(self, self._cache_generation, lambda: cloud.is_frozen)
-        self._watcher = Watcher(self.get, self._reader.poll, self._is_backed_up, cloud.settings)
+        self._watcher = Watcher(self.get, self._reader.poll, cloud.is_backed_up, cloud.settings)
         self._checks: dict[tuple[Any, ...], TaskRunner] = {}
         self._turns = Turns()
         self._holding: tuple[Hashable, dict[str, Reading]] = None, {}
@@ -103,9 +103,6 @@ class Collection(abc.ABC):
         volumes."""
         ended = self.cloud.waits_ended
         return self.cloud.cache_generation(), ended.total() - ended[self.noun]
-
-    def _is_backed_up(self) -> bool:
-        return self.cloud.session.queued > 0 or sharing.is_behind()
 
     def get(self, object_id: str) -> Reading | None:
         """The object as it is now, or None if it is gone."""

@@ -6,12 +6,15 @@ A process that is frozen while it connects would otherwise send the request when
 """
 
 import contextlib
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Hashable, Iterator
 from contextvars import ContextVar
 from typing import Any
 
 from keystoneauth1.session import TCPKeepAliveAdapter
 from urllib3 import HTTPConnectionPool, HTTPSConnectionPool
+
+from heatlite.scheduler import green
 
 _check: ContextVar[Callable[[], None] | None] = ContextVar("check", default=None)
 
@@ -36,8 +39,13 @@ def _guarding(pool: Any) -> Any:
             check()
         pool.ConnectionCls.send(connection, data)
 
+    def is_connected(connection: Any) -> bool:
+        # urllib3 would ask eventlet's `select`, which waits for a whole pass of the hub.
+        return connection.sock is not None and not green.has_input(connection.sock.fileno())
+
     # The names stay, since urllib3 puts them in its messages.
-    connection = type(pool.ConnectionCls.__name__, (pool.ConnectionCls,), {"send": send})
+    members = {"send": send, "is_connected": property(is_connected)}
+    connection = type(pool.ConnectionCls.__name__, (pool.ConnectionCls,), members)
     return type(pool.__name__, (pool,), {"ConnectionCls": connection})
 
 
@@ -46,6 +54,21 @@ _POOLS = {"http": _guarding(HTTPConnectionPool), "https": _guarding(HTTPSConnect
 
 class GuardedAdapter(TCPKeepAliveAdapter):
     """A `requests` adapter whose connections run the check that `guarded` has set before they send."""
+
+    def __init__(self, pool_maxsize: int) -> None:
+        # No pool is ever dropped, so each can be remembered.
+        super().__init__(pool_connections=sys.maxsize, pool_maxsize=pool_maxsize)
+        self._pools: dict[Hashable, Any] = {}
+
+    def get_connection_with_tls_context(
+        self, request: Any, verify: Any, proxies: Any = None, cert: Any = None
+    ) -> Any:
+        """Choose a host's pool once. That costs a tenth of a request."""
+        key = (*request.url.split("/", 3)[:3], verify, cert, *(proxies or {}).items())
+        if key not in self._pools:
+            choose = super().get_connection_with_tls_context
+            self._pools[key] = choose(request, verify, proxies, cert)
+        return self._pools[key]
 
     def init_poolmanager(self, *args: Any, **kwargs: Any) -> None:
         super().init_poolmanager(*args, **kwargs)

@@ -71,15 +71,18 @@ class RestCollection(Collection):
 
     def normalised(self, record: Reading) -> Reading:
         """Turn what the API gives for one object into its record."""
-        has_id = self.id_key in record
-        return {**record, "id": str(record[self.id_key])} if has_id else record
+        if self.id_key not in record or (own_id := str(record[self.id_key])) == record.get("id"):
+            return record
+        return {**record, "id": own_id}
 
     def matching(self, **filters: Any) -> list[Reading]:
         """The objects that pass all of the filters."""
         query = {k: v for k, v in filters.items() if self.filters is None or k in self.filters}
         others = {key: value for key, value in filters.items() if key not in query}
-        found = map(self.normalised, self.listed(**query))
-        return [one for one in found if all(one.get(k) == v for k, v in others.items())]
+        found = list(map(self.normalised, self.listed(**query)))
+        for key, value in others.items():
+            found = [one for one in found if one.get(key) == value]
+        return found
 
     def fetch(self, object_id: str) -> Reading:
         return self._unwrapped(self.request("GET", object_id))

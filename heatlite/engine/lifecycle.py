@@ -43,7 +43,7 @@ from heatlite.engine.state.preconditions import (
 )
 from heatlite.engine.state.tree import Tree
 from heatlite.errors import Refused
-from heatlite.scheduler import green
+from heatlite.scheduler import garbage, green
 from heatlite.store.operation import OperationRecord
 from heatlite.store.records import IN_PROGRESS, Stack
 from heatlite.template.faults import InvalidValue
@@ -91,7 +91,8 @@ def apply(session: Session, request: Request) -> Outcome:
         asked = dataclasses.replace(request, refresh=False) if is_busy else request
         return propose(session, asked, session.lock_other)
 
-    proposal = agree(session, plan, session.requester)
+    with (plans := garbage.Cycles()).collecting():
+        proposal = agree(session, plan, session.requester)
     planned = proposal.context
     tree, record, root = planned.tree, planned.operation, planned.tree.root
     # An operation that is continued after a crash keeps its id, and what it returns to.
@@ -120,6 +121,9 @@ def apply(session: Session, request: Request) -> Outcome:
             reminder = heat_records.reminder(root)
             operation.journal.set_stack_state(root, record.action, IN_PROGRESS, reminder)
         update.fail_if_restricted(operation, proposal.steps)
+        # The plan is a fifth of a large stack's memory.
+        del proposal
+        plans.free()
         update.apply_definition(operation, request.definition)
         if operation.stop.reason and operation.stop.rolls_back and update.may_roll_back(operation):
             update.roll_back(operation := Operation(session.services, operation.journal, record))

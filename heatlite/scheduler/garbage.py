@@ -22,24 +22,49 @@ _IDLE, _IDLE_SECONDS = 0.02, 60
 #: The young generations are collected as usual.
 _YOUNG_THRESHOLDS = (10_000, 10)
 _NEVER = 2**30
-#: Takes an object that is of no use once the current thread's `freeing` block has ended.
+#: Takes an object that is of no use once the current request, operation or plan is over.
 FREE_LATER = ContextVar[Callable[[object], None]]("free_later", default=lambda one: None)
+
+
+class Cycles:
+    """Objects that refer to each other, which are freed together without a garbage collection."""
+
+    def __init__(self) -> None:
+        self._objects = weakref.WeakSet[object]()
+
+    @contextlib.contextmanager
+    def collecting(self) -> Iterator[None]:
+        """Take the objects that this thread passes to `FREE_LATER` within the block.
+
+        A block around this one gets them too, in case `free` is never reached.
+        """
+        outer = FREE_LATER.get()
+
+        def add(one: object) -> None:
+            self._objects.add(one)
+            outer(one)
+
+        token = FREE_LATER.set(add)
+        try:
+            yield
+        finally:
+            FREE_LATER.reset(token)
+
+    def free(self) -> None:
+        """Remove all attributes of the objects, so they must not be used again."""
+        for one in yielding(list(self._objects)):
+            vars(one).clear()
 
 
 @contextlib.contextmanager
 def freeing() -> Iterator[None]:
-    """After the block, break the reference cycles of the objects that were passed to `FREE_LATER` in it.
-
-    That removes all their attributes, so they must not be used again.
-    """
-    objects = weakref.WeakSet[object]()
-    token = FREE_LATER.set(objects.add)
+    """After the block, free the objects that were passed to `FREE_LATER` in it."""
+    cycles = Cycles()
     try:
-        yield
+        with cycles.collecting():
+            yield
     finally:
-        FREE_LATER.reset(token)
-        for one in yielding(list(objects)):
-            vars(one).clear()
+        cycles.free()
 
 
 class Collector:

@@ -69,12 +69,22 @@ def unpatched(name: str) -> Any:
     return _eventlet().patcher.original(name)
 
 
-def linger(descriptor: int) -> bool:
-    """Wait a moment for input, without letting other green threads run. True if some has come."""
-    select = unpatched("select")
+def has_input(descriptor: int, milliseconds: float = 0) -> bool:
+    """Whether there is input to read, after waiting up to that long. No other green thread runs."""
+    select = _unpatched_select()
     poll = select.poll()
     poll.register(descriptor, select.POLLIN)
-    return bool(poll.poll(_MOMENT_MILLISECONDS))
+    return bool(poll.poll(milliseconds))
+
+
+@functools.cache
+def _unpatched_select() -> Any:
+    return unpatched("select")
+
+
+def linger(descriptor: int) -> bool:
+    """Wait a moment for input, without letting other green threads run. True if some has come."""
+    return has_input(descriptor, _MOMENT_MILLISECONDS)
 
 
 def wait_readable(descriptor: int) -> None:

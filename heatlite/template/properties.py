@@ -1,5 +1,6 @@
 """Checks resolved property values against a schema, converting them where Heat does."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -45,12 +46,13 @@ class CheckedProperties:
                 values[name] = value
             else:
                 self._fault(at, f"unknown property {_dotted(at)}{nearest(name, declared)}")
-        for name, former in declared.items():
-            if former.successor and name in values:
+        renamed, required = _renamed_and_required(schema)
+        for former in renamed:
+            if former.name in values:
                 self._succeed(values, former, path)
-        for name, wanted in declared.items():
-            if wanted.required and name not in values:
-                self._fault(path, f"property {_dotted((*path, name))} is required")
+        for name in required:
+            if name not in values:
+                self._fault(path, f"{_subject((*path, name))} is required")
                 values[name] = Unknown()
         return values
 
@@ -66,19 +68,19 @@ class CheckedProperties:
     def _value(self, declared: Property, value: Any, path: Path) -> Any:
         if isinstance(value, Unknown):
             return value
-        subject = f"property {_dotted(path)}"
         if declared.secret:
             self.secrets.append(SecretProperty({declared.name: value}))
         if declared.unsupported and value != declared.default:
-            return self._fault(path, f"{subject} is not supported: {declared.unsupported}")
+            return self._fault(path, f"{_subject(path)} is not supported: {declared.unsupported}")
         if declared.deprecated:
-            self._fault(path, f"{subject} is deprecated: {declared.deprecated}", warning=True)
+            cause = f"{_subject(path)} is deprecated: {declared.deprecated}"
+            self._fault(path, cause, warning=True)
         try:
             value = (
                 empty(declared.kind) if value is None else convert_property(declared.kind, value)
             )
         except ValueError as error:
-            cause = f"{subject} {error}, not {describe(value)}{_meant(value)}"
+            cause = f"{_subject(path)} {error}, not {describe(value)}{_meant(value)}"
             return self._fault(path, cause, kind=f"no {declared.kind}", value=describe(value))
         if declared.schema is not None:
             value = self._map(declared.schema, value, path)
@@ -88,7 +90,8 @@ class CheckedProperties:
         if (declared.rules or constraint) and is_known(value):
             for rule in declared.rules:
                 if violation := rule.violation(value):
-                    return self._fault(path, f"{subject} {violation}, not {describe(value)}")
+                    cause = f"{_subject(path)} {violation}, not {describe(value)}"
+                    return self._fault(path, cause)
             if constraint:
                 location = self._locate(*path)
                 self.checks.append(Check(constraint, value, str(path[0]), location))
@@ -99,12 +102,22 @@ class CheckedProperties:
         return Unknown()
 
 
+@functools.cache
+def _renamed_and_required(schema: type) -> tuple[list[Property], list[str]]:
+    declared = schema.declared().values()  # type: ignore[attr-defined]
+    return [one for one in declared if one.successor], [x.name for x in declared if x.required]
+
+
 def _meant(value: Any) -> str:
     """If the value looks like a misspelt function, a map with one key, suggest the function's name."""
     if not isinstance(value, dict) or len(value) != 1:
         return ""
     (key,), functions = value, {name for version in VERSIONS for name in version.functions}
     return "" if key in functions else nearest(key, functions)
+
+
+def _subject(path: Path) -> str:
+    return f"property {_dotted(path)}"
 
 
 def _dotted(path: Path) -> str:

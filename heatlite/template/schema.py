@@ -164,12 +164,12 @@ class Schema:
     unread: ClassVar[bool] = False
 
     def __init__(self, checked: Mapping[str, Any]) -> None:
-        self._given = dict(checked)
-        defaults = _plain_defaults(type(self))
-        vars(self).update(defaults)
-        for attribute, declared in _declarations(type(self)).items():
-            if declared.name in checked or attribute not in defaults:
-                setattr(self, attribute, declared.typed(checked.get(declared.name)))
+        self._given = given = dict(checked)
+        values, attributes = vars(self), _attributes(type(self))
+        values.update(_plain_defaults(type(self)))
+        for name in (*given, *_copied_defaults(type(self)).keys() - given):
+            if found := attributes.get(name):
+                values[found[0]] = found[1].typed(given.get(name))
 
     @classmethod
     def declared(cls) -> dict[str, Property]:
@@ -184,8 +184,8 @@ class Schema:
         """The values as a template spells them, defaults included."""
         filled = dict(self._given)
         for attribute, declared in _declarations(type(self)).items():
-            if (value := _plain(getattr(self, attribute))) is not None:
-                filled[declared.name] = value
+            if (value := getattr(self, attribute)) is not None:
+                filled[declared.name] = _plain(value)
         return filled
 
 
@@ -204,6 +204,19 @@ def _plain_defaults(schema: type) -> dict[str, Any]:
     """By attribute, the defaults that instances can share, since nothing can change them."""
     defaults = {attribute: one.typed(None) for attribute, one in _declarations(schema).items()}
     return {k: v for k, v in defaults.items() if v is None or isinstance(v, str | int | float)}
+
+
+@_per_class
+def _copied_defaults(schema: type) -> dict[str, Property]:
+    """By name, the properties whose default each instance needs a copy of."""
+    shared = _plain_defaults(schema)
+    return {one.name: one for key, one in _declarations(schema).items() if key not in shared}
+
+
+@_per_class
+def _attributes(schema: type) -> dict[str, tuple[str, Property]]:
+    """By name in templates, each property's attribute and declaration."""
+    return {one.name: (attribute, one) for attribute, one in _declarations(schema).items()}
 
 
 @_per_class

@@ -46,6 +46,7 @@ class Operation:
         self.journal, self.tree = journal, journal.tree
         grace_period = services.settings.grace_period
         self.stop = stop or StopController(journal, record, self.tree.root, grace_period)
+        self.stop.is_backed_up = services.cloud.is_backed_up
         self.context = services.context(self.tree, record)
         self.execution = Execution(self.context, journal, self.stop, Gate(services, self.context))
         self.inbox = SignalInbox(self.context, journal, self.stop)

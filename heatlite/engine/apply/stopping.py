@@ -42,6 +42,8 @@ class StopController:
         self.sleepers: set[Doorbell] = set()
         #: By path and hook, the doorbells of the resources that wait for a hook to be cleared.
         self.paused: dict[tuple[str, str], Doorbell] = {}
+        #: Whether work is queuing anyway, so that a short delay costs nothing.
+        self.is_backed_up: Callable[[], bool] = sharing.is_behind
         self._grace_period = grace_period
         self._is_leaving = False
 
@@ -107,8 +109,7 @@ class StopController:
     def commit(self) -> None:
         """Return once all changes so far are durable. Threads that ask together share one commit."""
         ours = self.journal.next_commit
-        # While threads wait for the processor, a delay costs nothing and lets more of them join.
-        green.pause(_COMMIT_DELAY if sharing.is_behind() else 0)
+        green.pause(_COMMIT_DELAY if self.is_backed_up() else 0)
         self.using_store(lambda: self.journal.save_now(ours))
 
     def using_store(self, use: Callable[[], None]) -> None:

@@ -101,7 +101,8 @@ def resolve(scope: Scope, name: str, diagnostics: Diagnostics) -> DesiredResourc
     if (concealment := scope.context.concealment) and not issubclass(kind, StackResource):
         unknown, given = concealment.unknown_properties(scope.stored.get(name, ())), values.given()
         values = kind.Properties({key: unknown.get(key, value) for key, value in given.items()})
-    marks = scope.bound.marks(definition.properties, values.as_dict())
+    has_secrets = not scope.bound.secrets.is_empty
+    marks = scope.bound.marks(definition.properties, values.as_dict()) if has_secrets else {}
     if external_id is not None and issubclass(kind, StackResource) and kind.External:
         other = _other_stack(scope, name, external_id, diagnostics)
         plugin, kind, external_id = plugin + EXTERNAL, kind.External, other.id
