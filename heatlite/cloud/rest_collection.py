@@ -1,4 +1,8 @@
-"""The base class for a kind of cloud object with an ordinary REST API."""
+"""`RestCollection`, the base class of the client for one kind of cloud object with an ordinary REST API.
+
+A subclass names its service and path, and gets create, read, list, update and delete. It also says where
+its objects keep their marker: the label by which heatlite finds an object that it created.
+"""
 
 import contextlib
 from collections.abc import Callable, Container, Iterable, Mapping

@@ -1,4 +1,7 @@
-"""Green threads, sleeping and clocks, real or fake. It imports eventlet on first use."""
+"""heatlite's wrapper around eventlet: green threads, sleeping, and a clock that tests can fake.
+
+It imports eventlet only on first use, so that commands which need none start quickly.
+"""
 
 import contextlib
 import functools
