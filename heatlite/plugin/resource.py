@@ -554,5 +554,7 @@ def _checked(resource: Resource, properties: Mapping[str, Any] | Schema | None) 
 
 
 def changed_properties(before: Schema, after: Schema) -> set[str]:
+    if type(before) is type(after) and same(before.given(), after.given()):
+        return set()
     old, new = before.as_dict(), after.as_dict()
     return {name for name in old.keys() | new.keys() if not same(old.get(name), new.get(name))}

@@ -14,10 +14,12 @@ import sqlalchemy as sa
 
 from heatlite.store import tables
 from heatlite.store.codec import storable
-from heatlite.store.database import Database, batches, retried
+from heatlite.store.database import Database, among, batches, retried
 from heatlite.store.records import COMPLETE, FAILED, IN_PROGRESS, Changes, Stack
 
 _LISTED, _TAGS = tables.listings.c, tables.stack_tags.c
+_LIST, _UNLIST = tables.listings.insert(), tables.listings.delete().where(among(_LISTED.id))
+_UNTAG = tables.stack_tags.delete().filter_by(root_id=sa.bindparam("root"))
 #: The length of the columns that hold a name or a tag.
 _LONGEST = 255
 #: So many stacks are sooner read by their ids than sought in the order of a list.
@@ -71,11 +73,11 @@ class Entries(NamedTuple):
 
     def write(self, connection: sa.Connection, root_id: str) -> None:
         for some in batches(self.removed_ids):
-            connection.execute(tables.listings.delete().where(_LISTED.id.in_(some)))
+            connection.execute(_UNLIST, {"keys": some})
         if self.listings:
-            connection.execute(tables.listings.insert(), self.listings)
+            connection.execute(_LIST, self.listings)
         if self.tags is not None:
-            connection.execute(tables.stack_tags.delete().filter_by(root_id=root_id))
+            connection.execute(_UNTAG, {"root": root_id})
         if self.tags:
             rows = [{"root_id": root_id, "tag": tag} for tag in self.tags]
             connection.execute(tables.stack_tags.insert(), rows)

@@ -29,7 +29,8 @@ _EXPRESSIONS: dict[str, tuple[type, ...]] = {
 }
 
 
-@dataclass(frozen=True)
+# Not frozen, which would triple the cost of making one.
+@dataclass(slots=True)
 class ResourceDefinition:
     """One resource as a template defines it, before any function is evaluated.
 

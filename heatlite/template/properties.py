@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from heatlite.errors import nearest
 from heatlite.template.faults import Fault, Location
@@ -46,7 +46,7 @@ class CheckedProperties:
                 values[name] = value
             else:
                 self._fault(at, f"unknown property {_dotted(at)}{nearest(name, declared)}")
-        renamed, required = _renamed_and_required(schema)
+        renamed, required = _renamed_and_required(cast(type, schema))
         for former in renamed:
             if former.name in values:
                 self._succeed(values, former, path)
@@ -103,8 +103,8 @@ class CheckedProperties:
 
 
 @functools.cache
-def _renamed_and_required(schema: type) -> tuple[list[Property], list[str]]:
-    declared = schema.declared().values()  # type: ignore[attr-defined]
+def _renamed_and_required(schema: Any) -> tuple[list[Property], list[str]]:
+    declared = schema.declared().values()
     return [one for one in declared if one.successor], [x.name for x in declared if x.required]
 
 

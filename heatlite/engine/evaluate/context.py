@@ -56,6 +56,8 @@ class EvaluationContext:
     awaited: dict[Address, set[Address]] = field(default_factory=dict)
     #: In a plan: the resources that would use an existing object, by its id.
     taking_over: dict[str, Resource] = field(default_factory=dict)
+    #: The plugins that the templates have named so far.
+    plugins: dict[str, type[Resource]] = field(default_factory=dict)
     #: Tells groups which members are protected, so that they remove others first.
     is_protected: Callable[[Row], bool] = lambda row: False
     #: Validation has no values for parameters.

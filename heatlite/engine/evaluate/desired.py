@@ -12,7 +12,8 @@ from heatlite.plugin.resource import Resource
 from heatlite.template.schema import Schema
 
 
-@dataclass(frozen=True)
+# Not frozen, which would triple the cost of making one.
+@dataclass(slots=True)
 class DesiredResource:
     """One resource as the template asks for it, with its values resolved and checked.
 

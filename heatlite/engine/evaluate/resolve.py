@@ -37,13 +37,16 @@ def plugin_of(scope: Scope, name: str) -> tuple[str, str, type[Resource]]:
     environment, registry = scope.bound.environment, scope.context.registry
     found = environment.implementation(definition.type, name, definition.location)
     plugin = TEMPLATE if found.is_template else found.name
+    if kind := scope.context.plugins.get(plugin):
+        return found.name, plugin, kind
     if not found.is_template and plugin not in registry.types:
         if plugin in RETIRED_TYPES:
             return found.name, _NOTHING, registry.plugin(_NOTHING)
         known = {*registry.types.names(), *environment.type_map.types, *HEAT_TYPES - RETIRED_TYPES}
         hint = nearest(plugin, known - {definition.type})
         raise InvalidValue(f"unknown resource type {plugin!r}{hint}")
-    return found.name, plugin, registry.plugin(plugin)
+    kind = scope.context.plugins[plugin] = registry.plugin(plugin)
+    return found.name, plugin, kind
 
 
 def resolve(scope: Scope, name: str, diagnostics: Diagnostics) -> DesiredResource | None:
