@@ -230,6 +230,14 @@ class Resource:
         users = (one for one in found if not one.declared.completes)
         return [(PARTS_OF, one.value) for one in users if _has_parts(one.declared)]
 
+    def order_obstacle(self, needed: "Resource") -> str | None:
+        """Return what goes wrong, and the remedy, if this is built before a resource that it `needs`.
+
+        That happens if it is passed to the nested stack that holds `needed`. The plan is then
+        refused, and otherwise only warns.
+        """
+        return None
+
     def provides(self) -> Iterable[Hashable]:
         """Return the keys that other resources' `needs` may name.
 

@@ -86,17 +86,19 @@ class NestedNeeds(Generic[R]):
                         awaited[address] |= steady
         return awaited
 
-    def unmet(self, graph: Mapping[R, set[R]]) -> Iterator[tuple[Address, Address]]:
-        """Yield each resource that is built before something that it needs, with that thing.
+    def unmet(self, graph: Mapping[R, set[R]]) -> Iterator[tuple[Address, list[Address]]]:
+        """Yield each resource that is built before all the parts that it needs, with those parts.
 
         An example is a port that is passed to the nested stack which creates its subnet. `graph`
         has the template's own dependencies.
         """
-        for key, needers, providers in self._matches():
-            if key in self._of_new and providers.keys() <= self._nested:
-                early = set.intersection(*(_required(graph, other) for other in providers))
-                part = next(iter(providers.values()))[0]
-                yield from ((x, part) for one in early & needers.keys() for x in needers[one])
+        for (region, key), needers in self._needing.items():
+            keys = (key, (PARTS_OF, _ANY)) if key in self._of_new else ()
+            found = [x for one in keys for x in self._providing.get((region, one), {}).items()]
+            if found and all(provider in self._nested for provider, _ in found):
+                early = set.intersection(*(_required(graph, provider) for provider, _ in found))
+                parts = [part for _, inside in found for part in inside]
+                yield from ((x, parts) for one in early & needers.keys() for x in needers[one])
 
     def _matches(self) -> Iterator[tuple[Hashable, dict[R, list[Address]], dict[R, list[Address]]]]:
         for (region, key), needers in self._needing.items():

@@ -190,17 +190,23 @@ class Planner(Visitor):
             if inside and (scope.owner is None or isinstance(scope.owner.resource, TemplateStack)):
                 for address, providers in needs.unordered(pairs).items():
                     self.context.awaited.setdefault(address, set()).update(providers)
-                for early, part in needs.unmet(scope.graph):
-                    self._warn_of_order(scope, early, part)
+                for early, parts in needs.unmet(scope.graph):
+                    self._check_order(scope, early, parts)
 
-    def _warn_of_order(self, scope: Scope, early: Address, part: Address) -> None:
-        depth = len(scope.address)
-        if (step := self.desired.get(early)) and step.node.will_be_new:
-            cause = (
-                f"{early} needs {part}, but is built without it, since {part[depth]} depends on "
-                f"{early[depth]}: put both in one stack"
-            )
-            self.diagnostics.add(scope.location(early[depth]), cause, warning=True)
+    def _check_order(self, scope: Scope, early: Address, parts: list[Address]) -> None:
+        """Report a new resource that the template has built before the parts that it needs."""
+        if (step := self.desired.get(early)) is None or not step.node.will_be_new:
+            return
+        depth, record = len(scope.address), self.context.operation
+        later = (self.desired[part].node.resource for part in parts if part in self.desired)
+        obstacle = next(filter(None, map(step.node.resource.order_obstacle, later)), None)
+        cause = (
+            f"{early} needs {parts[0]}, but comes before it, since {parts[0][depth]} depends on "
+            f"{early[depth]}: {obstacle or 'put both in one stack'}"
+        )
+        # Heat builds such a template, and so does its API here.
+        is_refused = obstacle and not (record.unattended or record.going_back)
+        self.diagnostics.add(scope.location(early[depth]), cause, warning=not is_refused)
 
     def uncertain(self, node: Node) -> None:
         """Mark a nested stack whose contents are not known yet as one that may lose any resource."""

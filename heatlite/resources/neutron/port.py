@@ -15,6 +15,7 @@ from heatlite.plugin import (
     InvalidValue,
     Inventory,
     NotKnownYet,
+    Resource,
     Schema,
     attribute,
     entries_drift,
@@ -212,6 +213,11 @@ class Port(NeutronResource):
 
     def part_of(self) -> list[str]:
         return [*super().part_of(), *self.subnet_ids()]
+
+    def order_obstacle(self, needed: Resource) -> str | None:
+        if getattr(needed, "collection", None) is not Subnets or self.props.no_fixed_ips:
+            return None
+        return "it would get no address. Put both in one stack, or give the port no_fixed_ips"
 
     def needs_replacement(self, after: Any, changed: set[str]) -> bool:
         if not is_known(after.replacement_policy):

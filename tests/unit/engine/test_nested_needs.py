@@ -1,6 +1,8 @@
 """Implicit dependencies hold across nested stacks, as stacks are built and deleted."""
 
+from heatlite.engine.plan.consent import UNATTENDED
 from heatlite.plugin import Schema, prop
+from heatlite.template.faults import TemplateError
 from tests.unit.engine.base import EngineTest, ref, server, stack, thing
 from tests.unit.engine.parts import (
     OTHER_RANGE,
@@ -156,17 +158,28 @@ class PortTest(CloudTest):
         self.apply_with_addresses(files, n=of("net.yaml"), s=slow_subnet(net), p=port(network=net))
         self.assert_deletes_cleanly()
 
-    def test_a_plan_warns_of_a_port_that_is_passed_to_the_stack_that_makes_its_subnet(self):
-        files = {"s.yaml": taking("net", "port", s=subnet(network=PASSED, name=param("port")))}
-        parts = {
-            "net": network(),
-            "p": port(network=NET),
-            "a": of("s.yaml", net=NET, port=ref("p")),
-        }
-        [warning] = self.lab.plan(stack(**parts), files=files).warnings
-        self.assertIn("p needs a.s, but is built without it, since a depends on p", warning)
+    def passed_port(self, inner, **changes):
+        parts = {"net": network(), "p": port(network=NET)}
+        parts["a"] = of("s.yaml", net=NET, port=ref("p"))
+        return stack(**parts | changes), {"s.yaml": taking("net", "port", **inner)}
+
+    def test_a_port_that_is_passed_to_the_stack_that_makes_its_subnet_is_refused(self):
+        inner = {"s": subnet(network=PASSED, name=param("port"))}
+        template, files = self.passed_port(inner)
+        error = str(self.assertRaises(TemplateError, self.lab.apply, template, files=files))
+        self.assertIn("p needs a.s, but comes before it, since a depends on p", error)
+        self.assertIn("it would get no address. Put both in one stack", error)
+        self.assertEqual({}, self.lab.leaks())
         for other in ({"first": subnet(OTHER_RANGE)}, {"a": of("s.yaml", net=NET, port="")}):
-            self.assertEqual([], self.lab.plan(stack(**parts | other), files=files).warnings)
+            template, files = self.passed_port(inner, **other)
+            self.assertEqual([], self.lab.plan(template, files=files).warnings)
+
+    def test_it_is_built_if_it_wants_no_address_and_through_heats_api(self):
+        inner, bare = {"s": subnet(network=PASSED)}, port(network=NET, no_fixed_ips=True)
+        for changes, observer in (({"p": bare}, None), ({}, UNATTENDED)):
+            template, files = self.passed_port(inner, **changes)
+            self.assertFalse(self.lab.apply(template, files=files, observer=observer).failed)
+            self.assert_deletes_cleanly()
 
     def crossed(self, **inner):
         files = {"x.yaml": taking("net", "other", **inner, p=port(network=param("other")))}
