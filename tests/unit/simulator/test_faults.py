@@ -99,6 +99,20 @@ class FailureTest(SimulatorTest):
         )
         self.assertEqual("ACTIVE", self.user.get("nova", f"/servers/{self.server()}")["status"])
 
+    def test_with_no_host_its_volume_stays_until_it_is_deleted_and_none_is_made(self):
+        volume_id = self.volume()
+        self.simulator.fail_next("servers")
+        both = {"destination_type": "volume", "delete_on_termination": True}
+        mappings = [
+            {"uuid": volume_id, "source_type": "volume", **both},
+            {"source_type": "blank", "volume_size": 1, **both},
+        ]
+        server_id = self.server(block_device_mapping_v2=mappings)
+        self.assertEqual(["reserved"], [one["status"] for one in self.held("volumes").values()])
+        self.user.call("nova", "DELETE", f"/servers/{server_id}")
+        self.wait()
+        self.assertEqual({}, self.held("volumes"))
+
     def test_a_volume_fails_with_a_message_and_then_fails_to_go(self):
         self.simulator.fail_next("volumes", message="no space")
         self.simulator.fail_next("volumes", "delete")
