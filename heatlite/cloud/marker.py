@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-import uuid
+import secrets
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -24,8 +24,12 @@ class Marker:
     attempt: str
 
     @classmethod
-    def new(cls, stack: str, path: str) -> Self:
-        return cls(stack, path, uuid.uuid4().hex)
+    def new(cls, stack: str, path: str, stack_id: str = "") -> Self:
+        return cls(stack, path, _prefix(stack_id) + secrets.token_hex(12))
+
+    def is_of(self, stack_id: str) -> bool:
+        """Whether the root stack with that id made the object, and not another of the same name."""
+        return self.attempt.startswith(_prefix(stack_id))
 
     @property
     def metadata(self) -> dict[str, str]:
@@ -75,6 +79,10 @@ class Marker:
     def owns(label: str) -> bool:
         """Whether a tag, a metadata key or a description is part of some marker."""
         return label == LABEL or label.startswith((f"{LABEL}:", f"{LABEL} {LABEL}:"))
+
+
+def _prefix(stack_id: str) -> str:
+    return hashlib.sha256(stack_id.encode()).hexdigest()[:8]
 
 
 def _fitted(value: str, room: int) -> str:

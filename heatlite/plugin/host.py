@@ -187,6 +187,9 @@ class Host(Protocol[R]):
     def root_stack_name(self) -> str: ...
 
     @property
+    def root_stack_id(self) -> str: ...
+
+    @property
     def stack_name(self) -> str: ...
 
     @property

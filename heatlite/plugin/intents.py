@@ -11,6 +11,7 @@ the create has failed and a last search has found nothing.
 
 import contextlib
 import dataclasses
+import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -41,7 +42,7 @@ def once(host: Host[R], key: str, create: Callable[[Marker], str], find: Find) -
         return host.physical_id
     attempts = 0
     while intent["id"] is None and not _recover(host, key, find):
-        marker = Marker.new(host.root_stack_name, host.path)
+        marker = Marker.new(host.root_stack_name, host.path, host.root_stack_id)
         attempt = {"marker": dataclasses.asdict(marker), "at": wall_time()}
         intent["open"].append(attempt)
         host.save()
@@ -68,8 +69,7 @@ def once(host: Host[R], key: str, create: Callable[[Marker], str], find: Find) -
 
 def may_have_made(host: Host[R], marker: Marker, created_at: str | None) -> bool:
     """Whether the unanswered request with that marker can be what made an object of that date."""
-    attempts = (one for intent in host.intents.values() for one in intent["open"])
-    attempt = next((one for one in attempts if one["marker"]["attempt"] == marker.attempt), None)
+    attempt = _open_attempt(host, marker)
     if attempt is None or attempt.get("expired"):
         return False
     latest = attempt["at"] + _DATED_WITHIN
@@ -77,6 +77,25 @@ def may_have_made(host: Host[R], marker: Marker, created_at: str | None) -> bool
     if wall_time() > latest and (date := parse_date(created_at)) is not None:
         return bool(date <= latest)
     return True
+
+
+def check_undated(host: Host[R], marker: Marker, noun: str, object_id: str) -> None:
+    """Raise if an object with neither marker nor date is found so long after the request that
+    somebody may have made it by hand. This raises once, and the object is then left alone."""
+    attempt = _open_attempt(host, marker)
+    if attempt and wall_time() > attempt["at"] + _DATED_WITHIN:
+        attempt["expired"] = True
+        host.save()
+        raise HeatliteError(
+            f"cannot tell if the {noun} {object_id} comes from an interrupted create or is "
+            f"somebody's own. If it is the stack's, delete it, or apply with the move "
+            f"{json.dumps(host.path)}: {{id: {json.dumps(object_id)}}}. Otherwise just try again"
+        )
+
+
+def _open_attempt(host: Host[R], marker: Marker) -> dict[str, Any] | None:
+    attempts = (one for intent in host.intents.values() for one in intent["open"])
+    return next((one for one in attempts if one["marker"]["attempt"] == marker.attempt), None)
 
 
 def checked_id(value: object) -> str:

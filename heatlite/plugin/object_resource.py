@@ -16,6 +16,7 @@ from heatlite.plugin.attributes import attribute
 from heatlite.plugin.discovery import Found, Inventory, Ref
 from heatlite.plugin.drift import Difference
 from heatlite.plugin.entries import agrees
+from heatlite.plugin.intents import check_undated
 from heatlite.plugin.resource import Resource
 from heatlite.plugin.retries import is_busy, patiently
 from heatlite.scheduler import Task, TaskRunner, Timeout
@@ -216,6 +217,8 @@ class ObjectResource(Resource):
             is_alike = all(agrees(value, one.get(key, value)) for key, value in shown.items())
             is_timely = is_unique or self.may_have_made(marker, one.get("created_at"))
             if is_alike and is_timely and not is_taken and objects.marker.bears(one, marker):
+                if not (is_unique or one.get("created_at")):
+                    check_undated(self.host, marker, objects.noun, str(one["id"]))
                 return str(one["id"])
         return None
 

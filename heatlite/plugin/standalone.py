@@ -59,6 +59,7 @@ class MemoryHost(Generic[R]):
     data: dict[str, Any] = field(default_factory=dict)
     secret_data: dict[str, Any] = field(default_factory=dict)
     intents: dict[str, Any] = field(default_factory=dict)
+    root_stack_id: str = "standalone"
     stack_id: str = field(default_factory=lambda: str(uuid.uuid4()))
     signal_data: dict[str, Any] = field(default_factory=dict)
     notes: dict[str, Any] = field(default_factory=dict)

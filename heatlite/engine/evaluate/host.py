@@ -35,6 +35,7 @@ class NodeHost:
     def __init__(self, node: Node) -> None:
         self.node, self._row, self._scope, self._context = node, node.row, node.scope, node.context
         self.root_stack_name = node.context.tree.root.name
+        self.root_stack_id = node.context.tree.root.id
         self.stack_name, self.stack_id = node.scope.record.name, node.scope.record.id
         self.address, self.unique_id = node.address, node.row.id
         self.type_name = node.desired.implementation if node.desired else node.row.type

@@ -8,12 +8,10 @@ after the loss of a state folder or with an old copy of one.
 import contextlib
 import functools
 import json
-import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from heatlite.cloud.collection import Collection
-from heatlite.cloud.dates import parse_date
 from heatlite.cloud.errors import CloudError
 from heatlite.cloud.marker import Marker
 from heatlite.engine.evaluate.context import EvaluationContext
@@ -31,9 +29,6 @@ from heatlite.template.values import NotKnownYet, is_known
 if TYPE_CHECKING:
     from heatlite.store.store import Store
 
-#: Seconds by which the cloud's clock may be behind this machine's.
-_CLOCK_SKEW = 60
-
 
 class _Marked(NamedTuple):
     """A cloud object whose marker has this stack's name."""
@@ -48,13 +43,11 @@ class _Marked(NamedTuple):
 class _Search:
     """Lists the objects with the stack's marker, once for each kind that a plan would make.
 
-    It leaves out those that the cloud dates before `since`.
+    With `own_only`, it leaves out those that another stack of the same name has made.
     """
 
-    def __init__(
-        self, store: "Store", context: EvaluationContext, since: float = -math.inf
-    ) -> None:
-        self._store, self._name, self._since = store, context.tree.root.name, since
+    def __init__(self, store: "Store", context: EvaluationContext, own_only: bool = False) -> None:
+        self._store, self._root, self._own_only = store, context.tree.root, own_only
         self._known = set(_ids(context.tree.all_rows()))
         self._listed: dict[Collection, list[_Marked]] = {}
 
@@ -78,8 +71,8 @@ class _Search:
     def _read(self, objects: Collection) -> None:
         self._listed[objects] = [
             _Marked(objects, one["id"], marker.path, marker.attempt)
-            for one, marker in objects.of_stack(self._name)
-            if (parse_date(one.get("created_at") or one.get("created")) or math.inf) >= self._since
+            for one, marker in objects.of_stack(self._root.name)
+            if not self._own_only or marker.is_of(self._root.id)
         ]
 
     def _is_unknown(self, one: _Marked) -> bool:
@@ -106,23 +99,23 @@ def unknown_objects(
 
 
 def check_duplicate_build(store: "Store", planner: Planner) -> Refused | None:
-    """Return a refusal if an update through Heat's API would build an existing object a second time.
+    """Return a refusal if a request to Heat's API would build an existing object a second time.
 
     This is narrower than `unknown_objects`, since the API's clients cannot overrule it. A new stack
-    may reuse any name.
+    can take another name, but an update is refused only for what this same stack has made.
     """
     context = planner.context
-    if context.tree.is_new or context.tree.root.allows_namesakes:
+    if context.tree.root.allows_namesakes:
         return None
-    # What is older than this stack belongs to another of the same name.
-    search = _Search(store, context, context.tree.root.created_at - _CLOCK_SKEW)
+    search = _Search(store, context, own_only=not context.tree.is_new)
     unknown = search.unknown(planner, context.takeovers)
     due = {form for node in _to_make(planner) for form in _forms(node.address)} if unknown else ()
     if twice := sorted(f"{x.path} ({x.objects.noun} {x.id})" for x in unknown if x.path in due):
+        rename = "choose another name, " if context.tree.is_new else ""
         return Refused(
             f"the cloud has {first_few(twice)} of a stack {context.tree.root.name!r} already, which "
-            "this store does not know: was it restored from a backup? Delete such objects, or use "
-            "`heatlite apply --remote`, which offers to take them over"
+            f"this store does not know: was it restored from a backup? Delete such objects, {rename}"
+            "or use `heatlite apply --remote`, which offers to take them over"
         )
     return None
 

@@ -59,9 +59,6 @@ class ServerGroup(ObjectResource):
     """Keeps servers on the same host or on different hosts.
 
     A server joins it with the scheduler hint `group`, by reference or by name.
-
-    Nova gives a group neither a marker nor a date. So if a create is interrupted, run it again before
-    you make a group of the same `name` and policy by hand, or the stack may take that for its own.
     """
 
     collection = ServerGroups

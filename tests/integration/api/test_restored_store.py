@@ -54,17 +54,18 @@ class RestoredStoreTest(RestartTest):
         reason = self.demo.wait(url, "CREATE_FAILED")["stack_status_reason"]
         self.assertEqual((True, [1]), ("restored from a backup" in reason, self.sizes()))
 
-    def test_as_in_heat_a_new_stack_may_have_any_name(self):
+    def test_so_is_a_create(self):
         self.back_up()
         self.demo.create(hot({"new": disk()}))
         self.restore()
-        self.demo.create(hot({"new": disk()}))
+        body = {"stack_name": "test", "template": hot({"new": disk()})}
+        refused = self.demo.request("POST", "/stacks", body, 400)
+        self.assertEqual((True, [1]), ("choose another name" in refused.text, self.sizes()))
 
-    def test_the_objects_of_an_older_stack_of_that_name_hinder_no_update(self):
+    def test_the_objects_of_another_stack_of_that_name_hinder_no_update(self):
         template = hot({"disk": disk(), "server": server()})
         self.back_up()
         self.demo.create(template)
         self.restore()
-        green.pause(120)
         self.demo.update(self.demo.create(hot()), template=template)
         self.assertEqual([1, 1], self.sizes())

@@ -1,5 +1,8 @@
 """Server groups and host aggregates."""
 
+import itertools
+
+from heatlite.store.operation import Takeover
 from tests.integration.resources.heat_base import HeatTypeTest, resource
 from tests.unit.engine.base import ref, server, stack
 
@@ -63,6 +66,36 @@ class ServerGroupTest(HeatTypeTest):
         by_hand = self.lab.cloud.compute.client.server_groups.create("web", "anti-affinity").id
         self.apply(stack(g=group(name="web")))
         self.lab.delete()
+        self.assertEqual([by_hand], list(self.groups()))
+
+    def interrupted_long_ago(self):
+        """Kill a create before its request is sent. Return a look-alike that is made later."""
+        for step in itertools.count():
+            self.lab.crash(step, lambda: self.lab.apply(stack(g=group(name="web"))))
+            is_stored = any(self.lab.engine.views.each_stack())
+            if is_stored and any(row.intents for row in self.lab.resources().values()):
+                break
+        self.assertEqual({}, self.lab.leaks())
+        self.lab.clock.advance(600)
+        return self.lab.cloud.compute.client.server_groups.create("web", "anti-affinity").id
+
+    def test_a_group_that_may_come_from_an_interrupted_create_is_not_taken_unasked(self):
+        by_hand = self.interrupted_long_ago()
+        self.assertIn(f'"g": {{id: "{by_hand}"}}', self.failure(stack(g=group(name="web"))))
+        self.apply(stack(g=group(name="web")))
+        self.lab.delete()
+        self.assertEqual([by_hand], list(self.groups()))
+
+    def test_the_move_that_the_failure_offers_takes_it(self):
+        found = self.interrupted_long_ago()
+        self.failure(stack(g=group(name="web")))
+        self.apply(stack(g=group(name="web")), moves={"g": Takeover(found)})
+        self.assertEqual(({"g": found}, [found]), (self.ids(), list(self.groups())))
+
+    def test_a_delete_names_it_and_then_leaves_it(self):
+        by_hand = self.interrupted_long_ago()
+        self.assertIn(by_hand, self.lab.delete().record.reason)
+        self.assertFalse(self.lab.delete().failed)
         self.assertEqual([by_hand], list(self.groups()))
 
     def test_an_old_nova_takes_a_list_of_policies_and_no_rules(self):
