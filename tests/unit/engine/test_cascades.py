@@ -139,6 +139,16 @@ class DeleteOnTerminationTest(CloudTest):
         self.assertIn(data, self.held("volumes"))
         self.assertEqual([], [call for call in self.lab.simulator.calls if call.method == "DELETE"])
 
+    def test_a_server_that_found_no_host_gives_its_boot_volume_to_the_next_try(self):
+        user = server(image=None, block_device_mapping_v2=[{"volume_id": ref("root")}])
+        template = stack(root=volume(image="cirros"), s=user)
+        self.lab.simulator.fail_next("servers")
+        self.fail_to_apply(template)
+        root = self.ids()["root"]
+        self.apply(template)
+        self.assertEqual("in-use", self.held("volumes")[root]["status"])
+        self.assert_deletes_cleanly()
+
     def test_a_server_that_boots_from_the_stacks_volume_is_not_replaced_by_force(self):
         def template(text):
             boot = [{"volume_id": ref("root"), "delete_on_termination": True}]
