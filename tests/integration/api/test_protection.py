@@ -45,17 +45,6 @@ class ProtectionTest(ServiceTest):
         self.protect()
         self.assertRefused("PUT", f"{url}/preview", {"template": hot()})
 
-    def test_objects_that_bear_its_name_do_not_keep_a_stack_from_being_created(self):
-        template = hot({"disk": volume()})
-        self.demo.create(template)
-        for file in self.folder.glob("heatlite.db*"):
-            file.unlink()
-        self.restart()
-        body = {"stack_name": "test", "template": template}
-        self.demo.request("POST", "/stacks/preview", body, 200)
-        self.demo.create(template)
-        self.assertEqual(2, len(self.leaks()["volumes"]))
-
     @staticmethod
     def files(disk):
         return {"in.yaml": json.dumps(hot({"disk": disk}))}

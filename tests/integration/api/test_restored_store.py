@@ -59,8 +59,9 @@ class RestoredStoreTest(RestartTest):
         self.demo.create(hot({"new": disk()}))
         self.restore()
         body = {"stack_name": "test", "template": hot({"new": disk()})}
-        refused = self.demo.request("POST", "/stacks", body, 400)
-        self.assertEqual((True, [1]), ("choose another name" in refused.text, self.sizes()))
+        for path in ("/stacks", "/stacks/preview"):
+            self.assertIn("choose another name", self.demo.request("POST", path, body, 400).text)
+        self.assertEqual([1], self.sizes())
 
     def test_the_objects_of_another_stack_of_that_name_hinder_no_update(self):
         template = hot({"disk": disk(), "server": server()})
