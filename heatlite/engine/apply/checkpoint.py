@@ -63,6 +63,8 @@ def obstacle(tree: Tree, checkpoint: Checkpoint) -> Refused | None:
 def restore_records(run: Execution, checkpoint: Checkpoint) -> None:
     """Set back what needs no call to the cloud, and leave the newer rows to the clean-up."""
     tree, record = run.context.tree, run.context.operation
+    # Through Heat's API too, it may destroy only what the apply has created.
+    record.approves_all = False
     for stack in tree.stacks():
         _set(stack, checkpoint.stacks.get(stack.id, {}))
         tree.save(stack)

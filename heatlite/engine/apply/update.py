@@ -7,6 +7,7 @@ was applied in full. A partly applied stack goes back to a checkpoint instead.
 
 import contextlib
 import functools
+from collections.abc import Iterator
 
 from heatlite.engine.apply import checkpoint
 from heatlite.engine.apply.actions import finish_apply
@@ -15,17 +16,19 @@ from heatlite.engine.apply.executor import Executor
 from heatlite.engine.apply.operation import Operation
 from heatlite.engine.evaluate.binding import bind_root
 from heatlite.engine.evaluate.outputs import as_built, outputs_as_errors, resolve_outputs
-from heatlite.engine.evaluate.scope import Scope
+from heatlite.engine.evaluate.scope import Scope, stored_node
 from heatlite.engine.evaluate.walk import AsBuilt
+from heatlite.engine.plan.derive import loss
 from heatlite.engine.plan.moves import move_back, moves_back
-from heatlite.engine.plan.proposal import propose_rollback
+from heatlite.engine.plan.proposal import Proposal, propose_rollback
 from heatlite.engine.plan.restart import begin_rollback
-from heatlite.engine.plan.step import Action, Step, flattened
+from heatlite.engine.plan.step import Action, Detail, Step, flattened
 from heatlite.engine.state.definitions import latest_definition, load_definition, release_files
 from heatlite.errors import HeatliteError, Refused, first_few
+from heatlite.plugin.resource import Impact
 from heatlite.scheduler import Task
 from heatlite.store.operation import Checkpoint, Harm, Phase
-from heatlite.store.records import FAILED
+from heatlite.store.records import FAILED, Row
 from heatlite.template.definition import Definition, Library
 from heatlite.template.faults import InvalidValue
 
@@ -166,13 +169,28 @@ def _plan_rollback(failed: Operation) -> Refused | None:
     with contextlib.suppress(HeatliteError):
         back = propose_rollback(failed.services, failed.tree.root.name, record)
         steps, refusal = list(flattened(back.steps)), back.refusal
-        deleted = back.gate.unapproved(step for step in back.steps if step.action is Action.DELETE)
+        deletes = [step for step in back.steps if step.action is Action.DELETE]
+        deleted = {*back.gate.unapproved(deletes), *_earlier_data(back, deletes)}
         if paths := ", ".join(sorted(str(back.context.tree.address(row)) for row in deleted)):
             refusal = refusal or Refused(f"nobody has agreed that it deletes {paths}")
         harmed = back.gate.harmed(steps).items()
         given = {row: harm for row, harm in harmed if record.approves_all or harm is Harm.RELEASE}
         back.gate.approve(given, record.approved_for_rollback)
     return refusal
+
+
+def _earlier_data(back: Proposal, deletes: list[Step]) -> Iterator[Row]:
+    """Yield what the rollback is to keep, but the cloud would erase along with a newer resource.
+
+    Not even the standing approval of Heat's API covers that.
+    """
+    taken = (
+        row for step in deletes if step.detail is not Detail.RETAIN for row in step.takes_along
+    )
+    for row in taken:
+        is_kept = not back.gate.cascade.is_leaving(row)
+        if is_kept and loss(stored_node(back.context, row)) is Impact.ERASES:
+            yield row
 
 
 def roll_back(operation: Operation) -> None:

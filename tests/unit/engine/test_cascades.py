@@ -2,6 +2,7 @@
 
 import contextlib
 
+from heatlite.engine.plan.consent import UNATTENDED
 from heatlite.errors import HeatliteError
 from tests.unit.engine.base import Asker, ref, refused_untouched, server, stack, summary, volume
 from tests.unit.engine.parts import (
@@ -128,6 +129,14 @@ class DeleteOnTerminationTest(CloudTest):
         data = self.ids()["data"]
         self.lab.apply(stack(data=volume(), s=doomed_disk(), bad=bad("s")), rollback=True)
         self.assertIn(data, self.held("volumes"))
+
+    def test_nor_does_it_through_heats_api(self):
+        for targets in ((), ("data",)):
+            self.apply(stack(data=volume()), targets=targets)
+            data, template = self.ids()["data"], stack(data=volume(), s=doomed_disk(), bad=bad("s"))
+            self.assertTrue(self.lab.apply(template, rollback=True, observer=UNATTENDED).failed)
+            self.assertIn(data, self.held("volumes"))
+            self.assert_deletes_cleanly()
 
     def test_nor_does_a_server_that_failed_to_boot(self):
         self.apply(stack(data=volume()))
