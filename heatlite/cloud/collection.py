@@ -79,10 +79,10 @@ class Collection(abc.ABC):
         one."""
         return ()
 
-    def everything(self) -> Iterable[Reading] | None:
+    def everything(self, most: int) -> Iterable[Reading] | None:
         """List all the project's objects, to find many that `watched` left out.
 
-        Returns None if they are better read one by one.
+        Returns None if the project has more than `most`, or if they are better read one by one.
         """
         return None
 

@@ -10,7 +10,7 @@ from heatlite.cloud.clients import without_completion_files
 from heatlite.cloud.errors import CloudError, Unavailable
 from heatlite.cloud.marker import LABEL, Marker
 from heatlite.cloud.marker_strategies import ByFields, InMetadata, InTags, MarkerStrategy
-from heatlite.cloud.reader import WORTH_NO_PROJECT_LIST, Found
+from heatlite.cloud.reader import RECORDS_WORTH_A_READ, WORTH_NO_PROJECT_LIST, Found
 from heatlite.cloud.rest import Microversion
 from heatlite.cloud.rest_collection import RestCollection
 from heatlite.cloud.status import Status
@@ -26,6 +26,8 @@ _TAGS_AT_CREATE = (2, 52)
 _SHOWS_DOWN_CELLS = (2, 69)
 #: Seconds by which a server's last change may precede the wait for it, by Nova's clock.
 _CHANGE_MARGIN = 5
+#: Up to this many servers with no marker are read one by one, rather than by listing the project.
+_FEW_UNMARKED = 10
 
 
 class Compute:
@@ -187,15 +189,25 @@ class Servers(NovaCollection):
         """List servers with `changes-since`, the only list that tells a deleted server from one
         that is soft-deleted or out of reach."""
         deleting = ids & self.deleting
-        # A deleted server has lost its tags.
-        own = {} if deleting and len(self.deleting) > WORTH_NO_PROJECT_LIST else self._own_filter()
         moment = time.gmtime(wall_time() - seconds - _CHANGE_MARGIN)
-        listed = self.matching(
-            **own, **{"changes-since": time.strftime("%Y-%m-%dT%H:%M:%SZ", moment)}
-        )
+        since = {"changes-since": time.strftime("%Y-%m-%dT%H:%M:%SZ", moment)}
+        # A deleted server has lost its tags, so only the whole project's changes show it.
+        listed = self._project_changes(since, ids) if deleting else None
+        if listed is None:
+            listed = self.matching(**self._own_filter(), **since)
         found = {one["id"]: one for one in listed if not _is_in_down_cell(one)}
         gone = {one for one, server in found.items() if server["status"] == "DELETED"}
         return {one: found[one] for one in found.keys() - gone} | dict.fromkeys(gone & deleting)
+
+    def _project_changes(self, since: dict[str, str], ids: set[str]) -> Iterable[Reading] | None:
+        """List the project's changed servers, unless reading the deleted ones would cost less."""
+        too_small: set[int] = self.cloud.remembered("exceeded limits of changed servers", set)
+        most = len(ids) + RECORDS_WORTH_A_READ * len(self.deleting)
+        if len(self.deleting) <= WORTH_NO_PROJECT_LIST or most < 2 * max(too_small, default=0):
+            return None
+        if (listed := self.listed_if_few(most, **since)) is None:
+            too_small.add(most)
+        return listed
 
     def watched(self, ids: set[str]) -> Iterable[Reading]:
         # Absence from a list does not show that a delete has ended.
@@ -205,7 +217,7 @@ class Servers(NovaCollection):
         # Servers that were taken over have no marker. One that has been listed before is gone.
         seen: set[str] = self.cloud.remembered("listed servers", set)
         seen.update(server["id"] for server in found)
-        if len(ids - seen) > (WORTH_NO_PROJECT_LIST if own else 1):
+        if len(ids - seen) > (_FEW_UNMARKED if own else 1):
             found = [server for server in self.matching() if not _is_in_down_cell(server)]
             self._unmarked.update(one["id"] for one in found if LABEL not in one.get("tags", ()))
         return found

@@ -15,7 +15,9 @@ from heatlite.scheduler import green, now
 
 Found = dict[str, Reading | None]
 #: Up to this many objects are read one by one, rather than by listing the whole project.
-WORTH_NO_PROJECT_LIST = 10
+WORTH_NO_PROJECT_LIST = 3
+#: So many records of a list cost a service about as much as one read.
+RECORDS_WORTH_A_READ = 20
 #: Up to this many threads that ask together read one by one, rather than with any list.
 _FEW = 2
 #: A poll does not repeat a list that had more records than this for each object that it needs.
@@ -31,7 +33,7 @@ class Source(Protocol):
     def fetch(self, object_id: str) -> Reading: ...
     def changed(self, ids: set[str], seconds: float) -> Found: ...
     def watched(self, ids: set[str]) -> Iterable[Reading]: ...
-    def everything(self) -> Iterable[Reading] | None: ...
+    def everything(self, most: int) -> Iterable[Reading] | None: ...
 
 
 @dataclass
@@ -97,8 +99,7 @@ class Reader:
             missing = ids - found.keys()
             if len(missing) > max(1, self._watched_size / _RECORDS_PER_READ):
                 self._add_watched(missing, found)
-                if len(ids - found.keys()) > self._project_size / _RECORDS_PER_READ:
-                    self._add_everything(ids, found)
+                self._add_everything(ids, found)
             self._ever_listed.update(one for one in ids if found.get(one))
         return found
 
@@ -121,15 +122,21 @@ class Reader:
         found |= listed
 
     def _add_everything(self, ids: set[str], found: Found) -> None:
+        """List the whole project in place of reading what is missing, if that costs less."""
         missing = ids - found.keys()
-        everything = self._source.everything() if len(missing) > WORTH_NO_PROJECT_LIST else None
-        if everything is not None:
-            listed = {one["id"]: one for one in everything}
-            self._project_size = len(listed.keys() - ids)
-            # No list ever shows another project's object, so only absence after presence counts.
-            gone = (missing & self._ever_listed) - listed.keys()
-            self._ever_listed -= gone
-            found |= dict.fromkeys(gone) | listed
+        affordable = RECORDS_WORTH_A_READ * len(missing)
+        if len(missing) <= WORTH_NO_PROJECT_LIST or self._project_size > affordable:
+            return
+        if (everything := self._source.everything(len(ids) + affordable)) is None:
+            # Doubled, so that a large project is tried only a few times.
+            self._project_size = 2 * affordable
+            return
+        listed = {one["id"]: one for one in everything}
+        self._project_size = len(listed.keys() - ids)
+        # No list ever shows another project's object, so only absence after presence counts.
+        gone = (missing & self._ever_listed) - listed.keys()
+        self._ever_listed -= gone
+        found |= dict.fromkeys(gone) | listed
 
     def recent(self, object_id: str) -> Reading:
         """Return a reading from after this call, or from moments before it if nothing was changed

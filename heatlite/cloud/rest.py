@@ -2,7 +2,7 @@
 
 import re
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -65,6 +65,18 @@ class Rest:
         self, path: str, key: str, microversion: Microversion | None = None, /, **query: Any
     ) -> Iterator[dict[str, Any]]:
         """The items under `key` of every page."""
+        return iter(self.list_if_short(path, key, microversion, query) or ())
+
+    def list_if_short(
+        self,
+        path: str,
+        key: str,
+        microversion: Microversion | None,
+        query: Mapping[str, Any],
+        most: int | None = None,
+    ) -> Sequence[dict[str, Any]] | None:
+        """The items under `key` of every page, or None as soon as there are more than `most`."""
+        query = query if most is None else {**query, "limit": most + 1}
         items: list[dict[str, Any]] = []
         params: Any = query
         listings = 1
@@ -78,9 +90,11 @@ class Rest:
                 items, params, listings = [], query, listings + 1
                 continue
             items += page[key]
+            if most is not None and len(items) > most:
+                return None
             link = _next_link(page, key)
             if not link or not page[key]:
-                return iter(items)
+                return items
             # Behind a proxy a link may name the wrong host, so only its query is taken.
             params = parse_qsl(urlsplit(link).query, keep_blank_values=True)
 

@@ -5,7 +5,7 @@ its objects keep their marker: the label by which heatlite finds an object that 
 """
 
 import contextlib
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 from urllib.parse import quote
 
@@ -70,8 +70,16 @@ class RestCollection(Collection):
 
     def listed(self, **query: Any) -> Iterable[Reading]:
         """The items of every page, as the API gives them."""
+        return self.rest.list(*self._listing, **query)
+
+    def listed_if_few(self, most: int, **query: Any) -> Sequence[Reading] | None:
+        """The items of every page, or None if there are more than `most`, which are then not read."""
+        return self.rest.list_if_short(*self._listing, query, most)
+
+    @property
+    def _listing(self) -> tuple[str, str, Microversion | None]:
         plural = self.plural or self.path.rpartition("/")[2].replace("-", "_")
-        return self.rest.list(self.path_of() + self.detail, plural, self.microversion, **query)
+        return self.path_of() + self.detail, plural, self.microversion
 
     def normalised(self, record: Reading) -> Reading:
         """Turn what the API gives for one object into its record."""

@@ -151,8 +151,8 @@ class Volumes(_CinderCollection):
         name = self.cloud.stack_name
         return self.matching(metadata=Marker(name, "", "").stack_metadata if name else {LABEL: "1"})
 
-    def everything(self) -> Iterable[Reading]:
-        return self.matching()
+    def everything(self, most: int) -> Iterable[Reading] | None:
+        return self.listed_if_few(most)
 
     def explain(self, reading: Reading) -> str | None:
         with contextlib.suppress(CloudError):

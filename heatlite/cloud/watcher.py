@@ -19,6 +19,7 @@ from heatlite.scheduler.doorbell import Doorbell, doorbell
 Reading = dict[str, Any]
 _FEW = 1
 _DEPUTY_WAKES_EVERY = 5.0
+_REST_FOR_EACH = 0.003
 
 
 @dataclass(eq=False)
@@ -150,8 +151,7 @@ class Watcher:
         except Unavailable:
             return
         finally:
-            # A slow list is a sign of a busy cloud, so pause for as long as the list took.
-            self._busy_until = now() + min(now() - began, self._settings.max_poll_interval)
+            self._busy_until = now() + min(now() - began, self._longest_rest(ids))
             self._ring_leader()
         for waiter in waiters:
             if waiter.id in listed:
@@ -160,6 +160,17 @@ class Watcher:
                 waiter.must_read = True
             if (waiter.has_new_signals or waiter.must_read) and waiter.bell is not doorbell():
                 waiter.bell.ring()
+
+    def _longest_rest(self, ids: Sized) -> float:
+        """Return the longest pause after a slow list.
+
+        A long list is work for the cloud, which needs time for others. A short one has only been
+        waiting in line.
+        """
+        settings = self._settings
+        return min(
+            settings.min_poll_interval + _REST_FOR_EACH * len(ids), settings.max_poll_interval
+        )
 
     def _read_directly(self, waiter: _Waiter) -> None:
         turn = next(self._turns)

@@ -27,7 +27,7 @@ class WatchingTest(StubTest):
             return 200, {"messages": [{"created_at": "1", "user_message": "no room"}]}
         if name != "detail":
             return (200, {"volume": found[name]}) if name in found else (404, {})
-        hidden = self.foreign | (self.unmarked if request.query else set())
+        hidden = self.foreign | (self.unmarked if "metadata" in request.query else set())
         green.pause(self.list_delay)
         return 200, {"volumes": [one for name, one in found.items() if name not in hidden]}
 
@@ -103,6 +103,12 @@ class WatchingTest(StubTest):
         self.list_delay = 15
         TaskRunner(self.cost_of, self.ready)(timeout=60)
         self.assertLess(self.clock.elapsed, 45)
+
+    def test_a_short_list_that_was_slow_is_soon_followed_by_the_next(self):
+        self.living(5, "creating", "available", until=1)
+        self.list_delay = 3
+        self.cost_of(self.ready)
+        self.assertLess(self.clock.elapsed, 2 * 3 + 1)
 
     def test_a_wait_never_sees_a_list_that_began_before_it(self):
         self.living(3, "creating", "available")

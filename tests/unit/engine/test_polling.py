@@ -50,6 +50,16 @@ class PollingTest(testtools.TestCase):
         for name, costs in many.items():
             self.assertLessEqual(costs["GET"], few[name]["GET"] + 1, name)
 
+    def test_a_few_deletes_are_confirmed_by_list_too(self):
+        for member in (server(), volume()):
+            few, many = (self.life(count, member)["delete"] for count in (5, 60))
+            self.assertLessEqual(few["GET"], many["GET"] + 1, member["type"])
+
+    def test_a_delete_does_not_download_a_much_larger_project(self):
+        for member in (server(), volume()):
+            self.lab.apply(group(250, member), name=f"other{len(member['type'])}")
+            self.assertLess(self.life(5, member)["delete"]["records"], 150, member["type"])
+
     def test_drift_shares_lists_that_are_slow(self):
         self.lab.apply(group(160, server()))
         self.lab.simulator.timings = Timings(latency=3)
