@@ -54,7 +54,9 @@ class Collection(abc.ABC):
         self.cloud = cloud
         self.parents = parents
         self._reader = Reader(self, self._cache_generation, lambda: cloud.is_frozen)
-        self._watcher = Watcher(self.get, self._reader.poll, cloud.is_backed_up, cloud.settings)
+        self._watcher = Watcher(
+            self.get, self._reader.poll, self.reports_changes, cloud.is_backed_up, cloud.settings
+        )
         self._checks: dict[tuple[Any, ...], TaskRunner] = {}
         self._turns = Turns()
         self._holding: tuple[Hashable, dict[str, Reading]] = None, {}
@@ -73,6 +75,10 @@ class Collection(abc.ABC):
         Any of `ids` that it leaves out are looked for in `watched`.
         """
         return {}
+
+    def reports_changes(self, reading: Reading) -> bool:
+        """Whether `changed` returns this object once it has changed, even if it is not in `ids`."""
+        return False
 
     def watched(self, ids: set[str]) -> Iterable[Reading]:
         """List many objects at once, for a poll. Any of `ids` that it leaves out are read one by

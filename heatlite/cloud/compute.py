@@ -199,6 +199,11 @@ class Servers(NovaCollection):
         gone = {one for one, server in found.items() if server["status"] == "DELETED"}
         return {one: found[one] for one in found.keys() - gone} | dict.fromkeys(gone & deleting)
 
+    def reports_changes(self, reading: Reading) -> bool:
+        tag = self.cloud.remembered("tag of own servers", lambda: self._own_filter().get("tags"))
+        is_listed = tag is None or tag in reading.get("tags", ())
+        return is_listed and reading["id"] not in self.deleting
+
     def _project_changes(self, since: dict[str, str], ids: set[str]) -> Iterable[Reading] | None:
         """List the project's changed servers, unless reading the deleted ones would cost less."""
         too_small: set[int] = self.cloud.remembered("exceeded limits of changed servers", set)

@@ -3,6 +3,9 @@
 There is no polling thread. The green thread that has waited longest sets the timer, lists for all,
 and wakes those whose objects have changed. A waiter never sees the reply to a request that began
 before its wait did.
+
+Where a service can list what has changed lately, as Nova can, most polls for a large stack ask only
+for that. They are cheap, and so can be frequent.
 """
 
 import contextlib
@@ -20,6 +23,10 @@ Reading = dict[str, Any]
 _FEW = 1
 _DEPUTY_WAKES_EVERY = 5.0
 _REST_FOR_EACH = 0.003
+#: From this many waiters on, polls ask only for changes, and come so many times as often.
+_MANY, _MORE_OFTEN = 100, 4
+#: Seconds between full polls even then. They catch what a wrong clock would hide.
+_FULL_POLL_EVERY = 10.0
 
 
 @dataclass(eq=False)
@@ -30,14 +37,14 @@ class _Waiter:
     bell: Doorbell = field(default_factory=doorbell)
     since: float = field(default_factory=now)
     reading: Reading | None = None
-    has_new_signals: bool = False
+    has_changed: bool = False
     must_read: bool = False
     turn: int = -1
 
     def receive(self, reading: Reading | None, turn: int) -> None:
         """Take a reading, unless one from a later request, with a higher `turn`, came first."""
         if turn > self.turn:
-            self.has_new_signals |= self.turn < 0 or reading != self.reading
+            self.has_changed |= self.turn < 0 or reading != self.reading
             self.reading, self.turn, self.must_read = reading, turn, False
 
 
@@ -59,25 +66,31 @@ def _poll_interval(waited: float) -> float:
 class Watcher:
     """Polls for all threads that wait for objects of one kind, and wakes each when it has news.
 
-    A reading of None means that the object is gone. `read_many` is given the seconds of the longest
-    wait, and may leave any object out. `is_backed_up` tells whether work is queuing, in which case
-    news could not be acted on at once.
+    A reading is an object's record, and None means that the object is gone. `read_many` is given
+    ids and the seconds to look back, and may leave any object out. `reports_changes` tells whether
+    `read_many` gives an object that has changed even if it is not asked for. `is_backed_up` tells
+    whether work is queuing, in which case news could not be acted on at once.
     """
 
     def __init__(
         self,
         read_one: Callable[[str], Reading | None],
         read_many: Callable[[set[str], float], Mapping[str, Reading | None]],
+        reports_changes: Callable[[Reading], bool],
         is_backed_up: Callable[[], bool],
         settings: CloudSettings,
     ) -> None:
         self._read_one = read_one
         self._read_many = read_many
+        self._reports_changes = reports_changes
         self._is_backed_up = is_backed_up
         self._settings = settings
         self._waiters: dict[_Waiter, None] = {}
         self._turns = itertools.count()
         self._polled_at = self._ended_at = self._busy_until = -float("inf")
+        #: When the last poll that was answered began, and the last that asked for every object.
+        self._listed_at = self._fully_listed_at = -float("inf")
+        self._is_cheap = False
 
     @property
     def is_listing(self) -> bool:
@@ -95,8 +108,8 @@ class Watcher:
                     self._poll_unless_backed_up()
                 if waiter.must_read:
                     self._read_directly(waiter)
-                if waiter.has_new_signals:
-                    waiter.has_new_signals = False
+                if waiter.has_changed:
+                    waiter.has_changed = False
                     if is_over(waiter.reading):
                         self._ended_at = now()
                         self._ring_leader()
@@ -131,6 +144,7 @@ class Watcher:
         # Waits that began together tend to end together, so an end quickens the polls as a start does.
         waited = self._polled_at - max(next(reversed(self._waiters)).since, self._ended_at)
         interval = min(_poll_interval(waited), self._settings.max_poll_interval)
+        interval /= _MORE_OFTEN if self._is_cheap else 1
         interval = max(interval, self._settings.min_poll_interval)
         return max(self._polled_at + interval, self._busy_until)
 
@@ -146,20 +160,34 @@ class Watcher:
         turn = next(self._turns)
         began = self._polled_at = now()
         self._busy_until = began + stuck_after(ids)
+        asked = self._to_ask_for(waiters)
+        is_full = len(asked) == len(waiters)
+        since = min([began if is_full else self._listed_at, *(waiter.since for waiter in asked)])
         try:
-            listed = self._read_many(ids, began - waiters[0].since) if len(ids) > _FEW else {}
+            wanted = {waiter.id for waiter in asked}
+            listed = self._read_many(wanted, began - since) if len(ids) > _FEW else {}
         except Unavailable:
             return
         finally:
             self._busy_until = now() + min(now() - began, self._longest_rest(ids))
             self._ring_leader()
+        self._listed_at = began
+        if is_full:
+            self._fully_listed_at = began
         for waiter in waiters:
             if waiter.id in listed:
                 waiter.receive(listed[waiter.id], turn)
-            else:
+            elif waiter.id in wanted:
                 waiter.must_read = True
-            if (waiter.has_new_signals or waiter.must_read) and waiter.bell is not doorbell():
+            if (waiter.has_changed or waiter.must_read) and waiter.bell is not doorbell():
                 waiter.bell.ring()
+        self._is_cheap = not self._to_ask_for(waiters)
+
+    def _to_ask_for(self, waiters: list[_Waiter]) -> list[_Waiter]:
+        """Leave out the waiters for which it is enough to hear of changes."""
+        if len(waiters) < _MANY or now() >= self._fully_listed_at + _FULL_POLL_EVERY:
+            return waiters
+        return [one for one in waiters if not (one.reading and self._reports_changes(one.reading))]
 
     def _longest_rest(self, ids: Sized) -> float:
         """Return the longest pause after a slow list.

@@ -115,8 +115,8 @@ class Progress:
             if earlier:
                 parent.below[earlier] -= 1
             parent.below[status] += 1
-            has_new_signals = item.status == FAILED or (item.note and item.status != COMPLETE)
-            _list_if(parent.notable, item, has_new_signals or item.notable)
+            is_notable = item.status == FAILED or (item.note and item.status != COMPLETE)
+            _list_if(parent.notable, item, is_notable or item.notable)
             _list_if(parent.busy, item, item.status == IN_PROGRESS or item.busy)
             item = parent
 

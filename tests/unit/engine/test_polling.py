@@ -2,6 +2,7 @@
 
 import collections
 
+import mock
 import testtools
 
 from heatlite.simulator import Timings
@@ -59,6 +60,20 @@ class PollingTest(testtools.TestCase):
         for member in (server(), volume()):
             self.lab.apply(group(250, member), name=f"other{len(member['type'])}")
             self.assertLess(self.life(5, member)["delete"]["records"], 150, member["type"])
+
+    def test_a_long_boot_of_many_is_followed_by_its_changes_alone(self):
+        self.lab.simulator.timings = Timings(boot=120)
+        began = self.lab.clock.elapsed
+        # Whole lists, two or three seconds apart, would bring each server eighty times.
+        self.assertLess(self.cost(self.lab.apply, group(100, server()))["records"], 50 * 100)
+        self.assertLess(self.lab.clock.elapsed - began, 121.5)
+
+    def test_a_clock_that_is_ahead_of_the_clouds_only_delays_many(self):
+        self.lab.simulator.timings = Timings(boot=30)
+        began, ahead = self.lab.clock.elapsed, lambda: self.lab.clock.time() + 3600
+        with mock.patch("heatlite.cloud.compute.wall_time", ahead):
+            self.cost(self.lab.apply, group(100, server()))
+        self.assertLess(self.lab.clock.elapsed - began, 30 + 12)
 
     def test_drift_shares_lists_that_are_slow(self):
         self.lab.apply(group(160, server()))
