@@ -17,7 +17,7 @@ def main() -> int:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, leave)
     # Most of what a command builds lives to its end, and collecting would go through it over and over.
-    gc.set_threshold(50_000, 30)
+    gc.set_threshold(50_000, 100)
     for name in ("stdin", "stdout", "stderr"):
         stream = getattr(sys, name)
         if stream is None:

@@ -72,6 +72,8 @@ class PollingTaskGroup:
         )
 
     def __call__(self) -> Task:
+        if not self._tasks:
+            return
         independent: dict[int, tuple[int, ...]] = dict.fromkeys(range(len(self._tasks)), ())
         yield from DependencyTaskGroup(
             independent, lambda index: self._tasks[index](), grace_period=self._grace_period
