@@ -37,6 +37,12 @@ class ProcessTest(FunctionalTest):
         heavy = {"eventlet", "sqlalchemy", "rich", "requests", "keystoneauth1", "openstack"}
         self.assertEqual(set(), imported & (heavy | {"novaclient", "cinderclient", "yaql"}))
 
+    def test_only_a_command_that_opens_the_store_imports_sqlalchemy(self):
+        result = self.run_command(sys.executable, "-X", "importtime", "-m", "heatlite", "list")
+        self.assertEqual(
+            (0, not self.is_remote), (result.returncode, "sqlalchemy" in result.stderr)
+        )
+
     def test_a_closed_pipe_is_quiet(self):
         reader, writer = os.pipe()
         os.close(reader)

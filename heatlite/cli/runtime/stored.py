@@ -4,15 +4,21 @@ import contextlib
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING
 
 from heatlite.cli.config import Config
 from heatlite.engine import StackDetails, StackReader
 from heatlite.scheduler import patch
-from heatlite.store.store import Store
+
+if TYPE_CHECKING:
+    from heatlite.store.store import Store
 
 
-def open_store(config: Config, **options: bool) -> AbstractContextManager[Store]:
+def open_store(config: Config, **options: bool) -> AbstractContextManager["Store"]:
     """Open the configured store. `options` are passed on to `Store`."""
+    # A command with `--remote` opens none, and is spared the import of SQLAlchemy.
+    from heatlite.store.store import Store
+
     return contextlib.closing(Store(config.state_dir(), config.store(), **options))
 
 
