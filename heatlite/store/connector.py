@@ -1,5 +1,6 @@
 """Opens connections to the MariaDB that a URL names. No error message holds the URL's password."""
 
+import functools
 from typing import Any
 from urllib.parse import parse_qsl, unquote, unquote_to_bytes, urlsplit
 
@@ -58,8 +59,28 @@ class Connector:
     def connection(self, cooperative: bool, patient: bool = False) -> Any:
         """Open a connection. Unless it is cooperative, the whole process waits while it does.
         One that is `patient` waits for a reply however long it takes."""
-        kind: Any = _Lingering if cooperative else blocking.module("pymysql.connections").Connection
-        return kind(**self._arguments | ({"read_timeout": None} if patient else {}))
+        kind = _Lingering if cooperative else blocking.module("pymysql.connections").Connection
+        arguments = self._arguments | ({"read_timeout": None} if patient else {})
+        return _sharing_tls_context(kind)(**arguments)
+
+
+@functools.cache
+def _sharing_tls_context(kind: Any) -> Any:
+    """Return a subclass whose connections without `ssl_ca` share one TLS context.
+
+    PyMySQL would load the system's certificates for each, which takes longer than connecting.
+    """
+
+    class Sharing(kind):  # type: ignore[misc]
+        _context = None
+
+        def _create_ssl_ctx(self, options: Any) -> Any:
+            if options:
+                return super()._create_ssl_ctx(options)
+            Sharing._context = Sharing._context or super()._create_ssl_ctx(options)
+            return Sharing._context
+
+    return Sharing
 
 
 class _Lingering(Connection):

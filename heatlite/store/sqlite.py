@@ -1,6 +1,7 @@
 """The SQLite back end, for a store in one machine's state folder. Opening it upgrades its schema."""
 
 import contextlib
+import copy
 import functools
 import os
 import sqlite3
@@ -21,14 +22,25 @@ _BUSY_SECONDS = 10
 _BEGIN_WRITING = "BEGIN IMMEDIATE"
 
 
-@functools.lru_cache(maxsize=4)
-def _engine(path: Path, timeout: float) -> sa.Engine:
-    """It holds no connection, only the compiled statements, which a reopened store can use again."""
-    return sa.create_engine(
-        sa.URL.create("sqlite", database=str(path)),
-        connect_args={"timeout": timeout, "isolation_level": None, "check_same_thread": False},
-        poolclass=sa.NullPool,
-    )
+@functools.cache
+def _common_engine() -> sa.Engine:
+    engine = sa.create_engine("sqlite://", poolclass=sa.NullPool)
+    # The first connection tells the dialect what this SQLite can do.
+    engine.connect().close()
+    return engine
+
+
+def _engine(path: Path) -> sa.Engine:
+    """Return an engine for the file. All share their compiled statements, which are slow to make."""
+
+    def connect() -> Any:
+        return sqlite3.connect(
+            path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        )
+
+    engine = copy.copy(_common_engine())
+    engine.pool = sa.NullPool(connect, dialect=engine.dialect)
+    return engine
 
 
 class SQLite(Database):
@@ -49,7 +61,7 @@ class SQLite(Database):
             # Never open an existing file: closing it would drop all SQLite's locks in this process.
             with contextlib.suppress(FileExistsError):
                 os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
-            self._engine = _engine(path.absolute(), _BUSY_SECONDS)
+            self._engine = _engine(path.absolute())
             self._connection = opened.enter_context(self._engine.connect())
             self._prepare(may_be_new=copy_of is None)
             if cooperative:
