@@ -7,6 +7,7 @@ keystoneauth's own retries stay off, because they send a POST again whatever bec
 """
 
 import collections
+import functools
 import itertools
 import math
 import random
@@ -74,15 +75,15 @@ class _Http(requests.Session):
         ignore_netrc(self)
 
     def prepare_request(self, request: requests.Request) -> requests.PreparedRequest:
-        if self.cookies or request.cookies or request.auth or request.files or request.params:
+        if self.cookies or request.cookies or request.auth or request.files:
             return super().prepare_request(request)
         headers = {**self.headers, **request.headers}
         prepared = requests.PreparedRequest()
         prepared.prepare_method(request.method)
-        if _PLAIN_URL.fullmatch(request.url):
+        if not request.params and _PLAIN_URL.fullmatch(request.url):
             prepared.url = request.url
         else:
-            prepared.prepare_url(request.url, "")
+            prepared.prepare_url(request.url, request.params)
         prepared.prepare_headers({k: v for k, v in headers.items() if v is not None})
         prepared.prepare_body(request.data, None, request.json)
         # Only a redirect looks at it.
@@ -218,6 +219,10 @@ class Session(session.Session):
         if self._needs_project and not access.project_id:
             raise AuthenticationFailed(f"cloud {self._cloud_name!r}: the settings name no project")
         self._logged_in = True
+        catalog = access.service_catalog
+        if "normalize_catalog" not in vars(catalog):
+            # keystoneauth would copy the token's whole catalog for each look-up.
+            catalog.normalize_catalog = functools.cache(catalog.normalize_catalog)
         return access
 
     def _keystone(self) -> str:

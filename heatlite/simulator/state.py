@@ -198,7 +198,7 @@ class CloudState:
 
         The query uses an index that is made on first use.
         """
-        self._save()
+        self._save(kind)
         field, of_kind = f"json_extract(document, '$.{key}')", f"kind = '{kind}'"
         index = f"{kind}_by_{key}"
         self._run(f"CREATE INDEX IF NOT EXISTS {index} ON objects ({field}) WHERE {of_kind}")
@@ -214,7 +214,7 @@ class CloudState:
 
         `holding` is text that a document must contain somewhere.
         """
-        self._save()
+        self._save(*kinds)
         beyond, order, start = ("<", "DESC", 2**62) if newest_first else (">", "ASC", 0)
         rows = self._run(
             f"SELECT document FROM objects WHERE kind IN ({','.join('?' * len(kinds))}) "
@@ -309,9 +309,10 @@ class CloudState:
             self._held[kind, object_id] = (document, _likeness(document))
         return self._held[kind, object_id][0]
 
-    def _save(self) -> None:
+    def _save(self, *kinds: str) -> None:
+        """Write the changed documents: those of these kinds, or else all."""
         for key, (document, saved) in self._held.items():
-            if _likeness(document) != saved:
+            if (not kinds or key[0] in kinds) and _likeness(document) != saved:
                 document["_updated"] = self.now
                 text = json.dumps(document)
                 self._held[key] = (document, _likeness(document))
