@@ -9,36 +9,46 @@ import pymysql
 import sqlalchemy as sa
 from pymysql.constants import COMMAND
 
-from heatlite.scheduler import blocking, green
-from heatlite.store import owners, presence
+from heatlite.scheduler import blocking
+from heatlite.store import owners
 from heatlite.store.connector import Connector
 from heatlite.store.records import Changes, StoreError
 from tests import servers
 from tests.functional.base import wait_for
 from tests.integration.store.base import StoreTest, event_of, holding, saving
+from tests.integration.store.leases import LEASE, STEP, LeaseClock
 
-LEASE = 2
+UNTIL_A_QUERY_WAITS = """BEGIN NOT ATOMIC
+    DECLARE give_up_at DATETIME DEFAULT SYSDATE() + INTERVAL 2 MINUTE;
+    WHILE SYSDATE() < give_up_at AND NOT EXISTS (
+        SELECT * FROM information_schema.processlist
+        WHERE user = 'heatlite' AND db = '{database}' AND command = 'Query' AND time_ms > 100
+    ) DO DO SLEEP(0.02); END WHILE;
+END"""
 
 
 class GaleraTest(StoreTest):
     def setUp(self):
         self.cluster = servers.shared(self, servers.Galera)
         super().setUp()
+        self.clock = LeaseClock(self)
         self.database, self.urls = self.cluster.new_database()
         self.owner = self.open_on(0)
 
-    def open_on(self, node, **changed):
-        return self.open(database_url=self.urls[node], lease=LEASE, **changed)
+    def open_on(self, node, patience=LEASE):
+        return self.open(database_url=self.urls[node], lease=LEASE, patience=patience)
 
     def own(self, store):
         self.assertTrue(store.lock("web").try_acquire())
         return self.new_root(store)
 
     def assert_never_taken(self, rival):
-        end = time.monotonic() + 1.5 * LEASE
-        while time.monotonic() < end:
+        for _ in range(int(1.5 * LEASE / STEP)):
             self.assertFalse(rival.lock("web").try_acquire())
-            green.pause(0.05)
+            self.clock.run(STEP)
+
+    def run_until(self, condition, what):
+        wait_for(lambda: condition() or self.clock.run(STEP), what)
 
     def set_clock(self, node, offset):
         """Stop the clock of the node's new connections at that distance from the true time."""
@@ -47,11 +57,11 @@ class GaleraTest(StoreTest):
         self.addCleanup(sql, "SET GLOBAL init_connect = ''")
 
     def lag(self, node):
-        """Keep the node from applying anything for the next second."""
+        """Keep the node from applying anything until a query of the store's is waiting for it."""
         blocker = self.enterContext(self.cluster.nodes[node].connect())
         blocker.query("FLUSH TABLES WITH READ LOCK")
         # Sent without waiting for the replies, so that the server unlocks by itself.
-        for statement in ("DO SLEEP(1)", "UNLOCK TABLES"):
+        for statement in (UNTIL_A_QUERY_WAITS.format(database=self.database), "UNLOCK TABLES"):
             blocker._execute_command(COMMAND.COM_QUERY, statement)
 
     def test_a_live_owner_keeps_its_stack_though_the_other_nodes_clock_is_ahead(self):
@@ -65,11 +75,11 @@ class GaleraTest(StoreTest):
 
     def test_a_silent_owner_loses_its_stack_though_the_other_nodes_clock_is_behind(self):
         self.set_clock(1, -3600)
-        rival, began = self.open_on(1), time.monotonic()
+        rival, began = self.open_on(1), self.clock.now()
         with mock.patch.object(owners.Owners, "_beat"):
             root = self.own(self.owner)
-        wait_for(rival.lock("web").try_acquire, "the lease to end")
-        self.assertGreaterEqual(time.monotonic() - began, LEASE)
+        self.run_until(rival.lock("web").try_acquire, "the lease to end")
+        self.assertGreaterEqual(self.clock.now() - began, LEASE)
         error = self.assertRaises(StoreError, self.owner.write, root, saving(root))
         self.assertIn("lost the stack 'web'", str(error))
 
@@ -90,7 +100,9 @@ class GaleraTest(StoreTest):
 
         sa.event.listen(sa.Engine, "after_cursor_execute", renew)
         self.addCleanup(sa.event.remove, sa.Engine, "after_cursor_execute", renew)
-        wait_for(lambda: self.assertFalse(rival.lock("web").try_acquire()) or renewed, "the race")
+        self.run_until(
+            lambda: self.assertFalse(rival.lock("web").try_acquire()) or renewed, "the race"
+        )
         self.owner.write(root, saving(root))
 
     def test_a_file_that_is_removed_on_one_node_while_the_other_begins_to_use_it_stays(self):
@@ -137,17 +149,16 @@ class GaleraTest(StoreTest):
         impatient, rival = self.open_on(1, patience=0), self.open_on(1)
         root = self.own(self.owner)
         self.assertFalse(rival.lock("web").try_acquire())
-        sleep, lost_at, rejoined = blocking.sleep, [], []
+        sleep, rejoined = blocking.sleep, []
 
         def rejoin_after_a_lease(seconds):
             # A store that waits blocks the process, so nothing else could end the outage.
             if not rejoined and all(node.status("ready") == "OFF" for node in self.cluster.nodes):
-                lost_at.append(presence.clock())
-                if lost_at[-1] > lost_at[0] + LEASE:
-                    with mock.patch.object(blocking, "sleep", sleep):
-                        error = self.assertRaises(StoreError, impatient.roots)
-                    self.assertIn("no quorum", str(error))
-                    rejoined.append(self.cluster.split(False))
+                self.clock.skip(LEASE)
+                with mock.patch.object(blocking, "sleep", sleep):
+                    error = self.assertRaises(StoreError, impatient.roots)
+                self.assertIn("no quorum", str(error))
+                rejoined.append(self.cluster.split(False))
             sleep(seconds)
 
         self.addCleanup(self.cluster.split, False)
@@ -157,6 +168,8 @@ class GaleraTest(StoreTest):
             self.owner.write(root, Changes(events=[event_of(root, "once")]))
         self.assertTrue(rejoined)
         # The rival is first to look at a lease that has not been renewed all that time.
+        aging = f"UPDATE leases SET renewed_at = renewed_at - {LEASE}"
+        self.cluster.nodes[0].sql(aging, self.database)
         self.assert_never_taken(rival)
         self.owner.confirm(root)
         self.assertEqual(["once"], [event.reason for event in rival.events(root.id)])
