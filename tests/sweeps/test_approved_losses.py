@@ -8,7 +8,6 @@ import contextlib
 import itertools
 import os
 import random
-import uuid
 from collections import Counter
 from unittest import mock
 
@@ -18,6 +17,7 @@ from heatlite.engine import Address, Request, Requester
 from heatlite.errors import HeatliteError, Refused
 from heatlite.scheduler import green
 from heatlite.testing import Lab
+from tests.seeding import seeded
 from tests.sweeps.designs import GROUP, Design, Fickle
 from tests.sweeps.witness import Command, Violation, Witness
 from tests.unit.engine.meanwhile import meanwhile
@@ -259,11 +259,7 @@ class Life:
 
 def live(seed):
     """Count the events of one life. A failure carries its whole story."""
-    ids = random.Random(seed)
-    with (
-        mock.patch("uuid.uuid4", lambda: uuid.UUID(int=ids.getrandbits(128), version=4)),
-        Lab({"Test::Fickle": Fickle}) as lab,
-    ):
+    with seeded(seed), Lab({"Test::Fickle": Fickle}) as lab:
         lab.simulator.invent("image", "other")
         life = Life(lab, seed)
         try:

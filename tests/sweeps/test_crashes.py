@@ -7,6 +7,7 @@ import testtools
 
 from heatlite.plugin import Resource
 from heatlite.testing.lifecycle import fast_lab
+from tests.seeding import seeded
 from tests.unit.engine.base import attachment, ref, server, stack, volume
 
 PORT_OF_ITS_OWN = [{"network": "private", "port_extra_properties": {"port_security_enabled": True}}]
@@ -40,7 +41,7 @@ class CrashTest(testtools.TestCase):
     def live_through(self, step, flaky):
         """Crash at that step of each operation, and run it again. False if none is so long."""
         crashed = False
-        with fast_lab() as lab:
+        with seeded(step), fast_lab() as lab:
             if flaky:
                 for seed, fault in enumerate(FAULTS):
                     lab.simulator.inject(rate=0.025, seed=step * 10 + seed, **fault)

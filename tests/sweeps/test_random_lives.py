@@ -16,6 +16,7 @@ from hypothesis.stateful import (
 from heatlite.engine import Action
 from heatlite.engine.state.loading import load_tree
 from heatlite.testing import Lab
+from tests import seeding
 from tests.unit.engine.base import attachment, server, stack, volume
 
 KINDS = {"OS::Nova::Server": "servers", "OS::Cinder::Volume": "volumes"}
@@ -68,6 +69,7 @@ class Lives(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self._exit = contextlib.ExitStack()
+        self._exit.enter_context(seeding.seeded(0))
         self.lab = self._exit.enter_context(Lab())
         self.last_good = None
         self.crashed = False

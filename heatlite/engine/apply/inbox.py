@@ -59,7 +59,7 @@ class SignalInbox:
         #: Delivers any other signal.
         self.record_signal: Callable[[Node, Command], Task] = self.deliver
         self._context, self._journal, self._stop = context, journal, stop
-        self._listeners: dict[str, set[Doorbell]] = defaultdict(set)
+        self._listeners: dict[str, dict[Doorbell, None]] = defaultdict(dict)
         self._waiting_at: dict[Address, list[Node]] = defaultdict(list)
         self._seen: set[int] = set()
         self._running: dict[int, TaskRunner] = {}
@@ -118,9 +118,9 @@ class SignalInbox:
         deadline, pause = now() + wait.timeout, _FIRST_POLL
         guest = wait.guest if self._context.signal_service.plays_guests else None
         for source in sources:
-            self._listeners[source].add(bell)
+            self._listeners[source][bell] = None
         self._waiting_at[node.address].append(node)
-        self._stop.sleepers.add(bell)
+        self._stop.sleepers[bell] = None
         try:
             while (missing := wait.missing()) is not None:
                 self._stop.keep_waiting(node)
@@ -143,9 +143,9 @@ class SignalInbox:
         finally:
             self.waiting.pop(node, None)
             self._waiting_at[node.address].remove(node)
-            self._stop.sleepers.discard(bell)
+            self._stop.sleepers.pop(bell, None)
             for source in sources:
-                self._listeners[source].discard(bell)
+                self._listeners[source].pop(bell, None)
 
     def _addressee(self, signal: Command) -> Node:
         """Return the resource that a signal is for, or raise `Refused`.

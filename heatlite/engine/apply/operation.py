@@ -125,7 +125,7 @@ class Operation:
 
     def _supervise(self, task: Callable[[], Task]) -> Task:
         stop, inbox, bell = self.stop, self.inbox, doorbell()
-        stop.sleepers.add(bell)
+        stop.sleepers[bell] = None
         # On a thread of its own, so that a slow call delays no commit, command or timeout.
         work = TaskRunner(PollingTaskGroup([task]))
         try:
@@ -144,7 +144,7 @@ class Operation:
                     work.cancel()
                     inbox.cancel()
         finally:
-            stop.sleepers.discard(bell)
+            stop.sleepers.pop(bell, None)
 
     def _read_commands(self, if_any: bool = False) -> None:
         """Act on the commands that other processes have stored for this stack.

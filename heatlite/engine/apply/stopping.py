@@ -39,7 +39,8 @@ class StopController:
         self.stopped_by: str | None = None
         self.abort_at = math.inf
         #: The doorbells of the threads that a stop must wake.
-        self.sleepers: set[Doorbell] = set()
+        #: Not a set, so that they wake in the same order in every run.
+        self.sleepers: dict[Doorbell, None] = {}
         #: By path and hook, the doorbells of the resources that wait for a hook to be cleared.
         self.paused: dict[tuple[str, str], Doorbell] = {}
         #: Whether work is queuing anyway, so that a short delay costs nothing.

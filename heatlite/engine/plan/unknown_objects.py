@@ -54,9 +54,8 @@ class _Search:
     def unknown(self, planner: Planner, takeovers: Mapping[Address, Takeover]) -> list[_Marked]:
         """Return the objects that no stack of the store holds, and no move takes over."""
         new = (step.node for step in planner.building() if not step.node.row.created)
-        unread = {
-            objects for objects in map(_collection, yielding(new)) if objects
-        } - self._listed.keys()
+        kinds = dict.fromkeys(map(_collection, yielding(new)))
+        unread = [objects for objects in kinds if objects and objects not in self._listed]
         TaskRunner(PollingTaskGroup(functools.partial(self._read, one) for one in unread))()
         self._known.update(move.physical_id for move in takeovers.values())
         # What bears the path of a resource that is taken over is a part of that, as a server's port.

@@ -19,6 +19,7 @@ from tests.integration.resources.agent import Agent, inputs
 from tests.integration.resources.heat_base import stored_bytes, stored_resource
 from tests.integration.resources.server_base import server
 from tests.lives.case import attr, ref, resource
+from tests.seeding import seeded
 from tests.unit.engine.meanwhile import meanwhile
 
 SWIFT = {"user_data_format": "SOFTWARE_CONFIG", "software_config_transport": "POLL_TEMP_URL"}
@@ -204,6 +205,7 @@ class DocumentTest(DeploymentTest):
         self.assertEqual({"configs": [{**parts[0], "config": None}]}, found["config"])
 
     def test_concurrent_deployments_to_one_server_all_appear(self):
+        self.enterContext(seeded(1))
         agent = self.booted()
         self.lab.simulator.inject("object-store", "PUT", latency=0.4, rate=0.5, seed=1)
         own = {f"d{n}": deployment(name=f"own-{9 - n}") for n in range(6)}
