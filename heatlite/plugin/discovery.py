@@ -66,14 +66,14 @@ class Found:
     #: Why it gets no resource, such as "the cloud made it".
     left_out: str | None = None
     #: If it is left out: a name that it has in every project, such as "default", to refer to it by.
-    known_as: str | None = None
+    well_known_name: str | None = None
     marker: Marker | None = None
     #: The object's marker cannot be removed, so the stack that it names may be long gone.
     keeps_marker: bool = False
     #: What others may refer to that is an attribute of this resource, with the attribute's name.
     attributes: dict[Ref, str] = field(default_factory=dict)
 
-    def note_lacking(self, record: Record, **usual: Any) -> None:
+    def note_unsupported(self, record: Record, **usual: Any) -> None:
         """Add a note for each of these fields, which the type has no property for.
 
         A field that is empty or has its `usual` value gets no note.

@@ -175,16 +175,16 @@ class ObjectResource(Resource):
 
     def handle_retain(self) -> Task:
         if self.objects.marker is RestCollection.marker:
-            return self._describe(lambda old: "")
+            return self._rewrite_description_marker(lambda old: "")
         return self.change(lambda: self.objects.unmark(self.physical_id))
 
     def handle_mark(self) -> Task:
         place = (self.host.root_stack_name, self.host.path)
         if self.objects.marker is RestCollection.marker:
-            return self._describe(lambda old: Marker(*place, old.attempt).text)
+            return self._rewrite_description_marker(lambda old: Marker(*place, old.attempt).text)
         return self.change(lambda: self.objects.move_marker(self.physical_id, *place))
 
-    def _describe(self, successor: Callable[[Marker], str]) -> Task:
+    def _rewrite_description_marker(self, successor: Callable[[Marker], str]) -> Task:
         """Replace the marker in the description with what `successor` makes of it.
 
         This goes through `put`, so that a type's override of that applies.
@@ -282,10 +282,10 @@ class ObjectResource(Resource):
         if status and state in (*status.failed, *status.stuck, *status.deleting):
             found.left_out = f"its status is {state}"
         else:
-            resource.describe(found, inventory)
+            resource.describe_for_discovery(found, inventory)
         return found
 
-    def describe(self, found: Found, inventory: Inventory) -> None:
+    def describe_for_discovery(self, found: Found, inventory: Inventory) -> None:
         """Fill in `found` for the object that has `physical_id`. `record` costs no call here."""
 
     @attribute("show", "map", volatile=True)

@@ -84,7 +84,7 @@ class Resource:
     #: What deleting or replacing it costs.
     loss: ClassVar[Impact] = Impact.NONE
     #: Every change of the stack's template or parameters replaces it.
-    renewed: ClassVar[bool] = False
+    replaced_on_every_update: ClassVar[bool] = False
     #: The type of its snapshots: a resource with the one property `source`, this one's id.
     Snapshot: ClassVar["type[Resource] | None"] = None
     #: `heatlite discover` writes resources of this type, for the objects that `discover` gives.
@@ -254,7 +254,7 @@ class Resource:
         """
         return ()
 
-    def shares(self, claim: str) -> bool:
+    def shares_claim(self, claim: str) -> bool:
         """Whether other resources of the template may make that claim too. If not, a plan in which
         two make it is refused. It may ask the cloud."""
         return False
@@ -270,16 +270,16 @@ class Resource:
         """
         return None
 
-    def takes_along(self, given_up: set[str]) -> Iterable[str]:
+    def also_deletes(self, given_up: set[str]) -> Iterable[str]:
         """The ids of other objects that the cloud deletes with this one, once the resource has
         released the claims `given_up`. Makes no cloud call."""
         return ()
 
-    def part_of(self) -> Iterable[str]:
+    def lifetime_dependencies(self) -> Iterable[str]:
         """The ids of the objects that this one cannot exist without, such as a subnet's network.
         If this one is retained, so are they. Makes no cloud call."""
         found = references(self.declared(), self.props.as_dict())
-        return known_ids(self, [one.value for one in found if one.declared.part_of])
+        return known_ids(self, [one.value for one in found if one.declared.lifetime_dependency])
 
     def joins(self) -> tuple[str, str] | None:
         """For a link such as an attachment, return the ids of its holder and of the object held.
@@ -301,7 +301,7 @@ class Resource:
         size, and leaves it to `drift` to report the object's."""
         return Impact.NONE
 
-    def alters(self, attribute: str, changed: set[str]) -> bool:
+    def update_alters(self, attribute: str, changed: set[str]) -> bool:
         """Whether an update in place of the `changed` properties, if any, can alter that attribute.
         If not, a plan goes on with its present value. Makes no cloud call."""
         return True

@@ -39,7 +39,7 @@ class RestResource(ObjectResource):
     blanks: ClassVar[Mapping[str, Any]] = {}
     #: By attribute: all the properties whose update can alter it. An attribute that is the field of
     #: one property, and that no other affects, needs no entry.
-    altered_by: ClassVar[Mapping[str, Container[str]]] = {}
+    attributes_altered_by: ClassVar[Mapping[str, Container[str]]] = {}
 
     @classmethod
     @functools.cache
@@ -59,11 +59,11 @@ class RestResource(ObjectResource):
         if name == "name":
             return value or self.physical_name
         declared = self.declared().get(name)
-        return value if declared is None else self._sent(declared, value)
+        return value if declared is None else self._as_field(declared, value)
 
     def property_value(self, name: str, actual: Any) -> Any:
         """The reverse of `field_value`: how a template would say what a field holds."""
-        return self._written(self.declared()[name], actual, self.props.as_dict().get(name))
+        return self._as_property(self.declared()[name], actual, self.props.as_dict().get(name))
 
     def blank(self, name: str) -> Any:
         """What a property's field is set to once the property is taken out."""
@@ -110,9 +110,9 @@ class RestResource(ObjectResource):
         if self.objects.status:
             yield from self.objects.until_ready(self.physical_id)
 
-    def alters(self, attribute: str, changed: set[str]) -> bool:
-        if attribute in self.altered_by or not changed:
-            return any(name in self.altered_by[attribute] for name in changed)
+    def update_alters(self, attribute: str, changed: set[str]) -> bool:
+        if attribute in self.attributes_altered_by or not changed:
+            return any(name in self.attributes_altered_by[attribute] for name in changed)
         read, declared = self.attributes().get(attribute), self.declared()
         field = read and getattr(getattr(self, read.method), "field", None)
         sources = {name: one for name, one in declared.items() if field and one.field == field}
@@ -140,7 +140,7 @@ class RestResource(ObjectResource):
                     drift[name] = found.actual if found == Difference(found.actual) else found
         return drift
 
-    def describe(self, found: Found, inventory: Inventory) -> None:
+    def describe_for_discovery(self, found: Found, inventory: Inventory) -> None:
         """Fill in `found` with a property for each field, except where leaving it out means the
         same."""
         record, declared, values = self.actual_fields(), self.declared(), {}
@@ -211,10 +211,10 @@ class RestResource(ObjectResource):
                 entries += self.field_value(name, [entry])
         return entries
 
-    def _sent(self, declared: Property, value: Any) -> Any:
+    def _as_field(self, declared: Property, value: Any) -> Any:
         schema = (declared.items or declared).schema
         if isinstance(value, list) and (declared.refers or schema):
-            return [self._sent(declared, item) for item in value]
+            return [self._as_field(declared, item) for item in value]
         if declared.refers:
             return find_id(self, declared.refers, value) if value else None
         if not (schema and isinstance(value, dict)):
@@ -222,18 +222,18 @@ class RestResource(ObjectResource):
         parts = schema.declared()
         sent = {key: item for key, item in value.items() if key not in parts}
         for key, part in parts.items():
-            if part.field and (item := self._sent(part, value.get(key))) is not None:
+            if part.field and (item := self._as_field(part, value.get(key))) is not None:
                 sent[part.field] = item
         return sent
 
-    def _written(self, declared: Property, actual: Any, given: Any) -> Any:
+    def _as_property(self, declared: Property, actual: Any, given: Any) -> Any:
         schema = (declared.items or declared).schema
         if isinstance(actual, list) and (declared.refers or schema):
-            return [self._written(declared, item, given) for item in actual]
+            return [self._as_property(declared, item, given) for item in actual]
         if declared.refers:
             return next((x for x in names_in(given) if actual in known_ids(self, x)), actual)
         if not (schema and isinstance(actual, dict)):
             return actual
         parts = {k: one for k, one in schema.declared().items() if not one.successor}
         present = {k: one for k, one in parts.items() if actual.get(one.field) is not None}
-        return {k: self._written(one, actual[one.field], given) for k, one in present.items()}
+        return {k: self._as_property(one, actual[one.field], given) for k, one in present.items()}

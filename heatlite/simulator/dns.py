@@ -73,7 +73,7 @@ def _validate_records(cloud: CloudState, own: Document, before: Document) -> Non
     zone["serial"] += 1
 
 
-_SLOW = Work("PENDING", "ACTIVE", "ERROR", "action")
+_SLOW = Work(busy="PENDING", done="ACTIVE", failed="ERROR", timing="action")
 _USUAL: dict[str, Any] = {
     "key": None,
     "created": 202,

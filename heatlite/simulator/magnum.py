@@ -115,7 +115,12 @@ _CLUSTERS = _Clusters(
     },
     refers={"cluster_template_id": "clustertemplates"},
     work={
-        name.lower(): Work(f"{name}_IN_PROGRESS", f"{name}_COMPLETE", f"{name}_FAILED", "boot")
+        name.lower(): Work(
+            busy=f"{name}_IN_PROGRESS",
+            done=f"{name}_COMPLETE",
+            failed=f"{name}_FAILED",
+            timing="boot",
+        )
         for name in ("CREATE", "UPDATE", "DELETE")
     },
     extra_fields=lambda cloud, request, one: {"api_address": f"https://{one['id']}.invalid:6443"},

@@ -139,9 +139,11 @@ _SHARES = _Shares(
     hidden_fields="display_name display_description",
     refers={"share_network_id": "share_networks", "snapshot_id": "share_snapshots"},
     work={
-        "create": Work("creating", "available", "error", "volume"),
-        "extend": Work("extending", "available", "extending_error", "action"),
-        "delete": Work("deleting", "", "error_deleting", "delete"),
+        "create": Work(busy="creating", done="available", failed="error", timing="volume"),
+        "extend": Work(
+            busy="extending", done="available", failed="extending_error", timing="action"
+        ),
+        "delete": Work(busy="deleting", done="", failed="error_deleting", timing="delete"),
     },
     validate=_validate_share,
     before_delete=_before_delete_share,
@@ -160,8 +162,8 @@ _RULES = _Manila(
     parents={"share_id": "shares"},
     status_key="state",
     work={
-        "create": Work("queued_to_apply", "active", "error", "action"),
-        "delete": Work("queued_to_deny", "", "error", "action"),
+        "create": Work(busy="queued_to_apply", done="active", failed="error", timing="action"),
+        "delete": Work(busy="queued_to_deny", done="", failed="error", timing="action"),
     },
 )
 _Manila(

@@ -76,8 +76,8 @@ _INSTANCES = _Trove(
     nested={"nics": _NICS},
     hidden_fields="flavorRef databases users nics availability_zone restorePoint",
     work={
-        "create": Work("BUILD", "ACTIVE", "ERROR", "boot"),
-        "delete": Work("SHUTDOWN", "", "ERROR", "delete"),
+        "create": Work(busy="BUILD", done="ACTIVE", failed="ERROR", timing="boot"),
+        "delete": Work(busy="SHUTDOWN", done="", failed="ERROR", timing="delete"),
     },
     make=_make,
     before_delete=_check_idle,

@@ -144,8 +144,8 @@ Zun(
         "restart_policy": "Name MaximumRetryCount",
     },
     work={
-        "create": Work("Creating", "Running", "Error", "boot"),
-        "delete": Work("Deleting", "", "Error", "delete"),
+        "create": Work(busy="Creating", done="Running", failed="Error", timing="boot"),
+        "delete": Work(busy="Deleting", done="", failed="Error", timing="delete"),
     },
     validate=_validate,
     after_delete=_finish,

@@ -64,7 +64,7 @@ class Property:
     refers: Any = None
     #: Whether a plan checks that what it `refers` to exists.
     checked: bool = True
-    part_of: bool = True
+    lifetime_dependency: bool = True
     completes: bool = False
     blank: Any = UNSTATED
     shared: bool = False
@@ -102,7 +102,7 @@ def prop(
     unsupported: str | None = None,
     field: str | None = "",
     refers: Any = None,
-    part_of: bool = True,
+    lifetime_dependency: bool = True,
     completes: bool = False,
     blank: Any = UNSTATED,
     shared: bool = False,
@@ -117,7 +117,7 @@ def prop(
     counts as not given, unless `keep_null` makes it the empty value of its type.
 
     `refers` is the class of `Collection` whose objects the value names. A plan checks that they
-    exist, unless `constraint` is False. They are retained with the resource, unless `part_of` is
+    exist, unless `constraint` is False. They are retained with the resource, unless `lifetime_dependency` is
     false. With `completes`, other users of that object wait for this resource.
 
     For a `RestResource`, `field` is its name in the API, or None if it is no field. `blank` is what
@@ -148,7 +148,7 @@ def prop(
         field=field,
         refers=refers,
         checked=constraint is not False,
-        part_of=part_of,
+        lifetime_dependency=lifetime_dependency,
         completes=completes,
         blank=blank,
         shared=shared,
@@ -161,7 +161,7 @@ class Schema:
     #: Take undeclared properties too, as they are.
     open: ClassVar[bool] = False
     #: Nothing reads the resource's values or policies, so a function that fails is only a warning.
-    unread: ClassVar[bool] = False
+    values_unused: ClassVar[bool] = False
 
     def __init__(self, checked: Mapping[str, Any]) -> None:
         self._given = given = dict(checked)

@@ -81,7 +81,7 @@ def _exactly(name: str) -> Json:
 
 
 def _properties(kind: type[Resource]) -> Json:
-    if kind.Properties.unread:
+    if kind.Properties.values_unused:
         return {}
     return {
         "description": resource_types.description(kind),

@@ -80,7 +80,7 @@ def delete_early(run: Execution, node: Node) -> Task:
     if row.hooks or row.deletion_policy != "Delete" or not cascade.is_leaving(row):
         return False
     step = cascade.settle(removal(node))
-    if step.detail is Detail.RETAIN or step.takes_along:
+    if step.detail is Detail.RETAIN or step.also_deletes:
         return False
     run.gate.admit(step)
     yield from node.resource.delete()
@@ -105,12 +105,12 @@ def _remove(run: Execution, node: Node) -> Task:
                 yield from node.resource.perform("backup")
                 if backup_id := node.resource.made().get("backup"):
                     run.journal.leaves(node, backup_id)
-            for other in step.takes_along:
+            for other in step.also_deletes:
                 # Back it up now: by its own turn, the cloud has deleted it along with this one.
                 if other.deletion_policy == "Snapshot" and other.created:
                     yield from stored_node(node.context, other).resource.perform("backup")
             yield from node.resource.delete()
-        for other in (one for one in step.takes_along if not run.gate.cascade.is_leaving(one)):
+        for other in (one for one in step.also_deletes if not run.gate.cascade.is_leaving(one)):
             if is_gone(taken := stored_node(node.context, other)):
                 other.lost = run.has_lost_rows = True
                 run.journal.report(taken, f"the cloud has deleted it with {node.path}")

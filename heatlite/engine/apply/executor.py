@@ -391,7 +391,7 @@ class Executor:
             return
         holder, cascade = stored_node(successor.context, claimant), self._gate.cascade
         step = Step(Action.UPDATE, holder, detail=Detail.RELEASE, releases=keys)
-        if self._gate.unapproved([step]) and all(map(successor.resource.shares, keys)):
+        if self._gate.unapproved([step]) and all(map(successor.resource.shares_claim, keys)):
             return
         if holder.resource.handles("release"):
             # The stacks around the holder count as leaving, unless the successor is in them too.

@@ -185,7 +185,7 @@ def _earlier_data(back: Proposal, deletes: list[Step]) -> Iterator[Row]:
     Not even the standing approval of Heat's API covers that.
     """
     taken = (
-        row for step in deletes if step.detail is not Detail.RETAIN for row in step.takes_along
+        row for step in deletes if step.detail is not Detail.RETAIN for row in step.also_deletes
     )
     for row in taken:
         is_kept = not back.gate.cascade.is_leaving(row)

@@ -67,12 +67,12 @@ def resolve(scope: Scope, name: str, diagnostics: Diagnostics) -> DesiredResourc
     if plugin == _NOTHING != implementation:
         cause = f"Heat has retired the type {implementation!r}, so {name!r} builds nothing"
         diagnostics.add(definition.locate("type"), cause, warning=True)
-    unread = kind.Properties.unread
+    values_unused = kind.Properties.values_unused
 
     def resolved(expression: Any) -> Any:
         value, faults = scope.bound.evaluate(expression, scope)
-        diagnostics.faults += as_warnings(faults) if unread else faults
-        return None if unread and faults else value
+        diagnostics.faults += as_warnings(faults) if values_unused else faults
+        return None if values_unused and faults else value
 
     def checked(section: str, schema: Any) -> CheckedProperties:
         known, written = len(diagnostics.faults), getattr(definition, section)
@@ -91,13 +91,13 @@ def resolve(scope: Scope, name: str, diagnostics: Diagnostics) -> DesiredResourc
     external_id = resolved(definition.external_id)
     properties = checked("properties", kind.Properties)
     if external_id is None:
-        diagnostics.faults += as_warnings(properties.faults) if unread else properties.faults
+        diagnostics.faults += as_warnings(properties.faults) if values_unused else properties.faults
         diagnostics.add_checks(scope, properties.checks)
     elif issubclass(kind, StackResource) and not kind.External:
         cause = "of the nested stacks and groups, only an OS::Heat::Stack can have an external_id"
         diagnostics.add(definition.locate("external_id"), cause)
     update_policy = checked("update_policy", kind.UpdatePolicy)
-    if not unread:
+    if not values_unused:
         diagnostics.faults += update_policy.faults
     takeover = scope.context.takeovers.get(scope.address.child(name))
     values = kind.Properties(properties.values if external_id is None else {})
@@ -172,7 +172,7 @@ def _deletion_policy(
     if given is None or isinstance(given, Unknown):
         return "Delete"
     policy = str(given).capitalize()
-    takes_any = kind.handles("backup") or kind.Properties.unread
+    takes_any = kind.handles("backup") or kind.Properties.values_unused
     allowed = DELETION_POLICIES if takes_any else DELETION_POLICIES[:2]
     if policy not in allowed:
         cause = f"the deletion policy of {name!r} must be one of {', '.join(allowed)}"

@@ -217,7 +217,8 @@ class Node:
         if declared is not None and declared.predictable:
             value = resource.attribute(name, *path)
         elif context.names_only or (
-            self.will_change and (self.changed is None or resource.alters(name, set(self.changed)))
+            self.will_change
+            and (self.changed is None or resource.update_alters(name, set(self.changed)))
         ):
             if declared is None and type(resource).attribute is Resource.attribute:
                 resource.attribute(name)  # raises, with the nearest name

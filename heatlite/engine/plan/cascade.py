@@ -69,7 +69,7 @@ class Cascade:
         if step.action is Action.DELETE:
             self._deleted[step.old.row] = step.old
         if (why := self.why_retained(step.old.row)) is None:
-            step.takes_along = self.taken_along(step.old.row, step.releases)
+            step.also_deletes = self.also_deleted_rows(step.old.row, step.releases)
         else:
             step.detail, step.impact = Detail.RETAIN, Impact.NONE
             if step.old.row.physical_id and not step.old.has_child:
@@ -90,7 +90,7 @@ class Cascade:
             return ""
         if holder := self.other_holder(row):
             return f": {self.name_of(holder)} holds it too"
-        for other in {*self._parts.get(row, ()), *self.taken_along(row)} - seen:
+        for other in {*self._parts.get(row, ()), *self.also_deleted_rows(row)} - seen:
             exists = other.physical_id and not (other.lost or other.external)
             is_also_removed = exists and self._tree.holds(other) and self.is_leaving(other)
             if is_also_removed and self.why_retained(other, leaving, seen | {row}) is not None:
@@ -102,19 +102,19 @@ class Cascade:
                 return f": the retained object {object_id} cannot exist without it"
         return None
 
-    def taken_along(self, row: Row, releases: Iterable[str] = ()) -> list[Row]:
+    def also_deleted_rows(self, row: Row, releases: Iterable[str] = ()) -> list[Row]:
         """The rows whose objects the cloud deletes with this row's."""
-        others = self._objects(self.ids_taken_along(row, releases))
+        others = self._objects(self.also_deleted_ids(row, releases))
         return [other for other in others if not (other.external or other.lost)]
 
-    def ids_taken_along(self, row: Row, releases: Iterable[str] = ()) -> list[str]:
+    def also_deleted_ids(self, row: Row, releases: Iterable[str] = ()) -> list[str]:
         """The ids of all the objects that the cloud deletes with this row's, in a stack or not."""
-        return self._ask(row, lambda one: one.takes_along({*releases, *self._given_up(row)}))
+        return self._ask(row, lambda one: one.also_deletes({*releases, *self._given_up(row)}))
 
     def guarded_elsewhere(self, row: Row, releases: Iterable[str] = ()) -> Iterator[str]:
         """Describe each object that the cloud would delete with this row's, although another stack
         of the store protects or retains it."""
-        ids = self.ids_taken_along(row, releases)
+        ids = self.also_deleted_ids(row, releases)
         foreign = [one for one in ids if all(r.external for r in self._objects([one]))]
         for root, held in self.holders(foreign).values() if foreign else ():
             tree = Tree(root, *self._store.tree(root.id))
@@ -145,7 +145,7 @@ class Cascade:
         """Return the rows whose objects this row's object cannot exist without, as a subnet its
         network."""
         released = {key.rpartition(":")[2] for key in self._given_up(row)}
-        ids = set(self._ask(row, lambda resource: resource.part_of())) - released
+        ids = set(self._ask(row, lambda resource: resource.lifetime_dependencies())) - released
         return [other for other in self._objects(ids) if other is not row]
 
     def other_holder(self, row: Row) -> Stack | None:
@@ -186,7 +186,7 @@ class Cascade:
 
         rows, parts = self._tree.all_rows(), defaultdict[Row, list[Row]](list)
         if queue := [row for row in rows if may_stay(row)]:
-            queue += [row for row in rows if self.taken_along(row)]
+            queue += [row for row in rows if self.also_deleted_rows(row)]
         for row in queue:
             for container in self.containers(row):
                 queue += [] if container in parts else [container]

@@ -59,7 +59,7 @@ def wanted_claims(step: Step) -> set[str]:
 
 
 def _check_shared(planner: Planner, key: str, *steps: Step) -> None:
-    """Report two resources that make one claim, unless either `shares` it.
+    """Report two resources that make one claim, unless either `shares_claim` it.
 
     Two that both hold it already, as an earlier release allowed, are accepted.
     """
@@ -67,7 +67,7 @@ def _check_shared(planner: Planner, key: str, *steps: Step) -> None:
     if all(key in node.row.claims and not node.row.released for node in (holder, claimant)):
         return
     with contextlib.suppress(NotKnownYet):
-        if not (claimant.resource.shares(key) or holder.resource.shares(key)):
+        if not (claimant.resource.shares_claim(key) or holder.resource.shares_claim(key)):
             cause = f"it claims {key}, and so does {holder.path}: only one of them can have that"
             planner.diagnostics.add_refusal(claimant, InvalidValue(cause))
 

@@ -101,7 +101,7 @@ class Gate:
             return
         path, cascade, is_retained = step.node.path, self.cascade, step.detail is Detail.RETAIN
         if step.action in REMOVING and not is_retained:
-            retained = (one for one in step.takes_along if cascade.why_retained(one) is not None)
+            retained = (one for one in step.also_deletes if cascade.why_retained(one) is not None)
             own = [f"the retained {self._tree.address(one)}" for one in retained]
             for victim in (*own, *cascade.guarded_elsewhere(row, step.releases)):
                 yield f"cannot delete {path}: the cloud would delete {victim} with it"
@@ -166,7 +166,7 @@ class Gate:
             if step.row is not None and step.harm > harmed.get(step.row, Harm.NONE):
                 harmed[step.row] = step.harm
             if step.detail is not Detail.RETAIN:
-                harmed |= {row: Harm.REMOVE for row in step.takes_along if row.created}
+                harmed |= {row: Harm.REMOVE for row in step.also_deletes if row.created}
         return harmed
 
     def holds_protected(self, row: Row) -> bool:
@@ -174,7 +174,7 @@ class Gate:
         if not self._tree.root.protection:
             return False
         rows = [row, *self._tree.below(self._tree.child(row))]
-        rows += [other for one in rows for other in self.cascade.taken_along(one)]
+        rows += [other for one in rows for other in self.cascade.also_deleted_rows(one)]
         return any(self._is_protected(one) for one in rows if one.created and not one.lost)
 
     def protection_refusal(self, paths: Iterable[str], act: str = "this") -> Refused:

@@ -305,4 +305,4 @@ def _source_references(desired: DesiredResource) -> list[str]:
     For an object that is taken over, those need not exist any more.
     """
     found = references(desired.kind.declared(), desired.properties.given())
-    return [one.value for one in found if not one.declared.part_of]
+    return [one.value for one in found if not one.declared.lifetime_dependency]

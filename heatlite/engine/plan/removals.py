@@ -78,8 +78,8 @@ def complete_removals(steps: Iterable[Step], cascade: Cascade) -> dict[Row, Step
     cascade.removed, cascade.is_planned, also_deleted = set(removing), True, dict[Row, Step]()
     for row, step in yielding(removing.items()):
         if cascade.settle(step).detail is not Detail.RETAIN and (row.created or may_exist(row)):
-            also_deleted |= {other: step for other in step.takes_along if other not in removing}
-            if ids := cascade.ids_taken_along(row, step.releases):
+            also_deleted |= {other: step for other in step.also_deletes if other not in removing}
+            if ids := cascade.also_deleted_ids(row, step.releases):
                 step.notes.append(f"the cloud deletes {', '.join(ids)} with it")
             if row.deletion_policy == "Snapshot" and row.created:
                 step.notes.append("after a backup, which stays in the cloud")
@@ -113,7 +113,7 @@ def lost_outside(
         s for s in flattened(steps) if s.action in REMOVING and s.detail is not Detail.RETAIN
     )
     deleted = {step.row: step for step in removals if step.row}
-    taken = {other: step for step in deleted.values() for other in step.takes_along}
+    taken = {other: step for step in deleted.values() for other in step.also_deletes}
     inside = set(tree.below(stack))
     for row in yielding(tree.all_rows() if deleted else ()):
         if row.current and row.created and not (row in inside or row.lost or row.external):

@@ -41,7 +41,11 @@ def renewals(context: EvaluationContext) -> dict[str, str]:
     for row in context.tree.all_rows():
         # A plugin that is no longer installed is the plan's to report.
         with contextlib.suppress(InvalidValue):
-            if row.created and not row.external and context.registry.plugin(row.plugin).renewed:
+            if (
+                row.created
+                and not row.external
+                and context.registry.plugin(row.plugin).replaced_on_every_update
+            ):
                 renewed[row.id] = _RENEWED
     return renewed
 

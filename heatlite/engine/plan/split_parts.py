@@ -27,7 +27,7 @@ def parts_elsewhere(services: EngineServices, own: Tree) -> dict[str, tuple[Stac
             if row.created and not (row.external or row.lost or own.row(row.id)):
                 with contextlib.suppress(InvalidValue, HeatliteError):
                     if (resource := stored_node(context, row).resource).service:
-                        found |= dict.fromkeys(resource.part_of(), (tree.root, row))
+                        found |= dict.fromkeys(resource.lifetime_dependencies(), (tree.root, row))
     return found
 
 

@@ -72,7 +72,7 @@ class Step:
     #: Whether `old` now spells a name or id as the template does, and so its claims too.
     is_normalised: bool = False
     #: The rows whose objects the cloud deletes with this one.
-    takes_along: list[Row] = field(default_factory=list)
+    also_deletes: list[Row] = field(default_factory=list)
     #: The ids of duplicates of its objects, made by create requests that had been given up.
     duplicates: list[str] = field(default_factory=list)
     #: For a nested stack whose contents are not known yet: the removal of each row in it.

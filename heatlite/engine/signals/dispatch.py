@@ -207,7 +207,7 @@ class SignalDispatcher:
         tree, gate = self._tree, self._run.gate
         rows = [*rows, *(row for row in tree.below(scope.record) if not row.current)]
         rows += [inner for row in rows for inner in tree.below(tree.child(row))]
-        rows += [other for row in rows for other in gate.cascade.taken_along(row)]
+        rows += [other for row in rows for other in gate.cascade.also_deleted_rows(row)]
         gate.approve(dict.fromkeys(rows, Harm.REMOVE))
 
     def _take_stack(self, address: Address) -> Task:

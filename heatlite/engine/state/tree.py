@@ -230,9 +230,9 @@ class Tree:
                 self._rows[record.stack_id][record] = None
                 self._rows_by_name.setdefault((record.stack_id, record.name), []).append(record)
             self._rows_by_id[record.id] = record
-            if (known_as := record.physical_id) is not None:
-                others = (row for row in self._indexed_as(known_as) if row is not record)
-                self._rows_by_physical_id[known_as] = [record, *others]
+            if (physical_id := record.physical_id) is not None:
+                others = (row for row in self._indexed_as(physical_id) if row is not record)
+                self._rows_by_physical_id[physical_id] = [record, *others]
             for key in record.claims:
                 self._claimants[key][record] = None
         elif record.id not in self._stacks:

@@ -180,7 +180,7 @@ class LBMemberHealthAlarm(BaseAlarm):
             field="pool_id",
             refers=Pools,
             constraint=False,
-            part_of=False,
+            lifetime_dependency=False,
         )
         stack: str = prop("The id of the root stack that has the members.", field="stack_id")
         autoscaling_group_id: str = prop("The id of their scaling group.", update=True)

@@ -81,7 +81,7 @@ class Order(BarbicanResource):
             if is_known(given.get(name)) and not given.get(name):
                 raise InvalidValue(f"an order needs {name!r}")
 
-    def takes_along(self, given_up: set[str]) -> list[str]:
+    def also_deletes(self, given_up: set[str]) -> list[str]:
         return list(self.recall("products", ()))
 
     def handle_create(self) -> Task:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from heatlite.plugin import ByFields, RestCollection, Schema, attribute, field_attribute, prop
-from heatlite.resources.exclusive import Exclusive
+from heatlite.resources.unique_name import UniqueNameResource
 
 
 class Hosts(RestCollection):
@@ -29,7 +29,7 @@ def _names(host: dict[str, Any]) -> tuple[str, ...]:
     return full, full.partition(".")[0], host["service_name"], host["id"]
 
 
-class Host(Exclusive):
+class Host(UniqueNameResource):
     """Enrols a compute host, so that leases can reserve it. It needs an administrator."""
 
     collection = Hosts

@@ -120,7 +120,7 @@ class _BaseAttachment(Resource):
     def claims(self) -> Iterable[str]:
         return self._wanted().claims
 
-    def shares(self, claim: str) -> bool:
+    def shares_claim(self, claim: str) -> bool:
         if claim.startswith("volume:"):
             return may_be_multiattach(self, self.props.volume)
         # Nova's libvirt driver ignores the device that is asked for, and picks a free one.

@@ -68,7 +68,7 @@ class EncryptedVolumeType(RestResource, KeepsClaims):
     def claims(self) -> list[str]:
         return [f"the encryption of volume type {self.props.volume_type}"]
 
-    def part_of(self) -> list[str]:
+    def lifetime_dependencies(self) -> list[str]:
         return known_ids(self, self.physical_id or self.props.volume_type)
 
     def is_healthy(self) -> bool:

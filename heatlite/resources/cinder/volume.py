@@ -47,7 +47,7 @@ _ALTERED_BY: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("created_at", "snapshot_id", "source_volid"), ()),
 }
 #: Declares where the data comes from. Only a snapshot may have to last as long as the volume.
-_source = functools.partial(prop, default=None, part_of=False)
+_source = functools.partial(prop, default=None, lifetime_dependency=False)
 #: Declare attributes that only an update changes. Heat gives most of them as text.
 _field = functools.partial(field_attribute, volatile=False)
 _text = functools.partial(_field, convert=str)
@@ -73,7 +73,7 @@ class CinderVolume(BaseVolume):
     A volume that is in use or has snapshots fails to delete, and the error names them.
     """
 
-    altered_by = _ALTERED_BY
+    attributes_altered_by = _ALTERED_BY
     discoverable = True
 
     class Properties(Schema):
@@ -162,8 +162,8 @@ class CinderVolume(BaseVolume):
             drift["size"] = Difference(drift["size"], obstacle="a volume cannot shrink")
         return drift
 
-    def describe(self, found: Found, inventory: Inventory) -> None:
-        super().describe(found, inventory)
+    def describe_for_discovery(self, found: Found, inventory: Inventory) -> None:
+        super().describe_for_discovery(found, inventory)
         volume, values = self.record(), found.properties
         if not chosen_zone(inventory, "block-storage", volume["availability_zone"]):
             values.pop("availability_zone", None)

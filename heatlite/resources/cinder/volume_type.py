@@ -36,7 +36,7 @@ class VolumeType(RestResource, KeepsClaims):
             default=[],
             update=True,
             refers=Projects,
-            part_of=False,
+            lifetime_dependency=False,
             shared=True,
         )
 

@@ -137,8 +137,8 @@ class Zone(_Published, KeepsClaims):
         if self.props.ttl is None:
             self.remember("default_ttl", ttl)
 
-    def describe(self, found: Found, inventory: Inventory) -> None:
-        super().describe(found, inventory)
+    def describe_for_discovery(self, found: Found, inventory: Inventory) -> None:
+        super().describe_for_discovery(found, inventory)
         found.properties["name"] = _name_input(self.record())
         if self.props.type == "SECONDARY":
             found.properties = {
@@ -186,8 +186,8 @@ class RecordSet(_Published, DeleteBeforeReplace):
         kinds = _TYPES if kind == "CNAME" else [kind]
         return [f"the {one} records of {name.lower()} in zone {zone}" for one in kinds]
 
-    def part_of(self) -> list[str]:
-        return known_ids(self, self.recall("zone"), super().part_of())
+    def lifetime_dependencies(self) -> list[str]:
+        return known_ids(self, self.recall("zone"), super().lifetime_dependencies())
 
     def marked_objects(self) -> Any:
         return self.cloud.collection(AllRecordSets)
@@ -229,8 +229,8 @@ class RecordSet(_Published, DeleteBeforeReplace):
         zones, listed = inventory.own(Zones), inventory.own(AllRecordSets).values()
         return [cls.found(inventory, x, zone=x["zone_id"]) for x in listed if x["zone_id"] in zones]
 
-    def describe(self, found: Found, inventory: Inventory) -> None:
-        super().describe(found, inventory)
+    def describe_for_discovery(self, found: Found, inventory: Inventory) -> None:
+        super().describe_for_discovery(found, inventory)
         values, zone = found.properties, inventory.own(Zones)[self.props.zone]
         is_apex = found.name == zone["name"]
         if zone["type"] == "SECONDARY" or (is_apex and values["type"] in ("SOA", "NS")):

@@ -159,7 +159,7 @@ class Group(StackResource):
         names = self.child.resource_names()
         return [name for name in names if name in built or self.child.reference(name) is not None]
 
-    def written_for_each(self, *path: Any) -> dict[str, Any]:
+    def member_functions(self, *path: Any) -> dict[str, Any]:
         """Return, for each member, the HOT function that gives that attribute or else its
         reference.
         """
@@ -307,14 +307,14 @@ class OpenGroup(Group):
             key = output_name(name, *path)
             if name.startswith("resource."):
                 member, *attribute = name.split(".", 2)[1:]
-                if value := self.written_for_each(*attribute, *path).get(member):
+                if value := self.member_functions(*attribute, *path).get(member):
                     outputs[key] = value
             elif name == "refs":
-                outputs[name] = list(self.written_for_each().values())
+                outputs[name] = list(self.member_functions().values())
             elif name == "attributes" and path:
-                outputs[key] = self.written_for_each(*path)
+                outputs[key] = self.member_functions(*path)
             elif name == "show" or name not in self.attributes():
-                outputs[key] = list(self.written_for_each(name, *path).values())
+                outputs[key] = list(self.member_functions(name, *path).values())
         return outputs
 
     def attribute_names(self) -> list[str]:

@@ -152,9 +152,9 @@ class Instances(Group):
             yield from self.host.balance(balancer, list(self.in_service().values()))
 
     def child_outputs(self, read: list[list[Any]]) -> dict[str, Any]:
-        outputs = {"references": self.written_for_each()}
+        outputs = {"references": self.member_functions()}
         if any(name == "InstanceList" for name, *_ in read):
-            outputs["InstanceList"] = self.written_for_each("PublicIp")
+            outputs["InstanceList"] = self.member_functions("PublicIp")
         return outputs
 
     @attribute("InstanceList", "string")

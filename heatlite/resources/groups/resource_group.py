@@ -134,7 +134,7 @@ class ResourceGroup(OpenGroup):
         outputs = super().child_outputs(read)
         # The members' references are in refs_map alone.
         kept = {key: value for key, value in outputs.items() if "get_resource" not in value}
-        return kept | {"refs_map": self.written_for_each()}
+        return kept | {"refs_map": self.member_functions()}
 
     def inner(self, name: str, *path: Any) -> Any:
         if not self._names_are_known():

@@ -95,11 +95,11 @@ class AutoScalingGroup(ScalingGroup):
         return self.props.rolling_updates.batches()
 
     def child_outputs(self, read: list[list[Any]]) -> dict[str, Any]:
-        outputs = {"refs_map": self.written_for_each()}
+        outputs = {"refs_map": self.member_functions()}
         for name, *keys in read:
             path = [*name.split(".", 2)[2:], *keys]
             if path and (name in ("outputs", "outputs_list") or name.startswith("resource.")):
-                outputs[output_name("outputs", *path)] = self.written_for_each(*path)
+                outputs[output_name("outputs", *path)] = self.member_functions(*path)
         return outputs
 
     def child_edited(self, names: list[str]) -> None:

@@ -31,7 +31,7 @@ class Trigger(Resource):
     def needs(self) -> Iterable[Hashable]:
         return [self.props.target] if isinstance(self.props.target, str) else []
 
-    def alters(self, attribute: str, changed: set[str]) -> bool:
+    def update_alters(self, attribute: str, changed: set[str]) -> bool:
         return False
 
     def target(self) -> Any:

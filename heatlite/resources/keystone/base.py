@@ -65,9 +65,9 @@ class UniquelyNamed(KeystoneResource):
             return []
         return [f"{self.collection.noun} {name}{{{domain or ''}}}".casefold()]
 
-    def alters(self, attribute: str, changed: set[str]) -> bool:
+    def update_alters(self, attribute: str, changed: set[str]) -> bool:
         takes_name_back = attribute == "name" and bool(self.recall("renamed"))
-        return takes_name_back or super().alters(attribute, changed)
+        return takes_name_back or super().update_alters(attribute, changed)
 
     def release_obstacle(self, contested: set[str]) -> str | None:
         if self.host.retained and self._must_rename(contested):

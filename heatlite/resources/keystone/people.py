@@ -22,7 +22,7 @@ class _RoleHolder(UniquelyNamed, Granting):
     def holder(self) -> str:
         return f"{self.objects.key}s/{quote(self.physical_id)}"
 
-    def part_of(self) -> list[str]:
+    def lifetime_dependencies(self) -> list[str]:
         """Return only its domain: it can exist without the roles, projects and groups that it
         names.
         """
@@ -58,7 +58,7 @@ class User(_RoleHolder):
     """
 
     collection = Users
-    altered_by = {"name": ("name",), "password_expires_at": ("password",)}
+    attributes_altered_by = {"name": ("name",), "password_expires_at": ("password",)}
 
     class Properties(Schema):
         name: str | None = name_property()

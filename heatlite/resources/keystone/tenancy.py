@@ -36,7 +36,7 @@ class Project(UniquelyNamed):
     """
 
     collection = Projects
-    altered_by = {"is_domain": ()}
+    attributes_altered_by = {"is_domain": ()}
 
     class Properties(Schema):
         name: str | None = name_property()

@@ -78,7 +78,11 @@ class Share(RestResource):
             "Where it is served.", default=None, refers=ShareNetworks, field="share_network_id"
         )
         snapshot: str | None = prop(
-            "What it starts as.", default=None, refers=Snapshots, part_of=False, field="snapshot_id"
+            "What it starts as.",
+            default=None,
+            refers=Snapshots,
+            lifetime_dependency=False,
+            field="snapshot_id",
         )
         is_public: bool = prop("Whether every project sees it.", default=False, update=True)
         metadata: dict[str, Any] | None = prop(

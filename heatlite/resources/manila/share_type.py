@@ -4,15 +4,15 @@ from collections.abc import Callable
 from typing import Any
 
 from heatlite.plugin import Schema, patiently, prop
-from heatlite.resources.exclusive import Exclusive
 from heatlite.resources.manila.api import ShareTypes
+from heatlite.resources.unique_name import UniqueNameResource
 from heatlite.scheduler import Task
 
 #: The properties that Manila keeps among the extra specs.
 _SPECS = ("driver_handles_share_servers", "snapshot_support")
 
 
-class ShareType(Exclusive):
+class ShareType(UniqueNameResource):
     """A kind of share that users can ask for. It needs an administrator.
 
     A replacement under the same name deletes the old type first, which Manila refuses while shares

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from heatlite.plugin import InvalidValue, NotFound, Schema, field_attribute, prop
-from heatlite.resources.exclusive import Exclusive
 from heatlite.resources.mistral.api import CronTriggers, Workflows
+from heatlite.resources.unique_name import UniqueNameResource
 
 
 class _Run(Schema):
@@ -16,7 +16,7 @@ class _Run(Schema):
     input: dict[str, Any] | None = prop("Its input.", default=None)
 
 
-class CronTrigger(Exclusive):
+class CronTrigger(UniqueNameResource):
     """Runs a workflow at set times.
 
     Mistral deletes the trigger after its last run, and heatlite does not make it again.

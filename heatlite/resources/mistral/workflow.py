@@ -17,8 +17,8 @@ from heatlite.plugin import (
     is_set,
     prop,
 )
-from heatlite.resources.exclusive import Exclusive
 from heatlite.resources.mistral.api import Executions, Workflows
+from heatlite.resources.unique_name import UniqueNameResource
 from heatlite.scheduler import Task
 
 Map = dict[str, Any]
@@ -71,7 +71,7 @@ def _from_mistral(task: Map) -> Map:
     return {key.replace("-", "_"): value for key, value in task.items()}
 
 
-class Workflow(Exclusive):
+class Workflow(UniqueNameResource):
     """A workflow, which a signal runs once.
 
     The signal's `input` and `params` override those of the template. The executions that signals
@@ -80,7 +80,7 @@ class Workflow(Exclusive):
 
     collection = Workflows
     renamed = {"task_defaults": "task-defaults", "params": None, "use_request_body_as_input": None}
-    altered_by = {"alarm_url": (), "executions": (), "data": {"input"}}
+    attributes_altered_by = {"alarm_url": (), "executions": (), "data": {"input"}}
 
     class Properties(Schema):
         name: str | None = prop("Its name.", default=None)

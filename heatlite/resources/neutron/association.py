@@ -83,7 +83,7 @@ class Associating(Resource):
         keys = [f"floating_ip_of:{target}:{self.props.fixed_ip_address or ''}"]
         return [*keys, f"floating_ip:{floating}"] if is_set(floating) else keys
 
-    def shares(self, claim: str) -> bool:
+    def shares_claim(self, claim: str) -> bool:
         """Allow several floating IPs for one fixed address if there are several external networks."""
         if not claim.startswith("floating_ip_of:"):
             return False
@@ -96,7 +96,12 @@ class Associating(Resource):
         ids = known_ids(self, self.props.target)
         # A server may be on its subnets by way of ports.
         for _ in range(2):
-            ids += [one for owner in map(self.host.find, ids) if owner for one in owner.part_of()]
+            ids += [
+                one
+                for owner in map(self.host.find, ids)
+                if owner
+                for one in owner.lifetime_dependencies()
+            ]
         return router_links(self, dict.fromkeys(ids))
 
     def update_impact(self, after: Any, changed: set[str]) -> Impact:
@@ -189,12 +194,16 @@ def leads_to(resource: Resource, floating_ip: Any, *places: Any) -> bool:
 class _BaseAssociation(Associating):
     """The base of the association types, which own no object and only point a floating IP."""
 
-    def shares(self, claim: str) -> bool:
+    def shares_claim(self, claim: str) -> bool:
         """Also allow an association that repeats what the floating IP's own resource says."""
-        return leads_to(self, self.floating_ip(), self.props.target) or super().shares(claim)
+        return leads_to(self, self.floating_ip(), self.props.target) or super().shares_claim(claim)
 
-    def part_of(self) -> list[str]:
-        return [*known_ids(self, self.recall("links")), *super().part_of(), *self.route_ids()]
+    def lifetime_dependencies(self) -> list[str]:
+        return [
+            *known_ids(self, self.recall("links")),
+            *super().lifetime_dependencies(),
+            *self.route_ids(),
+        ]
 
     def handle_create(self) -> Task:
         yield from self.associate()

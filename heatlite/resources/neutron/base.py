@@ -133,8 +133,8 @@ class NeutronResource(RestResource):
     def handle_delete(self) -> Task:
         return naming_blockers(super().handle_delete(), self.blockers)
 
-    def alters(self, attribute: str, changed: set[str]) -> bool:
-        return "value_specs" in changed or super().alters(attribute, changed)
+    def update_alters(self, attribute: str, changed: set[str]) -> bool:
+        return "value_specs" in changed or super().update_alters(attribute, changed)
 
     def blockers(self) -> list[str]:
         """Describe each object that keeps this one from being deleted."""
@@ -150,14 +150,14 @@ class NeutronResource(RestResource):
         # Under the property's own name, a repair would replace the object.
         return drift | {f"value_specs.{k}": Difference(v, specs[k]) for k, v in drifted.items()}
 
-    def describe(self, found: Found, inventory: Inventory) -> None:
-        super().describe(found, inventory)
+    def describe_for_discovery(self, found: Found, inventory: Inventory) -> None:
+        super().describe_for_discovery(found, inventory)
         if "description" not in self.declared():
-            self.describe_specs(found, "description")
+            self.describe_as_value_specs(found, "description")
         if "tags" not in self.declared():
-            found.note_lacking(self.record(), tags=[])
+            found.note_unsupported(self.record(), tags=[])
 
-    def describe_specs(self, found: Found, *fields: str) -> None:
+    def describe_as_value_specs(self, found: Found, *fields: str) -> None:
         """For `discover`: put those fields into `value_specs`, unless they are empty."""
         record = self.record()
         if specs := {field: record[field] for field in fields if record.get(field)}:

@@ -62,10 +62,10 @@ class ExtraRouteSet(OnRouter):
     def claims(self) -> Iterable[str]:
         return map(self._claim, self._wanted())
 
-    def part_of(self) -> list[str]:
+    def lifetime_dependencies(self) -> list[str]:
         """Return the router and the interfaces to the next hops, which Neutron refuses to remove."""
         if not self.physical_id:
-            return list(super().part_of())
+            return list(super().lifetime_dependencies())
         hops = [route["nexthop"] for route in self.owned()]
         return [self.router_id, *interfaces_towards(self, self.router_id, hops)]
 

@@ -57,7 +57,7 @@ class _BaseFloatingIP(Associating, NeutronResource):
         self.host.data["network"] = record["floating_network_id"]
         self.host.data["address"] = record["floating_ip_address"]
 
-    def part_of(self) -> list[str]:
+    def lifetime_dependencies(self) -> list[str]:
         """Return its network and subnets, and the route to its target if that is retained.
 
         The port is left out, since deleting that only ends the association.
@@ -137,14 +137,14 @@ class FloatingIP(_BaseFloatingIP):
         if self.props.fixed_ip_address and not self.props.port:
             raise InvalidValue("fixed_ip_address needs port_id", "fixed_ip_address")
 
-    def describe(self, found: Found, inventory: Inventory) -> None:
-        super().describe(found, inventory)
+    def describe_for_discovery(self, found: Found, inventory: Inventory) -> None:
+        super().describe_for_discovery(found, inventory)
         record, values = self.record(), found.properties
         address = values.pop("floating_ip_address")
         values.pop("floating_subnet", None)
         found.attributes[Ref(None, address)] = "floating_ip_address"
         found.notes.append(f"Its address is {address}. A copy gets another.")
-        found.note_lacking(record, port_forwardings=[], qos_policy_id=None)
+        found.note_unsupported(record, port_forwardings=[], qos_policy_id=None)
         found.goes_with = []
         if not record["port_id"]:
             return

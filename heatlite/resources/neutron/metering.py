@@ -14,7 +14,7 @@ from heatlite.plugin import (
     prop,
 )
 from heatlite.resources.neutron.base import NeutronResource
-from heatlite.resources.neutron.exclusive import Exclusive
+from heatlite.resources.neutron.unique import UniqueResource
 
 
 class MeteringLabels(RestCollection):
@@ -50,7 +50,7 @@ class MeteringLabel(NeutronResource):
     shared = field_attribute("shared", "string", "Whether it counts on every project's routers.")
 
 
-class MeteringRule(Exclusive):
+class MeteringRule(UniqueResource):
     """Says which traffic a metering label counts. It needs an administrator."""
 
     extension = "metering"

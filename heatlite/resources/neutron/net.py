@@ -39,7 +39,7 @@ class _Network(ServedByAgents, Shareable):
 
     collection = Networks
     agent_kind = "dhcp"
-    altered_by: ClassVar = dict.fromkeys(("subnets", "mtu", "l2_adjacency"), ()) | {
+    attributes_altered_by: ClassVar = dict.fromkeys(("subnets", "mtu", "l2_adjacency"), ()) | {
         "segments": ("segmentation_id",)
     }
 
@@ -96,14 +96,14 @@ class Net(_Network):
             )
         return super().blank(name)
 
-    def describe(self, found: Found, inventory: Inventory) -> None:
-        super().describe(found, inventory)
+    def describe_for_discovery(self, found: Found, inventory: Inventory) -> None:
+        super().describe_for_discovery(found, inventory)
         record = self.record()
         if record.get("router:external"):
             found.left_out = "it is an external network"
         if record.get("mtu") not in _USUAL_MTUS:
-            self.describe_specs(found, "mtu")
-        found.note_lacking(record, **{"provider:physical_network": None})
+            self.describe_as_value_specs(found, "mtu")
+        found.note_unsupported(record, **{"provider:physical_network": None})
 
 
 class ProviderNet(_Network, KeepsClaims):

@@ -73,7 +73,7 @@ class Port(NeutronResource):
     collection = Ports
     discoverable = True
     renamed: ClassVar = {"qos_policy": "qos_policy_id", "replacement_policy": None}
-    altered_by: ClassVar = {
+    attributes_altered_by: ClassVar = {
         "fixed_ips": _ADDRESSING,
         "subnets": _ADDRESSING,
         "dns_assignment": {*_ADDRESSING, "dns_name"},
@@ -211,8 +211,8 @@ class Port(NeutronResource):
             return named
         return [*named, *subnets_on(self, known_ids(self, self.props.network))]
 
-    def part_of(self) -> list[str]:
-        return [*super().part_of(), *self.subnet_ids()]
+    def lifetime_dependencies(self) -> list[str]:
+        return [*super().lifetime_dependencies(), *self.subnet_ids()]
 
     def order_obstacle(self, needed: Resource) -> str | None:
         if getattr(needed, "collection", None) is not Subnets or self.props.no_fixed_ips:
@@ -272,12 +272,12 @@ class Port(NeutronResource):
             if not any(is_implied(port, inventory) for is_implied in implied):
                 yield cls.found(inventory, port)
 
-    def describe(self, found: Found, inventory: Inventory) -> None:
+    def describe_for_discovery(self, found: Found, inventory: Inventory) -> None:
         # List networks and subnets once, instead of reading them for each port.
         inventory.visible(Networks)
         inventory.visible(Subnets)
-        super().describe(found, inventory)
-        self.describe_specs(found, "extra_dhcp_opts")
+        super().describe_for_discovery(found, inventory)
+        self.describe_as_value_specs(found, "extra_dhcp_opts")
         port_discovery.adjust(self.record(), found, inventory)
 
     # A fixed address passes to a replacement, and back on a rollback

@@ -5,8 +5,8 @@ from typing import Any
 
 from heatlite.plugin import ByFields, Impact, RestCollection, Schema, prop
 from heatlite.plugin.collections import FloatingIps, Ports
-from heatlite.resources.neutron.exclusive import Nested
 from heatlite.resources.neutron.neighbours import router_links
+from heatlite.resources.neutron.unique import Nested
 from heatlite.scheduler import Task
 
 _PROTOCOLS = ("tcp", "udp", "icmp", "icmp6", "sctp", "dccp")
@@ -56,10 +56,15 @@ class PortForward(Nested):
             f"{props.protocol} port {number} of {props.internal_ip_address} on {props.internal_port}",
         ]
 
-    def part_of(self) -> list[str]:
+    def lifetime_dependencies(self) -> list[str]:
         """Return the floating IP, the port, and the router links between the two."""
-        ends = super().part_of()
-        around = [one for owner in map(self.host.find, ends) if owner for one in owner.part_of()]
+        ends = super().lifetime_dependencies()
+        around = [
+            one
+            for owner in map(self.host.find, ends)
+            if owner
+            for one in owner.lifetime_dependencies()
+        ]
         return [*ends, *router_links(self, around)]
 
     def update_impact(self, after: Any, changed: set[str]) -> Impact:

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from heatlite.plugin import ByFields, Impact, RestCollection, Schema, field_attribute, prop
 from heatlite.plugin.collections import Networks, Ports, QosPolicies
 from heatlite.resources.neutron.base import port_names
-from heatlite.resources.neutron.exclusive import Nested
 from heatlite.resources.neutron.sharing import Shareable
+from heatlite.resources.neutron.unique import Nested
 
 _DIRECTIONS = ("egress", "ingress")
 _DSCP_MARKS = (0, *range(8, 41, 2), 46, 48, 56)

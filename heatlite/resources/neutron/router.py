@@ -94,15 +94,15 @@ class Router(ServedByAgents):
         has_gateway = self.physical_id and self.props.external_gateway_info
         return [f"the gateway of router {self.physical_id}"] if has_gateway else []
 
-    def shares(self, claim: str) -> bool:
+    def shares_claim(self, claim: str) -> bool:
         """Return True, since an `OS::Neutron::RouterGateway` may set the same gateway again."""
         return True
 
-    def part_of(self) -> list[str]:
+    def lifetime_dependencies(self) -> list[str]:
         """Return the gateway's network, and the subnets that it names or else all of that
         network's.
         """
-        named = list(super().part_of())
+        named = list(super().lifetime_dependencies())
         return named if named[1:] else [*named, *subnets_on(self, named)]
 
     def field_value(self, name: str, value: Any) -> Any:
@@ -142,9 +142,9 @@ class Router(ServedByAgents):
             drift["routes"] = Difference(added, [], tuple(map(json.dumps, added)))
         return drift
 
-    def describe(self, found: Found, inventory: Inventory) -> None:
+    def describe_for_discovery(self, found: Found, inventory: Inventory) -> None:
         """Describe the router, without default values that only administrators may ask for."""
-        super().describe(found, inventory)
+        super().describe_for_discovery(found, inventory)
         found.properties = {
             k: v for k, v in found.properties.items() if v or k not in ("distributed", "ha")
         }

@@ -175,13 +175,13 @@ class RouterInterface(_Link):
         for guard in self.peers(Guard):  # type: ignore[type-abstract]
             yield from guard.cover(self.router_id)
 
-    def takes_along(self, given_up: set[str]) -> list[str]:
+    def also_deletes(self, given_up: set[str]) -> list[str]:
         # An interface that was released has already left the router, so it deletes no port.
         return [] if given_up else self._far_ids("port_id")
 
-    def part_of(self) -> list[str]:
+    def lifetime_dependencies(self) -> list[str]:
         ends = self.physical_id and [self.router_id, _parts(self.physical_id)[1]]
-        return ends or list(super().part_of())
+        return ends or list(super().lifetime_dependencies())
 
     def subnet_ids(self) -> list[str]:
         ports = (self.host.find(one) for one in self._far_ids("port_id"))
@@ -285,9 +285,9 @@ class RouterGateway(_Link):
     def claims(self) -> Iterable[str]:
         return [f"the gateway of router {self.props.router_id}"]
 
-    def part_of(self) -> list[str]:
+    def lifetime_dependencies(self) -> list[str]:
         if not self.physical_id:
-            return list(super().part_of())
+            return list(super().lifetime_dependencies())
         router, network = self._ends()
         return [router, network, *subnets_on(self, [network])]
 

@@ -11,7 +11,7 @@ from heatlite.resources.neutron.rules import Rule, RuleSchema
 DEFAULT_GROUP = "default"
 
 
-def written(rule: Rule, remote_group: str) -> Rule:
+def as_properties(rule: Rule, remote_group: str) -> Rule:
     """Return the rule as a template writes it. `remote_group` names the property for that field."""
     plain = SecurityGroupRules.marker.strip(rule)
     values = {
@@ -29,7 +29,7 @@ def is_expressible(rule: Rule) -> bool:
 
 def allows_all_out(rule: Rule) -> bool:
     """Whether it is one of the two rules that Neutron gives every group."""
-    return rule["direction"] == "egress" and written(rule, "remote").keys() <= {
+    return rule["direction"] == "egress" and as_properties(rule, "remote").keys() <= {
         "direction",
         "ethertype",
     }
@@ -69,7 +69,7 @@ def _separate_rules(inventory: Inventory) -> dict[str, Rule]:
 def _allows_members_in(rule: Rule) -> bool:
     """Whether it is one of the two further rules that Neutron gives a default group."""
     is_own = rule["remote_group_id"] == rule["security_group_id"]
-    return is_own and written(rule, "remote").keys() <= {"remote", "ethertype"}
+    return is_own and as_properties(rule, "remote").keys() <= {"remote", "ethertype"}
 
 
 def _reached(needs: dict[str, set[str]], start: str) -> set[str]:

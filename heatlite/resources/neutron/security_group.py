@@ -168,7 +168,7 @@ class GroupRule(RuleSchema):
     """An entry of the `rules` of an OS::Neutron::SecurityGroup."""
 
     remote_group_id: str | None = prop(
-        "Group at the other end.", default=None, refers=SecurityGroups, part_of=False
+        "Group at the other end.", default=None, refers=SecurityGroups, lifetime_dependency=False
     )
     remote_mode: str = prop(
         "Which of the two counts. With remote_group_id and no group, it is this group.",
@@ -218,11 +218,11 @@ class SecurityGroup(_BaseGroup):
     def listed(self, props: Any) -> list[Rule]:
         return [rule.rule_of(self.physical_id) for rule in props.rules]
 
-    def describe(self, found: Found, inventory: Inventory) -> None:
+    def describe_for_discovery(self, found: Found, inventory: Inventory) -> None:
         if found.name == rule_discovery.DEFAULT_GROUP:
-            found.left_out, found.known_as = "the cloud made it", found.name
+            found.left_out, found.well_known_name = "the cloud made it", found.name
             return
-        super().describe(found, inventory)
+        super().describe_for_discovery(found, inventory)
         present, separate = (
             self.record()["security_group_rules"],
             rule_discovery.separate_rules(inventory),
@@ -243,17 +243,21 @@ class SecurityGroup(_BaseGroup):
             rules.sort(
                 key=lambda x: (x["direction"] == "egress", x["port_range_min"] or 0, identity(x))
             )
-            found.properties["rules"] = [self._written_rule(rule) for rule in rules]
+            found.properties["rules"] = [self._rule_as_entry(rule) for rule in rules]
 
-    def _written_rule(self, rule: Rule) -> Rule:
-        values = rule_discovery.written(rule, "remote_group_id")
+    def _rule_as_entry(self, rule: Rule) -> Rule:
+        values = rule_discovery.as_properties(rule, "remote_group_id")
         if rule["remote_group_id"] == self.physical_id:
             del values["remote_group_id"]
         return values | {"remote_mode": "remote_group_id"} if rule["remote_group_id"] else values
 
 
 def _source_group(description: str, name: str, field: str | None) -> Any:
-    options: dict[str, Any] = {"refers": SecurityGroups, "constraint": False, "part_of": False}
+    options: dict[str, Any] = {
+        "refers": SecurityGroups,
+        "constraint": False,
+        "lifetime_dependency": False,
+    }
     return prop(description, name=name, default=None, field=field, **options)
 
 

@@ -7,7 +7,7 @@ from heatlite.plugin import CloudError, Found, InvalidValue, Inventory, Marker, 
 from heatlite.plugin.collections import SecurityGroupRules, SecurityGroups
 from heatlite.resources.neutron.base import NeutronResource
 from heatlite.resources.neutron.delete_before_replace import DeleteBeforeReplace
-from heatlite.resources.neutron.rule_discovery import separate_rules, written
+from heatlite.resources.neutron.rule_discovery import as_properties, separate_rules
 from heatlite.resources.neutron.rules import ANY, RuleSchema, identity, rule_claim
 from heatlite.scheduler import Task
 
@@ -43,7 +43,11 @@ class SecurityGroupRule(NeutronResource, DeleteBeforeReplace):
     def discover(cls, inventory: Inventory) -> Iterable[Found]:
         for rule in separate_rules(inventory).values():
             group = rule["security_group_id"]
-            values = {"security_group": group, "protocol": ANY, **written(rule, "remote_group")}
+            values = {
+                "security_group": group,
+                "protocol": ANY,
+                **as_properties(rule, "remote_group"),
+            }
             words = (rule["protocol"], rule["port_range_min"], "rule")
             yield Found(
                 Ref(SecurityGroupRules, rule["id"]),

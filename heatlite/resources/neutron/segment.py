@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from heatlite.plugin import InDescription, InvalidValue, Schema, is_set, prop
 from heatlite.plugin.collections import Networks, Segments, Subnets
-from heatlite.resources.neutron.exclusive import Exclusive
+from heatlite.resources.neutron.unique import UniqueResource
 
 _TYPES = ("local", "vlan", "vxlan", "gre", "geneve", "flat")
 
@@ -18,7 +18,7 @@ class _Segments(Segments):
     marker = InDescription(*unique)
 
 
-class Segment(Exclusive):
+class Segment(UniqueResource):
     """One layer 2 part of a routed network. It needs an administrator."""
 
     extension = "segment"

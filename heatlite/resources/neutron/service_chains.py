@@ -30,7 +30,7 @@ class PortChains(AddOnCollection):
     path, key, noun = "/v2.0/sfc/port_chains", "port_chain", "port chain"
 
 
-class _Exclusive(NeutronResource, DeleteBeforeReplace):
+class _ChainPart(NeutronResource, DeleteBeforeReplace):
     """A part of a service chain. Neutron refuses a similar replacement, so it is deleted first."""
 
     extension = "sfc"
@@ -63,7 +63,7 @@ class _Exclusive(NeutronResource, DeleteBeforeReplace):
         return [x for x in self.cloud.collection(kind).matching() if self.physical_id in x[field]]
 
 
-class PortPair(_Exclusive):
+class PortPair(_ChainPart):
     """The two ports by which traffic enters and leaves one server in a service chain.
 
     The ports must be on the server already, so give the pair a `depends_on`. A replacement
@@ -110,7 +110,7 @@ def _port_number(description: str) -> Any:
     return prop(description, default=None, min=1, max=65535)
 
 
-class FlowClassifier(_Exclusive):
+class FlowClassifier(_ChainPart):
     """Selects the traffic that goes through a port chain.
 
     A replacement interrupts the chain, and is refused if a chain outside the stack uses the
@@ -158,7 +158,7 @@ class FlowClassifier(_Exclusive):
         return [f"the traffic that {self.host.path} selects", f"the traffic with {selection}"]
 
 
-class PortChain(_Exclusive):
+class PortChain(_ChainPart):
     """Sends the traffic that its classifiers select through port pair groups, one after another.
 
     While an update reorders the groups, the traffic skips those that move.

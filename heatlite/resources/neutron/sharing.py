@@ -19,7 +19,7 @@ from heatlite.plugin import (
 )
 from heatlite.plugin.collections import Networks, QosPolicies, SecurityGroups, SubnetPools
 from heatlite.resources.neutron.base import NeutronResource
-from heatlite.resources.neutron.exclusive import Exclusive
+from heatlite.resources.neutron.unique import UniqueResource
 
 
 class AddressScopes(RestCollection):
@@ -48,7 +48,7 @@ _KINDS: dict[str, type[RestCollection]] = {
 _SHOWN_AS = {"access_as_shared": "shared", "access_as_external": "router_external"}
 
 
-class RBACPolicy(Exclusive):
+class RBACPolicy(UniqueResource):
     """Lets another project use a network or another of Neutron's objects.
 
     If that makes Neutron show an object under the same root stack as shared or external, it is not
@@ -85,7 +85,7 @@ class RBACPolicy(Exclusive):
                 return [str(error)]
         return []
 
-    def part_of(self) -> list[str]:
+    def lifetime_dependencies(self) -> list[str]:
         return known_ids(self, self.props.object_id)
 
     def normalised_props(self, after: Any) -> Schema:
@@ -117,7 +117,9 @@ class Shareable(NeutronResource):
                 name = _SHOWN_AS.get(policy.props.action, "")
                 # Neutron says whether an object is shared with the project that asks.
                 is_seen = policy.props.target_tenant in ("*", self.cloud.project_id)
-                is_cause = self.physical_id in policy.part_of() and (is_seen or name != "shared")
+                is_cause = self.physical_id in policy.lifetime_dependencies() and (
+                    is_seen or name != "shared"
+                )
                 if is_cause and drift.get(name) is True:
                     del drift[name]
         return drift

@@ -77,7 +77,7 @@ class Subnet(NeutronResource, DeleteBeforeReplace):
 
     collection = Subnets
     discoverable = True
-    altered_by: ClassVar = {"allocation_pools": ("allocation_pools", "gateway_ip")}
+    attributes_altered_by: ClassVar = {"allocation_pools": ("allocation_pools", "gateway_ip")}
 
     allocation_pools = field_attribute("allocation_pools", "list", "What ports may be given.")
     cidr = field_attribute("cidr", "string", "Its range of addresses.")
@@ -171,9 +171,9 @@ class Subnet(NeutronResource, DeleteBeforeReplace):
             return canonical(sent) == canonical(actual)
         return super().agrees(name, sent, actual)
 
-    def describe(self, found: Found, inventory: Inventory) -> None:
-        super().describe(found, inventory)
-        self.describe_specs(found, "service_types", "dns_publish_fixed_ip")
+    def describe_for_discovery(self, found: Found, inventory: Inventory) -> None:
+        super().describe_for_discovery(found, inventory)
+        self.describe_as_value_specs(found, "service_types", "dns_publish_fixed_ip")
 
     def blockers(self) -> list[str]:
         ports = self.cloud.collection(Ports).matching(fixed_ips=f"subnet_id={self.physical_id}")

@@ -125,9 +125,9 @@ class VPNService(_Running):
     def needs(self) -> Iterable[Hashable]:
         return ["router interfaces", "router gateways"]
 
-    def part_of(self) -> list[str]:
+    def lifetime_dependencies(self) -> list[str]:
         """Also return the router's interface and gateway, which Neutron keeps for the service."""
-        named = list(super().part_of())
+        named = list(super().lifetime_dependencies())
         return [*named, *router_links(self, named)]
 
 
@@ -159,7 +159,9 @@ class _Policy(_VpnResource):
     def needs_replacement(self, after: Any, changed: set[str]) -> bool:
         """Whether a connection of the stack uses the policy, so that Neutron refuses any change."""
         users = (one for one in self.peers(IPsecSiteConnection) if one.physical_id)
-        return bool(changed) and any(self.physical_id in one.part_of() for one in users)
+        return bool(changed) and any(
+            self.physical_id in one.lifetime_dependencies() for one in users
+        )
 
 
 class IKEPolicy(_Policy):

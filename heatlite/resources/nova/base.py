@@ -52,7 +52,7 @@ class BaseServer(ObjectResource):
     Snapshot = ServerSnapshot
     props: ServerSpec
     #: By attribute, the part of the server whose change alters it. Any change may alter the rest.
-    altered_by: ClassVar[Mapping[str, str]] = {}
+    attributes_altered_by: ClassVar[Mapping[str, str]] = {}
 
     @property
     def machine(self) -> Machine:
@@ -95,20 +95,20 @@ class BaseServer(ObjectResource):
         Interfaces(self).clean_up()
         yield from ServerVolumes(self).after_delete(is_soft_deleted)
 
-    def takes_along(self, given_up: set[str]) -> list[str]:
+    def also_deletes(self, given_up: set[str]) -> list[str]:
         volumes = existing_volumes(self.props.block_devices())
         deleted_too = [name for name, device in volumes.items() if device["delete_on_termination"]]
         return known_ids(
             self, [n for n in deleted_too if given_up.isdisjoint(self._volume_claims(n))]
         )
 
-    def part_of(self) -> list[str]:
+    def lifetime_dependencies(self) -> list[str]:
         nics = self.props.nics()
         named = [nic.network for nic in nics if not (is_set(nic.subnet) or is_set(nic.port))]
         networks = known_ids(self, named, self.recall("default_network"))
         subnets = subnets_on(self, networks, self.recall("addresses"))
         ports = [nic.port for nic in nics]
-        return known_ids(self, list(super().part_of()), ports, networks, subnets)
+        return known_ids(self, list(super().lifetime_dependencies()), ports, networks, subnets)
 
     def handle_backup(self) -> Task:
         with contextlib.suppress(NotFound):
@@ -187,8 +187,8 @@ class BaseServer(ObjectResource):
     def update_impact(self, after: Any, changed: set[str]) -> Impact:
         return Update(self, self.props, after, changed).impact()
 
-    def alters(self, attribute: str, changed: set[str]) -> bool:
-        part = self.altered_by.get(attribute)
+    def update_alters(self, attribute: str, changed: set[str]) -> bool:
+        part = self.attributes_altered_by.get(attribute)
         return part is None or part in self.props.parts(changed)
 
     def handle_update(self, before: ServerSpec, changed: set[str]) -> Task:
@@ -234,7 +234,7 @@ class BaseServer(ObjectResource):
     def claims(self) -> set[str]:
         return self._interface_claims().union(*map(self._volume_claims, self._volume_names()))
 
-    def shares(self, claim: str) -> bool:
+    def shares_claim(self, claim: str) -> bool:
         for name in self._volume_names():
             if claim == f"volume:{name}":
                 return may_be_multiattach(self, name)
@@ -252,7 +252,7 @@ class BaseServer(ObjectResource):
         if not (self._has_to_release(contested) and self.exists()):
             return None
         if self._is_broken():
-            return self._stuck() if self.host.retained or self.takes_along(set()) else None
+            return self._stuck() if self.host.retained or self.also_deletes(set()) else None
         volumes, is_built = self._volumes_to_give_up(contested), self.host.created
         for name, device in existing_volumes(self.props.block_devices()).items():
             is_root = device["boot_index"] == 0
@@ -292,7 +292,7 @@ class BaseServer(ObjectResource):
 
     def _stuck(self) -> str:
         remedy = "before you apply again, repair it or delete it with `openstack server delete`"
-        if deleted_too := self.takes_along(set()):
+        if deleted_too := self.also_deletes(set()):
             remedy += f", which also ERASES volume {', '.join(deleted_too)}"
         return f"server {self.physical_id} is in status ERROR, in which Nova detaches nothing: {remedy}"
 

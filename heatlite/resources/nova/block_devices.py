@@ -41,13 +41,13 @@ class BlockDeviceV2(Schema):
     volume_id: str | None = prop("Volume to use.", default=None, refers=Volumes)
     snapshot_id: str | None = prop("Snapshot to copy to a volume.", default=None, refers=Snapshots)
     image: str | None = prop(
-        "Image to make a volume from.", default=None, refers=Images, part_of=False
+        "Image to make a volume from.", default=None, refers=Images, lifetime_dependency=False
     )
     image_id: str | None = prop(
         "Image to make a volume from.",
         default=None,
         refers=Images,
-        part_of=False,
+        lifetime_dependency=False,
         deprecated="use image",
     )
     swap_size: int | None = prop("Size of a swap disk in MiB.", default=None)

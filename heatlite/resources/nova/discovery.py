@@ -42,7 +42,7 @@ def describe_server(server: Reading, found: Found, inventory: Inventory) -> None
         "Its user data cannot be read. Adding user_data does not replace the server."
     )
     # Before microversion 2.19, Nova copied the name there.
-    found.note_lacking(server, description=server["name"])
+    found.note_unsupported(server, description=server["name"])
     if server["status"] in STARTED_BY:
         found.notes.append(f"It is {server['status']}, which counts as drift: a repair starts it.")
 

@@ -22,7 +22,9 @@ def server_drift(resource: ObjectResource) -> dict[str, Any]:
     server, interfaces = resource.record(), Interfaces(resource)
     metadata, pairs = server["metadata"], interfaces.paired(spec.nics())
     found = {
-        "metadata": entries_drift(spec.server_metadata(), metadata, shown=spec.written(metadata)),
+        "metadata": entries_drift(
+            spec.server_metadata(), metadata, shown=spec.metadata_as_property(metadata)
+        ),
         "tags": entries_drift(spec.tags or [], server.get("tags")),
         "volumes": ServerVolumes(resource).drift(server),
         "networks": interfaces.drift(pairs),

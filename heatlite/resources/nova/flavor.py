@@ -64,7 +64,7 @@ class Flavor(RestResource, DeleteBeforeReplace):
     """
 
     collection = AllFlavors
-    altered_by: ClassVar = {"is_public": (), "extra_specs": ("extra_specs",)}
+    attributes_altered_by: ClassVar = {"is_public": (), "extra_specs": ("extra_specs",)}
 
     class Properties(Schema):
         name: str | None = prop("Its name, which is unique in the cloud.", default=None)
@@ -84,7 +84,7 @@ class Flavor(RestResource, DeleteBeforeReplace):
             default=[],
             update=True,
             refers=Projects,
-            part_of=False,
+            lifetime_dependency=False,
             shared=True,
         )
 

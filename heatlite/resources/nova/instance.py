@@ -50,7 +50,7 @@ class InstanceProperties(LaunchProperties, ServerSpec):
         name="ImageId",
         field="image",
         refers=Images,
-        part_of=False,
+        lifetime_dependency=False,
         update=True,
     )
     flavor: str = prop(
@@ -58,7 +58,7 @@ class InstanceProperties(LaunchProperties, ServerSpec):
         name="InstanceType",
         field="flavor",
         refers=Flavors,
-        part_of=False,
+        lifetime_dependency=False,
         update=True,
     )
     availability_zone: str | None = prop("Zone to boot in.", name="AvailabilityZone", default=None)
@@ -105,7 +105,7 @@ class InstanceProperties(LaunchProperties, ServerSpec):
     def server_metadata(self) -> dict[str, str]:
         return {label.key: label.value for label in self.labels or ()}
 
-    def written(self, metadata: dict[str, str]) -> Any:
+    def metadata_as_property(self, metadata: dict[str, str]) -> Any:
         return [{"Key": key, "Value": value} for key, value in metadata.items()]
 
     def nics(self) -> list[Nic]:
@@ -137,7 +137,7 @@ class Instance(BaseServer):
 
     Properties = InstanceProperties
     props: InstanceProperties
-    altered_by: ClassVar = {
+    attributes_altered_by: ClassVar = {
         # Unless a zone was asked for, a resize may end in another.
         "AvailabilityZone": "flavor",
         **dict.fromkeys(("PrivateIp", "PrivateDnsName", "PublicIp", "PublicDnsName"), "networks"),

@@ -101,7 +101,7 @@ class KeyPair(ObjectResource):
         name, user = self.props.name, first_set(self.props.user, "this user")
         return [f"key pair {name!r} of {user}"] if is_known(name) else []
 
-    def alters(self, attribute: str, changed: set[str]) -> bool:
+    def update_alters(self, attribute: str, changed: set[str]) -> bool:
         return bool(changed)
 
     def deleted_by_release(self, contested: set[str]) -> bool:
@@ -140,7 +140,7 @@ class KeyPair(ObjectResource):
                 return {}
         return super().drift()
 
-    def describe(self, found: Found, inventory: Inventory) -> None:
+    def describe_for_discovery(self, found: Found, inventory: Inventory) -> None:
         listed = self.objects.show(self.physical_id)
         text = "Name of the key pair. A user can have only one of that name, in all projects."
         name = Input(f"{found.name} key name", found.name, text)

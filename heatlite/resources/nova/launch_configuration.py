@@ -15,7 +15,11 @@ class LaunchProperties(Schema):
     """The properties that an instance and a launch configuration have in common."""
 
     key_name: str | None = prop(
-        "Key pair to install.", name="KeyName", default=None, refers=KeyPairs, part_of=False
+        "Key pair to install.",
+        name="KeyName",
+        default=None,
+        refers=KeyPairs,
+        lifetime_dependency=False,
     )
     user_data: str | None = prop(
         "A script to run at the first boot.", name="UserData", default=None
@@ -68,7 +72,7 @@ class LaunchConfiguration(Resource):
         if not self.props.model and not (self.props.image and self.props.flavor):
             raise InvalidValue("without an InstanceId, both ImageId and InstanceType are required")
 
-    def part_of(self) -> list[str]:
+    def lifetime_dependencies(self) -> list[str]:
         """Return nothing: it has no object in the cloud, so retaining it retains nothing else."""
         return []
 

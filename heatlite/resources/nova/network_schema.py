@@ -22,7 +22,11 @@ class Network(Schema):
     port: str | None = prop("Name or id of an existing port.", default=None, refers=Ports)
     fixed_ip: str | None = prop("Address on the network.", default=None, constraint="ip_addr")
     floating_ip: str | None = prop(
-        "Id of its floating IP.", default=None, refers=FloatingIps, constraint=False, part_of=False
+        "Id of its floating IP.",
+        default=None,
+        refers=FloatingIps,
+        constraint=False,
+        lifetime_dependency=False,
     )
     port_extra_properties: PortSettings | None = prop(
         "Settings of the port that is made. Changing them makes a new port.",

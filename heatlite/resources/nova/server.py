@@ -91,7 +91,7 @@ class Server(BaseServer):
     Properties = ServerProperties
     props: ServerProperties
     discoverable = takes_parts = True
-    altered_by: ClassVar = {
+    attributes_altered_by: ClassVar = {
         "name": "name",
         "tags": "tags",
         **dict.fromkeys(("networks", "addresses", "first_address"), "networks"),
@@ -108,7 +108,7 @@ class Server(BaseServer):
         if any(isinstance(one, Network) and "floating_ip" in one.given() for one in networks):
             yield from ("router interfaces", "router gateways")
 
-    def describe(self, found: Found, inventory: Inventory) -> None:
+    def describe_for_discovery(self, found: Found, inventory: Inventory) -> None:
         if "name" in self.machine.show():
             describe_server(self.record(), found, inventory)
         else:

@@ -78,10 +78,10 @@ class ServerGroup(ObjectResource):
         if is_known([policies, rules]) and rules and policies != ["anti-affinity"]:
             raise InvalidValue("only the policy anti-affinity takes rules", "rules")
 
-    def alters(self, attribute: str, changed: set[str]) -> bool:
+    def update_alters(self, attribute: str, changed: set[str]) -> bool:
         return bool(changed)
 
-    def describe(self, found: Found, inventory: Inventory) -> None:
+    def describe_for_discovery(self, found: Found, inventory: Inventory) -> None:
         group = self.record()
         # The policy is what the group is for, so it is written even if it is the default.
         found.properties = {

@@ -27,7 +27,11 @@ class ServerProperties(ServerSpec):
 
     name: str | None = prop("Name shown in the cloud.", default=None, update=True)
     image: str | None = prop(
-        "Name or id of the image to boot.", default=None, refers=Images, part_of=False, update=True
+        "Name or id of the image to boot.",
+        default=None,
+        refers=Images,
+        lifetime_dependency=False,
+        update=True,
     )
     image_update_policy: str = prop(
         "What a new image does to the server. Each choice erases its root disk.",
@@ -35,7 +39,9 @@ class ServerProperties(ServerSpec):
         choices=("REBUILD", "REPLACE", "REBUILD_PRESERVE_EPHEMERAL"),
         update=True,
     )
-    flavor: str = prop("Name or id of the flavor.", refers=Flavors, part_of=False, update=True)
+    flavor: str = prop(
+        "Name or id of the flavor.", refers=Flavors, lifetime_dependency=False, update=True
+    )
     flavor_update_policy: str = prop(
         "What a new flavor does to the server.",
         default="RESIZE",
@@ -43,7 +49,7 @@ class ServerProperties(ServerSpec):
         update=True,
     )
     key_name: str | None = prop(
-        "Key pair to install.", default=None, refers=KeyPairs, part_of=False
+        "Key pair to install.", default=None, refers=KeyPairs, lifetime_dependency=False
     )
     admin_pass: str | None = prop(
         "The administrator's password.", default=None, update=True, secret=True

@@ -46,7 +46,7 @@ class ServerSpec(Schema):
         """Return the metadata for Nova, with every value as text."""
         raise NotImplementedError
 
-    def written(self, metadata: dict[str, str]) -> Any:
+    def metadata_as_property(self, metadata: dict[str, str]) -> Any:
         """Turn Nova's metadata into the property's form: the reverse of `server_metadata`."""
         return metadata
 

@@ -39,8 +39,8 @@ class LoadBalancer(OctaviaResource):
 
     collection = api.Balancers
     discoverable = True
-    altered_by = {"vip_port_id": (), "pools": ()}
-    lacking = {"vip_qos_policy_id": None, "additional_vips": []}
+    attributes_altered_by = {"vip_port_id": (), "pools": ()}
+    unsupported_fields = {"vip_qos_policy_id": None, "additional_vips": []}
 
     class Properties(Named):
         vip_subnet: str = prop("The subnet of its address.", field="vip_subnet_id", refers=Subnets)
@@ -55,7 +55,7 @@ class LoadBalancer(OctaviaResource):
             default=None,
             field="project_id",
             refers=Projects,
-            part_of=False,
+            lifetime_dependency=False,
         )
 
     vip_address = field_attribute("vip_address", "string", "Its address.")
@@ -68,8 +68,8 @@ class LoadBalancer(OctaviaResource):
         address = self.props.vip_address
         return [address_claim(self.props.vip_subnet, address)] if address else []
 
-    def describe(self, found: Found, inventory: Inventory) -> None:
-        super().describe(found, inventory)
+    def describe_for_discovery(self, found: Found, inventory: Inventory) -> None:
+        super().describe_for_discovery(found, inventory)
         record = self.record()
         found.goes_with = []
         found.attributes[Ref(Ports, record["vip_port_id"])] = "vip_port_id"
@@ -108,8 +108,8 @@ class Listener(Part):
 
     collection = api.Listeners
     discoverable = True
-    altered_by = {"loadbalancers": ()}
-    lacking = {
+    attributes_altered_by = {"loadbalancers": ()}
+    unsupported_fields = {
         "insert_headers": {},
         "client_ca_tls_container_ref": None,
         "timeout_client_data": 50_000,
@@ -125,7 +125,10 @@ class Listener(Part):
         protocol: str = prop("What clients speak.", choices=PROTOCOLS)
         protocol_port: int = prop("The port to listen on.", min=1, max=65535)
         default_pool: str | None = setting(
-            "Where no policy matches.", field="default_pool_id", refers=api.Pools, part_of=False
+            "Where no policy matches.",
+            field="default_pool_id",
+            refers=api.Pools,
+            lifetime_dependency=False,
         )
         connection_limit: int = prop(
             "Connections at once, or -1 for no limit.", default=-1, min=-1, update=True
@@ -174,7 +177,7 @@ class Listener(Part):
         if self.physical_id and is_set(self.props.default_pool):
             yield default_pool_claim(self.physical_id)
 
-    def shares(self, claim: str) -> bool:
+    def shares_claim(self, claim: str) -> bool:
         """Allow its default pool to name this listener in turn."""
         return claim == default_pool_claim(self.physical_id)
 

@@ -65,16 +65,16 @@ class OctaviaResource(RestResource, DeleteBeforeReplace):
     collection: ClassVar[type[OctaviaCollection]]
     loss = Impact.INTERRUPTS
     #: The fields for which the type has no property, with the values that Octavia gives them.
-    lacking: ClassVar[dict[str, Any]] = {}
+    unsupported_fields: ClassVar[dict[str, Any]] = {}
 
     def field_value(self, name: str, value: Any) -> Any:
         # Templates leave a property out by way of a parameter that is empty.
         return super().field_value(name, None if value == "" and name != "description" else value)
 
-    def describe(self, found: Found, inventory: Inventory) -> None:
-        super().describe(found, inventory)
+    def describe_for_discovery(self, found: Found, inventory: Inventory) -> None:
+        super().describe_for_discovery(found, inventory)
         labels = {name: None for name in ("name", "tags") if name not in self.declared()}
-        found.note_lacking(self.record(), **labels, **self.lacking)
+        found.note_unsupported(self.record(), **labels, **self.unsupported_fields)
 
     def handle_update(self, before: Any, changed: set[str]) -> Task:
         yield from self.recreate_if_released()
@@ -111,8 +111,8 @@ class Part(OctaviaResource):
     def change(self, call: Callable[[], Any]) -> Task:
         return self.cloud.collection(Balancers).change(self._place()["balancer"], call)
 
-    def part_of(self) -> list[str]:
-        return known_ids(self, self.recall("place"), super().part_of())
+    def lifetime_dependencies(self) -> list[str]:
+        return known_ids(self, self.recall("place"), super().lifetime_dependencies())
 
     def handle_create(self) -> Task:
         self.remember("place", self._place())
@@ -130,8 +130,8 @@ class Part(OctaviaResource):
                 return self.remember("place", _place_on(parents, parent))
         raise NotFound(f"no {parents.noun} has {self.physical_id} among its {self.listed_in}")
 
-    def describe(self, found: Found, inventory: Inventory) -> None:
-        super().describe(found, inventory)
+    def describe_for_discovery(self, found: Found, inventory: Inventory) -> None:
+        super().describe_for_discovery(found, inventory)
         record, values = self.record(), found.properties
         # Octavia takes the id of a balancer or a pool, but shows it in a list.
         for name, one in self.declared().items():

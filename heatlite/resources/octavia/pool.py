@@ -52,8 +52,8 @@ class Pool(Part):
 
     collection = api.Pools
     discoverable = True
-    altered_by = {"healthmonitor_id": (), "listeners": (), "members": ()}
-    lacking = {"tls_container_ref": None, "ca_tls_container_ref": None}
+    attributes_altered_by = {"healthmonitor_id": (), "listeners": (), "members": ()}
+    unsupported_fields = {"tls_container_ref": None, "ca_tls_container_ref": None}
 
     class Properties(Named):
         listener: str | None = prop(
@@ -125,7 +125,7 @@ class PoolMember(Part):
     collection = api.Members
     discoverable = True
     listed_in = "members"
-    lacking = {"backup": False}
+    unsupported_fields = {"backup": False}
 
     class Properties(Switchable):
         pool: str = prop("Its pool.", field=None, refers=api.Pools)
@@ -166,8 +166,8 @@ class HealthMonitor(Part):
     collection = api.Monitors
     discoverable = True
     loss = Impact.NONE
-    altered_by = {"pools": ()}
-    lacking = {"max_retries_down": 3, "domain_name": None}
+    attributes_altered_by = {"pools": ()}
+    unsupported_fields = {"max_retries_down": 3, "domain_name": None}
 
     class Properties(Switchable):
         pool: str = prop("The pool to check.", field="pool_id", refers=api.Pools)

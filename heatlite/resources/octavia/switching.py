@@ -27,8 +27,8 @@ class L7Policy(Part):
 
     collection = api.Policies
     discoverable = True
-    altered_by = {"rules": ()}
-    lacking = {"redirect_http_code": 302}
+    attributes_altered_by = {"rules": ()}
+    unsupported_fields = {"redirect_http_code": 302}
 
     class Properties(Named):
         description: str | None = setting("Description shown in the cloud.", blank="")

@@ -158,7 +158,7 @@ class AccessKey(Resource):
         is_active = self.props.Status != "Inactive"
         return is_active and isinstance(user, User) and user.may_read(resource)
 
-    def alters(self, attribute: str, changed: set[str]) -> bool:
+    def update_alters(self, attribute: str, changed: set[str]) -> bool:
         return False
 
     @attribute("UserName", "string", predictable=True)

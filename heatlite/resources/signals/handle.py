@@ -132,7 +132,7 @@ class Handle(HasMailbox):
     def handle_retain(self) -> None:
         self.mailbox.retain()
 
-    def alters(self, attribute: str, changed: set[str]) -> bool:
+    def update_alters(self, attribute: str, changed: set[str]) -> bool:
         return False
 
     def drift(self) -> dict[str, Any]:

@@ -190,7 +190,7 @@ class UpdateWaitConditionHandle(AwsWaitConditionHandle):
     change.
     """
 
-    renewed = True
+    replaced_on_every_update = True
     #: Getting a new URL is this type's purpose, so a replacement needs no consent.
     loss = Impact.NONE
 

@@ -49,7 +49,7 @@ class Config(Resource):
     def handle_delete(self) -> None:
         self.host.api.withdraw("config", self.physical_id)
 
-    def alters(self, attribute: str, changed: set[str]) -> bool:
+    def update_alters(self, attribute: str, changed: set[str]) -> bool:
         return False
 
     @attribute("config", "string", predictable=True)

@@ -98,7 +98,7 @@ class SoftwareDeployment(HasMailbox):
             raise NotKnownYet
         return any(now[name] != before.get(name) for name in names)
 
-    def alters(self, attribute: str, changed: set[str]) -> bool:
+    def update_alters(self, attribute: str, changed: set[str]) -> bool:
         """Whether the update starts a new run, which alone changes the outputs."""
         if not changed:
             return False

@@ -56,7 +56,7 @@ class SoftwareDeploymentGroup(Group):
 
     def child_outputs(self, read: list[list[Any]]) -> dict[str, Any]:
         names = [name.removesuffix("s") if name in self.attributes() else name for name, *_ in read]
-        return {output_name("attributes", name): self.written_for_each(name) for name in names}
+        return {output_name("attributes", name): self.member_functions(name) for name in names}
 
     def _of_each(self, name: str) -> dict[str, Any]:
         return {one: self.child.attribute(one, [name]) for one in self.child.resource_names()}

@@ -61,7 +61,7 @@ class SwiftContainer(SetsAccountMetadata):
         """The headers that those properties ask for, by property. An empty one must be absent."""
         raise NotImplementedError
 
-    def written(self, name: str, headers: Headers) -> Any:
+    def headers_as_property(self, name: str, headers: Headers) -> Any:
         """Turn one property's headers back into its value: the reverse of `headers`."""
         raise NotImplementedError
 
@@ -141,7 +141,7 @@ class SwiftContainer(SetsAccountMetadata):
             stack, path = self.host.root_stack_name, self.host.path
             self.cloud.objects.move_markers(self.physical_id, stack, path, self._markers)
 
-    def alters(self, attribute: str, changed: set[str]) -> bool:
+    def update_alters(self, attribute: str, changed: set[str]) -> bool:
         """Whether the attribute shows headers, which are all that an update changes."""
         return attribute in ("show", "HeadContainer")
 
@@ -197,7 +197,9 @@ class SwiftContainer(SetsAccountMetadata):
             ):
                 found = _masked({name: actual[name] for name in (*part, *added) if name in actual})
                 additions = tuple(f"the header {name}" for name in added)
-                drift[source] = Difference(self.written(source, found), additions=additions)
+                drift[source] = Difference(
+                    self.headers_as_property(source, found), additions=additions
+                )
         return drift
 
     @attribute("show", "map", volatile=True)

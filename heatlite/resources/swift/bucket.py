@@ -56,7 +56,7 @@ class Bucket(SwiftContainer):
     def headers(self, given: dict[str, Any]) -> dict[str, Headers]:
         return {"AccessControl": self._access(given.get("AccessControl")), **_metadata(given)}
 
-    def written(self, name: str, headers: Headers) -> Any:
+    def headers_as_property(self, name: str, headers: Headers) -> Any:
         if name == "AccessControl":
             found = dict.fromkeys(self._access(None), "") | headers
             return next((one for one in _ACCESS if self._access(one) == found), headers)

@@ -20,7 +20,7 @@ from heatlite.resources.swift.base import SwiftContainer, entries, header
 
 _ACCESS = ("X-Container-Read", "X-Container-Write")
 #: The headers for which the type has no property.
-_LACKING = ("x-versions-location", "x-history-location", "x-container-sync-to")
+_UNSUPPORTED_HEADERS = ("x-versions-location", "x-history-location", "x-container-sync-to")
 
 
 class Container(SwiftContainer):
@@ -87,7 +87,7 @@ class Container(SwiftContainer):
                 parts[name] |= header(f"{name}-{key}", value, name, key)
         return parts
 
-    def written(self, name: str, headers: Headers) -> Any:
+    def headers_as_property(self, name: str, headers: Headers) -> Any:
         if name in _ACCESS:
             return headers.get(name.lower())
         return entries(headers, name, self.props.given().get(name) or ())
@@ -106,8 +106,8 @@ class Container(SwiftContainer):
             found = Found(Ref(Containers, name), name, {"name": name}, marker=reading["marker"])
             for source in cls.prefixes:
                 if part := {key: headers[key] for key in blank._of(source, headers)}:
-                    found.properties[source] = blank.written(source, part)
-            found.note_lacking(headers, **dict.fromkeys(_LACKING))
+                    found.properties[source] = blank.headers_as_property(source, part)
+            found.note_unsupported(headers, **dict.fromkeys(_UNSUPPORTED_HEADERS))
             yield found
 
     @attribute("RootURL", "string")

@@ -38,7 +38,7 @@ class Instance(TroveResource):
 
     collection = Instances
     renamed = {"flavor": "flavorRef", "size": "volume"}
-    altered_by = {"href": (), "hostname": ()}
+    attributes_altered_by = {"href": (), "hostname": ()}
 
     class Properties(Schema):
         name: str | None = prop("Its name.", default=None, max=255, update=True)

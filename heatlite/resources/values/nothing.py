@@ -16,12 +16,12 @@ class Nothing(Resource):
 
     class Properties(Schema):
         open: ClassVar[bool] = True
-        unread: ClassVar[bool] = True
+        values_unused: ClassVar[bool] = True
 
     def handle_create(self) -> None:
         self.physical_id = str(uuid.UUID(self.host.unique_id))
 
-    def alters(self, attribute: str, changed: set[str]) -> bool:
+    def update_alters(self, attribute: str, changed: set[str]) -> bool:
         return False
 
     def attribute(self, name: str, *path: Any) -> None:

@@ -90,7 +90,7 @@ class RandomString(Resource):
             raise InvalidValue("Heat does not reveal its value")
         self.remember("value", value, secret=True)
 
-    def alters(self, attribute: str, changed: set[str]) -> bool:
+    def update_alters(self, attribute: str, changed: set[str]) -> bool:
         return False
 
     def reference(self) -> str:

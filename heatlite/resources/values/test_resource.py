@@ -60,7 +60,7 @@ class TestResource(Resource):
     def needs_replacement(self, after: Any, changed: set[str]) -> bool:
         return "value" in changed and bool(after.update_replace)
 
-    def alters(self, attribute: str, changed: set[str]) -> bool:
+    def update_alters(self, attribute: str, changed: set[str]) -> bool:
         return "value" in changed
 
     def handle_create(self) -> Task:

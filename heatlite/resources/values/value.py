@@ -50,7 +50,7 @@ class Value(Resource):
     def handle_create(self) -> None:
         self.physical_id = self.physical_name
 
-    def alters(self, attribute: str, changed: set[str]) -> bool:
+    def update_alters(self, attribute: str, changed: set[str]) -> bool:
         return "value" in changed
 
     @attribute("value", predictable=True)

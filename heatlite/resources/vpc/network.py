@@ -61,7 +61,7 @@ class VPC(VpcResource):
     def blockers(self) -> list[str]:
         return port_names(self.cloud.collection(Ports).matching(network_id=self.physical_id))
 
-    def takes_along(self, given_up: set[str]) -> list[str]:
+    def also_deletes(self, given_up: set[str]) -> list[str]:
         return [self._router_id] if self._router_id else []
 
     def drift(self) -> dict[str, Any]:
@@ -192,7 +192,7 @@ class NetworkInterface(VpcResource, DeleteBeforeReplace):
 
     collection = Ports
     extension = None
-    altered_by: ClassVar = {"PrivateIpAddress": ()}
+    attributes_altered_by: ClassVar = {"PrivateIpAddress": ()}
     renamed: ClassVar = {
         **dict.fromkeys(("SubnetId", "PrivateIpAddress", "SourceDestCheck")),
         "Description": "description",

@@ -121,8 +121,8 @@ class VPCGatewayAttachment(Resource):
     def provides(self) -> Iterable[Hashable]:
         return ["router gateways"]
 
-    def part_of(self) -> list[str]:
-        return [*super().part_of(), *self._table_ids()]
+    def lifetime_dependencies(self) -> list[str]:
+        return [*super().lifetime_dependencies(), *self._table_ids()]
 
     def foresee(self) -> Iterable[str]:
         # The same stack may be about to make the cloud's first external network.

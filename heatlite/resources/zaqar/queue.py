@@ -40,7 +40,7 @@ class Queue(ZaqarResource, KeepsClaims):
     """
 
     collection, loss = Queues, Impact.ERASES
-    altered_by = {"queue_id": (), "href": ()}
+    attributes_altered_by = {"queue_id": (), "href": ()}
 
     class Properties(Schema):
         name: str | None = prop("Its name.", default=None, max=64)

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from heatlite.plugin import Schema, is_known, prop
-from heatlite.resources.exclusive import Exclusive
 from heatlite.resources.mistral.api import Workflows
+from heatlite.resources.unique_name import UniqueNameResource
 from heatlite.resources.zaqar.api import Queues, Subscriptions
 from heatlite.resources.zaqar.queue import ZaqarResource
 
@@ -23,7 +23,7 @@ class _Common(Schema):
     ttl: int = prop("Seconds for which it lasts.", default=220367260800, min=60, update=True)
 
 
-class _OnQueue(ZaqarResource, Exclusive):
+class _OnQueue(ZaqarResource, UniqueNameResource):
     """The base of both subscription types, whose objects are reached through their queue."""
 
     collection = Subscriptions

@@ -202,7 +202,7 @@ class Container(RestResource, DeleteBeforeReplace):
         mounts = (f"mount:{x.volume_id}" for x in _known(self.props.mounts) if is_set(x.volume_id))
         return [*mounts, *filter(None, map(_claim, _known(self.props.networks)))]
 
-    def shares(self, claim: str) -> bool:
+    def shares_claim(self, claim: str) -> bool:
         kind, _, name = claim.partition(":")
         volume = self.cloud.collection(Volumes).get(name) if kind == "mount" else None
         return kind == "mount" and (volume is None or bool(volume["multiattach"]))

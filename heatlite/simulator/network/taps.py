@@ -7,8 +7,8 @@ from heatlite.simulator.collection import REQUIRED, Work
 from heatlite.simulator.network.add_ons import AddOn
 
 _WORK = {
-    "create": Work("DOWN", "ACTIVE", "ERROR", "action"),
-    "delete": Work("PENDING_DELETE", "", "ERROR", "action"),
+    "create": Work(busy="DOWN", done="ACTIVE", failed="ERROR", timing="action"),
+    "delete": Work(busy="PENDING_DELETE", done="", failed="ERROR", timing="action"),
 }
 
 AddOn(

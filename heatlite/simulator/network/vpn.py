@@ -103,6 +103,6 @@ Plain(
     read_only={"status": "PENDING_CREATE", "auth_mode": "psk", "route_mode": "static"},
     nested={"dpd": "action interval timeout"},
     refers={f"{name.lower()}_id": kind for kind, name in _NAMES.items()},
-    work={"create": Work("PENDING_CREATE", "ACTIVE", "ERROR", "action")},
+    work={"create": Work(busy="PENDING_CREATE", done="ACTIVE", failed="ERROR", timing="action")},
     validate=_validate_connection,
 )

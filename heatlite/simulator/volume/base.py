@@ -74,8 +74,8 @@ class Cinder(Collection):
         if self.kind != "backups":
             declare_metadata(API, self.one, 200)
         self.work = {
-            "create": Work("creating", "available", "error", "volume"),
-            "delete": Work("deleting", "", self.undeleted, "delete"),
+            "create": Work(busy="creating", done="available", failed="error", timing="volume"),
+            "delete": Work(busy="deleting", done="", failed=self.undeleted, timing="delete"),
         }
 
     def given(self, request: Request, is_new: bool) -> Document:

@@ -9,7 +9,7 @@ _MULTIATTACH = {"multiattach": "<is> True"}
 class PartsTest(StandaloneTest):
     def assert_part_of(self, resource, *ids):
         calls = len(self.sim.calls)
-        found = {one for one in resource.part_of() if resource.host.find(one)}
+        found = {one for one in resource.lifetime_dependencies() if resource.host.find(one)}
         self.assertEqual((set(ids), calls), (found, len(self.sim.calls)))
 
     def test_a_subnet_needs_its_network_even_if_it_gives_the_name(self):
@@ -95,22 +95,24 @@ class PartsTest(StandaloneTest):
         volume = self.new_id("Cinder::Volume", size=1, name="data")
         device = {"volume_id": "data", "delete_on_termination": True}
         server = self.server(block_device_mapping_v2=[device])
-        self.assertEqual([volume], server.takes_along({"port:other"}))
-        self.assertEqual([], server.takes_along({"volume:data"}))
+        self.assertEqual([volume], server.also_deletes({"port:other"}))
+        self.assertEqual([], server.also_deletes({"volume:data"}))
 
     def test_an_interface_takes_its_port_along(self):
         port = self.new_id("Neutron::Port", network=self.network()[0], name="door")
         link = self.make(
             "Neutron::RouterInterface", router=self.new_id("Neutron::Router"), port="door"
         )
-        self.assertEqual([port], link.takes_along(set()))
+        self.assertEqual([port], link.also_deletes(set()))
 
 
 class ClaimsTest(StandaloneTest):
     def contested(self, one, other):
         """The claims for which a plan would refuse the two."""
         both = set(one.claims()) & set(other.claims())
-        return {claim for claim in both if not (one.shares(claim) or other.shares(claim))}
+        return {
+            claim for claim in both if not (one.shares_claim(claim) or other.shares_claim(claim))
+        }
 
     def attachments(self, volume):
         return [
@@ -128,7 +130,7 @@ class ClaimsTest(StandaloneTest):
                 server = self.declare("Nova::Server", image="x", block_device_mapping_v2=devices)
                 expected = set() if properties else {f"volume:{volume}"}
                 self.assertEqual(expected, self.contested(first, second))
-                self.assertEqual(not expected, server.shares(f"volume:{volume}"))
+                self.assertEqual(not expected, server.shares_claim(f"volume:{volume}"))
                 self.assertIn(f"volume:{volume}", server.claims())
 
     def test_a_volume_whose_type_is_yet_to_be_made_is_judged_by_that_type(self):
@@ -307,7 +309,7 @@ class AltersTest(StandaloneTest):
         names = [name for name in resource.attribute_names() if name != "console_urls"]
         before = {name: resource.attribute(name) for name in names}
         self.finish(resource.update(resource.props.given() | changes))
-        kept = {name for name in names if not resource.alters(name, set(changes))}
+        kept = {name for name in names if not resource.update_alters(name, set(changes))}
         self.assertEqual(set(), set(stable.split()) - kept)
         self.assertEqual({n: before[n] for n in kept}, {n: resource.attribute(n) for n in kept})
 

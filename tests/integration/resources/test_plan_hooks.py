@@ -53,19 +53,23 @@ class PlanHooksTest(HeatTypeTest):
             (Endpoint, "e", {ids["s"]}),
             (UserRoleAssignment, "a", {ids["u"], role, self.lab.simulator.project_id}),
         ):
-            self.assertEqual(expected, set(stored_resource(self.lab, kind, name).part_of()))
+            self.assertEqual(
+                expected, set(stored_resource(self.lab, kind, name).lifetime_dependencies())
+            )
 
     def test_unknown_or_missing_properties_give_no_claims_and_no_parts(self):
         for kind in (User, Project, Endpoint, UserRoleAssignment, Container):
             unknown = unbuilt(kind, **dict.fromkeys(kind.Properties.declared(), Unknown()))
-            self.assertEqual([], [*unknown.claims(), *unknown.part_of()])
+            self.assertEqual([], [*unknown.claims(), *unknown.lifetime_dependencies()])
             self.assertEqual([], list(unbuilt(kind).claims()))
-            self.assertLessEqual(set(unbuilt(kind).part_of()), {"default"})
+            self.assertLessEqual(set(unbuilt(kind).lifetime_dependencies()), {"default"})
 
     def test_a_name_is_claimed_alone_and_a_grant_by_nobody(self):
         user = unbuilt(User, name="Ann", roles=[READER])
         user.physical_id = "id"
-        self.assertEqual({"user ann{default}": False}, {x: user.shares(x) for x in user.claims()})
+        self.assertEqual(
+            {"user ann{default}": False}, {x: user.shares_claim(x) for x in user.claims()}
+        )
 
     def test_only_a_retained_object_that_exists_cannot_release_its_name(self):
         for kind, type_name, collection in (
@@ -95,7 +99,9 @@ class PlanHooksTest(HeatTypeTest):
             (created_only, "deploy_stdout", {"input_values"}, False),
             (created_only, "deploy_stdout", {"actions"}, True),
         ):
-            self.assertEqual(expected, one.alters(attribute, changed), (one, attribute, changed))
+            self.assertEqual(
+                expected, one.update_alters(attribute, changed), (one, attribute, changed)
+            )
 
     def test_a_move_rewrites_the_marker_of_a_container_or_a_mailbox(self):
         for kind, type_name in (

@@ -243,7 +243,7 @@ class NewServiceTest(testtools.TestCase):
         class Row(Collection):
             api = Api("dns", "designate", "dns", "v2")
 
-        slow = Work("PENDING", "ACTIVE", "ERROR", "action")
+        slow = Work(busy="PENDING", done="ACTIVE", failed="ERROR", timing="action")
         Row(
             "zones",
             "Zone",

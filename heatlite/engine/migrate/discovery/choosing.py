@@ -34,7 +34,7 @@ def choose(
 def _orphans(parents: dict[Candidate, list[Candidate]]) -> Iterator[tuple[Candidate, Candidate]]:
     for part, its_parents in parents.items():
         for parent in its_parents:
-            if parent.found.left_out and not (parent.found.known_as or part.found.left_out):
+            if parent.found.left_out and not (parent.found.well_known_name or part.found.left_out):
                 yield part, parent
 
 

@@ -144,8 +144,8 @@ class Template:
             name = self._names[target]
             return {"get_attr": [name, attribute]} if attribute else {"get_resource": name}
         known = self._everything.get(key(ref))
-        if known and known.found.known_as and not ref.needs_id:
-            return known.found.known_as
+        if known and known.found.well_known_name and not ref.needs_id:
+            return known.found.well_known_name
         if ref.collection is None:
             return ref.id
         if (key(ref), ref.needs_id) not in self._inputs:

@@ -12,7 +12,7 @@ from heatlite.resources.neutron.delete_before_replace import DeleteBeforeReplace
 from heatlite.scheduler import Task
 
 
-class Exclusive(NeutronResource, DeleteBeforeReplace):
+class UniqueResource(NeutronResource, DeleteBeforeReplace):
     """A Neutron object that cannot have a duplicate, and so is deleted before an equal replacement.
 
     Its `claims`, and its collection's `unique` fields, say what makes two the same.
@@ -29,7 +29,7 @@ class Exclusive(NeutronResource, DeleteBeforeReplace):
         return next((one["id"] for one in self.objects.matching(**wanted)), None)
 
 
-class Nested(Exclusive):
+class Nested(UniqueResource):
     """An object whose URL includes the id of its parent."""
 
     #: The property that refers to that other object.
@@ -42,8 +42,8 @@ class Nested(Exclusive):
     def marked_objects(self) -> None:
         """Return None, since these objects cannot carry a marker."""
 
-    def part_of(self) -> list[str]:
-        return known_ids(self, self.recall("parent"), super().part_of())
+    def lifetime_dependencies(self) -> list[str]:
+        return known_ids(self, self.recall("parent"), super().lifetime_dependencies())
 
     def handle_create(self) -> Task:
         self.remember("parent", self._parent_id())

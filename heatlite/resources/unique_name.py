@@ -11,7 +11,7 @@ from heatlite.resources.neutron.delete_before_replace import DeleteBeforeReplace
 from heatlite.scheduler import Task
 
 
-class Exclusive(RestResource, DeleteBeforeReplace):
+class UniqueNameResource(RestResource, DeleteBeforeReplace):
     """A resource whose `name` is unique and cannot be changed.
 
     It is deleted before a replacement of that name is made, and a rollback makes it again.
