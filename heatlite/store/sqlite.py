@@ -43,6 +43,12 @@ def _engine(path: Path) -> sa.Engine:
     return engine
 
 
+def _begin_reading(connection: sa.Connection) -> None:
+    # Through SQLAlchemy, this statement would cost about as much as the query that follows it.
+    own: Any = connection.connection.dbapi_connection
+    own.execute("BEGIN")
+
+
 class SQLite(Database):
     """The SQLite file of a state folder.
 
@@ -83,7 +89,10 @@ class SQLite(Database):
     def _begin(self, write: bool, urgent: bool) -> Iterator[sa.Connection]:
         if self._worker is None:
             with self._translating(), self._connection.begin():
-                self._connection.exec_driver_sql(_BEGIN_WRITING if write else "BEGIN")
+                if write:
+                    self._connection.exec_driver_sql(_BEGIN_WRITING)
+                else:
+                    _begin_reading(self._connection)
                 yield self._connection
         elif write:
             with self._writing, self._translating(), self._connection.begin():
@@ -93,7 +102,7 @@ class SQLite(Database):
                 self._worker.call(own.commit)
         else:
             with self._translating(), self._reader() as connection, connection.begin():
-                connection.exec_driver_sql("BEGIN")
+                _begin_reading(connection)
                 yield connection
 
     @contextlib.contextmanager
