@@ -1,4 +1,9 @@
-"""Access to Glance: the collection of images."""
+"""Access to Glance: the collection of images.
+
+A collection is the client for one kind of cloud object. The base class lists, creates, deletes and polls, and
+this adds what Glance does differently. A marker is the label by which heatlite finds an object that it has
+created.
+"""
 
 import contextlib
 from collections.abc import Iterable, Mapping
@@ -18,7 +23,7 @@ class Images(RestCollection):
     """Glance's images, with the calls that download, deactivate and share one."""
 
     noun, service, path, key, constraint = "image", "image", "/v2/images", None, "glance.image"
-    #: Among its properties, which are all that Nova can put on the image of a server.
+    #: The marker is in the image's properties, since Nova can set nothing else on a server's image.
     marker: MarkerStrategy = InMetadata(field=None)
     status = Status(
         ready=("active", "deactivated"),
@@ -27,6 +32,7 @@ class Images(RestCollection):
     )
 
     def listed(self, **query: Any) -> Iterable[Reading]:
+        """List the images that match the query. Glance's filter for tags is named `tag`."""
         return super().listed(**{"tag" if k == "tags" else k: v for k, v in query.items()})
 
     def named(self, name: str) -> Iterable[Reading]:
@@ -34,10 +40,12 @@ class Images(RestCollection):
         return self.matching(name=f"eq:{name}" if ":" in name else name)
 
     def watched(self, ids: set[str]) -> Iterable[Reading]:
+        """List the images with these ids, in few requests, for a poll."""
         for batch in in_batches(ids):
             yield from self.matching(id="in:" + ",".join(batch))
 
     def marked_by(self, marker: Marker) -> Iterable[Reading]:
+        """List the project's images that carry a marker of the same stack."""
         # Another project may have published an image from a stack of the same name.
         return self.matching(owner=self.cloud.project_id, **self.marker.stack_filters(marker))
 
@@ -46,7 +54,7 @@ class Images(RestCollection):
         try:
             self._patch(object_id, fields)
         except Conflict:
-            # A property is not there to remove, as when the request was sent again.
+            # Glance refuses to remove a missing property, as after a repeated request. Skip those.
             image = self.fetch(object_id)
             self._patch(object_id, {k: v for k, v in fields.items() if v is not None or k in image})
 
@@ -64,8 +72,10 @@ class Images(RestCollection):
         return {one["member_id"] for one in self.request("GET", image_id, "members")["members"]}
 
     def set_members(self, image_id: str, wanted: set[str]) -> None:
+        """Share the image with exactly the `wanted` projects."""
         for member in sorted(self.members(image_id) ^ wanted):
-            # These answer a request that is sent again after a lost reply.
+            # Ignore the error that Glance gives if the member is already added, or already removed.
+            # That happens when a request is sent again after a lost reply.
             with contextlib.suppress(Conflict if member in wanted else NotFound):
                 if member in wanted:
                     body = {"member": member}
@@ -74,6 +84,7 @@ class Images(RestCollection):
                     self.request("DELETE", image_id, "members", member)
 
     def explain(self, reading: Reading) -> str | None:
+        """Return Glance's reason why the image's import failed, or None."""
         try:
             tasks = self.request("GET", reading["id"], "tasks")["tasks"]
         except CloudError:

@@ -66,8 +66,14 @@ class Engine:
         settings: EngineSettings | None = None,
         signal_service: SignalService | None = None,
     ) -> None:
-        rest = (limits or Limits(), settings or EngineSettings(), signal_service or SignalService())
-        self.services = EngineServices(store, cloud, registry or Registry(), *rest)
+        self.services = EngineServices(
+            store=store,
+            cloud=cloud,
+            registry=registry or Registry(),
+            limits=limits or Limits(),
+            settings=settings or EngineSettings(),
+            signal_service=signal_service or SignalService(),
+        )
         self.views, self._store = Views(store), store
 
     # Planning and applying
@@ -190,7 +196,7 @@ class Engine:
             root.suspended |= action == "suspend"
             with session.running(operation):
                 operation.run(lambda: actions.perform(operation.execution, scope, action))
-                # Even after a failure, since it may take an update to repair that.
+                # Count it as resumed even after a failure, which it may take an update to repair.
                 if action == "resume" and not operation.stop.interrupted:
                     root.suspended = False
             return session.conclude(operation)
@@ -218,7 +224,7 @@ class Engine:
         """Turn deletion protection on or off for the stack, or for the resource at `path` in it."""
         with self._session(name) as session:
             tree = session.own()
-            # Lifting it needs no key, or a stack whose key is lost could never be deleted.
+            # Lifting protection needs no key, or a stack whose key is lost could never be deleted.
             if is_on:
                 preconditions.check_usable(tree.root, even_if_deleting=True)
             set_protection(tree, path, is_on)

@@ -121,7 +121,7 @@ def apply(session: Session, request: Request) -> Outcome:
             reminder = heat_records.reminder(root)
             operation.journal.set_stack_state(root, record.action, IN_PROGRESS, reminder)
         update.fail_if_restricted(operation, proposal.steps)
-        # The plan is a fifth of a large stack's memory.
+        # Free the plan, which takes a fifth of a large stack's memory.
         del proposal
         plans.free()
         update.apply_definition(operation, request.definition)
@@ -131,13 +131,16 @@ def apply(session: Session, request: Request) -> Outcome:
 
 
 def _begin_apply(operation: Operation, proposal: Proposal, minutes: float | None) -> None:
-    """Begin, unless since the plan another stack has begun to read an output that this one drops, or
-    has dropped one that this one reads. From then on, such a stack is the one to be refused."""
+    """Begin the operation, after checking again the outputs that stacks read from each other.
+
+    It is refused if, since the plan, another stack has begun to read an output that this one drops, or has
+    dropped one that this one reads. Once this has begun, the other stack is the one to be refused.
+    """
     assert proposal.root is not None
     store, tree, root = operation.services.store, operation.tree, operation.tree.root
     dropped, read = dropped_outputs(proposal.root), {one.id for one in tree.other_stacks.values()}
     with contextlib.ExitStack() as locks:
-        # In one order, so that two stacks never wait for each other.
+        # Take the locks in a fixed order, so that two stacks never wait for each other.
         for stack_id in sorted(read | {root.id} if dropped else read):
             locks.enter_context(readers_lock(store, stack_id))
         if refusal := check_dropped_outputs(store, root, dropped):

@@ -34,6 +34,7 @@ from heatlite.store.operation import OperationRecord, Phase
 from heatlite.store.records import Stack
 from heatlite.template.definition import Definition
 
+#: The file name given to a nested template that has no file, such as a group's.
 _WRITTEN = "<template>"
 
 

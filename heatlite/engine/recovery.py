@@ -33,7 +33,7 @@ def resume(engine: Engine, root: Stack, requester: Requester) -> Outcome | None:
                 if record.phase is Phase.ROLLBACK or may_roll_back(operation):
                     roll_back(operation)
     elif root.status == FAILED and record.kind not in ("delete_child", "delete_snapshot"):
-        # It had failed or been cancelled, and was only waiting for work under way.
+        # The operation had failed or been cancelled, and was only waiting for work under way.
         give_up(engine, name, requester, root.reason)
     elif record.kind == "apply":
         snapshot = record.subject if record.phase is Phase.FORWARD else None

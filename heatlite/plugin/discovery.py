@@ -15,7 +15,7 @@ from heatlite.cloud.marker import Marker
 from heatlite.cloud.rest_collection import RestCollection
 
 Record = dict[str, Any]
-#: These list the objects of every project for an administrator, unless they are told which.
+#: These services show an administrator every project's objects, unless the list names a project.
 _LIST_ALL_PROJECTS = ("network", "load-balancer")
 
 
@@ -55,7 +55,8 @@ class Found:
     #: Its name in the cloud. Without one, the resource is named after what it `goes_with`.
     name: str = ""
     properties: dict[str, Any] = field(default_factory=dict)
-    #: What it joins, or is a part of. It is left out with any of these, and matched with all.
+    #: The objects that this one joins, or is a part of. It is left out if any of them is, and a name
+    #: pattern that selects all of them selects it too.
     goes_with: list[Ref] = field(default_factory=list)
     #: For a type that `takes_parts`: the ids of the objects to take over with it.
     parts: list[str] = field(default_factory=list)
@@ -70,7 +71,7 @@ class Found:
     marker: Marker | None = None
     #: The object's marker cannot be removed, so the stack that it names may be long gone.
     keeps_marker: bool = False
-    #: What others may refer to that is an attribute of this resource, with the attribute's name.
+    #: Objects that other resources reach with `get_attr` on this one, each with the attribute's name.
     attributes: dict[Ref, str] = field(default_factory=dict)
 
     def note_unsupported(self, record: Record, **usual: Any) -> None:
@@ -92,7 +93,7 @@ class Inventory:
 
     def __init__(self, cloud: Cloud) -> None:
         self.cloud = cloud
-        # So that a service which is down is waited for once, and not for each type.
+        # Outages are remembered, so that a service which is down is waited for only once.
         self._outages: dict[str, CloudError] = {}
 
     def own(self, kind: type[RestCollection], *parents: str) -> dict[str, Record]:

@@ -47,7 +47,7 @@ def merged_entries(
     inherited = resource.host.notes.get(_INHERITED, {}).get(name, [])
     new = [one for one in wanted if one not in sent and one not in (before or ())]
     if not resource.host.going_back:
-        # Those of an update that did not complete still count.
+        # Entries that were inherited in an update that did not complete are still others'.
         theirs = [one for one in inherited if one not in (before or ())]
         theirs += [one for one in new if any(same(one, other) for other in actual or ())]
         if theirs != inherited:

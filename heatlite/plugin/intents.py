@@ -57,7 +57,7 @@ def once(host: Host[R], key: str, create: Callable[[Marker], str], find: Find) -
             if attempts == _MOST_ATTEMPTS and not _last_search(host, key, find):
                 raise
         except (CloudError, Cancelled) as error:
-            # Refused, or withdrawn before it was sent.
+            # The request was refused, or was withdrawn before it was sent.
             intent["open"].remove(attempt)
             is_refused = isinstance(error, CloudError) and not error.transient
             if not (is_refused and _last_search(host, key, find)):
@@ -73,7 +73,7 @@ def may_have_made(host: Host[R], marker: Marker, created_at: str | None) -> bool
     if attempt is None or attempt.get("expired"):
         return False
     latest = attempt["at"] + _DATED_WITHIN
-    # Until then the date is not read, so that a clock that is wrong does no harm.
+    # The date counts only after `latest`, so that a wrong clock does no harm to a prompt retry.
     if wall_time() > latest and (date := parse_date(created_at)) is not None:
         return bool(date <= latest)
     return True
@@ -182,6 +182,7 @@ def _search(find: Find, attempt: dict[str, Any], key: str) -> str | None:
 
 
 def _settle(host: Host[R], key: str, attempt: dict[str, Any], object_id: str) -> None:
+    """Close the attempt, and store the id of the object that it made."""
     checked_id(object_id)
     host.intents[key]["open"].remove(attempt)
     host.intents[key]["id"] = object_id

@@ -132,7 +132,7 @@ class ObjectResource(Resource):
 
         def create_once() -> Task:
             if self.physical_id is None and not any(x["open"] for x in self.host.intents.values()):
-                # These are saved with the intent.
+                # These notes are committed with the record of the create request, before it is sent.
                 if isinstance(strategy, ByFields):
                     notes["namesakes"] = [one["id"] for one in objects.matching(**asked)]
                     notes["project_id"] = fields.get("project_id") or fields.get("tenant_id")
@@ -174,11 +174,13 @@ class ObjectResource(Resource):
             raise self.objects.bad_state(record)
 
     def handle_retain(self) -> Task:
+        """Take heatlite's marker off the object, which stays in the cloud."""
         if self.objects.marker is RestCollection.marker:
             return self._rewrite_description_marker(lambda old: "")
         return self.change(lambda: self.objects.unmark(self.physical_id))
 
     def handle_mark(self) -> Task:
+        """After a move or a take-over, make the object's marker name its new stack and path."""
         place = (self.host.root_stack_name, self.host.path)
         if self.objects.marker is RestCollection.marker:
             return self._rewrite_description_marker(lambda old: Marker(*place, old.attempt).text)
@@ -195,6 +197,11 @@ class ObjectResource(Resource):
             yield from self.put({"description": successor(old)})
 
     def find_marked(self, marker: Marker, key: str) -> str | None:
+        """Return the id of the object that an unanswered create made, or None.
+
+        An object that cannot carry a marker is recognised by the fields that were "asked" for. It must be
+        new, and no other resource's: "namesakes" are the look-alikes that were there before.
+        """
         asked = self.host.notes.get("asked")
         if not isinstance(self.objects.marker, ByFields):
             return self.objects.marked(marker, **asked or {})
@@ -286,7 +293,10 @@ class ObjectResource(Resource):
         return found
 
     def describe_for_discovery(self, found: Found, inventory: Inventory) -> None:
-        """Fill in `found` for the object that has `physical_id`. `record` costs no call here."""
+        """Fill in `found` with the properties that `heatlite discover` writes for this object.
+
+        `record` costs no call here.
+        """
 
     @attribute("show", "map", volatile=True)
     def show(self) -> Any:

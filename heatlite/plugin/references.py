@@ -128,7 +128,7 @@ def normalise_references(
             (new.path, new.value) == (old.path, old.value) for new in candidates
         ):
             continue
-        # The one in the same place comes first, then one that is spelt the same.
+        # Try the new reference in the same place first, then one that is spelt the same.
         candidates.sort(key=lambda new: (new.path != old.path, new.value != old.value))
         for new in candidates:
             if new.value == old.value or _is_same_object(resource.host, old, new.value, in_use):
@@ -168,6 +168,6 @@ def _noted(host: Host[Any], objects: Collection, name: str) -> str | None:
 
 
 def _note(host: Host[Any], objects: Collection, name: str, object_id: str) -> None:
-    # It is saved with the action that needed the id.
+    # The note is committed with the action that needed the id.
     if name != object_id:
         host.notes.setdefault(_NAMED, {}).setdefault(name, {})[objects.noun] = object_id

@@ -45,7 +45,8 @@ from heatlite.template.properties import CheckedProperties
 from heatlite.template.schema import Property, Schema
 from heatlite.template.values import is_known, same, select
 
-#: With a name or id, the key of `needs` and `provides` for what completes that object.
+#: `(PARTS_OF, NAME_OR_ID)` is the key in `needs` and `provides` for the resources without which that
+#: object is of no use, such as a network's subnets.
 PARTS_OF = "parts of"
 #: In `host.notes`: the entries that an unfinished update has sent.
 SENT_ENTRIES = "sent_entries"
@@ -81,9 +82,9 @@ class Resource:
     extension: ClassVar[str | None] = None
     #: Every handler may safely run again after a crash. Otherwise the resource is replaced.
     resumable: ClassVar[bool] = False
-    #: What deleting or replacing it costs.
+    #: What deleting or replacing the resource costs.
     loss: ClassVar[Impact] = Impact.NONE
-    #: Every change of the stack's template or parameters replaces it.
+    #: Every change of the stack's template or parameters replaces the resource.
     replaced_on_every_update: ClassVar[bool] = False
     #: The type of its snapshots: a resource with the one property `source`, this one's id.
     Snapshot: ClassVar["type[Resource] | None"] = None
@@ -538,14 +539,14 @@ def _if_allowed(resource: Resource, marking: Task) -> Task:
 
 
 def _has_parts(declared: Property) -> bool:
-    """Whether the property, or one inside it, refers to objects that other resources complete."""
+    """Whether the property, or one inside it, refers to objects with parts, as a network's subnets."""
     if schema := (declared.items or declared).schema:
         return any(map(_has_parts, schema.declared().values()))
     return declared.completes or getattr(declared.refers, "has_parts", False)
 
 
 def _completes(declared: Property) -> bool:
-    """Whether the property, or one inside it, refers to an object that its resource completes."""
+    """Whether the property, or one inside it, refers to an object that this resource is a part of."""
     if schema := (declared.items or declared).schema:
         return any(map(_completes, schema.declared().values()))
     return declared.completes

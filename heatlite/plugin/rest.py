@@ -184,6 +184,7 @@ class RestResource(ObjectResource):
         return None
 
     def _difference(self, name: str, value: Any, actual: Any) -> Difference | None:
+        """Return how the field's `actual` value differs from the property's `value`, or None."""
         shown = self.property_value(name, actual)
         try:
             sent = self.field_value(name, value)
@@ -212,6 +213,7 @@ class RestResource(ObjectResource):
         return entries
 
     def _as_field(self, declared: Property, value: Any) -> Any:
+        """Return a property's value as the API takes it: with ids for names, and fields for keys."""
         schema = (declared.items or declared).schema
         if isinstance(value, list) and (declared.refers or schema):
             return [self._as_field(declared, item) for item in value]
@@ -227,6 +229,7 @@ class RestResource(ObjectResource):
         return sent
 
     def _as_property(self, declared: Property, actual: Any, given: Any) -> Any:
+        """The reverse of `_as_field`. An id becomes the name that is `given` for it, if there is one."""
         schema = (declared.items or declared).schema
         if isinstance(actual, list) and (declared.refers or schema):
             return [self._as_property(declared, item, given) for item in actual]

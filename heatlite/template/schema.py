@@ -1,6 +1,7 @@
 """Declares a resource type's properties.
 
-One declaration gives validation, typed access, and whether a change updates or replaces.
+A type lists them in a subclass of `Schema`, each with a `prop(...)` and a type annotation. That one
+declaration gives validation, typed access, and whether a change updates or replaces the resource.
 """
 
 import copy
@@ -18,7 +19,7 @@ from heatlite.template.values import Unknown
 
 T = TypeVar("T")
 _REQUIRED: Any = object()
-#: The `blank` of a property that states none.
+#: The default of `prop(blank=...)`, since None is a value that a property may give.
 UNSTATED: Any = object()
 _KINDS = {
     str: "string",
@@ -33,9 +34,13 @@ _KINDS = {
 
 @dataclass(frozen=True)
 class Check:
-    """A value that a custom constraint has yet to pass. `subject` names a property or parameter."""
+    """A value that has yet to be checked by a custom constraint, such as `nova.flavor`.
 
-    #: Its name, or the class of collection that must have the value.
+    `subject` names the property or parameter that has the value.
+    """
+
+    #: The custom constraint's name. Or the class of a collection, such as `Networks`, if the check
+    #: is only that the value names an existing object of that kind.
     constraint: Any
     value: Any
     subject: str
@@ -72,6 +77,7 @@ class Property:
     schema: "type[Schema] | None" = None
 
     def typed(self, value: Any) -> Any:
+        """Return a checked value as `props` gives it: with the default, and maps as `Schema`s."""
         if value is None and self.default is not None:
             value = copy.deepcopy(self.default) if self.default else copy.copy(self.default)
         if value is None or isinstance(value, Unknown):
@@ -116,9 +122,10 @@ def prop(
     property with a `successor` is a former name of that one, which gets its value. A null
     counts as not given, unless `keep_null` makes it the empty value of its type.
 
-    `refers` is the class of `Collection` whose objects the value names. A plan checks that they
-    exist, unless `constraint` is False. They are retained with the resource, unless `lifetime_dependency` is
-    false. With `completes`, other users of that object wait for this resource.
+    `refers` is the class of `Collection`, such as `Networks`, whose objects the value names. A plan
+    checks that they exist, unless `constraint` is False. They are retained with the resource, unless
+    `lifetime_dependency` is False. `completes` says that the object is of no use without this
+    resource, as a network without a subnet, so the object's other users wait for this resource.
 
     For a `RestResource`, `field` is its name in the API, or None if it is no field. `blank` is what
     the field holds when the property is not set. To a `shared` list or map others may add.
@@ -160,7 +167,8 @@ class Schema:
 
     #: Take undeclared properties too, as they are.
     open: ClassVar[bool] = False
-    #: Nothing reads the resource's values or policies, so a function that fails is only a warning.
+    #: The resource ignores its properties and policies, as OS::Heat::None does. A template function
+    #: that fails in them is then only a warning.
     values_unused: ClassVar[bool] = False
 
     def __init__(self, checked: Mapping[str, Any]) -> None:
@@ -238,6 +246,7 @@ def _declarations(schema: type) -> dict[str, Property]:
 
 
 def _with_type(declared: Property, annotation: Any) -> Property:
+    """Complete a declaration from its annotation: its kind, and its items or nested schema."""
     if typing.get_origin(annotation) in (types.UnionType, typing.Union):
         (annotation,) = (part for part in typing.get_args(annotation) if part is not type(None))
     base, arguments = typing.get_origin(annotation) or annotation, typing.get_args(annotation)

@@ -150,7 +150,7 @@ def finish_apply(run: Execution, scope: Scope) -> Task:
         if row.stale_markers and node.resource.handles("mark") and run.journal.store:
             yield from node.resource.perform("mark")
         if pending := pending_restore(context, node.address, row):
-            run.gate.admit(Step(Action.UPDATE, node, None, Impact.ERASES, Detail.RESTORE))
+            run.gate.admit(Step(Action.UPDATE, node, impact=Impact.ERASES, detail=Detail.RESTORE))
             if row.restoring not in (None, pending[0]):
                 yield from node.resource.perform("undo_restore")
             row.restoring = pending[0]

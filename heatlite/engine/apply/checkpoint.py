@@ -52,7 +52,7 @@ def obstacle(tree: Tree, checkpoint: Checkpoint) -> Refused | None:
         for row_id, former in checkpoint.rows.items()
         if (row := tree.row(row_id)) is None
         or (former["current"] and row.action == "DELETE")
-        # It would be made again with a new id, which the copied properties of its users lack.
+        # The resource was made again with a new id, which its dependants' copied properties lack.
         or (row_id in needed and row.physical_id != former["physical_id"])
     ]
     if paths := first_few(sorted(gone)):
@@ -63,7 +63,7 @@ def obstacle(tree: Tree, checkpoint: Checkpoint) -> Refused | None:
 def restore_records(run: Execution, checkpoint: Checkpoint) -> None:
     """Set back what needs no call to the cloud, and leave the newer rows to the clean-up."""
     tree, record = run.context.tree, run.context.operation
-    # Through Heat's API too, it may destroy only what the apply has created.
+    # Even through Heat's API, this rollback may destroy only what the apply has created.
     record.approves_all = False
     for stack in tree.stacks():
         _set(stack, checkpoint.stacks.get(stack.id, {}))
@@ -106,12 +106,12 @@ def restore_resources(run: Execution, scope: Scope, checkpoint: Checkpoint) -> T
 def _as_desired(node: Node, former: Mapping[str, Any]) -> DesiredResource:
     row, kind = node.row, node.context.registry.plugin(node.row.plugin)
     return DesiredResource(
-        row.type,
-        row.type,
-        row.plugin,
-        kind,
-        kind.Properties(former["properties"]),
-        former["metadata"],
+        type=row.type,
+        implementation=row.type,
+        plugin=row.plugin,
+        kind=kind,
+        properties=kind.Properties(former["properties"]),
+        metadata=former["metadata"],
         deletion_policy=row.deletion_policy,
         external_id=row.physical_id if row.external else None,
         region=row.region,

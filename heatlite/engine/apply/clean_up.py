@@ -132,7 +132,8 @@ def _retain(run: Execution, node: Node) -> Task:
         yield from node.resource.retain()
     if row.physical_id and node.resource.service and not node.has_child:
         run.journal.leaves(node, row.physical_id)
-        # Once this row is gone, only the containers' own rows say why they must stay too.
+        # The objects that this one needs, such as its network, must stay too. Note that in their
+        # own rows, since this row is about to go.
         for container in cascade.containers(row) if not row.lost else ():
             # A link has no id of its own, and is found by the ids in its properties.
             ends = row.properties if node.resource.joins() else {}

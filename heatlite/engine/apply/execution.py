@@ -43,7 +43,7 @@ class Execution:
     stop: StopController
     gate: Gate
     chosen: dict[Row, Choice] = field(default_factory=dict)
-    #: By the address of each stack that has begun: the dependencies of each of its resources.
+    #: By the address of each stack that the executor has begun: the dependencies of each of its resources.
     orders: dict[Address, dict[str, set[str]]] = field(default_factory=dict)
     #: The resources that already match the template.
     settled: set[Address] = field(default_factory=set)
@@ -88,5 +88,6 @@ class Execution:
 
     @functools.cached_property
     def _selection(self) -> tuple[set[Address], set[Address]]:
+        """For `--target`: the addresses that are applied in full, and the stacks around those."""
         record = self.context.operation
         return set(map(Address.parse, record.selected)), set(map(Address.parse, record.entered))

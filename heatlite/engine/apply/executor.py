@@ -39,7 +39,7 @@ from heatlite.scheduler.graphs import add_edges
 from heatlite.store.records import COMPLETE, IN_PROGRESS, Row
 from heatlite.template.faults import InvalidValue, TemplateError
 
-#: Nothing else runs during a commit, so each is kept short.
+#: The most changed records to gather before a commit, since nothing else runs during one.
 _MOST_UNSAVED = 500
 #: Seconds. The wait is limited because two resources in different stacks may be waiting for each
 #: other.
@@ -181,7 +181,7 @@ class Executor:
         """Wait for what the resource needs from nested stacks that run beside its own."""
 
         def is_due(provider: Address) -> bool:
-            # A stack may have ended without it.
+            # The provider's stack may have ended without building it.
             owners = (provider[:depth] for depth in range(1, len(provider) + 1))
             return self._run.settled.isdisjoint(owners)
 
@@ -248,7 +248,7 @@ class Executor:
             row.released = node.resource.handles("reclaim")
             row.intents.pop("backup", None)
         if step.old and (step.is_normalised or (step.row is row and not is_external)):
-            # The same as before, but with names and ids spelt as the template now does.
+            # Store the old claims and properties with names and ids spelt as the template now does.
             step.old.row.claims = sorted(step.held_claims())
             step.old.row.properties = step.old.resource.props.given()
             if step.is_normalised:
@@ -258,6 +258,7 @@ class Executor:
         # Until the action succeeds, the object may depend on the old as well as the new.
         row.requires = sorted({*row.requires, *requires})
         row.claims = sorted({*row.claims, *claims})
+        # `disowned` lets a rollback take back an object that this update makes external.
         row.disowned = is_external and (row.disowned or (row.created and not row.external))
         row.type, row.plugin = desired.type, desired.plugin
         row.deletion_policy = desired.deletion_policy
@@ -282,6 +283,7 @@ class Executor:
         nested = isinstance(resource, StackResource)
         if step.row is not None and step.row.awaits and resource.handles("wait_again"):
             yield from resource.perform("wait_again", count_renewed(self._tree, step.row))
+        # A `borrowed` row takes over an existing object, and an `external` one only refers to it.
         if (row.external or row.borrowed) and not row.created:
             yield from self._adopt(node)
         elif not is_new and (step.action is Action.UPDATE or (nested and row.created)):
@@ -295,6 +297,7 @@ class Executor:
             row.created, row.created_by = True, self._record.id
             node.forget_attributes()
         if row.released:
+            # The resource gave up a claim to another, and now takes back all that it needs.
             row.releasing = True
             yield from resource.perform("reclaim")
             row.released = row.releasing = False

@@ -27,7 +27,7 @@ from heatlite.store.records import (
 if TYPE_CHECKING:
     from heatlite.store.store import Store
 
-#: For the kinds of operation that have no steps.
+#: The summaries of the kinds of operation that have no steps.
 _SUMMARIES = {"suspend": "suspend all", "resume": "resume all", "snapshot": "take the snapshot {}"}
 
 

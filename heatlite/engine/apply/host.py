@@ -144,7 +144,7 @@ class ExecutingHost(NodeHost):
             self._journal.set_state(self.node, action, IN_PROGRESS)
         elif action == "SIGNAL":
             self._unreported.add(self.signal_id)
-        # An intent's commit covers a create that can be resumed.
+        # A resumable create needs no commit here, since `once` commits before its request.
         if action != "CREATE" or not self.node.resource.resumable:
             self.save()
 
@@ -180,7 +180,7 @@ class ExecutingHost(NodeHost):
     def delete_early(self, physical_id: str) -> Task:
         for row in self.node.context.tree.with_physical_id(physical_id):
             task = delete_early(self._run, stored_node(self.node.context, row))
-            # A resource that asks for its own deletion has the turn already.
+            # A resource that asks for its own deletion holds its row's lock already.
             if (yield from task if row is self.node.row else self._run.turns.take(row, task)):
                 return True
         return False

@@ -252,6 +252,7 @@ class Journal:
                 record.reason, record.guest_text = record.reason + said, said
 
     def _announce(self, node: Node, reason: str, cause: Cause | None) -> None:
+        """Add an event with the resource's present state. One that has yet to start is only shown."""
         row = node.row
         facts = (*_subject(node), row.action, row.status, reason)
         if row.action == "INIT" and not reason:

@@ -66,6 +66,6 @@ def _mixed(built: DesiredResource, desired: DesiredResource, names: set[str]) ->
         (name, None, marks.part(marks.root(source.marks or {}), name))
         for name, source in sources.items()
     )
-    # A row of an earlier release has no marks, and its secrets are found by their text.
+    # Marks say where the values hold secrets. An earlier release stored none, and found them by text.
     packed = None if built.marks is None else marks.packed(values, mark)
     return replace(built, properties=built.kind.Properties(values), marks=packed)

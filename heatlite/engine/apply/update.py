@@ -125,6 +125,7 @@ def clean_up_after_apply(operation: Operation, scope: Scope) -> Task:
     """Once a stack's resources match its template, remove all that the template no longer wants."""
     tree, run = operation.tree, operation.execution
     for row in run.chosen:
+        # Take-overs, and changes to external, can no longer be rolled back.
         if row.borrowed or row.disowned:
             row.borrowed = row.disowned = False
             tree.save(row)
@@ -165,7 +166,7 @@ def may_roll_back(failed: Operation) -> bool:
 def _plan_rollback(failed: Operation) -> Refused | None:
     """Approve what a rollback to the last good target may do unasked, and return any refusal."""
     record, refusal = failed.record, None
-    # If the cloud keeps it from being planned, the gate still judges each step.
+    # If a cloud error keeps the rollback from being planned, the gate still checks each step.
     with contextlib.suppress(HeatliteError):
         back = propose_rollback(failed.services, failed.tree.root.name, record)
         steps, refusal = list(flattened(back.steps)), back.refusal

@@ -72,7 +72,7 @@ def bind_child(owner: Node, definition: ChildDefinition, as_built: bool = False)
         try:
             template = library.template(library.find(definition.template, referrer))
         except InvalidValue as error:
-            # Without the resource's path, so that all members of a group share one fault.
+            # Leave out the resource's path, so that all members of a group share one fault.
             at = holder.locate("type") if found.is_template else locate()
             facts = error.facts if error.facts.get("kind") == "missing file" else {}
             raise TemplateError(Fault(at, str(error), facts=facts)) from None

@@ -67,7 +67,7 @@ class ChildStack:
         context = self.owner.context
         marked = {*context.operation.restarting, *context.operation.replacing}
         rows = [row for row in self._tree.rows(self._record, among) if row.started]
-        # The last row of a name stands for it.
+        # A name may have several rows (stored records). The current one is sorted last, and wins.
         rows.sort(key=lambda row: (row.current, row.created))
         return {
             row.name: StoredMember(
@@ -139,6 +139,7 @@ class ChildStack:
         return self._entered().attribute(resource, path)
 
     def _entered(self) -> Scope:
+        """Return the evaluated nested stack. Raises `NotKnownYet` if a plan cannot tell its contents."""
         if self.owner.child_scope is not None:
             return self.owner.child_scope
         if self.owner.will_change:

@@ -65,6 +65,7 @@ class Concealment:
         return self.withheld() if is_secret else value
 
     def withheld(self) -> Unknown:
+        """Return an `Unknown` in place of a secret, and note that the plan lacks something."""
         self.has_effect = True
         return Unknown()
 

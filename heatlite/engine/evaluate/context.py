@@ -50,7 +50,7 @@ class EvaluationContext:
     #: By their new addresses: the rows that are to move, and the objects to take over.
     arrivals: dict[Address, Row] = field(default_factory=dict)
     takeovers: dict[Address, Takeover] = field(default_factory=dict)
-    #: By the address of each stack that was planned: the pairs of its `NestedNeeds`.
+    #: By the address of each planned stack: its implicit dependencies that involve nested stacks.
     nested_needs: dict[Address, set[tuple[str, str]]] = field(default_factory=dict)
     #: By address: what a new resource waits for in stacks that run beside its own.
     awaited: dict[Address, set[Address]] = field(default_factory=dict)
@@ -69,7 +69,7 @@ class EvaluationContext:
     names_only: bool = False
     #: Whether a resource that does not exist reads as unknown. In Heat it reads as null.
     unbuilt_is_unknown: bool = False
-    #: In a plan for someone who may see no secret.
+    #: Hides the stored secrets, in a plan for someone who may see none.
     concealment: Concealment | None = None
 
     def __post_init__(self) -> None:
@@ -129,6 +129,7 @@ class EvaluationContext:
 
 
 def _differ(stored: dict[str, Any], here: dict[str, Any], cloud: Cloud) -> bool:
+    """Whether the stack's `stored` project and region differ from those of the present login."""
     regions = {stored["region"], here["region"]}
     if len(regions) > 1 and None in regions:
         # With no region named, any of the catalog's may answer.

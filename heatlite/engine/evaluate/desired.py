@@ -29,8 +29,11 @@ class DesiredResource:
     metadata: Any = None
     update_policy: Mapping[str, Any] = field(default_factory=dict)
     deletion_policy: str = "Delete"
+    #: The id of an existing object that the resource only refers to, and never changes.
     external_id: Any = None
+    #: The actions that the environment's `restricted_actions` forbid.
     restricted: frozenset[str] = frozenset()
+    #: The id of an existing object that a move gives to the resource, to own from then on.
     takeover_id: str | None = None
     region: str | None = None
     #: Where its properties hold secrets.

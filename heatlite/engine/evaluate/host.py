@@ -97,10 +97,12 @@ class NodeHost:
 
     @property
     def place(self) -> Place:
+        """The names of the resource and of its stacks, as its signal URLs give them."""
         return Place(self.root_stack_name, self.stack_name, self.stack_id, self.node.name)
 
     @property
     def first_place(self) -> Place:
+        """The resource's `place` before any move, since a guest keeps the URLs that it was given."""
         row, tree = self._row, self._context.tree
         if row.former_places:
             return Place(*row.former_places[0])

@@ -32,7 +32,8 @@ class NestedNeeds(Generic[R]):
 
     def __init__(self, resources: Mapping[R, Node], inside: Mapping[R, Iterable[Node]]) -> None:
         self._nested = set(inside)
-        #: By region and key, and then by the resource of this stack that is or holds them.
+        #: The addresses that need or provide each region's key, grouped by the resource of this
+        #: stack that they are in.
         self._needing: dict[Any, dict[R, list[Address]]] = defaultdict(lambda: defaultdict(list))
         self._providing: dict[Any, dict[R, list[Address]]] = defaultdict(lambda: defaultdict(list))
         #: The groups that are built in batches, so that some members must end before others begin.
@@ -101,6 +102,7 @@ class NestedNeeds(Generic[R]):
                 yield from ((x, parts) for one in early & needers.keys() for x in needers[one])
 
     def _matches(self) -> Iterator[tuple[Hashable, dict[R, list[Address]], dict[R, list[Address]]]]:
+        """Yield each needed key, with the resources that need it and those that provide it."""
         for (region, key), needers in self._needing.items():
             keys = [key, (PARTS_OF, _ANY)] if _is_part(key) else [key]
             if key == (PARTS_OF, _ANY):
@@ -110,6 +112,7 @@ class NestedNeeds(Generic[R]):
                     yield key, needers, providers
 
     def _collect(self, nodes: list[tuple[R, Node]]) -> None:
+        """Ask each node's plugin what it needs and provides, and index the answers."""
         ids: dict[Any, str] = {}
         for _, node in yielding(nodes):
             if node.desired and node.desired.update_policy:
@@ -138,6 +141,7 @@ class NestedNeeds(Generic[R]):
 
 
 def _required(graph: Mapping[R, set[R]], start: R) -> set[R]:
+    """Return all that `start` depends on, directly or not."""
     found, new = set[R](), graph[start]
     while new:
         found |= new

@@ -31,7 +31,7 @@ def plugin_of(scope: Scope, name: str) -> tuple[str, str, type[Resource]]:
 
     Raises `InvalidValue` for an unknown type.
     """
-    # Every pass over a stack's resources comes by here.
+    # Let other green threads run. Every pass over a stack's resources calls this function.
     maybe_yield()
     definition = scope.bound.template.resources[name]
     environment, registry = scope.bound.environment, scope.context.registry
@@ -75,6 +75,7 @@ def resolve(scope: Scope, name: str, diagnostics: Diagnostics) -> DesiredResourc
         return None if values_unused and faults else value
 
     def checked(section: str, schema: Any) -> CheckedProperties:
+        """Resolve a section of the definition, such as "properties", and check it against `schema`."""
         known, written = len(diagnostics.faults), getattr(definition, section)
         result = CheckedProperties(
             schema, resolved(written), lambda *path: definition.locate(section, *path)
@@ -110,21 +111,24 @@ def resolve(scope: Scope, name: str, diagnostics: Diagnostics) -> DesiredResourc
         other = _other_stack(scope, name, external_id, diagnostics)
         plugin, kind, external_id = plugin + EXTERNAL, kind.External, other.id
         values, marks, takeover = kind.Properties(other.properties), other.marks, None
+    is_nested = issubclass(kind, StackResource)
     return DesiredResource(
-        definition.type,
-        implementation,
-        plugin,
-        kind,
-        values,
-        resolved(definition.metadata),
-        update_policy.values,
-        _deletion_policy(scope, name, kind, resolved(definition.deletion_policy), diagnostics),
-        external_id,
-        scope.bound.environment.restricted_actions(name),
-        takeover.physical_id if takeover and not issubclass(kind, StackResource) else None,
+        type=definition.type,
+        implementation=implementation,
+        plugin=plugin,
+        kind=kind,
+        properties=values,
+        metadata=resolved(definition.metadata),
+        update_policy=update_policy.values,
+        deletion_policy=_deletion_policy(
+            scope, name, kind, resolved(definition.deletion_policy), diagnostics
+        ),
+        external_id=external_id,
+        restricted=scope.bound.environment.restricted_actions(name),
+        takeover_id=takeover.physical_id if takeover and not is_nested else None,
         # All regions share one Keystone.
-        None if kind.service == "identity" else scope.region,
-        marks,
+        region=None if kind.service == "identity" else scope.region,
+        marks=marks,
     )
 
 

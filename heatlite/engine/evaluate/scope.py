@@ -59,7 +59,7 @@ class Node:
         self._child_scope: Scope | None = None
         #: Enters its nested stack, if the pass has left that until it is needed.
         self.enter_child: Callable[[], None] = _entered
-        #: Its nested stack is only a sample.
+        #: The resource is a group of unknown size, whose nested stack has one member for all.
         self.is_partial = False
         #: In a release: its object stays in the cloud, though its own policy does not say so.
         self.is_retained = False
@@ -203,6 +203,10 @@ class Node:
         return value
 
     def _fetch(self, key: str, name: str, path: Sequence[Any]) -> Any:
+        """Return an attribute's value: from the row's cache under `key`, or else from the plugin.
+
+        It is `Unknown` if the planned change may alter it.
+        """
         resource, context = self.resource, self.context
         declared = resource.attributes().get(name)
         if isinstance(resource, StackResource):
@@ -231,7 +235,7 @@ class Node:
                 if (context.refresh and is_volatile) or key not in self.row.attributes:
                     if not is_known(value := resource.attribute(name, *path)):
                         return value
-                    # The same value now as after a round trip through the store.
+                    # Pass it through JSON, so that it is the same now as when read from the store.
                     self.row.attributes[key] = json.loads(_as_json(value))
                     self.touch()
             value = self.row.attributes[key]
@@ -349,6 +353,7 @@ class Scope:
         return self._ask(resource, lambda node: node.attribute(path))
 
     def facade(self, part: str) -> Any:
+        """Return the value of `resource_facade`: a part of the resource that owns this nested stack."""
         if self.owner and self.owner.desired:
             return getattr(self.owner.desired, part)
         if self.context.values_optional:

@@ -55,10 +55,17 @@ class EngineServices:
 
     def context(self, tree: Tree, operation: OperationRecord | None = None) -> EvaluationContext:
         """Return a context for evaluating the tree's templates, in which plugins can only read."""
-        rest = (NodeHost, operation or OperationRecord(), self.signal_service, self.store)
-        context = EvaluationContext(tree, self.registry, self.limits, self.cloud, *rest)
-        context.concealment = self.concealment
-        return context
+        return EvaluationContext(
+            tree,
+            self.registry,
+            self.limits,
+            self.cloud,
+            make_host=NodeHost,
+            operation=operation or OperationRecord(),
+            signal_service=self.signal_service,
+            store=self.store,
+            concealment=self.concealment,
+        )
 
     def connect(self, tree: Tree) -> None:
         """Prepare the cloud for a command: drop cached look-ups, and refuse any cloud but the stack's."""

@@ -62,7 +62,7 @@ def skip_needless_detaches(
     required = {other for others in graph.values() for other in others}
     for link in [row for row in graph if len(graph[row]) == 2 and row not in required]:
         ends, ids = {row.physical_id: row for row in graph[link]}, None
-        # A row that cannot be read fails in its own turn.
+        # Skip a row that cannot be read. Its own delete reports the error.
         with contextlib.suppress(HeatliteError, InvalidValue):
             ids = Node(scope, link.name, link).resource.joins()
         if ids is not None and ends.keys() == set(ids):

@@ -68,7 +68,7 @@ def walk(scope: Scope, visitor: Visitor) -> Scope:
                 scope.nodes[name] = node
         found.faults[faults:] = [_placed(fault, scope, name) for fault in found.faults[faults:]]
         if name in scope.bound.uncertain:
-            # Its condition may turn out false, and then Heat would mind none of its faults.
+            # The resource's condition may turn out false, so its errors are only warnings.
             found.faults[faults:] = as_warnings(found.faults[faults:])
             del found.checks[checks:]
     visitor.leave(scope)
@@ -106,6 +106,7 @@ def _try_child(node: Node, visitor: Visitor) -> None:
 
 
 def _enter_child(node: Node, visitor: Visitor) -> None:
+    """Walk a node's nested stack, or tell the visitor that its contents are not known yet."""
     resource, faults = node.resource, visitor.diagnostics.faults
     assert isinstance(resource, StackResource)
     try:
@@ -166,8 +167,17 @@ class AsBuilt(Visitor):
             return None
         given = scope.bound.evaluate(definition.update_policy, scope)[0]
         policy = CheckedProperties(kind.UpdatePolicy, given, definition.locate).values
-        built = (kind.Properties(row.properties), row.metadata, policy, row.deletion_policy)
-        desired = DesiredResource(row.type, implementation, plugin, kind, *built, region=row.region)
+        desired = DesiredResource(
+            type=row.type,
+            implementation=implementation,
+            plugin=plugin,
+            kind=kind,
+            properties=kind.Properties(row.properties),
+            metadata=row.metadata,
+            update_policy=policy,
+            deletion_policy=row.deletion_policy,
+            region=row.region,
+        )
         self.nodes.append(node := Node(scope, name, row, desired))
         self._on_node(node)
         return node

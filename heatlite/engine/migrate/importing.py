@@ -71,7 +71,7 @@ def build_in_memory(
     from before its definition was read, and serves to detect a change in Heat meanwhile.
     """
     validate_offline(definition, services.registry, services.limits).raise_errors()
-    # With an epoch it counts as stored, and so its id is known.
+    # An epoch above 0 makes the stack count as stored, so that templates can read its id.
     root = Stack(id=source.id, name=source.name, project=services.store.project, epoch=1)
     root.tags, root.rolls_back = shown.get("tags") or [], not shown.get("disable_rollback", True)
     root.created_at, root.ranks_environments = parse_date(shown.get("creation_time")) or 0.0, True
@@ -161,6 +161,7 @@ class _Import:
         root.timeout_minutes = timeout_minutes or root.timeout_minutes
 
     def _take_over(self, node: Node) -> Task:
+        """Give a new resource the id of Heat's object, and let its plugin ask Heat for the rest."""
         source, row = self._sources[node.scope.record.id], node.row
         record = source.resources().get(node.name)
         if record is None:
@@ -215,6 +216,7 @@ class _Import:
 
 
 def _earlier(services: EngineServices, root_id: str) -> Stack | None:
+    """Return the store's stack with that id, even a deleted one, or None."""
     return next((stack for stack in services.store.tree(root_id)[0] if stack.id == root_id), None)
 
 

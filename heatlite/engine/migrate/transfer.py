@@ -147,9 +147,14 @@ def _definition(data: dict[str, Any]) -> Definition:
 def _takeovers(stack: dict[str, Any], above: Address) -> Iterator[tuple[str, Takeover]]:
     for name, entry in stack["resources"].items():
         own, is_nested = entry.get("heatlite", {}), "resources" in entry
-        memory = own.get("data"), entry.get("resource_data"), own.get("intents"), own.get("signals")
-        physical_id = None if is_nested or not entry["resource_id"] else str(entry["resource_id"])
-        takeover = Takeover(physical_id, *(dict(m or {}) for m in (*memory, own.get("notes"))))
+        takeover = Takeover(
+            None if is_nested or not entry["resource_id"] else str(entry["resource_id"]),
+            data=dict(own.get("data") or {}),
+            secret_data=dict(entry.get("resource_data") or {}),
+            intents=dict(own.get("intents") or {}),
+            signal_data=dict(own.get("signals") or {}),
+            notes=dict(own.get("notes") or {}),
+        )
         for intent in takeover.intents.values():
             _check_intent(intent)
         yield str(above.child(str(name))), takeover

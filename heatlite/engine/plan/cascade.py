@@ -26,7 +26,8 @@ from heatlite.plugin.resource import Impact, Resource
 from heatlite.store.records import Row, Stack
 from heatlite.template.faults import InvalidValue
 
-#: A shorter id is a name, which two users may each have given to an object of their own.
+#: The least length of an id that is unique in a cloud. A shorter id is a name, which two users may
+#: each have given to an object of their own.
 UNIQUE_ID = 32
 
 
@@ -52,7 +53,7 @@ class Cascade:
         self._services = services
         #: The rows that are due to be removed, besides those that are not current.
         self.removed: set[Row] = set()
-        #: In a plan, `removed` alone counts: it may make a row current again.
+        #: Set in a plan, where only `removed` counts, since the plan may make a row current again.
         self.is_planned = False
         self._kinds: dict[str, type[Resource]] = {}
         #: The nodes of the steps that delete rows. Each is asked several questions.
@@ -96,7 +97,7 @@ class Cascade:
             if is_also_removed and self.why_retained(other, leaving, seen | {row}) is not None:
                 return f": the retained {self._tree.address(other)} cannot exist without it"
         for object_id, (plugin, properties) in row.needed_by.items():
-            # An attachment has its volume's id.
+            # Compare the plugin too, since an attachment has its volume's id.
             is_back = any(one.plugin == plugin for one in self._tree.with_physical_id(object_id))
             if not is_back and self._exists(row, object_id, plugin, properties):
                 return f": the retained object {object_id} cannot exist without it"
@@ -164,7 +165,7 @@ class Cascade:
         return {
             row.physical_id: (root, row)
             for root, row in self._store.search.holders(set(ids), self._tree.root.id)
-            # One that this plan takes from that root is still stored there.
+            # Skip a row that this plan moves here, and that is still stored in the other stack.
             if self._tree.row(row.id) is None
             if self._owns(row) and not row.external and (row.created or not row.borrowed)
             if len(row.physical_id or "") >= UNIQUE_ID or project(root) == project(self._tree.root)
@@ -172,6 +173,7 @@ class Cascade:
 
     @functools.cached_property
     def _shared(self) -> dict[str | None, Stack]:
+        """By id, the other root stack that also owns each of this stack's objects, if one does."""
         ids = (row.physical_id or "" for row in self._tree.all_rows() if self._owns(row))
         holders = self.holders(one for one in ids if len(one) >= UNIQUE_ID)
         return {one: root for one, (root, row) in holders.items() if not row.borrowed}
@@ -232,6 +234,7 @@ class Cascade:
         return self._kinds[row.plugin]
 
     def _ask(self, row: Row, question: Callable[[Resource], Iterable[str]]) -> list[str]:
+        """Put a question to the row's plugin. The answer is empty if the row has no cloud object."""
         if self._kind(row).service and may_exist(row):
             node = self._deleted.get(row) or stored_node(self._context, row)
             # Its properties may be faulty by now, or sealed under a lost key.

@@ -33,11 +33,12 @@ def plan_claims(planner: Planner) -> None:
         if contested := {key for key in dropped if (row.region, key) in to_build}:
             _plan_release(holder, contested)
         elif holder.action is Action.UPDATE:
-            # Whoever claims these may be known only after apply.
+            # Allow it to release the claims that it drops: who wants them may be known only later.
             holder.releases = dropped
 
 
 def _plan_release(holder: Step, contested: set[str]) -> None:
+    """Note in the holder's step that it first gives up the `contested` claims, and at what cost."""
     holder.releases, holder.detail = contested, holder.detail or Detail.RELEASE
     if holder.old and holder.old.row.created:
         holder.notes.append(f"first gives up {', '.join(sorted(contested))}")
@@ -59,7 +60,7 @@ def wanted_claims(step: Step) -> set[str]:
 
 
 def _check_shared(planner: Planner, key: str, *steps: Step) -> None:
-    """Report two resources that make one claim, unless either `shares_claim` it.
+    """Report two resources that make one claim, unless the `shares_claim` of either allows it.
 
     Two that both hold it already, as an earlier release allowed, are accepted.
     """

@@ -29,6 +29,7 @@ def check_cloud(planner: Planner) -> dict[str, bool]:
 
     Return a message for each quota that would be exceeded, mapped to whether that is certain.
     """
+    # A sample is the one member that is planned in place of all, in a group of unknown size.
     nodes = [*(step.node for step in planner.building()), *planner.samples]
     faults = planner.diagnostics.faults
     faults += _missing_services(nodes)
@@ -116,6 +117,7 @@ def _ask_cloud(planner: Planner) -> dict[str, bool]:
 
 
 def _ask(planner: Planner, region: str | None, checks: list[Check]) -> None:
+    """Run one custom constraint on one value, and add a fault for each place that has the value."""
     try:
         cloud = planner.context.cloud.in_region(region)
         planner.context.registry.constraint(checks[0].constraint).check(checks[0].value, cloud)
@@ -126,6 +128,7 @@ def _ask(planner: Planner, region: str | None, checks: list[Check]) -> None:
 
 
 def _foresee(node: Node, faults: list[Fault]) -> None:
+    """Run the plugin's own check of the plan, and add its warnings or its refusal to `faults`."""
     definition = node.definition
     try:
         with node.scope.blaming(node.name):

@@ -41,7 +41,7 @@ def derive(scope: Scope, name: str, desired: DesiredResource) -> Step:
 
     best = options[min(usable, key=rank)]
     if best.action is Action.REPLACE:
-        # What is lost is the original, not a failed copy of it.
+        # Report the replacement of the original resource, not of a failed copy of it.
         best = options[max(usable, key=lambda old: (old.row.created, old.row.current))]
     best.is_normalised = best.old in normalised
     if best.action is Action.REPLACE and desired.deletion_policy == "Retain":
@@ -133,21 +133,29 @@ def _option(old: Node, desired: DesiredResource) -> Step:
 
     if why := _why_replaced(old, desired):
         return replacement(why)
+    # The template's `external_id`, or a move's `takeover_id`, names another object than the row's.
     if desired.existing_id is not None and row.physical_id != desired.existing_id:
         if desired.external_id is None and row.created and not row.external:
             cause = f"the resource is {row.physical_id} already"
             refusal = InvalidValue(f"cannot take over {desired.takeover_id}: {cause}")
             return Step(Action.REPLACE, old, refusal=refusal)
         return replacement(f"becomes the existing object {desired.existing_id}")
-    if desired.external_id is not None and not (row.borrowed and not row.created):
+    # A row is `borrowed` while it takes over an existing object, which it must then never delete.
+    is_unfinished_takeover = row.borrowed and not row.created
+    # An external resource only refers to its object, so its properties do not matter.
+    if desired.external_id is not None and not is_unfinished_takeover:
         return Step(Action.KEEP if row.created else Action.CREATE, old)
-    if (row.external and not row.disowned) or (row.borrowed and not row.created):
+    # The object is not the stack's own. A `disowned` row is the exception: it became external in an
+    # update that has not succeeded, and gets its object back.
+    if (row.external and not row.disowned) or is_unfinished_takeover:
         return replacement(f"lets go of {row.physical_id}, which stays in the cloud")
 
     built = old.resource
     built.repairing = frozenset(old.context.operation.drifted.get(row.id, ()))
+    # Properties that an unfinished update was changing, or that need a repair, count as changed.
     uncertain = {*row.attempted, *built.repairing}
     changed = frozenset(changed_properties(built.props, desired.properties) | uncertain)
+    # A nested stack is not replaced for its properties or status. Each resource in it gets a step.
     if issubclass(desired.kind, StackResource):
         before, after = built.props.as_dict(), desired.properties.as_dict()
         changed -= {n for n in changed - uncertain if as_sent(before.get(n), after.get(n))}
@@ -167,7 +175,9 @@ def _option(old: Node, desired: DesiredResource) -> Step:
         return Step(Action.CREATE, old, notes=["continues an unfinished create"])
     causes = {
         f"its {row.action.lower()} did not complete": row.status != COMPLETE,
+        # Only a wait condition has `awaits`: the servers whose replacements must signal it.
         "waits again, for new servers": row.awaits,
+        # A `released` resource has given up something, such as a port, that it still needs.
         "takes back what it gave up for a replacement": row.released,
     }
     notes = [cause for cause, applies in causes.items() if applies]
@@ -185,8 +195,15 @@ def _change(old: Node, desired: DesiredResource, changed: frozenset[str]) -> Ste
     fixed = frozenset(name for name in changed if name in declared and not declared[name].update)
 
     def step(action: Action, causes: frozenset[str], impact: Impact) -> Step:
-        names = changed, causes, built.repairing
-        return Step(action, old, None, impact, None, *names, is_certain=bool(certain))
+        return Step(
+            action,
+            old,
+            impact=impact,
+            changed=changed,
+            causes=causes,
+            repairs=built.repairing,
+            is_certain=bool(certain),
+        )
 
     if fixed & certain:
         replace = step(Action.REPLACE, fixed & certain, loss(old))

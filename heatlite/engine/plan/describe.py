@@ -188,6 +188,7 @@ def change_of(step: Step, drift: Drift | None, reads_cloud: bool = False) -> Cha
 
 
 def _differences(step: Step, before: _Values, after: _Values, drift: Drift | None) -> list[str]:
+    """Return the lines that show how the resource's properties and metadata change."""
     assert step.row and step.node.desired
     (old, old_marks), (new, new_marks), marks = before, after, step.node.context.secrets.marks
     lines = differences(old, new, old_marks, new_marks)

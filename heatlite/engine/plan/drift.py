@@ -101,7 +101,8 @@ def drift_of(node: Node) -> Drift | None:
     """Read one resource's object from the cloud, and return how it has drifted, or None."""
     row, resource, secrets = node.row, node.resource, node.context.secrets
     if row.released:
-        # It released a claim for a successor. The next apply deletes it, or has it reclaim.
+        # The resource gave up something, such as a port, to its replacement, and that is no drift.
+        # The next apply deletes it, or has it take that back.
         return None
     try:
         reported = {} if row.external else resource.drift()

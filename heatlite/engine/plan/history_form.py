@@ -69,8 +69,9 @@ class HistoryPlan:
                 return change
         notes = step.notes and step.node.context.secrets.mask(step.notes)
         reasons = (*notes, *(f"{name} changes" for name in sorted(step.changed)))
-        what = step.node.path, step.type, step.shown_action, step.impact
-        return Change(*what, reasons, step.detail)
+        return Change(
+            step.node.path, step.type, step.shown_action, step.impact, reasons, step.detail
+        )
 
 
 def plan_from_history(stack_name: str, stored: dict[str, Any]) -> Plan:

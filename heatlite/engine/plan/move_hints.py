@@ -15,7 +15,8 @@ from heatlite.engine.plan.step import Action, Step
 from heatlite.engine.state.address import Address
 from heatlite.template.values import Unknown, same
 
-#: Old and new come in the order of their templates, so a match is among the first few left.
+#: How many old resources to compare each new one with. Both come in the order of their templates,
+#: so a match is among the first few that are left.
 _CANDIDATES = 50
 _WORD = re.compile(r"[A-Za-z]+|\d+")
 

@@ -78,7 +78,7 @@ def prepare_moves(context: EvaluationContext) -> None:
     context.arrivals |= {arrival.destination: row for row, arrival in tree.transferred.items()}
     for path, origin in record.moves.items():
         if Address.parse(path) not in rows and (row := rows.get(Address.among(origin, rows))):
-            # The original, rather than a copy of it that failed.
+            # Move the original resource, rather than a replacement of it that failed.
             row = row if row.created else originals.get((row.stack_id, row.name), row)
             context.arrivals[Address.parse(path)] = row
 
@@ -105,7 +105,7 @@ def moves_back(context: EvaluationContext, planner: Planner | None = None) -> di
     tree, back = context.tree, dict[Address, Row]()
     leaving = {s.row for s in planner.steps if s.new is None} if planner else set()
     for row in sorted(tree.all_rows(), key=lambda row: row.created_at):
-        # One from another stack has no old place here, and goes on to its new one.
+        # A row from another stack has no old address here, and goes on to its new one.
         bound_for = planner and destination(row)
         if (path := str(bound_for) if bound_for else tree.root.moved_from.get(row.id)) is not None:
             step = planner and planner.desired.get(Address.parse(path))
@@ -188,7 +188,7 @@ def check_takeovers(planner: Planner, cascade: Cascade) -> None:
             )
         for row in tree.with_physical_id(object_id) if isinstance(object_id, str) else ():
             is_other = row is not node.row and not (row.external or row.borrowed)
-            # An attachment has its volume's id. What their loss costs tells them apart.
+            # An attachment has its volume's id, so tell the two apart by their types' `loss`.
             is_same_object = is_other and plugin(row.plugin).loss == kind.loss
             if is_same_object and (owns or (row in leaving and not row.kept_in_cloud)):
                 path = str(tree.address(row))

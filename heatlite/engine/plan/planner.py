@@ -221,6 +221,7 @@ class Planner(Visitor):
             self.steps += removals(node.open_child()) if node.has_child else ()
 
     def _step(self, scope: Scope, name: str, desired: DesiredResource) -> Step:
+        """Derive the resource's step, and add its new node and the notes that a plan shows."""
         context, step = self.context, derive(scope, name, desired)
         refusal = step.refusal or restriction(step, desired)
         if refusal and step.old and context.operation.going_back:
@@ -232,7 +233,7 @@ class Planner(Visitor):
         node = step.new = Node(scope, name, row, desired)
         nested = issubclass(desired.kind, StackResource)
         if reused is None and nested and (takeover := context.takeovers.get(node.address)):
-            # Which members a group has may follow from what it remembers.
+            # An adopted group needs its stored data to tell which members it has.
             row.data = dict(takeover.data)
         if reused is None and isinstance(desired.existing_id, str):
             row.physical_id, step.detail = desired.existing_id, Detail.TAKE_OVER

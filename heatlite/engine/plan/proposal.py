@@ -110,7 +110,7 @@ def propose_apply(
     if request.repair:
         _mark_repairs(stored, found)
     if services.concealment:
-        # Only now, or each secret would count as drift.
+        # Conceal the secrets only after looking for drift, or each would count as drift.
         found.drift = {row: services.concealment.masked(one) for row, one in found.drift.items()}
         services.concealment.conceal(tree)
     _record_forced_changes(stored, request)

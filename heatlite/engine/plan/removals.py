@@ -1,5 +1,12 @@
-"""Completes the delete and replace steps of a plan: which objects are retained, and which other
-objects the cloud deletes along with them."""
+"""Works out what a plan's deletes and replacements do besides removing their own resource.
+
+- `keep_policies` gives stored resources the template's new deletion policies, before any is removed.
+- `complete_removals` marks the objects that are retained, and lists those that the cloud deletes too.
+- `check_parts` and `lost_outside` find resources that cannot exist without a deleted object.
+
+A row is the stored record of a resource, and a node is a row with its plugin. A `Cascade` asks the
+plugins which objects are deleted with, or cannot exist without, which others.
+"""
 
 import contextlib
 from collections.abc import Iterable, Iterator
@@ -15,19 +22,20 @@ from heatlite.store.records import Row, Stack
 from heatlite.template.faults import InvalidValue
 from heatlite.template.values import leaves
 
+#: The deletion policies, from the one that preserves the least to the one that preserves the most.
 _KEEPING = ("Delete", "Snapshot", "Retain")
 
 
 def keep_policies(planner: Planner) -> None:
     """Give the stored resources any new `Retain` or `Snapshot` deletion policy from the template.
 
-    It is committed as soon as the update is accepted. So it also covers what the update replaces,
-    and what the update fails before reaching.
+    The policy is committed as soon as the update is accepted. So it also covers what the update replaces, and
+    what the update fails before reaching.
     """
     for step in yielding(planner.desired.values()):
         node, desired = step.node, step.node.desired
         assert desired is not None
-        # With no usable row, as after a failed delete, it is for those that are left.
+        # If the step reuses no row, as after a failed delete, all rows of that name get the policy.
         for row in [step.row] if step.row else node.scope.stored.get(node.name, ()):
             becomes_external = (
                 row.created and not row.external and row.physical_id == desired.external_id
@@ -37,6 +45,7 @@ def keep_policies(planner: Planner) -> None:
             )
             if (step.row or row.created) and policy != row.deletion_policy:
                 keep_policy(Node(node.scope, node.name, row), policy)
+    # A sample is the one member that is planned in place of all, in a group of unknown size.
     for sample in planner.samples:
         if sample.desired and sample.desired.deletion_policy != "Delete":
             for old in _sampled(planner.root, sample):

@@ -23,7 +23,7 @@ def parts_elsewhere(services: EngineServices, own: Tree) -> dict[str, tuple[Stac
     for tree in _linked(services, own.root):
         context = services.context(tree)
         for row in tree.all_rows():
-            # One that this plan takes from there is still stored there.
+            # Skip a resource that this plan moves here, and that is still stored in the other stack.
             if row.created and not (row.external or row.lost or own.row(row.id)):
                 with contextlib.suppress(InvalidValue, HeatliteError):
                     if (resource := stored_node(context, row).resource).service:
@@ -32,9 +32,10 @@ def parts_elsewhere(services: EngineServices, own: Tree) -> dict[str, tuple[Stac
 
 
 def _linked(services: EngineServices, root: Stack) -> Iterator[Tree]:
+    """Yield each stack that has exchanged resources with this one, directly or through others."""
     store, ids = services.store, [root.id, *root.move_partners]
     for other in (pair[0] for one in ids if one != root.id and (pair := store.search.by_id(one))):
-        # What it took may have moved on.
+        # What that stack took may have moved on to a third.
         ids += [one for one in other.move_partners if one not in ids]
         if other.deleted_at is None and other.unopened is None:
             yield Tree(other, *store.tree(other.id))

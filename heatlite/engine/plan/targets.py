@@ -149,6 +149,7 @@ class _Selection:
                 return kept
 
     def _needs(self, step: Step) -> Iterator[Address]:
+        """Yield the resources that must be applied together with this step."""
         node, scope = step.node, step.node.scope
         if step.action in REMOVING:
             # A nested stack is deleted or replaced only whole.

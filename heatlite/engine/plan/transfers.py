@@ -24,7 +24,7 @@ from heatlite.store.operation import OperationRecord, Transfer
 from heatlite.store.records import Row, Stack
 
 _WAITING = "on its way to "
-#: By destination.
+#: The moves from one other stack, by the address that each goes to.
 _Moves = dict[Address, Transfer]
 
 
@@ -76,7 +76,7 @@ def _source(services: EngineServices, tree: Tree, name: str) -> Tree:
     if not source.root.operation.ended:
         raise Refused(f"the last change of stack {name!r} has not ended: finish it first")
     if source.root.cloud is not None:
-        # Each refuses any cloud but its own, and a new stack notes it.
+        # Check that both stacks are in this cloud. A new stack records it as its own.
         _ = services.context(source).cloud, services.context(tree).cloud
     tree.secrets.inherit(source.secrets)
     return source

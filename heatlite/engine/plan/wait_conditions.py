@@ -40,7 +40,10 @@ def prepare_waiting_again(planner: Planner, everywhere: bool) -> bool:
 
 
 def count_renewed(tree: Tree, waiter: Row) -> int:
-    """Return how many of the servers that a wait condition `awaits` were in fact replaced or rebuilt."""
+    """Return how many of the servers that a wait condition waits for were in fact replaced or rebuilt.
+
+    `waiter` is the condition's stored record, whose `awaits` lists those servers.
+    """
     kept = {row.id: row for row in tree.all_rows() if row.current and row.id in waiter.awaits}
     return sum(
         row_id not in kept or (built_at is not None and kept[row_id].updated_at > built_at)

@@ -110,7 +110,7 @@ class Views:
 
     def _view(self, root: Stack) -> StackView:
         if root.status == IN_PROGRESS and not self._store.lock(root.name).is_held_elsewhere():
-            # The owner may have finished between the two looks.
+            # Read the stack again, since its operation may have ended just before the lock was checked.
             root = next(iter(self._store.roots(root.name)), root)
             if root.status == IN_PROGRESS and not root.operation.is_due:
                 root.status, root.reason = FAILED, f"Stack {root.action} {_ABANDONED}"

@@ -66,7 +66,7 @@ class _MemberStop(StopController):
             if failed.parent.is_within(group):
                 self.failed_members.add(group.child(failed[len(group)]))
         self.wake()
-        # Siblings that are due to start get to, before their group learns of the failure.
+        # Let the members that are due to start do so, before their group learns of the failure.
         green.pause()
 
     def keep_waiting(self, node: Node) -> None:
@@ -140,6 +140,7 @@ class SignalDispatcher:
         self._run.journal.end_revision(draft, None)
 
     def _record_steps_within(self, address: Address) -> None:
+        """Have the steps taken in that stack go into the present signal's revision."""
         if handler := self._handlers.get(SIGNAL_ID.get("")):
             self._drafts[address] = handler.draft
 
@@ -167,8 +168,10 @@ class SignalDispatcher:
         raise Refused(f"{address} has not been created yet, or has been deleted")
 
     def _load(self, address: Address) -> Node | None:
-        """Find a node, and load the nested stacks that it needs, such as a policy's group: a handler
-        may count on no other running until it waits."""
+        """Return the node at `address`, with the nested stacks that it needs, such as a policy's group.
+
+        They are loaded now because a handler may count on no other handler running until it waits.
+        """
         if not self._nodes:
             self._as_built(self._sharing_nodes())
         for depth in range(1, len(address)):
@@ -240,6 +243,7 @@ class SignalDispatcher:
         walk(scope, self._sharing_nodes())
 
     def _replace(self, scope: Scope, address: Address) -> Task:
+        """Replace the resource at `address` and its dependants, and delete the old ones."""
         tree, gate, signal_id = self._tree, self._run.gate, SIGNAL_ID.get()
         self._record_steps_within(scope.address)
         # The new row stores the signal's id, so that a signal delivered again after a crash does
@@ -299,6 +303,7 @@ class SignalDispatcher:
         yield from PollingTaskGroup(functools.partial(self._publish, node) for node in changed)()
 
     def _publish(self, node: Node) -> Task:
+        """Have the resource pass its changed metadata on to its guest, and store the metadata."""
         try:
             if node.resource.handles("metadata") and not node.row.external:
                 yield from node.resource.perform("metadata")

@@ -56,7 +56,7 @@ def send(services: EngineServices, root: Stack, requester: Requester, **signal: 
             explain_at = None
         # Nobody works on a stack whose operation waits for an engine, so its lock is best left free.
         is_waiting = is_ours and any(one.operation.is_due for one in store.roots(name))
-        # The longer it has taken, the less often it looks: a resize takes minutes.
+        # Poll less often as the wait grows, since a resize takes minutes.
         pause = min(max(_POLL, (now() - began) / 10), _LONG_POLL)
         TaskRunner(sleep, _LONG_POLL if is_waiting else pause)()
     if command is None:

@@ -13,7 +13,8 @@ from heatlite.template.definition import Definition
 if TYPE_CHECKING:
     from heatlite.store.store import Store
 
-#: Holds the files of the target, of what a rollback returns to, and of the snapshots.
+#: The name under which the store keeps the files of the target, of what a rollback returns to, and
+#: of the snapshots.
 _DEFINITIONS = "definitions"
 #: The lists in a definition that are stored only if they are not empty.
 _OPTIONAL = ("fetched", "global_environments")

@@ -38,7 +38,7 @@ def readers_lock(store: "Store", stack_id: str) -> Iterator[None]:
     Within the block, no other stack begins to read this one, and this one neither drops an output
     nor begins its delete. Hold it only for a check and the commit that rests on it.
     """
-    # No stack can have this name.
+    # No stack can have a name with a space, so this is never a stack's own lock.
     lock, deadline = store.lock(f"{stack_id} readers"), now() + _LOCK_TIMEOUT
     while not lock.try_acquire():
         if now() >= deadline:

@@ -1,4 +1,9 @@
-"""Loads a large stack's records from the store on demand, for work that touches only a part of it."""
+"""`PartialTree` loads a large stack's records on demand, for work that touches few of them.
+
+A `Tree` holds in memory what is stored about one root stack: the stack, its nested stacks, and a row (a
+stored record) for each resource. It is normally loaded whole, which is too slow for one signal to a stack of
+thousands. Each method here first fetches only the records that it needs.
+"""
 
 import math
 from collections.abc import Callable, Hashable, Iterable
@@ -16,17 +21,18 @@ _MOST_LOOKUPS = 300
 
 
 class PartialTree(Tree):
-    """A `Tree` that loads records as they are asked for, so other threads may run during a look-up.
+    """A `Tree` that reads records from the store when they are first asked for.
 
-    Its records may have been read at different moments. So only the process that holds the stack's
-    lock may change it, and others may use it to mask secrets only while nobody holds that lock. It
-    has no snapshots until it is asked for all stacks or all rows.
+    Other threads may run during a look-up, and records may have been read at different moments. So only the
+    process that holds the stack's lock may change the tree, and others may use it to mask secrets only while
+    nobody holds that lock. It has no snapshots until it is asked for all stacks or all rows.
     """
 
     def __init__(self, store: "Store", root: Stack) -> None:
         super().__init__(root)
         self._store, self._search = store, store.search
-        #: The questions that the store need not be asked again, most of them a record's id.
+        #: The look-ups that are done. A stack's id stands for its rows, and a row's id for its
+        #: nested stack.
         self._answered: set[Hashable] = set()
         self._removed: set[str] = set()
         self._lookups, self._is_fully_loaded = 0, False
@@ -42,7 +48,7 @@ class PartialTree(Tree):
     def rows(self, stack: Stack, among: Iterable[str] | None = None) -> list[Row]:
         if among is None:
             self._look_up(stack.id, self._search.rows, stack_id=stack.id)
-            # Some may have been loaded before older ones.
+            # Sort by age, since newer rows may have been loaded before older ones.
             return sorted(super().rows(stack), key=lambda row: row.created_at)
         for name in (among := list(among)):
             if stack.id not in self._answered:
@@ -50,6 +56,7 @@ class PartialTree(Tree):
         return super().rows(stack, among)
 
     def copies(self, row: Row) -> list[Row]:
+        """Return the other rows with the same name, which a resource has during a replacement."""
         self.rows(self._stacks[row.stack_id], [row.name])
         return super().copies(row)
 
@@ -73,10 +80,12 @@ class PartialTree(Tree):
         return sorted(super().with_physical_id(physical_id), key=lambda row: -row.created_at)
 
     def claimants(self, key: str) -> list[Row]:
+        """Return the rows that claim `key`: something that only one resource can hold, such as a port."""
         self._look_up(("claim", key), self._search.mentioning, root_id=self.root.id, text=key)
         return super().claimants(key)
 
     def prefetch(self, stack: Stack | None, levels: float = math.inf) -> None:
+        """Load that many levels of resources below the stack, a whole level at a time."""
         level = [stack] if stack and not self._is_fully_loaded else []
         while level and (levels := levels - 1) >= 0:
             self._add(self._search.rows_in(one.id for one in level if one.id not in self._answered))
@@ -99,19 +108,20 @@ class PartialTree(Tree):
     def _look_up(
         self, question: Hashable, find: Callable[..., Iterable[Stack | Row]], **wanted: str
     ) -> None:
+        """Load the records that `find(**wanted)` returns, unless that `question` has been answered."""
         if self._lookups >= _MOST_LOOKUPS:
             self._load_all()
         if not (self._is_fully_loaded or question in self._answered):
             self._lookups += 1
             self._add(find(**wanted))
-            # Only now: another thread may have the same question meanwhile.
+            # Mark it only after loading, since another thread may ask the same meanwhile.
             self._answered.add(question)
 
     def _load_all(self) -> None:
         if not self._is_fully_loaded:
             stacks, rows = self._store.tree(self.root.id)
             records: list[Stack | Row] = [*stacks, *rows]
-            # Without yielding: no thread may find a row whose owner is still missing.
+            # Add them without yielding, so that no thread finds a row whose stack is still missing.
             for record in records:
                 self._add_stored(record)
             self._is_fully_loaded = True

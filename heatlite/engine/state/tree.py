@@ -40,9 +40,9 @@ class Tree:
         self.changes = Changes()
         self.secrets = Secrets(root.secrets)
         self.snapshots: list[Stack] = []
-        #: The other roots that have been read since it was loaded, by the id or name that was given,
-        #: and by their ids, which of their outputs.
+        #: The other root stacks whose outputs have been read, by the id or name that was given.
         self.other_stacks: dict[str, Stack] = {}
+        #: By the id of such a stack, the names of the outputs that were read.
         self.outputs_read: dict[str, set[str]] = {}
         #: The rows that it has taken from other trees since it was loaded.
         self.transferred: dict[Row, Arrival] = {}
@@ -82,6 +82,7 @@ class Tree:
         return self._children.get(row.id)
 
     def place(self, row: Row) -> Place:
+        """Return the names of the row and of its stacks, as signal URLs give them."""
         return Place(self.root.name, self._stacks[row.stack_id].name, row.stack_id, row.name)
 
     def copies(self, row: Row) -> list[Row]:

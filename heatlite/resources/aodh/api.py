@@ -21,5 +21,5 @@ class Alarms(RestCollection):
         return list(self.request("GET"))
 
     def update(self, object_id: str, fields: Mapping[str, Any]) -> None:
-        # What a PUT leaves out goes back to its default, the state too.
+        # Send the whole alarm: a PUT resets every field that it leaves out, even the state.
         super().update(object_id, {**self.request("GET", object_id), **fields})

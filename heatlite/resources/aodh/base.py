@@ -1,6 +1,7 @@
 """The base class and the common properties of all alarm resource types.
 
-Any property that is not common to all of them belongs to the alarm's rule.
+An alarm has a rule, which says what to watch, and actions, which are the URLs to call when its state changes.
+Any property that is not common to all types belongs to the rule.
 """
 
 import dataclasses
@@ -82,6 +83,7 @@ class BaseAlarm(RestResource):
     kind: ClassVar[str]
 
     def foresee(self) -> Iterator[str]:
+        """Check the actions during a plan: warn of one that has no URL, or refuse a new alarm."""
         if self.physical_id is None:
             self._refuse_unserved_actions()
         yield from self._lost_actions()
@@ -106,7 +108,7 @@ class BaseAlarm(RestResource):
         self.remember("suspended", False)
 
     def put(self, fields: Mapping[str, Any]) -> Task:
-        # Aodh adds to a rule that it is sent, so its own copy must not be sent back.
+        # Always send the template's rule. Aodh adds to a rule, so its own copy must not go back.
         return super().put({**self.fields(()), **fields})
 
     def fields(self, names: Iterable[str] | None = None) -> Record:
@@ -126,6 +128,7 @@ class BaseAlarm(RestResource):
         return fields
 
     def field_value(self, name: str, value: Any) -> Any:
+        """Return what to send for a property. For a list of actions, that is its URLs and queues."""
         field = self.declared()[name].field
         if field in _ACTIONS:
             return self._urls(self.props, field)
@@ -217,6 +220,7 @@ class BaseAlarm(RestResource):
                 )
 
     def _lost_actions(self) -> Iterator[str]:
+        """Yield a warning for each property that has an action without a URL."""
         lost = {name for name, _, url in self._actions(self.props) if self._is_lost(url)}
         for name in sorted(lost):
             yield (

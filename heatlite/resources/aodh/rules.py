@@ -1,4 +1,8 @@
-"""The OS::Aodh alarm types for Gnocchi's metrics, Prometheus, events and a pool's members."""
+"""The OS::Aodh alarm types for Gnocchi's metrics, Prometheus, events and a pool's members.
+
+Each type only declares the properties of its rule, which says what to watch, and `kind`, which is Aodh's name
+for the type. `BaseAlarm` sends the requests and finds drift.
+"""
 
 import json
 from collections.abc import Iterator
@@ -61,6 +65,7 @@ class _GnocchiAlarm(BaseAlarm):
     """The base of the alarms on Gnocchi's metrics, which all need an `aggregation_method`."""
 
     def foresee(self) -> Iterator[str]:
+        """Refuse a plan without an `aggregation_method`, which is optional only in Heat's schema."""
         if self.props.aggregation_method is None:
             raise InvalidValue("Aodh needs an 'aggregation_method', such as mean")
         return super().foresee()
@@ -93,6 +98,7 @@ class GnocchiAggregationByResourcesAlarm(_GnocchiAlarm):
         query: str = prop("Gnocchi's search for the resources, in JSON.", update=True)
 
     def foresee(self) -> Iterator[str]:
+        """Also refuse a plan in which `query` is not JSON."""
         yield from super().foresee()
         try:
             if isinstance(self.props.query, str):
@@ -101,9 +107,10 @@ class GnocchiAggregationByResourcesAlarm(_GnocchiAlarm):
             raise InvalidValue(f"'query' is not JSON: {error}", "query") from None
 
     def property_value(self, name: str, actual: Any) -> Any:
+        """Turn Aodh's field into the property's value, so that `query` can be compared for drift."""
         if name != "query":
             return super().property_value(name, actual)
-        # Aodh confines the query to the project, and again when a client sends it back.
+        # Unwrap the query. Aodh wraps it in `{"and": [PROJECT, query]}` each time that it is sent.
         wanted, found = json.loads(self.props.query), json.loads(actual)
         while found != wanted:
             terms = found.get("and") if isinstance(found, dict) else None
@@ -154,11 +161,13 @@ class CompositeAlarm(BaseAlarm):
         composite_rule: _Combination = prop("The rules.", update=True)
 
     def field_value(self, name: str, value: Any) -> Any:
+        """Turn a property into Aodh's field. The composite rule becomes `{operator: rules}`."""
         if name == "composite_rule":
             return {value["operator"]: value["rules"]}
         return super().field_value(name, value)
 
     def property_value(self, name: str, actual: Any) -> Any:
+        """Turn Aodh's field back into the property's value: the reverse of `field_value`."""
         if name == "composite_rule":
             return next({"operator": key, "rules": rules} for key, rules in actual.items())
         return super().property_value(name, actual)

@@ -93,12 +93,14 @@ class Alarm(_SampleAlarm):
         )
 
     def field_value(self, name: str, value: Any) -> Any:
+        """Turn a property into Aodh's field. `query` and `matching_metadata` make one query together."""
         if name not in ("query", "matching_metadata"):
             return super().field_value(name, value)
         query = self.props.as_dict().get("query", [])
         return query + _matching(self.props.meter_name, self.props.matching_metadata)
 
     def property_value(self, name: str, actual: Any) -> Any:
+        """Turn Aodh's field back into a property, splitting the query between those two properties."""
         if name not in ("query", "matching_metadata"):
             return super().property_value(name, actual)
         tests = [x for x in actual if x["field"].startswith("metadata.") and x.get("op") == "eq"]
@@ -116,10 +118,12 @@ class _Dimension(Schema):
 
 
 def _renamed(name: str, field: str | None, description: str, **more: Any) -> Any:
+    """Declare an updatable property by its CloudFormation `name` and its `field` in Aodh."""
     return prop(description, name=name, field=field, update=True, **more)
 
 
 def _ignored(name: str, description: str, **more: Any) -> Any:
+    """Declare a property that is accepted, with a warning, and has no effect."""
     cause = "it has no effect, since Aodh knows a meter by its name alone"
     return _renamed(name, None, description, default=None, deprecated=cause, **more)
 

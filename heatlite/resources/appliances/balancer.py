@@ -70,6 +70,7 @@ class HealthCheck(Schema):
     fall: int = prop("Failures in a row that take it out.", name="UnhealthyThreshold", min=1)
 
     def parts(self) -> tuple[str, int, str]:
+        """Return the protocol, port and path of `target`."""
         match = re.fullmatch(_TARGET, self.target)
         assert match is not None
         return match[1], int(match[2]), match[3] or "/"
@@ -143,6 +144,7 @@ class LoadBalancer(Appliance):
         return parameters
 
     def look_up(self) -> None:
+        """Also store the addresses of `Instances`, and the operator's options that the server uses."""
         super().look_up()
         ids = [find_id(self, Servers, str(one)) for one in self.props.instances or ()]
         self.remember("instances", {one: self._address(one) for one in ids})
@@ -150,13 +152,14 @@ class LoadBalancer(Appliance):
         self.remember("options", {key: parameters[key] for key in ("image", "flavor", "key_name")})
 
     def handle_reload(self, members: list[str]) -> Task:
+        """Put the groups' present `members`, which are servers' ids, into HAProxy's configuration."""
         known, found = self.recall("members", {}), {}
         for member in members:
-            # One that was deleted behind the stack's back must not keep the others out.
+            # A member that was deleted behind the stack's back must not keep the others out.
             with contextlib.suppress(NotFound):
                 found[member] = known.get(member) or self._address(member)
         self.remember("members", found)
-        # Nobody has agreed to what new options would do to the server.
+        # Keep the stored options: new ones could rebuild the server, and no plan has shown that.
         definition = self.child_definition()
         parameters = definition.parameters | self.recall("options")
         yield from self.child.converge(dataclasses.replace(definition, parameters=parameters))
@@ -206,7 +209,7 @@ def _checks(check: HealthCheck) -> Iterator[str]:
     yield f"  default-server rise {check.rise} fall {check.fall}"
     yield f"  timeout check {check.timeout}s"
     if protocol.startswith("HTTP"):
-        # What is left unescaped means nothing to HAProxy within single quotes.
+        # The characters left unescaped are not special to HAProxy within single quotes.
         yield f"  option httpchk GET '{quote(path, safe='/?&=%:@+,;$')}'"
 
 

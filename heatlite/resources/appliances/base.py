@@ -67,6 +67,7 @@ class Appliance(StackResource):
         raise InvalidValue("this type cannot be imported: Heat's server runs another setup")
 
     def foresee(self) -> Iterable[str]:
+        """Refuse to plan a new appliance if the configured image is missing."""
         try:
             if not self.host.created:
                 self.cloud.images.find(self.host.appliances.image)
@@ -84,7 +85,7 @@ class Appliance(StackResource):
         if not self.has_first_setup():
             self.remember("reports", self._reports())
         if self.recall("networks") is None:
-            # Where instances go too. Nova would refuse to choose among several.
+            # Use the network that instances use too. Nova would refuse to choose among several.
             network = self.cloud.network.networks.default()
             self.remember("networks", [{"network": network}] if network else [])
 

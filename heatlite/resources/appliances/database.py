@@ -89,7 +89,7 @@ class DBInstance(Appliance):
             "port": self._port(),
             "sql": self._sql(),
             "has_first_setup": self.has_first_setup(),
-            # Not the project's default group, which admits its members from any subnet.
+            # Leave out the project's default group, which admits its members from any subnet.
             **firewall(props.groups, ingress_rules([self._port()], sources), []),
         }
         return parameters if props.key_name is None else parameters | {"key_name": props.key_name}
@@ -103,6 +103,7 @@ class DBInstance(Appliance):
         return bool(sql == self._sql() and f"port = {self._port()}\n" in settings)
 
     def look_up(self) -> None:
+        """Also store as "sources" the range of the server's subnet, which may reach the database."""
         super().look_up()
         if self.recall("sources") or not self.recall("networks"):
             return
@@ -112,7 +113,7 @@ class DBInstance(Appliance):
         if addresses := self._addresses():
             subnets = [one for one in subnets if _holds_any(one["cidr"], addresses)]
         elif len(subnets) > 1:
-            # Neutron could choose any of them, and the rule is made before the server.
+            # Choose the subnet here, since the security group's rule is made before the server.
             self.host.data["networks"] = [{**network, "subnet": subnets[0]["id"]}]
         self.remember("sources", [one["cidr"] for one in subnets[:1]])
 

@@ -24,7 +24,7 @@ class _Barbican(RestCollection):
     """The base of Barbican's collections, whose methods take a URL or a bare id."""
 
     service, key = "key-manager", None
-    #: Nothing else can be set at the create, and the name cannot be changed later.
+    #: After a lost reply an object is found by its name, since it has no field for a marker.
     marker = ByFields("name")
     status = Status(ready={"ACTIVE"}, busy={"PENDING"})
     list_has_details = False

@@ -82,6 +82,7 @@ class Order(BarbicanResource):
                 raise InvalidValue(f"an order needs {name!r}")
 
     def also_deletes(self, given_up: set[str]) -> list[str]:
+        """Return the URLs of the generated secrets and their container, which go with the order."""
         return list(self.recall("products", ()))
 
     def handle_create(self) -> Task:
@@ -116,12 +117,14 @@ class Order(BarbicanResource):
         return [pair for pair in made if pair[1]]
 
     def _parts(self) -> dict[str, str]:
+        """Return the URL of each secret of a generated key pair, by its name in the container."""
         if container := self.record().get("container_ref"):
             with contextlib.suppress(NotFound):
                 return self.cloud.collection(SecretContainers).members(container)
         return {}
 
     def _part(self, name: str) -> str | None:
+        """Return the payload of one of those secrets, or None."""
         reference = self._parts().get(name)
         return reference and self.cloud.collection(Secrets).text(reference)
 

@@ -1,7 +1,10 @@
 """The resource types OS::Cinder::VolumeAttachment and AWS::EC2::VolumeAttachment.
 
-A resource records an attachment before it asks for it, and drops the record once it has detached.
-It detaches only what it has recorded, so it cannot undo the attachment of its replacement.
+A resource records an attachment before it asks for it, and drops the record once it has detached. It detaches
+only what it has recorded, so it cannot undo the attachment of its replacement.
+
+It also claims the volume and the device, which tells the engine that only one resource can have each. When a
+replacement needs either, the old resource releases it by detaching.
 """
 
 from collections.abc import Callable, Iterable
@@ -75,6 +78,7 @@ class _BaseAttachment(Resource):
         return self.handle_create()
 
     def handle_reclaim(self) -> Task:
+        """Attach the volume again after a release, as in a rollback."""
         return self.handle_create()
 
     def handle_adopt(self) -> None:
@@ -87,6 +91,7 @@ class _BaseAttachment(Resource):
         self._hold(wanted)
 
     def find_unmarked(self) -> str | None:
+        """Return the volume's id if it is attached to the server already."""
         volume, server, _ = self._look_up()
         return volume if server in holders(self.cloud.storage.volumes.show(volume)) else None
 
@@ -96,6 +101,8 @@ class _BaseAttachment(Resource):
             raise NotFound(f"volume {volume_id} is not attached to server {server_id}")
 
     def handle_release(self, contested: set[str]) -> Task:
+        """Detach if another resource wants what is `contested`, unless both can attach the volume."""
+
         def is_contested(link: _Link) -> bool:
             keys = contested.intersection(link.claims)
             if keys != {link.claims[0]}:
@@ -110,6 +117,7 @@ class _BaseAttachment(Resource):
         return self._detach_links(lambda link: link.server not in deleted)
 
     def joins(self) -> tuple[str, str]:
+        """Return the server and the volume, so that a stack's delete can skip the detach."""
         return self._wanted().server, self._wanted().volume
 
     def reference(self) -> Any:
@@ -121,6 +129,7 @@ class _BaseAttachment(Resource):
         return self._wanted().claims
 
     def shares_claim(self, claim: str) -> bool:
+        """Allow several resources to ask for one device, or for a multiattach volume."""
         if claim.startswith("volume:"):
             return may_be_multiattach(self, self.props.volume)
         # Nova's libvirt driver ignores the device that is asked for, and picks a free one.
@@ -131,7 +140,7 @@ class _BaseAttachment(Resource):
         return Impact.NONE if keeps_device else Impact.INTERRUPTS
 
     def is_healthy(self) -> bool:
-        # It holds no data, so running the handler again repairs it.
+        # An attachment holds no data, so running the handler again repairs it.
         return self.host.created
 
     def drift(self) -> dict[str, Any]:
@@ -151,6 +160,7 @@ class _BaseAttachment(Resource):
         return _Link(volume, server, None if props.device == "" else props.device)
 
     def _look_up(self) -> _Link:
+        """Return the wanted attachment, after asking the cloud for the ids of names."""
         for kind, name in ((Volumes, self.props.volume), (Servers, self.props.server)):
             if not self.host.find(name):
                 find_id(self, kind, name)
@@ -164,6 +174,7 @@ class _BaseAttachment(Resource):
         self.remember("held", [list(link)])
 
     def _serves(self, link: _Link, wanted: _Link) -> bool:
+        """Whether the existing `link` can stay as the `wanted` attachment."""
         if (link.volume, link.server) != (wanted.volume, wanted.server):
             return False
         if wanted.device in (None, link.device):
@@ -176,7 +187,7 @@ class _BaseAttachment(Resource):
             try:
                 yield from (task := VolumeDetachTask(self.cloud, link.server, link.volume))()
             except BrokenServer:
-                # Only deleting it frees the volume, so that cannot wait for the clean-up.
+                # Delete the server now, if it is due to go: nothing else frees the volume.
                 if not (yield from self.host.delete_early(link.server)):
                     raise
                 yield from task()

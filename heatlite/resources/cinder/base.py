@@ -60,10 +60,11 @@ class BaseVolume(ChangingVolume):
 
     def handle_adopt(self) -> Task:
         yield from settled(self.cloud, self.physical_id)
-        # The data that it has now is what the user wants to keep.
+        # Count `backup_id` as restored, so that the volume keeps the data that it has now.
         self.remember("restored", self.props.backup_id)
 
     def handle_restore(self, snapshot_id: str) -> Task:
+        """Overwrite the volume with its backup from a stack snapshot."""
         return self.reattaching(self.overwrite(snapshot_id))
 
     def handle_undo_restore(self) -> Task:
@@ -78,6 +79,7 @@ class BaseVolume(ChangingVolume):
             yield from self.reattaching(self.put_labels_back())
 
     def handle_backup(self) -> Task:
+        """Make the backup that the deletion policy Snapshot leaves in the cloud."""
         volume = self.objects.get(self.physical_id)
         if volume and volume["status"] != "deleting":
             self.cloud.storage.backups.unmark((yield from back_up(self, self.physical_id, _BACKUP)))

@@ -141,6 +141,7 @@ class ChangingVolume(RestResource):
         self.remember("detached", {})
 
     def _detach(self, volume: Reading) -> Task:
+        """Detach the volume from all servers, and store them as "detached" for `_reattach`."""
         for server_id, device in holders(volume).items():
             # A detach makes Nova forget that it is to delete the volume with the server.
             server = self.cloud.compute.servers.get(server_id) if server_id else None
@@ -153,6 +154,10 @@ class ChangingVolume(RestResource):
     def _run_action(
         self, goal: str, is_reached: Callable[[Reading], bool], action: Any, detached: bool = False
     ) -> Task:
+        """Send a volume `action` unless `is_reached` already, and wait until it has taken effect.
+
+        `goal` words the action for an error. With `detached`, the volume is detached first.
+        """
         volumes = self.objects
         if is_reached(volume := (yield from settled(self.cloud, self.physical_id))):
             return

@@ -66,9 +66,11 @@ class EncryptedVolumeType(RestResource, KeepsClaims):
             yield from super().handle_delete()
 
     def claims(self) -> list[str]:
+        """Tell the plan that a volume type can have only one encryption."""
         return [f"the encryption of volume type {self.props.volume_type}"]
 
     def lifetime_dependencies(self) -> list[str]:
+        """Return the volume type, which a retained encryption keeps in the cloud."""
         return known_ids(self, self.physical_id or self.props.volume_type)
 
     def is_healthy(self) -> bool:

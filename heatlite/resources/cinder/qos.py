@@ -23,7 +23,7 @@ from heatlite.plugin.collections import VolumeTypes
 from heatlite.resources.claims import KeepsClaims
 from heatlite.scheduler import Task
 
-#: Cinder takes this among the specs, shows it beside them, and cannot unset it.
+#: The default consumer. Cinder takes it among the specs, shows it beside them, and cannot unset it.
 _USUAL_CONSUMER = {"consumer": "back-end"}
 
 
@@ -132,6 +132,7 @@ class QoSAssociation(Resource):
         self.handle_create()
 
     def handle_release(self, contested: set[str]) -> None:
+        """Take the specs off the `contested` volume types, which another association wants."""
         named = [one for one in self.props.volume_types if _claim(one) in contested]
         held = self.recall("types", ())
         self._unlink({x for x in held if _claim(x) in contested or x in known_ids(self, named)})

@@ -58,6 +58,7 @@ class _AttachmentTask:
         self._pause, self._refusals, self._is_server_busy = _FIRST_PAUSE, 0, False
 
     def _nova_lists_it(self) -> bool:
+        """Whether Nova shows the volume among the server's attachments."""
         # The first read may come from a shared list. Later ones must be fresh.
         look = self._servers.show if self._pause == _FIRST_PAUSE else self._servers.get
         with contextlib.suppress(NotFound):
@@ -77,6 +78,7 @@ class _AttachmentTask:
         return patiently(request, looks_first=True, passing=self._may_pass, wait=wait)
 
     def _may_pass(self, refusal: CloudError) -> bool:
+        """Whether Nova's refusal is worth retrying. Raises if the server's status rules that out."""
         if refusal.status == 409 and (server := self._servers.get(self.server_id)):
             status, has_task = server["status"], server.get("OS-EXT-STS:task_state")
             if status in _STUCK_SERVER_REMEDIES and not has_task:
@@ -166,6 +168,7 @@ class VolumeDetachTask(_AttachmentTask):
             self.cloud.storage.detach(self.server_id, self.volume_id)
 
     def _may_be_under_way(self, volume: Reading) -> bool:
+        """Whether a detach that Nova accepted may still be running, though Cinder shows no change."""
         # The status of a shared volume follows whichever of its attachments changed last.
         return bool(volume.get("multiattach")) or not self._nova_lists_it()
 

@@ -32,7 +32,7 @@ from heatlite.scheduler import Task
 _SOURCES = ("image", "imageRef", "snapshot_id", "source_volid", "backup_id")
 _SOURCES_WITH_A_SIZE = {"snapshot_id", "source_volid", "backup_id"}
 _LABELS = {"name", "description", "metadata"}
-#: These may detach the volume or give it other data, and Cinder notes both in its metadata.
+#: The properties whose update may detach the volume or overwrite it. Both show in its metadata.
 _DISTURBING = ("size", "volume_type", "read_only", "backup_id")
 #: By attribute: all the properties whose update can alter it.
 _ALTERED_BY: dict[str, tuple[str, ...]] = {
@@ -149,7 +149,7 @@ class CinderVolume(BaseVolume):
 
     def agrees(self, name: str, sent: Any, actual: Any) -> bool:
         if name in ("name", "description") and sent:
-            # `clean_name_and_description` in cinder/api/openstack/wsgi.py.
+            # Cinder strips both: `clean_name_and_description` in cinder/api/openstack/wsgi.py.
             return sent.strip() == (actual or "").strip()
         if name == "volume_type":
             # Cinder shows the type's name.
@@ -163,6 +163,7 @@ class CinderVolume(BaseVolume):
         return drift
 
     def describe_for_discovery(self, found: Found, inventory: Inventory) -> None:
+        """Write the volume's properties, without defaults and without sources that are gone."""
         super().describe_for_discovery(found, inventory)
         volume, values = self.record(), found.properties
         if not chosen_zone(inventory, "block-storage", volume["availability_zone"]):

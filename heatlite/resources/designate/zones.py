@@ -108,11 +108,13 @@ class Zone(_Published, KeepsClaims):
                 raise InvalidValue(f"a {kind} zone takes no {name!r}", name)
 
     def claims(self) -> list[str]:
+        """Tell the plan that only one zone can have the name, unless `attributes` choose a pool."""
         # Each pool may have a zone of that name.
         name, hints = self.props.name, self.props.attributes
         return [f"the DNS zone {name}"] if name and is_known([name, hints]) and not hints else []
 
     def release_obstacle(self, contested: set[str]) -> str | None:
+        """Refuse to free the name for a replacement, since that would erase the zone's records."""
         if self.exists():
             return "remove the zone in one update, and add its successor in the next"
         return None
@@ -126,6 +128,7 @@ class Zone(_Published, KeepsClaims):
         return value or None
 
     def blank(self, name: str) -> Any:
+        """Return the value of a property that is not set. For `ttl`, that is the zone's first TTL."""
         return self.recall("default_ttl", _USUAL_TTL) if name == "ttl" else super().blank(name)
 
     def handle_create(self) -> Task:
@@ -138,6 +141,7 @@ class Zone(_Published, KeepsClaims):
             self.remember("default_ttl", ttl)
 
     def describe_for_discovery(self, found: Found, inventory: Inventory) -> None:
+        """Write the zone's properties, with its name as a parameter."""
         super().describe_for_discovery(found, inventory)
         found.properties["name"] = _name_input(self.record())
         if self.props.type == "SECONDARY":
@@ -179,6 +183,7 @@ class RecordSet(_Published, DeleteBeforeReplace):
         return self.cloud.collection(RecordSets, self._zone_id())
 
     def claims(self) -> list[str]:
+        """Tell the plan that a zone has only one record set of each name and type."""
         zone, name, kind = self.props.zone, self.props.name, self.props.type
         if not (name and is_known([zone, name, kind])):
             return []
@@ -187,9 +192,11 @@ class RecordSet(_Published, DeleteBeforeReplace):
         return [f"the {one} records of {name.lower()} in zone {zone}" for one in kinds]
 
     def lifetime_dependencies(self) -> list[str]:
+        """Return the zone, which a retained record set keeps in the cloud."""
         return known_ids(self, self.recall("zone"), super().lifetime_dependencies())
 
     def marked_objects(self) -> Any:
+        """Return the collection that lists record sets without needing their zone."""
         return self.cloud.collection(AllRecordSets)
 
     def field_value(self, name: str, value: Any) -> Any:
@@ -230,6 +237,7 @@ class RecordSet(_Published, DeleteBeforeReplace):
         return [cls.found(inventory, x, zone=x["zone_id"]) for x in listed if x["zone_id"] in zones]
 
     def describe_for_discovery(self, found: Found, inventory: Inventory) -> None:
+        """Write the record set with its name relative to the zone, unless Designate made it."""
         super().describe_for_discovery(found, inventory)
         values, zone = found.properties, inventory.own(Zones)[self.props.zone]
         is_apex = found.name == zone["name"]

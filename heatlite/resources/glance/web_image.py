@@ -23,7 +23,7 @@ _IMAGE_ID: dict[str, Any] = {"pattern": _UUID, "refers": Images, "constraint": F
 _AMAZON = ("ami", "ari", "aki")
 _FIXED = ("id", "name", "container_format", "disk_format", "min_disk", "min_ram")
 _CHANGING = ("tags", "visibility", "protected", "owner")
-#: To Glance these are properties like any of the `extra_properties`, which may hold them too.
+#: Image properties that have a template property each. `extra_properties` may set them too.
 _OPTIONAL = ("architecture", "kernel_id", "ramdisk_id", "os_distro", "os_version")
 #: The property that Glance sets during an import. An old Glance needs a few seconds to show any
 #: sign of one.
@@ -112,6 +112,7 @@ class WebImage(RestResource, KeepsClaims):
             raise InvalidValue("a tag is reserved for heatlite's own marker", "tags")
 
     def claims(self) -> list[str]:
+        """Tell the plan that only one image can have a given `id`."""
         return [f"the image id {self.props.id}"] if self.props.id else []
 
     def field_value(self, name: str, value: Any) -> Any:
@@ -127,6 +128,7 @@ class WebImage(RestResource, KeepsClaims):
         return super().field_value(name, value)
 
     def actual_fields(self) -> dict[str, Any]:
+        """Return the image as the properties see it, without the keys that Glance itself added."""
         image = dict.fromkeys(_OPTIONAL) | self.record()
         theirs = {*self.recall("glances_keys", image), *_OPTIONAL}
         added = {key for key in image.keys() - theirs if not key.startswith(_GLANCES_OWN)}
@@ -145,7 +147,7 @@ class WebImage(RestResource, KeepsClaims):
         first |= {"visibility": "private", **wanted["extra_properties"]}
         self.once(lambda marker: images.create(images.marker.put(first, marker))["id"])
         yield from self._import()
-        # An earlier release marked it in its properties, until the import was over.
+        # Remove the marker that an earlier release kept in the image's properties during the import.
         self.cloud.images.unmark(self.physical_id)
         changing = {name for name, declared in self.declared().items() if declared.update}
         yield from self._set(self.props, changing)
@@ -164,6 +166,7 @@ class WebImage(RestResource, KeepsClaims):
         return super().is_healthy() and self.record()["status"] not in Images.status.busy
 
     def _import(self) -> Task:
+        """Have Glance download the data, unless it has begun to, and wait until that ends."""
         images, own_id = self.objects, self.physical_id
 
         def begin() -> None:

@@ -71,7 +71,7 @@ class Group(StackResource):
     continues after a crash, and rolls back.
     """
 
-    #: Its members exist already, so there is nothing to pace.
+    #: Set for a group that is imported from Heat. Its members exist already, so it needs no batches.
     _is_imported = False
     #: Whether any member can stand in for any other, as the servers of an instance group can.
     is_interchangeable: ClassVar[bool] = False
@@ -121,6 +121,7 @@ class Group(StackResource):
         yield from self._converge(definition)
 
     def plan_update(self, outdated: Callable[[ChildDefinition], set[str]]) -> None:
+        """Choose the oldest members to retire, so that a plan through the API shows their deletes."""
         batches = self.update_batches()
         if self._may_retire and batches and batches.min_in_service > 0:
             definition = self.child_definition()
@@ -129,6 +130,7 @@ class Group(StackResource):
 
     @property
     def _may_retire(self) -> bool:
+        """Whether spares stay and the oldest members go instead, as Heat's clients expect."""
         return self.is_interchangeable and self.host.through_api and not self.host.going_back
 
     def handle_update(self, before: Any, changed: set[str]) -> Task:
@@ -193,8 +195,9 @@ class Group(StackResource):
         return frozenset([name for name in due if not stored[name].protected][: max(extra, 0)])
 
     def _in_batches(self, final: ChildDefinition, batches: Batches, outdated: set[str]) -> Task:
+        """Bring the members to the `final` definition a batch at a time, with pauses between."""
         stored, working = self.child.stored_members(), self.in_service()
-        # Those that are out of service go first: building them puts nothing at risk.
+        # Members that are out of service go first: building them puts nothing at risk.
         queue = [name for name in final.members if name in stored and name not in working]
         queue += [name for name in final.members if name not in stored]
         queue += [name for name in final.members if name in working and name in outdated]
@@ -206,7 +209,7 @@ class Group(StackResource):
         )
         try:
             for batch in steps:
-                # By the wall clock, so that a crash does not cut a pause short.
+                # Measure the pause by the wall clock, so that a crash does not cut it short.
                 paused = max(wall_time() - self.recall("batch_ended", 0), 0)
                 yield from sleep(batches.pause - paused)
                 spares = yield from self._spares(progress, final, batch, floor)
@@ -265,7 +268,7 @@ class Group(StackResource):
         """Return the stored members that the first batch keeps."""
         wanted = {*final.members, *spares}
         return {
-            # A rollback takes back all who were leaving, before the clean-up reaches them.
+            # A rollback takes back the members that were leaving, before the clean-up reaches them.
             name: final.members[name] if member.leaving else Member(member.type, untouched=True)
             for name, member in self.child.stored_members().items()
             if name in wanted
@@ -302,6 +305,7 @@ class OpenGroup(Group):
         return list(self.attribute_map(name, *path).values())
 
     def child_outputs(self, read: list[list[Any]]) -> dict[str, Any]:
+        """Return the outputs that Heat's API shows: one for each attribute that the parent reads."""
         outputs: dict[str, Any] = {}
         for name, *path in read:
             key = output_name(name, *path)

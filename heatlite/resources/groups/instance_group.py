@@ -111,6 +111,7 @@ class Instances(Group):
         return {"Tags": tags or None}
 
     def needs(self) -> Iterable[Hashable]:
+        """Wait for the launch configuration and the load balancers, which are named as plain text."""
         balancers = self.props.balancers if isinstance(self.props.balancers, list) else []
         return [name for name in (self.props.configuration, *balancers) if isinstance(name, str)]
 
@@ -148,6 +149,7 @@ class Instances(Group):
         yield from super().handle_create()
 
     def members_changed(self) -> Task:
+        """Give each load balancer the members that are in service now."""
         for balancer in self._balancers():
             yield from self.host.balance(balancer, list(self.in_service().values()))
 
@@ -257,10 +259,11 @@ class InstanceGroup(Instances):
         self.remember("names", list(in_heat.members))
 
     def members_changed(self) -> Task:
-        # For an adoption, which begins with no stored members.
+        # Store the names for an adoption, which begins with no stored members.
         self.remember("names", list(self.in_service()))
         return super().members_changed()
 
 
 def _set(properties: dict[str, Any]) -> dict[str, Any]:
+    """Return the properties that are not None."""
     return {name: value for name, value in properties.items() if value is not None}

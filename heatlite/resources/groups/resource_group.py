@@ -115,6 +115,7 @@ class ResourceGroup(OpenGroup):
         return Member(definition.type, properties, definition.metadata)
 
     def reserved_names(self) -> set[str]:
+        """Return the indices that removal policies have removed, which no new member may take."""
         return set(self._removed().values())
 
     def handle_import(self, in_heat: HeatResource) -> None:

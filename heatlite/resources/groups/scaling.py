@@ -1,4 +1,8 @@
-"""The base class of both auto scaling groups, which chooses the members and resizes on a signal."""
+"""The base class of both auto scaling groups, which chooses the members and resizes on a signal.
+
+A group is a nested stack whose resources are its members. The template gives only the bounds and perhaps a
+desired size, and a scaling policy then changes the size by calling `scale`.
+"""
 
 import dataclasses
 import hashlib
@@ -25,12 +29,14 @@ _SIGNALS_KEPT = 10
 class ScalingGroup(Group):
     """The base of both auto scaling groups.
 
-    It stores its members' names, and so keeps its size from one operation to the next. A new member
-    gets a higher number than all the others.
+    It stores its members' names with the template's sizes as "kept", and so keeps its size from one operation
+    to the next. "former" is that record from before the sizes last changed, for a rollback. "signals" are the
+    ids of the last signals that it accepted, and "cool_at" is when its cooldown ends. A new member gets a
+    higher number than all the others.
     """
 
     is_interchangeable = True
-    #: Not stored, so that no crash can leave it set.
+    #: Whether a resize is running. This is not stored, so that no crash can leave it set.
     _is_scaling = False
 
     def validate(self) -> None:
@@ -45,9 +51,9 @@ class ScalingGroup(Group):
         super().validate()
 
     def member_names(self) -> list[str]:
-        """Return the names that the members should have.
+        """Return the names that the members should have. Raises `NotKnownYet` for an unknown size.
 
-        Raises `NotKnownYet` for an unknown size.
+        The group keeps its present size, within the bounds, unless the template has a new desired size.
         """
         if not is_known(self._sizes()):
             raise NotKnownYet
@@ -75,6 +81,7 @@ class ScalingGroup(Group):
         self._keep(list(in_heat.members))
 
     def child_edited(self, names: list[str]) -> None:
+        """Store the members that a client's direct update of the nested stack has left."""
         self._keep(in_order(names))
 
     def handle_create(self) -> Task:
@@ -87,12 +94,13 @@ class ScalingGroup(Group):
         self._keep(self.child.resource_names())
 
     def scale(self, new_size: Callable[[int], int], cooldown: float | None) -> Task:
-        """Resize the group for a policy's signal.
+        """Resize the group for a policy's signal. Raises `InvalidValue` if the signal is dropped.
 
-        Raises `InvalidValue` if the signal is dropped.
+        `new_size` computes the size from the present one. `cooldown` is the policy's, if it has one.
         """
         signal, accepted = self.host.signal_id, self.recall("signals", [])
         if signal in accepted[:-1]:
+            # This signal was delivered again, and a later one has been accepted since.
             return
         if self._is_scaling:
             raise InvalidValue(f"the group {self.name!r} is being resized")
@@ -144,6 +152,7 @@ class ScalingGroup(Group):
             raise failure
 
     def _cool_down(self, seconds: float | None) -> None:
+        """Start a cooldown of that many seconds, or of the group's own length if None."""
         seconds = self.props.cooldown if seconds is None else seconds
         self.host.data["cooldown"] = seconds or 0
         self.remember("cool_at", wall_time() + (seconds or 0))
@@ -158,6 +167,7 @@ class ScalingGroup(Group):
         return float(self.recall("cool_at", 0) - wall_time())
 
     def _keep(self, names: list[str]) -> None:
+        """Store the members' names with the template's sizes. If those changed, save the old record."""
         if not self._is_current(kept := self.recall("kept", {})):
             self.host.data["former"] = kept
         self.remember("kept", {"names": names, **self._sizes()})
@@ -169,6 +179,7 @@ class ScalingGroup(Group):
         return dict(former if returns else self.recall("kept", {}))
 
     def _is_current(self, kept: dict[str, Any]) -> bool:
+        """Whether that record was stored under the sizes that the template has now."""
         return self._sizes().items() <= kept.items()
 
     def _sizes(self) -> dict[str, Any]:

@@ -103,6 +103,7 @@ class AutoScalingGroup(ScalingGroup):
         return outputs
 
     def child_edited(self, names: list[str]) -> None:
+        """Also record a client's direct edit of the members, so that updates keep it."""
         super().child_edited(names)
         self.host.secret_data[_EDITED] = self._definition_digest()
         self.host.save()

@@ -29,6 +29,7 @@ class Trigger(Resource):
         raise NotImplementedError
 
     def needs(self) -> Iterable[Hashable]:
+        """Wait for the target, which a template may name as plain text."""
         return [self.props.target] if isinstance(self.props.target, str) else []
 
     def update_alters(self, attribute: str, changed: set[str]) -> bool:
@@ -46,6 +47,7 @@ class Trigger(Resource):
         return found
 
     def foresee(self) -> Iterable[str]:
+        """Warn in a plan if the target is missing, or if nothing serves the trigger's URL."""
         try:
             with contextlib.suppress(NotKnownYet):
                 self.target()
@@ -103,6 +105,7 @@ class Policy(Trigger):
         return size + step if amount > 0 else size - step
 
     def _is(self, kind: str) -> bool:
+        """Whether the adjustment type begins with that word, in Heat's spelling or in AWS's."""
         return bool(self.props.kind.lower().startswith(kind))
 
 

@@ -14,7 +14,7 @@ from heatlite.plugin import (
 )
 from heatlite.resources.claims import KeepsClaims
 
-#: The first in which `local_link_connection` may describe an OVN VTEP switch.
+#: The first microversion in which `local_link_connection` may describe an OVN VTEP switch.
 _HIGHEST = (1, 90)
 
 
@@ -102,6 +102,7 @@ class Port(RestResource, KeepsClaims):
         return super().agrees(name, sent, actual)
 
     def claims(self) -> Iterable[str]:
+        """Tell the plan that only one bare metal port can have the MAC address."""
         return [f"the bare metal port with the address {self.props.address}"]
 
     def update_impact(self, after: Any, changed: set[str]) -> Impact:

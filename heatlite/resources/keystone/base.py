@@ -60,6 +60,7 @@ class UniquelyNamed(KeystoneResource):
     """
 
     def claims(self) -> list[str]:
+        """Tell the plan that only one object in the domain can have the name, in any case."""
         name, domain = self.props.name, getattr(self.props, "domain", None)
         if not is_known([name, domain]) or not name:
             return []
@@ -70,17 +71,20 @@ class UniquelyNamed(KeystoneResource):
         return takes_name_back or super().update_alters(attribute, changed)
 
     def release_obstacle(self, contested: set[str]) -> str | None:
+        """Refuse to rename a retained object."""
         if self.host.retained and self._must_rename(contested):
             what = f"{self.objects.noun} {self.props.name!r}"
             return f"the {what} is retained: give its successor another name"
         return None
 
     def handle_release(self, contested: set[str]) -> Task:
+        """Free the name for a replacement, by taking the generated name."""
         if self._must_rename(contested):
             self.remember("renamed", True)
             yield from self.put({"name": self.physical_name})
 
     def handle_reclaim(self) -> Task:
+        """Take the template's name back, as in a rollback."""
         yield from self.put(self.fields(["name"]))
         self.remember("renamed", False)
 

@@ -26,7 +26,7 @@ class Region(KeystoneResource):
     collection = Regions
 
     class Properties(Schema):
-        # It becomes a part of a URL's path, from which the region could not be deleted.
+        # The id goes into a URL's path, so a region with a slash or only dots could not be deleted.
         id: str | None = prop(
             "Its id. Without one, Keystone chooses.", default=None, pattern=r"(?!\.\.?$)[^/]*"
         )
@@ -68,5 +68,5 @@ class Endpoint(KeystoneResource):
 
     def handle_create(self) -> Task:
         yield from super().handle_create()
-        # Otherwise the marker would be in the catalog of every token.
+        # Remove the marker, which would otherwise be in the catalog of every token.
         yield from self.handle_retain()

@@ -3,8 +3,8 @@
 A grant has no id and takes no marker: it is a path in Keystone's API, which exists or not. A
 resource records each grant before it makes it, and revokes no other, so one that was there before
 stays. If another resource still lists a grant, that resource inherits it, and the last one revokes
-it. Another root stack's rows cannot be written, so there a resource takes its share of the grant as
-soon as it lists it.
+it. A resource cannot write to another root stack, so across stacks each takes its share of the
+grant as soon as it lists it.
 """
 
 import contextlib
@@ -159,6 +159,8 @@ class Granting(Resource):
         return [self._path(entry) for entry in self._given("roles", "groups")]
 
     def _path(self, entry: Any) -> str:
+        """Return the API path of the grant for an entry of `roles`, or for a name in `groups`."""
+
         def part(kind: Any, name: str) -> str:
             return f"{kind.key}s/{quote(find_id(self, kind, name))}"
 
@@ -177,6 +179,7 @@ class Granting(Resource):
         return self.cloud.collection(RoleAssignments).in_turn(path, run())
 
     def _grant(self, path: str) -> None:
+        """Make the grant and own it. One that exists stays unowned, unless another stack made it."""
         was_granted = path in self._granted
         if was_granted or not self._is_shared(path):
             with contextlib.suppress(NotFound):
@@ -197,6 +200,7 @@ class Granting(Resource):
         return not is_retained and any(path in one._granted for one in others)
 
     def _give_up(self, path: str) -> None:
+        """Revoke the grant, or leave it to another resource that still lists it."""
         if path not in self._granted:
             # A resource that was retained meanwhile lists it.
             return

@@ -18,6 +18,7 @@ from heatlite.plugin.collections import KeyPairs
 from heatlite.resources.magnum.api import Clusters, ClusterTemplates
 from heatlite.scheduler import Task
 
+#: By property, the node group that it sizes. None is the default group of workers.
 _GROUPS = {"master_count": "default-master", "node_count": None}
 
 

@@ -21,7 +21,7 @@ class _Manila(RestCollection):
     """The base of the clients for Manila's objects."""
 
     service, detail = "shared-file-system", "/detail"
-    #: The first in which a GET lists access rules. From 2.51 a share network has another form.
+    #: The first version in which a GET lists access rules. From 2.51 a share network has another form.
     microversion = (2, 45)
     filters: ClassVar[Container[str]] = ("name",)
 

@@ -96,10 +96,11 @@ class ShareNetwork(RestResource):
             raise InvalidValue("'neutron_network' needs 'neutron_subnet'", "neutron_network")
 
     def foresee(self) -> Iterator[str]:
+        """Warn in a plan if the subnet is not on the network that the template names."""
         network, subnet = self.props.neutron_network, self.props.neutron_subnet
         if not (is_known([network, subnet]) and network and subnet):
             return
-        # What does not exist is reported by the properties' own checks.
+        # A missing network or subnet is reported by the properties' own checks.
         with contextlib.suppress(CloudError):
             if find_id(self, Networks, network) != self.field_value("neutron_network", None):
                 yield f"subnet {subnet} is not on network {network}, so shares will fail"
@@ -111,7 +112,7 @@ class ShareNetwork(RestResource):
 
     def changed_fields(self, before: Any, changed: set[str]) -> Record:
         fields = super().changed_fields(before, changed - _PLACE)
-        # Manila takes the two only together, and refuses even the same ones while they are in use.
+        # Manila takes network and subnet only together, and refuses even the same ones while in use.
         place = self.fields(_PLACE) if changed & _PLACE else {}
         return fields if place.items() <= self.record().items() else fields | place
 

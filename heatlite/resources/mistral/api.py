@@ -37,10 +37,10 @@ class Workflows(_Mistral):
         self._send("PUT", object_id, fields)
 
     def _send(self, method: str, name: str, fields: Mapping[str, Any]) -> Any:
-        # By way of JSON, so that it has plain values and no aliases.
+        # Pass the definition through JSON, so that the YAML has plain values and no aliases.
         spec = json.loads(json.dumps({k: v for k, v in fields.items() if k != "name"}))
         text = yaml.safe_dump({"version": "2.0", name: spec})
-        # Its answer is JSON, but labelled as text.
+        # Mistral's answer is JSON, but labelled as text.
         headers = {"Content-Type": "text/plain", "Accept": "*/*"}
         return self.request(method, data=text, headers=headers)
 

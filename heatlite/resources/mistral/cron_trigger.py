@@ -46,6 +46,7 @@ class CronTrigger(UniqueNameResource):
         return fields | {"workflow_name": run["name"], "workflow_input": inputs}
 
     def record(self) -> dict[str, Any]:
+        """Return the trigger. One with a limited number of runs that is gone counts as finished."""
         try:
             return super().record()
         except NotFound:

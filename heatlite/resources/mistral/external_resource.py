@@ -90,7 +90,7 @@ class ExternalResource(Resource):
             yield from self._run("DELETE")
 
     def handle_import(self, in_heat: HeatResource) -> None:
-        # Heat gives them as JSON text.
+        # Heat gives the outputs as JSON text.
         self.host.signal_data["outputs"] = json.loads(in_heat.attribute("output") or "{}")
 
     def _run(self, action: str) -> Task:

@@ -1,4 +1,8 @@
-"""The floating IP association types, and the base class that points a floating IP at a port."""
+"""The floating IP association types, and the base class that points a floating IP at a port.
+
+An association claims its floating IP and its fixed address, which tells the engine that only one resource can
+have each. When a replacement needs either, the old association releases it.
+"""
 
 import functools
 from collections.abc import Callable, Hashable, Iterable
@@ -73,7 +77,7 @@ class Associating(Resource):
         return self.props.floating_ip
 
     def needs(self) -> Iterable[Hashable]:
-        # Which subnet the port is on may be known only once it exists.
+        """Wait for all router interfaces and gateways, since the port's subnet may not be known yet."""
         return [*super().needs(), "router interfaces", "router gateways"]
 
     def claims(self) -> Iterable[str]:
@@ -111,6 +115,7 @@ class Associating(Resource):
         return self.dissociate()
 
     def handle_reclaim(self) -> Task:
+        """Point the floating IP at the target again after a release, as in a rollback."""
         return self.associate()
 
     def handle_adopt(self) -> None:
@@ -170,6 +175,7 @@ class Associating(Resource):
         return name if name == self.physical_id else find_id(self, FloatingIps, name)
 
     def _first_interface(self, server: str) -> dict[str, str]:
+        """Return the port and address of the server's first IPv4 address, as a floating IP's fields."""
         shown = self.cloud.collection(Servers).show(find_id(self, Servers, server))
         # Only Nova knows the order of a server's interfaces, and only Neutron is up to date.
         order = [one["addr"] for network in shown["addresses"].values() for one in network]
@@ -199,6 +205,7 @@ class _BaseAssociation(Associating):
         return leads_to(self, self.floating_ip(), self.props.target) or super().shares_claim(claim)
 
     def lifetime_dependencies(self) -> list[str]:
+        """Return the floating IP, its target and the route between, which a retained link keeps."""
         return [
             *known_ids(self, self.recall("links")),
             *super().lifetime_dependencies(),
@@ -216,7 +223,7 @@ class _BaseAssociation(Associating):
         return self.dissociate()
 
     def is_healthy(self) -> bool:
-        # It holds no data, so running the handler again repairs it.
+        # An association holds no data, so running the handler again repairs it.
         return self.host.created
 
 

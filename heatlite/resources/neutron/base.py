@@ -37,7 +37,7 @@ _DEFAULTS: dict[str, Any] = {
     **dict.fromkeys(("qos_policy_id", "numa_affinity_policy", "hints", "binding:profile")),
     **{key: [] for key in ("routes", "service_types", "extra_dhcp_opts")},
     "propagate_uplink_status": True,
-    # The largest that fits: `_get_network_mtu` in neutron/plugins/ml2/plugin.py.
+    # 0 asks for the largest MTU that fits: `_get_network_mtu` in neutron/plugins/ml2/plugin.py.
     "mtu": 0,
 }
 #: The lists that others may add to.
@@ -147,10 +147,11 @@ class NeutronResource(RestResource):
         if drifted and self.declared()["value_specs"].update:
             found = Difference(specs | drifted, additions=added_entries(specs, drifted))
             return drift | {"value_specs": found}
-        # Under the property's own name, a repair would replace the object.
+        # Report each key separately: a repair of `value_specs` itself would replace the object.
         return drift | {f"value_specs.{k}": Difference(v, specs[k]) for k, v in drifted.items()}
 
     def describe_for_discovery(self, found: Found, inventory: Inventory) -> None:
+        """Also put the description into `value_specs`, and note the tags, if no property takes them."""
         super().describe_for_discovery(found, inventory)
         if "description" not in self.declared():
             self.describe_as_value_specs(found, "description")
@@ -205,6 +206,8 @@ def in_use_by(blockers: list[str]) -> str:
 
 
 def port_names(ports: Iterable[Mapping[str, Any]]) -> list[str]:
+    """Describe each port for an error message, except those that Neutron deletes itself."""
+
     def described(port: Mapping[str, Any]) -> str:
         name = port["name"] and f" named {port['name']!r}"
         user = port["device_id"] and f" of {port['device_owner'] or 'device'} {port['device_id']}"

@@ -40,6 +40,7 @@ class DeleteBeforeReplace(Resource, abc.ABC):
         return True
 
     def release_obstacle(self, contested: set[str]) -> str | None:
+        """Return why the object cannot be deleted early, for the plan to refuse that, or None."""
         if not (self.physical_id and self.deleted_by_release(contested) and self.exists()):
             return None
         refusal = self.release_refusal()
@@ -48,6 +49,7 @@ class DeleteBeforeReplace(Resource, abc.ABC):
         return refusal
 
     def handle_release(self, contested: set[str]) -> Task:
+        """Delete the object, so that its replacement can have what is `contested`."""
         if self.physical_id and self.exists():
             self.remember("released", True)
             try:
@@ -59,6 +61,7 @@ class DeleteBeforeReplace(Resource, abc.ABC):
         self.forget_released()
 
     def handle_reclaim(self) -> Task:
+        """Create the object again, under a new id."""
         if self.physical_id and not self.exists():
             self.forget_released()
         yield from self.handle_create()

@@ -60,6 +60,7 @@ class ExtraRouteSet(OnRouter):
         return ["router interfaces", "router gateways"]
 
     def claims(self) -> Iterable[str]:
+        """Tell the engine that only one resource can own each route of the router."""
         return map(self._claim, self._wanted())
 
     def lifetime_dependencies(self) -> list[str]:
@@ -71,7 +72,7 @@ class ExtraRouteSet(OnRouter):
 
     def handle_create(self) -> Task:
         if not self.physical_id:
-            # Not the router's bare id, by which the router itself is looked up.
+            # The suffix keeps the id apart from the router's, by which the router is looked up.
             self.physical_id = f"{find_id(self, Routers, self.props.router)}:routes"
         return self._own(self._wanted())
 
@@ -79,9 +80,11 @@ class ExtraRouteSet(OnRouter):
         return self.handle_create()
 
     def handle_reclaim(self) -> Task:
+        """Add the released routes again, as in a rollback."""
         return self._own(self._wanted())
 
     def handle_release(self, contested: set[str]) -> Task:
+        """Remove the `contested` routes, so that another resource can add them."""
         kept = [route for route in self.owned() if self._claim(route) not in contested]
         with contextlib.suppress(NotFound):
             yield from self._own(kept)
@@ -98,6 +101,7 @@ class ExtraRouteSet(OnRouter):
         self.remember("routes", [route for route in self._wanted() if route in present])
 
     def find_unmarked(self) -> str | None:
+        """Return the id that this resource would have, if the router has one of its routes already."""
         router = self.routers.find(self.props.router)
         is_there = any(route in router["routes"] for route in self._wanted())
         return f"{router['id']}:routes" if is_there else None

@@ -44,7 +44,7 @@ class FirewallPolicies(AddOnCollection):
 
 class FirewallGroups(AddOnCollection):
     path, key, noun = "/v2.0/fwaas/firewall_groups", "firewall_group", "firewall group"
-    # One without ports is INACTIVE. On distributed routers it is CREATED until a server needs it.
+    # A group without ports is INACTIVE. On distributed routers it is CREATED until a server needs it.
     status = Status(
         ready=("ACTIVE", "INACTIVE", "DOWN", "CREATED"),
         busy=("PENDING_CREATE", "PENDING_UPDATE"),
@@ -210,6 +210,7 @@ class Firewall(_FirewallPart, Guard):
                 raise InvalidValue(f"{key} must be a list", "value_specs")
 
     def needs(self) -> Iterable[Hashable]:
+        """Wait for all router interfaces, since the firewall is put on their ports."""
         return ["router interfaces"]
 
     def fields(self, names: Iterable[str] | None = None) -> dict[str, Any]:
@@ -252,14 +253,18 @@ class Firewall(_FirewallPart, Guard):
         return [_ALL_ROUTERS]
 
     def handle_release(self, contested: set[str]) -> Task:
+        """Take the firewall off the `contested` ports or routers, which another firewall wants."""
         if self.exists():
             given_up = self._ports(contested)
             yield from self.put({"ports": [x for x in self.record()["ports"] if x not in given_up]})
 
     def handle_reclaim(self) -> Task:
+        """Put the firewall back on its ports, as in a rollback."""
         return self.handle_update(self.props, {"value_specs"})
 
     def cover(self, router_id: str) -> Task:
+        """Add a router's new interfaces to the firewall, if that is meant to be on the router."""
+
         def add_ports() -> None:
             own = set(self._ports(self.claims()))
             of_router = own.intersection(self._ports([f"the firewall of router {router_id}"]))
@@ -270,7 +275,7 @@ class Firewall(_FirewallPart, Guard):
                 self.objects.update(self.physical_id, {"ports": [*present, *new]})
 
         if self.exists():
-            # Its old properties may name a port or a router that has gone.
+            # The firewall's old properties may name a port or a router that has gone.
             with contextlib.suppress(NotFound):
                 yield from self.objects.in_turn(self.physical_id, self.change(add_ports))
 

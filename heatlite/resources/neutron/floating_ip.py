@@ -39,12 +39,13 @@ class _BaseFloatingIP(Associating, NeutronResource):
         return self.link_fields() | fields if names is None else fields
 
     def change(self, call: Callable[[], Any]) -> Task:
+        """Make the call, retrying while no router leads to the port yet."""
         return once_routed(call)
 
     def handle_create(self) -> Task:
         yield from super().handle_create()
         if not self.recall("address"):
-            # The reply was lost.
+            # The create's reply was lost, so read the address now.
             self.note_created(self.record())
         if port_id := self.link_fields().get("port_id"):
             self.remember("links", [[self.physical_id, port_id]])
@@ -79,7 +80,7 @@ class _BaseFloatingIP(Associating, NeutronResource):
     def handle_delete(self) -> Task:
         if self.physical_id:
             yield from super().handle_delete()
-            # Until it is really gone, it holds its router's interface and gateway.
+            # Until the floating IP is really gone, it holds its router's interface and gateway.
             yield from self.objects.until_gone(self.physical_id)
 
     def _default_network(self) -> str:
@@ -138,6 +139,7 @@ class FloatingIP(_BaseFloatingIP):
             raise InvalidValue("fixed_ip_address needs port_id", "fixed_ip_address")
 
     def describe_for_discovery(self, found: Found, inventory: Inventory) -> None:
+        """Write the floating IP without its address, and with its port unless Nova made that."""
         super().describe_for_discovery(found, inventory)
         record, values = self.record(), found.properties
         address = values.pop("floating_ip_address")

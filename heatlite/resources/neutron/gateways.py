@@ -93,6 +93,7 @@ def _vlans(devices: list[dict[str, Any]]) -> dict[tuple[str, str], set[str]]:
 
 
 def _shape(devices: list[dict[str, Any]]) -> set[tuple[str, bool]]:
+    """Return what an update cannot change: the switches, and whether their interfaces have VLANs."""
     return {(switch, bool(vlans)) for (switch, _), vlans in _vlans(devices).items()}
 
 
@@ -111,6 +112,7 @@ class L2GatewayConnection(NeutronResource, DeleteBeforeReplace):
         segmentation_id: str | None = prop("The VLAN, if the gateway gives none.", default=None)
 
     def claims(self) -> Iterable[str]:
+        """Tell the engine that only one connection can bridge this network, gateway and VLAN."""
         props = self.props
         vlan = f" on VLAN {props.segmentation_id}" if props.segmentation_id else ""
         return [f"the bridge from {props.network_id} to {props.l2_gateway_id}{vlan}"]

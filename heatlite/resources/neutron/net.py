@@ -18,7 +18,7 @@ from heatlite.resources.neutron.agents import ServedByAgents
 from heatlite.resources.neutron.base import Owned, port_names
 from heatlite.resources.neutron.sharing import Shareable
 
-#: What Neutron gives a network by itself: a usual frame, less the headers of any tunnel.
+#: The MTUs that Neutron chooses by itself: a usual frame, less the headers of any tunnel.
 _USUAL_MTUS = {frame - headers for frame in (1500, 9000) for headers in (0, 42, 50, 58, 62, 70, 78)}
 
 
@@ -97,6 +97,7 @@ class Net(_Network):
         return super().blank(name)
 
     def describe_for_discovery(self, found: Found, inventory: Inventory) -> None:
+        """Write the network, with its MTU if that is unusual. An external network is left out."""
         super().describe_for_discovery(found, inventory)
         record = self.record()
         if record.get("router:external"):

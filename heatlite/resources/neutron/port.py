@@ -43,7 +43,7 @@ from heatlite.resources.neutron.port_settings import (
 from heatlite.resources.neutron.subnet import is_automatic
 from heatlite.scheduler import Task
 
-#: Left out of a create, since even the default may need an extension or an administrator.
+#: Defaults that a create leaves out, since even they may need an extension or an administrator.
 _DEFAULTS = {"binding:vnic_type": "normal", "device_id": "", "device_owner": ""}
 _ADDRESSING = {"fixed_ips", "no_fixed_ips"}
 _SECURED, _GROUPS = "port_security_enabled", "security_groups"
@@ -212,9 +212,11 @@ class Port(NeutronResource):
         return [*named, *subnets_on(self, known_ids(self, self.props.network))]
 
     def lifetime_dependencies(self) -> list[str]:
+        """Also return the subnets of its addresses, which a retained port keeps in the cloud."""
         return [*super().lifetime_dependencies(), *self.subnet_ids()]
 
     def order_obstacle(self, needed: Resource) -> str | None:
+        """Return why the port must not be built before a subnet of its network, or None."""
         if getattr(needed, "collection", None) is not Subnets or self.props.no_fixed_ips:
             return None
         return "it would get no address. Put both in one stack, or give the port no_fixed_ips"
@@ -273,6 +275,7 @@ class Port(NeutronResource):
                 yield cls.found(inventory, port)
 
     def describe_for_discovery(self, found: Found, inventory: Inventory) -> None:
+        """Write the port's properties, without what Neutron or the port's user chooses."""
         # List networks and subnets once, instead of reading them for each port.
         inventory.visible(Networks)
         inventory.visible(Subnets)
@@ -286,6 +289,7 @@ class Port(NeutronResource):
         return [*self._claimed(), *([self._mac_claim()] if self.props.mac_address else [])]
 
     def release_obstacle(self, contested: set[str]) -> str | None:
+        """Refuse to give up the MAC address, which only deleting the port would free."""
         if self._mac_claim() in contested and self.exists():
             return (
                 f"port {self.physical_id} cannot give up its MAC address {self.props.mac_address}: "
@@ -294,6 +298,7 @@ class Port(NeutronResource):
         return None
 
     def handle_release(self, contested: set[str]) -> Task:
+        """Take the `contested` fixed addresses off the port, so that its replacement can have them."""
         if port := self.physical_id and self.objects.get(self.physical_id):
             leaving = [canonical(ip) for key, ip in self._claimed().items() if key in contested]
             yield from self._set_addresses(
@@ -301,6 +306,7 @@ class Port(NeutronResource):
             )
 
     def handle_reclaim(self) -> Task:
+        """Put the template's addresses back on the port, as in a rollback."""
         return self.put(self.fields(["fixed_ips"]))
 
     def _set_addresses(self, addresses: Addresses) -> Task:
@@ -338,6 +344,7 @@ class Port(NeutronResource):
         self.remember("lifted", {})
 
     def _claimed(self) -> dict[str, str]:
+        """Return the fixed addresses that the template asks for, by the key that claims each."""
         return {
             address_claim(place, ip.ip_address): ip.ip_address
             for ip in self.props.fixed_ips or ()

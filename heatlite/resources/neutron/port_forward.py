@@ -46,9 +46,11 @@ class PortForward(Nested):
         )
 
     def needs(self) -> Iterable[Hashable]:
+        """Wait for all router interfaces and gateways, since Neutron needs a route to the port."""
         return ["router interfaces", "router gateways"]
 
     def claims(self) -> Iterable[str]:
+        """Tell the engine that only one forwarding can use each end's address and port number."""
         props = self.props
         number = self.field_value("internal_port_number", props.internal_port_number)
         return [
@@ -84,7 +86,8 @@ class PortForward(Nested):
         return self.fields() if changed else {}
 
     def handle_update(self, before: Any, changed: set[str]) -> Task:
-        # Neutron deletes it when its port gives up the address, as it does to a successor.
+        # Create the forwarding again if it is gone. Neutron deletes it when its port gives up the
+        # address, as the port does for its replacement.
         if not self.exists():
             return self.handle_reclaim()
         return super().handle_update(before, changed)

@@ -96,6 +96,7 @@ class _Rule(Nested):
     loss = Impact.NONE
 
     def claims(self) -> Iterable[str]:
+        """Tell the engine that the policy has only one such rule, so the old one is deleted first."""
         direction = getattr(self.props, "direction", "egress")
         return [f"the {direction} {self.collection.noun} of QoS policy {self.props.policy}"]
 

@@ -87,6 +87,7 @@ class Router(ServedByAgents):
             raise InvalidValue("only a router with ha can have several agents", "l3_agent_ids")
 
     def provides(self) -> Iterable[Hashable]:
+        """Make floating IPs and routes wait for this router, if it has a gateway."""
         return ["router gateways"] if self.props.external_gateway_info else []
 
     def claims(self) -> Iterable[str]:
@@ -163,6 +164,7 @@ class Router(ServedByAgents):
         return base.floating_ip_names(floating)
 
     def _added_routes(self) -> list[dict[str, str]]:
+        """Return the router's routes that no resource of the stack made."""
         if "routes" in self.value_specs or not (routes := self.record().get("routes")):
             return []
         sets = [

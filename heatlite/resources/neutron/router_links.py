@@ -46,7 +46,8 @@ class _Link(OnRouter, DeleteBeforeReplace):
         """Return the router's id and the other end, as the properties have them."""
 
     @abc.abstractmethod
-    def _joins(self, router: str, end: str) -> bool: ...
+    def _joins(self, router: str, end: str) -> bool:
+        """Whether the router has a link to that subnet, port or network."""
 
     @abc.abstractmethod
     def _is_taken(self, router: str, end: str) -> bool:
@@ -76,12 +77,14 @@ class _Link(OnRouter, DeleteBeforeReplace):
         yield from patiently(lambda: self.once(connect))
 
     def find_marked(self, marker: Marker, key: str) -> str | None:
+        """After a lost reply, return the link's id if it exists now and was "vacant" before."""
         # A link can have no duplicate.
         link = None if self.physical_id else self.recall("vacant")
         is_own = link and self.may_have_made(marker) and self._joins(*link.split(":"))
         return link if is_own else None
 
     def find_unmarked(self) -> str | None:
+        """Return the id of the link that the properties ask for, if it exists already."""
         ends = self._wanted()
         return ":".join(ends) if self._joins(*ends) else None
 
@@ -168,6 +171,7 @@ class RouterInterface(_Link):
             raise InvalidValue("give exactly one of subnet and port")
 
     def provides(self) -> Iterable[Hashable]:
+        """Make floating IPs, routes and firewalls wait for this interface."""
         return ["router interfaces"]
 
     def handle_create(self) -> Task:
@@ -176,10 +180,12 @@ class RouterInterface(_Link):
             yield from guard.cover(self.router_id)
 
     def also_deletes(self, given_up: set[str]) -> list[str]:
+        """Return the interface's `port`, which Neutron deletes with it."""
         # An interface that was released has already left the router, so it deletes no port.
         return [] if given_up else self._far_ids("port_id")
 
     def lifetime_dependencies(self) -> list[str]:
+        """Return the router and the subnet or port, which a retained interface keeps in the cloud."""
         ends = self.physical_id and [self.router_id, _parts(self.physical_id)[1]]
         return ends or list(super().lifetime_dependencies())
 
@@ -191,7 +197,7 @@ class RouterInterface(_Link):
     def claims(self) -> Iterable[str]:
         """Claim the port, or else the subnet's gateway address and its range on the router."""
         if is_set(self.props.port):
-            # The second is how a server claims a port.
+            # "port:ID" is also the key by which a server claims a port.
             return [f"router port {self.props.port}", f"port:{self.props.port}"]
         keys = [f"the gateway address of subnet {self.props.subnet}"]
         subnet = self.host.find(self.props.subnet)
@@ -280,12 +286,15 @@ class RouterGateway(_Link):
             raise InvalidValue("property 'network' is required")
 
     def provides(self) -> Iterable[Hashable]:
+        """Make floating IPs and routes wait for this gateway."""
         return ["router gateways"]
 
     def claims(self) -> Iterable[str]:
+        """Tell the engine that a router has only one gateway."""
         return [f"the gateway of router {self.props.router_id}"]
 
     def lifetime_dependencies(self) -> list[str]:
+        """Return the router, the network and its subnets, which a retained gateway keeps in the cloud."""
         if not self.physical_id:
             return list(super().lifetime_dependencies())
         router, network = self._ends()

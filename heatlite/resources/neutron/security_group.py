@@ -120,6 +120,7 @@ class _BaseGroup(NeutronResource):
         ] + rules
 
     def _wanted(self, props: Any = None) -> dict[str, Rule]:
+        """Return the rules that the group should have, by identity, with ids for remote groups."""
         rules = self._with_defaults(props)
         for rule in rules:
             if rule.get("remote_group_id") not in (None, self.physical_id):
@@ -151,6 +152,7 @@ class _BaseGroup(NeutronResource):
         self._note_managed(wanted)
 
     def _note_inherited(self, before: Any) -> None:
+        """Store the rules that others had added and that this update now lists."""
         inherited = self._wanted().keys() & map(identity, self._added())
         if earlier := set(self.recall("inherited", ())):
             # They stay inherited if the update that listed them did not complete.
@@ -219,6 +221,7 @@ class SecurityGroup(_BaseGroup):
         return [rule.rule_of(self.physical_id) for rule in props.rules]
 
     def describe_for_discovery(self, found: Found, inventory: Inventory) -> None:
+        """Write the group with its rules, except Neutron's defaults and those with their own resource."""
         if found.name == rule_discovery.DEFAULT_GROUP:
             found.left_out, found.well_known_name = "the cloud made it", found.name
             return

@@ -92,14 +92,16 @@ class SecurityGroupRule(NeutronResource, DeleteBeforeReplace):
     handle_mark = handle_retain
 
     def claims(self) -> Iterable[str]:
+        """Tell the engine that the group can have this rule only once."""
         rule = self.props.rule() | {"remote_group_id": self.props.remote_group}
         return [rule_claim(self.props.security_group, rule)]
 
     def find_unmarked(self, **filters: str) -> str | None:
+        """Return the id of the group's rule that Neutron would call a duplicate of this one, or None."""
         try:
             wanted = self.fields()
         except NotFound:
-            # A rule goes with either of its groups.
+            # One of the two groups is gone, and Neutron deletes a rule with either.
             return None
         rules = self.objects.matching(security_group_id=wanted["security_group_id"], **filters)
         return next((rule["id"] for rule in rules if identity(rule) == identity(wanted)), None)

@@ -45,6 +45,7 @@ class Segment(UniqueResource):
             raise InvalidValue("a VLAN id is at most 4094", "segmentation_id")
 
     def claims(self) -> Iterable[str]:
+        """Tell the engine that only one segment can have this physical network and segmentation id."""
         props = self.props
         given = [str(one) for one in (props.physical_network, props.segmentation_id) if is_set(one)]
         return [f"the {props.network_type} segment {' '.join(given)}"] if given else []

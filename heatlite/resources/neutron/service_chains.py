@@ -1,4 +1,8 @@
-"""The resource types of networking-sfc: PortPair, PortPairGroup, FlowClassifier and PortChain."""
+"""The resource types of networking-sfc: PortPair, PortPairGroup, FlowClassifier and PortChain.
+
+Neutron lets only one object have a given pair of ports, port pair or classifier. Each type claims what it
+needs, and the engine has the old holder release that before a replacement is created.
+"""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
@@ -97,12 +101,14 @@ class PortPairGroup(NeutronResource):
         return [f"port_pair:{one}" for one in self.props.port_pairs]
 
     def handle_release(self, contested: set[str]) -> Task:
+        """Remove the `contested` port pairs from the group, so that another group can have them."""
         if self.exists():
             ids = {find_id(self, PortPairs, key.partition(":")[2]) for key in contested}
             kept = [one for one in self.record()["port_pairs"] if one not in ids]
             yield from self.put({"port_pairs": kept})
 
     def handle_reclaim(self) -> Task:
+        """Put the template's port pairs back, as in a rollback."""
         return self.handle_update(self.props, {"port_pairs"})
 
 
@@ -203,6 +209,7 @@ class PortChain(_ChainPart):
         return [f"the chain through {steps}", *classifiers]
 
     def deleted_by_release(self, contested: set[str]) -> bool:
+        """Whether the chain must be deleted. It can give up classifiers with an update."""
         return not all(key.startswith("flow_classifier:") for key in contested)
 
     def handle_release(self, contested: set[str]) -> Task:

@@ -77,6 +77,7 @@ class RBACPolicy(UniqueResource):
         return super().field_value(name, value)
 
     def foresee(self) -> Iterable[str]:
+        """Warn in a plan if `object_id` names nothing that exists."""
         if is_known(named := self.props.object_id) and not self.host.find(named):
             try:
                 self.field_value("object_id", named)
@@ -97,6 +98,7 @@ class RBACPolicy(UniqueResource):
         return self.props
 
     def claims(self) -> Iterable[str]:
+        """Tell the engine that Neutron allows only one policy for this action, object and project."""
         props = self.props
         return [f"{props.action} to {props.object_type} {props.object_id} by {props.target_tenant}"]
 

@@ -106,6 +106,7 @@ class Subnet(NeutronResource, DeleteBeforeReplace):
             raise InvalidValue("gateway_ip is not an IP address", "gateway_ip")
 
     def claims(self) -> Iterable[str]:
+        """Tell the engine that only one subnet of the network can have this range."""
         cidr = canonical(self.props.cidr)
         return [f"range {cidr} of network {one}" for one in self._network_names()] if cidr else []
 

@@ -69,10 +69,12 @@ class Trunk(NeutronResource):
             yield from super().handle_delete()
 
     def claims(self) -> Iterable[str]:
+        """Tell the engine that only one trunk can have this parent port, or each of the sub-ports."""
         carried = (f"sub_port:{one.port}" for one in self.props.sub_ports or ())
         return [f"the trunk of port {self.props.port}", *carried]
 
     def release_obstacle(self, contested: set[str]) -> str | None:
+        """Refuse to give up the parent port, which only deleting the trunk would free."""
         if f"the trunk of port {self.props.port}" in contested and self.exists():
             return (
                 f"trunk {self.physical_id} cannot give up its parent port {self.props.port}: "
@@ -81,12 +83,14 @@ class Trunk(NeutronResource):
         return None
 
     def handle_release(self, contested: set[str]) -> Task:
+        """Remove the `contested` sub-ports, so that another trunk can have them."""
         if self.exists():
             ids = {find_id(self, Ports, key.partition(":")[2]) for key in contested}
             kept = [one for one in self.record()["sub_ports"] if one["port_id"] not in ids]
             yield from self.put({"sub_ports": kept})
 
     def handle_reclaim(self) -> Task:
+        """Put the template's sub-ports back, as in a rollback."""
         return self.handle_update(self.props, {"sub_ports"})
 
     def _set_subports(self, wanted: list[dict[str, Any]]) -> None:

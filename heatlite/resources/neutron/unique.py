@@ -23,6 +23,7 @@ class UniqueResource(NeutronResource, DeleteBeforeReplace):
         yield from super().handle_update(before, changed)
 
     def find_unmarked(self) -> str | None:
+        """Return the id of an existing object with the same `unique` fields, or None."""
         if not self.claims():
             return None
         wanted = {key: value for key, value in self.fields().items() if key in self.objects.unique}
@@ -43,6 +44,7 @@ class Nested(UniqueResource):
         """Return None, since these objects cannot carry a marker."""
 
     def lifetime_dependencies(self) -> list[str]:
+        """Also return the parent, which a retained object keeps in the cloud."""
         return known_ids(self, self.recall("parent"), super().lifetime_dependencies())
 
     def handle_create(self) -> Task:

@@ -41,7 +41,7 @@ class _Objects(RestCollection):
 
 class VpnServices(_Objects):
     noun, key, path = "VPN service", "vpnservice", "/v2.0/vpn/vpnservices"
-    # It stays in PENDING_CREATE until it has a connection.
+    # A service stays in PENDING_CREATE until it has a connection.
     status = Status(
         ready=(*_AT_REST, "PENDING_CREATE"), busy=("PENDING_UPDATE",), deleting=("PENDING_DELETE",)
     )
@@ -123,6 +123,7 @@ class VPNService(_Running):
     subnet_id = field_attribute("subnet_id", "string", "The id of its subnet.")
 
     def needs(self) -> Iterable[Hashable]:
+        """Wait for all router interfaces and gateways, since the router must have both."""
         return ["router interfaces", "router gateways"]
 
     def lifetime_dependencies(self) -> list[str]:

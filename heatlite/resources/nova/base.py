@@ -90,12 +90,13 @@ class BaseServer(ObjectResource):
                     "purging it: it keeps its ports and disks until Nova reclaims it"
                 )
         elif duplicate := self.made().get(BACKUP):
-            # Only the spare copy of a backup comes without a server.
+            # With no server, any backup here is a duplicate that a lost request made.
             self.cloud.images.delete(duplicate)
         Interfaces(self).clean_up()
         yield from ServerVolumes(self).after_delete(is_soft_deleted)
 
     def also_deletes(self, given_up: set[str]) -> list[str]:
+        """Return the existing volumes with `delete_on_termination`, except those that it has released."""
         volumes = existing_volumes(self.props.block_devices())
         deleted_too = [name for name, device in volumes.items() if device["delete_on_termination"]]
         return known_ids(
@@ -103,6 +104,7 @@ class BaseServer(ObjectResource):
         )
 
     def lifetime_dependencies(self) -> list[str]:
+        """Return what a retained server keeps in the cloud, such as its ports, networks and subnets."""
         nics = self.props.nics()
         named = [nic.network for nic in nics if not (is_set(nic.subnet) or is_set(nic.port))]
         networks = known_ids(self, named, self.recall("default_network"))
@@ -111,6 +113,7 @@ class BaseServer(ObjectResource):
         return known_ids(self, list(super().lifetime_dependencies()), ports, networks, subnets)
 
     def handle_backup(self) -> Task:
+        """Save the root disk as the image that the deletion policy Snapshot leaves in the cloud."""
         with contextlib.suppress(NotFound):
             self.cloud.images.unmark((yield from save_image(self, self.physical_id, BACKUP)))
 
@@ -122,6 +125,7 @@ class BaseServer(ObjectResource):
             self.objects.unmark(self.physical_id)
 
     def handle_mark(self) -> Task:
+        """After a move, make the markers of the server and of its own ports name its new path."""
         ports, host = self.cloud.network.ports, self.host
         for port in Interfaces(self).own_ports():
             ports.move_marker(port["id"], host.root_stack_name, host.path)
@@ -177,7 +181,7 @@ class BaseServer(ObjectResource):
         zone = after.spelling("availability_zone")
         found_in = self.recall("found_in_zone")
         if zone and not own.get(zone) and isinstance(new.get(zone), str) and new[zone] == found_in:
-            # It was there before it was taken over.
+            # The server was in that zone when it was taken over, so naming it is no change.
             normalised[zone] = found_in
         return self.props if normalised == own else self.Properties(normalised)
 
@@ -202,6 +206,7 @@ class BaseServer(ObjectResource):
         return self.machine.resume()
 
     def handle_restore(self, snapshot_id: str) -> Task:
+        """Rebuild the server from its image in a stack snapshot."""
         # The stamp distinguishes a continued restore from a second restore of the same snapshot.
         server = yield from self.machine.idle()
         # A rebuild that failed has left its stamp and its image on the server all the same.
@@ -232,9 +237,11 @@ class BaseServer(ObjectResource):
     # What only one server can hold
 
     def claims(self) -> set[str]:
+        """Return keys for the ports, addresses, floating IPs and volumes that only one server can have."""
         return self._interface_claims().union(*map(self._volume_claims, self._volume_names()))
 
     def shares_claim(self, claim: str) -> bool:
+        """Allow a multiattach volume, and a floating IP whose own resource points it at this server."""
         for name in self._volume_names():
             if claim == f"volume:{name}":
                 return may_be_multiattach(self, name)
@@ -246,9 +253,11 @@ class BaseServer(ObjectResource):
         )
 
     def deleted_by_release(self, contested: set[str]) -> bool:
+        """Whether the server is deleted to free what is `contested`: only if it never came up."""
         return not self.host.created and self._has_to_release(contested)
 
     def release_obstacle(self, contested: set[str]) -> str | None:
+        """Return why the server cannot free what is `contested`, such as its boot volume, or None."""
         if not (self._has_to_release(contested) and self.exists()):
             return None
         if self._is_broken():
@@ -265,6 +274,7 @@ class BaseServer(ObjectResource):
         return None
 
     def handle_release(self, contested: set[str]) -> Task:
+        """Detach the `contested` ports and volumes, so that another server can have them."""
         if not self._has_to_release(contested):
             return
         if self._is_broken():
@@ -282,6 +292,7 @@ class BaseServer(ObjectResource):
             self.forget()
 
     def handle_reclaim(self) -> Task:
+        """Attach the released ports and volumes again, as in a rollback."""
         yield from Interfaces(self).connect()
         yield from ServerVolumes(self).reclaim()
 
@@ -291,6 +302,7 @@ class BaseServer(ObjectResource):
         return found is not None and found["status"] == "ERROR"
 
     def _stuck(self) -> str:
+        """Return the error message for a server in ERROR that holds what another needs."""
         remedy = "before you apply again, repair it or delete it with `openstack server delete`"
         if deleted_too := self.also_deletes(set()):
             remedy += f", which also ERASES volume {', '.join(deleted_too)}"

@@ -31,7 +31,7 @@ def boot(server: ObjectResource) -> None:
     if any(device["destination_type"] == "volume" for device in devices):
         server.host.data.update(doomed_volumes=[], given_volumes=list(existing_volumes(devices)))
     image = resolved(server, "image", spec.image) if spec.image else None
-    # What can be misspelt is looked up before any port is made.
+    # Names are looked up before "nics" makes any port, so that a misspelt one leaves nothing behind.
     arguments = {
         "name": spec.name or server.physical_name,
         "image": pin(server, "image", image) if image and not spec.boots_from_volume() else None,

@@ -30,7 +30,7 @@ def describe_server(server: Reading, found: Found, inventory: Inventory) -> None
         "tags": server.get("tags"),
         "config_drive": str(server.get("config_drive")).lower() == "true",
         "diskConfig": "AUTO" if server.get("OS-DCF:diskConfig") == "AUTO" else None,
-        # Either would otherwise replace the server once its owner writes the user data in.
+        # These two let the owner add `user_data` to the template without replacing the server.
         "user_data_format": "RAW",
         "user_data_update_policy": "IGNORE",
     }
@@ -41,7 +41,7 @@ def describe_server(server: Reading, found: Found, inventory: Inventory) -> None
     found.notes.append(
         "Its user data cannot be read. Adding user_data does not replace the server."
     )
-    # Before microversion 2.19, Nova copied the name there.
+    # Before microversion 2.19, Nova copied the name into the description.
     found.note_unsupported(server, description=server["name"])
     if server["status"] in STARTED_BY:
         found.notes.append(f"It is {server['status']}, which counts as drift: a repair starts it.")
@@ -52,7 +52,7 @@ def _interfaces(server: Reading, found: Found, inventory: Inventory) -> dict[str
     addresses = (one for network in server["addresses"].values() for one in network)
     macs = [one.get("OS-EXT-IPS-MAC:mac_addr") for one in addresses]
     ports = inventory.having(Ports, "device_id", server["id"])
-    # Only Nova knows their order.
+    # Only Nova knows the order of the ports.
     ports.sort(key=lambda port: [*macs, port["mac_address"]].index(port["mac_address"]))
     made = [Port.found(inventory, port) for port in ports if is_made_by_nova(port, inventory)]
     settings = {one.ref.id: one.properties for one in made}

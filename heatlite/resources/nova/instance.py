@@ -1,4 +1,8 @@
-"""The resource type AWS::EC2::Instance, a Nova server described as in CloudFormation."""
+"""The resource type AWS::EC2::Instance, a Nova server described as in CloudFormation.
+
+`BaseServer` runs the server's life cycle. `InstanceProperties` translates CloudFormation's properties into
+the metadata, interfaces, hints and disks that it asks for.
+"""
 
 from typing import Any, ClassVar
 
@@ -106,9 +110,11 @@ class InstanceProperties(LaunchProperties, ServerSpec):
         return {label.key: label.value for label in self.labels or ()}
 
     def metadata_as_property(self, metadata: dict[str, str]) -> Any:
+        """Turn Nova's metadata back into `Tags`, to show drift."""
         return [{"Key": key, "Value": value} for key, value in metadata.items()]
 
     def nics(self) -> list[Nic]:
+        """Return the ports of `NetworkInterfaces` in order, or else one interface on `SubnetId`."""
         if not self.interfaces:
             return [Nic(subnet=first_set(self.subnet), entry=self.subnet)]
         ports = [_indexed_port(*entry) for entry in enumerate(self.interfaces)]
@@ -124,6 +130,7 @@ class InstanceProperties(LaunchProperties, ServerSpec):
         return devices("BlockDeviceMappings", self.mappings, has_image=True)
 
     def later_volumes(self) -> dict[str, str | None]:
+        """Return the device of each volume to attach once the server is up."""
         return {mount.volume: mount.device or None for mount in self.volumes}
 
 
@@ -137,6 +144,8 @@ class Instance(BaseServer):
 
     Properties = InstanceProperties
     props: InstanceProperties
+    #: By attribute, the part of the server whose update can alter it. After any other update, a
+    #: plan still knows the attribute's value.
     attributes_altered_by: ClassVar = {
         # Unless a zone was asked for, a resize may end in another.
         "AvailabilityZone": "flavor",
@@ -166,6 +175,7 @@ class Instance(BaseServer):
 
 
 def _indexed_port(position: int, entry: Any) -> tuple[int, Any]:
+    """Return the device index and the port of an entry of `NetworkInterfaces`."""
     if isinstance(entry, str | Unknown):
         return position, entry
     if isinstance(entry, dict) and not is_known(entry):

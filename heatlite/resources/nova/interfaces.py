@@ -48,6 +48,7 @@ class PortsByServer(Collection):
         return ()
 
     def watched(self, ids: set[str]) -> Iterable[Reading]:
+        """Read the ports of many servers at once, for a poll."""
         # A run of reads with no change between, as for an output, is likely to cover the stack.
         if self._last_read == self.cloud.cache_generation():
             ids = ids | self.cloud.compute.servers.own_ids()
@@ -115,6 +116,7 @@ class Interfaces:
         return self._pair(resolved, self._compared() if ports is None else ports)
 
     def note_given(self) -> None:
+        """Store the ports that the template names, so that they are never taken for foreign ones."""
         nics = self._server.props.nics()
         self._note("given_ports", {self._with_ids(n).port: n.tag for n in nics if n.port})
 
@@ -135,7 +137,7 @@ class Interfaces:
         """Change the server's interfaces from `before` to those of its properties."""
         ports = self._all_ports()
         foreign = self._foreign(self.paired(before, ports), ports)
-        # Noted first: once the ports change, a foreign one could pass for an interface's own.
+        # Store the foreign ports first: once the ports change, one could pass for an interface's own.
         if foreign != set(self._server.recall("foreign_ports", ())):
             self._server.remember("foreign_ports", sorted(foreign))
         kept = {port["id"] for _, port in self._pair(self._wanted(), ports) if port}
@@ -163,6 +165,7 @@ class Interfaces:
         yield from self._until_nova_agrees()
 
     def release(self, contested: set[str]) -> Task:
+        """Detach the interfaces that hold a `contested` port or address, so that another can have it."""
         held = self._server.recall("floating_ips", {}).items()
         self._note("floating_ips", {k: v for k, v in held if f"floating_ip:{k}" not in contested})
         if nics := [nic for nic in self._server.props.nics() if nic.claims() & contested]:
@@ -195,7 +198,7 @@ class Interfaces:
             return None
         actual = [*found.values(), *({"port": x["id"]} for x in ports if x["id"] not in found)]
         added += [f"the interface of port {one}" for one in sorted(self._foreign(pairs, ports))]
-        # As the template has them, without the defaults that the property's value would show.
+        # Show the entries as the template has them, without the defaults that the schema adds.
         written = [nic.entry for nic, _ in pairs if isinstance(nic.entry, dict)]
         return Difference(actual, written or None, tuple(added))
 
@@ -324,6 +327,7 @@ class Interfaces:
             self._delete_own(port["id"])
 
     def _until_nova_agrees(self) -> Task:
+        """Wait until Nova lists the same addresses as Neutron, or report that it does not."""
         actual = {ip["ip_address"] for port in self.attached() for ip in port["fixed_ips"]}
         self._server.host.data["addresses"] = sorted(actual)
         if not (yield from self._machine.within(_LAG, lambda s: set(fixed_addresses(s)) == actual)):

@@ -98,6 +98,7 @@ class KeyPair(ObjectResource):
             )
 
     def claims(self) -> list[str]:
+        """Tell the engine that the user can have only one key pair of this name."""
         name, user = self.props.name, first_set(self.props.user, "this user")
         return [f"key pair {name!r} of {user}"] if is_known(name) else []
 
@@ -113,12 +114,14 @@ class KeyPair(ObjectResource):
         return None
 
     def handle_release(self, contested: set[str]) -> Task:
+        """Delete the key pair, so that its replacement can have the name."""
         yield from self.handle_delete()
         self.host.physical_id = None
         self.host.data.pop("created_at", None)
         self.forget()
 
     def handle_reclaim(self) -> None:
+        """Upload the stored public key again, as in a rollback."""
         self.handle_create()
 
     def find_marked(self, marker: Marker, key: str) -> str | None:
@@ -134,13 +137,14 @@ class KeyPair(ObjectResource):
         return bool(self.physical_id) and self._is_own(self.physical_id)
 
     def drift(self) -> dict[str, Any]:
-        # A list has less of a key pair than `record` does.
+        # Try the shared list first. It has the public key, and `record` costs a request.
         with contextlib.suppress(CloudError):
             if self.objects.show(self.physical_id)["public_key"] == self.recall("public_key"):
                 return {}
         return super().drift()
 
     def describe_for_discovery(self, found: Found, inventory: Inventory) -> None:
+        """Write the key pair with its public key, and its name as a parameter."""
         listed = self.objects.show(self.physical_id)
         text = "Name of the key pair. A user can have only one of that name, in all projects."
         name = Input(f"{found.name} key name", found.name, text)
@@ -165,6 +169,7 @@ class KeyPair(ObjectResource):
         return self.recall("private_key", "")
 
     def _choose_key(self) -> None:
+        """Store the public key to upload, generating a pair if need be. Raises if the name is taken."""
         props = self.props
         self._choose_owner()
         with contextlib.suppress(NotFound):

@@ -91,6 +91,7 @@ class Server(BaseServer):
     Properties = ServerProperties
     props: ServerProperties
     discoverable = takes_parts = True
+    #: By attribute, the part of the server whose update can alter it, or "" for none.
     attributes_altered_by: ClassVar = {
         "name": "name",
         "tags": "tags",
@@ -109,14 +110,16 @@ class Server(BaseServer):
             yield from ("router interfaces", "router gateways")
 
     def describe_for_discovery(self, found: Found, inventory: Inventory) -> None:
+        """Write the server's properties, unless Nova shows only a stub of it."""
         if "name" in self.machine.show():
             describe_server(self.record(), found, inventory)
         else:
             found.left_out = "Nova cannot reach its cell"
 
-    # The feed of its software deployments
+    # These methods also keep up the `Feed`: the document in which the agent finds its deployments.
 
     def foresee(self) -> Iterable[str]:
+        """Refuse a plan in which the agent could not use the `software_config_transport`."""
         Feed(self).check()
         return ()
 
@@ -143,6 +146,7 @@ class Server(BaseServer):
         yield from super().handle_update(before, changed)
 
     def handle_metadata(self) -> Task:
+        """Publish the metadata to the server's agent again, since a signal has changed it."""
         return Feed(self).renew()
 
     def polled_metadata(self) -> Any:
@@ -163,6 +167,7 @@ class Server(BaseServer):
         return super().find_marked(marker, key)
 
     def claims(self) -> set[str]:
+        """Also claim the Swift object that the agent polls, if the template names one."""
         return super().claims() | Feed(self).claims()
 
     def handle_release(self, contested: set[str]) -> Task:

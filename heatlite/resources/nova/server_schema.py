@@ -11,7 +11,7 @@ from heatlite.resources.nova.network_schema import Network
 from heatlite.resources.nova.nic import Nic
 from heatlite.resources.nova.spec import ServerSpec
 
-#: Nova takes 50, and the marker is four.
+#: Nova takes 50 tags, and heatlite's marker uses four.
 _MOST_TAGS = 46
 
 

@@ -164,6 +164,6 @@ class Update:
         return not self._before.later_volumes().items() <= self._after.later_volumes().items()
 
     def _user_data_stamp(self) -> str:
-        # Keyed, so that a secret in the user data cannot be guessed from it.
+        # The digest is keyed, so that a secret in the user data cannot be guessed from it.
         key, text = self._server.host.unique_id, self._after.user_data or ""
         return hmac.new(key.encode(), text.encode(), "sha256").hexdigest()

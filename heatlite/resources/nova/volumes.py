@@ -59,12 +59,14 @@ class ServerVolumes:
         return Difference(actual) if len(actual) < len(wanted) else None
 
     def release(self, names: Iterable[str]) -> Task:
+        """Detach those volumes, so that another server can have them."""
         released = set(self._by_id(dict.fromkeys(names)))
         yield from self._detach(released)
         held = self._server.recall("volumes", {})
         self._server.remember("volumes", {v: held[v] for v in held.keys() - released})
 
     def reclaim(self) -> Task:
+        """Attach the released volumes again, as in a rollback."""
         at_boot = existing_volumes(self._server.props.block_devices())
         devices = {n: d.get("device_name") for n, d in at_boot.items() if d["boot_index"] != 0}
         # A boot request may say "vdb", but an attachment needs the whole path.
@@ -78,6 +80,7 @@ class ServerVolumes:
         yield from self.converge()
 
     def before_delete(self) -> Task:
+        """Store which volumes must go with the server, and detach those that were attached after boot."""
         held, deleted_with_server = (
             self._server.recall("volumes"),
             self._server.recall("doomed_volumes"),
@@ -94,6 +97,7 @@ class ServerVolumes:
             self._server.remember("volumes", {})
 
     def after_delete(self, is_soft_deleted: bool) -> Task:
+        """Wait until the server's volumes are detached, and the "doomed_volumes" are deleted."""
         yield from self._detach(self._server.recall("volumes", {}))
         if is_soft_deleted:
             # Nova deletes the rest when it reclaims the server, which may be days away.

@@ -21,7 +21,8 @@ from heatlite.scheduler import Task
 
 SERVICE = "load-balancer"
 _PENDING = ("PENDING_CREATE", "PENDING_UPDATE", "PENDING_DELETE")
-#: Another client's change may be over before it is seen, so one refusal proves nothing.
+#: Retry a conflict three times even if the balancer looks idle: another client's change may be
+#: over before it is seen.
 _PAUSES = (0, 0, 0)
 Record = dict[str, Any]
 
@@ -32,7 +33,7 @@ class OctaviaCollection(RestCollection):
     service = SERVICE
     status_key = "provisioning_status"
     status = Status(ready={"ACTIVE"}, busy=_PENDING[:2], deleting=_PENDING[2:])
-    # Not all kinds have a description.
+    # The marker is in the tags, since not all kinds have a description.
     marker = InTags()
     list_has_details = True
 
@@ -42,6 +43,7 @@ class OctaviaCollection(RestCollection):
         return None
 
     def balancer_of(self, record: Record) -> str:
+        """Return the id of the load balancer that the object is on."""
         return str(record["loadbalancers"][0]["id"])
 
     def until_idle(self, object_id: str) -> Task:
@@ -49,6 +51,7 @@ class OctaviaCollection(RestCollection):
         return self.until(object_id, lambda one: not one or one[self.status_key] not in _PENDING)
 
     def watched(self, ids: set[str]) -> Iterable[Record]:
+        """List all the project's objects in one request, for a poll."""
         return self.matching(project_id=self.cloud.project_id)
 
 

@@ -65,10 +65,12 @@ class LoadBalancer(OctaviaResource):
     pools = field_attribute("pools", "list", "Its pools, each as a map with an id.")
 
     def claims(self) -> Iterable[str]:
+        """Tell the engine that only one resource can have the `vip_address`."""
         address = self.props.vip_address
         return [address_claim(self.props.vip_subnet, address)] if address else []
 
     def describe_for_discovery(self, found: Found, inventory: Inventory) -> None:
+        """Write the balancer, with its address only if the project owns the subnet."""
         super().describe_for_discovery(found, inventory)
         record = self.record()
         found.goes_with = []
@@ -78,6 +80,7 @@ class LoadBalancer(OctaviaResource):
             found.properties.pop("vip_address", None)
 
     def change(self, call: Callable[[], Any]) -> Task:
+        """Make the call when the balancer is idle, since Octavia takes one change at a time."""
         if self.physical_id is None:
             return super().change(call)
         return self.objects.change(self.physical_id, call)
@@ -89,6 +92,7 @@ class LoadBalancer(OctaviaResource):
         yield from super().handle_delete()
 
     def release_refusal(self) -> str | None:
+        """Also refuse to be deleted before a replacement while the balancer has listeners or pools."""
         return super().release_refusal() or self._delete_refusal(self.record())
 
     def _delete_refusal(self, record: api.Record) -> str | None:
@@ -163,9 +167,10 @@ class Listener(Part):
             raise InvalidValue(f"'allowed_cidrs': {error}", name) from None
 
     def agrees(self, name: str, sent: Any, actual: Any) -> bool:
+        """Compare a field for drift. A default pool is no drift if that pool named this listener."""
         if name != "default_pool" or sent or not actual:
             return super().agrees(name, sent, actual)
-        # A pool that names it as its `listener` becomes the default. That may be another stack's.
+        # A pool of another stack counts too, and is known by its marker.
         if pool := self.host.find(actual):
             return bool(pool.props.given().get("listener"))
         pools = self.cloud.collection(api.Pools)
@@ -182,10 +187,11 @@ class Listener(Part):
         return claim == default_pool_claim(self.physical_id)
 
     def deleted_by_release(self, contested: set[str]) -> bool:
+        """Whether a replacement wants the listener's port, which only a delete frees."""
         return self._port_claim() in contested
 
     def release_refusal(self) -> str | None:
-        # Octavia would delete the policies with it.
+        """Also refuse an early delete while the listener has L7 policies, which would go with it."""
         refusal = _in_use(
             self.record(), {"l7policies": "L7 policy"}, "be deleted before its replacement"
         )

@@ -1,4 +1,12 @@
-"""The base classes and the common properties of the types for a load balancer and its parts."""
+"""The base classes and the common properties of the types for a load balancer and its parts.
+
+The parts are listeners, pools, members, health monitors, and L7 policies and rules. Octavia takes one change
+at a time to a balancer and all its parts, so every call waits for its turn in `change`.
+
+A type claims what only one object can have, such as a listener's port. If a replacement claims the same, the
+old object is released, which usually means deleted, before the new one is created. A rollback reclaims it by
+creating it again.
+"""
 
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -56,6 +64,7 @@ def check_given(value: Any, is_needed: bool, case: str, *path: str) -> None:
 
 
 def default_pool_claim(listener: str) -> str:
+    """Return the key by which a pool or a listener claims the listener's one default pool."""
     return f"the default pool of listener {listener}"
 
 
@@ -68,10 +77,12 @@ class OctaviaResource(RestResource, DeleteBeforeReplace):
     unsupported_fields: ClassVar[dict[str, Any]] = {}
 
     def field_value(self, name: str, value: Any) -> Any:
+        """Return what to send for a property. An empty string counts as not given."""
         # Templates leave a property out by way of a parameter that is empty.
         return super().field_value(name, None if value == "" and name != "description" else value)
 
     def describe_for_discovery(self, found: Found, inventory: Inventory) -> None:
+        """Write the object's properties for `heatlite discover`, noting fields that have no property."""
         super().describe_for_discovery(found, inventory)
         labels = {name: None for name in ("name", "tags") if name not in self.declared()}
         found.note_unsupported(self.record(), **labels, **self.unsupported_fields)
@@ -86,8 +97,8 @@ class OctaviaResource(RestResource, DeleteBeforeReplace):
             yield from super().handle_delete()
 
     def handle_reclaim(self) -> Task:
+        """Create the released object again, once Octavia has finished deleting it."""
         if self.physical_id:
-            # Its delete may still be under way.
             yield from self.objects.until_idle(self.physical_id)
         yield from super().handle_reclaim()
 
@@ -100,18 +111,22 @@ class Part(OctaviaResource):
 
     @property
     def objects(self) -> Any:
+        """The collection that holds the object, under its parent if the URL includes that."""
         parents = [self._place()["parent"]] if self.listed_in else []
         return self.cloud.collection(self.collection, *parents)
 
     def marked_objects(self) -> Any:
+        """Return the collection to search for the stack's marker, or None if the parent is unknown."""
         _, parent = self._parent()
         # An external resource has no properties, and so names no parent.
         return None if self.listed_in and not (is_known(parent) and parent) else self.objects
 
     def change(self, call: Callable[[], Any]) -> Task:
+        """Make the call when the balancer is idle, and wait until it is idle again."""
         return self.cloud.collection(Balancers).change(self._place()["balancer"], call)
 
     def lifetime_dependencies(self) -> list[str]:
+        """Also return the parent and the balancer, which a retained part keeps in the cloud."""
         return known_ids(self, self.recall("place"), super().lifetime_dependencies())
 
     def handle_create(self) -> Task:
@@ -131,6 +146,7 @@ class Part(OctaviaResource):
         raise NotFound(f"no {parents.noun} has {self.physical_id} among its {self.listed_in}")
 
     def describe_for_discovery(self, found: Found, inventory: Inventory) -> None:
+        """Also write the part's parent, and have the part left out whenever its parent is."""
         super().describe_for_discovery(found, inventory)
         record, values = self.record(), found.properties
         # Octavia takes the id of a balancer or a pool, but shows it in a list.

@@ -73,6 +73,7 @@ class _Profile(_AdminResource):
     users: ClassVar[tuple[type[RestCollection], str]]
 
     def foresee(self) -> Iterable[str]:
+        """Refuse a plan that changes more than the name of a profile that is in use."""
         if self.exists() and is_known(self.props.as_dict()):
             kind, field = self.users
             changed = sorted(self.drift().keys() - {"name"})
@@ -122,7 +123,7 @@ class Flavor(UniquelyNamed):
     """
 
     collection = Flavors
-    #: Octavia deletes none that a balancer has.
+    #: A delete harms nothing, since Octavia refuses it while a balancer has the flavor.
     loss = Impact.NONE
 
     class Properties(Schema):

@@ -96,6 +96,7 @@ class Pool(Part):
         return actual
 
     def claims(self) -> Iterable[str]:
+        """Tell the engine that only one pool can be the default of its `listener`."""
         return [default_pool_claim(self.props.listener)] if is_set(self.props.listener) else []
 
     def deleted_by_release(self, contested: set[str]) -> bool:
@@ -103,9 +104,11 @@ class Pool(Part):
         return False
 
     def handle_release(self, contested: set[str]) -> Task:
+        """Stop being the listener's default pool, so that a replacement can take that place."""
         return self._change_default(self.physical_id, None)
 
     def handle_reclaim(self) -> Task:
+        """Become the listener's default pool again, as in a rollback."""
         return self._change_default(None, self.physical_id)
 
     def _change_default(self, old: str | None, new: str | None) -> Task:
@@ -153,6 +156,7 @@ class PoolMember(Part):
         return super().field_value(name, value)
 
     def claims(self) -> Iterable[str]:
+        """Tell the engine that a pool can have each address and port only once."""
         props = self.props
         return [f"{props.address} port {props.protocol_port} in pool {props.pool}"]
 
@@ -185,7 +189,9 @@ class HealthMonitor(Part):
     pools = field_attribute("pools", "list", "Its pool, as a map with an id.")
 
     def blank(self, name: str) -> Any:
+        """Return the value of a property that is not set: Octavia's default for an HTTP check."""
         return _HTTP_DEFAULTS.get(name) if self.props.type in ("HTTP", "HTTPS") else None
 
     def claims(self) -> Iterable[str]:
+        """Tell the engine that a pool can have only one monitor."""
         return [f"the health monitor of pool {self.props.pool}"]

@@ -48,13 +48,15 @@ class L7Policy(Part):
             check_given(getattr(self.props, name), is_needed, f"the action {action}", name)
 
     def provides(self) -> Iterable[Hashable]:
+        """Return the key of this policy's position, which policies with higher positions wait for."""
         return self._positions()[-1:]
 
     def needs(self) -> Iterable[Hashable]:
-        # Octavia puts a policy last if those before it are not there yet.
+        """Wait for the listener's policies with lower positions, or Octavia would put this one last."""
         return self._positions()[:-1]
 
     def fields(self, names: Iterable[str] | None = None) -> dict[str, Any]:
+        """Return the fields to send. The action and its targets are always sent together."""
         together = {"action", *_TARGETS.values()}
         if names is not None and together.intersection(names):
             names = together.union(names)

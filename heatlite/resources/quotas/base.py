@@ -83,6 +83,7 @@ class Quota(KeepsClaims):
             raise InvalidValue(f"give at least one of {names}")
 
     def claims(self) -> list[str]:
+        """Tell the plan that only one resource of the template may set each limit of the project."""
         return [
             f"the {self.service} quota {x} of project {self.props.project}" for x in self._limits
         ]

@@ -36,12 +36,14 @@ class Condition(Resource):
     handle_property: ClassVar[str] = "handle"
 
     def needs(self) -> Iterable[Hashable]:
+        """Wait for the handle, which a template may name as plain text."""
         return [self.props.handle]
 
     def validate(self) -> None:
         self._handle()
 
     def foresee(self) -> Iterator[str]:
+        """Refuse a plan in which no signal could arrive, and warn if signals could be lost."""
         handle = self._handle()
         handle.check_reachable()
         if handle.imported_from_heat and self.props.count >= len(handle.tally.data()):
@@ -94,6 +96,11 @@ class Condition(Resource):
         handle.host.save()
 
     def handle_wait_again(self, count: int | None) -> None:
+        """Wait for new signals when guests are replaced.
+
+        `count` is None before the replacement, then the number of guests that must signal again, and 0 once
+        the wait is over.
+        """
         handle = self._handle()
         if count is None:
             handle.collect()

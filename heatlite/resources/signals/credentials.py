@@ -72,6 +72,7 @@ class User(Resource):
         LoginProfile: Login | None = prop("Its login.", default=None, deprecated=_IGNORED)
 
     def needs(self) -> list[str]:
+        """Wait for the access policies, which `Policies` names as plain text."""
         return self._policy_names
 
     def validate(self) -> None:
@@ -81,6 +82,7 @@ class User(Resource):
                 raise InvalidValue(cause, "Policies")
 
     def foresee(self) -> Iterator[str]:
+        """Warn in a plan if the policy documents would let the keys read nothing."""
         if is_known(self._documents) and not self._documents_permit():
             yield (
                 "its policy documents do not clearly allow cloudformation:DescribeStackResource on "

@@ -174,6 +174,7 @@ class Handle(HasMailbox):
             self.host.save()
 
     def fields(self, details: Mapping[str, Any]) -> dict[str, Any]:
+        """Return a signal's fields under their native names. Raises `InvalidValue` for an unknown one."""
         if details.keys() - self.spellings.keys():
             # The unknown name is the guest's text, and this message becomes an event.
             raise InvalidValue(f"a signal has no other fields than {', '.join(self.spellings)}")

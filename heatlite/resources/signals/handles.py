@@ -65,6 +65,7 @@ class WaitConditionHandle(Handle):
         return "signal_transport" not in self.props.given()
 
     def foresee(self) -> Iterable[str]:
+        """Refuse a plan whose transport needs a Keystone login that the service cannot issue."""
         self._login()
         return ()
 

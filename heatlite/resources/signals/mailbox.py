@@ -31,6 +31,7 @@ class HasMailbox(Resource):
         return self.cloud.objects.marked(self.physical_name, marker)
 
     def handle_mark(self) -> None:
+        """After a move, make the container's marker name the resource's new stack and path."""
         for container in self.made().values():
             self.cloud.objects.move_markers(container, self.host.root_stack_name, self.host.path)
 
@@ -117,6 +118,7 @@ class Mailbox:
             self._owner.forget(self.KEY)
 
     def retain(self) -> None:
+        """Leave the container in the cloud, without heatlite's marker."""
         if self.is_open and (reading := self._objects.get(self._container)):
             self._objects.unmark(self._container, *reading["markers"])
 
@@ -141,6 +143,7 @@ class Mailbox:
         return True
 
     def _signed(self, key: str, prefix: bool) -> str:
+        """Return the temporary URL that is stored under `key`, signing it on first use."""
         if self._owner.recall(key) is None:
             url = self._objects.temporary_url(self._container, _OBJECT, "PUT", prefix=prefix)
             # Store the query separately, so that it stays masked in a command that splits the URL.

@@ -32,6 +32,7 @@ class Tally:
         return self._signals.setdefault(key, signal)
 
     def free_id(self) -> str:
+        """Return an unused number, as the id of a signal that has none."""
         taken = {signal["id"] for signal in self._signals.values()}
         return next(n for n in map(str, itertools.count(len(taken) + 1)) if n not in taken)
 
@@ -78,6 +79,7 @@ class Tally:
             again["count"] = count
 
     def _recent(self) -> list[dict[str, Any]]:
+        """Return the signals since `expect_again`, or else all."""
         return list(self._signals.values())[self._stored.get("again", {}).get("after", 0) :]
 
 

@@ -68,7 +68,7 @@ class Config(Resource):
         """Return the configuration as an agent gets it, without its content."""
         given = self.props.as_dict()
         return {
-            # Agents sort by it, so it is never shortened.
+            # Agents sort by the name, so it is never shortened.
             "name": f"{self.host.stack_name}-{self.name}-{self.host.unique_id[:12]}",
             "group": given.get("group", "Heat::Ungrouped"),
             "options": given.get("options", {}),
@@ -213,7 +213,7 @@ class CloudConfig(Config):
     def content(self) -> str:
         if not is_known(self.props.cloud_config):
             raise NotKnownYet
-        # Through JSON, so that it is the same before and after it is stored, and has no aliases.
+        # Pass it through JSON, so that the text is the same after it is stored, and has no aliases.
         document = json.loads(json.dumps(self.props.cloud_config))
         # Heat writes with libyaml, which ends and folds some documents unlike PyYAML itself.
         text = "#cloud-config\n" + yaml.dump(document, Dumper=yaml.CSafeDumper)

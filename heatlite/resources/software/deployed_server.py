@@ -1,4 +1,8 @@
-"""The resource type OS::Heat::DeployedServer, a machine outside Nova that takes deployments."""
+"""The resource type OS::Heat::DeployedServer, a machine outside Nova that takes deployments.
+
+The resource creates no machine. Its handlers only keep up its `Feed`, the document that the machine's agent
+polls for deployments.
+"""
 
 import uuid
 from collections.abc import Iterable
@@ -49,10 +53,12 @@ class DeployedServer(Resource):
         return Feed(self).agent_settings()
 
     def foresee(self) -> Iterable[str]:
+        """Refuse a plan in which the agent could not use the `software_config_transport`."""
         Feed(self).check()
         return ()
 
     def claims(self) -> set[str]:
+        """Tell the engine that only one server can poll the Swift object that the template names."""
         return Feed(self).claims()
 
     def is_healthy(self) -> bool:
@@ -74,6 +80,7 @@ class DeployedServer(Resource):
         return Feed(self).open() if "software_config_transport" in changed else Feed(self).renew()
 
     def handle_metadata(self) -> Task:
+        """Publish the metadata to the agent again, since a signal has changed it."""
         return Feed(self).renew()
 
     handle_reclaim = handle_metadata
@@ -82,6 +89,7 @@ class DeployedServer(Resource):
         return Feed(self).close()
 
     def handle_release(self, contested: set[str]) -> None:
+        """Delete the Swift object that the agent polls, so that a replacement can use its name."""
         Feed(self).release(contested)
 
     def handle_retain(self) -> None:

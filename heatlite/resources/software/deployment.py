@@ -77,6 +77,7 @@ class SoftwareDeployment(HasMailbox):
             raise InvalidValue(cause, "server")
 
     def foresee(self) -> Iterable[str]:
+        """Refuse a plan in which the agent could not get or answer the deployment."""
         self._check_transports()
         self._config()
         if is_known(self.props.server) and self._server() is None:
@@ -86,6 +87,7 @@ class SoftwareDeployment(HasMailbox):
         return []
 
     def needs_replacement(self, after: Any, changed: set[str]) -> bool:
+        """Whether an input with `replace_on_change` gets a new value."""
         if not self.host.created or not changed & {"config", "input_values"}:
             return False
         declared = self._config(after).record()["inputs"]
@@ -158,7 +160,7 @@ class SoftwareDeployment(HasMailbox):
             self._run.setdefault("basis", None)
 
     def handle_delete(self) -> Task:
-        # With no run on record, it never began or the store's key is lost.
+        # With no run on record, the deployment never began or the store's key is lost.
         if self._run and self._can_run_at_the_end():
             yield from self._deploy("DELETE")
         yield from self.mailbox.close()
@@ -266,6 +268,7 @@ class SoftwareDeployment(HasMailbox):
             raise CloudError(f"it failed on server {self.props.server}: {'; '.join(reasons)}")
 
     def _publish(self, status: str, reason: str, **more: Any) -> None:
+        """Show the run's status in the service's API for software deployments."""
         outcome = {"status": status, "status_reason": reason, "output_values": self._run["answer"]}
         self.host.api.publish("deployment", self.show() | outcome | more)
 
@@ -276,6 +279,7 @@ class SoftwareDeployment(HasMailbox):
         return self.props.actions
 
     def _post(self, document: dict[str, Any]) -> Task:
+        """Add the run's `document` to what the server's agent polls."""
         if server := self._server():
             if not Feed(server).is_open:
                 raise CloudError(f"server {self.props.server} does not poll heatlite's deployments")
@@ -330,6 +334,7 @@ class SoftwareDeployment(HasMailbox):
             raise CloudError("the agent's answer is not a JSON object") from None
 
     def _take(self, details: Any) -> None:
+        """Store the agent's answer, which ends the wait."""
         if not isinstance(details, dict | None):
             raise InvalidValue("a deployment's answer is a JSON object of its outputs")
         self._run.update(answer=details or {}, is_open=False)

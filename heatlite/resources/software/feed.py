@@ -34,7 +34,7 @@ _BETWEEN_WRITES = 1.0
 class Feed:
     """The document that one server's agent polls.
 
-    Its deployments are stored in the server's row, so that those of all nested stacks meet in one
+    Its deployments are stored with the server resource, so that those of all nested stacks meet in one
     place. In Swift and Zaqar the document goes to each place that the server has ever been told to
     poll, since only the old place can tell its agent of a new one.
     """
@@ -48,6 +48,7 @@ class Feed:
 
     @property
     def is_wanted(self) -> bool:
+        """Whether the server has an agent that polls, as its `user_data_format` says."""
         return bool(self._server.props.user_data_format == "SOFTWARE_CONFIG")
 
     @property
@@ -56,6 +57,7 @@ class Feed:
 
     @property
     def is_served(self) -> bool:
+        """Whether the transport works here. All but Swift need the service."""
         collector = _COLLECTORS.get(self._transport)
         return collector is None or self._host.signal_url(collector) is not None
 
@@ -72,6 +74,7 @@ class Feed:
         return self._host.signal_data.get("deployments", {})
 
     def agent_settings(self) -> dict[str, Any]:
+        """Return the settings of os-collect-config, which say where to poll and how to log in."""
         if not self.is_wanted:
             return {}
         source: dict[str, Any] = {}
@@ -99,6 +102,7 @@ class Feed:
         }
 
     def check(self) -> None:
+        """Raise `InvalidValue` if the agent could not use the transport."""
         if self._needs_login:
             self._host.api.credentials(_COLLECTORS[self._transport])
         if self.is_in_swift and not self._server.cloud.has("object-store"):
@@ -199,6 +203,7 @@ class Feed:
                 yield from self._publish()
 
     def close(self) -> Task:
+        """Delete the document from Swift, with any container that was made for it and is now empty."""
         for container in {*self._made, *(container for container, _ in self._places)}:
             yield from self._server.cloud.objects.in_turn(container, self._leave(container))
 
@@ -251,6 +256,7 @@ class Feed:
 
     @property
     def _places(self) -> list[list[str]]:
+        """The container and the object name of each place in Swift that the document goes to."""
         return list(self._server.recall("feed_places", []))
 
     def _take_over_object(self, url: str) -> None:
@@ -263,6 +269,7 @@ class Feed:
         server.remember("feed_url", url, secret=True)
 
     def _enter(self, container: str, name: str) -> Task:
+        """Start publishing to that Swift object, creating its container if that is missing."""
         server, objects = self._server, self._server.cloud.objects
         if [container, name] not in self._places:
             if (key := self.KEY + container) in self._host.intents or not objects.get(container):
@@ -276,6 +283,7 @@ class Feed:
         yield from self._publish()
 
     def _leave(self, container: str) -> Task:
+        """Delete the document from that container, and the container if it is ours and now empty."""
         objects = self._server.cloud.objects
         names = {name for where, name in self._places if where == container}
         for name in names:

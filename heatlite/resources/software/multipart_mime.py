@@ -48,6 +48,7 @@ class MultipartMime(Config):
                     raise InvalidValue(f"a part's {key} must be one line", "parts", index, key)
 
     def foresee(self) -> Iterable[str]:
+        """Build the message during a plan, so that a faulty part is refused before anything is made."""
         with contextlib.suppress(NotKnownYet):
             self.content()
         return ()

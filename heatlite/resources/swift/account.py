@@ -67,6 +67,7 @@ class SetsAccountMetadata(Resource):
         return [peer for peer in peers if name in peer._held and peer.cloud is self.cloud]
 
     def _settle_account(self, wanted: Headers) -> None:
+        """Write the `wanted` headers, and give those no longer wanted their next or earlier value."""
         try:
             actual = self.cloud.objects.account()
         except NotFound:
@@ -89,6 +90,7 @@ class SetsAccountMetadata(Resource):
         self.host.save()
 
     def _take(self, name: str, text: str, actual: str) -> None:
+        """Record that this resource is about to set the header, with the value to restore later."""
         earlier = peers[0]._held[name]["earlier"] if (peers := self._sharing(name)) else actual
         entry = self._held.setdefault(name, {"earlier": earlier, "own": []})
         entry["own"] = [*(one for one in entry["own"] if one != text), text]

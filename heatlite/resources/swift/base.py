@@ -120,6 +120,7 @@ class SwiftContainer(SetsAccountMetadata):
         yield from self.set_account_headers({})
 
     def _delete(self) -> Task:
+        """Delete the container, or only this resource's marker if another resource holds it too."""
         objects, name = self.cloud.objects, self.physical_id
         if set(self._reading()["markers"]) - set(self._markers):
             objects.unmark(name, *self._markers)
@@ -146,10 +147,12 @@ class SwiftContainer(SetsAccountMetadata):
         return attribute in ("show", "HeadContainer")
 
     def claims(self) -> list[str]:
+        """Tell the engine that only one resource can have a container of this name."""
         name = self.props.given().get("name")
         return [f"container {name!r}"] if is_known(name) and name else []
 
     def release_obstacle(self, contested: set[str]) -> str | None:
+        """Refuse to hand a retained container over to a replacement."""
         if not (self.host.retained and self.is_healthy()):
             return None
         if set(self._reading()["markers"]) - set(self._markers):
@@ -161,11 +164,12 @@ class SwiftContainer(SetsAccountMetadata):
         )
 
     def handle_release(self, contested: set[str]) -> None:
+        """Let a replacement of the same name take the container over, and clear this one's headers."""
         if not self.is_healthy():
             return
         if not self._markers:
-            # It was adopted without a marker, and would be deleted with a replacement that is
-            # rolled back.
+            # Mark a container that was adopted without a marker, or it would be deleted with a
+            # replacement that is rolled back.
             marker = Marker(self.host.root_stack_name, self.host.path, self.host.unique_id)
             self.cloud.objects.mark(self.physical_id, marker)
             self.remember("markers", [marker.attempt])
@@ -173,6 +177,7 @@ class SwiftContainer(SetsAccountMetadata):
         self.cloud.objects.update(self.physical_id, dict.fromkeys(self.recall("headers", ()), ""))
 
     def handle_reclaim(self) -> Task:
+        """Take the container back and set its headers again, as in a rollback."""
         self.remember("released", False)
         return self.handle_update(self.props, set())
 
@@ -229,6 +234,7 @@ class SwiftContainer(SetsAccountMetadata):
         return self.cloud is cloud and bool(self.recall("released")) and self.is_healthy()
 
     def _reading(self) -> dict[str, Any]:
+        """Read the container. Raises `NotFound` if it is gone or has lost this resource's marker."""
         reading = self.cloud.objects.get(self.physical_id)
         if reading is None or not set(self._markers) <= set(reading["markers"]):
             raise NotFound(f"container {self.physical_id!r} is gone, or is another one by now")

@@ -34,7 +34,7 @@ class Delay(Resource):
         return self._wait("CREATE")
 
     def handle_adopt(self) -> None:
-        # A delete cannot count on the properties.
+        # Store the waits, since a delete may have to run without the properties.
         props = self.props
         longest = props.min_wait + props.max_jitter * props.jitter_multiplier
         self.remember("waits", {action: [props.min_wait, longest] for action in props.actions})
@@ -53,7 +53,7 @@ class Delay(Resource):
         return self._wait("RESUME")
 
     def _wait(self, action: str) -> Task:
-        # By the wall clock, so that the same action goes on after a crash with what is left.
+        # The end is stored by the wall clock, so that after a crash only the rest is waited for.
         shortest, longest = self.recall("waits").get(action, (0, 0))
         if self.recall("action") != action:
             self.remember("until", wall_time() + random.uniform(shortest, longest))

@@ -62,6 +62,7 @@ class VPC(VpcResource):
         return port_names(self.cloud.collection(Ports).matching(network_id=self.physical_id))
 
     def also_deletes(self, given_up: set[str]) -> list[str]:
+        """Return the VPC's own router, which is deleted with the network."""
         return [self._router_id] if self._router_id else []
 
     def drift(self) -> dict[str, Any]:
@@ -133,12 +134,15 @@ class Subnet(VpcResource, DeleteBeforeReplace):
         return self.props.zone
 
     def provides(self) -> Iterable[Hashable]:
+        """Count as a router interface too, so that floating IPs wait for the subnet."""
         return [*super().provides(), "router interfaces"]
 
     def claims(self) -> list[str]:
+        """Tell the engine that only one subnet of the VPC can have this range."""
         return [f"range {canonical(self.props.cidr)} of network {self.props.network}"]
 
     def foresee(self) -> Iterable[str]:
+        """Warn in a plan if the subnet's range is outside its VPC's `CidrBlock`."""
         vpc, cidr = self.host.find(self.props.network), self.props.cidr
         if isinstance(vpc, VPC) and is_known([cidr, block := vpc.props.block]) and block:
             own, whole = (ipaddress.ip_network(one, strict=False) for one in (cidr, block))
@@ -231,6 +235,7 @@ class NetworkInterface(VpcResource, DeleteBeforeReplace):
             raise InvalidValue(cause, "SourceDestCheck")
 
     def claims(self) -> list[str]:
+        """Tell the engine that only one port can have the `PrivateIpAddress`."""
         address = self.props.address
         is_fixed = is_known(address) and address
         return [f"address {address} of subnet {self.props.subnet}"] if is_fixed else []

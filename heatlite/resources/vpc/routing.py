@@ -35,6 +35,7 @@ class RouteTable(VpcResource):
         network: str = base.vpc_property(field=None)
 
     def provides(self) -> Iterable[Hashable]:
+        """Make the VPC's gateway attachment wait for this route table."""
         return [("route tables", self.props.network)]
 
     def handle_create(self) -> Task:
@@ -79,6 +80,7 @@ class SubnetRouteTableAssociation(RouterInterface):
             yield from naming_blockers(patiently(leave, looks_first=True), self.blockers)
 
     def _switch(self, router: str, end: str, on: bool) -> None:
+        """Move the subnet from the VPC's router to the route table. `handle_delete` moves it back."""
         subnet = end.partition("=")[2]
         base.move(self.cloud, subnet, base.main_router_of_subnet(self.cloud, subnet), router)
 
@@ -119,12 +121,15 @@ class VPCGatewayAttachment(Resource):
         return [("route tables", self.props.network)]
 
     def provides(self) -> Iterable[Hashable]:
+        """Make floating IPs wait for the gateways that this attachment sets."""
         return ["router gateways"]
 
     def lifetime_dependencies(self) -> list[str]:
+        """Also return the VPC's route tables, which a retained attachment keeps in the cloud."""
         return [*super().lifetime_dependencies(), *self._table_ids()]
 
     def foresee(self) -> Iterable[str]:
+        """Refuse a plan if the cloud has several external networks and no single default."""
         # The same stack may be about to make the cloud's first external network.
         if not self.recall("external") and self._external_networks():
             self._external_network()

@@ -60,9 +60,11 @@ class Queue(ZaqarResource, KeepsClaims):
         return f"{root}/v2/queues/{quote(self.physical_id)}"
 
     def claims(self) -> list[str]:
+        """Tell the engine that only one queue can have the name."""
         return [f"the queue {name}"] if is_known(name := self.props.name) and name else []
 
     def release_obstacle(self, contested: set[str]) -> str | None:
+        """Refuse to free the name for a replacement, since that would erase the queue's messages."""
         if self.exists():
             return "keep it with --moves, or remove it in one update and add it in the next"
         return None
@@ -80,6 +82,8 @@ class Queue(ZaqarResource, KeepsClaims):
 
 
 def _signed(name: str, kind: str, description: str, **options: Any) -> Any:
+    """Declare an attribute that is a stored part of Zaqar's reply."""
+
     def read(self: Resource) -> Any:
         return self.recall(name)
 

@@ -11,7 +11,7 @@ from heatlite.resources.unique_name import UniqueNameResource
 from heatlite.resources.zaqar.api import Queues, Subscriptions
 from heatlite.resources.zaqar.queue import ZaqarResource
 
-#: Zaqar puts the message in its place.
+#: Zaqar replaces this placeholder with the message.
 _MESSAGE = {"notification": "$zaqar_message$"}
 _RUN = ("workflow_id", "input", "params")
 
@@ -30,7 +30,7 @@ class _OnQueue(ZaqarResource, UniqueNameResource):
 
     @property
     def objects(self) -> Any:
-        # It is kept in clear for a delete without the properties.
+        # The queue's name is stored in clear, for a delete that has to run without the properties.
         queue = self.recall("queue") or self.host.data.setdefault("queue", self.props.queue_name)
         return self.cloud.collection(Subscriptions, queue)
 
@@ -55,6 +55,7 @@ class Subscription(_OnQueue):
         )
 
     def claims(self) -> list[str]:
+        """Tell the engine that a queue can have each subscriber only once."""
         if not is_known(subscriber := self.props.subscriber):
             return []
         # The URL may be a signed one, and a claim is stored and shown in clear.

@@ -32,9 +32,9 @@ Record = dict[str, Any]
 class ZunContainers(RestCollection):
     service, path, key, noun = "container", "/v1/containers", None, "Zun container"
     id_key, update_method, filters = "uuid", "PATCH", ("name",)
-    # A label could never be taken off again.
+    # A container carries no marker, since a label could never be taken off again.
     marker = ByFields("name")
-    # One whose command has ended is Stopped.
+    # A container whose command has ended is Stopped.
     status = Status(
         ready=("Running", "Stopped", "Paused"),
         busy=("Creating", "Created", "Restarting", "Rebuilding"),
@@ -199,10 +199,12 @@ class Container(RestResource, DeleteBeforeReplace):
             yield from self.objects.until_gone(self.physical_id, failed)
 
     def claims(self) -> Iterable[str]:
+        """Return keys for the volumes, ports and fixed addresses that only one resource can have."""
         mounts = (f"mount:{x.volume_id}" for x in _known(self.props.mounts) if is_set(x.volume_id))
         return [*mounts, *filter(None, map(_claim, _known(self.props.networks)))]
 
     def shares_claim(self, claim: str) -> bool:
+        """Allow several containers to mount a multiattach volume, or one that is yet to be made."""
         kind, _, name = claim.partition(":")
         volume = self.cloud.collection(Volumes).get(name) if kind == "mount" else None
         return kind == "mount" and (volume is None or bool(volume["multiattach"]))
@@ -212,6 +214,7 @@ class Container(RestResource, DeleteBeforeReplace):
         return any(key.startswith("mount:") for key in contested)
 
     def handle_release(self, contested: set[str]) -> Task:
+        """Free what is `contested` for a replacement: detach the interfaces, or else be deleted."""
         if self.deleted_by_release(contested):
             yield from super().handle_release(contested)
         elif self.exists():
@@ -232,6 +235,7 @@ class Container(RestResource, DeleteBeforeReplace):
         return [one for one in record["addresses"] or () if one not in kept], missing
 
     def _replug(self, given_up: Collection[str | None] = ()) -> Task:
+        """Attach and detach interfaces to match `networks`, except those that are `given_up`."""
         if self.props.networks:
             record = yield from self._until(lambda record: not record["task_state"])
             surplus, missing = self._replugging(record, given_up)

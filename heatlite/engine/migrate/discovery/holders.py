@@ -62,7 +62,7 @@ def _in_heat(cloud: Cloud, failures: list[str]) -> Iterator[_Holding]:
     try:
         for stack in HeatStack.of_project(cloud):
             holder = f"stack {stack.name} of the orchestration service"
-            # It may have been deleted since the list.
+            # The stack may have been deleted since it was listed.
             with contextlib.suppress(NotFound):
                 for one in stack.all_resources():
                     yield _Holding(one["physical_resource_id"], one["resource_type"], holder)

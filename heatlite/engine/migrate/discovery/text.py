@@ -75,13 +75,13 @@ def values_text(template: Template) -> str | None:
 
 def _entry(name: str, value: Any) -> str:
     dumper = _Dumper(io.StringIO(), sort_keys=False)
-    # Not by `represent_map`, since a resource may be called "id".
+    # Bypass `represent_map`, which would put a resource that is called "id" on one line.
     node = dumper.represent_mapping(_MAP, {name: value}, flow_style=False)
     return str(yaml.serialize(node, Dumper=_Dumper, allow_unicode=True, width=_NO_FOLDING))
 
 
 def _comment(notes: list[str]) -> str:
-    """Notes may quote the cloud, and a line break there would end the comment."""
+    """Return the notes as YAML comments. A line break in the cloud's text becomes a space."""
     texts = ("".join(x if x.isprintable() else " " for x in note) for note in notes)
     return "".join(f"# {line}\n" for text in texts for line in textwrap.wrap(text, 96))
 
