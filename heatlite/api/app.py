@@ -30,7 +30,7 @@ from heatlite.scheduler import garbage, now, sharing
 from heatlite.store.records import StoreError
 
 LOG = logging.getLogger(__name__)
-#: What follows it in an ARN is the stack's name and id.
+#: The start of a path that names its stack by ARN. Without the ARN's prefix, it is an ordinary path.
 _ARN = re.compile(r"^(/v1/[^/]+/stacks/)arn:openstack:heat::[^:/]*:stacks/")
 
 
@@ -100,7 +100,7 @@ class _RequestMiddleware:
     def process_response(self, request: falcon.Request, response: falcon.Response, *_: Any) -> None:
         seconds, route = now() - request.context.began, request.context.get("route", "other")
         self._metrics.requests.labels(route, response.status_code).observe(seconds)
-        # Without the query, which may hold a signature.
+        # Leave out the query, which may hold a signature.
         LOG.info("%s %r %s %.3f s", request.method, request.path, response.status_code, seconds)
 
 

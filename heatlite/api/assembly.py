@@ -78,7 +78,7 @@ def login(options: cfg.ConfigOpts, group: str, **scope: Any) -> Any:
     try:
         plugin = loading.load_auth_from_conf_options(options, group, **scope)
     except (exceptions.ClientException, cfg.Error) as error:
-        # That of oslo.config would quote a part of a password.
+        # oslo.config's own message would quote a part of a password.
         cause = "write each '$' as '$$'" if isinstance(error, cfg.Error) else error
         raise Refused(f"cannot use the options of [{group}]: {cause}") from None
     if plugin is None:

@@ -98,7 +98,7 @@ def translated(error: HeatliteError, region: str = "") -> ApiError:
         case Busy():
             return in_progress("The stack has an action in progress.")
         case StoreError():
-            # Its text names the operator's files or database.
+            # The error's own text names the operator's files or database.
             return ApiError(503, "StoreUnavailable", "The store cannot be used; try again later.")
         case AuthenticationFailed():
             return ApiError(403, "AuthorizationFailure", str(error))
@@ -117,6 +117,7 @@ def output_error(output: dict[str, Any]) -> str:
 
 
 def _heat_wording(facts: dict[str, str]) -> str | None:
+    """Return Heat's message for a template error with these facts, or None if it has none."""
     try:
         return _KINDS[facts["kind"]][1].format_map(facts)
     except KeyError:
@@ -124,6 +125,7 @@ def _heat_wording(facts: dict[str, str]) -> str | None:
 
 
 def _of_faults(faults: list[Fault], region: str) -> ApiError:
+    """Return one API error for a template's errors, beginning with Heat's words for the first."""
     facts = faults[0].facts if faults else {}
     kind, worded = "StackValidationFailed", _heat_wording(facts)
     lines = [str(fault) for fault in faults[:_MOST_FAULTS]]
@@ -134,7 +136,7 @@ def _of_faults(faults: list[Fault], region: str) -> ApiError:
     elif facts.get("kind") == "missing service":
         kind = "ResourceTypeUnavailable"
     elif worded and "region" in facts and facts["kind"] == "unknown section":
-        # Clients compare this one whole, so it has no line and stands alone.
+        # Clients compare this message whole, so it has no line number and stands alone.
         lines = [
             "Failed validating stack template using Heat endpoint at region "
             f'"{facts["region"] or region}" due to "ERROR: {worded}"'

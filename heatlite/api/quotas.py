@@ -22,7 +22,7 @@ from heatlite.store.usage import Usage
 BODY_SIZE = ContextVar[int | None]("body_size", default=None)
 #: Seconds for which a project's measured bytes are relied on, while they are within its limit.
 _MEASURE_LIFE = 5.0
-#: A request of more bytes than this takes many times that in memory, so a project's take turns.
+#: A larger body takes many times its size in memory, so a project may have only a few at once.
 _LARGE_BODY, _LARGE_AT_ONCE = 2**20, 2
 #: How many of a project's requests in one queue hold memory at once.
 _SERVED_AT_ONCE = 16
@@ -124,7 +124,7 @@ class Quotas:
             self._bytes, self._bytes_expire_at = {}, now() + _MEASURE_LIFE
         used = self._bytes.get(project)
         if used is None or used + size > most:
-            # These first, or one that is stored during the measuring might count in neither.
+            # Count the unstored bodies first, or one that is stored meanwhile might count in neither.
             used = sum(one for owner, one in self._unstored if owner == project)
             used += self._usage.stored_bytes(project)
         if used + size > most:

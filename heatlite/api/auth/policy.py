@@ -14,7 +14,7 @@ from heatlite.plugin.resource import Resource
 
 _OWN = "project_id:%(project_id)s"
 _READER = f"role:reader and {_OWN}"
-#: The names of the rules, by their default.
+#: Each default check, and the names of the rules that have it, separated by spaces.
 _DEFAULTS = {
     "(role:admin and is_admin_project:True)": "context_is_admin",
     "role:admin": "project_admin",
@@ -44,7 +44,7 @@ _DEFAULTS = {
         stacks:update stacks:update_patch stacks:preview_update stacks:preview_update_patch
         stacks:validate_template stacks:snapshot stacks:delete_snapshot stacks:restore_snapshot""",
 }
-#: By service, the resource types that only administrators may use.
+#: By service, the resource types that only administrators may use, separated by spaces.
 _ADMIN_TYPES = {
     "Blazar": "Host",
     "Cinder": "EncryptedVolumeType QoSAssociation QoSSpecs Quota VolumeType",
@@ -55,7 +55,8 @@ _ADMIN_TYPES = {
     "Nova": "Flavor HostAggregate Quota",
     "Octavia": "AvailabilityZone AvailabilityZoneProfile Flavor FlavorProfile Quota",
 }
-#: The routes for `--remote`, by the rule that each one's own, `heatlite:ROUTE`, defaults to.
+#: Each route for `--remote` has a rule `heatlite:ROUTE`. This maps each default check to the routes
+#: that have it, separated by spaces.
 _REMOTE = {
     "rule:stacks:index": "summaries describe",
     "rule:stacks:show": "show drift is_held_by_heat follow interrupt",

@@ -121,7 +121,7 @@ class Trusts:
         try:
             identity = cloud.rest("identity")
             granted = identity.get(_PATH, trustor_user_id=cloud.session.access().user_id)["trusts"]
-            # Keystone would delete these too, and an alarm that holds one would stop acting.
+            # Keystone would delete redelegated trusts too, and an alarm with one would stop acting.
             if any(other.get("redelegated_trust_id") == trust.id for other in granted):
                 return False
             identity.request("DELETE", f"{_PATH}/{trust.id}")
@@ -147,7 +147,7 @@ class Trusts:
             return False
         if any(root.trust_id == trust.id for root in self._store.search.roots(trust.project)):
             return False
-        # No request finds it from here on.
+        # Clear the look-up key, so that no request finds the trust from here on.
         self._store.documents.put(replace(trust, lookup=""))
         return True
 
@@ -159,7 +159,8 @@ class Trusts:
         """
         if wall_time() - trust.body["used_at"] < _TRUSTED:
             return True
-        # Recent enough to keep the sweep off it, but not to spare it the next check if this one fails.
+        # Record a use that is recent enough to keep `sweep` from deleting the trust, but too old to
+        # skip the next check if this one fails.
         self._note_use(trust, wall_time() - _TRUSTED)
         try:
             terms = self.callers_cloud(caller).rest("identity").get(f"{_PATH}/{trust.id}")["trust"]
@@ -211,6 +212,7 @@ class Trusts:
         return str(trust["id"])
 
     def _terms(self, caller: Caller, roles: list[str]) -> dict[str, Any]:
+        """Return the body of the request that creates a trust from the caller to the service."""
         return {
             "trustor_user_id": caller.access.user_id,
             "trustee_user_id": self._own_id(),

@@ -76,6 +76,7 @@ class StoredResource:
         return [here, *(Place(*one) for one in self.row.former_places)]
 
     def is_at(self, stack_id: str, name: str) -> bool:
+        """Whether the resource has that stack and name now, or had them before a move."""
         return any((stack_id, name) == (one.stack_id, one.name) for one in self.places)
 
     def readable(self, name: str) -> "StoredResource":

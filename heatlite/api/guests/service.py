@@ -30,6 +30,7 @@ _IMPORTED_LOGIN = "imported-login"
 _PRIVATE = ("row", "suffix", "has_queues")
 #: Gives a hexadecimal secret every class of character that Keystone's password_regex may ask for.
 _PASSWORD_SUFFIX = "Zz9@"
+#: By kind of signed URL: the HTTP method that it takes, and the first part of its path.
 _SIGNED = {"cfn": ("POST", "signal"), "waitcondition": ("PUT", "waitcondition")}
 _ID = re.compile("[0-9a-f-]{36}")
 
@@ -53,6 +54,7 @@ class GuestService(SignalService):
         return self._domain
 
     def url(self, kind: str, host: GuestHost) -> str:
+        """Return the URL at which a resource is signalled. The kinds in `_SIGNED` need no token."""
         # A guest's credentials lead to its resource wherever that has moved. A user's token does not.
         is_for_users = kind == "heat" and self.login(host.unique_id, host.data) is None
         base, at = self.api_url, host.place if is_for_users else host.first_place
@@ -98,7 +100,7 @@ class GuestService(SignalService):
         """Give an imported server a login of the service's, of which its metadata tells the agent."""
         login = self.login(row.id, row.data)
         if login is None:
-            # Otherwise a crash could leave a user that nothing deletes.
+            # Record the login first, or a crash could leave a user that nothing deletes.
             self._documents.put(Document(_IMPORTED_LOGIN, row.id, {"row": row.id}))
         if "user_id" not in (login or {}):
             self._documents.put(Document(_IMPORTED_LOGIN, row.id, self.complete_login(row.id)))
@@ -171,7 +173,7 @@ class _ApiAccess(ApiAccess):
         if "status_reason" in record:
             record["status_reason"] = self._host.mask(record["status_reason"])
         if self._records.get(kind, record["id"]) is None:
-            # Otherwise a crash could lose the row that would withdraw it.
+            # Commit the resource first, or a crash could leave a record that nothing withdraws.
             self._host.commit()
         self._records.put(kind, record)
 

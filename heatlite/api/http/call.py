@@ -52,10 +52,12 @@ class Call:
         self.path = path
         #: What the request holds until its handler has returned.
         self.held = contextlib.ExitStack()
-        #: Its turn among its project's requests. One that only waits from here on may close this.
+        #: The request's place among those that its project may have served at once. A handler that
+        #: only waits from some point on may close this early.
         self.turn = contextlib.ExitStack()
         self._queue, self._has_queued = queue, False
-        #: Whether its reply is made without any stored secret, so that a mask could only confirm a guess.
+        #: Whether the reply is made without any stored secret. It is then not masked, since that
+        #: could only confirm a guess.
         self.is_concealed = False
         self._links = itertools.count(1)
 
@@ -130,7 +132,7 @@ class Call:
 
     @functools.cached_property
     def json(self) -> Any:
-        """The parsed body, or None if the body is empty. Its values are counted before that."""
+        """The parsed body, or None if the body is empty. A body with too many values is refused."""
         content, most = self.content or b"null", self.service.settings.max_request_values
         try:
             text = content.decode(json.detect_encoding(content), "surrogatepass")

@@ -45,7 +45,7 @@ def _pieces(body: Any) -> Iterator[str]:
 def _chunks(pieces: Iterator[str]) -> Iterator[bytes]:
     chunk = bytearray()
     for piece in pieces:
-        # In slices, or the server would hold several copies of a long one for a slow client.
+        # Slice a long piece, or the server would hold several copies of it for a slow client.
         for start in range(0, len(piece), _CHUNK):
             chunk += piece[start : start + _CHUNK].encode()
             if len(chunk) >= _CHUNK:

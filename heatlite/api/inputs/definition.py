@@ -120,11 +120,12 @@ class DefinitionReader:
     def _given(
         self, body: dict[str, Any], fetcher: Fetcher, read_container: ContainerReader | None
     ) -> Definition:
+        """Return the definition that the body itself gives, fetching any `template_url`."""
         files = self._files(body, read_container)
         parameters = self._field(body, "parameters", dict) or {}
         layers = tuple(dict.fromkeys(self._names(body, "environment_files")))
         environment = self._field(body, "environment", str, dict)
-        # Beside environment_files it is heatclient's own merge of them, which Heat ignores too.
+        # With environment_files, `environment` is only heatclient's merge of them. Heat ignores it too.
         if environment and not layers:
             text = _as_text(environment)
             layers = (f"<environment {hashlib.sha256(text.encode()).hexdigest()[:8]}>",)
@@ -157,6 +158,7 @@ class DefinitionReader:
         return files
 
     def _contained(self, objects: Iterable[tuple[str, bytes]]) -> dict[str, str]:
+        """Return the objects of a `files_container` as files, within the limits."""
         files: dict[str, str] = {}
         size = 0
         for name, content in objects:
@@ -170,7 +172,8 @@ class DefinitionReader:
         return files
 
     def _check_totals(self, definition: Definition) -> None:
-        # A stack's record holds them three times, and every commit and every read goes through it.
+        # Parameters have a limit too: a stack's record holds them three times, and every commit and
+        # every read goes through that record.
         total, at = len(_as_text(definition.parameters).encode()), Location("<parameters>")
         self._limits.enforce("max_template_size", total, "the size of the parameters", at)
         for count, (name, text) in enumerate(yielding(definition.files.items()), 1):

@@ -30,7 +30,7 @@ _PORTS = {"http": 80, "https": 443}
 _MOST_REDIRECTS = 5
 _NAT64 = IPv6Network("64:ff9b::/96")
 _UNICAST = IPv6Network("2000::/3")
-#: Not every Python knows that these are not public.
+#: Networks that are not public, although some versions of Python say that they are.
 _SPECIAL = (IPv4Network("192.0.0.0/24"), IPv6Network("2001::/23"), IPv6Network("2002::/16"))
 _FAILED = (
     "cannot be fetched: it must be a template, within the limits of size and time, "

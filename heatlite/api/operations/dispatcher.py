@@ -47,13 +47,13 @@ class Job(Requester):
         self.supersedes, self.user = supersedes, user
         #: False for a signal, which the metrics do not count as an operation.
         self.is_operation = True
-        #: False if its request needs it to end, so that it cannot be left to wait for an engine.
+        #: False if the request waits for the job's end, so the job cannot be left for another engine.
         self.may_wait = True
-        #: The project that it is for, and whether it counts towards this engine's operations.
+        #: The job's project, and whether the job counts towards this engine's limit of operations.
         self.project, self.has_place = sharing.TENANT.get(), False
         #: The id of its root stack, from the moment that the engine has read or made the record.
         self.stack_id = ""
-        #: Where it asks for a place, if it is new work and has yet to ask.
+        #: For new work that has yet to be admitted: what decides whether this engine has room.
         self.capacity: Capacity | None = None
         self.root: Stack | None = None
         self.answered = green.event()
@@ -65,7 +65,7 @@ class Job(Requester):
     def check(self, root: Stack) -> None:
         if self._is_leaving:
             raise stopping()
-        # After a freeze: the client has gone to another engine, and may have asked for more since.
+        # If this process was frozen, the client may have gone to another engine and asked for more.
         if not (self.answered.ready() or IS_AWAITED.get()()):
             raise hung_up()
         # An operation that waits for an engine holds no lock.
@@ -191,6 +191,7 @@ class Dispatcher:
             green.pause(0.02)
 
     def _within_quotas(self, job: Job, work: Callable[[], object]) -> object:
+        """Run `work`, unless the job's project already has all the operations that it may."""
         if job.is_operation:
             earlier = itertools.takewhile(lambda other: other is not job, self._jobs)
             own = (one for one in earlier if one.is_operation and one.project == job.project)
@@ -199,6 +200,8 @@ class Dispatcher:
         return work()
 
     def _take_up(self, found: Stack) -> None:
+        """Start a job that continues the stack's stored operation, or handles its signals."""
+
         def check(root: Stack) -> None:
             if (root.id, root.operation) != (found.id, found.operation) or root.epoch > found.epoch:
                 raise Busy(root.name)
@@ -219,7 +222,7 @@ class Dispatcher:
                 log_failure(f"taking up stack {found.id}", error)
             except Exception as error:
                 if job.root is None and not engine.services.store.roots(found.name):
-                    # Its owner was only finishing the delete.
+                    # The stack is gone: the engine that had it was only finishing the delete.
                     return None
                 overdue = wall_time() - found.updated_at > 60 * (found.timeout_minutes or 0)
                 if job.root is None and (overdue or not getattr(error, "transient", False)):
@@ -234,7 +237,8 @@ class Dispatcher:
         self._spawn(job, take_up if job.is_operation else lambda: resume(engine, found, job))
 
     def _spawn(self, job: Job, work: Callable[[], object]) -> None:
-        # Not all of the context: a job that kept the caller's task would end with it.
+        """Run the job on a green thread of its own, and record how it ends."""
+        # Copy only these context variables: a job that kept the caller's task would end with it.
         inherited = {variable: variable.get() for variable in _INHERITED}
 
         def run() -> None:

@@ -127,10 +127,12 @@ class FollowedJob(Job):
                 self.early += self._notices
 
     def _ask(self, question: Notice) -> None:
+        """Send the user a question and end the call. The client calls again with the answer."""
         self._notices.append(question)
         raise _Unanswered("the user has yet to answer")
 
     def _leave_early_notices(self) -> None:
+        """Stop adding to `early`, so that later notices go to the transcript."""
         if self._notices is self.early:
             self._notices = []
 
@@ -141,6 +143,7 @@ class FollowedJob(Job):
             self._notices.append(notice)
 
     def _keep_writing(self, root: Stack) -> None:
+        """Until the job ends, store new notices in the transcript, and look for a request to stop."""
         try:
             is_last = False
             while not is_last:

@@ -77,7 +77,7 @@ class Transcript:
         self._documents.put(Document(_STOP, name, {"ticket": self.ticket}, self._project))
 
     def is_to_stop(self, user_id: str, polling: bool = False) -> bool:
-        """Whether that user has asked for it. With `polling`, the answer may be a moment old."""
+        """Whether that user has asked to interrupt. With `polling`, the answer may be a moment old."""
         find = self._documents.poll if polling else self._documents.find
         found = (find(_STOP, id=name) for name in self._stop_names(user_id))
         return any(stop.body["ticket"] == self.ticket for stops in found for stop in stops)

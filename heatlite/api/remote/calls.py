@@ -24,16 +24,18 @@ from heatlite.scheduler import green, now
 from heatlite.store.records import IN_PROGRESS, Stack
 from heatlite.template.secrets import Secrets
 
-# How a method is treated, as on Heat's routes. Any other starts an operation with the caller's
-# credentials, if no other is running, and counts towards the project's limits.
+# By default a method starts an operation with the caller's credentials, if no other is running, and
+# counts towards the project's limits. These sets list the exceptions, which follow Heat's routes.
+#: Methods that may make a new stack.
 _CREATING = {"apply", "apply_saved", "adopt", "import_from_heat"}
+#: Methods that stop a running operation.
 _SUPERSEDING = {"apply", "apply_saved", "adopt", "restart", "restore", "delete"}
-#: They store the caller's credentials with the stack.
+#: Methods that store the caller's credentials with the stack.
 _RENEWING = _SUPERSEDING | {"abandon"}
 _ON_STORED_CREDENTIALS = {"signal", "cancel", "mark_unhealthy"}
 _NO_OPERATION = {"signal", "cancel", "import_from_heat"}
 _UNLIMITED = {"delete", "abandon", "delete_snapshot", "cancel"}
-#: It makes its session read-only, so that must not be one that other work shares.
+#: An import makes its cloud session read-only, so it must not use one that other work shares.
 _IMPORT = "import_from_heat"
 #: Seconds for which a request waits for more of a transcript, and between its looks.
 _LONG_POLL, _POLL = 10.0, 0.1
@@ -132,7 +134,7 @@ def follow(call: Call, position: Position) -> Progress:
         green.pause(_POLL)
     *notices, last = itertools.chain(*parts)
     if isinstance(last, messages.Returned):
-        # With its type again, so that it can be masked.
+        # Give the stored result its type again, so that it can be masked.
         return Progress([*notices, messages.Returned(METHODS[header.method].typed(last.result))])
     later = Position(position.ticket, position.part + len(parts))
     return Progress([*notices, last], None if isinstance(last, messages.Raised) else later)
@@ -150,6 +152,7 @@ def _engine(
     root: Stack | None,
     grant: Grant | None = None,
 ) -> Engine:
+    """Return an engine with the credentials that the method runs on."""
     service, trusts = call.service, call.service.trusts
     if root is not None and method.name in _ON_STORED_CREDENTIALS:
         return service.stacks_engine(root)

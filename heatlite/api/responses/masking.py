@@ -124,7 +124,7 @@ class DataMask:
             return type(value)(self._mask(item, secrets) for item in value)
         if isinstance(value, dict):
             return _mask_fields(value, secrets)
-        # Not an enum, a time or a count, which must keep its type.
+        # Mask only text. An enum, a time or a count must keep its type.
         return _mask_scalar(value, secrets) if type(value) is str else value
 
 

@@ -70,7 +70,7 @@ class Types:
         except bounds.OutOfTime:
             raise Refused("the pattern in name takes too long to match") from None
         except (re.error, OverflowError, RecursionError, ValueError):
-            # As in Heat.
+            # As in Heat, a faulty pattern matches nothing.
             return []
 
     def _of_plugin(self, name: str, plugin: str) -> Type:

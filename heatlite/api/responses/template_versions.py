@@ -11,7 +11,7 @@ _DESCRIPTIONS = {
     "equals": "Whether two values are equal.",
     "filter": "A list without the given values.",
     "get_attr": "An attribute of a resource.",
-    # Heat's API tests compare this one exactly.
+    # Heat's API tests compare this description exactly.
     "get_file": "A function for including a file inline.",
     "get_param": "The value of a parameter.",
     "get_resource": "The id of a resource.",

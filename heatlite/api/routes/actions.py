@@ -13,7 +13,7 @@ from heatlite.api.quotas import Queue
 from heatlite.engine import UNATTENDED
 from heatlite.store.records import IN_PROGRESS
 
-#: Whether each rolls back.
+#: The actions that cancel, and whether each rolls back.
 _CANCELS = {"cancel_update": True, "cancel_without_rollback": False}
 _ACTIONS = ("suspend", "resume", "check", *_CANCELS)
 

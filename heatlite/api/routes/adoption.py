@@ -45,7 +45,7 @@ def abandon(call: Call) -> Any:
                 over.send()
 
     submission.submit(call, work, renews=True)
-    # The client may adopt it straight away.
+    # Answer only once the stack is gone, since the client may adopt it straight away.
     over.wait()
     return data
 

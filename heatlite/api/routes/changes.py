@@ -24,7 +24,7 @@ from heatlite.store.records import Stack
 from heatlite.template.definition import Definition
 
 ACCEPTED = Reply(202, {"code": "202 Accepted", "title": "Accepted", "message": "It has begun."})
-#: The fields whose empty or false value says something.
+#: The fields of a PATCH for which even an empty or false value is a change.
 _OPTIONS = ("tags", "disable_rollback", "timeout_mins")
 
 

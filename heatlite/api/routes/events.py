@@ -77,6 +77,7 @@ def show(call: Call) -> Any:
 
 
 def _stacks(call: Call, depth: int) -> Iterator[Stack]:
+    """Yield the stack in the path, and its nested stacks down to that depth."""
     call.part.prefetch(call.stack, depth)
     level = [call.stack]
     while level:

@@ -54,7 +54,7 @@ def _definition(call: Call, is_patch: bool) -> Definition:
         stored = replace(stored, environments=(), parameters={})
     reader = swift_reader(service.trusts.callers_cloud(call.caller), service.limits)
     given = service.inputs.definition_of(call.body, stored, reader)
-    # The operator's environments reach it through its parent, below the user's.
+    # Drop the operator's environments, which reach the nested stack through its parent.
     own = tuple(name for name in given.environments if not name.startswith(names.OPERATOR))
     real = documents.nested_template(scope)
     if MASK in given.files[given.template] and (shown := documents.with_masks(scope, real)) != real:

@@ -30,7 +30,7 @@ from heatlite.store.records import Row, Stack
 from heatlite.template.diff import split_unknown
 from heatlite.template.secrets import masked
 
-#: As Heat writes the id of a stack that does not exist.
+#: How Heat writes the id of a stack that does not exist.
 _NO_ID = "None"
 _CHANGE_LISTS = {
     Action.CREATE: "added",
@@ -111,6 +111,7 @@ def _is_nested(node: Node) -> bool:
 
 
 def _nested_lists(scope: Scope, project: str) -> list[Any]:
+    """Return the planned resources as Heat lists them, each nested stack as a list in its place."""
     return [
         _nested_lists(node.child_scope, project) if _is_nested(node) and node.child_scope else shown
         for node, shown in _all_nodes(scope, project, False)
@@ -118,6 +119,7 @@ def _nested_lists(scope: Scope, project: str) -> list[Any]:
 
 
 def _all_nodes(scope: Scope, project: str, nested: bool) -> Iterator[tuple[Node, dict[str, Any]]]:
+    """Yield each planned resource with its JSON. With `nested`, those of nested stacks too."""
     tree, required_by = scope.context.tree, defaultdict(list)
     for name, required in scope.graph.items():
         for other in required:

@@ -5,6 +5,7 @@ from urllib.parse import quote
 from heatlite.api.http.call import Call
 from heatlite.api.http.routing import PROJECT, Reply, route
 
+#: What may follow the stack's name in such a path, with its HTTP methods, separated by spaces.
 _PARTS = {
     "": "GET POST PUT PATCH DELETE",
     "/actions": "POST",
@@ -30,7 +31,7 @@ def redirect(call: Call) -> Reply:
 for _part, _methods in _PARTS.items():
     for _method in _methods.split():
         route(_method, PROJECT + "/stacks/{name}" + _part, "stacks:lookup")(redirect)
-# Stacks may have the names of these routes.
+# A stack may be named "detail" or "preview". Redirect the methods that those routes do not take.
 for _name, _taken in (("detail", "GET"), ("preview", "POST")):
     for _method in {*_PARTS[""].split()} - {_taken}:
         route(_method, f"{PROJECT}/stacks/{_name}", "stacks:lookup")(redirect)

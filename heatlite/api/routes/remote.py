@@ -24,7 +24,7 @@ from heatlite.store.records import StoreError
 #: Gives the body of the reply. It adds to the list whatever the user must hear even after an error.
 _Handler = Callable[[Call, list[Notice]], dict[str, Any]]
 _READS = (*vars(StackReader), "resource", "history", "revision", "definition")
-#: Every route is a POST, so any other takes its turn among the changes.
+#: The queue in which each route waits. Every route is a POST, so by default it is that of changes.
 _QUEUES = {
     **dict.fromkeys(_READS, Queue.READS),
     **dict.fromkeys((FOLLOW, INTERRUPT, "cancel", "clear_hook"), Queue.CONTROL),
