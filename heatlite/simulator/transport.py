@@ -14,6 +14,7 @@ from urllib.parse import unquote, urlsplit
 import requests
 import urllib3
 from requests.adapters import HTTPAdapter
+from requests.utils import get_encoding_from_headers
 
 from heatlite.simulator.api import Reply, Request
 from heatlite.simulator.services import parse
@@ -79,15 +80,13 @@ class Transport(HTTPAdapter):
             aborted.__cause__ = cause
             raise requests.ConnectionError(aborted, request=request) from aborted
         headers, content = _encoded(parsed, reply)
-        raw = urllib3.HTTPResponse(
-            io.BytesIO(content),
-            headers,
-            reply.status,
-            reason=HTTPStatus(reply.status).phrase,
-            preload_content=False,
-            request_method=request.method,
-        )
-        return self.build_response(request, raw)
+        response = requests.Response()
+        response.status_code, response.reason = reply.status, HTTPStatus(reply.status).phrase
+        response.headers.update(headers)
+        response.encoding = get_encoding_from_headers(response.headers)
+        response.url, response.request, response.connection = request.url, request, self
+        response.raw = io.BytesIO(content)
+        return response
 
 
 def _encoded(request: Request, reply: Reply) -> tuple[dict[str, str], bytes]:
