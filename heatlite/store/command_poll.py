@@ -23,12 +23,17 @@ class CommandPoll:
         self._database = database
         self._names: set[str] = set()
         self._read_at = -math.inf
+        self._mark: object = None
 
     def __contains__(self, name: str) -> bool:
         """The answer may be a moment old, unless this process has posted the command."""
         if not 0 <= now() - self._read_at < _LIFE:
             self._read_at = now()
-            self._names = {name for [name] in self._database.read(_ADDRESSEES)}
+            mark = self._database.change_mark()
+            # This process reports the commands that it posts, but not those that it drops.
+            if self._names or mark is None or mark != self._mark:
+                self._names = {name for [name] in self._database.read(_ADDRESSEES)}
+                self._mark = mark
         return name in self._names
 
     def add(self, name: str) -> None:

@@ -108,6 +108,11 @@ class Database(abc.ABC):
                 check(connection)
             yield connection
 
+    def change_mark(self) -> object:
+        """Return a value that changes whenever another connection commits, or None if there is no
+        quick way to tell."""
+        return None
+
     @retried
     def read(self, query: sa.Executable) -> list[Any]:
         """The rows that one query finds, in a transaction of its own."""

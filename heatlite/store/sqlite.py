@@ -81,6 +81,15 @@ class SQLite(Database):
         self._connection.exec_driver_sql("PRAGMA synchronous = OFF")
         self._connection.commit()
 
+    def change_mark(self) -> object:
+        if self._worker:
+            # The connection may be in the worker's hands.
+            return None
+        with self._translating():
+            own: Any = self._connection.connection.dbapi_connection
+            # Each connection has a count of its own.
+            return own, own.execute("PRAGMA data_version").fetchone()
+
     def close(self) -> None:
         with self._writing if self._worker else contextlib.nullcontext():
             self._opened.close()

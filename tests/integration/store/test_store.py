@@ -1,8 +1,12 @@
 import contextlib
 import dataclasses
+import itertools
 import os
 
+import mock
+
 from heatlite.scheduler import green
+from heatlite.store import command_poll
 from heatlite.store.records import Changes, Revision, Stack, StoreError
 from heatlite.store.settings import StoreSettings
 from heatlite.store.store import Store
@@ -131,6 +135,15 @@ class RecordTest(StoreTest):
         self.store.drop_commands(commands)
         self.assertGreater(self.store.post("db", "cancel"), ids[1])
         self.assertEqual([], self.store.commands("web"))
+
+    def test_a_poll_follows_the_commands_that_any_process_posts_or_drops(self):
+        self.enterContext(mock.patch.object(command_poll, "_LIFE", 0))
+        for poster, dropper in itertools.product((self.store, self.open()), repeat=2):
+            self.assertFalse(self.store.has_commands("web"))
+            poster.post("web", "cancel")
+            self.assertTrue(self.store.has_commands("web"))
+            dropper.drop_commands(dropper.commands("web"))
+            self.assertFalse(self.store.has_commands("web"))
 
     def test_a_value_is_stored_once_and_goes_with_its_last_holder(self):
         store, value = self.store, {"any": ["JSON"]}
