@@ -33,7 +33,7 @@ class General:
     )
 
 
-# By name, so that a command imports only the settings that it uses.
+# The settings class of each group, named as text so that a command imports only those that it uses.
 _GROUPS = {
     "DEFAULT": "heatlite.cli.config:General",
     "api": "heatlite.api.settings:ApiSettings",

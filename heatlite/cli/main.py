@@ -7,16 +7,16 @@ import signal
 import sys
 from collections.abc import Sequence
 
-# Taken before eventlet patches it: its own tries for ever on a pipe that nobody reads.
+# The unpatched `os.write`. eventlet's version tries for ever on a pipe that nobody reads.
 _write = os.write
 
 
 def main() -> int:
     """Run the `heatlite` program: set up signals and streams, and run the command in `sys.argv`."""
-    # Before any other import, since those take most of a short command's time.
+    # Handle signals before any other import, since imports take most of a short command's time.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, leave)
-    # Most of what a command builds lives to its end, and collecting would go through it over and over.
+    # Collect garbage rarely: most of what a command builds lives to its end.
     gc.set_threshold(50_000, 100)
     for name in ("stdin", "stdout", "stderr"):
         stream = getattr(sys, name)
@@ -29,9 +29,9 @@ def main() -> int:
         try:
             stream.flush()
         except OSError:
-            # Or Python would try again as it exits, complain, and change the status.
+            # Drop the unwritten output, or Python would try again at exit and change the status.
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-    # Or Python would go through all objects once more as it exits.
+    # Spare Python one more garbage collection over all objects as it exits.
     gc.freeze()
     return status
 
@@ -68,7 +68,7 @@ def run(argv: Sequence[str]) -> int:
         elif isinstance(error, HeatliteError | OSError):
             terminal.say(*f"heatlite: {error}".splitlines())
         else:
-            # Its text has not been masked, so it may quote a secret.
+            # Show only where the error arose. Its text has not been masked, so it may quote a secret.
             frame = traceback.extract_tb(error.__traceback__)[-1]
             bug = f"{type(error).__name__} at {frame.filename}:{frame.lineno}"
             terminal.say(f"heatlite: a bug raised {bug}; --debug shows more")

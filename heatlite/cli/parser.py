@@ -17,7 +17,7 @@ class _Parser(argparse.ArgumentParser):
         super().__init__(allow_abbrev=False, **options)
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
-        # Left to argparse, the top parser would report these, and point to the wrong `--help`.
+        # Report unknown arguments here. argparse's top parser would point to the wrong `--help`.
         parsed, unknown = super().parse_known_args(args, namespace)
         if unknown:
             self.error(f"unrecognized arguments: {' '.join(unknown)}")

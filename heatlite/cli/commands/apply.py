@@ -36,6 +36,6 @@ def run(arguments: Namespace) -> int:
             return stacks.apply_saved(name, saved, arguments.plan, options, user)
         return stacks.apply(name, read_request(arguments, config), options, user)
 
-    # The review was the consent.
+    # Whoever gives a saved plan has reviewed it, so there is no need to ask again.
     arguments.yes |= bool(arguments.plan)
     return operate(arguments, work, config)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from heatlite.cli.config import Config
 
 _DAY = 24 * 3600
-#: No stack can have this name.
+#: The name of the lock that a key rotation holds. The leading space keeps it apart from any stack's.
 _ROTATION_LOCK = " rotation"
 
 

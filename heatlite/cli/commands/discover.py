@@ -76,6 +76,7 @@ def _write_new(texts: dict[Path, str]) -> None:
 
 
 def _as_lines(found: "Discovery") -> Iterator[str]:
+    """Yield the report: what the template holds, what was left out, and notes on the resources."""
     counts = collections.Counter(one.type for one in found.resources)
     noted = collections.defaultdict(list)
     for one in found.resources:

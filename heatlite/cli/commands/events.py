@@ -49,6 +49,7 @@ def run(arguments: Namespace) -> int:
 
 
 def _followed(stacks: StackReader, name: str) -> Iterator[Event]:
+    """Yield the stack's events as they come, until the stack is deleted."""
     from heatlite.scheduler import green
 
     found, last = stacks.events(name), 0
@@ -65,6 +66,7 @@ def _followed(stacks: StackReader, name: str) -> Iterator[Event]:
 
 
 def _moment(text: str) -> float:
+    """Parse `--since`, an ISO 8601 time or an age such as "10m", into seconds since 1970."""
     from heatlite.scheduler import wall_time
 
     if age := re.fullmatch(r"(\d{1,9})([smhd])", text):

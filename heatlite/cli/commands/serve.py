@@ -115,6 +115,6 @@ def _log_to_terminal(debug: bool) -> None:
     handler.addFilter(add_request_id)
     logging.basicConfig(handlers=[handler], format=_LOG_FORMAT, force=True)
     logging.getLogger("heatlite").setLevel(logging.DEBUG if debug else logging.INFO)
-    # It warns at each start of options that only some deployments need.
+    # At each start, keystonemiddleware warns about options that only some deployments need.
     logging.getLogger("keystonemiddleware").setLevel(logging.ERROR)
     warnings.filterwarnings("ignore", module="keystonemiddleware|oslo_")

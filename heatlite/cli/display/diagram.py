@@ -16,7 +16,7 @@ class Vertex:
     path: str
     resource_name: str
     resource_type: str
-    #: The names of siblings: those that the template names, and those that follow from the types.
+    #: The resources of the same stack that it waits for, by the template's word or because of its type.
     requires: list[str]
     implicitly_requires: list[str]
     resources: list["Vertex"]
@@ -51,9 +51,11 @@ class _Syntax:
         self._numbers = itertools.count(1)
 
     def escaped(self, text: str) -> str:
+        """Return `text` in a form that is safe inside a label."""
         raise NotImplementedError
 
     def lines(self, vertices: list[Vertex], indent: str) -> Iterator[str]:
+        """Yield the nodes of one stack, with their nested stacks, and then its edges."""
         ids = {vertex.resource_name: f"r{next(self._numbers)}" for vertex in vertices}
         for vertex in vertices:
             own = ids[vertex.resource_name]

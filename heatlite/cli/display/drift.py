@@ -9,7 +9,7 @@ from typing import Any
 from heatlite.engine import Drift
 from heatlite.template.diff import shown
 
-#: Two sides that are longer together are hard to compare by eye.
+#: The most characters of an expected and an actual value, together, that are shown in full.
 _READABLE = 120
 
 

@@ -27,7 +27,7 @@ class Excerpts:
             try:
                 self._learn(document.parse(text, file, limits))
             except TemplateError:
-                # There is no telling which of its lines are the hidden ones.
+                # In a file that does not parse, there is no telling which lines hold the secrets.
                 if _TELLTALE.search(text):
                     continue
             self._lines[file] = re.split(r"\r\n|\r|\n", text)
@@ -42,6 +42,7 @@ class Excerpts:
                     yield f"{number:6} | {line}"
 
     def _learn(self, template: dict[str, Any]) -> None:
+        """Note the names and the defaults of a template's hidden parameters."""
         section = template.get("parameters") or template.get("Parameters")
         for name, entry in section.items() if isinstance(section, dict) else ():
             # A misspelt `hidden` was meant to hide the value too.

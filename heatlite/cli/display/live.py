@@ -44,6 +44,7 @@ class LiveTree:
             self._live.stop()
 
     def _tick(self) -> None:
+        """Redraw until closed, and less often if drawing takes much of the processor."""
         try:
             while not self._closing.ready():
                 began = time.thread_time()
@@ -84,6 +85,7 @@ def _name(item: Item) -> Text:
 
 
 def _branches(line: Line, plain: bool) -> str:
+    """Return the tree's lines that lead to a row, in ASCII if `plain`."""
     through, fork, end = ("| ", "|-", "`-") if plain else ("│ ", "├ ", "└ ")
     above = "".join(through if more else "  " for more in line.branches[:-1])
     return above + (fork if line.branches[-1] else end) if line.branches else ""
@@ -98,6 +100,7 @@ def _elapsed(item: Item) -> str:
 
 
 def _detail(line: Line, plain: bool) -> Text:
+    """Return a row's last column: a progress bar, the latest note, or else the resource's type."""
     item = line.item
     if item.below and (line.folded or item.parent is None):
         return _bar(item, plain)

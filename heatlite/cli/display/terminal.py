@@ -12,6 +12,7 @@ from typing import Any
 
 from heatlite.errors import HeatliteError
 
+#: The exit statuses.
 DONE, FAILED, REFUSED, DIFFERS = 0, 1, 2, 3
 # Control characters, line separators, and the marks that reorder text.
 _UNSAFE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")

@@ -14,7 +14,7 @@ from heatlite.template.limits import Limits
 def read_definition(arguments: Namespace, config: Config) -> Definition:
     """Read the template, its files, the environments and the parameters that the flags name."""
     limits = config.settings("limits")
-    # A service adds its own operator's.
+    # With `--remote`, the global environments are the service's, and the service adds them.
     folder = None if config.is_remote() else config.settings("DEFAULT").environment_dir
     return gather(
         arguments.template,

@@ -11,6 +11,7 @@ from heatlite.engine import Moves, UserRequest, parse_moves
 from heatlite.errors import Refused
 from heatlite.template.gather import gather, read_text
 
+#: The flags that a saved plan has settled, which therefore do not go with `--plan`.
 _IN_A_PLAN = (
     *("template", "environment", "parameter", "parameter_file", "existing", "clear_parameter"),
     *("moves", "target", "repair", "no_refresh", "allow_namesakes", "wait_again"),

@@ -56,7 +56,7 @@ class Connection(eventlet.wsgi.HttpProtocol):  # type: ignore[misc]
         self._deadline: Any = None
         self._set_waiting(True)
         self._start_deadline()
-        # On the client's own thread, so that a slow or broken handshake holds up nobody.
+        # The TLS handshake runs on the client's own thread, so that a slow one holds up nobody.
         try:
             if tls:
                 state[1] = tls.wrap_socket(
@@ -74,7 +74,7 @@ class Connection(eventlet.wsgi.HttpProtocol):  # type: ignore[misc]
         """End the client's input, and with `how` its output, so that its thread stops waiting."""
         self._is_cut_off = True
         with contextlib.suppress(OSError):
-            # Below TLS, whose own shutdown would wait for the client.
+            # Shut down the plain socket, since a TLS shutdown would wait for the client.
             plain = green.unpatched("socket").socket(fileno=self._descriptor)
             try:
                 plain.shutdown(how)
@@ -90,7 +90,7 @@ class Connection(eventlet.wsgi.HttpProtocol):  # type: ignore[misc]
         self.close_connection |= self._is_cut_off
 
     def parse_request(self) -> bool:
-        # What was cut off may read as a whole request.
+        # Headers that were cut off at the deadline could be mistaken for a whole request.
         is_complete = not self._is_cut_off and super().parse_request()
         self._end_deadline()
         if self._is_cut_off:
@@ -113,7 +113,7 @@ class Connection(eventlet.wsgi.HttpProtocol):  # type: ignore[misc]
                 self._set_waiting(True)
 
         def discard() -> None:
-            # The rest of a body that nobody wanted, such as one with no token.
+            # Put a deadline on skipping a body that nobody read, as after a request with no token.
             self._start_deadline()
             type(body).discard(body)
 
@@ -122,7 +122,7 @@ class Connection(eventlet.wsgi.HttpProtocol):  # type: ignore[misc]
             with contextlib.ExitStack() as self.environ["heatlite.until_sent"]:
                 super().handle_one_response()
         finally:
-            # Or the cycle would keep the request in memory.
+            # Break the reference cycle, which would keep the request in memory.
             del body.discard
 
     def get_environ(self) -> Any:
@@ -141,6 +141,7 @@ class Connection(eventlet.wsgi.HttpProtocol):  # type: ignore[misc]
             self._set_waiting(False)
 
     def _set_waiting(self, is_waiting: bool) -> None:
+        """Record whether the server is waiting for this client, which may then lose its slot."""
         self._places.waiting.pop(self, None)
         if is_waiting:
             self._places.waiting[self] = now()

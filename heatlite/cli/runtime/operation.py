@@ -53,7 +53,7 @@ def _explanation(outcome: Result, arguments: Namespace, interrupted: bool) -> li
     """Return the lines that say why an operation failed, and what to run next."""
     stack, command = outcome.stack, functools.partial(report.command_line, arguments)
     if outcome.stopped_by == TAKE_OVER:
-        # The stack is the newer command's now, and running this one again would undo that.
+        # A newer command has taken the stack over. Running this one again would undo its work.
         return [f"heatlite: {stack.reason}"]
     if stack.action == "CHECK":
         steps = [("To put it right:", command("apply", stack.name, "--repair"))]
@@ -64,7 +64,7 @@ def _explanation(outcome: Result, arguments: Namespace, interrupted: bool) -> li
     if not stack.was_built and stack.action != "DELETE":
         steps += [("To remove the stack:", command("delete", stack.name))]
     if arguments.format != "json" and sys.stdout.isatty() and sys.stderr.isatty():
-        # The stack has just been shown there, with its failure.
+        # The stack has just been shown on the same terminal, with its failure.
         return terminal.columns(steps)
     facts = terminal.columns([*report.failure_facts(stack), *steps], "  ")
     return [f"heatlite: {stack.reason}", *facts]
@@ -129,8 +129,9 @@ class User(Requester):
         self.seconds_asking += now() - asked
 
     def _stop(self, interrupt: Callable[[], None]) -> None:
+        """Handle Ctrl-C: the first asks the operation to stop, and the second ends the process."""
         if self.has_interrupted:
-            # As safe as any crash, and the only way out of a call that hangs.
+            # Exit at once. That is as safe as any crash, and the only way out of a call that hangs.
             self._display.close()
             terminal.say("heatlite: interrupted; run the same command again to continue")
             os._exit(terminal.FAILED)

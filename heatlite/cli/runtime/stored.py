@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 def open_store(config: Config, **options: bool) -> AbstractContextManager["Store"]:
     """Open the configured store. `options` are passed on to `Store`."""
-    # A command with `--remote` opens none, and is spared the import of SQLAlchemy.
+    # Imported here, so that a command with `--remote`, which opens no store, is spared SQLAlchemy.
     from heatlite.store.store import Store
 
     return contextlib.closing(Store(config.state_dir(), config.store(), **options))

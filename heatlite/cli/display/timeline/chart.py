@@ -27,7 +27,7 @@ class _Row(NamedTuple):
 
     label: str
     spans: Sequence[Span]
-    #: It stands for several resources.
+    #: Whether the line stands for several resources.
     folded: bool = False
 
 

@@ -28,7 +28,7 @@ class Span:
     end: float
     status: str = IN_PROGRESS
     reason: str = ""
-    #: For a nested stack, the last of its resources to end.
+    #: The span whose end let this one start. For a nested stack, the last of its resources to end.
     waited_for: "Span | None" = field(default=None, repr=False)
     critical: bool = False
 
@@ -71,7 +71,7 @@ class Timeline:
         self.action = own[-1].action if own else "SIGNAL"
         self.status = own[-1].status if own else COMPLETE
         self.reason = own[-1].reason if own else ""
-        #: Its first events have been pruned.
+        #: Whether the operation's first events have been pruned from the store.
         self.partial = bool(own) and not (own[0] is events[0] and own[0].status == IN_PROGRESS)
         self.root = Lane("", "")
         self._lanes = {"": self.root}
@@ -83,7 +83,7 @@ class Timeline:
                 self._record(event)
         if self._open or self.status == IN_PROGRESS:
             self._close(now)
-        #: In the order in which its steps ended.
+        #: The spans of the critical path, in the order in which they ended.
         self.critical_path = self._trace() if any(e.waited_for is not None for e in events) else []
 
     @property
@@ -91,6 +91,7 @@ class Timeline:
         return f"{self.action}_{self.status}"
 
     def _record(self, event: Event) -> None:
+        """Open, extend or end the span that a resource's event belongs to."""
         action, status = event.action, event.status
         if _PAUSED.fullmatch(event.reason):
             action, status = HOOK, IN_PROGRESS
@@ -100,7 +101,7 @@ class Timeline:
         awaited = self._reached.get(event.waited_for)
         if key not in self._open:
             if status == COMPLETE and event.reason != "state changed":
-                # A mere remark, so whoever waited for this resource waited for what it did.
+                # The event is only a remark. Waiting for this resource was waiting for what it awaited.
                 self._reached.setdefault(event.path, awaited)
                 return
             self._open[key] = Span(event.path, action, time, time, waited_for=awaited)
@@ -118,6 +119,7 @@ class Timeline:
             self._ended.append(self._open.pop(key))
 
     def _close(self, now: float | None) -> None:
+        """End the spans that are still open: at `now`, or at the last event if the run has died."""
         if now is not None:
             self.seconds = max(self.seconds, now - self.began)
         if self.status != FAILED:
@@ -133,6 +135,7 @@ class Timeline:
         return self._lanes[path]
 
     def _trace(self) -> list[Span]:
+        """Mark and return the critical path, by following `waited_for` back from the last span."""
         # Of the work that never ended, the last to begin is the innermost.
         span = next(itertools.chain(reversed(self._open.values()), reversed(self._ended)), None)
         steps = []
@@ -146,7 +149,7 @@ class Timeline:
 def timelines(events: Iterable[Event], now: float | None) -> list[Timeline]:
     """Return a timeline for each operation, oldest first.
 
-    The events of one operation share an epoch.
+    The events of one operation share an epoch, a number that grows with each operation on the stack.
     """
     groups = [list(own) for _, own in itertools.groupby(events, lambda event: event.epoch)]
     # Marking a resource unhealthy takes an epoch too, but is no operation.
