@@ -12,9 +12,9 @@ from heatlite.simulator.collection import REQUIRED, UNSET, Collection
 from heatlite.simulator.state import CloudState, Document, OverQuota, timestamp
 from heatlite.simulator.trusts import keep_for_actions
 
-_ACTIONS = "alarm_actions ok_actions insufficient_data_actions"
+_ACTIONS = ("alarm_actions", "ok_actions", "insufficient_data_actions")
 _SCHEMES = "http https zaqar log test trust+http trust+https trust+zaqar trust+heat"
-_IGNORED = "alarm_id project_id user_id timestamp state_timestamp state_reason"
+_IGNORED = ("alarm_id", "project_id", "user_id", "timestamp", "state_timestamp", "state_reason")
 _COMPARED = {"comparison_operator": "eq"}
 _GNOCCHI = _COMPARED | {"evaluation_periods": 1, "granularity": 60}
 _SAMPLES = {"evaluation_periods": 1, "period": 60, "statistic": "avg", "exclude_outliers": False}
@@ -32,7 +32,7 @@ _RULES: dict[str, tuple[str, Document]] = {
     "event": ("", {"event_type": "*", "query": []}),
     "loadbalancer_member_health": ("pool_id stack_id autoscaling_group_id", {}),
 }
-_RULE_FIELDS = " ".join(f"{kind}_rule" for kind in (*_RULES, "composite"))
+_RULE_FIELDS = tuple(f"{kind}_rule" for kind in (*_RULES, "composite"))
 
 
 def _error(refusal: Refusal) -> Document:
@@ -60,14 +60,14 @@ API = Api(
 
 def _validate(cloud: CloudState, alarm: Document, before: Document) -> None:
     key = f"{alarm['type']}_rule"
-    rules = {name: alarm[name] for name in _RULE_FIELDS.split() if alarm.get(name) is not None}
+    rules = {name: alarm[name] for name in _RULE_FIELDS if alarm.get(name) is not None}
     strict("data", rules, key, "", WSME)
     alarm[key] = _rule(alarm["type"], alarm[key])
     alarm["description"] = alarm["description"] or f"{alarm['type']} alarm rule"
-    for field in _ACTIONS.split():
+    for field in _ACTIONS:
         alarm[field] = list(dict.fromkeys(map(_action, alarm[field] or ())))
     _confine(alarm["type"], alarm[key], cloud.project_id)
-    for field in _IGNORED.split():
+    for field in _IGNORED:
         alarm.pop(field, None)
     alarm.update(project_id=cloud.project_id, user_id=cloud.user_id)
     alarm["timestamp"] = timestamp(cloud.now, "")
@@ -116,7 +116,7 @@ def _confine(kind: str, rule: Document, project_id: str) -> None:
 
 
 def _urls(alarm: Document) -> list[str]:
-    return [url for field in _ACTIONS.split() for url in alarm[field]]
+    return [url for field in _ACTIONS for url in alarm[field]]
 
 
 class _Aodh(Collection):
@@ -151,14 +151,14 @@ _Aodh(
     private=True,
     quota="alarms",
     fields={
-        "name type": REQUIRED,
+        ("name", "type"): REQUIRED,
         "description": "",
         "enabled": True,
         "repeat_actions": False,
         "severity": "low",
         "state": "insufficient data",
-        f"time_constraints {_ACTIONS}": [],
-        f"{_IGNORED} {_RULE_FIELDS}": UNSET,
+        ("time_constraints", *_ACTIONS): [],
+        (*_IGNORED, *_RULE_FIELDS): UNSET,
     },
     hidden_fields="id",
     nested={"time_constraints": "name description start duration timezone"},

@@ -56,7 +56,7 @@ def _validate(cloud: CloudState, port: Document, before: Document) -> None:
 
 
 Ironic("nodes", "Node", routes="", read_only={"name": None})
-Ironic("portgroups", "Portgroup", routes="", read_only={"name node_uuid": None})
+Ironic("portgroups", "Portgroup", routes="", read_only={("name", "node_uuid"): None})
 Ironic(
     "bare_metal_ports",
     "Port",
@@ -64,16 +64,16 @@ Ironic(
     plural="ports",
     summary_fields="id address",
     fields={
-        "address node_uuid": REQUIRED,
-        "extra local_link_connection": {},
-        "physical_network portgroup_uuid": None,
+        ("address", "node_uuid"): REQUIRED,
+        ("extra", "local_link_connection"): {},
+        ("physical_network", "portgroup_uuid"): None,
         "pxe_enabled": True,
         "is_smartnic": False,
     },
     read_only={"internal_info": {}},
     versions={
         "internal_info": since(18),
-        "local_link_connection pxe_enabled": since(19),
+        ("local_link_connection", "pxe_enabled"): since(19),
         "portgroup_uuid": since(24),
         "physical_network": since(34),
         "is_smartnic": since(53),

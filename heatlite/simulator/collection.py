@@ -18,6 +18,9 @@ REQUIRED, UNSET = object(), object()
 #: Every collection, by the kind of its objects.
 COLLECTIONS: dict[str, "Collection"] = {}
 Filters = dict[str, list[Any]]
+#: A map by field name. A key is one name, or a tuple of names that all have the same value.
+ByField = dict[Any, Any]
+#: For each table of fields: whether a create may set them, and whether an update may.
 _ACCESS = {
     "fields": (True, True),
     "create_only": (True, False),
@@ -47,12 +50,22 @@ class Work(NamedTuple):
 class Unique(NamedTuple):
     """A uniqueness constraint: no two objects may have the same values in all of `fields`.
 
-    It does not apply if the first field is null. The message may use the fields, as in "{name}".
+    `fields` has names with spaces between them. The constraint does not apply if the first field is
+    null. The message may use the fields, as in "{name}".
     """
 
     fields: str
     message: str
     error_name: str | None = None
+
+
+def _one_by_one(table: Mapping[Any, Any]) -> dict[str, Any]:
+    """Return the table with a key of its own for each name in a tuple of names."""
+    return {
+        name: value
+        for names, value in table.items()
+        for name in (names if isinstance(names, tuple) else [names])
+    }
 
 
 def _nothing(*arguments: Any) -> Any:
@@ -64,13 +77,13 @@ class Collection:
     """One kind of object in a simulated service, such as Neutron's ports, with its REST routes.
 
     Making an instance declares the routes. `fields`, `create_only`, `update_only` and `read_only`
-    map field names to defaults, and a key may name several fields with spaces between them. A
+    map field names to defaults, and a key may be a tuple of fields that share a default. A
     request with any other field is refused.
     """
 
     api: ClassVar[Api]
     #: The fields that every collection of the service has, under "fields", "create_only" and so on.
-    common: ClassVar[dict[str, Document]] = {}
+    common: ClassVar[dict[str, ByField]] = {}
     #: The field that holds the project.
     owner: ClassVar[str] = ""
     newest_first: ClassVar[bool] = False
@@ -85,6 +98,7 @@ class Collection:
     key: str | None = ""
     plural: str | None = ""
     is_paged: bool = True
+    #: The names of the methods below that get a route, with spaces between them.
     routes: str = "index post show put destroy"
     update_method: str = "PUT"
     #: Whether an update takes a whole object, and resets what it leaves out.
@@ -97,11 +111,12 @@ class Collection:
     private: bool = False
     quota: str = ""
 
-    fields: Document = field(default_factory=dict)
-    create_only: Document = field(default_factory=dict)
-    update_only: Document = field(default_factory=dict)
-    read_only: Document = field(default_factory=dict)
-    #: The fields that no reply has, and those of the short list, if there is a `/detail` too.
+    fields: ByField = field(default_factory=dict)
+    create_only: ByField = field(default_factory=dict)
+    update_only: ByField = field(default_factory=dict)
+    read_only: ByField = field(default_factory=dict)
+    #: The fields that no reply has, and those of the short list, if there is a `/detail` too. Each
+    #: is a text of names with spaces between them.
     hidden_fields: str = ""
     summary_fields: str = ""
     #: How `created_at` and `updated_at` end, if it has them.
@@ -109,7 +124,7 @@ class Collection:
     #: Three maps by field name. `versions`: the microversions that have the field (or "field.key").
     #: `nested`: the keys that the field's maps may hold. `aliases`: the field that this name stands
     #: for.
-    versions: Mapping[str, Container[int]] = field(default_factory=dict)
+    versions: Mapping[Any, Container[int]] = field(default_factory=dict)
     nested: Mapping[str, str] = field(default_factory=dict)
     aliases: Mapping[str, str] = field(default_factory=dict)
     #: What a body may hold beside `key`. None for anything.
@@ -143,10 +158,9 @@ class Collection:
             name: Field(default, *access)
             for tables in ({"read_only": {"id": UNSET}}, self.common, vars(self))
             for table, access in _ACCESS.items()
-            for names, default in tables.get(table, {}).items()
-            for name in names.split()
+            for name, default in _one_by_one(tables.get(table, {})).items()
         }
-        self.versions = {k: span for names, span in self.versions.items() for k in names.split()}
+        self.versions = _one_by_one(self.versions)
         self.defaults = {
             name: None if one.default is REQUIRED else one.default
             for name, one in self.table.items()

@@ -119,7 +119,7 @@ _Keystone(
     fields={
         "name": REQUIRED,
         "enabled": True,
-        "description email password default_project_id": UNSET,
+        ("description", "email", "password", "default_project_id"): UNSET,
     },
     create_only=_IN_DOMAIN,
     read_only={"password_expires_at": None},
@@ -135,13 +135,15 @@ _Keystone(
     create_only={"id": UNSET},
 )
 _Keystone(
-    "services", "service", fields={"type": REQUIRED, "enabled": True, "name description": UNSET}
+    "services",
+    "service",
+    fields={"type": REQUIRED, "enabled": True, ("name", "description"): UNSET},
 )
 _Keystone(
     "endpoints",
     "endpoint",
     fields={
-        "service_id interface url": REQUIRED,
+        ("service_id", "interface", "url"): REQUIRED,
         "enabled": True,
         "region_id": None,
         "name": UNSET,

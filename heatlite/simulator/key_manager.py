@@ -31,7 +31,7 @@ class _Barbican(Collection):
     """A collection of Barbican's. An object is known by its URL, which is all that a create returns."""
 
     api, owner = API, "project_id"
-    common = {"read_only": {"creator_id project_id": None, "status": "ACTIVE"}}
+    common = {"read_only": {("creator_id", "project_id"): None, "status": "ACTIVE"}}
 
     def index(self, cloud: CloudState, request: Request, *parents: Document) -> Any:
         page = super().index(cloud, request)
@@ -127,9 +127,9 @@ _SECRETS = _Barbican(
     "secrets",
     "Secret",
     create_only={
-        "name algorithm bit_length mode expiration": None,
+        ("name", "algorithm", "bit_length", "mode", "expiration"): None,
         "secret_type": "opaque",
-        "payload payload_content_type payload_content_encoding": UNSET,
+        ("payload", "payload_content_type", "payload_content_encoding"): UNSET,
     },
     read_only={"content_types": UNSET},
     validate=_validate_secret,
@@ -150,7 +150,7 @@ _Barbican(
     "orders",
     "Order",
     created=202,
-    create_only={"type meta": REQUIRED},
+    create_only={("type", "meta"): REQUIRED},
     validate=_validate_order,
     extra_fields=_products,
     **_USUAL,

@@ -33,7 +33,7 @@ class _Magnum(Collection):
 
     api = API
     owner = "project_id"
-    common = {"read_only": {"project_id user_id": None}}
+    common = {"read_only": {("project_id", "user_id"): None}}
 
     def view(self, cloud: CloudState, request: Request, document: Document) -> Document:
         shown = super().view(cloud, request, document)
@@ -81,11 +81,24 @@ _Templates(
     dates="+00:00",
     fields={"name": None, "public": False},
     create_only={
-        "coe image_id": REQUIRED,
-        """flavor_id master_flavor_id keypair_id external_network_id fixed_network fixed_subnet
-        dns_nameserver network_driver volume_driver docker_volume_size docker_storage_driver
-        http_proxy https_proxy no_proxy""": None,
-        "tls_disabled registry_enabled master_lb_enabled": False,
+        ("coe", "image_id"): REQUIRED,
+        (
+            "flavor_id",
+            "master_flavor_id",
+            "keypair_id",
+            "external_network_id",
+            "fixed_network",
+            "fixed_subnet",
+            "dns_nameserver",
+            "network_driver",
+            "volume_driver",
+            "docker_volume_size",
+            "docker_storage_driver",
+            "http_proxy",
+            "https_proxy",
+            "no_proxy",
+        ): None,
+        ("tls_disabled", "registry_enabled", "master_lb_enabled"): False,
         "floating_ip_enabled": True,
         "server_type": "vm",
         "labels": {},
@@ -105,13 +118,13 @@ _CLUSTERS = _Clusters(
     dates="+00:00",
     create_only={
         "cluster_template_id": REQUIRED,
-        "name keypair discovery_url": None,
-        "node_count master_count": 1,
+        ("name", "keypair", "discovery_url"): None,
+        ("node_count", "master_count"): 1,
         "create_timeout": 60,
     },
     read_only={
-        "status status_reason stack_id coe_version container_version": None,
-        "node_addresses master_addresses": [],
+        ("status", "status_reason", "stack_id", "coe_version", "container_version"): None,
+        ("node_addresses", "master_addresses"): [],
     },
     refers={"cluster_template_id": "clustertemplates"},
     work={

@@ -130,12 +130,15 @@ Zun(
     create_only={
         "image": REQUIRED,
         "image_driver": "docker",
-        "hostname image_pull_policy restart_policy workdir": None,
-        "environment hints labels": {},
-        "interactive tty": False,
-        "command mounts nets security_groups": [],
+        ("hostname", "image_pull_policy", "restart_policy", "workdir"): None,
+        ("environment", "hints", "labels"): {},
+        ("interactive", "tty"): False,
+        ("command", "mounts", "nets", "security_groups"): [],
     },
-    read_only={"status status_reason task_state project_id user_id": None, "addresses": {}},
+    read_only={
+        ("status", "status_reason", "task_state", "project_id", "user_id"): None,
+        "addresses": {},
+    },
     hidden_fields="hints mounts nets",
     versions={"tty": since(36)},
     nested={

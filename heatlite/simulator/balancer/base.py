@@ -44,11 +44,11 @@ class Octavia(Collection):
     api, owner = API, "project_id"
     common = {
         "fields": {"admin_state_up": True, "tags": []},
-        "create_only": {"project_id tenant_id": UNSET},
+        "create_only": {("project_id", "tenant_id"): UNSET},
         "read_only": {
             "provisioning_status": "ACTIVE",
             "operating_status": "ONLINE",
-            "created_at updated_at": UNSET,
+            ("created_at", "updated_at"): UNSET,
         },
     }
     missing: str = "%s {} not found."

@@ -39,14 +39,14 @@ _Profile(
     "flavorprofiles",
     "Flavor profile",
     path="/lbaas/flavorprofiles",
-    fields={"name provider_name flavor_data": REQUIRED},
+    fields={("name", "provider_name", "flavor_data"): REQUIRED},
     before_delete=_unused_by("balancer_flavors", "flavor_profile_id"),
 )
 _Profile(
     "availability_zone_profiles",
     "Availability Zone Profile",
     path="/lbaas/availabilityzoneprofiles",
-    fields={"name provider_name availability_zone_data": REQUIRED},
+    fields={("name", "provider_name", "availability_zone_data"): REQUIRED},
     before_delete=_unused_by("balancer_zones", "availability_zone_profile_id"),
 )
 _Offer(
@@ -68,7 +68,7 @@ _ZONES: Collection = _Offer(
     key="availability_zone",
     plural="availability_zones",
     fields={"description": "", "enabled": True},
-    create_only={"name availability_zone_profile_id": REQUIRED},
+    create_only={("name", "availability_zone_profile_id"): REQUIRED},
     hidden_fields="id",
     refers={"availability_zone_profile_id": "availability_zone_profiles"},
     unique=Unique("name", "A availability zone of {name} already exists."),

@@ -15,7 +15,7 @@ class AddOn(Neutron):
     Its objects have no tags, dates or revision, and a description only if their fields list one.
     """
 
-    common = {"create_only": {"project_id tenant_id": UNSET}}
+    common = {"create_only": {("project_id", "tenant_id"): UNSET}}
     dates: str | None = None
 
     def update(self, cloud: CloudState, document: Document, /, **given: object) -> None:

@@ -80,8 +80,14 @@ Neutron(
     "Subnet pool",
     private=False,
     fields={
-        "name prefixes": REQUIRED,
-        "min_prefixlen default_prefixlen max_prefixlen default_quota address_scope_id": None,
+        ("name", "prefixes"): REQUIRED,
+        (
+            "min_prefixlen",
+            "default_prefixlen",
+            "max_prefixlen",
+            "default_quota",
+            "address_scope_id",
+        ): None,
         "is_default": False,
     },
     create_only={"shared": False},
@@ -108,7 +114,10 @@ Neutron(
     "Segment",
     private=False,
     fields={"name": None},
-    create_only={"network_id network_type": REQUIRED, "physical_network segmentation_id": None},
+    create_only={
+        ("network_id", "network_type"): REQUIRED,
+        ("physical_network", "segmentation_id"): None,
+    },
     parents={"network_id": "networks"},
     validate=_validate_segment,
     before_delete=lambda cloud, segment: refuse_if_used(

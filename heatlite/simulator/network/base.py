@@ -56,8 +56,8 @@ class Neutron(Collection):
     api, owner = API, "project_id"
     common = {
         "fields": {"description": ""},
-        "create_only": {"project_id tenant_id": UNSET},
-        "read_only": {"tags": [], "revision_number": 1, "created_at updated_at": UNSET},
+        "create_only": {("project_id", "tenant_id"): UNSET},
+        "read_only": {"tags": [], "revision_number": 1, ("created_at", "updated_at"): UNSET},
     }
     private: bool = True
     dates: str | None = "Z"

@@ -74,8 +74,14 @@ AddOn(
     "Firewall rule",
     path="/fwaas/firewall_rules",
     fields={
-        "name description": "",
-        "protocol source_ip_address destination_ip_address source_port destination_port": None,
+        ("name", "description"): "",
+        (
+            "protocol",
+            "source_ip_address",
+            "destination_ip_address",
+            "source_port",
+            "destination_port",
+        ): None,
         "action": "deny",
         "enabled": True,
         "ip_version": 4,
@@ -92,7 +98,7 @@ _Policies(
     "Firewall policy",
     path="/fwaas/firewall_policies",
     key="firewall_policy",
-    fields={"name description": "", "audited shared": False, "firewall_rules": []},
+    fields={("name", "description"): "", ("audited", "shared"): False, "firewall_rules": []},
     validate=_validate_policy,
     before_delete=lambda cloud, policy: check_unused(
         cloud, policy, "Firewall policy", "firewall_groups", *_POLICIES
@@ -103,8 +109,8 @@ AddOn(
     "Firewall group",
     path="/fwaas/firewall_groups",
     fields={
-        "name description": "",
-        " ".join(_POLICIES): None,
+        ("name", "description"): "",
+        _POLICIES: None,
         "admin_state_up": True,
         "ports": [],
         "shared": False,

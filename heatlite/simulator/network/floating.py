@@ -88,11 +88,11 @@ def _tell_servers(cloud: CloudState, *port_ids: str | None) -> None:
 Neutron(
     "floatingips",
     "Floating IP",
-    fields={"port_id fixed_ip_address qos_policy_id": None},
+    fields={("port_id", "fixed_ip_address", "qos_policy_id"): None},
     create_only={
         "floating_network_id": REQUIRED,
-        "floating_ip_address subnet_id": None,
-        "dns_name dns_domain": "",
+        ("floating_ip_address", "subnet_id"): None,
+        ("dns_name", "dns_domain"): "",
     },
     read_only={"status": "DOWN", "router_id": None},
     hidden_fields="subnet_id",

@@ -43,7 +43,13 @@ Plain(
     "Port Forwarding",
     path="/floatingips/{floatingips}/port_forwardings",
     fields={
-        "external_port internal_port internal_ip_address internal_port_id protocol": REQUIRED,
+        (
+            "external_port",
+            "internal_port",
+            "internal_ip_address",
+            "internal_port_id",
+            "protocol",
+        ): REQUIRED,
         "description": "",
     },
     hidden_fields="floatingip_id project_id tenant_id",

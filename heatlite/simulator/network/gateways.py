@@ -77,7 +77,7 @@ AddOn(
     "L2 Gateway Connection",
     path="/l2-gateway-connections",
     routes="index post show destroy",
-    create_only={"l2_gateway_id network_id": REQUIRED, "segmentation_id": ""},
+    create_only={("l2_gateway_id", "network_id"): REQUIRED, "segmentation_id": ""},
     refers={"l2_gateway_id": "l2_gateways", "network_id": "networks"},
     unique=Unique("l2_gateway_id network_id segmentation_id", "The mapping is already in use."),
     validate=_validate_connection,

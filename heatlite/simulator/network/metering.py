@@ -34,14 +34,17 @@ Plain(
     "Metering label",
     path="/metering/metering-labels",
     routes=_ROUTES,
-    create_only={"name description": "", "shared": False},
+    create_only={("name", "description"): "", "shared": False},
 )
 Plain(
     "metering_label_rules",
     "Metering label rule",
     path="/metering/metering-label-rules",
     routes=_ROUTES,
-    create_only={"metering_label_id direction remote_ip_prefix": REQUIRED, "excluded": False},
+    create_only={
+        ("metering_label_id", "direction", "remote_ip_prefix"): REQUIRED,
+        "excluded": False,
+    },
     hidden_fields="project_id tenant_id",
     parents={"metering_label_id": "metering_labels"},
     validate=_validate_rule,

@@ -15,7 +15,7 @@ from heatlite.simulator.state import CloudState, Document
 class Plain(Neutron):
     """A collection of Neutron's whose objects have no standard description, tags, dates or revision."""
 
-    common = {"create_only": {"project_id tenant_id": UNSET}}
+    common = {"create_only": {("project_id", "tenant_id"): UNSET}}
     dates: str | None = None
 
     def __post_init__(self) -> None:

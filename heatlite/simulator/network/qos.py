@@ -60,7 +60,7 @@ Neutron(
     path="/qos/policies",
     key="policy",
     private=False,
-    fields={"name": "", "shared is_default": False},
+    fields={"name": "", ("shared", "is_default"): False},
     read_only={"rules": []},
     extra_fields=_extra_fields,
     before_delete=_before_delete,

@@ -141,7 +141,7 @@ ROUTERS = Neutron(
         "name": "",
         "admin_state_up": True,
         "external_gateway_info": None,
-        "distributed ha": False,
+        ("distributed", "ha"): False,
     },
     create_only={"availability_zone_hints": [], "flavor_id": None},
     update_only={"routes": []},

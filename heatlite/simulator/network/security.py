@@ -9,8 +9,14 @@ from heatlite.simulator.network.base import API, Neutron
 from heatlite.simulator.state import CloudState, Document
 
 #: What a rule matches: `_make_security_group_rule_dict` in neutron/db/securitygroups_db.py.
-_MATCHED = """protocol port_range_min port_range_max
-    remote_ip_prefix remote_group_id remote_address_group_id"""
+_MATCHED = (
+    "protocol",
+    "port_range_min",
+    "port_range_max",
+    "remote_ip_prefix",
+    "remote_group_id",
+    "remote_address_group_id",
+)
 #: The egress rules of a new group. An operator can change them, and may name an address group:
 #: neutron/extensions/security_groups_default_rules.py.
 DEFAULT_EGRESS: list[Document] = [{"ethertype": "IPv4"}, {"ethertype": "IPv6"}]
@@ -61,7 +67,7 @@ def _validate_rule(cloud: CloudState, rule: Document, before: Document) -> None:
 
 
 def _meaning(rule: Document) -> list[object]:
-    keys = f"direction ethertype {_MATCHED}".split()
+    keys = ("direction", "ethertype", *_MATCHED)
     return [_SYNONYMS.get(rule.get(key, ""), rule.get(key)) for key in keys]
 
 
@@ -87,7 +93,7 @@ RULES = Neutron(
     missing="%s {} does not exist",
     private=False,
     create_only={
-        "security_group_id direction": REQUIRED,
+        ("security_group_id", "direction"): REQUIRED,
         "ethertype": "IPv4",
         "description": "",
         _MATCHED: None,

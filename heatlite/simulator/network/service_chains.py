@@ -82,8 +82,8 @@ AddOn(
     "port_pairs",
     "Port Pair",
     path="/sfc/port_pairs",
-    fields={"name description": ""},
-    create_only={"ingress egress": REQUIRED, "service_function_parameters": {}},
+    fields={("name", "description"): ""},
+    create_only={("ingress", "egress"): REQUIRED, "service_function_parameters": {}},
     refers={"ingress": "ports", "egress": "ports"},
     validate=_validate_pair,
     before_delete=lambda cloud, pair: check_unused(
@@ -94,7 +94,7 @@ AddOn(
     "port_pair_groups",
     "Port Pair Group",
     path="/sfc/port_pair_groups",
-    fields={"name description": "", "port_pairs": []},
+    fields={("name", "description"): "", "port_pairs": []},
     create_only={"port_pair_group_parameters": {}, "tap_enabled": False},
     validate=lambda cloud, group, before: _check_members(
         cloud, group, "port_pairs", "PortPairInUse"
@@ -107,12 +107,13 @@ AddOn(
     "flow_classifiers",
     "Flow Classifier",
     path="/sfc/flow_classifiers",
-    fields={"name description": ""},
+    fields={("name", "description"): ""},
     create_only={
         "ethertype": "IPv4",
         "l7_parameters": {},
-        "protocol logical_source_port logical_destination_port": None,
-        **{f"{x}_ip_prefix {x}_port_range_min {x}_port_range_max": None for x in _ENDS},
+        ("protocol", "logical_source_port", "logical_destination_port"): None,
+        ("source_ip_prefix", "source_port_range_min", "source_port_range_max"): None,
+        ("destination_ip_prefix", "destination_port_range_min", "destination_port_range_max"): None,
     },
     refers={f"logical_{end}_port": "ports" for end in _ENDS},
     validate=_validate_classifier,
@@ -124,7 +125,7 @@ AddOn(
     "port_chains",
     "Port Chain",
     path="/sfc/port_chains",
-    fields={"name description": "", "port_pair_groups": REQUIRED, "flow_classifiers": []},
+    fields={("name", "description"): "", "port_pair_groups": REQUIRED, "flow_classifiers": []},
     create_only={"chain_parameters": {}},
     validate=_validate_chain,
 )

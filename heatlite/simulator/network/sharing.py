@@ -37,7 +37,7 @@ POLICIES = Plain(
     path="/rbac-policies",
     key="rbac_policy",
     fields={"target_tenant": REQUIRED},
-    create_only={"object_type object_id action": REQUIRED},
+    create_only={("object_type", "object_id", "action"): REQUIRED},
     # It goes with its object, whichever kind that is.
     parents={
         f"_{kind}": kind

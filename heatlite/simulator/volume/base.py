@@ -58,8 +58,8 @@ class Cinder(Collection):
 
     api, newest_first = API, True
     common = {
-        "fields": {"name description": None},
-        "read_only": {"status": "creating", "created_at updated_at": UNSET},
+        "fields": {("name", "description"): None},
+        "read_only": {"status": "creating", ("created_at", "updated_at"): UNSET},
     }
     created: int = 202
     deleted: int = 202

@@ -85,7 +85,7 @@ def _restore(cloud: CloudState, request: Request, backup: Document) -> Document:
 SNAPSHOTS = Cinder(
     "snapshots",
     "Snapshot",
-    create_only={"volume_id": REQUIRED, "metadata force": UNSET},
+    create_only={"volume_id": REQUIRED, ("metadata", "force"): UNSET},
     read_only={"size": None},
     summary_fields="id name description status size volume_id metadata created_at updated_at",
     filtered_by="name status volume_id metadata",
@@ -97,11 +97,11 @@ Cinder(
     fields={"metadata": {}},
     create_only={
         "volume_id": REQUIRED,
-        "container snapshot_id incremental force availability_zone": UNSET,
+        ("container", "snapshot_id", "incremental", "force", "availability_zone"): UNSET,
     },
     read_only={
-        "size fail_reason": None,
-        "is_incremental has_dependent_backups": False,
+        ("size", "fail_reason"): None,
+        ("is_incremental", "has_dependent_backups"): False,
         "links": UNSET,
     },
     summary_fields="id name links",
