@@ -33,8 +33,8 @@ C = TypeVar("C", bound=Collection)
 class Cloud:
     """One project in one region of a cloud: its services, collections and cached look-ups.
 
-    When a look-up finds nothing, `invent(noun, name)` may create the object, and returns whether it
-    did. For another region it is also given `region`.
+    `invent` is only for a simulated cloud. When a look-up finds nothing, `invent(noun, name)` may
+    create the object, and returns whether it did. For another region it is also given `region`.
     """
 
     def __init__(
@@ -45,10 +45,11 @@ class Cloud:
     ) -> None:
         self.settings = settings or CloudSettings()
         self.invent = invent
-        #: The root stack that is being worked on, whose marker narrows the lists of a poll.
+        #: The root stack that is being worked on. A poll lists only the objects labelled with its name.
         self.stack_name: str | None = None
+        #: True within `frozen`, where cached records of objects do not expire.
         self.is_frozen = False
-        #: By the noun of the collection.
+        #: How many waits have ended, by the noun of the collection. An end outdates other kinds' caches.
         self.waits_ended: collections.Counter[str] = collections.Counter()
         self._load_credentials = credentials
         self._services: dict[str, Rest] = {}
@@ -185,7 +186,7 @@ class Cloud:
 
     @contextlib.contextmanager
     def frozen(self) -> Iterator[None]:
-        """Keep readings from expiring within the block, so that a long pass reads each object once."""
+        """Keep cached records from expiring within the block, so that a long pass reads each object once."""
         self._freeze(True)
         try:
             yield

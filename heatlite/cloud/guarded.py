@@ -32,6 +32,8 @@ def guarded(check: Callable[[], None] | None) -> Iterator[None]:
 
 
 def _guarding(pool: Any) -> Any:
+    """Return a subclass of a urllib3 pool, whose connections run the check before they send."""
+
     def send(connection: Any, data: Any) -> None:
         if (check := _check.get()) is not None:
             if connection.sock is None:
@@ -43,7 +45,7 @@ def _guarding(pool: Any) -> Any:
         # urllib3 would ask eventlet's `select`, which waits for a whole pass of the hub.
         return connection.sock is not None and not green.has_input(connection.sock.fileno())
 
-    # The names stay, since urllib3 puts them in its messages.
+    # The subclasses keep their bases' names, since urllib3 puts those in its messages.
     members = {"send": send, "is_connected": property(is_connected)}
     connection = type(pool.ConnectionCls.__name__, (pool.ConnectionCls,), members)
     return type(pool.__name__, (pool,), {"ConnectionCls": connection})
@@ -63,7 +65,7 @@ class GuardedAdapter(TCPKeepAliveAdapter):
     def get_connection_with_tls_context(
         self, request: Any, verify: Any, proxies: Any = None, cert: Any = None
     ) -> Any:
-        """Choose a host's pool once. That costs a tenth of a request."""
+        """Return the host's pool. It is chosen only once, since choosing costs a tenth of a request."""
         key = (*request.url.split("/", 3)[:3], verify, cert, *(proxies or {}).items())
         if key not in self._pools:
             choose = super().get_connection_with_tls_context

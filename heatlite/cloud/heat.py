@@ -10,7 +10,7 @@ from heatlite.cloud.rest import Rest
 from heatlite.errors import Refused
 
 _SERVICE = "orchestration"
-#: Heat lowers this to its own limit.
+#: The depth of nested stacks to ask for. Heat lowers it to its own limit.
 _ANY_DEPTH = 100
 
 
@@ -38,7 +38,7 @@ class HeatStack(NamedTuple):
         """The project's root stacks. There are none in a cloud without the service."""
         rest = cloud.rest(_SERVICE)
         listed = rest.get("/stacks", show_hidden=True)["stacks"] if cloud.has(_SERVICE) else ()
-        # An administrator sees those of every project.
+        # An administrator sees the stacks of every project.
         own = (one for one in listed if one.get("project") in (cloud.project_id, None))
         return [cls(cloud, rest, one["stack_name"], one["id"]) for one in own]
 
@@ -96,6 +96,7 @@ class HeatStack(NamedTuple):
         return self.cloud.remembered(f"Heat's resources of {self.id}", read)
 
     def nested(self, resource: str) -> "HeatStack | None":
+        """Return the nested stack of a resource, or None if it has none."""
         for link in self.resources()[resource].get("links", ()):
             if link["rel"] == "nested":
                 name, stack_id = map(unquote, link["href"].split("/")[-2:])
@@ -110,6 +111,7 @@ class HeatStack(NamedTuple):
         return "/stacks/" + "/".join(quote(part, safe="") for part in (self.name, self.id, *parts))
 
     def _if_allowed(self, path: str) -> dict[str, Any] | None:
+        """GET a path. Return None if Heat forbids it, or does not have it."""
         try:
             return dict(self.rest.get(path))
         except CloudError as error:

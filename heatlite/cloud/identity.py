@@ -81,6 +81,7 @@ class Regions(KeystoneCollection):
     constraint = "keystone.region"
 
     def named(self, name: str) -> Iterable[Reading]:
+        """List all regions, each with its id as its name."""
         return ({**one, "name": one["id"]} for one in self.matching())
 
 
@@ -110,6 +111,7 @@ class RoleAssignments(KeystoneCollection):
         return self._by_holder({object_id}, {f"{kind}.id": unquote(own_id)})[object_id]
 
     def watched(self, ids: set[str]) -> Iterable[Reading]:
+        """Return the records of these users and groups for a poll, from one list of all assignments."""
         return self._by_holder(ids, {}).values()
 
     def _by_holder(self, ids: set[str], query: dict[str, str]) -> dict[str, Reading]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-#: On every marked object, so that one filtered list serves all waiters.
+#: The label that every marked object has, so that one filtered list finds all of heatlite's objects.
 LABEL = "heatlite"
 _MAX_TAG = 60
 
@@ -86,6 +86,7 @@ def _prefix(stack_id: str) -> str:
 
 
 def _fitted(value: str, room: int) -> str:
+    """Return the value, or its hash if it is longer than `room` or has unusual characters."""
     if len(value) <= room and re.fullmatch(r"[A-Za-z0-9_.-]+|~[0-9a-f]{24}", value):
         return value
     return "~" + hashlib.sha256(value.encode()).hexdigest()[:24]

@@ -17,7 +17,7 @@ class MarkerStrategy:
     `by` names fields whose values at the create narrow the search for the object.
     """
 
-    #: The field that the marker takes from the user during a create. It is set afterwards.
+    #: The field that holds the marker during a create. The user's value for it is set afterwards.
     borrows: str | None = None
     #: The fields whose update could wipe the marker out.
     fields: tuple[str, ...] = ()

@@ -13,7 +13,7 @@ from heatlite.cloud.watcher import Reading
 if TYPE_CHECKING:
     from heatlite.cloud.cloud import Cloud
 
-#: These are sent with PUT, yet Neutron answers a second one with an error.
+#: Actions that are sent with PUT, and yet fail if they are sent a second time.
 _REFUSED_IF_REPEATED = ("add_router_interface", "add_subports", "remove_subports")
 #: An object that nothing uses yet is DOWN, and stays so.
 _STATUS = Status(ready=("ACTIVE", "DOWN", "N/A"), busy=("BUILD", "ALLOCATING"))
@@ -152,6 +152,7 @@ class FloatingIps(NeutronCollection):
             return []
 
     def named(self, name: str) -> Iterable[Reading]:
+        """List all floating IPs, each with its address as its name."""
         return ({**one, "name": one["floating_ip_address"]} for one in self.matching())
 
 
@@ -162,6 +163,7 @@ class SecurityGroups(NeutronCollection):
     constraint = "neutron.security_group"
 
     def preferred(self, same_name: list[Reading]) -> list[Reading]:
+        """Of several groups with one name, prefer the project's own."""
         return [group for group in same_name if self._is_own(group)] or same_name
 
 

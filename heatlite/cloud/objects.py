@@ -51,8 +51,9 @@ class _Signing(NamedTuple):
 class Containers(Collection):
     """Swift's containers. A container's name is its id.
 
-    A reading has the `headers`, in lower case and without markers, the attempts in its `markers`,
-    and one whole `marker`. Setting a header to an empty value removes it.
+    A marker is the label by which heatlite finds what it created, and names one attempt at a create.
+    A container's record has the `headers`, in lower case and without markers, the attempts in its
+    `markers`, and one whole `marker`. Setting a header to an empty value removes it.
     """
 
     noun = "container"
@@ -71,12 +72,12 @@ class Containers(Collection):
         if name == "":
             raise CloudError(f"an object in container {container!r} needs a name")
         path = quote(container if name is None else f"{container}/{name}")
-        # A client would resolve "a/../b", and so reach another object.
+        # Escape "." and "..": an HTTP client would resolve "a/../b", and so reach another object.
         return f"{url}/" + re.sub(r"(?<=/)\.(?=\.?(/|$))", "%2E", path)
 
     def create(self, container: str, marker: Marker) -> str:
-        """Create a container for `once`. A name that is taken is refused, though Swift would accept
-        it."""
+        """Create a container with the marker. A name that is taken is refused, though Swift would
+        accept it."""
         found = self.get(container)
         if found is None:
             stamp = {_MARKER + marker.attempt: marker.text}
@@ -88,6 +89,7 @@ class Containers(Collection):
         raise CloudError(f"there is already a container named {container!r}")
 
     def marked(self, container: str, marker: Marker) -> str | None:
+        """Return the container's name if it has that marker, and otherwise None."""
         found = self.get(container)
         return container if found and marker.attempt in found["markers"] else None
 
@@ -142,7 +144,7 @@ class Containers(Collection):
 
     def purge(self, container: str) -> Task:
         """A task that deletes every object. Raises `NotFound`."""
-        # Otherwise each delete would bring back an older version, or archive a newer one.
+        # Stop keeping versions, or each delete would bring back an older one or archive a newer one.
         self.update(container, {"X-Remove-Versions-Location": "all"})
         names = [one["name"] for one in self.listing(container)]
 
@@ -241,6 +243,7 @@ class Containers(Collection):
         )
 
     def _opens(self, url: str) -> bool:
+        """Whether the cloud accepts a temporary URL. A 404 shows that the signature was good."""
         try:
             self._send("HEAD", url, authenticated=False)
         except CloudError as error:

@@ -16,6 +16,7 @@ class Outages:
 
     def __init__(self, timeout: float) -> None:
         self._timeout = timeout
+        #: By request: the times of its first 503 and of its latest.
         self._spans: dict[Hashable, tuple[float, float]] = {}
 
     @contextlib.contextmanager

@@ -64,7 +64,7 @@ def _extensions(cloud: "Cloud") -> set[str]:
 
 def _newest(cloud: "Cloud", service: str) -> tuple[int, int] | None:
     try:
-        # These two are negotiated in any case, so they cost no further request.
+        # Nova's and Cinder's versions are negotiated in any case, so they cost no further request.
         if service == "compute":
             return cloud.compute.version
         if service == "block-storage":

@@ -27,7 +27,7 @@ from heatlite.cloud.errors import (
 
 _KINDS = {401: AuthenticationFailed, 404: NotFound, 409: Conflict, 429: Unavailable}
 _LONGEST_RETRY_AFTER = 60.0
-#: Swift and Ceph's RGW send X-Trans-Id. Theirs is the only sign, since their 404 is not JSON.
+#: Headers which show that a service answered, and not a gateway. Swift and Ceph's RGW send X-Trans-Id.
 _REQUEST_IDS = ("X-Openstack-Request-Id", "X-Compute-Request-Id", "X-Trans-Id")
 #: Keys of the errors that services do not wrap in a map. A gateway may send a lone "message".
 _ERROR_KEYS = frozenset(("faultstring", "error_message", "errors", "title", "code"))
@@ -36,6 +36,7 @@ _CELL_IS_DOWN = "nova.exception.NovaException"
 
 
 def bad_reply(response: requests.Response, service: str, changing: bool) -> CloudError:
+    """Return the error for a reply whose status is a failure."""
     status = response.status_code
     if is_unrouted(response):
         return not_routed(service)
@@ -79,6 +80,7 @@ def not_routed(peer: str) -> NotRouted:
 
 
 def no_reply(error: BaseException, peer: str, changing: bool) -> CloudError:
+    """Return the error for a request that got no reply. `peer` names the service in the message."""
     causes = _causes(error)
     message = f"cannot reach {peer}: {innermost(error)}"
     if any(isinstance(cause, ssl.SSLCertVerificationError) for cause in causes):
@@ -93,6 +95,7 @@ def no_reply(error: BaseException, peer: str, changing: bool) -> CloudError:
 
 
 def innermost(error: BaseException) -> str:
+    """Describe the first cause of an exception's chain, in one line."""
     cause = _causes(error)[-1]
     if isinstance(cause, ssl.SSLCertVerificationError):
         return f"its certificate is not trusted ({getattr(cause, 'verify_message', cause)})"

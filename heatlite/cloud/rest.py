@@ -13,10 +13,11 @@ if TYPE_CHECKING:
     from heatlite.cloud.session import Session
 
 Microversion = tuple[int, int]
-#: Where these services' paths begin. Those of the others begin with the version themselves.
+#: The version that is put before Nova's and Cinder's paths. Other services' paths include their own.
 _VERSIONS = {"compute": "/v2.1", "block-storage": "/v3"}
+#: How often a list is started, if its pages keep failing because items are being deleted.
 _MOST_LISTINGS = 4
-#: What these services want with every request.
+#: By service, the headers that it wants with every request.
 _HEADERS = {"message": {"Client-ID": str(uuid.uuid4())}}
 
 
@@ -125,6 +126,7 @@ class Rest:
         return list(listed["values"] if isinstance(listed, dict) else listed)
 
     def _root_and_base(self) -> tuple[str, str]:
+        """Return the service's URL without its version and project, and the URL that paths are added to."""
         if self._urls is None:
             url, region = self.endpoint(), self._credentials.region
             if url is None:

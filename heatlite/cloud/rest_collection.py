@@ -16,7 +16,7 @@ from heatlite.cloud.marker_strategies import ByFields, InDescription, MarkerStra
 from heatlite.cloud.rest import Microversion, Rest
 from heatlite.cloud.watcher import Reading
 
-#: More would not fit in a request line.
+#: The most ids that one list asks for. More would not fit in a request line.
 _IDS_PER_LIST = 100
 
 
@@ -114,6 +114,7 @@ class RestCollection(Collection):
         return self.matching(name=name)
 
     def watched(self, ids: set[str]) -> Iterable[Reading]:
+        """List the objects for a poll, or nothing if the list's records lack what a read gives."""
         if self.list_has_details is False:
             return ()
         if self.service == "network":
@@ -131,6 +132,7 @@ class RestCollection(Collection):
         return next((one["id"] for one in found if self.marker.bears(one, marker)), None)
 
     def marked_by(self, marker: Marker) -> Iterable[Reading]:
+        """List the project's objects that may belong to the marker's stack."""
         # An administrator sees the objects of every project.
         project, filters = (
             self.cloud.project_id,

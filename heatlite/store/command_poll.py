@@ -9,7 +9,7 @@ from heatlite.store import tables
 from heatlite.store.database import Database
 from heatlite.store.records import ANSWER
 
-#: Seconds for which one look is used.
+#: Seconds for which the result of one query is used again.
 _LIFE = 0.2
 _ADDRESSEES = (
     sa.select(tables.commands.c.stack_name).where(tables.commands.c.kind != ANSWER).distinct()
@@ -26,7 +26,7 @@ class CommandPoll:
         self._mark: object = None
 
     def __contains__(self, name: str) -> bool:
-        """The answer may be a moment old, unless this process has posted the command."""
+        """Whether the stack has a command. One that another process has posted is seen a moment late."""
         if not 0 <= now() - self._read_at < _LIFE:
             self._read_at = now()
             mark = self._database.change_mark()

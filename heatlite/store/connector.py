@@ -10,7 +10,7 @@ from pymysql.constants import CLIENT
 from heatlite.errors import Refused
 from heatlite.scheduler import blocking, green
 
-# The second is how OpenStack's services name theirs.
+# OpenStack's services write their database URLs with "mysql+pymysql".
 _SCHEMES = ("mysql", "mysql+pymysql", "mariadb")
 _OPTIONS = ("unix_socket", "ssl_ca", "ssl_cert", "ssl_key", "charset")
 _CONNECT_SECONDS, _REPLY_SECONDS = 5, 60

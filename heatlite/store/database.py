@@ -80,14 +80,14 @@ class Database(abc.ABC):
     a transaction must wait for nothing else.
     """
 
-    #: Whether it is reached from several state folders.
+    #: Whether several machines may use the database, as with MariaDB.
     is_shared = False
 
     def __init__(self, name: str, cooperative: bool) -> None:
-        #: For messages, so it holds no password.
+        #: The database's path or URL, for messages. It holds no password.
         self.name = name
         self.cooperative = cooperative
-        #: Run at the start of each writing transaction, which they may refuse.
+        #: Checks that run at the start of each writing transaction, and may raise to refuse it.
         self.write_checks: list[Callable[[sa.Connection], object]] = []
 
     @abc.abstractmethod

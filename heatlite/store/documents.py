@@ -17,7 +17,7 @@ from heatlite.store.sealing import Cipher
 _TABLE = tables.documents
 _KEYS = sa.select(_TABLE.c.kind, _TABLE.c.id, _TABLE.c.size)
 _LONGEST_LABEL = 255
-#: Seconds for which `poll` relies on one look, and goes on looking for what it was asked for.
+#: Seconds for which `poll` uses one query's result, and for which it keeps asking for a document.
 _LOOK_LIFE, _ASKED_LIFE = 0.1, 1.0
 
 

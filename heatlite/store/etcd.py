@@ -94,6 +94,6 @@ class InEtcd(Presence):
         try:
             yield
         except _ERRORS as error:
-            # Those of etcd's client have no text.
+            # The errors of etcd's client have no text.
             cause = str(error) or type(error).__name__
             raise StoreError(f"cannot use the locks in {self._place}: {cause}") from None

@@ -106,7 +106,7 @@ class Keyring:
                     opened = self._reseal(table, ids[start : start + _RESEALED_AT_ONCE])
                     rotation.resealed += opened.count(True)
                     rotation.unreadable += opened.count(False)
-        # Older backups need them.
+        # Keep the former keys, which older backups need.
         if former := [*(retired.read() if retired.exists() else ()), *former]:
             retired.write(list(dict.fromkeys(former)), like=self._file)
         self._file.write([key], like=self._file)
@@ -139,6 +139,7 @@ class Keyring:
 
     @retried
     def _claim(self) -> bytes:
+        """Create the `keyring` row under this process's key, unless another has, and return its value."""
         with self._database.transaction(write=True) as connection:
             if (sealed := connection.scalar(_SEAL)) is None:
                 sealed = self.cipher.seal(self.cipher.digest_key)

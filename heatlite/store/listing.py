@@ -22,7 +22,7 @@ _LIST, _UNLIST = tables.listings.insert(), tables.listings.delete().where(among(
 _UNTAG = tables.stack_tags.delete().filter_by(root_id=sa.bindparam("root"))
 #: The length of the columns that hold a name or a tag.
 _LONGEST = 255
-#: So many stacks are sooner read by their ids than sought in the order of a list.
+#: Up to this many candidate stacks are read by their ids, which is faster than going through an index.
 _FEW = 500
 
 
@@ -107,7 +107,7 @@ class Listings:
         if after is not None:
             select = select.where(self._beyond(keys, _listing(*after), descending))
         if after is not None and kind is _LISTED.kind and not query.among:
-            # MariaDB would go through the index from its start, to find the marker.
+            # Name the index, or MariaDB would go through it from its start to find the page's first stack.
             within = ["kind"] if query.project is None else ["project", "kind"]
             leading = [] if keys[0] is _LISTED.created_at else [keys[0].name]
             index = "_".join(["ix_listings", *within, *leading])
@@ -136,7 +136,7 @@ class Listings:
             ids = [one for [one] in self._database.read(candidates.limit(_FEW + 1))]
             if len(ids) <= _FEW:
                 found.append(_LISTED.id.in_(ids))
-                # SQLite would go through a whole index for its order. No index has these values.
+                # Use expressions that no index has, or SQLite would go through a whole index for its order.
                 project, kind = project + "", kind + 0
         if query.project is not None:
             found.append(project == storable(query.project))

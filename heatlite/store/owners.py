@@ -27,7 +27,7 @@ from heatlite.store.settings import StoreSettings
 
 LOG = logging.getLogger(__name__)
 _TABLE = tables.owners
-#: Parts of a lease: after one it is renewed, and after the other no longer relied on.
+#: As parts of a lease's length: when the lease is renewed, and until when it is relied on.
 _RENEWED_AFTER, _TRUSTED_FOR = 0.2, 0.6
 #: Seconds for which an answer about another engine is used again, such as for a long list.
 _NEWS_LIFE = 0.25
@@ -58,12 +58,14 @@ class Owners:
         self._renewing = green.semaphore()
         self._renewed_at = -float("inf")
         self._has_heartbeat = False
-        #: By each name that is held here: the database's `outages` then, or None once it is lost.
+        #: By the name of each stack that is locked here: the database's count of `outages` when the
+        #: lock was taken, or None once the lock is lost.
         self._held: dict[str, int | None] = {}
         #: The names whose rows a green thread is adding or removing, which no other may touch.
         self._changing: set[str] = set()
         #: Whether the table may give this engine names that it has let go of.
         self._is_out_of_sync = False
+        #: By other engine: until when the answer is used again, and whether that engine is alive.
         self._news: dict[str, tuple[float, bool]] = {}
 
     def close(self) -> None:
@@ -82,6 +84,7 @@ class Owners:
         return SharedLock(self, name)
 
     def try_acquire(self, name: str) -> bool:
+        """Take the stack's lock, evicting its owner if that is dead. False if the lock is held."""
         self._stay_present()
         owner = self._owner(name)
         if owner not in (None, self._engine) and not self._evict(owner, name):
@@ -254,6 +257,7 @@ class Owners:
 
     @retried
     def _claim(self, name: str) -> bool:
+        """Enter this engine as the stack's owner, unless it has one. Return whether this engine owns it."""
         with self._database.transaction(write=True) as connection:
             owner = connection.scalar(sa.select(_TABLE.c.engine).filter_by(name=name))
             if owner is None:

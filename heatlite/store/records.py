@@ -15,7 +15,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
-# Before Python 3.12, pydantic cannot read the one in `typing`.
+# Before Python 3.12, pydantic cannot read the `TypedDict` of `typing`.
 from typing_extensions import TypedDict
 
 from heatlite.errors import HeatliteError
@@ -34,7 +34,7 @@ class Cause(TypedDict):
 
     #: The name and action of each resource on the way down to the one that failed.
     trail: list[list[str]]
-    #: Those of the `ResourceFailure`, with secrets masked.
+    #: The facts of the `ResourceFailure`, with secrets masked.
     facts: dict[str, str]
 
 
@@ -85,7 +85,7 @@ class Stack(Record):
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
     owner_id: str | None = None
     is_snapshot: bool = False
-    #: It holds the members of a group, and has no template of its own.
+    #: Whether the stack holds the members of a group, and has no template of its own.
     is_generated: bool = False
     #: The project within which a service keeps this root. The command line's own have none.
     project: str = ""
@@ -115,7 +115,7 @@ class Stack(Record):
     #: Where the last failure was: `path`, `location`, `request_id`.
     failure: dict[str, Any] | None = None
     timeout_minutes: float | None = None
-    #: It was created although the cloud has objects of another stack with its name.
+    #: Whether the stack was created although the cloud has objects of another stack with its name.
     allows_namesakes: bool = False
     #: Of a root: whether global environments rank below the user's. They do not in a stack from an
     #: earlier release, where that would give resources other types and so replace them.
@@ -134,7 +134,7 @@ class Stack(Record):
     #: The paths that have been applied by themselves since the whole stack last was.
     partly_applied: list[str] = field(default_factory=list)
     hidden_parameters: list[str] = field(default_factory=list)
-    #: Of a root: its environment's section of that name.
+    #: Of a root: the `event_sinks` of its environment, which are queues that are told of its events.
     event_sinks: list[dict[str, Any]] = field(default_factory=list)
     #: Of an imported root: where Heat keeps its own records of it, until they are seen to be gone.
     heat_records: list[dict[str, Any]] = field(default_factory=list)
@@ -189,8 +189,9 @@ class Row(Record):
     physical_id: str | None = None
     #: Where its object lives, if not in the root stack's region.
     region: str | None = None
-    #: The row that its name stands for. All others await clean-up.
+    #: Whether this is the row that the resource's name stands for. Others of that name await clean-up.
     current: bool = False
+    #: Whether its object has been created, or taken over.
     created: bool = False
     #: Its last action was cut short, through no fault of its own.
     interrupted: bool = False
@@ -198,9 +199,9 @@ class Row(Record):
     unhealthy: str | None = None
     #: Its object is gone: deleted behind heatlite's back, or by the cloud along with another.
     lost: bool = False
-    #: The object is not the stack's own: it is `external`, or `borrowed` until the update that
-    #: takes it over succeeds.
+    #: The object belongs to someone else: the template names it with `external_id`.
     external: bool = False
+    #: The object existed before, and becomes the stack's own once the update that takes it over succeeds.
     borrowed: bool = False
     #: It became external in an update that has not succeeded, so an earlier template gets it back.
     disowned: bool = False
@@ -208,7 +209,7 @@ class Row(Record):
     created_by: str | None = None
     #: By id, the plugin of each retained object that needs this one, and the properties of a link.
     needed_by: dict[str, list[Any]] = field(default_factory=dict)
-    #: The markers on its objects may name another path or stack.
+    #: The markers (heatlite's labels) on its objects may name another path or stack.
     stale_markers: bool = False
     #: Where it was before each move, oldest first, as `Place`s. Its guests may know it by any of them.
     former_places: list[list[str]] = field(default_factory=list)
@@ -218,7 +219,9 @@ class Row(Record):
     hooks: list[str] = field(default_factory=list)
     #: The ids of the rows that must outlive it.
     requires: list[str] = field(default_factory=list)
+    #: Keys for what only one resource can hold at a time, such as "port:ID".
     claims: list[str] = field(default_factory=list)
+    #: It has given up a claim to another resource, and must reclaim it if it is used again.
     released: bool = False
     #: A release or a reclaim has not ended, so the object may hold what it claims.
     releasing: bool = False
@@ -227,7 +230,9 @@ class Row(Record):
     #: Of a wait condition: the servers whose replacements it waits for, by row id. For a rebuild in
     #: place, the value is the time of the server's last change before it.
     awaits: dict[str, float | None] = field(default_factory=dict)
+    #: A record of each create, made before the request is sent, so that a crash causes no duplicate.
     intents: dict[str, Any] = field(default_factory=dict)
+    #: What the plugin remembers. `secret_data`, `signal_data` and its base classes' `notes` are sealed.
     data: dict[str, Any] = field(default_factory=dict)
     properties: dict[str, Any] = _sealed(dict)
     #: Where its properties hold secrets, and their origins. None if only their text can tell.

@@ -46,7 +46,10 @@ class Revisions:
     def write(
         self, connection: sa.Connection, root: Stack, changes: Changes
     ) -> dict[str, set[str]]:
-        """Store the changed revisions and drop the oldest. Returns the holders that now hold nothing."""
+        """Store the changed revisions and drop the oldest.
+
+        Returns the holders (the names under which revisions refer to blobs) that now hold nothing.
+        """
         own, unused = _TABLE.c.root_id == root.id, list[Any]()
         for revision in changes.revisions:
             fields = vars(revision) | {"epoch": root.epoch}
@@ -62,7 +65,7 @@ class Revisions:
             if root.deleted_at is None:
                 definitions -= in_use
             else:
-                # They may hold passwords, which must not outlast the stack.
+                # Drop a deleted stack's definitions. They may hold passwords, which must not outlast it.
                 definitions |= in_use
                 connection.execute(_TABLE.update().where(own).values(definition=None))
         holders = [plan_holder(one.number) for one in unused]

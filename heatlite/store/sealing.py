@@ -54,7 +54,7 @@ class KeyFile:
         path = Path(os.path.realpath(self.path))
         with self._translating(), drafted(path, b"".join(key + b"\n" for key in keys)) as draft:
             if like is None:
-                # Linking loses to a process that was faster.
+                # A link never replaces a file, so the key of a process that was faster stays.
                 with contextlib.suppress(FileExistsError):
                     os.link(draft, path)
             else:
@@ -81,7 +81,7 @@ class Cipher:
     def __init__(self, key_file: KeyFile) -> None:
         self._key_file = key_file
         self._ciphers: dict[bytes, AESGCM] = {}
-        #: The one that seals.
+        #: The key with which new values are sealed.
         self.key = self.reload()[-1]
         self.digest_key = hmac.digest(self.key, b"digest", hashlib.sha256)
 
@@ -115,7 +115,7 @@ class Cipher:
 
     def _candidates(self) -> Iterator[bytes]:
         yield self.key
-        # A rotation may have added one.
+        # Read the key file again, since a rotation may have added a key.
         with contextlib.suppress(StoreError):
             self.reload()
         yield from self._ciphers.keys() - {self.key}

@@ -149,7 +149,7 @@ class Search:
         return [codec.decode(stored) for stored in yielding(found)]
 
     def holders(self, physical_ids: Collection[str], root_id: str) -> list[tuple[Stack, Row]]:
-        """The rows that have one of these ids in any tree but that root's, each with its own root."""
+        """Return the rows of other root stacks that have one of these physical ids, each with its root."""
         found = []
         for some in batches(sorted(map(storable, physical_ids))):
             found += self._with_roots(_ROWS.physical_id.in_(some), _ROWS.root_id != root_id)

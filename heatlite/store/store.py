@@ -169,6 +169,7 @@ class Store:
 
     @retried
     def tree(self, root_id: str) -> tuple[list[Stack], list[Row]]:
+        """Return all records of a root stack, oldest first: its stacks and snapshots, and its resources."""
         with self._database.transaction() as connection:
 
             def read(codec: Codec[Any]) -> list[Any]:
@@ -231,7 +232,7 @@ class Store:
     def write(self, root: Stack, changes: Changes) -> None:
         """Commit durably, all or nothing, if the root's epoch is still the stored one. The records
         are written as they are now, even if other threads change them during the commit."""
-        # The others come last, so that a blob which passes from them to this root is never unused.
+        # Other roots come last, so that a blob which passes from one to this root is never unused.
         parts = [self._part(*one) for one in {root: changes, **changes.other_roots}.items()]
         self._commit(parts, self._cipher.key)
 
@@ -311,6 +312,7 @@ class Store:
             self._owners.fence(connection, full_name(self.project, root.name))
 
     def _fence(self, connection: sa.Connection, root: Stack, new_epoch: int) -> None:
+        """Set the root's epoch, or refuse the write if another process has raised the stored one."""
         values = {"root": root.id, "ours": root.epoch, "epoch": new_epoch, "size": None}
         if connection.execute(_FENCE, values).rowcount != 1:
             raise StoreError(f"another process has taken over the stack {root.name!r}")
@@ -382,7 +384,7 @@ def _make(folder: Path) -> None:
 def _open_shared(
     settings: StoreSettings, upgrade: bool, cooperative: bool
 ) -> tuple[Database, "Owners"]:
-    # Or tooz would be the first to import eventlet, and would print its warnings.
+    # Import eventlet now. If tooz were the first to do so, eventlet's warnings would be printed.
     green.hub()
     with contextlib.ExitStack() as opened:
         try:

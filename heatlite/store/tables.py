@@ -188,7 +188,7 @@ keyring = _table(
     sa.Column("resealing", sa.Boolean, nullable=False),
 )
 
-# These three stay empty in SQLite.
+# `owners`, `leases` and `receipts` serve a shared MariaDB, and stay empty in SQLite.
 owners = _table(
     "owners",
     sa.Column("name", sa.String(320), primary_key=True),

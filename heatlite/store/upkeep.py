@@ -18,10 +18,10 @@ from heatlite.store.records import ANSWER, StoreError
 from heatlite.store.sqlite import SQLite
 
 _STACKS = tables.stacks.c
-#: They are about running processes, and mean nothing in a copy.
+#: The tables about running processes, which mean nothing in a copy.
 _FLEETING = (tables.owners, tables.leases, tables.receipts)
 _LASTING = [table for table in tables.metadata.tables.values() if table not in _FLEETING]
-#: The uses of blobs are left out, since the blobs must go with them.
+#: The tables that a purge clears of a root stack. `blob_uses` is cleared apart, along with the blobs.
 _OF_A_ROOT = [one for one in _LASTING if "root_id" in one.c and one is not tables.blob_uses]
 _COPIED_AT_ONCE = 100
 _FLEETING_LIFE = 24 * 3600

@@ -60,7 +60,7 @@ class Usage:
         for query in _size_queries([root.id for root in roots]):
             maybe_yield()
             sizes.update({root_id: int(size) for root_id, size in self._database.read(query)})
-        # That of a stack which is at work would be out of date at once.
+        # Store each size, except that of a stack at work, which would be out of date at once.
         if kept := [
             {"root": one.id, "as_of": one.epoch, "size": sizes[one.id]}
             for one in roots

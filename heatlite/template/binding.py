@@ -29,7 +29,7 @@ from heatlite.template.values import Unknown, is_known
 #: How many names that no template declares are reported.
 MOST_UNDECLARED = 1000
 
-#: What Heat answers, wherever it runs.
+#: The value of the pseudo parameter AWS::Region. Heat gives this one wherever it runs.
 _AWS_REGION = "ap-southeast-1"
 
 
@@ -53,8 +53,9 @@ class BoundTemplate:
     `resources` leaves out those whose condition is false; it is unknown for the `uncertain` ones.
     `origins` says where each parameter's value came from.
 
-    `given_marks` are the marks of what the parent passes. A nested template without them may itself
-    have been made from secrets, so all its values are searched by text.
+    A mark says which parts of a value are secret, and `given_marks` are the marks of what the parent
+    passes. A nested template without them may itself have been made from secrets, so all its values
+    are searched by text.
     """
 
     def __init__(
@@ -160,7 +161,7 @@ class BoundTemplate:
     def mark(
         self, written: Any, value: Any, lookup: Callable[[Call], tuple[Any, Mark] | None]
     ) -> Mark:
-        """Mark the value of an expression, given a way to look up the traces of its calls."""
+        """Mark the value of an expression. `lookup` gives a call's trace: its result, and that one's mark."""
         source, mark = traced(written, lookup)
         if self._by_text:
             mark = self.secrets.find(source, mark, rewritten=True)
@@ -184,6 +185,7 @@ class BoundTemplate:
         return self.resolve(output.value, resolver)
 
     def _include(self, name: str, definition: ResourceDefinition) -> None:
+        """Add a resource to the stack, unless its condition is false."""
         truth: bool | None = True
         if definition.condition is not None:
             truth, faults = self.conditions.truth(
@@ -238,6 +240,7 @@ class BoundTemplate:
         return value
 
     def _accept(self, parameter: Parameter, given: Any, origin: str) -> Any:
+        """Convert and check a parameter's value. A faulty one is reported, and becomes unknown."""
         if parameter.hidden:
             hidden = self._secret_origin(parameter.name, origin)
             if self._nested and not isinstance(self._given_mark(parameter.name, origin), str):
@@ -255,6 +258,7 @@ class BoundTemplate:
         return value
 
     def _mark_parameter(self, parameter: Parameter, given: Any, value: Any, origin: str) -> None:
+        """Record which parts of a parameter's value are secret: all of it, if the parameter is hidden."""
         name, secrets = parameter.name, self.secrets
         # One entry of parameter_defaults serves every template, and any of them may hide it.
         shared = origin == "parameter_defaults" and f"the parameter {name}" in secrets.parameters

@@ -21,9 +21,10 @@ from types import FrameType
 
 from heatlite.scheduler import sharing
 
-#: Python drops an exception that lands in a finalizer or a collector's callback, so the timer repeats.
+#: The timer repeats at this interval, since Python drops an exception that lands in a finalizer.
 _AGAIN_SECONDS = 0.05
-#: Code that has taken more keeps the processor, so that no two pieces hold much at once.
+#: Guarded code that has taken more bytes than this lets no other thread run, so that no two guarded
+#: blocks hold much memory at once.
 _SHARED_MEMORY = 32 * 2**20
 
 
@@ -89,7 +90,7 @@ def within(seconds: float, memory: int | None = None) -> Iterator[None]:
     """
     global _current
     try:
-        # It stays in place: without a handler, a signal that came late would end the process.
+        # The handler is never removed: without one, a signal that came late would end the process.
         signal.signal(signal.SIGVTALRM, _on_timer)
         in_main_thread = True
     except ValueError:

@@ -16,6 +16,7 @@ from heatlite.template.values import Unknown, describe
 if TYPE_CHECKING:
     from heatlite.template.binding import BoundTemplate
 
+#: A condition's truth, or None if it is unknown, and the faults that evaluating it found.
 Answer = tuple[bool | None, list[Fault]]
 #: The conditions that the calling thread is working out.
 _open: ContextVar[tuple[str, ...]] = ContextVar("open_conditions", default=())
@@ -46,6 +47,7 @@ class Conditions:
         return reached
 
     def named(self, name: Any, at: Location) -> Answer:
+        """Return the truth of the condition of that name, which is referred to at `at`."""
         declared = self._bound.template.conditions
         if not isinstance(name, str):
             cause = f"a condition must be true, false or a condition's name, not {describe(name)}"

@@ -53,7 +53,7 @@ class Library:
         self._totals: dict[str, float] | None = None
         #: The library that keeps the totals: the root stack's, if that is another.
         self._root: Library | None = None
-        # Other threads run during a long parse, and may want the same file.
+        # Held while a file is parsed. Other threads run meanwhile, and may want the same file.
         self._parsing = threading.Lock()
 
     def extended(self, fields: dict[str, Any]) -> "Library":
@@ -85,6 +85,7 @@ class Library:
 
     @contextlib.contextmanager
     def spending_time(self, at: Location) -> Iterator[None]:
+        """Count the block's processor time against the limit on the time of all expressions."""
         start = own_time()
         try:
             yield
@@ -174,7 +175,7 @@ class Library:
             return (
                 Fault(Location(name), "this is an environment, not a template; give it with -e"),
             )
-        # A warning about curly quotes may be the reason.
+        # Add the document's warnings, since one about curly quotes may explain the faults.
         return tuple(dict.fromkeys((*faults, *source.warnings)))
 
     def environment(self, resource_types: Container[str] = ()) -> Environment:

@@ -33,7 +33,7 @@ _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 
 
 class _Side(NamedTuple):
-    """A value before or after the change, with its mark."""
+    """A value before or after the change, with its mark, which says which parts are secret."""
 
     value: Any
     mark: Mark
@@ -53,7 +53,10 @@ class _Side(NamedTuple):
 
 
 class _Line(NamedTuple):
-    """A line of a text. A secret of several lines is part of one line."""
+    """A line of a text: as it is (`true`), as it is shown, and each secret in it with its origin.
+
+    A secret of several lines is part of one line.
+    """
 
     true: str
     masked: str
@@ -145,6 +148,7 @@ def _shared_secrets(old: _Side, new: _Side) -> tuple[_Side, _Side]:
 
 
 def _also_hiding(side: _Side, other: _Side) -> _Side:
+    """Return `side`, with every secret text of `other` marked in it too."""
     spans = spans_of(side.value, side.mark)
     own = {side.value[start:end] for start, end, _ in spans}
     theirs = {other.value[a:b]: origin for a, b, origin in spans_of(other.value, other.mark)}
@@ -156,6 +160,7 @@ def _also_hiding(side: _Side, other: _Side) -> _Side:
 
 
 def _leaves(path: str, old: _Side, new: _Side) -> Iterator[str]:
+    """Yield the lines for two values that are not compared item by item: texts, numbers and secrets."""
     visible = [hide(*side) for side in (old, new)]
     if old.is_secret and new.is_secret:
         yield f"{path}: (secret) changes{_source(*origins(new.mark))}"
@@ -238,6 +243,7 @@ def _changed_secrets(old: list[_Line], new: list[_Line]) -> str:
 
 
 def _text(old: list[_Line], new: list[_Line]) -> Iterator[str]:
+    """Yield a line-by-line diff of two texts, with a little context around each change."""
     changes = changed_ranges([line.true for line in old], [line.true for line in new])
     shown_to = -1
     for number, (gone, come) in enumerate(changes):

@@ -102,6 +102,7 @@ def combine(
 
 
 def _idle_nulls(registry: Map, file: str, earlier: TypeMap) -> Iterator[Fault]:
+    """Warn of each null in a registry that looks as if it removed an earlier entry, which it does not."""
     for key, value in registry.items():
         if value is None and key in earlier.types:
             cause = f"null does not remove the entry for {key!r} at {earlier.types[key].location}"
@@ -109,6 +110,7 @@ def _idle_nulls(registry: Map, file: str, earlier: TypeMap) -> Iterator[Fault]:
 
 
 def _idle_overrides(type_map: TypeMap) -> Iterator[Fault]:
+    """Warn of each entry that maps a built-in type to one that does not exist, and so has no effect."""
     for key, target in type_map.types.items():
         if key in type_map.known:
             with contextlib.suppress(InvalidValue):

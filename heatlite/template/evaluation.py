@@ -64,17 +64,18 @@ class Evaluation:
         self.limits = bound.library.limits
         self.faults: list[Fault] = []
         self.at = at
-        #: The result of each outermost call, with where it holds secrets. Empty while the stack has
-        #: no secrets.
+        #: The result of each outermost call, with its mark, which says where it holds secrets. Empty
+        #: while the stack has no secrets.
         self.traces: Traces = {}
         self._spent = 0
 
     def value(self, expression: Any) -> Any:
+        """Return the expression with each function call replaced by its result."""
         result = self.item(expression)
         return None if result is OMITTED else result
 
     def item(self, expression: Any) -> Any:
-        """Like `value`, but it may be `OMITTED`."""
+        """Like `value`, but return `OMITTED` for an `if` that leaves its item out."""
         if isinstance(expression, Call):
             return self._call(expression)
         if isinstance(expression, dict):
@@ -192,6 +193,7 @@ class Evaluation:
         return mark
 
     def _mark_read(self, call: Call, arguments: Any, result: Any) -> Mark:
+        """Return the mark of what a call has read from a parameter or a resource."""
         bound = self.bound
         name, *path = arguments if isinstance(arguments, list) else [arguments]
         is_resource = call.name == "Ref" and name in bound.template.resources

@@ -68,7 +68,7 @@ def gather(
 def with_remote_templates(
     definition: Definition, fetch: Callable[[str], str], limits: Limits
 ) -> Definition:
-    """Add the templates that it names by http or https URLs and lacks. No disk is read.
+    """Fetch the templates that the definition names by http or https URLs and lacks. No disk is read.
 
     `fetch` raises `InvalidValue`, with a phrase that follows the URL.
     """
@@ -140,7 +140,7 @@ class _Gatherer:
         except LimitExceeded:
             raise
         except TemplateError:
-            # Reported, among all other faults, when the file is used.
+            # The syntax error is reported later, among all other faults, when the file is used.
             return {}
 
     def follow_references(self) -> None:

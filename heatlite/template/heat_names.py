@@ -1,5 +1,6 @@
 """The names of Heat's types, former and retired ones included, for use without loading plugins."""
 
+#: By the start of a type's name, the last parts of the names, with spaces between them.
 _TYPES = {
     "AWS::AutoScaling": "AutoScalingGroup LaunchConfiguration ScalingPolicy",
     "AWS::CloudFormation": "Stack WaitCondition WaitConditionHandle",
@@ -53,7 +54,7 @@ _TYPES = {
     "OS::Zaqar": "MistralTrigger Queue SignedQueueURL Subscription",
     "OS::Zun": "Container",
 }
-#: Heat still takes these, and builds nothing for them.
+#: Types that Heat still accepts, and builds nothing for.
 _RETIRED = {
     "OS::Aodh": "CombinationAlarm",
     "OS::Ceilometer": "CombinationAlarm",

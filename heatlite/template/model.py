@@ -29,13 +29,13 @@ _EXPRESSIONS: dict[str, tuple[type, ...]] = {
 }
 
 
-# Not frozen, which would triple the cost of making one.
+# The class is not frozen, since that would triple the cost of making an instance.
 @dataclass(slots=True)
 class ResourceDefinition:
     """One resource as a template defines it, before any function is evaluated.
 
     `uses` lists the function calls in its values, and `source` is the map as it was written. `type`
-    is empty if it is faulty.
+    is empty if it is faulty. `faults_if_built` are errors only if the resource's condition is true.
     """
 
     name: str
@@ -177,16 +177,16 @@ class _Reader:
         self._warn_of_unused()
         description = root.get("description")
         return Template(
-            root.location.file,
-            "" if description is None else str(description),
-            parameters,
-            resources,
-            outputs,
-            (*root.faults, *self._parser.hints),
-            version,
-            conditions,
-            {} if version.is_hot else root.get("mappings", dict, nullable=True) or {},
-            root.source,
+            file=root.location.file,
+            description="" if description is None else str(description),
+            parameters=parameters,
+            resources=resources,
+            outputs=outputs,
+            faults=(*root.faults, *self._parser.hints),
+            version=version,
+            conditions=conditions,
+            mappings={} if version.is_hot else root.get("mappings", dict, nullable=True) or {},
+            source=root.source,
         )
 
     def _conditions(self) -> dict[str, Condition]:

@@ -22,7 +22,7 @@ class Map(dict[str, Any]):
     """A parsed map. `lines` has the line of each key."""
 
     lines: dict[Any, int]
-    #: Of the whole document, on its root.
+    #: The warnings of the whole document. Only its root map has them.
     warnings: tuple[Fault, ...] = ()
 
 
@@ -140,7 +140,7 @@ class Builder:
             )
         self._add(value, done.height, done.line)
         if len(self._open) == 3 and self._open[1].items[-1:] in (["resources"], ["Resources"]):
-            # Reading a large file to its end would take seconds.
+            # Count the resources as they come, since reading a large file to its end takes seconds.
             count, at = len(self._open[2].items) // 2, Location(self._file, done.line)
             self._limits.enforce("max_resources", count, "the number of resources", at)
 

@@ -85,6 +85,7 @@ class Part:
         return Part({}, title, at, self.version, [])
 
     def entries(self, section: str, noun: str) -> Iterator[tuple[str, "Part"]]:
+        """Yield the name and the `Part` of each entry of a section, such as each resource."""
         if self.get(section):
             for name, entry in (self.get(section, dict) or {}).items():
                 maybe_yield()

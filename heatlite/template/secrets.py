@@ -47,14 +47,17 @@ __all__ = [
     "texts_in",
 ]
 
+#: Up to this many beginnings of secrets are each searched for. With more, every position is tried.
 _FEW = 50
 #: A line of a private key, which may be quoted alone or indented.
 _KEY_LINE = re.compile(r"^\S{20,}(?=\r?$)", re.MULTILINE)
-#: Either value, or the one that stayed visible would give the other away. Both together say nothing.
+#: Finds "true" and "false", to mask both if a boolean is secret: either would give the other away.
+#: The phrase "true or false" says nothing, and stays.
 _BOOLEAN = re.compile(r"(?<!true or )\b(true|false)\b(?! or false)", re.IGNORECASE)
 #: What a message may write straight after a number, as in "Requested 20G".
 _UNIT = re.compile(r"([KMGT]i?B?|m?s)\b")
 _DECIMAL = re.compile(r"\+?(\d+)(\.\d*)?")
+#: Every `Secrets` in this process, for messages that belong to no one stack.
 _alive: "weakref.WeakSet[Secrets]" = weakref.WeakSet()
 
 
@@ -70,7 +73,7 @@ class Secrets:
     """
 
     def __new__(cls, earlier: Iterable[str] = ()) -> Self:
-        # Here and not in __init__, so that copies are registered too.
+        # Register the instance here and not in __init__, so that copies are registered too.
         _alive.add(created := super().__new__(cls))
         return created
 
@@ -294,6 +297,7 @@ class _Index:
 
 
 def _forms(text: str) -> set[str]:
+    """Return the ways in which a text may appear in a message: as it is, escaped, or as a number."""
     forms = {text, repr(text)[1:-1], repr(f'{text}"')[1:-2], json.dumps(text)[1:-1]}
     forms.add(json.dumps(text, ensure_ascii=False)[1:-1])
     if len(text) > 2 and text[0] == text[-1] == '"':

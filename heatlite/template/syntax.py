@@ -16,7 +16,7 @@ _ODD_TEXT = "a no-break or other special space is read as text; write a plain on
 ODD_SPACES = (_ODD_SPACE, _ODD_GAP, _ODD_TEXT)
 #: Characters that look like a space, or like nothing, and are text to YAML.
 _ODD = r"[\xa0\u2000-\u200b\u202f\u205f\u2060\u3000\ufeff]"
-#: One of them beside punctuation or at the end of a line, where a plain space would be syntax.
+#: Such a character beside punctuation or at the end of a line, where a plain space would be syntax.
 _ODD_IN_SYNTAX = rf"""[-:,\[\]{{}}"'|>] *{_ODD}|[&*!]\S*?{_ODD}|{_ODD} *([#:,\]}}]|$)"""
 _CURLY = "curly quotes are not quotes in YAML or JSON; write straight ones (\" or ')"
 #: Slips that parsers report as something else, each with what shows it in a line.
@@ -37,7 +37,7 @@ _PLAIN_WORDS = {
     "did not find expected key": "a key was expected; check the indentation and the quotes",
     "did not find expected '-'": "a list item was expected; check the indentation",
 }
-#: These are noticed far from where they begin.
+#: Problems that the YAML parser notices far from the line where they begin.
 _FOUND_LATE = ("could not find expected ':'", "found unexpected end of stream")
 
 

@@ -37,7 +37,7 @@ Traces = dict[Call, tuple[Any, Mark]]
 #: Marks a value by its text.
 Search = Callable[[Any], Mark]
 
-# Letters and digits, which no function escapes.
+# A stand-in has only letters and digits, which no function escapes.
 _STAND_IN = re.compile(r"zq9x(\d+)x9qz")
 _QUOTED_STAND_IN = re.compile(f'"{_STAND_IN.pattern}"')
 
@@ -113,7 +113,8 @@ def selected(value: Any, mark: Mark, path: list[Any]) -> Mark:
 
 def derived(result: Any, arguments: Any, mark: Mark, rerun: Callable[[Any], Any] | None) -> Mark:
     """Mark a function's result, given the mark of its arguments and a way to run it again."""
-    # A hidden map or list stands in as one piece if it can, which hides its size too.
+    # First give a hidden map or list one stand-in, which hides its size too. If the function refuses
+    # that, give each of its items one (`opened`).
     for opened in (False, True) if rerun else ():
         stand_ins = _StandIns(opened)
         # The function may refuse a stand-in in any way, and that must not fail the stack.
@@ -166,6 +167,7 @@ class _StandIns:
         self._secrets: dict[str, tuple[Any, str]] = {}
 
     def put(self, value: Any, mark: Mark) -> Any:
+        """Return the value with a stand-in for each secret part."""
         mark = fitted(value, mark)
         if not mark or value in ("", [], {}):
             return value

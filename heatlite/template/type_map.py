@@ -22,7 +22,7 @@ _CHOICES = {
     "hooks": [f"{at}-{to}" for to in ("create", "update", "delete") for at in ("pre", "post")],
     "restricted_actions": ["update", "replace"],
 }
-#: Wildcards can make a name grow for ever without repeating it.
+#: The most steps of one look-up. Wildcards can make a name grow for ever without repeating it.
 _MOST_STEPS = 200
 
 
@@ -56,7 +56,7 @@ class _Trail(NamedTuple):
 class TypeMap:
     """The resource registry of one stack. `types` has the general entries, `resources` the rest."""
 
-    #: The types that plugins provide. One that only Heat has counts too, and is refused later.
+    #: The types that plugins provide. A look-up also ends at one that only Heat has, to be refused later.
     known: Container[str]
     types: Rules = field(default_factory=dict)
     resources: Rules = field(default_factory=dict)
@@ -66,6 +66,7 @@ class TypeMap:
     overridden: Rules = field(default_factory=dict)
 
     def overlaid(self, later: "TypeMap") -> "TypeMap":
+        """Return this registry with the entries of a `later` environment on top."""
         overridden = {
             key: self.types[key]
             for key in self.types.keys() & later.types.keys()

@@ -20,7 +20,8 @@ class NotKnownYet(Exception):
 class Unknown:
     """A value that will be known only once the stack is built, such as a new server's id.
 
-    It equals no other value, and using its content raises `NotKnownYet`.
+    It equals no other value, and using its content raises `NotKnownYet`. If it is the result of
+    `get_resource`, `reference_to` is that resource's name.
     """
 
     def __init__(self, reference_to: str | None = None) -> None:
@@ -40,6 +41,7 @@ class Unknown:
 
 
 def leaves(value: Any) -> Iterator[Any]:
+    """Yield each part of a value that is neither a map nor a list."""
     if isinstance(value, dict):
         for item in value.values():
             yield from leaves(item)

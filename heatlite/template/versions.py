@@ -55,7 +55,8 @@ _FIRST_HOT = _names(
     "get_attr get_file get_param get_resource list_join resource_facade str_replace"
 )
 
-# date, alias, new functions, new condition functions, removed functions
+# Each entry: the date, its alias, new functions, new condition functions, and removed functions.
+# The new ones are names with spaces between them.
 _HOT_CHANGES = (
     ("2014-10-16", None, "", "", _SHARED - {"Fn::Select"}),
     ("2015-04-30", None, "digest repeat", "", ()),

@@ -13,6 +13,7 @@ from heatlite.template.versions import Version
 if TYPE_CHECKING:
     from heatlite.template.evaluation import Evaluation
 
+#: Checks how a function's arguments are written, before any is evaluated. Raises `InvalidValue`.
 Form = Callable[[Any, Version], None]
 #: The result of an `if` that has no value: the item that holds it is left out.
 OMITTED: Any = object()
@@ -42,6 +43,7 @@ class Function:
 
 
 def expect(value: Any, kind: type, what: str) -> Any:
+    """Return the value if it is of that `kind`. Raises `InvalidValue`, or `NotKnownYet` if it is unknown."""
     if isinstance(value, Unknown):
         raise NotKnownYet
     if not isinstance(value, kind):
@@ -55,11 +57,13 @@ def is_data(written: Any) -> bool:
 
 
 def expect_written(written: Any, kind: type, what: str) -> None:
+    """Like `expect`, but pass over a value that is a function call or unknown."""
     if is_data(written):
         expect(written, kind, what)
 
 
 def known(value: Any) -> Any:
+    """Return the value. Raises `NotKnownYet` if any part of it is unknown."""
     if not is_known(value):
         raise NotKnownYet
     return value
@@ -77,6 +81,7 @@ def all_of(values: list[Any], kind: type, what: str) -> list[Any]:
 
 
 def unpack(arguments: Any, usage: str, least: int, most: float | None = None) -> list[Any]:
+    """Return the arguments, which must be a list of `least` items, or of up to `most`."""
     if isinstance(arguments, Unknown):
         raise NotKnownYet
     if not isinstance(arguments, list) or not least <= len(arguments) <= (most or least):

@@ -18,9 +18,9 @@ from heatlite.template.versions import Version
 if TYPE_CHECKING:
     from heatlite.template.evaluation import Evaluation
 
-#: yaql measures a value only once it has been made. This is the room for making it.
+#: The bytes that yaql may take beyond its quota, since it measures a value only once it is made.
 _WORKING_MEMORY = 256 * 2**20
-#: A longer expression is parsed only when it runs, within its time.
+#: An expression of more characters is not parsed ahead, but only when it runs, under its time limit.
 _QUICKLY_PARSED = 10_000
 
 
@@ -59,7 +59,7 @@ def _parsed(expression: str) -> Any:
     from yaql.language.exceptions import YaqlException
 
     shared = _library()[0]
-    # Another thread may parse in the middle of this, and a parser holds its state.
+    # Use a copy of the parser, which holds state: another thread may parse in the middle of this.
     own = type(shared)(
         shared.lexer.clone(), copy.copy(shared.parser), shared.options, shared.factory
     )

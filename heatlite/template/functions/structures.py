@@ -29,8 +29,9 @@ from heatlite.template.versions import Version
 if TYPE_CHECKING:
     from heatlite.template.evaluation import Evaluation
 
+#: From this HOT version on, `repeat` takes `permutations: false`, which zips its lists.
 _ZIP = "2017-09-01"
-#: Charged for each search, so that many placeholders in many strings end at the limit too.
+#: The bytes that each search for a placeholder counts as, so that the limit on size bounds time too.
 _SEARCH_COST = 16
 _MEMBER = re.compile(r"\.member\.(\d{1,9})\.([^=]*)=(.*)", re.DOTALL)
 
@@ -117,6 +118,7 @@ def _repeat(arguments: Any, run: "Evaluation") -> list[Any]:
 
 
 def _filled(template: Any, items: list[tuple[str, Any]], run: "Evaluation") -> Any:
+    """Return a copy of `repeat`'s template, with each placeholder replaced by its item."""
     if isinstance(template, dict):
         return {
             known(_filled(key, items, run)): _filled(value, items, run)

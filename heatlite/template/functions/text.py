@@ -173,6 +173,6 @@ FUNCTIONS = {
     "Fn::Split": Function(
         lambda pair, run: _split(pair[0], pair[1], run), listed("delimiter", "string")
     ),
-    # Whoever takes the text encodes it, so Heat leaves it as it is.
+    # As in Heat, Fn::Base64 returns its text unchanged. The resource that takes the text encodes it.
     "Fn::Base64": Function(lambda text, run: expect(text, str, "the argument")),
 }
