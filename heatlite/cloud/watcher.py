@@ -8,7 +8,6 @@ Where a service can list what has changed lately, as Nova can, most polls for a 
 for that. They are cheap, and so can be frequent.
 """
 
-import contextlib
 import itertools
 from collections.abc import Callable, Mapping, Sized
 from dataclasses import dataclass, field
@@ -105,7 +104,7 @@ class Watcher:
         try:
             while True:
                 if now() >= self._due():
-                    self._poll_unless_backed_up()
+                    self._poll_unless_backed_up(waiter)
                 if waiter.must_read:
                     self._read_directly(waiter)
                 if waiter.has_changed:
@@ -148,13 +147,17 @@ class Watcher:
         interval = max(interval, self._settings.min_poll_interval)
         return max(self._polled_at + interval, self._busy_until)
 
-    def _poll_unless_backed_up(self) -> None:
+    def _poll_unless_backed_up(self, poller: _Waiter) -> None:
         if self._is_backed_up() and now() < self._polled_at + self._settings.max_poll_interval:
             self._busy_until = now() + self._settings.min_poll_interval
-        else:
-            self._poll()
+        elif not self._poll() and self._read_directly(poller) and not self._poll():
+            # The service is up, and only its list keeps failing, perhaps by a gateway's timeout.
+            for waiter in (one for one in self._waiters if one is not poller):
+                waiter.must_read = True
+                waiter.bell.ring()
 
-    def _poll(self) -> None:
+    def _poll(self) -> bool:
+        """List the objects and wake the waiters that have news. Return False if the list failed."""
         waiters = list(self._waiters)
         ids = {waiter.id for waiter in waiters}
         turn = next(self._turns)
@@ -167,7 +170,7 @@ class Watcher:
             wanted = {waiter.id for waiter in asked}
             listed = self._read_many(wanted, began - since) if len(ids) > _FEW else {}
         except Unavailable:
-            return
+            return False
         finally:
             self._busy_until = now() + min(now() - began, self._longest_rest(ids))
             self._ring_leader()
@@ -182,6 +185,7 @@ class Watcher:
             if (waiter.has_changed or waiter.must_read) and waiter.bell is not doorbell():
                 waiter.bell.ring()
         self._is_cheap = not self._to_ask_for(waiters)
+        return True
 
     def _to_ask_for(self, waiters: list[_Waiter]) -> list[_Waiter]:
         """Leave out the waiters for which it is enough to hear of changes."""
@@ -200,8 +204,13 @@ class Watcher:
             settings.min_poll_interval + _REST_FOR_EACH * len(ids), settings.max_poll_interval
         )
 
-    def _read_directly(self, waiter: _Waiter) -> None:
+    def _read_directly(self, waiter: _Waiter) -> bool:
+        """Read one waiter's object, and return whether the service answered."""
         turn = next(self._turns)
-        with contextlib.suppress(Unavailable):
+        try:
             waiter.receive(self._read_one(waiter.id), turn)
-        waiter.must_read = False
+        except Unavailable:
+            return False
+        finally:
+            waiter.must_read = False
+        return True

@@ -98,6 +98,17 @@ class WatchingTest(StubTest):
         self.cost_of(self.ready)
         self.assertLess(self.clock.elapsed, 12)
 
+    def test_so_does_a_list_that_always_fails(self):
+        self.living(3, "creating", "available")
+        self.stub.answer = lambda r: (500, {}) if r.path.endswith("detail") else self.answer(r)
+        TaskRunner(self.cost_of, self.ready)(timeout=600)
+        self.assertLess(self.clock.elapsed, 90)
+
+    def test_but_not_while_reads_fail_too(self):
+        self.living(200, "creating", "available")
+        self.stub.answer = lambda r: (500, {}) if self.clock.elapsed < 60 else self.answer(r)
+        self.assertLess(self.cost_of(self.ready), 200)
+
     def test_lists_that_are_always_slow_still_end_the_wait(self):
         self.living(20, "creating", "available")
         self.list_delay = 15
