@@ -43,11 +43,16 @@ class _Marked(NamedTuple):
 class _Search:
     """Lists the objects with the stack's marker, once for each kind that a plan would make.
 
-    With `own_only`, it leaves out those that another stack of the same name has made.
+    It leaves out those whose marker `counts` rejects.
     """
 
-    def __init__(self, store: "Store", context: EvaluationContext, own_only: bool = False) -> None:
-        self._store, self._root, self._own_only = store, context.tree.root, own_only
+    def __init__(
+        self,
+        store: "Store",
+        context: EvaluationContext,
+        counts: Callable[[Marker], bool] = lambda marker: True,
+    ) -> None:
+        self._store, self._root, self._counts = store, context.tree.root, counts
         self._known = set(_ids(context.tree.all_rows()))
         self._listed: dict[Collection, list[_Marked]] = {}
 
@@ -71,7 +76,7 @@ class _Search:
         self._listed[objects] = [
             _Marked(objects, one["id"], marker.path, marker.attempt)
             for one, marker in objects.of_stack(self._root.name)
-            if not self._own_only or marker.is_of(self._root.id)
+            if self._counts(marker)
         ]
 
     def _is_unknown(self, one: _Marked) -> bool:
@@ -101,18 +106,25 @@ def check_duplicate_build(store: "Store", planner: Planner) -> Refused | None:
     """Return a refusal if a request to Heat's API would build an existing object a second time.
 
     This is narrower than `unknown_objects`, since the API's clients cannot overrule it. A new stack
-    can take another name, but an update is refused only for what this same stack has made.
+    is not refused for what a deleted stack has left behind, and an update only for what this same
+    stack has made.
     """
-    context = planner.context
-    if context.tree.root.allows_namesakes:
+    context, root = planner.context, planner.context.tree.root
+    if root.allows_namesakes:
         return None
-    search = _Search(store, context, own_only=not context.tree.is_new)
-    unknown = search.unknown(planner, context.takeovers)
+    deleted = functools.cache(lambda: store.search.deleted(store.project, root.name))
+
+    def counts(marker: Marker) -> bool:
+        if context.tree.is_new:
+            return not any(marker.is_of(stack.id) for stack in deleted())
+        return marker.is_of(root.id)
+
+    unknown = _Search(store, context, counts).unknown(planner, context.takeovers)
     due = {form for node in _to_make(planner) for form in _forms(node.address)} if unknown else ()
     if twice := sorted(f"{x.path} ({x.objects.noun} {x.id})" for x in unknown if x.path in due):
         rename = "choose another name, " if context.tree.is_new else ""
         return Refused(
-            f"the cloud has {first_few(twice)} of a stack {context.tree.root.name!r} already, which "
+            f"the cloud has {first_few(twice)} of a stack {root.name!r} already, which "
             f"this store does not know: was it restored from a backup? Delete such objects, {rename}"
             "or use `heatlite apply --remote`, which offers to take them over"
         )

@@ -63,6 +63,15 @@ class RestoredStoreTest(RestartTest):
             self.assertIn("choose another name", self.demo.request("POST", path, body, 400).text)
         self.assertEqual([1], self.sizes())
 
+    def test_what_a_deleted_stack_has_left_hinders_no_create(self):
+        template = hot({"server": server() | {"deletion_policy": "Retain"}})
+        url = self.demo.create(template)
+        # Nova will not take the marker off a server in this state.
+        self.simulator.set("servers", self.leaks()["servers"][0], status="SHELVED")
+        self.demo.delete(url)
+        self.demo.create(template)
+        self.assertEqual(2, len(self.leaks()["servers"]))
+
     def test_the_objects_of_another_stack_of_that_name_hinder_no_update(self):
         template = hot({"disk": disk(), "server": server()})
         self.back_up()
