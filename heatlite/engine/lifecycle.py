@@ -97,7 +97,7 @@ def apply(session: Session, request: Request) -> Outcome:
     tree, record, root = planned.tree, planned.operation, planned.tree.root
     # An operation that is continued after a crash keeps its id, and what it returns to.
     if root.partly_applied and record.id != root.operation.id:
-        root.operation, record.checkpoint = record, checkpoint.take(planned)
+        root.operation, record.checkpoint = record, checkpoint.take(session.services.store, planned)
     accept_moves(planned)
     definitions.set_target(session.services.store, tree, request.definition)
     root.partly_applied = sorted({*root.partly_applied, *record.targets})

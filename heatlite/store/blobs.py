@@ -5,15 +5,18 @@ stack's definitions. A commit says what each changed holder refers to from now o
 with its last holder. Digests are keyed, so that they do not help in guessing a secret.
 """
 
+import copy
 import json
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 import sqlalchemy as sa
 
+from heatlite.scheduler.sharing import yielding
 from heatlite.store import tables
 from heatlite.store.codec import BLOBS_OF, USES_OF, to_json
 from heatlite.store.database import Database, among, batches, retried
+from heatlite.store.large_values import PLACES, LargeValues, put_back
 from heatlite.store.records import StoreError
 from heatlite.store.sealing import Cipher
 
@@ -45,6 +48,25 @@ class Blobs:
         """The values, by digest. Raises `StoreError` if one is missing or under another key."""
         with self._database.transaction() as connection:
             return self.read(connection, digests)
+
+    def split(self, records: Mapping[str, Mapping[str, Any]]) -> tuple[list[str], dict[str, Any]]:
+        """Turn many records, by key, into blobs of moderate size, with each large value only once.
+
+        Return the digests to give to `joined`, and all the values to store, by digest.
+        """
+        large, pages = LargeValues(to_json, self._cipher.digest), {}
+        for keys in yielding(batches(records)):
+            page = {key: large.take_out(key, records[key]) for key in keys}
+            pages[self.digest(page)] = page
+        return list(pages), pages | large.values
+
+    def joined(self, digests: Collection[str]) -> dict[str, dict[str, Any]]:
+        """Read the records that `split` was given."""
+        records = {key: one for page in self.get(digests).values() for key, one in page.items()}
+        large = self.get({digest for one in records.values() for _, digest in one[PLACES]})
+        for one in yielding(records.values()):
+            put_back(one, lambda digest: copy.deepcopy(large[digest]))
+        return records
 
     def read(self, connection: sa.Connection, digests: Collection[str]) -> dict[str, Any]:
         """As `get`, within a transaction."""

@@ -12,7 +12,7 @@ from heatlite.store import tables
 from heatlite.store.database import among, batches
 from heatlite.store.large_values import LARGE, LargeValues, put_back
 from heatlite.store.migrations.sealed import operation_from_order
-from heatlite.store.operation import Checkpoint, OperationRecord, Takeover, Transfer
+from heatlite.store.operation import OperationRecord, Takeover, Transfer
 from heatlite.store.records import Row, Stack, StoreError
 from heatlite.store.sealing import Cipher
 
@@ -32,8 +32,7 @@ def to_json(value: Any) -> bytes:
 
 
 def _plain(value: Any) -> Any:
-    is_record = isinstance(value, OperationRecord | Checkpoint | Takeover | Transfer)
-    return vars(value) if is_record else str(value)
+    return vars(value) if isinstance(value, OperationRecord | Takeover | Transfer) else str(value)
 
 
 _ENCODER = json.JSONEncoder(separators=(",", ":"), default=_plain)

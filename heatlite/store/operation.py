@@ -61,17 +61,6 @@ class Transfer:
     path: str
 
 
-@dataclass(frozen=True)
-class Checkpoint:
-    """A partly applied stack as it was before an apply, for that apply's rollback."""
-
-    #: By the id of each stack and of each row, some of its fields.
-    stacks: dict[str, dict[str, Any]]
-    rows: dict[str, dict[str, Any]]
-    #: Whether the apply moves resources.
-    has_moves: bool
-
-
 @dataclass(kw_only=True)
 class OperationRecord:
     """What was asked of a stack, what was approved, and how far the work has come."""
@@ -139,8 +128,8 @@ class OperationRecord:
 
     #: An earlier change was unfinished when it began, so a rollback would undo that one too.
     follows_failure: bool = False
-    #: What a rollback returns to, if not the last good target.
-    checkpoint: Checkpoint | None = None
+    #: The digests of the copy that a rollback returns to, if not to the last good target.
+    checkpoint: list[str] | None = None
     #: The stack's tags under its last good target, until another target is reached.
     former_tags: list[str] | None = None
     #: The failure that a rollback follows, from the moment that one is due.
@@ -203,8 +192,6 @@ class OperationRecord:
             "takeovers": {path: Takeover(**one) for path, one in stored["takeovers"].items()},
             "transfers": {at: Transfer(**one) for at, one in stored.get("transfers", {}).items()},
         }
-        if stored.get("checkpoint"):
-            typed["checkpoint"] = Checkpoint(**stored["checkpoint"])
         for name in ("approved", "approved_for_rollback"):
             typed[name] = {
                 row: Approval(at, Harm(harm)) for row, (at, harm) in stored[name].items()

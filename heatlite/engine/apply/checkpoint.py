@@ -7,7 +7,8 @@ No template describes such a stack, so the apply begins by copying its stored re
 import copy
 import functools
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from heatlite.engine.apply import balancing
 from heatlite.engine.apply.clean_up import in_stored_order
@@ -17,12 +18,19 @@ from heatlite.engine.apply.host import with_status
 from heatlite.engine.evaluate.context import EvaluationContext
 from heatlite.engine.evaluate.desired import DesiredResource
 from heatlite.engine.evaluate.scope import Node, Scope
+from heatlite.engine.state.definitions import CHECKPOINT
+from heatlite.engine.state.loading import load_tree
 from heatlite.engine.state.tree import Tree
 from heatlite.errors import Refused, first_few
 from heatlite.scheduler import Task
-from heatlite.store.operation import Checkpoint
+from heatlite.store.operation import OperationRecord
 from heatlite.store.records import COMPLETE, Row, Stack
 
+if TYPE_CHECKING:
+    from heatlite.store.store import Store
+
+#: The key, beside the ids of the copied records, of what is known of the apply itself.
+_APPLY = "apply"
 _OF_STACK = ("target", "partly_applied", "parameters", "hidden_parameters", "event_sinks")
 #: The fields of a row that follow from its template, and that the engine alone sets back.
 _SETTINGS = ("type", "deletion_policy", "hooks", "current", "external", "disowned")
@@ -31,15 +39,40 @@ _BUILT = ("properties", "marks", "metadata", "data", "reference", "claims")
 _UNFINISHED = ("status", "attempted", "released")
 
 
-def take(planned: EvaluationContext) -> Checkpoint:
-    """Copy the records of a stack before the planned apply changes any."""
-    tree, of_row = planned.tree, (*_SETTINGS, *_BUILT, *_UNFINISHED, "physical_id", "requires")
+@dataclass(frozen=True)
+class Checkpoint:
+    """A partly applied stack as it was before an apply."""
+
+    #: By the id of each stack and of each row, some of its fields.
+    stacks: dict[str, dict[str, Any]]
+    rows: dict[str, dict[str, Any]]
+    #: Whether the apply moves resources.
+    has_moves: bool
+
+
+def take(store: "Store", planned: EvaluationContext) -> list[str]:
+    """Have the planned apply's first commit store a copy of the stack, and return the copy's digests."""
+    # Planning has changed its own tree, as by giving resources their new deletion policies.
+    tree = load_tree(store, planned.tree.root.name)
+    of_row = (*_SETTINGS, *_BUILT, *_UNFINISHED, "physical_id", "requires")
     rows = (row for row in tree.all_rows() if row.created or tree.child(row))
-    return Checkpoint(
-        stacks={stack.id: _fields(stack, _OF_STACK) for stack in tree.stacks()},
-        rows={row.id: _fields(row, of_row) | {"path": str(tree.address(row))} for row in rows},
-        has_moves=bool(planned.arrivals),
-    )
+    copies = {stack.id: _fields(stack, _OF_STACK) for stack in tree.stacks()}
+    copies |= {row.id: _fields(row, of_row) | {"path": str(tree.address(row))} for row in rows}
+    digests, values = store.blobs.split(copies | {_APPLY: {"has_moves": bool(planned.arrivals)}})
+    files = tree.root.target["files"].values() if tree.root.target else ()
+    planned.tree.changes.blobs |= values
+    planned.tree.changes.holds[CHECKPOINT] = {*values, *files}
+    return digests
+
+
+def load(store: "Store", record: OperationRecord) -> Checkpoint | None:
+    """Read an operation's checkpoint, if it has one."""
+    if not record.checkpoint:
+        return None
+    copies = store.blobs.joined(record.checkpoint)
+    has_moves = copies.pop(_APPLY)["has_moves"]
+    rows = {key: one for key, one in copies.items() if "path" in one}
+    return Checkpoint({key: copies[key] for key in copies.keys() - rows}, rows, has_moves)
 
 
 def obstacle(tree: Tree, checkpoint: Checkpoint) -> Refused | None:
@@ -120,7 +153,7 @@ def _as_desired(node: Node, former: Mapping[str, Any]) -> DesiredResource:
 
 
 def _fields(record: Stack | Row, names: tuple[str, ...]) -> dict[str, Any]:
-    return {name: copy.deepcopy(getattr(record, name)) for name in names}
+    return {name: getattr(record, name) for name in names}
 
 
 def _set(record: Stack | Row, values: Mapping[str, Any]) -> None:

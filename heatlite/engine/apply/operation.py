@@ -18,6 +18,7 @@ from heatlite.engine.evaluate.scope import Scope
 from heatlite.engine.evaluate.services import EngineServices
 from heatlite.engine.plan.gate import Gate
 from heatlite.engine.plan.proposal import Proposal
+from heatlite.engine.state.definitions import release_files
 from heatlite.engine.state.lock import CANCEL, CLEAR_HOOK, SIGNAL, TAKE_OVER
 from heatlite.errors import first_few
 from heatlite.scheduler import Cancelled, PollingTaskGroup, Task, TaskRunner, now, sleep
@@ -97,9 +98,8 @@ class Operation:
         stop, root = self.stop, self.tree.root
         if stop.reason is None:
             self.journal.set_stack_state(stop.subject or root, self.record.action, COMPLETE, reason)
-        self.record.ended = stop.reason is None or not (stop.interrupted or stop.rolls_back)
-        if self.record.ended:
-            self.record.checkpoint = None
+        if stop.reason is None or not (stop.interrupted or stop.rolls_back):
+            self.mark_ended()
         # The service's interrupted operation goes on in another engine.
         if self._draft and not (stop.interrupted and self.record.outlives_owner):
             self.journal.end_revision(self._draft, stop.reason)
@@ -108,6 +108,13 @@ class Operation:
         self.tree.save(root)
         self.journal.save_now()
         self.sinks.send()
+
+    def mark_ended(self) -> None:
+        """Note that nothing will continue the operation or roll it back."""
+        self.record.ended = True
+        if self.record.checkpoint:
+            self.record.checkpoint = None
+            release_files(self.tree)
 
     def handle_signals(self, afterwards: Callable[[], Task] | None = None) -> None:
         """Handle the pending signals and those that arrive meanwhile, without `begin` and `finish`.

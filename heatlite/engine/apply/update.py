@@ -27,7 +27,7 @@ from heatlite.engine.state.definitions import latest_definition, load_definition
 from heatlite.errors import HeatliteError, Refused, first_few
 from heatlite.plugin.resource import Impact
 from heatlite.scheduler import Task
-from heatlite.store.operation import Checkpoint, Harm, Phase
+from heatlite.store.operation import Harm, Phase
 from heatlite.store.records import FAILED, Row
 from heatlite.template.definition import Definition, Library
 from heatlite.template.faults import InvalidValue
@@ -150,15 +150,16 @@ def may_roll_back(failed: Operation) -> bool:
     failed instead.
     """
     root, record = failed.tree.root, failed.record
-    if record.checkpoint:
-        refusal = checkpoint.obstacle(failed.tree, record.checkpoint)
+    if former := checkpoint.load(failed.services.store, record):
+        refusal = checkpoint.obstacle(failed.tree, former)
     else:
         refusal = _plan_rollback(failed)
     if refusal is not None:
         failed.journal.observer.warn(f"not rolled back: {refusal}")
         reason = f"{record.rollback_cause} (not rolled back: {refusal})"
         failed.journal.set_stack_state(root, record.action, FAILED, reason)
-        record.ended, record.rollback_cause = True, None
+        record.rollback_cause = None
+        failed.mark_ended()
         failed.journal.save_now()
     return refusal is None and not failed.stop.interrupted
 
@@ -201,19 +202,20 @@ def roll_back(operation: Operation) -> None:
     """
     root, record, context = operation.tree.root, operation.record, operation.context
     failure, reason = root.failure, f"Rolled back after: {record.rollback_cause}"
+    former = checkpoint.load(operation.services.store, record)
     record.action, record.adopting = "ROLLBACK", False
     begin_rollback(context)
     operation.tree.outputs_read = {}
-    if record.checkpoint:
-        checkpoint.restore_records(operation.execution, record.checkpoint)
+    if former:
+        checkpoint.restore_records(operation.execution, former)
     else:
         move_back(context, moves_back(context))
         root.target = root.last_good or root.target
     root.tags = root.tags if record.former_tags is None else record.former_tags
     operation.journal.begin_epoch()
     operation.begin(root.timeout_minutes)
-    if record.checkpoint:
-        _return_to(operation, record.checkpoint, reason)
+    if former:
+        _return_to(operation, former, reason)
     elif root.last_good is None:
         operation.journal.observer.accepted(root)
         operation.run(lambda: remove_all(operation.execution, operation.root_scope()))
@@ -228,7 +230,7 @@ def roll_back(operation: Operation) -> None:
     operation.journal.save_now()
 
 
-def _return_to(operation: Operation, former: Checkpoint, reason: str) -> None:
+def _return_to(operation: Operation, former: checkpoint.Checkpoint, reason: str) -> None:
     """Take the resources back to a checkpoint, delete the newer ones, and finish the operation."""
     root, run, scope = operation.tree.root, operation.execution, operation.root_scope
     operation.journal.observer.accepted(root)

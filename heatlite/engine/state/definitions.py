@@ -13,9 +13,11 @@ from heatlite.template.definition import Definition
 if TYPE_CHECKING:
     from heatlite.store.store import Store
 
-#: The name under which the store keeps the files of the target, of what a rollback returns to, and
-#: of the snapshots.
+#: The name under which the store keeps the files of the target, of the last good target and of the
+#: snapshots.
 _DEFINITIONS = "definitions"
+#: The name under which it keeps what the rollback of a partly applied stack returns to.
+CHECKPOINT = "checkpoint"
 #: The lists in a definition that are stored only if they are not empty.
 _OPTIONAL = ("fetched", "global_environments")
 
@@ -54,9 +56,10 @@ def set_target(store: "Store", tree: Tree, definition: Definition) -> None:
 
 
 def release_files(tree: Tree) -> None:
-    """Let the store drop the files that none of the stack's stored definitions names any more."""
+    """Let the store drop the files that none of the stack's stored definitions names any more, and a
+    checkpoint that is no longer needed."""
     forms = [tree.root.target, tree.root.last_good, *(s.target for s in tree.snapshots)]
-    if checkpoint := tree.root.operation.checkpoint:
-        forms.append(checkpoint.stacks[tree.root.id]["target"])
     digests = {one for form in forms if form for one in form["files"].values()}
     tree.changes.holds[_DEFINITIONS] = digests
+    if not tree.root.operation.checkpoint:
+        tree.changes.holds[CHECKPOINT] = set()

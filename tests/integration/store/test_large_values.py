@@ -6,11 +6,13 @@ import sqlite3
 import sqlalchemy as sa
 import testtools
 
+from heatlite.engine import Requester
 from heatlite.testing import Lab
 from tests.unit.engine.test_costs import group, value
 
 TEXT = "".join(f"line {number}\n" for number in range(20_000))
 PASSWORD = {"type": "OS::Heat::RandomString"}
+BAD = {"type": "OS::Heat::TestResource", "properties": {"fail": True}}
 
 
 class LargeValueTest(testtools.TestCase):
@@ -37,6 +39,21 @@ class LargeValueTest(testtools.TestCase):
             {"script": TEXT, "index": "7"}, self.lab.resources()["group.7"].properties["value"]
         )
         self.assertEqual([], self.lab.plan(group(20, member), files={"big.txt": TEXT}).changes)
+
+    def test_so_it_is_while_a_partly_applied_stack_could_roll_back(self):
+        member = value({"script": {"get_file": "big.txt"}, "index": "%index%"})
+        template, files = group(20, member), {"big.txt": TEXT}
+        self.lab.apply(template, files=files, targets=("group",))
+        failing = group(20, value("short"))
+        failing["resources"]["bad"] = BAD | {"depends_on": "group"}
+        sizes, observer = [], Requester()
+        observer.event = lambda event: sizes.append(self.stored_bytes())
+        self.lab.apply(failing, rollback=True, observer=observer)
+        self.assertLess(max(sizes), 1.5 * len(TEXT))
+        self.lab.restart()
+        self.assertEqual([], self.lab.plan(template, files=files).changes)
+        self.assertEqual(files["big.txt"], self.lab.engine.definition("test").files["big.txt"])
+        self.assertEqual(0, self.total("SELECT count(*) FROM blob_uses WHERE holder='checkpoint'"))
 
     def test_so_is_a_large_parameter_of_nested_stacks(self):
         numbers = list(range(8000))

@@ -288,6 +288,11 @@ class EarlierTargetTest(TargetTest):
         self.assertEqual((before, [1, 1]), (self.state(), self.sizes()))
         self.assertNotIn("new", [one["name"] for one in self.found("volumes").values()])
 
+    def test_a_new_deletion_policy_is_undone_too(self):
+        self.apply(stack(disk=volume(1), a=value(1)), targets=("disk",))
+        self.rolled_back(stack(disk=volume(1) | {"deletion_policy": "Retain"}, bad=failing("disk")))
+        self.assertEqual("Delete", self.lab.resources()["disk"].deletion_policy)
+
     def test_a_cancel_keeps_them_too(self):
         self.apply(stack(a=value(1)))
         self.apply(stack(a=value(2), disk=volume(1)), targets=("disk",))
