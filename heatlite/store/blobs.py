@@ -116,7 +116,7 @@ class Blobs:
     ) -> None:
         """Store those of the values that are missing.
 
-        One that the root holds already cannot be removed meanwhile.
+        A value that the root holds already is skipped, since nobody can remove it meanwhile.
         """
         held = connection.scalars(_HELD, {"root": root_id, "keys": digests})
         if not (new := sorted({*digests} - {*held})):

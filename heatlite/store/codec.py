@@ -72,7 +72,7 @@ class _Held:
             self._sealed |= {one.digest: one.sealed for one in found}
 
     def value(self, digest: str) -> Any:
-        """Records share a text. Each gets a list or a map of its own, which it may change."""
+        """Return a blob's value. Records share a text, but each gets its own copy of a list or a map."""
         if digest in self._texts:
             return self._texts[digest]
         opened = self._cipher.open(self._sealed[digest]) if digest in self._sealed else None
@@ -165,6 +165,6 @@ class Codec(Generic[R]):
         elif self._kind is Stack:
             operation_from_order(values)
         if not self._known.issuperset(values):
-            # Dropping what it does not know would lose it at the next write.
+            # Refuse unknown fields: if they were dropped, the next write would lose them.
             raise StoreError(f"{values['name']!r} was stored by a newer heatlite: upgrade")
         return self._kind(**values)

@@ -21,11 +21,11 @@ class Harm(enum.IntEnum):
     """What a step does to an object that exists. Approving one level approves those below it."""
 
     NONE = 0
-    #: It gives up a port, an address or the like to another resource.
+    #: The object gives up a port, an address or the like to another resource.
     RELEASE = 1
-    #: It stays, and loses its data.
+    #: The object stays, and loses its data.
     ERASE = 2
-    #: It is deleted, or leaves the stack.
+    #: The object is deleted, or leaves the stack.
     REMOVE = 3
 
 
@@ -63,7 +63,11 @@ class Transfer:
 
 @dataclass(kw_only=True)
 class OperationRecord:
-    """What was asked of a stack, what was approved, and how far the work has come."""
+    """What was asked of a stack, what was approved, and how far the work has come.
+
+    Below, "it" is the operation. A row is the stored record of one resource. A target is a definition
+    (template, files and parameters), and the last good one is the last that was applied in full.
+    """
 
     #: apply, delete, abandon, update_child, delete_child, snapshot, delete_snapshot, suspend, resume,
     #: check or signal.
@@ -118,7 +122,7 @@ class OperationRecord:
 
     #: A standing approval for every step: that of a whole delete, or of a request to the service.
     approves_all: bool = False
-    #: By row id. The second counts only once a rollback has begun.
+    #: The approved steps, by row id. `approved_for_rollback` counts only once a rollback has begun.
     approved: dict[str, Approval] = field(default_factory=dict)
     approved_for_rollback: dict[str, Approval] = field(default_factory=dict)
     #: By row id: what others have added to its object, and a repair may remove.

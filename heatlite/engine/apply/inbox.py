@@ -54,7 +54,7 @@ class SignalInbox:
         self.has_new_signals = False
         #: The resources that signals were for. The root's address stands for any.
         self.addressees: set[Address] = set()
-        #: Runs a handler that may change the stack. Without it, such a signal is left for later.
+        #: Runs a handler that may change the stack. While it is None, such a signal is left for later.
         self.react: Callable[[Node, Command], Task] | None = None
         #: Delivers any other signal.
         self.record_signal: Callable[[Node, Command], Task] = self.deliver
@@ -150,7 +150,7 @@ class SignalInbox:
     def _addressee(self, signal: Command) -> Node:
         """Return the resource that a signal is for, or raise `Refused`.
 
-        If the name has several rows, as during a replacement, the row that is waiting is chosen.
+        If the name has several rows (stored records), as during a replacement, the waiting one is chosen.
         """
         tree, path = self._context.tree, signal.arguments["path"]
         if signal.arguments["stack_id"] != tree.root.id:
@@ -160,7 +160,7 @@ class SignalInbox:
         waiting = (node for node in self._waiting_at.get(address, ()) if node in self.waiting)
         node = next((node for node in waiting if row_id in (None, node.row.id)), None)
         if node is None and (row := tree.find(path)) and tree.address(row) != address:
-            # Its path was given without quotes.
+            # The path has a dotted name without its quotes. Try again with the proper spelling.
             signal.arguments["path"] = str(tree.address(row))
             return self._addressee(signal)
         node = node or stored_node(self._context, row)
@@ -173,7 +173,7 @@ class SignalInbox:
         return node
 
     def _handle(self, handle: Callable[[Node, Command], Task], node: Node, signal: Command) -> Task:
-        # After an adoption, a resource may remember the numbers of another store.
+        # Include the stack's id: after an adoption, a resource may remember another store's numbers.
         SIGNAL_ID.set(f"{self._context.tree.root.id}-{signal.id}")
         try:
             yield from handle(node, signal)

@@ -131,9 +131,10 @@ class Operation:
         self.sinks.send()
 
     def _supervise(self, task: Callable[[], Task]) -> Task:
+        """Run the task, and at each tick commit, read commands and check the timeout."""
         stop, inbox, bell = self.stop, self.inbox, doorbell()
         stop.sleepers[bell] = None
-        # On a thread of its own, so that a slow call delays no commit, command or timeout.
+        # The task gets a thread of its own, so that a slow call delays no commit, command or timeout.
         work = TaskRunner(PollingTaskGroup([task]))
         try:
             work.start()
@@ -169,7 +170,7 @@ class Operation:
             if command.kind in (TAKE_OVER, CANCEL) and stop.stopped_by != TAKE_OVER:
                 stop.stopped_by = command.kind
             if command.kind == TAKE_OVER:
-                # The user is told of it, and no engine takes it up again behind their back.
+                # Without its ticket, no engine continues a `--remote` operation behind its user's back.
                 self.record.ticket = None
                 stop.interrupt("was superseded by a newer command")
             elif command.kind == CANCEL:

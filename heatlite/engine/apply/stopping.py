@@ -33,9 +33,9 @@ class StopController:
         self.journal, self.record, self.subject = journal, record, subject
         #: Why the operation is stopping, or None.
         self.reason: str | None = None
-        #: The user or another command wants it to end here, so no rollback follows.
+        #: The user or another command wants the operation to end here, so no rollback follows.
         self.interrupted = False
-        #: The kind of the command from another process that stopped it.
+        #: The kind of the command from another process that stopped the operation.
         self.stopped_by: str | None = None
         self.abort_at = math.inf
         #: The doorbells of the threads that a stop must wake.
