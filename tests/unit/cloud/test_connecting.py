@@ -14,6 +14,7 @@ from pathlib import Path
 
 import eventlet
 import mock
+import requests
 import testtools
 import yaml
 from cryptography import x509
@@ -24,6 +25,7 @@ from urllib3.exceptions import InsecureRequestWarning
 from heatlite.cloud.cloud import Cloud
 from heatlite.cloud.credentials import load_credentials
 from heatlite.cloud.errors import AuthenticationFailed, CloudError, OutcomeUnknown, Unavailable
+from heatlite.cloud.guarded import GuardedAdapter, guarded
 from heatlite.cloud.settings import CloudSettings
 from heatlite.errors import Refused
 from heatlite.scheduler import green
@@ -176,6 +178,15 @@ class ConnectingTest(testtools.TestCase):
         given_up.send()
         self.assertTrue(answered.wait(timeout=120))
         self.assertEqual(["POST"], [request.method for request in self.stub.requests])
+
+    def test_a_lock_that_is_lost_while_connecting_stops_the_request(self):
+        self.serve()
+        for proxies in ({}, {"http": self.url}):
+            check = mock.Mock(side_effect=[None, Refused("the lock is lost")])
+            with requests.Session() as session, guarded(check):
+                session.mount("http://", GuardedAdapter(pool_maxsize=1))
+                self.assertRaises(Refused, session.post, f"{self.url}/v2.0/ports", proxies=proxies)
+        self.assertEqual([], self.stub.requests)
 
     def test_an_unknown_cloud_is_named_with_the_nearest(self):
         self.cloud()
