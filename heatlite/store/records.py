@@ -117,6 +117,8 @@ class Stack(Record):
     timeout_minutes: float | None = None
     #: Whether the stack was created although the cloud has objects of another stack with its name.
     allows_namesakes: bool = False
+    #: Of a root: the ids of the retained objects from which the cloud would not remove the marker.
+    left_marked: list[str] = field(default_factory=list)
     #: Of a root: whether global environments rank below the user's. They do not in a stack from an
     #: earlier release, where that would give resources other types and so replace them.
     ranks_environments: bool = False

@@ -7,9 +7,11 @@ first pass the gate, which stops losses that are unapproved or protected.
 A node is a row with its plugin, a scope is one stack, and `run` is the running operation.
 """
 
+import contextlib
 import functools
 from collections.abc import Callable
 
+from heatlite.cloud.errors import CloudError
 from heatlite.engine.apply.execution import Execution
 from heatlite.engine.evaluate.scope import Node, Scope, stored_node
 from heatlite.engine.evaluate.stored import skip_needless_detaches, stored_order
@@ -130,6 +132,8 @@ def _retain(run: Execution, node: Node) -> Task:
     is_foreign = row.external and not row.intents
     if not (is_foreign or row.borrowed or cascade.other_holder(row)):
         yield from node.resource.retain()
+        if node.context.operation.kind not in ("delete", "abandon"):
+            _note_lasting_marker(node)
     if row.physical_id and node.resource.service and not node.has_child:
         run.journal.leaves(node, row.physical_id)
         # The objects that this one needs, such as its network, must stay too. Note that in their
@@ -141,3 +145,16 @@ def _retain(run: Execution, node: Node) -> Task:
             node.context.tree.save(container)
     if row.state != "DELETE_COMPLETE":
         run.journal.set_state(node, "DELETE", COMPLETE)
+
+
+def _note_lasting_marker(node: Node) -> None:
+    """Remember a retained object that still has its marker, as a server in ERROR does.
+
+    A later plan would otherwise take it for a sign that the store was restored from a backup.
+    """
+    tree, object_id = node.context.tree, node.row.physical_id
+    with contextlib.suppress(CloudError):
+        objects = object_id and node.resource.marked_objects()
+        if object_id and objects and objects.marker_on(objects.show(object_id)):
+            tree.root.left_marked.append(object_id)
+            tree.save(tree.root)

@@ -53,7 +53,7 @@ class _Search:
         counts: Callable[[Marker], bool] = lambda marker: True,
     ) -> None:
         self._store, self._root, self._counts = store, context.tree.root, counts
-        self._known = set(_ids(context.tree.all_rows()))
+        self._known = {*_ids(context.tree.all_rows()), *self._root.left_marked}
         self._listed: dict[Collection, list[_Marked]] = {}
 
     def unknown(self, planner: Planner, takeovers: Mapping[Address, Takeover]) -> list[_Marked]:

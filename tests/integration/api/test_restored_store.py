@@ -72,6 +72,15 @@ class RestoredStoreTest(RestartTest):
         self.demo.create(template)
         self.assertEqual(2, len(self.leaks()["servers"]))
 
+    def test_a_retained_server_that_failed_to_boot_hinders_no_later_update(self):
+        template = hot({"server": server() | {"deletion_policy": "Retain"}})
+        self.simulator.fail_next("servers")
+        url = self.demo.create(template, ends="CREATE_FAILED")
+        self.demo.update(url, template=template)
+        self.demo.request("PATCH", f"{url}/resources/server", {"mark_unhealthy": True}, 200)
+        self.demo.update(url, template=template)
+        self.assertEqual(3, len(self.leaks()["servers"]))
+
     def test_the_objects_of_another_stack_of_that_name_hinder_no_update(self):
         template = hot({"disk": disk(), "server": server()})
         self.back_up()
