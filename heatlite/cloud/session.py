@@ -9,6 +9,7 @@ keystoneauth's own retries stay off, because they send a POST again whatever bec
 import collections
 import functools
 import itertools
+import logging
 import math
 import random
 import re
@@ -43,9 +44,11 @@ T = TypeVar("T")
 _REPEATABLE = ("GET", "HEAD", "PUT", "DELETE")
 #: A URL that `requests` would leave as it is.
 _PLAIN_URL = re.compile(r"https?://[a-z0-9][a-z0-9.-]*(:\d+)?(/\w[\w.-]*)+", re.ASCII)
+#: keystoneauth would look it up, under a lock, for each request.
+_KEYSTONEAUTH_LOG = logging.getLogger("keystoneauth.session")
 _MOVED = (301, 302, 307, 308)
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.25, 8.0
-_FIRST_LOGIN_PATIENCE = 1.5
+_FIRST_LOGIN_TIMEOUT = 1.5
 #: Seconds for which a refused login is not sent again, unless a new operation begins.
 _REFUSAL_KEPT = 300.0
 #: Seconds between looks at a token's expiry. keystoneauth renews a token two minutes before it.
@@ -154,6 +157,7 @@ class Session(session.Session):
         service = (kwargs.get("endpoint_filter") or {}).get("service_type")
         # keystoneauth would log bodies, and they hold user data and passwords.
         kwargs["log"] = False
+        kwargs.setdefault("logger", _KEYSTONEAUTH_LOG)
         kwargs["timeout"] = (self._settings.connect_timeout, self._settings.request_timeout)
         if service is None:
             return self._keystoneauth_request(url, method, args, kwargs)
@@ -273,7 +277,7 @@ class Session(session.Session):
             return False
         # A cloud that has never answered is more likely misspelt than busy.
         self._has_answered |= self._logged_in or bool(error.status) or isinstance(error, Dropped)
-        is_misspelt = not self._has_answered and elapsed > _FIRST_LOGIN_PATIENCE
+        is_misspelt = not self._has_answered and elapsed > _FIRST_LOGIN_TIMEOUT
         return attempts > self._settings.retries or is_misspelt
 
     def _send(self, service: str, url: str, method: str, kwargs: dict[str, Any]) -> Any:
