@@ -63,11 +63,11 @@ class _Search:
         unread = [objects for objects in kinds if objects and objects not in self._listed]
         TaskRunner(PollingTaskGroup(functools.partial(self._read, one) for one in unread))()
         self._known.update(move.physical_id for move in takeovers.values())
-        # What bears the path of a resource that is taken over is a part of that, as a server's port.
+        # An object with the path of a resource that is taken over belongs to it, as a server's port does.
         settled = {form for address in takeovers for form in _forms(address)}
         found = [one for some in self._listed.values() for one in some if one.path not in settled]
         if any(map(self._is_unknown, found)):
-            # Another stack may have taken it over, or a running operation may just have made it.
+            # Another stack may have taken the object over, or a running operation may just have made it.
             for root in self._store.search.roots(self._store.project):
                 self._known.update(_ids(self._store.tree(root.id)[1]))
         return list(filter(self._is_unknown, found))
@@ -95,7 +95,7 @@ def unknown_objects(
     offered: dict[Address, Takeover] = {}
     if not search.unknown(planner, takeovers):
         return None
-    # Some can be found only once it is known what they refer to.
+    # Plan again with each batch of moves: some objects are found only once what they refer to is known.
     while more := dict(_matches(planner, search.unknown(planner, takeovers | offered))):
         offered |= more
         planner = replan(offered)
@@ -170,7 +170,7 @@ def _matches(planner: Planner, marked: list[_Marked]) -> Iterator[tuple[Address,
         elif is_known(node.resource.props.given()):
             with contextlib.suppress(NotKnownYet, CloudError):
                 ids = list(filter(None, [node.resource.find_unmarked()]))
-        # Between two, as in the midst of a replacement, it is for the user to choose.
+        # If two objects fit, as in the midst of a replacement, it is for the user to choose.
         if len(ids) == 1 and planner.desired[node.address].old is None:
             yield node.address, Takeover(ids[0])
 
