@@ -89,6 +89,24 @@ class GaleraTest(StoreTest):
         root = self.own(self.owner)
         self.assertEqual([root.id], [one.id for one in rival.roots()])
 
+    def test_a_new_connection_waits_for_a_node_that_fails_to_catch_up(self):
+        """A node answers in the same way while it is losing its quorum."""
+        node = self.cluster.nodes[1]
+        limit = "SET GLOBAL wsrep_provider_options = 'repl.causal_read_timeout=PT{}S'"
+        node.sql("SET STATEMENT wsrep_sync_wait = 1 FOR SELECT 1 FROM mysql.db LIMIT 1")
+        self.addCleanup(node.sql, limit.format(30))
+        node.sql(limit.format(1))
+        blocker = self.enterContext(node.connect())
+        blocker.query("FLUSH TABLES WITH READ LOCK")
+        root = self.own(self.owner)
+
+        def catch_up(_):
+            blocker.query("UNLOCK TABLES")
+            blocker.query(limit.format(30))
+
+        with mock.patch.object(blocking, "sleep", catch_up):
+            self.assertEqual([root.id], [one.id for one in self.open_on(1).roots()])
+
     def test_a_renewal_on_one_node_defeats_an_eviction_under_way_on_the_other(self):
         rival, renewed = self.open_on(1), []
         with mock.patch.object(owners.Owners, "_beat"):
