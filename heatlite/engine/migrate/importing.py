@@ -71,6 +71,10 @@ def build_in_memory(
     from before its definition was read, and serves to detect a change in Heat meanwhile.
     """
     validate_offline(definition, services.registry, services.limits).raise_errors()
+    if service is not None:
+        # The objects hold Heat's signal URLs. If the records held the service's, no update would
+        # see a difference to apply.
+        services = dataclasses.replace(services, signal_service=SignalService())
     # An epoch above 0 makes the stack count as stored, so that templates can read its id.
     root = Stack(id=source.id, name=source.name, project=services.store.project, epoch=1)
     root.tags, root.rolls_back = shown.get("tags") or [], not shown.get("disable_rollback", True)

@@ -6,7 +6,8 @@ from urllib.parse import parse_qs, urlsplit
 import yaml
 
 from tests.integration.api import test_readers as readers
-from tests.integration.api.base import hot
+from tests.integration.api.base import URL, hot
+from tests.integration.cli import heat_stub
 from tests.integration.cli.base import fake, volume
 from tests.integration.remote.base import RemoteTest
 from tests.integration.remote.test_consent import applying
@@ -274,6 +275,31 @@ class LimitsTest(RemoteTest):
         self.restart("[api]\nheat_url = http://heat.invalid/v1/%(project_id)s")
         said = self.heatlite("import s --heat-url http://other.invalid", 2).stderr
         self.assertIn("only from its operator's", said)
+
+    def test_the_first_update_after_an_import_gives_an_alarm_the_services_signal_url(self):
+        def resources(url):
+            step = {"adjustment_type": "change_in_capacity", "scaling_adjustment": 1}
+            policy = {"auto_scaling_group_id": "g", **step}
+            return {
+                "up": {"type": "OS::Heat::ScalingPolicy", "properties": policy},
+                "alarm": {"type": "OS::Aodh::EventAlarm", "properties": {"alarm_actions": [url]}},
+            }
+
+        def called():
+            [alarm] = self.simulator.inventory()["alarms"].values()
+            return alarm["alarm_actions"][0]
+
+        self.restart(f"[api]\nheat_url = {heat_stub.URL}")
+        self.template(resources("http://heat.invalid/signal"))
+        self.heatlite("apply old -t t.yaml")
+        ids = {path: one["physical_resource_id"] for path, one in self.resources("old").items()}
+        self.heatlite("abandon old --output-file old.json --yes")
+        template = hot(resources({"get_attr": ["up", "alarm_url"]}))
+        self.enterContext(heat_stub.HeatStub("s", template, ids).serving())
+        self.assertIn("alarm depends on a signal URL", self.heatlite("import s").stderr)
+        self.assertEqual("http://heat.invalid/signal", called())
+        self.heatlite("apply s --existing")
+        self.assertTrue(called().startswith(f"{URL}/v1/signal/"), called())
 
     def test_rules_for_heats_routes_hold_here_too(self):
         self.heatlite("apply s -t t.yaml")
