@@ -18,10 +18,11 @@ A block with ``:caption: FILE``
 ``.. code-block:: python``
     Is run, and then each of its functions ``test_*``.
 ``.. code-block:: text``, ``ini`` and the like
-    Is not run. In a synopsis, the commands and flags must exist.
+    Is not run. The commands and flags of a synopsis must exist, and so must any option.
 
 Two comments are understood. ``.. set-up`` holds ``$`` lines that are run but not shown.
-``.. run by tests/FILE.py`` or ``.. needs systemd`` exempts the next block.
+``.. run by tests/FILE.py`` or ``.. needs systemd`` exempts the next block. A template that such a
+block writes with ``<<END`` is still built, through the service.
 """
 
 import dataclasses

@@ -10,7 +10,8 @@ import mock
 import testtools
 import yaml
 
-from heatlite.cli import parser
+from heatlite.cli import config, parser
+from heatlite.engine import parse_moves
 from tests import manual
 from tests.integration.cli import heat_stub
 from tests.integration.remote.base import RemoteTest
@@ -66,6 +67,10 @@ class PageTest(RemoteTest):
         if block.exemption.startswith("run by"):
             test = manual.PROJECT / block.exemption.split()[-1]
             self.assertTrue(page.name in test.read_text(), f"{test} does not read {page.name}")
+        for template in re.findall(r"(?s)\.yaml <<END\n(.*?)^END", block.text, re.MULTILINE):
+            self.write("example.yaml", template)
+            self.heatlite("apply example -t example.yaml --remote")
+            self.heatlite("delete example --yes --remote")
 
     def check_nothing_to_run(self, block):
         self.assertIsNone(block.language, f"no test runs this; make it `console`:\n{block.text}")
@@ -137,6 +142,24 @@ class WordingTest(testtools.TestCase):
                     command = inner[words.pop(0)]
                 for flag in re.findall(r"(?<![\w-])--?[a-zA-Z][\w-]*", " ".join(words)):
                     self.assertIn(flag, command._option_string_actions, f"{page.name}: {line}")
+
+    def test_the_options_that_pages_name_or_set_exist(self):
+        known = {group: {one.dest for one in options} for group, options in config.list_options()}
+        named = set()
+        for page in manual.PAGES:
+            text = page.read_text()
+            named |= set(re.findall(r"``\[(\w+)\]\s(\w+)", text))
+            for group, lines in re.findall(r"(?m)^ +\[(\w+)\]\n((?: +\w+ = .*\n)+)", text):
+                named |= {(group, name) for name in re.findall(r"(?m)^ +(\w+) = ", lines)}
+        self.assertIn(("api", "region_name"), named)
+        of_libraries = ("keystone_authtoken", "trustee", "oslo_policy")
+        unknown = {(group, name) for group, name in named if name not in known.get(group, ())}
+        self.assertEqual([], [one for one in unknown if one[0] not in of_libraries])
+
+    def test_the_lines_for_a_moves_file_are_accepted(self):
+        texts = (block.text for block in manual.blocks(manual.DOCS / "concepts.rst"))
+        [text] = (text for text in texts if "# new path: old path" in text)
+        self.assertEqual(len(text.splitlines()), len(parse_moves(text, "moves.yaml")))
 
     def test_every_command_is_explained(self):
         page = (manual.DOCS / "commands.rst").read_text()
