@@ -15,9 +15,9 @@ DOCS = Path(__file__).parents[3] / "docs"
 
 
 def method(caption, **names):
-    """Return the method in the block of the plugin guide that has this caption."""
+    """Return the method in the block of the Python reference that has this caption."""
     block = re.search(
-        rf":caption: {caption}\n\n((?:    .*\n|\n)+)", (DOCS / "plugins.rst").read_text()
+        rf":caption: {caption}\n\n((?:    .*\n|\n)+)", (DOCS / "reference/python.rst").read_text()
     )
     exec(textwrap.dedent(block[1]), names, defined := {})
     return defined
