@@ -238,7 +238,7 @@ class VolumeTypes(_CinderCollection):
         present = set(self.projects(type_id))
         for project in sorted(present.symmetric_difference(wanted)):
             action = "removeProjectAccess" if project in present else "addProjectAccess"
-            # These answer a request that is sent again after a lost reply.
+            # Cinder answers with these errors if the request is sent again after a lost reply.
             with contextlib.suppress(NotFound if project in present else Conflict):
                 body = {action: {"project": project}}
                 self.request("POST", type_id, "action", body=body, repeatable=True)

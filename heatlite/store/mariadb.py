@@ -34,16 +34,17 @@ _LOCK_WAIT_SECONDS = 10
 _UPGRADE_WAIT_SECONDS = 30
 _RECONNECT_PAUSE = 0.2
 _UNKNOWN_VARIABLE = 1193
-#: A Galera node that has no quorum, or is still joining.
+#: The error of a Galera node that has no quorum, or is still joining.
 _NOT_READY = 1047
-#: A new connection takes no lock, so there this means that its Galera node could not catch up.
+#: On a new connection, which takes no lock, this error means that its Galera node could not catch up.
 _LOCK_WAIT_TIMEOUT = 1205
-#: Too many connections, shutting down, killed, unreachable, gone away, lost, out of step.
+#: The error numbers of a lost connection: too many connections, shutting down, killed, unreachable,
+#: gone away, lost, out of step.
 _LOST = {0, 1040, 1053, 1158, 1159, 1160, 1161, 1927, 2002, 2003, 2006, 2013, 2014}
 # Also a commit that Galera could not replicate, and a ProxySQL that reaches no server.
 _LOST |= {_NOT_READY, 1180, 9001}
-#: A key that another writer inserted first, a lock wait timeout, a deadlock, an interruption.
-#: Galera reports a conflict with another node as a deadlock.
+#: The errors after which a transaction is tried again: a key that another writer inserted first, a lock
+#: wait timeout, a deadlock, an interruption. Galera reports a conflict between nodes as a deadlock.
 _UNDONE = {1062, _LOCK_WAIT_TIMEOUT, 1213, 1317}
 _RECEIPTS = tables.receipts
 _RECEIPT = mysql.insert(_RECEIPTS)
@@ -203,7 +204,7 @@ class MariaDB(Database):
                 self._lost_since = None
             except (sa.exc.DBAPIError, OSError) as error:
                 code, text = _explain(getattr(error, "orig", error))
-                # Once its patience is spent, it tries only once each time, until it succeeds.
+                # Once the outage has outlasted its timeout, each call tries only once, until one succeeds.
                 self._lost_since = self._lost_since or time.monotonic()
                 lacks_quorum = code in (_NOT_READY, _LOCK_WAIT_TIMEOUT)
                 # A server that has never answered is more likely misspelt than restarting.
