@@ -412,7 +412,7 @@ class LogTest(SecretsTest):
         self.heatlite(self.apply)
         plan = f"plan s -t t.yaml --simulate -P word={NEW}"
         # Only an output depends on this one, and an output cannot fail a stack.
-        self.run_broken("alters", plan, status=0)
+        self.run_broken("update_alters", plan, status=0)
         for method in ("update_impact", "foresee"):
             self.run_broken(method, plan, status=2)
         asked = {"has_implicit_dependencies": mock.DEFAULT, "may_provide": mock.DEFAULT}
