@@ -127,6 +127,8 @@ class BoundTemplate:
 
     def requirements(self, resource: str) -> dict[str, bool]:
         """The resources to build before this one, each with whether that is certain."""
+        if not (self.resources[resource].depends_on or self.template.references[resource]):
+            return {}
         certain = resource not in self.uncertain
         required = dict.fromkeys(self.resources[resource].depends_on, certain)
         for use in self.template.references[resource]:

@@ -5,6 +5,7 @@ the resource types: a port, for example, waits for the subnets of its network.
 """
 
 import functools
+import itertools
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -53,8 +54,11 @@ def _is_group_without_providers(scope: Scope) -> bool:
     is_generated = scope.bound.template.source is None
     if not is_generated or len({member.type for member in names.values()}) != 1:
         return False
+    # Only an environment's entries for single resources can give members different plugins.
+    differing = names if scope.bound.environment.type_map.resources else itertools.islice(names, 1)
     try:
-        return not any(kind.may_provide() for kind in {plugin_of(scope, name)[2] for name in names})
+        kinds = {plugin_of(scope, name)[2] for name in differing}
+        return not any(kind.may_provide() for kind in kinds)
     except InvalidValue:
         return False
 

@@ -97,10 +97,13 @@ def resolve(scope: Scope, name: str, diagnostics: Diagnostics) -> DesiredResourc
     elif issubclass(kind, StackResource) and not kind.External:
         cause = "of the nested stacks and groups, only an OS::Heat::Stack can have an external_id"
         diagnostics.add(definition.locate("external_id"), cause)
-    update_policy = checked("update_policy", kind.UpdatePolicy)
-    if not values_unused:
-        diagnostics.faults += update_policy.faults
-    takeover = scope.context.takeovers.get(scope.address.child(name))
+    update_policy = {}
+    if definition.update_policy is not None or kind.UpdatePolicy.declared():
+        policy = checked("update_policy", kind.UpdatePolicy)
+        update_policy = policy.values
+        diagnostics.faults += [] if values_unused else policy.faults
+    takeovers = scope.context.takeovers
+    takeover = takeovers.get(scope.address.child(name)) if takeovers else None
     values = kind.Properties(properties.values if external_id is None else {})
     if (concealment := scope.context.concealment) and not issubclass(kind, StackResource):
         unknown, given = concealment.unknown_properties(scope.stored.get(name, ())), values.given()
@@ -119,7 +122,7 @@ def resolve(scope: Scope, name: str, diagnostics: Diagnostics) -> DesiredResourc
         kind=kind,
         properties=values,
         metadata=resolved(definition.metadata),
-        update_policy=update_policy.values,
+        update_policy=update_policy,
         deletion_policy=_deletion_policy(
             scope, name, kind, resolved(definition.deletion_policy), diagnostics
         ),

@@ -66,6 +66,8 @@ class Gate:
 
     def admit(self, step: Step) -> None:
         """Raise unless the step may be taken now."""
+        if step.touches_nothing:
+            return
         restricted = restriction(step, step.new.desired if step.new else None)
         if refusal := restricted or self.refusal([step]) or self.api_refusal(step):
             raise refusal
@@ -90,7 +92,7 @@ class Gate:
         lost = [row for row, harm in self.harmed(steps).items() if harm >= Harm.ERASE]
         if paths := [str(address(row)) for row in lost if self._is_protected(row)]:
             return self.protection_refusal(paths, act)
-        for step in yielding(steps):
+        for step in (one for one in yielding(steps) if not one.touches_nothing):
             for cause in self._kept_for_others(step):
                 return Refused(cause)
         return None

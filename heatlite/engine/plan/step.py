@@ -103,6 +103,12 @@ class Step:
         return self.refusal is not None and self.refusal.facts.get("kind") == "restricted"
 
     @property
+    def touches_nothing(self) -> bool:
+        """Whether it leaves its own object, and all others, as they are."""
+        gives_up = self.releases or self.deleted_by_release or self.also_deletes
+        return self.action is Action.KEEP and self.impact is Impact.NONE and not gives_up
+
+    @property
     def is_shown(self) -> bool:
         return self.action is not Action.KEEP or bool(self.notes)
 

@@ -164,8 +164,10 @@ class ResourceGroup(OpenGroup):
 
     def _removed(self) -> dict[str, str]:
         """Return the names of removed members, by the index or reference that the policy gave."""
-        earlier, stored = self.recall("removed", {}), self.child.stored_members()
-        removed = {}
+        earlier = self.recall("removed", {})
+        if not (earlier or self.props.removal_policies):
+            return {}
+        removed, stored = {}, self.child.stored_members()
         if self.props.removal_policies_mode == "append":
             # A removal lasts once it has happened: until then, a rollback can spare the member.
             removed = {entry: name for entry, name in earlier.items() if name not in stored}
