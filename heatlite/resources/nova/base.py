@@ -97,7 +97,8 @@ class BaseServer(ObjectResource):
 
     def also_deletes(self, given_up: set[str]) -> list[str]:
         """Return the existing volumes with `delete_on_termination`, except those that it has released."""
-        volumes = existing_volumes(self.props.block_devices())
+        if not (volumes := existing_volumes(self.props.block_devices())):
+            return []
         deleted_too = [name for name, device in volumes.items() if device["delete_on_termination"]]
         return known_ids(
             self, [n for n in deleted_too if given_up.isdisjoint(self._volume_claims(n))]
